@@ -1,0 +1,209 @@
+/* The cold path, which runs once a gate is open. C and C++ share it; language_c.h and
+ * language_cxx.h supply the spelling of types, parameters and function names. */
+#ifndef HOOKLINE_DETAIL_FIRE_H
+#define HOOKLINE_DETAIL_FIRE_H
+
+#include <hookline/detail/items.h>
+#include <hookline/detail/platform.h>
+#include <hookline/types.h>
+
+/* The low bits of a token say who was offered the begin. Nobody else gets the end. */
+enum { HOOKLINE_TOKEN_TRACED_ = 1, HOOKLINE_TOKEN_LISTENED_ = 2 };
+
+static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
+  const hookline_token token = {bits};
+  return token;
+}
+
+/* Every generated function ends in a dummy parameter, which absorbs the comma after the last
+ * field and lets a fieldless hook pass a non-empty macro argument list. */
+#define HOOKLINE_PARAMETERS_(part, ...) \
+  HOOKLINE_FIELDS_(part, HOOKLINE_PARAMETER_, __VA_ARGS__) int hookline_last HOOKLINE_UNUSED_
+#define HOOKLINE_PARAMETER_(type, name, flags, is_result) \
+  HOOKLINE_PARAMETER_##is_result##_(type) field_##name,
+#define HOOKLINE_PARAMETER_0_(type) type
+#define HOOKLINE_VALUE_0_(name) field_##name
+#define HOOKLINE_MEMBER_ARGUMENT_(type, name, flags, is_result) \
+  HOOKLINE_ARGUMENT_##is_result##_(hookline_values->name),
+#define HOOKLINE_ARGUMENT_0_(value) value
+
+#if HOOKLINE_ACTIVE
+
+#include <hookline/detail/site.h>
+
+union hookline_gate_word_ {
+  uint64_t word;
+  struct hookline_gate parts;
+};
+
+/* A tracer cannot fault a page in, so a string that nothing has read yet would come out empty. */
+static inline void hookline_touch_(int type, const uint64_t* words) {
+  const uint64_t most = 4096;
+  const volatile char* text = HOOKLINE_BIT_CAST_(const volatile char*, words[0]);
+  if (words[0] == 0) return;
+  if (type == HOOKLINE_TYPE_STRING && words[1] != 0) {
+    const char first = text[0];
+    const char last = text[(words[1] < most ? words[1] : most) - 1];
+    (void)first, (void)last;
+  } else if (type == HOOKLINE_TYPE_C_STRING || type == HOOKLINE_TYPE_SYMBOL) {
+    uint64_t length = 0;
+    while (length < most && text[length] != 0) ++length;
+  }
+}
+
+static HOOKLINE_INLINE_ uint64_t hookline_word_(const uint64_t* words, int count, int index) {
+  return index < count ? words[index] : 0;
+}
+
+/* Unique among a thread's open spans, in any module, so a tracer can pair them in any order. */
+static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot) {
+  const uint64_t serial = __atomic_add_fetch(&slot->traced_spans, 1, __ATOMIC_RELAXED);
+  return (HOOKLINE_BIT_CAST_(uintptr_t, slot) << 28) + (serial << 2) + HOOKLINE_TOKEN_TRACED_;
+}
+
+static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int part,
+                                                uint64_t* words) {
+  const struct hookline_channel* channel = __atomic_load_n(&slot->channels[part], __ATOMIC_ACQUIRE);
+  if (channel) channel->dispatch(channel, words);
+}
+
+#define HOOKLINE_EXTERNS_(id, provider, name)                                              \
+  HOOKLINE_EXTERN_ union hookline_gate_word_ hookline_gate_##id __asm__(                   \
+      HOOKLINE_SYMBOL_(gate, provider, name)) HOOKLINE_HIDDEN_;                            \
+  HOOKLINE_EXTERN_ struct hookline_slot hookline_slot_##id __asm__(                        \
+      HOOKLINE_SYMBOL_(slot, provider, name)) HOOKLINE_HIDDEN_;                            \
+  HOOKLINE_EXTERN_ void hookline_site_MAIN_##id(uint64_t, ...)                             \
+      HOOKLINE_NOEXCEPT_ __asm__(HOOKLINE_SYMBOL_(MAIN, provider, name)) HOOKLINE_HIDDEN_; \
+  HOOKLINE_EXTERN_ void hookline_site_END_##id(uint64_t, ...)                              \
+      HOOKLINE_NOEXCEPT_ __asm__(HOOKLINE_SYMBOL_(END, provider, name)) HOOKLINE_HIDDEN_;
+
+#define HOOKLINE_ENABLED_BODY_(kind, id, ...)                                               \
+  HOOKLINE_LONG_TEXT_BEGIN_ HOOKLINE_TEST_GATE_(kind, hookline_gate_##id.word, __VA_ARGS__) \
+      HOOKLINE_LONG_TEXT_END_
+#define HOOKLINE_GATE_HAS_(id, party) \
+  (__atomic_load_n(&hookline_gate_##id.parts.party, __ATOMIC_RELAXED) != 0)
+
+#define HOOKLINE_NEXT_FIELD_(type) hookline_at += HOOKLINE_TYPE_WORDS(HOOKLINE_TYPE_OF_(type));
+#define HOOKLINE_PACK_FIELD_(type, name, flags, is_result)                \
+  HOOKLINE_PACK_(type, hookline_at, HOOKLINE_VALUE_##is_result##_(name)); \
+  HOOKLINE_NEXT_FIELD_(type)
+#define HOOKLINE_TOUCH_FIELD_(type, name, flags, is_result) \
+  hookline_touch_(HOOKLINE_TYPE_OF_(type), hookline_at);    \
+  HOOKLINE_NEXT_FIELD_(type)
+#define HOOKLINE_RETURN_FIELD_(type, name, flags, is_result) \
+  HOOKLINE_RETURN_##is_result##_(type, name) HOOKLINE_NEXT_FIELD_(type)
+#define HOOKLINE_RETURN_0_(type, name)
+#define HOOKLINE_RETURN_1_(type, name) HOOKLINE_UNPACK_(type, hookline_at, HOOKLINE_VALUE_1_(name));
+
+#define HOOKLINE_WORD_(index) hookline_word_(hookline_words, hookline_count + 1, index)
+
+/* Packs the fields into words and offers them to tracers, and then to listeners. The token
+ * follows the last field; the USDT note leaves it out, and only the collector reads it. */
+#define HOOKLINE_DELIVER_(part, id, token, ...)                                              \
+  enum { hookline_count = HOOKLINE_WORD_COUNT_(part, __VA_ARGS__) };                         \
+  uint64_t hookline_words[hookline_count + 1];                                               \
+  uint64_t* hookline_at = hookline_words;                                                    \
+  HOOKLINE_FIELDS_(part, HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                  \
+  *hookline_at = (token);                                                                    \
+  if (((token)&HOOKLINE_TOKEN_TRACED_) != 0) {                                               \
+    hookline_at = hookline_words;                                                            \
+    HOOKLINE_FIELDS_(part, HOOKLINE_TOUCH_FIELD_, __VA_ARGS__)                               \
+    if (hookline_count < 6) {                                                                \
+      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),   \
+                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5));  \
+    } else {                                                                                 \
+      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),   \
+                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5),   \
+                                  HOOKLINE_WORD_(6), HOOKLINE_WORD_(7), HOOKLINE_WORD_(8),   \
+                                  HOOKLINE_WORD_(9), HOOKLINE_WORD_(10), HOOKLINE_WORD_(11), \
+                                  HOOKLINE_WORD_(12));                                       \
+    }                                                                                        \
+  }                                                                                          \
+  if (((token)&HOOKLINE_TOKEN_LISTENED_) != 0) {                                             \
+    hookline_dispatch_(&hookline_slot_##id, HOOKLINE_PART_##part, hookline_words);           \
+    hookline_at = hookline_words;                                                            \
+    HOOKLINE_FIELDS_(part, HOOKLINE_RETURN_FIELD_, __VA_ARGS__)                              \
+  }                                                                                          \
+  (void)hookline_at;
+
+#define HOOKLINE_AUDIENCE_(id, traced)                               \
+  uint64_t hookline_audience = 0;                                    \
+  if (HOOKLINE_GATE_HAS_(id, tracers)) hookline_audience = (traced); \
+  if (HOOKLINE_GATE_HAS_(id, listeners)) hookline_audience |= HOOKLINE_TOKEN_LISTENED_;
+
+#else
+
+#define HOOKLINE_EXTERNS_(id, provider, name)
+#define HOOKLINE_ENABLED_BODY_(kind, id, ...) return false;
+#define HOOKLINE_IGNORE_FIELD_(type, name, flags, is_result) (void)field_##name;
+#define HOOKLINE_DELIVER_(part, id, token, ...) \
+  (void)hookline_last, (void)(token);           \
+  HOOKLINE_FIELDS_(part, HOOKLINE_IGNORE_FIELD_, __VA_ARGS__)
+#define HOOKLINE_AUDIENCE_(id, traced) const uint64_t hookline_audience = 0;
+
+#endif
+
+#define HOOKLINE_ENABLED_FUNCTION_(kind, id, ...)                                        \
+  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ bool HOOKLINE_DEFINE_(id, enabled)(HOOKLINE_VOID_) \
+      HOOKLINE_NOEXCEPT_ {                                                               \
+    HOOKLINE_ENABLED_BODY_(kind, id, __VA_ARGS__)                                        \
+  }
+
+#define HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, ...)                    \
+  HOOKLINE_ENABLED_FUNCTION_(EVENT, id, provider, name, __VA_ARGS__)          \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(                    \
+      id, fire)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ { \
+    HOOKLINE_AUDIENCE_(id, HOOKLINE_TOKEN_TRACED_)                            \
+    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)               \
+  }
+
+#define HOOKLINE_SPAN_FUNCTIONS_(id, end_type, provider, name, ...)                               \
+  HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                               \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ hookline_token HOOKLINE_DEFINE_(                              \
+      id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {                    \
+    HOOKLINE_AUDIENCE_(id, hookline_new_token_(&hookline_slot_##id))                              \
+    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                                   \
+    return hookline_token_of_(hookline_audience);                                                 \
+  }                                                                                               \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(id, end)(                               \
+      hookline_token hookline_begun, HOOKLINE_PARAMETERS_(END, __VA_ARGS__))                      \
+      HOOKLINE_NOEXCEPT_{HOOKLINE_DELIVER_(END, id, hookline_begun.bits,                          \
+                                           __VA_ARGS__)} HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void \
+      HOOKLINE_DEFINE_(id, end_with)(hookline_token hookline_begun, end_type * hookline_values)   \
+          HOOKLINE_NOEXCEPT_ {                                                                    \
+    (void)hookline_values;                                                                        \
+    HOOKLINE_DEFINE_(id, end)                                                                     \
+    (hookline_begun, HOOKLINE_FIELDS_(END, HOOKLINE_MEMBER_ARGUMENT_, __VA_ARGS__) 0);            \
+  }                                                                                               \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(                                        \
+      id, end_with_zeros)(hookline_token hookline_begun) HOOKLINE_NOEXCEPT_ {                     \
+    HOOKLINE_ZEROED_(end_type, hookline_zeros);                                                   \
+    HOOKLINE_DEFINE_(id, end_with)(hookline_begun, &hookline_zeros);                              \
+  }
+
+#define HOOKLINE_CHECK_FIELD_(type, name, flags, is_result)                                     \
+  HOOKLINE_STATIC_ASSERT_(HOOKLINE_TYPE_OF_(type) != 0,                                         \
+                          "hookline: field " #name                                              \
+                          " must be an integer, an enum, bool, float, "                         \
+                          "double, a pointer, const char*, std::string_view, hookline::Symbol " \
+                          "or hookline::Amount (in C: hookline_str, hookline_symbol, "          \
+                          "hookline_amount)");                                                  \
+  HOOKLINE_STATIC_ASSERT_(                                                                      \
+      ((flags)&HOOKLINE_FIELD_LABEL) == 0 || ((flags)&HOOKLINE_FIELD_NO_LABEL) == 0,            \
+      "hookline: field " #name " is flagged both label and no_label");
+
+/* Comes last in a declaration, and takes the user's semicolon. */
+#define HOOKLINE_CHECKS_(...)                                                                      \
+  HOOKLINE_FIELDS_(ALL, HOOKLINE_CHECK_FIELD_, __VA_ARGS__)                                        \
+  HOOKLINE_STATIC_ASSERT_(HOOKLINE_HOOK_FLAGS_(__VA_ARGS__) < 256 &&                               \
+                              HOOKLINE_WORD_COUNT_(MAIN, __VA_ARGS__) <= HOOKLINE_MAX_ARGUMENTS && \
+                              HOOKLINE_WORD_COUNT_(END, __VA_ARGS__) <= HOOKLINE_MAX_ARGUMENTS,    \
+                          "hookline: a probe has at most 12 arguments, and a string_view takes "   \
+                          "two; drop a field or split the hook")
+
+#define HOOKLINE_EVENT_CHECKS_(...)                                                              \
+  HOOKLINE_STATIC_ASSERT_(HOOKLINE_WORD_COUNT_(END, __VA_ARGS__) == 0,                           \
+                          "hookline: only a span has an end; use HOOKLINE_SPAN or drop at_end"); \
+  HOOKLINE_CHECKS_(__VA_ARGS__)
+
+#endif

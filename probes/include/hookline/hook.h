@@ -1,0 +1,96 @@
+/* Declare a hook once, and fire it anywhere. Header-only, for C11 and C++17.
+ *
+ *   namespace shop {
+ *   HOOKLINE_HOOK(shop, order_placed, (std::uint64_t, id), (std::string_view, country));
+ *   HOOKLINE_SPAN(shop, checkout, (std::string_view, payment));
+ *   }
+ *
+ *   void buy() {
+ *     HOOKLINE_SCOPE(shop::checkout, "card");
+ *     HOOKLINE_FIRE(shop::order_placed, next_id(), "NZ");
+ *   }
+ *
+ * C names the same hooks shop_order_placed and shop_checkout, and so may C++.
+ *
+ *   HOOKLINE_FIRE --- gate shut: two instructions, and no argument is evaluated
+ *                 \-- gate open --+-- USDT probe shop:order_placed (hookline run, bpftrace)
+ *                                 +-- listeners (<hookline/registry.h>)
+ *
+ * A field is (type, name, flags...). Its type is an integer, an enum, bool, float, double, a
+ * pointer, const char*, or one of those in <hookline/types.h>. Its flags are:
+ *
+ *   label      the collector keeps a row for each value; strings and Symbols have it already
+ *   no_label   a string or Symbol that would make too many rows
+ *   result     a listener may write it; pass a variable in C++, and its address in C
+ *   at_end     the span's end carries it
+ *
+ * A bare word among the fields is a flag of the hook:
+ *
+ *   hot        it may fire on every call or object, so the collector never traps it unasked
+ *   reversed   agents hear it in reverse order
+ *
+ * Hooks are real on 64-bit Linux for x86-64 and arm64, where HOOKLINE_ACTIVE is 1. Elsewhere, and
+ * under -DHOOKLINE_DISABLE, they are still type-checked and compile to nothing. */
+#ifndef HOOKLINE_HOOK_H
+#define HOOKLINE_HOOK_H
+
+#include <hookline/detail/platform.h>
+
+/* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
+#define HOOKLINE_HOOK(provider, ...) HOOKLINE_DECLARE_(EVENT, provider, __VA_ARGS__, none)
+
+/* HOOKLINE_SPAN(provider, name, fields and flags...) declares a begin and its end. */
+#define HOOKLINE_SPAN(provider, ...) HOOKLINE_DECLARE_(SPAN, provider, __VA_ARGS__, none)
+
+/* HOOKLINE_FIRE(hook, values...) fires an event. */
+#define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)
+
+/* HOOKLINE_SCOPE(span, values...) begins a span, and ends it with the enclosing scope. */
+#define HOOKLINE_SCOPE(...) \
+  HOOKLINE_NAMED_SCOPE(HOOKLINE_PP_CAT(hookline_scope_, __COUNTER__), __VA_ARGS__)
+
+/* The same, with a variable whose `at_end` member holds the fields for the end. */
+#define HOOKLINE_NAMED_SCOPE(variable, ...) HOOKLINE_SCOPE_(variable, __VA_ARGS__, 0)
+
+/* HOOKLINE_BEGIN(span, values...) returns the hookline_token for HOOKLINE_END. */
+#define HOOKLINE_BEGIN(...) HOOKLINE_BEGIN_(__VA_ARGS__, 0)
+
+/* HOOKLINE_END(span, token, at_end values...) ends a span on the thread that began it, if its
+ * begin fired. Give all of the values, or none for zeros. */
+#define HOOKLINE_END(span, ...)                                                           \
+  HOOKLINE_PP_SECOND(HOOKLINE_PP_CAT(HOOKLINE_END_WITH_, HOOKLINE_PP_COUNT(__VA_ARGS__)), \
+                     HOOKLINE_END_, ~)                                                    \
+  (span, __VA_ARGS__, 0)
+
+/* True while somebody looks at an event or a span. It guards costly preparation. */
+#if HOOKLINE_ACTIVE
+#define HOOKLINE_ENABLED(hook) (__builtin_expect(HOOKLINE_CALL_(hook, enabled)(), 0) != 0)
+#define HOOKLINE_WAS_BEGUN_(token) (__builtin_expect((token).bits != 0, 0) != 0)
+#else
+#define HOOKLINE_ENABLED(hook) (sizeof(HOOKLINE_CALL_(hook, enabled)()) == 0)
+#define HOOKLINE_WAS_BEGUN_(token) (sizeof(token) == 0)
+#endif
+
+#define HOOKLINE_SCOPE_(...) HOOKLINE_SCOPE_VARIABLE_(__VA_ARGS__)
+#define HOOKLINE_DECLARE_(kind, provider, name, ...) \
+  HOOKLINE_DECLARE_##kind##_(provider##_##name, provider, name, __VA_ARGS__)
+
+/* A complaint about the number of arguments here means that the values do not match the declared
+ * fields. The compiler counts one more than you wrote. */
+#define HOOKLINE_FIRE_(hook, ...) \
+  (HOOKLINE_ENABLED(hook) ? HOOKLINE_CALL_(hook, fire)(__VA_ARGS__) : (void)0)
+#define HOOKLINE_BEGIN_(span, ...) \
+  (HOOKLINE_ENABLED(span) ? HOOKLINE_CALL_(span, begin)(__VA_ARGS__) : hookline_token_of_(0))
+#define HOOKLINE_END_(span, token, ...) \
+  (HOOKLINE_WAS_BEGUN_(token) ? HOOKLINE_CALL_(span, end)(token, __VA_ARGS__) : (void)0)
+#define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITH_ZEROS_
+#define HOOKLINE_END_WITH_ZEROS_(span, token, last) \
+  (HOOKLINE_WAS_BEGUN_(token) ? HOOKLINE_CALL_(span, end_with_zeros)(token) : (void)0)
+
+#ifdef __cplusplus
+#include <hookline/detail/language_cxx.h>
+#else
+#include <hookline/detail/language_c.h>
+#endif
+
+#endif

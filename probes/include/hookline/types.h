@@ -1,0 +1,115 @@
+/* The field types that hookline adds to the language's own, and the token of an open span. */
+#ifndef HOOKLINE_TYPES_H
+#define HOOKLINE_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* What HOOKLINE_BEGIN returns and HOOKLINE_END takes. A zeroed token ends nothing. */
+typedef struct hookline_token {
+  uint64_t bits;
+} hookline_token;
+
+#ifdef __cplusplus
+extern "C++" {
+
+#include <string_view>
+#include <type_traits>
+
+namespace hookline {
+
+/* A name whose text never moves or changes, so that its address can stand for it. */
+class Symbol {
+ public:
+  constexpr Symbol() noexcept = default;
+
+  template <size_t Size>
+  constexpr Symbol(const char (&literal)[Size]) noexcept : text_{literal} {}
+
+  /* A buffer can change: use hookline::intern, or from_stable if this one never will. */
+  template <size_t Size>
+  Symbol(char (&buffer)[Size]) = delete;
+
+  /* For text that the caller keeps unchanged for as long as the process lives. */
+  static constexpr Symbol from_stable(const char* text) noexcept {
+    Symbol symbol;
+    symbol.text_ = text;
+    return symbol;
+  }
+
+  [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
+  [[nodiscard]] constexpr std::string_view view() const noexcept {
+    return text_ != nullptr ? text_ : "";
+  }
+
+  /* Equal literals may have different addresses, so the text decides. */
+  friend constexpr bool operator==(Symbol a, Symbol b) noexcept { return a.view() == b.view(); }
+  friend constexpr bool operator!=(Symbol a, Symbol b) noexcept { return !(a == b); }
+
+ private:
+  const char* text_ = "";
+};
+
+/* An integer that the collector adds up. */
+struct Amount {
+  constexpr Amount() noexcept = default;
+
+  template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr Amount(Integer number) noexcept : value{static_cast<int64_t>(number)} {}
+
+  constexpr operator int64_t() const noexcept { return value; }
+
+  int64_t value = 0;
+};
+
+}  // namespace hookline
+
+using hookline_str = std::string_view;
+using hookline_symbol = hookline::Symbol;
+using hookline_amount = hookline::Amount;
+
+constexpr hookline_symbol hookline_symbol_of(const char* stable_text) noexcept {
+  return hookline_symbol::from_stable(stable_text);
+}
+}
+#else
+
+#include <stdbool.h>
+
+typedef struct hookline_str {
+  const char* data;
+  size_t size;
+} hookline_str;
+
+typedef struct hookline_symbol {
+  const char* text;
+} hookline_symbol;
+
+typedef struct hookline_amount {
+  int64_t value;
+} hookline_amount;
+
+static inline hookline_symbol hookline_symbol_of(const char* stable_text) {
+  const hookline_symbol symbol = {stable_text};
+  return symbol;
+}
+
+#endif
+
+/* These, and hookline_symbol_of, read the same in C and in C++. */
+static inline hookline_str hookline_str_n(const char* data, size_t size) {
+  const hookline_str text = {data, size};
+  return text;
+}
+
+static inline hookline_str hookline_str_of(const char* text) {
+  return hookline_str_n(text, text ? strlen(text) : 0);
+}
+
+static inline hookline_amount hookline_amount_of(int64_t value) {
+  const hookline_amount amount = {value};
+  return amount;
+}
+
+#endif
