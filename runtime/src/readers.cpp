@@ -1,0 +1,101 @@
+#include "readers.h"
+
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+
+namespace hookline::detail {
+
+constinit thread_local ThreadRecord* this_reader = nullptr;
+constinit std::atomic<RecordBlock*> reader_blocks{nullptr};
+
+namespace {
+
+pthread_key_t thread_exit_key;
+bool has_thread_exit_key = false;
+bool has_membarrier = false;
+
+bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+void release(ThreadRecord& reader) {
+  for (auto& frame : reader.frames) {
+    frame.listener.store(nullptr);
+    frame.snapshot.store(nullptr);
+  }
+  reader.depth.store(0);
+  reader.owes_cleanup = false;
+  reader.disposing.store(false);
+  reader.taken.store(false);
+}
+
+ThreadRecord* take_free_record() {
+  ThreadRecord* found = nullptr;
+  any_reader([&found](ThreadRecord& reader) {
+    if (!reader.taken.load(std::memory_order_relaxed) && !reader.taken.exchange(true))
+      found = &reader;
+    return found != nullptr;
+  });
+  return found;
+}
+
+bool add_block() {
+  void* memory = mmap(nullptr, sizeof(RecordBlock), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  auto* block = new (memory) RecordBlock{};
+  block->next = reader_blocks.load();
+  while (!reader_blocks.compare_exchange_weak(block->next, block)) {
+  }
+  return true;
+}
+
+}  // namespace
+
+bool ThreadRecord::runs(const Listener* listener) const {
+  return std::any_of(frames.begin(), frames.end(),
+                     [listener](const Frame& frame) { return frame.listener.load() == listener; });
+}
+
+bool start_readers() {
+  has_thread_exit_key = pthread_key_create(&thread_exit_key, [](void* reader) {
+                          this_reader = nullptr;
+                          release(*static_cast<ThreadRecord*>(reader));
+                        }) == 0;
+  has_membarrier = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+  return has_membarrier;
+}
+
+void stop_readers() {
+  if (has_thread_exit_key) pthread_key_delete(thread_exit_key);
+}
+
+ThreadRecord* claim_reader() noexcept {
+  const int saved_errno = errno;
+  ThreadRecord* reader = take_free_record();
+  while (reader == nullptr && add_block()) reader = take_free_record();
+  if (reader != nullptr && has_thread_exit_key) pthread_setspecific(thread_exit_key, reader);
+  this_reader = reader;
+  errno = saved_errno;
+  return reader;
+}
+
+void synchronize() noexcept {
+  // A seccomp filter may take membarrier away later. Store buffers drain far sooner than this.
+  constexpr useconds_t drain_microseconds = 1000;
+  if (has_membarrier && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) usleep(drain_microseconds);
+}
+
+void forget_other_readers() noexcept {
+  any_reader([](ThreadRecord& reader) {
+    if (&reader != this_reader && reader.taken.load()) release(reader);
+    return false;
+  });
+}
+
+}  // namespace hookline::detail
