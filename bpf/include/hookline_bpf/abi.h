@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The structs that the BPF programs share with the collector. Both are built into one binary, so
+ * this layout is private and has no version. */
+#ifndef HOOKLINE_BPF_ABI_H
+#define HOOKLINE_BPF_ABI_H
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define HL_ASSERT static_assert
+#else
+#define HL_ASSERT _Static_assert
+#endif
+
+enum {
+  HL_MAX_VALUES = 12,   /* label parts and sums of one event */
+  HL_MAX_TEXT = 256,    /* bytes kept of one string */
+  HL_MAX_SITES = 16384, /* distinct site descriptions */
+  HL_MAX_ARGUMENTS = 32768,
+  HL_MAX_PROCESSES = 16384, /* alive at once */
+  HL_MAX_OPEN_SPANS = 65536,
+  HL_MAX_DEPTH = 16384,   /* of one event's spans on one thread, where they pair by order */
+  HL_SUB_BUCKET_BITS = 4, /* sixteen to an octave keep a percentile within 3.2% */
+  HL_SUB_BUCKETS = 1 << HL_SUB_BUCKET_BITS,
+  HL_MAX_PATH = 256
+};
+
+/* A subject is one runtime in one process. The attach cookie names it and the site. */
+#define HL_COOKIE(subject, site) ((__u64)(subject) << 32 | (site))
+
+enum hl_place { HL_CONSTANT, HL_REGISTER, HL_MEMORY };
+
+enum hl_role {
+  HL_NUMBER,       /* a label part */
+  HL_TEXT,         /* a label part that ends at a NUL */
+  HL_COUNTED_TEXT, /* a label part whose length is the next argument */
+  HL_AMOUNT        /* added to a sum */
+};
+
+/* Where a value is, and what it is for. A register is the number of its word in pt_regs. */
+struct hl_argument {
+  __s64 constant; /* or the displacement of a memory operand */
+  __u8 place;
+  __u8 base;
+  __u8 index;
+  __u8 scale; /* 0 without an index */
+  __u8 size : 4;
+  __u8 is_signed : 1;
+  __u8 high_byte : 1; /* %ah and its kin */
+  __u8 role;
+  __u8 slot; /* in hl_row.values */
+  __u8 unused;
+};
+
+enum hl_action { HL_COUNT, HL_BEGIN, HL_END };
+
+enum hl_pairing {
+  HL_BY_TOKEN,  /* both probes carry one unique value */
+  HL_BY_STACK,  /* an end closes the latest begin */
+  HL_OUTERMOST, /* nested spans are part of the one around them */
+  HL_BURST      /* several begins in a row, and then several ends, are one span */
+};
+
+enum hl_test { HL_ALWAYS, HL_EQUAL, HL_NOT_EQUAL, HL_LESS, HL_GREATER };
+
+enum hl_site_flag {
+  HL_END_REPEATS_LABELS = 1, /* so it can pick its begin from among abandoned ones */
+  HL_END_ADDS_LABELS = 2,    /* so the span moves to another row when it ends */
+  HL_END_HAS_AMOUNTS = 4
+};
+
+/* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands. */
+struct hl_site {
+  __s64 test_value;
+  __u32 first_argument;
+  __u16 event;
+  __u8 action;
+  __u8 pairing;
+  __u8 test;
+  __u8 flags;
+  __u8 operand_count;
+  __u8 unused[5];
+};
+
+/* The hash of real labels always has bit 2 set. */
+enum { HL_NO_ROW = 0, HL_OVERFLOW_ROW = 1, HL_UNREADABLE_LABELS = 2, HL_LABELS_MARK = 4 };
+
+struct hl_row_key {
+  __u64 labels;
+  __u32 subject;
+  __u16 event;
+  __u16 octave; /* in the histogram map; otherwise 0 */
+};
+
+/* A span counts when it begins, so a call that never returns is still a call. */
+struct hl_row {
+  __u64 count;
+  __u64 moved; /* of count, the spans that went on to another row */
+  __u64 ended;
+  __u64 total_ns;
+  __u64 max_ns;
+  __u64 rows_made;             /* in the overflow row, for the cap */
+  __u64 values[HL_MAX_VALUES]; /* a number, the hash of a text, or a sum */
+};
+
+/* Octave 0 holds 0 to 15 ns. Octave n holds 2^(n+3) to 2^(n+4) ns, in equal parts. */
+struct hl_octave {
+  __u64 counts[HL_SUB_BUCKETS];
+};
+
+struct hl_text_key {
+  __u64 hash;
+  __u32 subject;
+  __u32 unused;
+};
+
+struct hl_text {
+  char bytes[HL_MAX_TEXT];
+  __u64 length; /* one more than the bytes hold, if the string went on */
+};
+
+/* What one hit's operands came to. */
+struct hl_operands {
+  __u64 labels;
+  __u64 values[HL_MAX_VALUES];
+  __u64 amount_slots;
+};
+
+struct hl_span_key {
+  __u64 slot; /* a token, a depth or a label hash, by the pairing */
+  __u32 thread;
+  __u32 subject;
+  __u64 event;
+};
+
+struct hl_span {
+  __u64 start_ns; /* 0 once a burst has ended */
+  __u64 row;
+  __u64 depth; /* in a stack's outermost entry */
+  struct hl_operands operands;
+};
+
+struct hl_losses {
+  __u64 map_full;
+  __u64 unreadable;
+  __u64 ends_without_begin;
+};
+
+enum hl_change { HL_FORKED, HL_EXECED, HL_EXITED };
+
+/* PIDs are those of the collector's namespace. */
+struct hl_process_change {
+  __u64 time_ns;
+  __u32 change;
+  __u32 pid;
+  __u32 parent;
+  __u8 shares_memory;   /* vfork: it runs no code of its own before its exec */
+  __u8 leader_replaced; /* a thread other than the first called exec */
+  __u8 unused[2];
+};
+
+struct hl_exec {
+  struct hl_process_change process;
+  __u64 inode;
+  char path[HL_MAX_PATH];
+};
+
+HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_site) == 24, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_row_key) == 16, "a key must have no hidden padding");
+HL_ASSERT(sizeof(struct hl_text_key) == 16, "a key must have no hidden padding");
+HL_ASSERT(sizeof(struct hl_span_key) == 24, "a key must have no hidden padding");
+
+#endif

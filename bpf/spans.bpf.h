@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Pairs begins with ends, for each thread and event.
+ *
+ * Every open span is one entry of a hash map, and the pairing decides its slot. A stack uses the
+ * depth, and its outermost entry also holds how deep the stack is. An entry whose end never comes
+ * stays until the collector evicts it, and shows as a row's count less its ends. */
+#pragma once
+
+#include "rows.bpf.h"
+
+enum { SEARCH_STRIDE = 128 };
+
+static __always_inline __u64 burst_slot(const struct hl_site* site, const struct hl_span* span) {
+  return site->flags & HL_END_REPEATS_LABELS ? span->operands.labels : 0;
+}
+
+/* Chooses the slot of a begin. Returns false if the begin is part of a span that is open. */
+static __always_inline bool place_begin(registers_t* registers, const struct hl_site* site,
+                                        struct hl_span_key* key, const struct hl_span* span) {
+  if (site->pairing == HL_BY_TOKEN) {
+    read_argument(registers, site->first_argument + (site->test != HL_ALWAYS), &key->slot);
+    return true;
+  }
+  if (site->pairing == HL_BURST) key->slot = burst_slot(site, span);
+  struct hl_span* open = bpf_map_lookup_elem(&spans, key);
+  if (!open) return true;
+  if (site->pairing == HL_BURST) return open->start_ns == 0;
+  /* A stack this deep is mostly abandoned spans, so it starts afresh. */
+  if (open->depth >= HL_MAX_DEPTH) return true;
+  key->slot = open->depth++;
+  return site->pairing == HL_BY_STACK;
+}
+
+static __always_inline void store_begin(const struct hl_span_key* key, struct hl_span* span) {
+  span->depth = 1;
+  span->start_ns = bpf_ktime_get_ns();
+  if (bpf_map_update_elem(&spans, key, span, BPF_ANY) != 0) spans_full = true;
+}
+
+/* Walks down from the key's slot. Returns 1 with the key on a match, and -1 at the bottom. */
+VERIFIED_ONCE int search_stride(struct hl_span_key* key, __u64 labels) {
+  if (!key) return -1;
+  for (int step = 0; step < SEARCH_STRIDE; ++step) {
+    const struct hl_span* open = bpf_map_lookup_elem(&spans, key);
+    if (open && open->operands.labels == labels) return 1;
+    if (*(volatile __u64*)&key->slot == 0) return -1;
+    --*(volatile __u64*)&key->slot;
+  }
+  return 0;
+}
+
+VERIFIED_ONCE int search_stack(struct hl_span_key* key, __u64 labels) {
+  for (int stride = 0; stride < HL_MAX_DEPTH / SEARCH_STRIDE; ++stride) {
+    const int outcome = search_stride(key, labels);
+    if (outcome != 0) return outcome;
+  }
+  return -1;
+}
+
+enum end_result { END_PAIRED, END_INSIDE_SPAN, END_UNPAIRED };
+
+/* Takes the begin that belongs to an end, and copies it over `span`. */
+VERIFIED_ONCE int take_begin(registers_t* registers, const struct hl_site* site,
+                             struct hl_span_key* key, struct hl_span* span) {
+  if (!site || !key || !span) return END_UNPAIRED;
+  if (site->pairing == HL_BY_TOKEN) read_argument(registers, site->first_argument, &key->slot);
+  if (site->pairing == HL_BURST) key->slot = burst_slot(site, span);
+  struct hl_span* open = bpf_map_lookup_elem(&spans, key);
+  if (!open) return END_UNPAIRED;
+
+  if (site->pairing == HL_BURST) {
+    if (open->start_ns == 0) return END_INSIDE_SPAN;
+    *span = *open;
+    open->start_ns = 0;
+    return END_PAIRED;
+  }
+  if (site->pairing == HL_OUTERMOST && --open->depth != 0) return END_INSIDE_SPAN;
+  if (site->pairing == HL_BY_STACK) {
+    key->slot = open->depth - 1;
+    if (site->flags & HL_END_REPEATS_LABELS && search_stack(key, span->operands.labels) < 0) {
+      return END_UNPAIRED;
+    }
+    open->depth = key->slot;
+    open = bpf_map_lookup_elem(&spans, key);
+    if (!open) return END_UNPAIRED;
+  }
+  *span = *open;
+  bpf_map_delete_elem(&spans, key);
+  return END_PAIRED;
+}
+
+/* Adds an end's operands and the duration to the row of its begin. */
+VERIFIED_ONCE int finish_span(registers_t* registers, const struct hl_site* site,
+                              struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
+  if (!site || !key || !span) return 0;
+  struct hl_operands* operands = &span->operands;
+  key->labels = span->row;
+  struct hl_row* row = bpf_map_lookup_elem(&rows, key);
+  if (!row) return 0;
+
+  if (site->flags & HL_END_ADDS_LABELS && span->row != HL_OVERFLOW_ROW) {
+    __sync_fetch_and_add(&row->moved, 1);
+    add_amounts(row, operands, -1);
+    if (read_operands(registers, site, 0, operands) != TEXT_READ) {
+      COUNT_LOSS(key->subject, unreadable);
+      return 0;
+    }
+    if (count_event(registers, site, key, operands) == HL_NO_ROW) return 0;
+    row = bpf_map_lookup_elem(&rows, key);
+  } else if (site->flags & HL_END_HAS_AMOUNTS) {
+    operands->amount_slots = 0;
+    if (read_operands(registers, site, 0, operands) != TEXT_READ)
+      COUNT_LOSS(key->subject, unreadable);
+    add_amounts(row, operands, 1);
+  }
+  return record_duration(row, key, now_ns - span->start_ns);
+}

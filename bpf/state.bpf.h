@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The maps and settings of the probe program. */
+#pragma once
+
+#include <bpf/bpf_helpers.h>
+#include <hookline_bpf/abi.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+/* A function that is not static is verified once, however often it is called. The verifier then
+ * knows nothing of its arguments, hence the null checks. */
+#define VERIFIED_ONCE __attribute__((noinline))
+
+#define ARRAY_MAP(name, value_type, size) \
+  struct {                                \
+    __uint(type, BPF_MAP_TYPE_ARRAY);     \
+    __uint(max_entries, size);            \
+    __type(key, __u32);                   \
+    __type(value, value_type);            \
+  } name SEC(".maps")
+
+#define HASH_MAP(name, key_type, value_type, size) \
+  struct {                                         \
+    __uint(type, BPF_MAP_TYPE_HASH);               \
+    __uint(map_flags, BPF_F_NO_PREALLOC);          \
+    __uint(max_entries, size);                     \
+    __type(key, key_type);                         \
+    __type(value, value_type);                     \
+  } name SEC(".maps")
+
+ARRAY_MAP(sites, struct hl_site, HL_MAX_SITES);
+ARRAY_MAP(arguments, struct hl_argument, HL_MAX_ARGUMENTS);
+HASH_MAP(spans, struct hl_span_key, struct hl_span, HL_MAX_OPEN_SPANS);
+
+/* The collector makes a subject's entry before it attaches, so counting a loss cannot fail. */
+HASH_MAP(losses, __u32, struct hl_losses, HL_MAX_PROCESSES);
+
+/* The collector sizes these three. */
+HASH_MAP(rows, struct hl_row_key, struct hl_row, 1);
+HASH_MAP(histograms, struct hl_row_key, struct hl_octave, 1);
+HASH_MAP(texts, struct hl_text_key, struct hl_text, 1);
+
+const volatile __u64 hash_seed = 0;
+const volatile __u64 max_rows_per_event = 0;
+const volatile bool may_sleep = false;
+
+bool counting = false;
+bool spans_full = false;
+
+#define COUNT_LOSS(subject, reason)                                \
+  do {                                                             \
+    const __u32 loser = (subject);                                 \
+    struct hl_losses* lost = bpf_map_lookup_elem(&losses, &loser); \
+    if (lost) __sync_fetch_and_add(&lost->reason, 1);              \
+  } while (0)
+
+static __always_inline void* find_or_add(void* map, const void* key, const void* empty) {
+  void* value = bpf_map_lookup_elem(map, key);
+  if (value) return value;
+  bpf_map_update_elem(map, key, empty, BPF_NOEXIST);
+  return bpf_map_lookup_elem(map, key);
+}

@@ -1,0 +1,24 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hookline)
+install(TARGETS hookline_probes EXPORT hookline)
+install(DIRECTORY probes/include/ TYPE INCLUDE)
+if(TARGET hookline_runtime)
+  install(TARGETS hookline_runtime hookline_runtime_shared EXPORT hookline)
+  install(DIRECTORY runtime/include/ TYPE INCLUDE)
+endif()
+if(TARGET hookline_command)
+  install(TARGETS hookline_command)
+endif()
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+install(EXPORT hookline NAMESPACE hookline:: FILE hooklineConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake DESTINATION ${package_dir})
+
+# The prefix is found from the file's own place, so `cmake --install --prefix` works.
+file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/hookline.pc.in ${PROJECT_BINARY_DIR}/hookline.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/hookline.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

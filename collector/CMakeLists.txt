@@ -1,0 +1,36 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+
+# It runs inside other programs, so it takes no libc, and none of this build's instrumentation.
+add_library(hookline_audit MODULE launch/audit_library.c)
+hookline_warnings(hookline_audit)
+set_target_properties(hookline_audit PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(hookline_audit PRIVATE .)
+target_compile_definitions(hookline_audit PRIVATE _GNU_SOURCE)
+target_compile_options(hookline_audit PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_link_options(hookline_audit PRIVATE -nostdlib -fno-sanitize=all -s LINKER:--no-undefined)
+
+file(GLOB adapters CONFIGURE_DEPENDS adapters/*.toml)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
+
+add_library(hookline_collector STATIC ${sources})
+hookline_warnings(hookline_collector)
+hookline_embed(hookline_collector embedded_adapters ${adapters})
+hookline_embed(hookline_collector embedded_audit_library $<TARGET_FILE:hookline_audit>)
+add_dependencies(hookline_collector hookline_audit)
+target_include_directories(hookline_collector PUBLIC .)
+target_link_libraries(hookline_collector
+  PUBLIC hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::libelf tomlplusplus::tomlplusplus -pthread)
+
+add_executable(hookline_command cli/main.cpp)
+hookline_warnings(hookline_command)
+set_target_properties(hookline_command PROPERTIES OUTPUT_NAME hookline)
+target_compile_definitions(hookline_command PRIVATE HOOKLINE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hookline_command PRIVATE hookline_collector CLI11::CLI11)

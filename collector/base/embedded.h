@@ -1,0 +1,17 @@
+// Files that the build puts inside the command. cmake/Embed.cmake writes the definitions.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace hookline {
+
+struct EmbeddedFile {
+  std::string_view name;
+  std::string_view bytes;
+};
+
+std::span<const EmbeddedFile> embedded_adapters();
+std::span<const EmbeddedFile> embedded_audit_library();
+
+}  // namespace hookline

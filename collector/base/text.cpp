@@ -1,0 +1,130 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+namespace hookline {
+namespace {
+
+struct Character {
+  char32_t code;
+  size_t size;
+};
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
+
+std::optional<Character> decode(std::string_view bytes) {
+  const auto first = static_cast<unsigned char>(bytes.front());
+  if (first < 0x80) return Character{first, 1};
+  if (first < 0xc0 || first >= 0xf8) return std::nullopt;
+  const size_t size = 2U + (first >= 0xe0 ? 1U : 0U) + (first >= 0xf0 ? 1U : 0U);
+  if (bytes.size() < size) return std::nullopt;
+  char32_t code = first & (0x7fU >> size);
+  for (const char byte : bytes.substr(1, size - 1)) {
+    if (!is_continuation(byte)) return std::nullopt;
+    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3fU);
+  }
+  constexpr std::array<char32_t, 5> smallest_of_size{0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  if (code < smallest_of_size.at(size) || code > 0x10ffff || is_surrogate) return std::nullopt;
+  return Character{code, size};
+}
+
+bool steers_terminal(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+         code == 0x200f || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string clean(std::string_view bytes, bool escape_controls) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const auto character = decode(bytes);
+    const size_t size = character ? character->size : 1;
+    if (!character) {
+      text += "\uFFFD";
+    } else if (const unsigned code = character->code; escape_controls && steers_terminal(code)) {
+      text += code < 0x80 ? fmt::format("\\x{:02x}", code) : fmt::format("\\u{:04x}", code);
+    } else {
+      text += bytes.substr(0, size);
+    }
+    bytes.remove_prefix(size);
+  }
+  return text;
+}
+
+size_t offset_of_character(std::string_view text, size_t index) {
+  for (size_t offset = 0; offset < text.size(); ++offset) {
+    if (!is_continuation(text[offset]) && index-- == 0) return offset;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) { return clean(bytes, false); }
+
+std::string printable(std::string_view bytes) { return clean(bytes, true); }
+
+size_t count_characters(std::string_view text) {
+  return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
+}
+
+std::string shorten(std::string_view text, size_t limit) {
+  const size_t length = count_characters(text);
+  if (length <= limit) return std::string{text};
+  const size_t head = limit / 3;
+  return fmt::format("{}…{}", text.substr(0, offset_of_character(text, head)),
+                     text.substr(offset_of_character(text, length - (limit - head - 1))));
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(separator), text.size());
+    if (end != 0) parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+  return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+bool is_glob(std::string_view pattern) {
+  return pattern.find_first_of("*?[") != std::string_view::npos;
+}
+
+bool glob_matches(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text) {
+  return std::ranges::any_of(
+      patterns, [&text](const std::string& pattern) { return glob_matches(pattern, text); });
+}
+
+std::optional<long> parse_literal(std::string_view text) {
+  const bool negative = consume(text, "-");
+  if (!negative) consume(text, "+");
+  const int base = consume(text, "0x") ? 16 : 10;
+  const auto magnitude = parse_integer<unsigned long>(text, base);
+  if (!magnitude) return std::nullopt;
+  return static_cast<long>(negative ? 0 - *magnitude : *magnitude);
+}
+
+}  // namespace hookline

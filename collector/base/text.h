@@ -1,0 +1,48 @@
+// Small string tools, and the two gates through which a target's text passes on its way out.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hookline {
+
+// Replaces each byte that is not part of valid UTF-8 with U+FFFD.
+std::string valid_utf8(std::string_view bytes);
+
+// Valid UTF-8 with controls and direction overrides spelled out, so that it is safe on a terminal.
+std::string printable(std::string_view bytes);
+
+// Of valid UTF-8.
+size_t count_characters(std::string_view text);
+
+// Keeps both ends of valid UTF-8 that is longer than `limit` characters.
+std::string shorten(std::string_view text, size_t limit);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string_view trim(std::string_view text);
+std::string_view base_name(std::string_view path);
+
+// Removes `prefix` from the front of `text`, if it is there.
+bool consume(std::string_view& text, std::string_view prefix);
+
+bool is_glob(std::string_view pattern);
+bool glob_matches(const std::string& pattern, const std::string& text);
+bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text);
+
+// The whole text must be the number.
+template <typename Integer>
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+// Decimal or 0x hexadecimal, with an optional sign. Values past 2^63 wrap, as in a register.
+std::optional<long> parse_literal(std::string_view text);
+
+}  // namespace hookline

@@ -1,0 +1,23 @@
+// Time on the clock that the BPF programs use, and durations as people write them.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace hookline {
+
+using Clock = std::chrono::steady_clock;
+using Nanoseconds = std::chrono::nanoseconds;
+
+inline double seconds_of(Nanoseconds duration) {
+  return std::chrono::duration<double>{duration}.count();
+}
+
+// "10s", "1.5m", "250ms", "1h30m". Throws UsageError.
+Nanoseconds parse_duration(std::string_view text);
+
+// Three digits and a unit: "812 ns", "2.41 ms", "13.0 s".
+std::string format_seconds(double seconds);
+
+}  // namespace hookline

@@ -1,0 +1,191 @@
+// The command line, and the exit status of each kind of failure.
+#include <fcntl.h>
+
+#include <CLI/CLI.hpp>
+#include <climits>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "launch/child.h"
+
+namespace hookline {
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+constexpr int run_failure_status = 125;  // any lower number could be the command's own
+constexpr std::uint32_t largest_max_rows = 1'000'000;
+
+const CLI::Validator pid_format{[](const std::string& text) {
+                                  return parse_integer<int>(text).value_or(0) > 0 &&
+                                                 !text.starts_with('0')
+                                             ? ""
+                                             : "'" + text + "' is not a process ID";
+                                },
+                                ""};
+
+template <typename Value>
+CLI::Option* add_optional(CLI::App& command, const std::string& name, std::optional<Value>& value,
+                          const std::string& type, const std::string& help) {
+  return command
+      .add_option_function<Value>(
+          name, [&value](const Value& given) { value = given; }, help)
+      ->type_name(type);
+}
+
+void add_adapter_option(CLI::App& command, std::vector<std::string>& paths) {
+  command.add_option("--adapter", paths, "One more adapter (TOML); repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
+void add_trace_options(CLI::App& command, TraceOptions& options) {
+  const auto add_patterns = [&options](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      for (const std::string_view name : split(list, ',')) {
+        if (!trim(name).empty()) options.selection.patterns.emplace_back(trim(name));
+      }
+    }
+    if (options.selection.patterns.empty())
+      throw CLI::ValidationError{"--events needs at least one name or glob"};
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--events", add_patterns,
+          "Event names or globs, with commas (default: all that are not hot)")
+      ->type_name("LIST")
+      ->allow_extra_args(false);
+  command.add_flag("--methods", options.selection.methods,
+                   "Add method events; slows a busy program many times over");
+  command.add_flag("--classes", options.selection.classes,
+                   "Label class loads and unloads with the class");
+  add_optional(command, "--json", options.json_path, "FILE",
+               "Write the report as JSON; - is standard output");
+  add_adapter_option(command, options.adapter_paths);
+  add_optional(
+      command, "--max-rows", options.max_rows, "N",
+      "Rows for one event of one process (default: 10000, or 50000 with --methods or --classes)")
+      ->check(CLI::Range(std::uint32_t{1}, largest_max_rows).description(""));
+  const auto set_backend = [&options](const std::string& name) {
+    for (const Backend backend : {Backend::uprobe_multi, Backend::perf}) {
+      if (name == name_of(backend)) options.backend = backend;
+    }
+  };
+  command
+      .add_option_function<std::string>("--backend", set_backend, "How to attach (default: auto)")
+      ->type_name("")
+      ->check(CLI::IsMember({"auto", "uprobe-multi", "perf"}));
+}
+
+// A descriptor of the collector must never take the place of a standard stream that is closed.
+void reserve_standard_streams() {
+  while (true) {
+    const int descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (descriptor > STDERR_FILENO) close(descriptor);
+    if (descriptor < 0 || descriptor > STDERR_FILENO) return;
+  }
+}
+
+// Everything after `--` is the command, which the parser must not read as options.
+std::vector<std::string> take_command(std::vector<std::string>& words) {
+  const auto mark = std::ranges::find(words, "--");
+  if (mark == words.end()) return {};
+  std::vector<std::string> command{mark + 1, words.end()};
+  words.erase(mark, words.end());
+  return command;
+}
+
+int parse_and_run(std::vector<std::string> words, bool is_run) {
+  CLI::App app{"Counts and times the GC, class-load and method events of language runtimes.",
+               "hookline"};
+  app.set_version_flag("--version", "hookline " HOOKLINE_VERSION);
+  app.require_subcommand(0, 1);
+
+  RunOptions run;
+  CLI::App& run_app = *app.add_subcommand(
+      "run", "Start a command, follow it and its descendants, and report when it ends");
+  add_trace_options(run_app, run.trace);
+  add_optional(run_app, "--user", run.user, "USER",
+               "Run the command as this user (default: whoever called sudo)");
+  run_app.add_flag(
+      "--no-hold", run.no_hold,
+      "Do not make the command wait for its probes (LD_AUDIT); first events may be missed");
+  run_app.footer("The command follows --, as in: hookline run --classes -- java -jar app.jar");
+  run_app.allow_extras();
+
+  AttachOptions attach;
+  CLI::App& attach_app = *app.add_subcommand(
+      "attach", "Report on running processes when the time is up, on Ctrl-C, or when they end");
+  attach_app.add_option("--pid", attach.pids, "A process to watch; repeatable")
+      ->type_name("PID")
+      ->required()
+      ->delimiter(',')
+      ->check(pid_format);
+  add_optional(attach_app, "--duration", attach.duration, "TIME",
+               "How long to watch, such as 10s or 5m");
+  add_trace_options(attach_app, attach.trace);
+
+  ListOptions list;
+  CLI::App& list_app = *app.add_subcommand(
+      "list", "Show the probes of a file or a process, and the adapter that matches");
+  add_optional(list_app, "FILE", list.file, "", "An executable or a shared library");
+  add_optional(list_app, "--pid", list.pid, "PID", "Every file of this process")->check(pid_format);
+  list_app.add_flag("--json", list.json, "Print JSON");
+  add_adapter_option(list_app, list.adapter_paths);
+
+  DoctorOptions doctor;
+  CLI::App& doctor_app = *app.add_subcommand(
+      "doctor", "Show what works on this kernel with these rights, and how to fix what does not");
+  add_optional(doctor_app, "--pid", doctor.pid, "PID", "Check this process too")->check(pid_format);
+  add_adapter_option(doctor_app, doctor.adapter_paths);
+
+  if (is_run) run.command = take_command(words);
+  const std::string help =
+      is_run ||
+              (!words.empty() &&
+               !app.get_subcommands([&](CLI::App* c) { return c->get_name() == words[0]; }).empty())
+          ? "hookline " + words[0] + " --help"
+          : "hookline --help";
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError{"{}; see {}", error.what(), help};
+  }
+
+  if (attach_app.parsed()) return attach_command(attach);
+  if (list_app.parsed()) return list_command(list);
+  if (doctor_app.parsed()) return doctor_command(doctor);
+  if (!run_app.parsed())
+    throw UsageError{"name a command: run, attach, list or doctor; see {}", help};
+  if (const auto extras = run_app.remaining(); !extras.empty()) {
+    throw UsageError{"'{}' is not an option of run, and the command must follow --; see {}",
+                     extras[0], help};
+  }
+  if (run.command.empty())
+    throw UsageError{"run needs a command, as in: hookline run -- java Main"};
+  return run_command(run);
+}
+
+}  // namespace
+}  // namespace hookline
+
+int main(int count, char** words) {
+  using namespace hookline;
+  reserve_standard_streams();
+  const bool is_run = count > 1 && std::string_view{words[1]} == "run";
+  try {
+    return parse_and_run({words + std::min(count, 1), words + count}, is_run);
+  } catch (const CannotRun& error) {
+    say(error.what());
+    return error.exit_status();
+  } catch (const UsageError& error) {
+    say(error.what());
+    return is_run ? run_failure_status : usage_status;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return is_run ? run_failure_status : failure_status;
+  }
+}

@@ -1,0 +1,119 @@
+// hookline run: start a command, follow it and its descendants, and report when it ends.
+#include <cerrno>
+
+#include "base/embedded.h"
+#include "base/signals.h"
+#include "cli/tracing.h"
+#include "launch/cache.h"
+#include "launch/checkpoint_protocol.h"
+#include "launch/checkpoints.h"
+#include "launch/child.h"
+#include "plan/hook_rule.h"
+#include "report/json.h"
+#include "report/table.h"
+
+namespace hookline {
+namespace {
+
+std::set<std::string> hooks_in(const Fd& executable) {
+  std::set<std::string> names;
+  try {
+    if (!executable || !is_elf(executable)) return names;
+    for (const HookSchema& hook : read_probe_file(executable, "").hooks)
+      names.insert(rule_for(hook).name);
+  } catch (const Error&) {
+    names.clear();  // the report's notices say what is wrong with the file
+  }
+  return names;
+}
+
+// A wrapper hides which runtime will start, so the switch of every runtime that has the event is
+// set.
+std::set<const Switch*> switches_asked_for(const SessionSettings& settings) {
+  std::set<const Switch*> switches;
+  for (const Adapter& adapter : settings.adapters) {
+    for (const EventRule& event : adapter.events) {
+      if (!event.switch_name.empty() && settings.selection.names(event.name))
+        switches.insert(&adapter.switches.at(event.switch_name));
+    }
+  }
+  return switches;
+}
+
+void adopt_identity(Environment& environment, const User& user) {
+  if (user.name.empty()) return;
+  environment.set("HOME", user.home);
+  environment.set("USER", user.name);
+  environment.set("LOGNAME", user.name);
+}
+
+// The terminal signals the whole foreground group, the command included. Only a signal that
+// another process aimed at the collector needs passing on, and a hang-up of the session's leader.
+void pass_on_signals(Signals& signals, const Child& child, Session& session) {
+  while (const auto signal = signals.next()) {
+    const auto number = static_cast<int>(signal->ssi_signo);
+    const bool from_outside =
+        signal->ssi_code != SI_KERNEL && session.find(static_cast<int>(signal->ssi_pid)) == nullptr;
+    const bool hang_up = number == SIGHUP && signal->ssi_code == SI_KERNEL && getsid(0) == getpid();
+    if (number != SIGCHLD && (from_outside || hang_up)) kill(child.pid(), number);
+  }
+}
+
+int follow_to_the_end(Child& child, Session& session, std::optional<Checkpoints>& checkpoints,
+                      Signals& signals) {
+  while (true) {
+    std::vector<int> descriptors = checkpoints ? checkpoints->descriptors() : std::vector<int>{};
+    descriptors.push_back(session.descriptor());
+    signals.wait(descriptors, session.next_deadline());
+    pass_on_signals(signals, child, session);
+    if (checkpoints) checkpoints->serve(session);
+    if (const auto status = child.status()) return *status;
+    session.catch_up();
+  }
+}
+
+}  // namespace
+
+int run_command(const RunOptions& options) {
+  const SessionSettings settings = settings_for(options.trace, true);
+  Environment environment = Environment::inherited();
+  const Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
+  check_event_names(settings.selection, settings.adapters, hooks_in(executable));
+  const std::optional<User> user = options.user ? find_user(*options.user) : sudo_caller();
+  std::optional<OutputFile> json = open_json(options.trace);
+  require_own_proc();
+  Session session{settings};
+
+  if (user) adopt_identity(environment, *user);
+  for (const Switch* setting : switches_asked_for(settings)) {
+    environment.turn_on(*setting);
+    session.note_switch_set(*setting);
+  }
+  std::optional<Checkpoints> checkpoints;
+  if (!options.no_hold) {
+    environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
+                       ':');
+    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace().socket_name(), ',');
+  }
+
+  Signals signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+  Child child{options.command, environment, user, signals.earlier_mask()};
+  raise_descriptor_limit();
+  Target& target = session.follow(child.pid());
+  if (executable) {
+    target.prepare_exec(executable, {read_link(executable.path()).value_or(options.command[0]),
+                                     options.command, environment.entries()});
+  }
+  session.start();
+  child.release();
+
+  const int status = follow_to_the_end(child, session, checkpoints, signals);
+  checkpoints.reset();
+  const Snapshot snapshot = session.finish();
+  // A closed standard error is the user's way of not wanting the table.
+  write_all(STDERR_FILENO, '\n' + render_table(snapshot));
+  if (json) json->write(render_json(snapshot));
+  return status;
+}
+
+}  // namespace hookline

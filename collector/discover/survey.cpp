@@ -1,0 +1,68 @@
+#include "discover/survey.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+#include "base/error.h"
+#include "discover/process.h"
+#include "plan/plan.h"
+
+namespace hookline {
+namespace {
+
+// A launcher and its library may both match an adapter, and only one of them needs the probes.
+void mark_runtimes_without_probes(std::vector<SurveyedFile>& files,
+                                  const std::vector<Adapter>& adapters) {
+  std::set<std::string> found;
+  for (const SurveyedFile& file : files) {
+    for (const EventRule& event : events_of(file.probes, adapters)) found.insert(event.runtime);
+  }
+  for (const Adapter& adapter : adapters) {
+    const auto file = std::find_if(files.rbegin(), files.rend(), [&](const SurveyedFile& f) {
+      return adapter.expects_probes_in(f.path);
+    });
+    if (!found.contains(adapter.runtime) && file != files.rend() && file->problem.empty()) {
+      file->problem = adapter.lacks_probes(file->path);
+    }
+  }
+}
+
+}  // namespace
+
+SurveyedFile survey_file(const std::string& path, const std::vector<Adapter>& adapters) {
+  const Fd file = open_regular(path);
+  if (!file)
+    throw Error{"cannot read {}: {}; name an executable or a shared library", path,
+                why_not_opened(errno)};
+  std::vector<SurveyedFile> files{{path, read_probe_file(file, path)}};
+  if (files[0].probes.needs_loader && files[0].probes.sites.empty()) {
+    files[0].problem =
+        "a library that it loads may have probes; list that, or the running process with --pid";
+  } else {
+    mark_runtimes_without_probes(files, adapters);
+  }
+  return std::move(files[0]);
+}
+
+std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& adapters) {
+  require_own_proc();
+  require_process(pid);
+  std::vector<SurveyedFile> files;
+  for (const Mapping& mapping : code_files(read_mappings(pid))) {
+    SurveyedFile& surveyed = files.emplace_back(SurveyedFile{mapping.path});
+    try {
+      const Fd file = open_mapped_file(pid, mapping);
+      if (file && is_elf(file)) surveyed.probes = read_probe_file(file, mapping.path);
+    } catch (const Error& error) {
+      surveyed.problem = error.what();
+    }
+  }
+  mark_runtimes_without_probes(files, adapters);
+  std::erase_if(files, [](const SurveyedFile& file) {
+    return file.probes.sites.empty() && file.probes.bad_notes.empty() && file.problem.empty();
+  });
+  return files;
+}
+
+}  // namespace hookline

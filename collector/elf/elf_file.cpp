@@ -1,0 +1,144 @@
+#include "elf/elf_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_segments = 1024;
+constexpr size_t max_table_bytes = size_t{64} << 20U;
+
+}  // namespace
+
+ElfFile::ElfFile(const Fd& file, std::string name)
+    : name_{std::move(name)}, file_size_{static_cast<std::uint64_t>(version_of(file).size)} {
+  // libelf allocates for the number of sections that the file claims, so that is checked first.
+  Elf64_Ehdr start{};
+  if (pread(file.get(), &start, sizeof start, 0) < SELFMAG ||
+      std::string_view{reinterpret_cast<const char*>(start.e_ident), SELFMAG} != ELFMAG) {
+    throw Error{"{} is not an ELF file; name an executable or a shared library", name_};
+  }
+  require_inside_file(0, sizeof start);
+  if (start.e_ident[EI_CLASS] != ELFCLASS64 || start.e_ident[EI_DATA] != ELFDATA2LSB) return;
+  if (start.e_shnum == 0 && start.e_shoff != 0)
+    throw Error{"{} has more than 65,279 sections, the limit", name_};
+  require_inside_file(start.e_phoff, std::uint64_t{start.e_phnum} * sizeof(Elf64_Phdr));
+  require_inside_file(start.e_shoff, std::uint64_t{start.e_shnum} * sizeof(Elf64_Shdr));
+
+  // Read, not mapped: a file that shrinks under a mapping would kill the collector.
+  elf_version(EV_CURRENT);
+  elf_.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
+  if (!elf_ || gelf_getehdr(elf_.get(), &header_) == nullptr) fail();
+  read_segments();
+  read_sections();
+}
+
+void ElfFile::read_segments() {
+  if (header_.e_phnum > max_segments)
+    throw Error{"{} has more than {} segments, the limit", name_, max_segments};
+  for (int index = 0; index < header_.e_phnum; ++index) {
+    GElf_Phdr& segment = segments_.emplace_back();
+    if (gelf_getphdr(elf_.get(), index, &segment) == nullptr) fail();
+    if (segment.p_type == PT_LOAD) require_inside_file(segment.p_offset, segment.p_filesz);
+  }
+}
+
+void ElfFile::read_sections() {
+  size_t names = 0;
+  if (header_.e_shnum == 0) return;
+  if (elf_getshdrstrndx(elf_.get(), &names) != 0) fail();
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
+    Section& section = sections_.emplace_back(Section{handle, {}, {}});
+    if (gelf_getshdr(handle, &section.header) == nullptr) fail();
+  }
+  if (names == 0 || names > sections_.size() ||
+      sections_[names - 1].header.sh_size > max_table_bytes ||
+      (sections_[names - 1].header.sh_flags & SHF_COMPRESSED) != 0) {
+    throw Error{"{} is damaged: it has no usable table of section names; copy or build it again",
+                name_};
+  }
+  for (Section& section : sections_) {
+    if (const char* name = elf_strptr(elf_.get(), names, section.header.sh_name))
+      section.name = name;
+  }
+}
+
+void ElfFile::require_inside_file(std::uint64_t offset, std::uint64_t size) const {
+  if (size != 0 && (offset > file_size_ || size > file_size_ - offset)) {
+    throw Error{
+        "{} is cut short: it ends at byte {}, before data that it names; copy or build it again",
+        name_, file_size_};
+  }
+}
+
+void ElfFile::fail() const {
+  throw Error{"{} is damaged: {}; copy or build it again", name_, elf_errmsg(-1)};
+}
+
+std::optional<std::uint64_t> ElfFile::section_address(std::string_view name) const {
+  const auto section = std::ranges::find(sections_, name, &Section::name);
+  if (section == sections_.end()) return std::nullopt;
+  return section->header.sh_addr;
+}
+
+bool ElfFile::for_each_note(std::string_view section_name, size_t byte_limit,
+                            const std::function<void(const ElfNote&)>& visit) const {
+  bool whole = true;
+  size_t bytes_left = byte_limit;
+  for (const Section& section : sections_) {
+    if (section.name != section_name || section.header.sh_type != SHT_NOTE) continue;
+    require_inside_file(section.header.sh_offset, section.header.sh_size);
+    if (section.header.sh_size > bytes_left) {
+      throw Error{"{} has more than {} MiB of notes in {}, the limit", name_, byte_limit >> 20U,
+                  section_name};
+    }
+    bytes_left -= section.header.sh_size;
+    Elf_Data* data = elf_getdata(section.handle, nullptr);
+    if (data == nullptr) fail();
+    const auto* bytes = static_cast<const char*>(data->d_buf);
+    for (size_t at = 0; at < data->d_size;) {
+      GElf_Nhdr note{};
+      size_t owner_at = 0;
+      size_t body_at = 0;
+      at = gelf_getnote(data, at, &note, &owner_at, &body_at);
+      if (at == 0) {
+        whole = false;
+        break;
+      }
+      const std::string_view owner{bytes + owner_at, note.n_namesz};
+      visit({owner.substr(0, owner.find('\0')), note.n_type, {bytes + body_at, note.n_descsz}});
+    }
+  }
+  return whole;
+}
+
+std::map<std::string, std::uint64_t> ElfFile::find_symbols(
+    const std::set<std::string>& names) const {
+  std::map<std::string, std::uint64_t> addresses;
+  std::set<std::string> ambiguous;
+  for (const unsigned type : {unsigned{SHT_SYMTAB}, unsigned{SHT_DYNSYM}}) {
+    const auto table = std::ranges::find_if(
+        sections_, [type](const Section& s) { return s.header.sh_type == type; });
+    if (names.empty() || table == sections_.end()) continue;
+    const size_t strings = table->header.sh_link;
+    if (strings == 0 || strings > sections_.size() ||
+        (sections_[strings - 1].header.sh_flags & SHF_COMPRESSED) != 0 ||
+        std::max(table->header.sh_size, sections_[strings - 1].header.sh_size) > max_table_bytes) {
+      continue;
+    }
+    Elf_Data* data = elf_getdata(table->handle, nullptr);
+    GElf_Sym symbol{};
+    for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+      const char* name = elf_strptr(elf_.get(), strings, symbol.st_name);
+      if (name == nullptr || symbol.st_shndx == SHN_UNDEF || !names.contains(name)) continue;
+      if (addresses.emplace(name, symbol.st_value).first->second != symbol.st_value)
+        ambiguous.insert(name);
+    }
+  }
+  for (const std::string& name : ambiguous) addresses.erase(name);
+  return addresses;
+}
+
+}  // namespace hookline

@@ -1,0 +1,63 @@
+// The few questions that the collector asks of libelf.
+#pragma once
+
+#include <gelf.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+
+namespace hookline {
+
+struct ElfNote {
+  std::string_view owner;
+  std::uint32_t type;
+  std::string_view body;
+};
+
+class ElfFile {
+ public:
+  // Throws Error.
+  ElfFile(const Fd& file, std::string name);
+
+  [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
+  [[nodiscard]] const std::vector<GElf_Phdr>& segments() const { return segments_; }
+  [[nodiscard]] std::optional<std::uint64_t> section_address(std::string_view name) const;
+
+  // Visits the notes of every section of that name. Returns false if one is malformed.
+  bool for_each_note(std::string_view section_name, size_t byte_limit,
+                     const std::function<void(const ElfNote&)>& visit) const;
+
+  // Leaves out a name that is missing, or that stands for more than one address.
+  [[nodiscard]] std::map<std::string, std::uint64_t> find_symbols(
+      const std::set<std::string>& names) const;
+
+ private:
+  struct Section {
+    Elf_Scn* handle;
+    GElf_Shdr header;
+    std::string_view name;
+  };
+
+  void read_segments();
+  void read_sections();
+  void require_inside_file(std::uint64_t offset, std::uint64_t size) const;
+  [[noreturn]] void fail() const;
+
+  std::string name_;
+  std::uint64_t file_size_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  GElf_Ehdr header_{};
+  std::vector<GElf_Phdr> segments_;
+  std::vector<Section> sections_;
+};
+
+}  // namespace hookline

@@ -1,0 +1,221 @@
+#include "elf/probe_file.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <set>
+#include <tuple>
+
+#include "base/error.h"
+#include "elf/elf_file.h"
+
+namespace hookline {
+namespace {
+
+constexpr std::uint32_t usdt_note_type = 3;
+constexpr size_t max_name_bytes = 256;
+constexpr size_t max_argument_bytes = 2048;
+constexpr size_t max_bad_notes = 20;
+
+struct UsdtNote {
+  std::uint64_t address = 0;
+  std::uint64_t base = 0;
+  std::uint64_t semaphore = 0;
+  std::string_view provider;
+  std::string_view name;
+  std::string_view arguments;
+};
+
+std::optional<UsdtNote> decode_usdt_note(std::string_view body) {
+  std::array<std::uint64_t, 3> addresses{};
+  if (body.size() < sizeof addresses) return std::nullopt;
+  std::memcpy(addresses.data(), body.data(), sizeof addresses);
+  body.remove_prefix(sizeof addresses);
+  UsdtNote note{addresses[0], addresses[1], addresses[2], {}, {}, {}};
+  for (std::string_view* text : {&note.provider, &note.name, &note.arguments}) {
+    const size_t end = body.find('\0');
+    const bool is_name = text != &note.arguments;
+    if (end > (is_name ? max_name_bytes : max_argument_bytes) || (is_name && end == 0))
+      return std::nullopt;
+    *text = body.substr(0, end);
+    body.remove_prefix(end + 1);
+  }
+  return note;
+}
+
+class SiteReader {
+ public:
+  SiteReader(const Fd& file, const ElfFile& elf, ProbeFile& result)
+      : file_{file}, elf_{elf}, result_{result}, base_{elf.section_address(".stapsdt.base")} {}
+
+  void add(std::string_view body) {
+    auto note = decode_usdt_note(body);
+    if (!note) return reject("a probe note is malformed");
+    // The linker dropped the code and kept its note.
+    if (note->address == 0 || note->address == ~std::uint64_t{0}) return;
+    if (base_ && note->base != 0) {
+      const std::uint64_t prelink_shift = *base_ - note->base;
+      note->address += prelink_shift;
+      if (note->semaphore != 0) note->semaphore += prelink_shift;
+    }
+
+    ProbeSite site{std::string{note->provider}, std::string{note->name},
+                   parse_arguments(note->arguments, result_.machine)};
+    if (site.arguments.size() > HOOKLINE_MAX_ARGUMENTS)
+      site.arguments.resize(HOOKLINE_MAX_ARGUMENTS);
+    const GElf_Phdr* code = segment_of(note->address, PF_X);
+    if (code == nullptr)
+      return reject(fmt::format("probe {} lies outside the file's code", site.probe()));
+    site.offset = note->address - code->p_vaddr + code->p_offset;
+    if (!read_nops(site))
+      return reject(fmt::format("probe {} does not point at a nop", site.probe()));
+    if (note->semaphore != 0) {
+      const GElf_Phdr* data = segment_of(note->semaphore, PF_W);
+      if (data == nullptr || note->semaphore % 2 != 0) {
+        return reject(
+            fmt::format("the semaphore of probe {} lies outside the file's data", site.probe()));
+      }
+      site.semaphore_offset = note->semaphore - data->p_vaddr + data->p_offset;
+      // The kernel raises the semaphore in the first writable mapping, once for each breakpoint.
+      site.on_shared_page =
+          first_to_map(site.semaphore_offset, PF_W) != data || times_mapped(site.offset) > 1;
+    }
+    // Code folding leaves several notes for one probe at one address.
+    if (!seen_.emplace(site.offset, site.provider, site.name).second) return;
+    addresses_.push_back(note->address);
+    result_.sites.push_back(std::move(site));
+  }
+
+  void reject(std::string why) {
+    if (result_.bad_notes.size() < max_bad_notes) result_.bad_notes.push_back(std::move(why));
+  }
+
+  void resolve_symbols() {
+    std::set<std::string> names;
+    for (const ProbeSite& site : result_.sites) {
+      for (const Argument& argument : site.arguments) {
+        if (argument.location && !argument.symbol.empty()) names.insert(argument.symbol);
+      }
+    }
+    const auto symbols = elf_.find_symbols(names);
+    for (size_t index = 0; index < result_.sites.size(); ++index) {
+      for (Argument& argument : result_.sites[index].arguments) {
+        if (!argument.location || argument.symbol.empty()) continue;
+        result_.sites[index].long_nop_follows = false;  // moving the probe would move %rip
+        if (const auto symbol = symbols.find(argument.symbol); symbol != symbols.end()) {
+          const std::uint64_t distance = symbol->second - addresses_[index];
+          argument.location->constant =
+              static_cast<__s64>(static_cast<__u64>(argument.location->constant) + distance);
+        } else {
+          argument.location.reset();
+        }
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] const GElf_Phdr* segment_of(std::uint64_t address, unsigned flag) const {
+    const auto found = std::ranges::find_if(elf_.segments(), [&](const GElf_Phdr& segment) {
+      return segment.p_type == PT_LOAD && (segment.p_flags & flag) != 0 &&
+             address - segment.p_vaddr < segment.p_filesz;
+    });
+    return found == elf_.segments().end() ? nullptr : &*found;
+  }
+
+  static bool maps_page_of(const GElf_Phdr& segment, std::uint64_t offset) {
+    static const auto page_size = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    return segment.p_type == PT_LOAD && segment.p_filesz != 0 &&
+           segment.p_offset / page_size <= offset / page_size &&
+           offset / page_size <= (segment.p_offset + segment.p_filesz - 1) / page_size;
+  }
+
+  [[nodiscard]] const GElf_Phdr* first_to_map(std::uint64_t offset, unsigned flag) const {
+    return &*std::ranges::find_if(elf_.segments(), [&](const GElf_Phdr& segment) {
+      return (segment.p_flags & flag) != 0 && maps_page_of(segment, offset);
+    });
+  }
+
+  [[nodiscard]] long times_mapped(std::uint64_t offset) const {
+    return std::ranges::count_if(elf_.segments(),
+                                 [offset](const GElf_Phdr& s) { return maps_page_of(s, offset); });
+  }
+
+  // A breakpoint in the middle of an instruction would corrupt the target.
+  bool read_nops(ProbeSite& site) const {
+    using namespace std::string_view_literals;
+    std::array<char, 11> buffer{};
+    const ssize_t size =
+        pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(site.offset));
+    const std::string_view code{buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+    if (result_.machine == Machine::arm64)
+      return site.offset % 4 == 0 && code.starts_with("\x1f\x20\x03\xd5"sv);
+    if (result_.machine != Machine::x86_64) return true;
+    site.long_nop_follows = code == "\x90\x66\x2e\x0f\x1f\x84\0\0\0\0\0"sv;
+    return code.starts_with('\x90') || code.starts_with("\x0f\x1f"sv) ||
+           code.starts_with("\x66\x2e\x0f\x1f"sv);
+  }
+
+  const Fd& file_;
+  const ElfFile& elf_;
+  ProbeFile& result_;
+  std::optional<std::uint64_t> base_;
+  std::set<std::tuple<std::uint64_t, std::string, std::string>> seen_;
+  std::vector<std::uint64_t> addresses_;  // of result_.sites
+};
+
+Machine machine_of(const GElf_Ehdr& header) {
+  if (header.e_machine == EM_X86_64) return Machine::x86_64;
+  return header.e_machine == EM_AARCH64 ? Machine::arm64 : Machine::other;
+}
+
+}  // namespace
+
+bool is_elf(const Fd& file) {
+  std::array<char, SELFMAG> magic{};
+  return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
+         std::memcmp(magic.data(), ELFMAG, SELFMAG) == 0;
+}
+
+ProbeFile read_probe_file(const Fd& file, const std::string& name) {
+  const ElfFile elf{file, name};
+  if (elf.header().e_type == ET_REL)
+    throw Error{"{} is an object file; link it, and name the result", name};
+  ProbeFile result;
+  result.machine = machine_of(elf.header());
+  result.needs_loader =
+      std::ranges::any_of(elf.segments(), [](const GElf_Phdr& s) { return s.p_type == PT_INTERP; });
+
+  SiteReader sites{file, elf, result};
+  const auto require_room = [&name](size_t count) {
+    if (count > max_probe_sites)
+      throw Error{"{} has more than {} probes, the limit", name, max_probe_sites};
+  };
+  const bool sites_whole =
+      elf.for_each_note(".note.stapsdt", max_note_bytes, [&](const ElfNote& note) {
+        if (note.owner == "stapsdt" && note.type == usdt_note_type) sites.add(note.body);
+        require_room(result.sites.size());
+      });
+  if (!sites_whole)
+    sites.reject("section .note.stapsdt is malformed, and its later probes are lost");
+  sites.resolve_symbols();
+
+  std::set<std::string> declared;
+  const bool hooks_whole =
+      elf.for_each_note(".note.hookline", max_note_bytes, [&](const ElfNote& note) {
+        if (note.owner != HOOKLINE_NOTE_OWNER) return;
+        if (note.type != HOOKLINE_LAYOUT_VERSION) {
+          return sites.reject(
+              fmt::format("a hook has layout version {}, which needs a newer hookline", note.type));
+        }
+        auto hook = decode_schema(note.body);
+        if (!hook) return sites.reject("a hook's schema note is malformed");
+        if (declared.insert(hook->provider + ':' + hook->name).second)
+          result.hooks.push_back(std::move(*hook));
+        require_room(result.hooks.size());
+      });
+  if (!hooks_whole)
+    sites.reject("section .note.hookline is malformed, and its later hooks are lost");
+  return result;
+}
+
+}  // namespace hookline

@@ -1,0 +1,45 @@
+// Reads the USDT probes and hook schemas of an ELF file. The file is untrusted.
+#pragma once
+
+#include <hookline/schema.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "elf/argument.h"
+
+namespace hookline {
+
+inline constexpr size_t max_note_bytes = size_t{16} << 20U;
+inline constexpr size_t max_probe_sites = 100'000;
+
+struct ProbeSite {
+  std::string provider;
+  std::string name;
+  std::vector<Argument> arguments;
+  std::uint64_t offset = 0;            // in the file
+  std::uint64_t semaphore_offset = 0;  // 0 without one
+  bool long_nop_follows = false;
+
+  // Segments share the page of the site or of its semaphore, so a process maps it twice.
+  bool on_shared_page = false;
+
+  [[nodiscard]] std::string probe() const { return provider + ':' + name; }
+};
+
+struct ProbeFile {
+  Machine machine = Machine::other;
+  bool needs_loader = false;
+  std::vector<ProbeSite> sites;
+  std::vector<HookSchema> hooks;
+  std::vector<std::string> bad_notes;  // why each was passed over
+};
+
+bool is_elf(const Fd& file);
+
+// Throws an Error that begins with `name` if the file cannot be read as a whole.
+ProbeFile read_probe_file(const Fd& file, const std::string& name);
+
+}  // namespace hookline

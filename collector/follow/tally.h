@@ -1,0 +1,16 @@
+// Turns the kernel's rows, which know labels only as hashes and numbers, into a report's rows.
+#pragma once
+
+#include <map>
+
+#include "kernel/counters.h"
+#include "plan/adapter.h"
+#include "report/snapshot.h"
+
+namespace hookline {
+
+// `watched` are the events that were attached. One that never fired gets a row of zero.
+void tally(ProcessReport& report, const RawCounts& counts,
+           const std::map<EventId, const EventRule*>& watched);
+
+}  // namespace hookline

@@ -1,0 +1,53 @@
+#include "kernel/rights.h"
+
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <string_view>
+
+namespace hookline {
+namespace {
+
+struct Right {
+  std::string_view name;
+  unsigned number;
+  unsigned stand_in;
+};
+
+// In the order of Capability.
+constexpr std::array<Right, 6> rights{{
+    {"CAP_BPF", CAP_BPF, CAP_SYS_ADMIN},
+    {"CAP_PERFMON", CAP_PERFMON, CAP_SYS_ADMIN},
+    {"CAP_SYS_ADMIN", CAP_SYS_ADMIN, CAP_SYS_ADMIN},
+    {"CAP_SYS_PTRACE", CAP_SYS_PTRACE, CAP_SYS_PTRACE},
+    {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE},
+    {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN},
+}};
+
+bool is_effective(unsigned number) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets.at(number / 32).effective >> (number % 32) & 1U) != 0;
+}
+
+}  // namespace
+
+bool has_capability(Capability capability) {
+  const Right& right = rights.at(static_cast<size_t>(capability));
+  return is_effective(right.number) || is_effective(right.stand_in);
+}
+
+std::string missing_capabilities(std::initializer_list<Capability> needed) {
+  std::string names;
+  for (const Capability capability : needed) {
+    if (has_capability(capability)) continue;
+    names.append(names.empty() ? "" : " and ")
+        .append(rights.at(static_cast<size_t>(capability)).name);
+  }
+  return names;
+}
+
+}  // namespace hookline

@@ -1,0 +1,69 @@
+#include "launch/cache.h"
+
+#include <fmt/format.h>
+#include <sys/statvfs.h>
+
+#include <cstdlib>
+#include <functional>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "report/output_file.h"
+
+namespace hookline {
+namespace {
+
+// Folders that only their owner can create come first: a name in /tmp can be taken over by
+// another user once a cleaner has removed it.
+std::vector<std::string> candidate_folders() {
+  if (const char* chosen = std::getenv("HOOKLINE_CACHE_DIR")) return {chosen};
+  std::vector<std::string> folders;
+  if (geteuid() == 0) {
+    folders = {"/var/cache/hookline", "/run/hookline"};
+  } else if (const char* home = std::getenv("HOME")) {
+    folders = {fmt::format("{}/.cache/hookline", home)};
+  }
+  for (const char* shared : {"/tmp", "/dev/shm"})
+    folders.push_back(fmt::format("{}/hookline-{}", shared, geteuid()));
+  return folders;
+}
+
+bool is_usable(const std::string& folder) {
+  constexpr mode_t folder_mode = 0755;
+  // These paths go into lists that are split at colons and spaces.
+  if (!folder.starts_with('/') || folder.find_first_of(": \t\n") != std::string::npos) return false;
+  if (mkdir(folder.c_str(), folder_mode) == 0) chmod(folder.c_str(), folder_mode);
+  struct stat status {};
+  struct statvfs mount {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
+         statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) == 0;
+}
+
+}  // namespace
+
+std::string publish_file(std::string_view name, std::string_view bytes) {
+  constexpr mode_t readable_by_all = 0644;
+  const auto folders = candidate_folders();
+  for (const std::string& folder : folders) {
+    if (!is_usable(folder)) continue;
+    std::string path =
+        fmt::format("{}/{:016x}-{}", folder, std::hash<std::string_view>{}(bytes), name);
+    if (read_file(path, bytes.size()) == bytes) return path;
+    try {
+      OutputFile file{path};
+      file.set_mode(readable_by_all);
+      file.write(bytes);
+      return path;
+    } catch (const Error&) {
+      continue;  // read-only or full
+    }
+  }
+  throw Error{
+      "cannot keep {} in {}: set HOOKLINE_CACHE_DIR to a folder that only you can write, on a file "
+      "system without noexec",
+      name, fmt::join(folders, " or ")};
+}
+
+}  // namespace hookline

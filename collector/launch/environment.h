@@ -1,0 +1,32 @@
+// The environment of the command that `run` starts.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/adapter.h"
+
+namespace hookline {
+
+class Environment {
+ public:
+  explicit Environment(std::vector<std::string> entries) : entries_{std::move(entries)} {}
+  static Environment inherited();
+
+  [[nodiscard]] std::string get(std::string_view name) const;
+  void set(std::string_view name, std::string_view value);
+
+  // Adds an item to the end of a list, unless it is there already.
+  void append(std::string_view name, std::string_view item, char separator);
+
+  // Throws Error if the switch's file cannot be written.
+  void turn_on(const Switch& setting);
+
+  [[nodiscard]] const std::vector<std::string>& entries() const { return entries_; }
+
+ private:
+  std::vector<std::string> entries_;
+};
+
+}  // namespace hookline

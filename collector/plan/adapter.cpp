@@ -1,0 +1,41 @@
+#include "plan/adapter.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace hookline {
+
+size_t EventRule::value_count() const {
+  size_t count = sums.size();
+  for (const LabelRule& label : labels) {
+    for (const Piece& piece : label.pieces) count += piece.kind == Piece::Kind::literal ? 0 : 1;
+  }
+  return count;
+}
+
+bool Adapter::expects_probes_in(std::string_view path) const {
+  return any_glob_matches(files, std::string{base_name(path)});
+}
+
+std::string Adapter::lacks_probes(const std::string& path) const {
+  return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
+}
+
+std::string Switch::value_for(std::string_view file_path) const {
+  constexpr std::string_view placeholder = "{file}";
+  const size_t at = value.find(placeholder);
+  return at == std::string::npos ? value
+                                 : std::string{value}.replace(at, placeholder.size(), file_path);
+}
+
+bool is_standard_event(std::string_view name) {
+  return std::ranges::find(standard_events, name) != standard_events.end();
+}
+
+const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime) {
+  const auto found = std::ranges::find(adapters, runtime, &Adapter::runtime);
+  return found == adapters.end() ? nullptr : &*found;
+}
+
+}  // namespace hookline

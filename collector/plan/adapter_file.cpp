@@ -1,0 +1,226 @@
+#include "plan/adapter_file.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <set>
+
+#include "base/embedded.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "plan/expression.h"
+#include "plan/toml_table.h"
+
+namespace hookline {
+namespace {
+
+constexpr long adapter_version = 1;
+constexpr size_t max_adapter_bytes = size_t{256} << 10U;
+
+bool is_name(std::string_view text, std::string_view also_allowed = "") {
+  return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&
+         std::ranges::all_of(text, [also_allowed](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '_' ||
+                  also_allowed.find(static_cast<char>(letter)) != std::string_view::npos;
+         });
+}
+
+std::string name_at(const TomlTable& table, std::string_view key,
+                    std::string_view also_allowed = "") {
+  std::string name = table.required_text(key);
+  if (!is_name(name, also_allowed)) {
+    table.fail(key, fmt::format("'{}' may hold only letters, digits and _{}, and no digit first",
+                                name, also_allowed));
+  }
+  return name;
+}
+
+std::vector<std::string> field_names(const TomlTable& table) {
+  auto names = table.keys();
+  for (const std::string& name : names) {
+    if (!is_name(name)) table.fail(name, "a name may hold only letters, digits and _");
+    if (name == "overflow") table.fail(name, "this name marks the overflow row; choose another");
+  }
+  return names;
+}
+
+std::map<std::string, std::string> text_map(const TomlTable& table) {
+  std::map<std::string, std::string> map;
+  for (const std::string& key : table.keys()) map[key] = table.text(key);
+  return map;
+}
+
+void add_labels(EventRule& event, const TomlTable& labels, bool at_end) {
+  for (const std::string& name : field_names(labels)) {
+    if (std::ranges::count(event.labels, name, &LabelRule::name) != 0)
+      labels.fail(name, "this label is given twice");
+    LabelRule& label = event.labels.emplace_back(LabelRule{.name = name, .at_end = at_end});
+    if (!labels.has_table(name)) {
+      label.pieces = labels.parsed(name, parse_label_text);
+      continue;
+    }
+    const TomlTable details = labels.table(name).allow_only({"text", "names", "replace"});
+    label.pieces = details.parsed("text", parse_label_text);
+    label.names = text_map(details.table("names"));
+    label.replace = text_map(details.table("replace"));
+    if (label.replace.contains(""))
+      details.fail("replace", "the text to replace must not be empty");
+  }
+}
+
+void add_sums(EventRule& event, const TomlTable& sums, bool at_end) {
+  for (const std::string& name : field_names(sums)) {
+    if (std::ranges::count(event.sums, name, &SumRule::name) != 0)
+      sums.fail(name, "this sum is given twice");
+    event.sums.push_back({name, sums.parsed(name, parse_argument_name), at_end});
+  }
+}
+
+std::vector<std::string> probes_at(const TomlTable& table, std::string_view key,
+                                   const std::string& provider) {
+  std::vector<std::string> probes = table.texts(key);
+  for (std::string& probe : probes) {
+    if (probe.find(':') == std::string::npos) probe.insert(0, provider + ':');
+  }
+  if (std::set(probes.begin(), probes.end()).size() != probes.size())
+    table.fail(key, "names a probe twice");
+  return probes;
+}
+
+hl_pairing parse_pairing(std::string_view text) {
+  if (text == "stack") return HL_BY_STACK;
+  if (text == "outermost") return HL_OUTERMOST;
+  if (text == "burst") return HL_BURST;
+  throw Error{"'{}' is not one of stack, outermost and burst", text};
+}
+
+void read_probes(EventRule& event, const TomlTable& table, const std::string& provider) {
+  if (table.has("probe")) {
+    for (const char* key :
+         {"begin", "end", "pairing", "end_repeats_labels", "end_labels", "end_sums"}) {
+      if (table.has(key))
+        table.fail(key, "belongs to a span; replace 'probe' with 'begin' and 'end', or drop this");
+    }
+    event.probes = probes_at(table, "probe", provider);
+    if (event.probes.empty()) table.fail("probe", "must name a probe");
+    return;
+  }
+  event.probes = probes_at(table, "begin", provider);
+  event.end_probes = probes_at(table, "end", provider);
+  if (event.probes.empty() || event.end_probes.empty()) {
+    table.fail(event.probes.empty() ? "begin" : "end",
+               "is missing; an event needs 'probe', or 'begin' and 'end'");
+  }
+  if (std::ranges::find_first_of(event.probes, event.end_probes) != event.probes.end()) {
+    table.fail("end", "names a probe that also begins the span");
+  }
+  if (table.has("pairing")) event.pairing = table.parsed("pairing", parse_pairing);
+  event.end_repeats_labels = table.flag("end_repeats_labels");
+  if (event.end_repeats_labels && table.has("end_labels")) {
+    table.fail("end_labels", "cannot stand beside end_repeats_labels; drop one");
+  }
+}
+
+EventRule read_event(const TomlTable& table, const Adapter& adapter, const std::string& provider) {
+  table.allow_only({"name", "probe", "begin", "end", "pairing", "end_repeats_labels", "when",
+                    "labels", "end_labels", "sums", "end_sums", "hot", "switch", "unavailable"});
+  EventRule event{adapter.runtime, name_at(table, "name", ".")};
+  if (!is_standard_event(event.name) && event.name.find('.') == std::string::npos) {
+    event.name.insert(0, adapter.runtime + '.');
+  }
+  event.hot = table.flag("hot") || event.name == "method";
+  event.unavailable = table.text("unavailable");
+  if (!event.unavailable.empty()) return event;
+
+  read_probes(event, table, provider);
+  if (table.has("when")) event.when = table.parsed("when", parse_condition);
+  add_labels(event, table.table("labels"), false);
+  add_labels(event, table.table("end_labels"), true);
+  add_sums(event, table.table("sums"), false);
+  add_sums(event, table.table("end_sums"), true);
+  if (event.value_count() > HL_MAX_VALUES) {
+    table.fail("labels", fmt::format("labels and sums may read at most {} values in all",
+                                     int{HL_MAX_VALUES}));
+  }
+  event.switch_name = table.text("switch");
+  if (table.has("switch") && !adapter.switches.contains(event.switch_name)) {
+    table.fail("switch",
+               fmt::format("there is no [switches.{}] table; add one", event.switch_name));
+  }
+  return event;
+}
+
+Switch read_switch(const TomlTable& table) {
+  table.allow_only({"variable", "value", "append", "file_name", "file_text", "by_hand", "cost"});
+  Switch result{name_at(table, "variable"), table.required_text("value"), table.flag("append")};
+  if (result.value.find("{file}") != std::string::npos || table.has("file_name") ||
+      table.has("file_text")) {
+    result.file_name = name_at(table, "file_name", ".-");
+    result.file_text = table.required_text("file_text");
+  }
+  result.by_hand = table.has("by_hand")
+                       ? table.required_text("by_hand")
+                       : fmt::format("start it with {}={}", result.variable, result.value);
+  result.cost = table.text("cost");
+  return result;
+}
+
+}  // namespace
+
+Adapter parse_adapter(std::string_view text, const std::string& file_name) {
+  const toml::table document = parse_toml(text, file_name);
+  const TomlTable root{document};
+  if (const long version = root.integer("version").value_or(adapter_version);
+      version != adapter_version) {
+    root.fail("version",
+              fmt::format("this hookline reads version {}, not {}", adapter_version, version));
+  }
+  root.allow_only({"version", "runtime", "provider", "files", "without_probes", "command",
+                   "switches", "event"});
+
+  Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
+  if (adapter.runtime == own_hooks_runtime)
+    root.fail("runtime", "this name stands for a program's own hooks; choose another");
+  const std::string provider =
+      root.has("provider") ? root.required_text("provider") : adapter.runtime;
+  const TomlTable command = root.table("command").allow_only(
+      {"launchers", "value_options", "program_options", "code_options", "clusters"});
+  adapter.command = {command.texts("launchers"), command.texts("value_options"),
+                     command.texts("program_options"), command.texts("code_options"),
+                     command.flag("clusters")};
+  const TomlTable switches = root.table("switches");
+  for (const std::string& name : switches.keys())
+    adapter.switches[name] = read_switch(switches.table(name));
+  for (const TomlTable& table : root.tables("event")) {
+    EventRule event = read_event(table, adapter, provider);
+    if (std::ranges::count(adapter.events, event) != 0)
+      table.fail("name", "this event is given twice");
+    adapter.events.push_back(std::move(event));
+  }
+  if (adapter.events.empty())
+    root.fail("event", "is missing; add an [[event]] table for each event");
+  return adapter;
+}
+
+std::vector<Adapter> load_adapters(const std::vector<std::string>& paths) {
+  std::vector<Adapter> adapters;
+  for (const std::string& path : paths) {
+    const auto text = read_file(path, max_adapter_bytes);
+    if (!text && errno == EFBIG)
+      throw Error{"adapter {} is larger than {} KiB, the limit", path, max_adapter_bytes >> 10U};
+    if (!text) throw Error{"cannot read adapter {}: {}", path, reason(errno)};
+    Adapter adapter = parse_adapter(*text, path);
+    if (find_adapter(adapters, adapter.runtime) != nullptr) {
+      throw Error{"{}: an earlier adapter is for runtime '{}' too; merge them or rename one", path,
+                  adapter.runtime};
+    }
+    adapters.push_back(std::move(adapter));
+  }
+  for (const EmbeddedFile& file : embedded_adapters()) {
+    Adapter adapter = parse_adapter(file.bytes, std::string{file.name});
+    if (find_adapter(adapters, adapter.runtime) == nullptr) adapters.push_back(std::move(adapter));
+  }
+  return adapters;
+}
+
+}  // namespace hookline

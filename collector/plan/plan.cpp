@@ -1,0 +1,201 @@
+#include "plan/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "plan/hook_rule.h"
+
+namespace hookline {
+namespace {
+
+using SitesByProbe = std::map<std::string, std::vector<const ProbeSite*>>;
+
+SitesByProbe index_sites(const ProbeFile& file) {
+  SitesByProbe index;
+  for (const ProbeSite& site : file.sites) index[site.probe()].push_back(&site);
+  return index;
+}
+
+bool has_any(const SitesByProbe& index, const std::vector<std::string>& probes) {
+  return std::ranges::any_of(probes,
+                             [&index](const std::string& probe) { return index.contains(probe); });
+}
+
+hl_argument locate(const ProbeSite& site, size_t number, hl_role role = HL_NUMBER,
+                   size_t slot = 0) {
+  if (number >= site.arguments.size()) throw Error{"it has no arg{}", number};
+  const Argument& argument = site.arguments[number];
+  if (!argument.location)
+    throw Error{"arg{} is at '{}', which BPF cannot read", number, argument.text};
+  hl_argument location = *argument.location;
+  location.role = role;
+  location.slot = static_cast<__u8>(slot);
+  return location;
+}
+
+void add_piece(PlannedSite& planned, const ProbeSite& site, const Piece& piece, size_t slot) {
+  if (piece.kind == Piece::Kind::counted_text) {
+    planned.arguments.push_back(locate(site, piece.argument, HL_COUNTED_TEXT, slot));
+    planned.arguments.push_back(locate(site, piece.length_argument));
+  } else {
+    planned.arguments.push_back(
+        locate(site, piece.argument, piece.kind == Piece::Kind::text ? HL_TEXT : HL_NUMBER, slot));
+  }
+  ++planned.description.operand_count;
+}
+
+void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& event,
+                  bool at_end) {
+  size_t slot = 0;
+  for (const LabelRule& label : event.labels) {
+    for (const Piece& piece : label.pieces) {
+      if (piece.kind == Piece::Kind::literal) continue;
+      if (label.at_end == at_end || event.end_repeats_labels) add_piece(planned, site, piece, slot);
+      if (label.at_end) planned.description.flags |= HL_END_ADDS_LABELS;
+      ++slot;
+    }
+  }
+  for (const SumRule& sum : event.sums) {
+    if (sum.at_end == at_end) {
+      planned.arguments.push_back(locate(site, sum.argument, HL_AMOUNT, slot));
+      ++planned.description.operand_count;
+    }
+    if (sum.at_end) planned.description.flags |= HL_END_HAS_AMOUNTS;
+    ++slot;
+  }
+}
+
+// Throws an Error that says why the site cannot be used.
+PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action action,
+                      Machine machine) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  hl_site& description = planned.description;
+  description.action = action;
+  description.pairing = event.pairing;
+  if (event.end_repeats_labels) description.flags = HL_END_REPEATS_LABELS;
+  if (action != HL_END && event.when.test != HL_ALWAYS) {
+    description.test = event.when.test;
+    description.test_value = event.when.value;
+    planned.arguments.push_back(locate(site, event.when.argument));
+  }
+  if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
+    planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
+  }
+  add_operands(planned, site, event, action == HL_END);
+  return planned;
+}
+
+class Planner {
+ public:
+  Planner(const ProbeFile& file, std::string file_name)
+      : index_{index_sites(file)}, machine_{file.machine}, file_name_{std::move(file_name)} {}
+
+  void add(const EventRule& event) {
+    if (!event.unavailable.empty()) {
+      return notify(event.name == "method" ? "methods_unavailable" : "event_unavailable",
+                    fmt::format("{} is not counted: {}", event.name, event.unavailable));
+    }
+    for (const auto* probes : {&event.probes, &event.end_probes}) {
+      if (!probes->empty() && !has_any(index_, *probes)) {
+        return notify("missing_probe", fmt::format("{} is not counted: {} has no probe {}",
+                                                   event.name, file_name_, probes->front()));
+      }
+    }
+    const size_t first = plan.sites.size();
+    add_sites(event, event.probes, event.is_span() ? HL_BEGIN : HL_COUNT);
+    if (plan.sites.size() == first) return;
+    add_sites(event, event.end_probes, HL_END);
+    plan.events.push_back(event);
+  }
+
+  void notify(std::string code, std::string text) {
+    plan.notices.push_back({0, std::move(code), std::move(text)});
+  }
+
+  Plan plan;
+
+ private:
+  void add_sites(const EventRule& event, const std::vector<std::string>& probes, hl_action action) {
+    for (const std::string& probe : probes) {
+      const auto sites = index_.find(probe);
+      if (sites == index_.end()) continue;
+      for (const ProbeSite* site : sites->second) {
+        try {
+          PlannedSite planned = plan_site(*site, event, action, machine_);
+          if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
+              site->semaphore_offset) {
+            throw Error{"the linker folded it into another probe's site; link without --icf"};
+          }
+          planned.event = plan.events.size();
+          plan.sites.push_back(std::move(planned));
+          plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
+        } catch (const Error& why) {
+          notify("site_skipped",
+                 fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
+                             probe, site->offset, file_name_, why.what()));
+        }
+      }
+    }
+  }
+
+  SitesByProbe index_;
+  Machine machine_;
+  std::string file_name_;
+  std::map<std::uint64_t, std::uint64_t> semaphores_;  // the kernel allows one for each address
+};
+
+}  // namespace
+
+std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters) {
+  const SitesByProbe index = index_sites(file);
+  std::vector<EventRule> events;
+  for (const HookSchema& hook : file.hooks) {
+    // A linker may drop an unused hook's site and keep its schema.
+    if (EventRule event = rule_for(hook); has_any(index, event.probes))
+      events.push_back(std::move(event));
+  }
+  for (const Adapter& adapter : adapters) {
+    if (std::ranges::any_of(adapter.events, [&index](const EventRule& event) {
+          return has_any(index, event.probes);
+        })) {
+      events.insert(events.end(), adapter.events.begin(), adapter.events.end());
+    }
+  }
+  return events;
+}
+
+Plan make_plan(const ProbeFile& file, const std::string& file_name,
+               const std::vector<Adapter>& adapters, const Selection& selection) {
+  Planner planner{file, file_name};
+  Plan& plan = planner.plan;
+  for (const std::string& why : file.bad_notes)
+    planner.notify("bad_note", fmt::format("{}: {}", file_name, why));
+  if (file.machine != this_machine) return std::move(plan);
+
+  for (EventRule& event : events_of(file, adapters)) {
+    plan.runtimes.insert(event.runtime);
+    plan.offered_events.insert(event.name);
+    // What a stock runtime lacks is news only to someone who asked for it.
+    const bool lacking = event.probes.empty();
+    if (lacking ? !selection.names(event.name) : !selection.wants(event)) continue;
+    if (!selection.classes && (event.name == "class_load" || event.name == "class_unload")) {
+      std::erase_if(event.labels, [](const LabelRule& label) { return label.name == "class"; });
+    }
+    planner.add(event);
+  }
+  std::ranges::stable_partition(
+      plan.sites, [](const PlannedSite& site) { return site.description.action == HL_END; });
+  if (plan.has_shared_pages) {
+    planner.notify(
+        "shared_page",
+        fmt::format(
+            "the segments of {} share file pages, so its probes can be turned on only after it is "
+            "loaded, and events before that are missed; link it with "
+            "-Wl,-z,separate-loadable-segments",
+            file_name));
+  }
+  return std::move(plan);
+}
+
+}  // namespace hookline

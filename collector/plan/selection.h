@@ -1,0 +1,32 @@
+// Which events the user wants.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/adapter.h"
+
+namespace hookline {
+
+struct Selection {
+  std::vector<std::string> patterns;  // none means every event that is not hot
+  bool methods = false;
+  bool classes = false;
+
+  [[nodiscard]] bool wants(const EventRule& event) const;
+
+  // By its own name or flag. Only that sets a switch; neither a glob nor the default does.
+  [[nodiscard]] bool names(const std::string& event) const;
+};
+
+// Throws UsageError for a name that no adapter has and that no hook is likely to have.
+// `hooks` are the event names of the hooks that are known so far.
+void check_event_names(const Selection& selection, const std::vector<Adapter>& adapters,
+                       const std::set<std::string>& hooks);
+
+// The patterns that match none of these events.
+std::vector<std::string> unmatched_patterns(const Selection& selection,
+                                            const std::set<std::string>& events);
+
+}  // namespace hookline

@@ -1,0 +1,113 @@
+#include "report/output_file.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <filesystem>
+#include <random>
+
+#include "base/error.h"
+
+namespace hookline {
+namespace {
+
+constexpr mode_t new_file_mode = 0666;
+
+std::string temporary_name() { return fmt::format(".hookline-{:08x}.tmp", std::random_device{}()); }
+
+bool names_open_descriptor(std::string_view path) {
+  return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/");
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_{std::move(path)} {
+  if (path_ == "-") {
+    path_ = "standard output";
+    if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+      throw Error{"cannot write to standard output: it is closed"};
+    file_ = Fd{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
+    if (!file_) fail();
+    return;
+  }
+  struct stat status {};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) fail();
+  if (exists && (!S_ISREG(status.st_mode) || names_open_descriptor(path_))) {
+    file_ = Fd{open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY)};
+    if (!file_) fail();
+    return;
+  }
+  if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) fail();
+  mode_ = exists ? status.st_mode & ACCESSPERMS : 0;
+  std::error_code unresolved;
+  const auto target = std::filesystem::canonical(path_, unresolved);
+  open_beside(unresolved ? path_ : target.string());
+}
+
+void OutputFile::open_beside(const std::string& target) {
+  const size_t name_at = target.rfind('/') + 1;
+  name_ = target.substr(name_at);
+  folder_ = Fd{open((target.substr(0, name_at) + '.').c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
+  if (!folder_) fail();
+  file_ = Fd{openat(folder_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode)};
+  if (!file_) {
+    // This file system may have no nameless files. A trial shows whether it takes named ones.
+    const std::string trial = temporary_name();
+    if (!create_named(trial)) fail();
+    unlinkat(folder_.get(), trial.c_str(), 0);
+  }
+  if (struct statvfs space{};
+      fstatvfs(folder_.get(), &space) == 0 && space.f_blocks != 0 && space.f_bfree == 0) {
+    errno = ENOSPC;
+    fail();
+  }
+}
+
+Fd OutputFile::create_named(const std::string& name) const {
+  return Fd{
+      openat(folder_.get(), name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, new_file_mode)};
+}
+
+void OutputFile::give_to(uid_t user, gid_t group) {
+  user_ = user;
+  group_ = group;
+}
+
+void OutputFile::write(std::string_view bytes) {
+  if (!folder_) {
+    if (!write_all(file_.get(), bytes)) fail();
+    return;
+  }
+  const std::string temporary = temporary_name();
+  const bool nameless = static_cast<bool>(file_);
+  if (!nameless) file_ = create_named(temporary);
+  if (!file_) fail();
+  // A file system without owners or modes refuses these, and the report is still good.
+  [[maybe_unused]] const int owned = fchown(file_.get(), user_, group_);
+  if (mode_ != 0) fchmod(file_.get(), mode_);
+
+  const int folder = folder_.get();
+  if (!write_all(file_.get(), bytes) || fdatasync(file_.get()) != 0 ||
+      (nameless &&
+       linkat(AT_FDCWD, file_.path().c_str(), folder, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) ||
+      renameat(folder, temporary.c_str(), folder, name_.c_str()) != 0) {
+    const int error_number = errno;
+    unlinkat(folder, temporary.c_str(), 0);
+    errno = error_number;
+    fail();
+  }
+}
+
+void OutputFile::fail() const {
+  const char* advice = errno == ENOENT   ? "create its folder first"
+                       : errno == ENOSPC ? "free some space"
+                                         : "name another file";
+  throw Error{"cannot write {}: {}; {}", path_, reason(errno), advice};
+}
+
+}  // namespace hookline

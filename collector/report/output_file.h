@@ -1,0 +1,41 @@
+// A file that appears whole or not at all. It is opened early, so that a bad path is known before
+// anything runs, and it has no name until it is written, so that a crash leaves nothing behind.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace hookline {
+
+class OutputFile {
+ public:
+  // `-` is standard output. A device, a FIFO or an open descriptor is written in place.
+  explicit OutputFile(std::string path);
+
+  // Hands a new file to the user who called sudo.
+  void give_to(uid_t user, gid_t group);
+
+  // In place of the old file's mode, or the umask's.
+  void set_mode(mode_t mode) { mode_ = mode; }
+
+  void write(std::string_view bytes);
+
+ private:
+  void open_beside(const std::string& target);
+  [[nodiscard]] Fd create_named(const std::string& name) const;
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  Fd file_;
+  Fd folder_;  // open unless the file is written in place
+  std::string name_;
+  mode_t mode_ = 0;
+  uid_t user_ = static_cast<uid_t>(-1);
+  gid_t group_ = static_cast<gid_t>(-1);
+};
+
+}  // namespace hookline

@@ -1,0 +1,67 @@
+#include "report/snapshot.h"
+
+#include <algorithm>
+
+namespace hookline {
+
+std::uint64_t Durations::samples() const {
+  std::uint64_t total = 0;
+  for (const auto& [middle, count] : histogram) total += count;
+  return total;
+}
+
+double Durations::percentile_seconds(unsigned percent) const {
+  const std::uint64_t total = samples();
+  const std::uint64_t rank = (total * percent + 99) / 100;
+  std::uint64_t seen = 0;
+  for (const auto& [middle, count] : histogram) {
+    seen += count;
+    if (seen >= rank && rank < total) return static_cast<double>(std::min(middle, max_ns)) / 1e9;
+  }
+  return max_seconds();
+}
+
+void Row::add(const Row& other) {
+  count += other.count;
+  for (const auto& [field, amount] : other.sums) {
+    // Wraps, as the kernel's sum does.
+    sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
+                                            static_cast<std::uint64_t>(amount));
+  }
+  if (!other.durations) return;
+  if (!durations) durations.emplace();
+  durations->total_ns += other.durations->total_ns;
+  durations->max_ns = std::max(durations->max_ns, other.durations->max_ns);
+  for (const auto& [middle, samples] : other.durations->histogram)
+    durations->histogram[middle] += samples;
+}
+
+std::optional<double> Row::timed_fraction() const {
+  if (!durations || durations->samples() >= count) return std::nullopt;
+  return static_cast<double>(durations->samples()) / static_cast<double>(count);
+}
+
+void Losses::add(const Losses& other) {
+  ring_full += other.ring_full;
+  map_full += other.map_full;
+  unreadable_string += other.unreadable_string;
+  unpaired += other.unpaired;
+}
+
+std::optional<double> ProcessReport::gc_pause_fraction() const {
+  std::optional<double> fraction;
+  for (const Row& row : rows) {
+    if (row.name == "gc_pause" && row.durations && seconds > 0) {
+      fraction = fraction.value_or(0) + row.durations->total_seconds() / seconds;
+    }
+  }
+  return fraction;
+}
+
+Losses Snapshot::lost() const {
+  Losses total;
+  for (const ProcessReport& process : processes) total.add(process.lost);
+  return total;
+}
+
+}  // namespace hookline

@@ -1,0 +1,75 @@
+// What was counted, as plain values. Every output is a function of one Snapshot.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/notice.h"
+
+namespace hookline {
+
+struct Durations {
+  std::uint64_t total_ns = 0;
+  std::uint64_t max_ns = 0;
+  std::map<std::uint64_t, std::uint64_t> histogram;  // count by the middle of each bucket, in ns
+
+  [[nodiscard]] std::uint64_t samples() const;
+
+  // By nearest rank. There must be a sample.
+  [[nodiscard]] double percentile_seconds(unsigned percent) const;
+  [[nodiscard]] double total_seconds() const { return static_cast<double>(total_ns) / 1e9; }
+  [[nodiscard]] double max_seconds() const { return static_cast<double>(max_ns) / 1e9; }
+};
+
+using Labels = std::vector<std::pair<std::string, std::string>>;
+
+struct Row {
+  std::string name;
+  Labels labels{};
+  std::uint64_t count = 0;
+  std::optional<Durations> durations{};  // of a span
+  std::map<std::string, std::int64_t> sums{};
+
+  void add(const Row& other);
+
+  // The share of the count that the percentiles rest on, when it is not all of it.
+  [[nodiscard]] std::optional<double> timed_fraction() const;
+};
+
+struct Losses {
+  std::uint64_t ring_full = 0;
+  std::uint64_t map_full = 0;
+  std::uint64_t unreadable_string = 0;
+  std::uint64_t unpaired = 0;
+
+  void add(const Losses& other);
+  bool operator==(const Losses&) const = default;
+};
+
+struct ProcessReport {
+  int pid = 0;
+  std::string command;
+  std::string runtime;
+  std::optional<std::string> container_id{};
+  double seconds = 0;       // for which it was watched
+  std::vector<Row> rows{};  // those of one name stand together, the weightiest first
+  Losses lost{};
+
+  // Of wall time, if pauses were watched.
+  [[nodiscard]] std::optional<double> gc_pause_fraction() const;
+};
+
+struct Snapshot {
+  double seconds = 0;
+  std::string backend;
+  std::vector<ProcessReport> processes;
+  std::vector<Notice> notices;
+
+  [[nodiscard]] Losses lost() const;
+};
+
+}  // namespace hookline
