@@ -159,6 +159,7 @@
   ".set .Lhookline_words, 0\n"                                      \
   HOOKLINE_FIELDS_(part, HOOKLINE_ASM_ADD_ARGUMENT_, __VA_ARGS__)   \
   ".set .Lhookline_word, 0\n"                                       \
+  ".noaltmacro\n" /* <sys/sdt.h> leaves the other syntax on */    \
   ".irp place," HOOKLINE_ASM_PLACES_ "\n"                           \
   ".if .Lhookline_word < .Lhookline_words\n"                        \
   ".if .Lhookline_word\n.ascii \" \"\n.endif\n"                     \
