@@ -2,51 +2,7 @@
 /* Reports fork, exec and exit, for the processes in `followed` and no others. */
 #pragma once
 
-#include <bpf/bpf_core_read.h>
-
 #include "state.bpf.h"
-
-/* Only the members that are read. libbpf finds their offsets in the running kernel's BTF. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-  unsigned int inum;
-};
-struct pid_namespace {
-  struct ns_common ns;
-};
-struct upid {
-  int nr;
-  struct pid_namespace* ns;
-};
-struct pid {
-  unsigned int level;
-  struct upid numbers[1];
-};
-typedef struct {
-  int counter;
-} atomic_t;
-struct signal_struct {
-  atomic_t live;
-};
-struct inode {
-  unsigned long i_ino;
-};
-struct file {
-  struct inode* f_inode;
-};
-struct task_struct {
-  int pid;
-  int tgid;
-  struct mm_struct* mm;
-  struct task_struct* group_leader;
-  struct pid* thread_pid;
-  struct signal_struct* signal;
-};
-struct linux_binprm {
-  struct file* file;
-  const char* interp;
-};
-#pragma clang attribute pop
 
 enum { MAX_NAMESPACE_DEPTH = 32, CHANGES_BYTES = 512 * 1024 };
 
@@ -57,21 +13,34 @@ struct {
   __uint(max_entries, CHANGES_BYTES);
 } changes SEC(".maps");
 
+const volatile struct hl_kernel_offsets offsets = {};
 const volatile __u32 pid_namespace_inode = 0;
 const volatile bool follow_children = false;
 
 __u64 changes_lost = 0;
 
+static __always_inline __u64 read_word(__u64 object, __u32 offset) {
+  __u64 value = 0;
+  bpf_probe_read_kernel(&value, sizeof value, (const void*)(object + offset));
+  return value;
+}
+
+static __always_inline __u32 read_int(__u64 object, __u32 offset) {
+  __u32 value = 0;
+  bpf_probe_read_kernel(&value, sizeof value, (const void*)(object + offset));
+  return value;
+}
+
 /* The process's number in the collector's namespace, or 0 if it has none there. */
 VERIFIED_ONCE __u32 visible_pid(__u64 task) {
-  const struct pid* pid = BPF_CORE_READ((struct task_struct*)task, group_leader, thread_pid);
-  const __u32 deepest = BPF_CORE_READ(pid, level);
-  const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
-  for (__u32 level = 0; level <= MAX_NAMESPACE_DEPTH && level <= deepest; ++level) {
-    const struct upid* number =
-        (const void*)(numbers + (__u64)level * bpf_core_type_size(struct upid));
-    if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace_inode)
-      return (__u32)BPF_CORE_READ(number, nr);
+  const __u64 pid = read_word(read_word(task, offsets.task_group_leader), offsets.task_thread_pid);
+  const __u32 deepest = read_int(pid, offsets.pid_level);
+  for (__u64 level = 0; level <= MAX_NAMESPACE_DEPTH && level <= deepest; ++level) {
+    const __u64 number = pid + offsets.pid_numbers + level * offsets.upid_size;
+    if (read_int(read_word(number, offsets.upid_ns), offsets.namespace_inum) ==
+        pid_namespace_inode) {
+      return read_int(number, offsets.upid_nr);
+    }
   }
   return 0;
 }
@@ -83,17 +52,17 @@ static __always_inline void report(struct hl_process_change* change, __u64 size)
 
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args* context) {
-  const struct task_struct* parent = (const void*)context->args[0];
-  const struct task_struct* child = (const void*)context->args[1];
-  if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid)) return 0;
-  const __u32 parent_pid = visible_pid(context->args[0]);
+  const __u64 parent = context->args[0];
+  const __u64 child = context->args[1];
+  if (read_int(child, offsets.task_pid) != read_int(child, offsets.task_tgid)) return 0;
+  const __u32 parent_pid = visible_pid(parent);
   if (!bpf_map_lookup_elem(&followed, &parent_pid)) return 0;
 
   struct hl_process_change change = {
       .change = HL_FORKED,
-      .pid = visible_pid(context->args[1]),
+      .pid = visible_pid(child),
       .parent = parent_pid,
-      .shares_memory = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm)};
+      .shares_memory = read_word(child, offsets.task_mm) == read_word(parent, offsets.task_mm)};
   const __u8 present = 1;
   if (follow_children && bpf_map_update_elem(&followed, &change.pid, &present, BPF_ANY) != 0) {
     __sync_fetch_and_add(&changes_lost, 1);
@@ -108,22 +77,24 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
   const __u32 pid = visible_pid(context->args[0]);
   if (!bpf_map_lookup_elem(&followed, &pid)) return 0;
 
-  const struct task_struct* task = (const void*)context->args[0];
-  const struct linux_binprm* program = (const void*)context->args[2];
+  const __u64 task = context->args[0];
+  const __u64 program = context->args[2];
+  const __u64 inode = read_word(read_word(program, offsets.binprm_file), offsets.file_inode);
   struct hl_exec exec = {
       .process = {.change = HL_EXECED,
                   .pid = pid,
-                  .leader_replaced = (int)context->args[1] != BPF_CORE_READ(task, pid)},
-      .inode = BPF_CORE_READ(program, file, f_inode, i_ino)};
-  bpf_probe_read_kernel_str(exec.path, sizeof exec.path, BPF_CORE_READ(program, interp));
+                  .leader_replaced = (__u32)context->args[1] != read_int(task, offsets.task_pid)},
+      .inode = read_word(inode, offsets.inode_number)};
+  bpf_probe_read_kernel_str(exec.path, sizeof exec.path,
+                            (const void*)read_word(program, offsets.binprm_interp));
   report(&exec.process, sizeof exec);
   return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
 int on_exit(struct bpf_raw_tracepoint_args* context) {
-  const struct task_struct* task = (const void*)context->args[0];
-  if (BPF_CORE_READ(task, signal, live.counter) != 0) return 0;
+  const __u64 task = context->args[0];
+  if (read_int(read_word(task, offsets.task_signal), offsets.signal_live) != 0) return 0;
   struct hl_process_change change = {.change = HL_EXITED, .pid = visible_pid(context->args[0])};
   /* Several threads may see that none is left, but only one deletes the entry. */
   if (bpf_map_delete_elem(&followed, &change.pid) == 0) report(&change, sizeof change);

@@ -2,10 +2,10 @@
 /* The maps and settings of the probe program. */
 #pragma once
 
-#include <bpf/bpf_helpers.h>
-#include <hookline_bpf/abi.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
+#include <bpf/bpf_helpers.h>
+#include <hookline_bpf/abi.h>
 
 /* A function that is not static is verified once, however often it is called. The verifier then
  * knows nothing of its arguments, hence the null checks. */

@@ -113,6 +113,7 @@ int run_command(const RunOptions& options) {
   // A closed standard error is the user's way of not wanting the table.
   write_all(STDERR_FILENO, '\n' + render_table(snapshot));
   if (json) json->write(render_json(snapshot));
+  session.leave_dead_links();
   return status;
 }
 

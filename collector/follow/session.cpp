@@ -96,6 +96,7 @@ void Session::catch_up() {
   }
   if (!ended_.empty()) collect_ended(true);
   programs_.evict_spans_if_full();
+  closer_.close_on_threads();
 }
 
 void Session::retire(int pid, Clock::time_point until) {

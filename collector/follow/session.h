@@ -45,6 +45,9 @@ class Session {
   // The probes stay in place until the session is destroyed, so a report need not wait for that.
   Snapshot finish();
 
+  // Spares the exit the wait for the links of processes that have ended.
+  void leave_dead_links() { closer_.close_in_child(); }
+
  private:
   void on_fork(const hl_process_change& change);
   void retire(int pid, Clock::time_point until);

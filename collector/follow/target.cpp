@@ -56,7 +56,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
 }
 
 Target::~Target() {
-  for (auto& [file, links] : links_) tracing_.closer.close(std::move(links));
+  for (auto& [file, links] : links_) tracing_.closer.add(std::move(links));
 }
 
 void Target::prepare_exec(const Fd& executable, StartUp start_up) {

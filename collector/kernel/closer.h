@@ -1,5 +1,5 @@
-// Closing a link waits for a grace period in the kernel, at times for 100 ms or more. This does
-// it on other threads, several at once.
+// Closing a link waits for a grace period in the kernel, often for 100 ms. This keeps that wait
+// off the main loop, and lets many links share it.
 #pragma once
 
 #include <condition_variable>
@@ -19,11 +19,18 @@ class Closer {
   Closer& operator=(const Closer&) = delete;
   ~Closer();  // waits until all are closed
 
-  void close(std::vector<Fd> descriptors);
+  // They stay open until one of the next two calls, or until many have gathered.
+  void add(std::vector<Fd> descriptors);
+
+  void close_on_threads();
+
+  // For a collector that is about to exit: a child process that does nothing else takes the wait.
+  void close_in_child();
 
  private:
   void work();
 
+  std::vector<Fd> gathered_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Fd> waiting_;

@@ -83,14 +83,19 @@ std::string_view name_of(Backend backend) {
   return backend == Backend::perf ? "perf" : "uprobe-multi";
 }
 
-bool kernel_has_uprobe_multi() {
+Fd load_empty_program(Backend backend) {
   const std::array<bpf_insn, 2> return_zero{
       {{BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, 0}, {BPF_JMP | BPF_EXIT, 0, 0, 0, 0}}};
   bpf_prog_load_opts options{};
   options.sz = sizeof options;
-  options.expected_attach_type = static_cast<bpf_attach_type>(uprobe_multi_attach_type);
-  const Fd program{bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "Dual BSD/GPL", return_zero.data(),
-                                 return_zero.size(), &options)};
+  if (backend == Backend::uprobe_multi)
+    options.expected_attach_type = static_cast<bpf_attach_type>(uprobe_multi_attach_type);
+  return Fd{bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "Dual BSD/GPL", return_zero.data(),
+                          return_zero.size(), &options)};
+}
+
+bool kernel_has_uprobe_multi() {
+  const Fd program = load_empty_program(Backend::uprobe_multi);
   if (!program) return false;
 
   // A folder is refused with EBADF only by a kernel that knows this link. The fix for the PID

@@ -24,6 +24,9 @@ struct Uprobe {
 
 std::string_view name_of(Backend backend);
 
+// A probe program that only returns. Not open if the kernel refuses it.
+Fd load_empty_program(Backend backend);
+
 // Whether uprobe_multi exists, and its PID filter covers every thread. Needs the right to load BPF.
 bool kernel_has_uprobe_multi();
 

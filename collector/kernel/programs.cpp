@@ -3,16 +3,17 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
-#include <malloc.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <random>
 
 #include "base/error.h"
 #include "kernel/rights.h"
+#include "kernel/struct_offsets.h"
 
 namespace hookline {
 namespace {
@@ -27,6 +28,15 @@ std::uint32_t pid_namespace_inode() {
   if (stat("/proc/self/ns/pid", &status) != 0)
     throw Error{"cannot examine /proc/self/ns/pid: {}", reason(errno)};
   return static_cast<std::uint32_t>(status.st_ino);
+}
+
+hl_kernel_offsets kernel_offsets() {
+  std::ifstream btf{kernel_btf_path, std::ios::binary};
+  if (!btf) {
+    throw Error{"cannot read {}: {}; mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF",
+                kernel_btf_path, reason(errno)};
+  }
+  return read_kernel_offsets(btf);
 }
 
 void configure(collector_bpf& object, const KernelSettings& settings, Backend backend,
@@ -54,10 +64,6 @@ void configure(collector_bpf& object, const KernelSettings& settings, Backend ba
 std::string why_not_loaded(int error_number) {
   if (error_number == EPERM || error_number == EACCES) {
     return "a user namespace, a seccomp filter, a security module or kernel lockdown may forbid it";
-  }
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
-    return "/sys/kernel/btf/vmlinux is missing; mount /sys, or use a kernel with "
-           "CONFIG_DEBUG_INFO_BTF";
   }
   return "hookline needs Linux 5.15 or later; HOOKLINE_DEBUG=1 shows the kernel's log";
 }
@@ -103,14 +109,15 @@ Backend choose_backend(std::optional<Backend> forced) {
 
 Programs::Skeleton Programs::load(const KernelSettings& settings, Backend backend) {
   libbpf_set_print(print_if_debugging);
+  const hl_kernel_offsets offsets = kernel_offsets();
   int error_number = 0;
   // A program that may sleep (Linux 6.1) can read a string on a page that nothing has touched.
   for (const bool may_sleep : {true, false}) {
     Skeleton skeleton{collector_bpf__open(), collector_bpf__destroy};
     if (!skeleton) throw Error{"cannot open the built-in BPF programs: {}", reason(errno)};
     configure(*skeleton, settings, backend, may_sleep);
+    skeleton->rodata->offsets = offsets;
     const int result = collector_bpf__load(skeleton.get());
-    malloc_trim(0);  // the kernel's BTF, which libbpf has just read and freed
     if (result == 0) return skeleton;
     if (error_number == 0) error_number = -result;
   }

@@ -40,6 +40,8 @@ std::vector<Fd> link_own_site(Programs& programs, unsigned skipped_bytes, std::u
 
 bool long_nop_becomes_call([[maybe_unused]] Programs& programs, [[maybe_unused]] Closer& closer) {
 #ifdef __x86_64__
+  // Such kernels came after uprobe_multi, and a perf event for the trial is slow to close.
+  if (programs.backend() == Backend::perf) return false;
   constexpr unsigned char nop_prefix = 0x66;
   constexpr unsigned char breakpoint = 0xcc;
   try {
@@ -47,7 +49,7 @@ bool long_nop_becomes_call([[maybe_unused]] Programs& programs, [[maybe_unused]]
     hookline_own_site();
     const unsigned char first_byte =
         reinterpret_cast<const volatile unsigned char*>(&hookline_own_site)[1];
-    closer.close(std::move(links));
+    closer.add(std::move(links));
     return first_byte != nop_prefix && first_byte != breakpoint;
   } catch (const Error&) {
     return false;

@@ -146,6 +146,27 @@ struct hl_losses {
   __u64 ends_without_begin;
 };
 
+/* Where the running kernel keeps what the process tracepoints read, in bytes. */
+struct hl_kernel_offsets {
+  __u32 task_pid;
+  __u32 task_tgid;
+  __u32 task_mm;
+  __u32 task_group_leader;
+  __u32 task_thread_pid;
+  __u32 task_signal;
+  __u32 signal_live;
+  __u32 pid_level;
+  __u32 pid_numbers;
+  __u32 upid_size;
+  __u32 upid_nr;
+  __u32 upid_ns;
+  __u32 namespace_inum;
+  __u32 binprm_file;
+  __u32 binprm_interp;
+  __u32 file_inode;
+  __u32 inode_number;
+};
+
 enum hl_change { HL_FORKED, HL_EXECED, HL_EXITED };
 
 /* PIDs are those of the collector's namespace. */
