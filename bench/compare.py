@@ -1,0 +1,234 @@
+"""Measures hookline beside its peers, and holds each ratio against its target.
+
+Usage: compare.py BIN_DIR [off|event|start|memory|jvm]...
+"""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(sys.argv[1]).resolve()
+HOOKLINE = str(BIN / "hookline")
+TARGET = str(BIN / "bench_target")
+COUNT_BY_LABEL = f"usdt:{TARGET}:bench:event {{ @[str(arg0, arg1)] = count(); }}"
+
+missed: list[str] = []
+
+
+def show(what: str, value: float, unit: str) -> None:
+    print(f"  {what:<52}{value:>10.2f} {unit}", flush=True)
+
+
+def hold(what: str, value: float, limit: float) -> None:
+    verdict = "met" if value <= limit else "MISSED"
+    print(f"  {what:<52}{value:>10.3f}    target {limit:g}: {verdict}", flush=True)
+    if value > limit:
+        missed.append(what)
+
+
+def output_of(command: Sequence[str]) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def seconds_to_run(command: Sequence[str]) -> float:
+    time.sleep(0.4)  # the kernel may still be freeing the probes of the run before
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def interleaved(rounds: int, trials: dict[str, Callable[[], float]]) -> dict[str, list[float]]:
+    """Takes turns, so that a slow spell of the machine hits every contender alike."""
+    results: dict[str, list[float]] = {name: [] for name in trials}
+    for turn in range(rounds):
+        for name in list(trials)[:: 1 if turn % 2 else -1]:
+            results[name].append(trials[name]())
+    return results
+
+
+def medians(results: dict[str, list[float]]) -> dict[str, float]:
+    return {name: statistics.median(values) for name, values in results.items()}
+
+
+class Target:
+    """A running bench_target."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
+
+    def fire(self, kind: str, count: int) -> tuple[float, bool]:
+        assert self.process.stdin and self.process.stdout
+        print(kind, count, file=self.process.stdin, flush=True)
+        nanoseconds, traced = self.process.stdout.readline().split()
+        return float(nanoseconds), traced == "1"
+
+
+@contextlib.contextmanager
+def traced_by(tracer: Sequence[str]) -> Iterator[tuple[Target, int]]:
+    """Yields a fresh target and the PID of its tracer. `{pid}` stands for the target's."""
+    pipe, discard = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen([TARGET], stdin=pipe, stdout=pipe, text=True) as process:
+        target = Target(process)
+        target.fire("event", 1)
+        command = [word.replace("{pid}", str(process.pid)) for word in tracer]
+        with subprocess.Popen(command, stdin=pipe, stdout=discard, stderr=discard) as running:
+            try:
+                while not target.fire("event", 1)[1]:
+                    if running.poll() is not None:
+                        raise RuntimeError(f"{command} ended before it attached")
+                    time.sleep(0.02)
+                time.sleep(0.1)
+                target.fire("event", 20_000)
+                yield target, running.pid
+            finally:
+                running.send_signal(signal.SIGINT)
+
+
+TRACERS = {
+    "hookline": [HOOKLINE, "attach", "--pid", "{pid}"],
+    "hookline, perf fallback": [HOOKLINE, "attach", "--pid", "{pid}", "--backend", "perf"],
+    "bpftrace": ["bpftrace", "-p", "{pid}", "-e", COUNT_BY_LABEL],
+    "empty program": [str(BIN / "bench_empty_probe"), TARGET, "{pid}", "bench:event", "best"],
+    "empty program, as a trap": [str(BIN / "bench_empty_probe"), TARGET, "{pid}", "bench:event", "trap"],
+}
+
+
+def cost_of_one(tracer: str, kind: str = "event") -> float:
+    with traced_by(TRACERS[tracer]) as (target, _):
+        return statistics.median(target.fire(kind, 40_000)[0] for _ in range(9))
+
+
+def instructions_when_off() -> int:
+    source = (
+        "#include <hookline/hook.h>\nHOOKLINE_HOOK(a, b, (long, c));\nlong costly();\n"
+        "void with() { HOOKLINE_FIRE(b, costly()); }\n"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        compiler = ["c++", "-O2", f"-I{ROOT}/probes/include", "-xc++", "-c", "-", "-o", f"{folder}/a.o"]
+        subprocess.run(compiler, input=source, text=True, check=True)
+        listing = output_of(["objdump", "--disassemble=_Z4withv", "--no-show-raw-insn", f"{folder}/a.o"])
+    return re.findall(r"^ +[0-9a-f]+:\t(\w+)", listing, re.MULTILINE).index("ret")
+
+
+def off() -> None:
+    """A hook that is off, and a listener"""
+    flags = ["format=json", "repetitions=15", "min_time=0.1", "enable_random_interleaving=true"]
+    report = json.loads(output_of([str(BIN / "bench_hook"), *(f"--benchmark_{flag}" for flag in flags)]))
+    times = {run["run_name"]: run["cpu_time"] for run in report["benchmarks"] if run.get("aggregate_name") == "median"}
+    for name, nanoseconds in sorted(times.items()):
+        show(name, nanoseconds, "ns")
+    hold("instructions", instructions_when_off(), 2)
+    hold("hook_off / sdt_off", times["hook_off"] / times["sdt_off"], 1)
+
+
+def event() -> None:
+    """A traced event, counted by label"""
+
+    def trial(tracer: str) -> Callable[[], float]:
+        return lambda: cost_of_one(tracer)
+
+    costs = medians(interleaved(5, {name: trial(name) for name in TRACERS}))
+    for name, nanoseconds in costs.items():
+        show(name, nanoseconds, "ns")
+    show("hookline, a span with its histogram", cost_of_one("hookline", "span"), "ns")
+    hold("hookline / bpftrace", costs["hookline"] / costs["bpftrace"], 1)
+    hold("hookline / empty program", costs["hookline"] / costs["empty program"], 1.25)
+
+
+def start() -> None:
+    """A short program, from start to exit"""
+    commands = {
+        "hookline run": [HOOKLINE, "run", "--", TARGET],
+        "hookline run --backend perf": [HOOKLINE, "run", "--backend", "perf", "--", TARGET],
+        "bpftrace -c": ["bpftrace", "-e", COUNT_BY_LABEL, "-c", TARGET],
+    }
+
+    def trial(command: list[str]) -> Callable[[], float]:
+        return lambda: seconds_to_run(command)
+
+    times = medians(interleaved(15, {name: trial(command) for name, command in commands.items()}))
+    for name, seconds in times.items():
+        show(name, seconds * 1000, "ms")
+    hold("hookline run / bpftrace -c", times["hookline run"] / times["bpftrace -c"], 0.5)
+
+
+def peak_mebibytes(tracer: str) -> float:
+    """The peak resident set, plus what the kernel charges for each of its BPF maps and programs."""
+    with traced_by(TRACERS[tracer]) as (_, pid):
+        status = Path(f"/proc/{pid}/status").read_text()
+        total = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024
+        objects: dict[str, int] = {}
+        for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
+            for size, name in re.findall(r"memlock:\s*(\d+)\n((?:map|prog)_id:\s*\d+)", entry.read_text()):
+                objects[name] = int(size)
+        if not objects:
+            raise RuntimeError(f"found no BPF maps of {tracer}")
+        return (total + sum(objects.values())) / 2**20
+
+
+def memory() -> None:
+    """Peak memory, BPF maps included"""
+    sizes = {name: peak_mebibytes(name) for name in ("hookline", "bpftrace")}
+    for name, size in sizes.items():
+        show(name, size, "MiB")
+    hold("hookline / bpftrace", sizes["hookline"] / sizes["bpftrace"], 0.25)
+
+
+def jvm() -> None:
+    """A JVM under GC load, with the default events"""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["javac", "-d", folder, str(ROOT / "examples/java/Churn.java")], check=True)
+        java = ["java", "-Xms512m", "-Xmx512m", "-XX:+UseG1GC", "-cp", folder, "Churn", "10000"]
+        report = Path(folder, "report.json")
+        stopwatch = ["bash", "-c", 'a=$EPOCHREALTIME; "$@" >/dev/null; echo "$a $EPOCHREALTIME"', "-"]
+
+        def life_of_jvm(wrapper: list[str]) -> float:
+            began, ended = output_of([*wrapper, *stopwatch, *java]).replace(",", ".").split()
+            return float(ended) - float(began)
+
+        traced = [HOOKLINE, "run", "--json", str(report), "--"]
+        rounds = int(os.environ.get("BENCH_JVM_ROUNDS", "30"))
+        results = interleaved(rounds, {"alone": lambda: life_of_jvm([]), "traced": lambda: life_of_jvm(traced)})
+        rows = json.loads(report.read_text())["processes"][0]["events"]
+
+    # A collection's probes fire for each of G1's eight memory pools.
+    hits = sum(row["count"] * {"gc": 16, "class_load": 1, "class_unload": 1}.get(row["name"], 2) for row in rows)
+    # HotSpot's sites are traps, and half of a span is the dearest thing that is done in one.
+    work = cost_of_one("hookline", "span") / 2 - cost_of_one("empty program")
+    per_hit = cost_of_one("empty program, as a trap") + work
+    times = medians(results)
+    changes = [100 * (b / a - 1) for a, b in zip(results["alone"], results["traced"])]
+    show("alone", times["alone"], "s")
+    show("under hookline run", times["traced"], "s")
+    show("probe hits", hits, "")
+    show("one hit", per_hit, "ns")
+    show("standard error of the wall-clock figure", statistics.stdev(changes) / len(changes) ** 0.5, "%")
+    hold("% slower, as hits x cost of one", 100 * hits * per_hit / 1e9 / times["alone"], 1)
+    hold("% slower, by wall clock (mean of pairs)", statistics.mean(changes), 1)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (off, event, start, memory, jvm)}
+    chosen = sys.argv[2:] or list(parts)
+    if not set(chosen) <= set(parts):
+        print(f"the parts are {', '.join(parts)}", file=sys.stderr)
+        return 2
+    for name in chosen:
+        print(parts[name].__doc__)
+        parts[name]()
+    print(f"missed: {'; '.join(missed)}" if missed else "every target was met")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
