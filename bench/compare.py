@@ -5,7 +5,6 @@ Usage: compare.py BIN_DIR [off|event|start|memory|jvm]...
 
 import contextlib
 import json
-import os
 import re
 import signal
 import statistics
@@ -197,7 +196,7 @@ def jvm() -> None:
             return float(ended) - float(began)
 
         traced = [HOOKLINE, "run", "--json", str(report), "--"]
-        rounds = int(os.environ.get("BENCH_JVM_ROUNDS", "30"))
+        rounds = 40
         results = interleaved(rounds, {"alone": lambda: life_of_jvm([]), "traced": lambda: life_of_jvm(traced)})
         rows = json.loads(report.read_text())["processes"][0]["events"]
 

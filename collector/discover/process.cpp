@@ -76,6 +76,9 @@ void require_process(int pid) {
   if (status_field(*status, "State").starts_with('Z') && status_field(*status, "Threads") == "1") {
     throw Error{"process {} has ended, and only waits for its parent to collect it", pid};
   }
+  if (!read_link(proc_path(pid, "exe")) && errno == EACCES) {
+    throw Error{"cannot read {}: permission denied{}", proc_path(pid, "exe"), rights_advice()};
+  }
 }
 
 std::vector<Mapping> read_mappings(int pid) {

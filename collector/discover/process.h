@@ -23,7 +23,7 @@ struct StartUp {
 // Throws unless /proc shows the collector's own PID namespace.
 void require_own_proc();
 
-// Throws unless the number is that of a live process.
+// Throws unless the number is that of a live process that the collector may read.
 void require_process(int pid);
 
 // Empty once the process, or its first thread, has ended.

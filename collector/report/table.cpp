@@ -111,14 +111,13 @@ std::string render_process(const ProcessReport& process) {
 
 std::string render_losses(const ProcessReport& process) {
   const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
-      {process.lost.ring_full, "ring_full: not counted, because the ring buffer was full"},
+      {process.lost.ring_full, "ring_full (not counted: the ring buffer was full)"},
       {process.lost.map_full,
-       "map_full: not counted, because the kernel's table was full; raise --max-rows"},
+       "map_full (not counted: the kernel's table was full; raise --max-rows)"},
       {process.lost.unreadable_string,
-       "unreadable_string: not counted, because an argument could not be read"},
+       "unreadable_string (not counted: an argument could not be read)"},
       {process.lost.unpaired,
-       "unpaired: a begin with no end is counted but not timed, and an end with no begin is "
-       "neither"},
+       "unpaired (spans that lack their begin or their end, and so a duration)"},
   }};
   std::string text;
   for (const auto& [count, explanation] : reasons) {

@@ -143,43 +143,49 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
 
 #endif
 
-#define HOOKLINE_ENABLED_FUNCTION_(kind, id, ...)                                        \
-  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ bool HOOKLINE_DEFINE_(id, enabled)(HOOKLINE_VOID_) \
-      HOOKLINE_NOEXCEPT_ {                                                               \
-    HOOKLINE_ENABLED_BODY_(kind, id, __VA_ARGS__)                                        \
+/* clang-format off */
+#define HOOKLINE_ENABLED_FUNCTION_(kind, id, ...)                    \
+  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ bool                           \
+  HOOKLINE_DEFINE_(id, enabled)(HOOKLINE_VOID_) HOOKLINE_NOEXCEPT_ { \
+    HOOKLINE_ENABLED_BODY_(kind, id, __VA_ARGS__)                    \
   }
 
-#define HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, ...)                    \
-  HOOKLINE_ENABLED_FUNCTION_(EVENT, id, provider, name, __VA_ARGS__)          \
-  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(                    \
-      id, fire)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ { \
-    HOOKLINE_AUDIENCE_(id, HOOKLINE_TOKEN_TRACED_)                            \
-    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)               \
+#define HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, ...)                                 \
+  HOOKLINE_ENABLED_FUNCTION_(EVENT, id, provider, name, __VA_ARGS__)                       \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                   \
+  HOOKLINE_DEFINE_(id, fire)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ { \
+    HOOKLINE_AUDIENCE_(id, HOOKLINE_TOKEN_TRACED_)                                         \
+    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                            \
   }
 
-#define HOOKLINE_SPAN_FUNCTIONS_(id, end_type, provider, name, ...)                               \
-  HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                               \
-  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ hookline_token HOOKLINE_DEFINE_(                              \
-      id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {                    \
-    HOOKLINE_AUDIENCE_(id, hookline_new_token_(&hookline_slot_##id))                              \
-    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                                   \
-    return hookline_token_of_(hookline_audience);                                                 \
-  }                                                                                               \
-  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(id, end)(                               \
-      hookline_token hookline_begun, HOOKLINE_PARAMETERS_(END, __VA_ARGS__))                      \
-      HOOKLINE_NOEXCEPT_{HOOKLINE_DELIVER_(END, id, hookline_begun.bits,                          \
-                                           __VA_ARGS__)} HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void \
-      HOOKLINE_DEFINE_(id, end_with)(hookline_token hookline_begun, end_type * hookline_values)   \
-          HOOKLINE_NOEXCEPT_ {                                                                    \
-    (void)hookline_values;                                                                        \
-    HOOKLINE_DEFINE_(id, end)                                                                     \
-    (hookline_begun, HOOKLINE_FIELDS_(END, HOOKLINE_MEMBER_ARGUMENT_, __VA_ARGS__) 0);            \
-  }                                                                                               \
-  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void HOOKLINE_DEFINE_(                                        \
-      id, end_with_zeros)(hookline_token hookline_begun) HOOKLINE_NOEXCEPT_ {                     \
-    HOOKLINE_ZEROED_(end_type, hookline_zeros);                                                   \
-    HOOKLINE_DEFINE_(id, end_with)(hookline_begun, &hookline_zeros);                              \
+#define HOOKLINE_SPAN_FUNCTIONS_(id, end_type, provider, name, ...)                             \
+  HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ hookline_token                                              \
+  HOOKLINE_DEFINE_(id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {     \
+    HOOKLINE_AUDIENCE_(id, hookline_new_token_(&hookline_slot_##id))                            \
+    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                                 \
+    return hookline_token_of_(hookline_audience);                                               \
+  }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
+  HOOKLINE_DEFINE_(id, end)(hookline_token hookline_begun,                                      \
+                            HOOKLINE_PARAMETERS_(END, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {        \
+    /* A module that only ends the span needs its sites too. */                                 \
+    (void)HOOKLINE_DEFINE_(id, enabled)();                                                      \
+    HOOKLINE_DELIVER_(END, id, hookline_begun.bits, __VA_ARGS__)                                \
+  }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void                                                      \
+  HOOKLINE_DEFINE_(id, end_with)(hookline_token hookline_begun,                                 \
+                                 end_type* hookline_values) HOOKLINE_NOEXCEPT_ {                \
+    (void)hookline_values;                                                                      \
+    HOOKLINE_DEFINE_(id, end)(hookline_begun,                                                   \
+                              HOOKLINE_FIELDS_(END, HOOKLINE_MEMBER_ARGUMENT_, __VA_ARGS__) 0); \
+  }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
+  HOOKLINE_DEFINE_(id, end_with_zeros)(hookline_token hookline_begun) HOOKLINE_NOEXCEPT_ {      \
+    HOOKLINE_ZEROED_(end_type, hookline_zeros);                                                 \
+    HOOKLINE_DEFINE_(id, end_with)(hookline_begun, &hookline_zeros);                            \
   }
+/* clang-format on */
 
 #define HOOKLINE_CHECK_FIELD_(type, name, flags, is_result)                                     \
   HOOKLINE_STATIC_ASSERT_(HOOKLINE_TYPE_OF_(type) != 0,                                         \

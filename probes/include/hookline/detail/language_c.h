@@ -79,10 +79,13 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
                        , ~)                                                        \
   } tag;
 
+/* clang-format off */
 #define HOOKLINE_DECLARE_EVENT_(id, provider, name, ...)     \
   HOOKLINE_EXTERNS_(id, provider, name)                      \
   HOOKLINE_STRUCT_(id, MAIN, __VA_ARGS__)                    \
+  HOOKLINE_QUIET_BEGIN_                                      \
   HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, __VA_ARGS__) \
+  HOOKLINE_QUIET_END_                                        \
   HOOKLINE_EVENT_CHECKS_(__VA_ARGS__)
 
 #define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                          \
@@ -90,17 +93,20 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   HOOKLINE_STRUCT_(id, ALL, __VA_ARGS__)                                         \
   HOOKLINE_STRUCT_(id##_begin, MAIN, __VA_ARGS__)                                \
   HOOKLINE_STRUCT_(id##_end, END, __VA_ARGS__)                                   \
+  HOOKLINE_QUIET_BEGIN_                                                          \
   HOOKLINE_SPAN_FUNCTIONS_(id, id##_end, provider, name, __VA_ARGS__)            \
+  HOOKLINE_QUIET_END_                                                            \
   struct hookline_scope_of_##id {                                                \
     hookline_token token;                                                        \
     id##_end at_end;                                                             \
   };                                                                             \
-  static HOOKLINE_INLINE_ void hookline_leave_of_##id(                           \
-      struct hookline_scope_of_##id* hookline_scope) {                           \
+  static HOOKLINE_INLINE_ void                                                   \
+  hookline_leave_of_##id(struct hookline_scope_of_##id* hookline_scope) {        \
     if (HOOKLINE_WAS_BEGUN_(hookline_scope->token))                              \
       hookline_end_with_of_##id(hookline_scope->token, &hookline_scope->at_end); \
   }                                                                              \
   HOOKLINE_CHECKS_(__VA_ARGS__)
+/* clang-format on */
 
 #ifdef __GNUC__
 #define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...)      \

@@ -137,14 +137,12 @@ class Scope {
   if (is_result) HOOKLINE_PACK_(type, hookline_at, name);   \
   hookline_at += HOOKLINE_TYPE_WORDS(HOOKLINE_TYPE_OF_(type));
 
+/* clang-format off */
 /* The fields of one part, and what hookline::listen needs to rebuild them from words. */
 #define HOOKLINE_PAYLOAD_(self, part, span, provider, name, ...)                       \
   HOOKLINE_FIELDS_(part, HOOKLINE_MEMBER_, __VA_ARGS__)                                \
   static HOOKLINE_INLINE_ ::hookline::detail::Identity hookline_identity() noexcept {  \
-    return {#provider,                                                                 \
-            #name,                                                                     \
-            HOOKLINE_PART_##part,                                                      \
-            span,                                                                      \
+    return {#provider, #name, HOOKLINE_PART_##part, span,                              \
             {HOOKLINE_FIELDS_(part, HOOKLINE_IDENTIFY_FIELD_, __VA_ARGS__)}};          \
   }                                                                                    \
   static HOOKLINE_INLINE_ struct self hookline_read(                                   \
@@ -152,33 +150,35 @@ class Scope {
     return {HOOKLINE_FIELDS_(part, HOOKLINE_READ_FIELD_, __VA_ARGS__)};                \
   }                                                                                    \
   HOOKLINE_INLINE_ void hookline_write_results(uint64_t* hookline_at) const noexcept { \
-    HOOKLINE_FIELDS_(part, HOOKLINE_WRITE_FIELD_, __VA_ARGS__)(void) hookline_at;      \
+    HOOKLINE_FIELDS_(part, HOOKLINE_WRITE_FIELD_, __VA_ARGS__)                         \
+    (void)hookline_at;                                                                 \
   }
 
 #define HOOKLINE_DECLARE_EVENT_(id, provider, name, ...)              \
   HOOKLINE_EXTERNS_(id, provider, name)                               \
+  HOOKLINE_QUIET_BEGIN_                                               \
   struct name {                                                       \
     HOOKLINE_PAYLOAD_(name, MAIN, false, provider, name, __VA_ARGS__) \
     HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, __VA_ARGS__)        \
   };                                                                  \
+  HOOKLINE_QUIET_END_                                                 \
   using id = struct name;                                             \
   HOOKLINE_EVENT_CHECKS_(__VA_ARGS__)
 
-#define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                 \
-  HOOKLINE_EXTERNS_(id, provider, name)                                 \
-  struct name {                                                         \
-    struct begin {                                                      \
-      HOOKLINE_PAYLOAD_(begin, MAIN, true, provider, name, __VA_ARGS__) \
-    };                                                                  \
-    struct end {                                                        \
-      HOOKLINE_PAYLOAD_(end, END, true, provider, name, __VA_ARGS__)    \
-    };                                                                  \
-    HOOKLINE_SPAN_FUNCTIONS_(id, end, provider, name, __VA_ARGS__)      \
-  };                                                                    \
-  using id = struct name;                                               \
-  using id##_begin = id::begin;                                         \
-  using id##_end = id::end;                                             \
+#define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                                 \
+  HOOKLINE_EXTERNS_(id, provider, name)                                                 \
+  HOOKLINE_QUIET_BEGIN_                                                                 \
+  struct name {                                                                         \
+    struct begin { HOOKLINE_PAYLOAD_(begin, MAIN, true, provider, name, __VA_ARGS__) }; \
+    struct end { HOOKLINE_PAYLOAD_(end, END, true, provider, name, __VA_ARGS__) };      \
+    HOOKLINE_SPAN_FUNCTIONS_(id, end, provider, name, __VA_ARGS__)                      \
+  };                                                                                    \
+  HOOKLINE_QUIET_END_                                                                   \
+  using id = struct name;                                                               \
+  using id##_begin = id::begin;                                                         \
+  using id##_end = id::end;                                                             \
   HOOKLINE_CHECKS_(__VA_ARGS__)
+/* clang-format on */
 
 #define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...) \
   ::hookline::detail::Scope<span> variable { HOOKLINE_BEGIN_(span, __VA_ARGS__) }

@@ -20,9 +20,16 @@
 #if HOOKLINE_ACTIVE
 /* Gates belong to a module, so no function that names one may be interposed by another module. */
 #define HOOKLINE_HIDDEN_ __attribute__((visibility("hidden")))
-#define HOOKLINE_COLD_ __attribute__((noinline, cold, unused))
+/* Without `inline`, gcc may keep the function of a hook that is never used. */
+#define HOOKLINE_COLD_ __attribute__((noinline, cold, unused)) inline
+/* gcc remarks on that pair of words, and on `hidden` inside an unnamed namespace. */
+#define HOOKLINE_QUIET_BEGIN_ \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wattributes\"")
+#define HOOKLINE_QUIET_END_ _Pragma("GCC diagnostic pop")
 #else
 #define HOOKLINE_HIDDEN_
+#define HOOKLINE_QUIET_BEGIN_
+#define HOOKLINE_QUIET_END_
 #define HOOKLINE_COLD_ HOOKLINE_INLINE_
 #endif
 

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# What the other scripts share: packages, rights and the build. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+build_packages=(g++ make cmake pkg-config clang bpftool libbpf-dev libelf-dev libcli11-dev
+  libfmt-dev nlohmann-json3-dev libtomlplusplus-dev)
+
+fail() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# require_root PURPOSE: fails early, rather than after a long build.
+require_root() {
+  ((EUID == 0)) || { command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo true; }; } ||
+    fail "needs root to $1; run it as root, or as a user who may use sudo"
+}
+
+has_package() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ ^installed ]]
+}
+
+# Without apt, a package counts as present if its program or header is.
+has_equivalent() {
+  local -A signs=([libbpf-dev]=bpf/libbpf.h [libelf-dev]=gelf.h [libcli11-dev]=CLI/CLI.hpp
+    [libfmt-dev]=fmt/core.h [nlohmann-json3-dev]=nlohmann/json.hpp
+    [libtomlplusplus-dev]=toml++/toml.h [libgmock-dev]=gmock/gmock.h
+    [libbenchmark-dev]=benchmark/benchmark.h [systemtap-sdt-dev]=sys/sdt.h
+    [openjdk-17-jdk-headless]=javac [php-cli]=php [python3-pytest]=pytest [lld]=ld.lld
+    [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64)
+  local sign=${signs[$1]:-$1}
+  PATH=$PATH:/usr/sbin:/sbin command -v "$sign" >/dev/null ||
+    echo "#include <$sign>" | c++ -E -xc++ - >/dev/null 2>&1
+}
+
+install_packages() {
+  local is_present=has_package missing=() package
+  grep -qs '^ID=debian' /etc/os-release || is_present=has_equivalent
+  for package in "$@"; do
+    "$is_present" "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  [[ $is_present == has_package ]] ||
+    fail "install this system's equivalents of these Debian packages: ${missing[*]}"
+  require_root "install ${missing[*]}"
+  echo "Installing ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
+}
+
+# configure_and_build FOLDER "TARGETS" CMAKE_ARGUMENTS...
+configure_and_build() {
+  local folder=$1 targets
+  read -ra targets <<<"$2"
+  shift 2
+  echo "Building in $folder"
+  cmake -S "$root" -B "$folder" -DCMAKE_RULE_MESSAGES=OFF "$@" >/dev/null
+  cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
+}

@@ -1,0 +1,83 @@
+#include "plan/adapter_file.h"
+#include "plan/command_name.h"
+#include "support.h"
+
+namespace hookline {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr std::string_view start = "runtime = \"db\"\n[[event]]\nname = \"query\"\n";
+
+std::string error_in(std::string_view rest) {
+  return error_of([rest] { parse_adapter(std::string{start}.append(rest), "db.toml"); });
+}
+
+TEST(Adapter, AMistakeNamesItsFileLineAndKey) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"prboe = \"a\"", "db.toml:4: key 'prboe': unknown key"},
+      {"", "db.toml:2: key 'begin': is missing"},
+      {"begin = \"a\"", "db.toml:2: key 'end': is missing"},
+      {"probe = 3", "db.toml:4: key 'probe': must be a string"},
+      {"probe = []", "db.toml:4: key 'probe': must name a probe"},
+      {"probe = [\"a\", \"db:a\"]", "db.toml:4: key 'probe': names a probe twice"},
+      {"probe = \"a\"\nend = \"b\"", "db.toml:5: key 'end': belongs to a span"},
+      {"probe = \"a\"\nhot = \"yes\"", "db.toml:5: key 'hot': must be true or false"},
+      {"probe = \"a\"\nwhen = \"arg0 >= 1\"",
+       "db.toml:5: key 'when': 'arg0 >= 1' is not a condition"},
+      {"probe = \"a\"\nswitch = \"on\"", "db.toml:5: key 'switch': there is no [switches.on]"},
+      {"probe = \"a\"\nlabels.x = \"{arg12}\"", "db.toml:5: key 'x': 'arg12' is not an argument"},
+      {"probe = \"a\"\nlabels.x = \"{string(arg0)}\"",
+       "db.toml:5: key 'x': '{string(arg0)}' is not one of"},
+      {"probe = \"a\"\nlabels.x = \"{arg0\"", "db.toml:5: key 'x': a brace has no partner"},
+      {"probe = \"a\"\nlabels.x = \"str(arg0)\"", "db.toml:5: key 'x': 'str(arg0)' is plain text"},
+      {"probe = \"a\"\nlabels.x = { txet = \"a\" }", "db.toml:5: key 'txet': unknown key"},
+      {"begin = \"a\"\nend = \"b\"\npairing = \"nested\"",
+       "db.toml:6: key 'pairing': 'nested' is not one of"},
+      {"probe = a", "db.toml:4: not valid TOML"}};
+  for (const auto& [text, expected] : cases) EXPECT_THAT(error_in(text), HasSubstr(expected));
+}
+
+TEST(Adapter, DeepNestingIsRefusedQuickly) {
+  std::string dotted;
+  for (int level = 0; level < 100'000; ++level) dotted += "a.";
+  EXPECT_THAT(error_in(dotted + "a = 1"), HasSubstr("db.toml:4: a line may hold at most"));
+  EXPECT_THAT(error_in("a = " + std::string(100'000, '[')), HasSubstr("db.toml:4: not valid TOML"));
+}
+
+TEST(Adapter, ALaterVersionIsRefusedBeforeItsKeys) {
+  EXPECT_THAT(error_of([] { parse_adapter("novel = 1\nversion = 2", "a"); }),
+              HasSubstr("reads version 1, not 2"));
+}
+
+TEST(Adapter, AByteOrderMarkAndCrlfChangeNothing) {
+  const Adapter plain = parse_adapter(std::string{start} + "probe = \"a\"\n", "a");
+  const Adapter saved = parse_adapter(
+      "\xef\xbb\xbfruntime = \"db\"\r\n[[event]]\r\nname = \"query\"\r\nprobe = \"a\"\r\n", "a");
+  EXPECT_EQ(plain.events, saved.events);
+  EXPECT_EQ(plain.events.at(0).name, "db.query");
+  EXPECT_THAT(plain.events.at(0).probes, testing::ElementsAre("db:a"));
+}
+
+TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {
+  const std::vector<Adapter> adapters = load_adapters({});
+  const std::pair<std::vector<std::string>, const char*> cases[] = {
+      {{"java", "-cp", "secret", "-Dkey=secret", "-verbose:gc", "com.x.Main", "secret"},
+       "java com.x.Main"},
+      {{"java", "--add-opens=a/b=c", "-jar", "/srv/app.jar", "secret"}, "java app.jar"},
+      {{"java", "@options", "secret"}, "java"},
+      {{"java", "--novel", "key=secret", "Main"}, "java"},
+      {{"python3", "-W", "secret", "-u", "/srv/app.py", "secret"}, "python3 app.py"},
+      {{"python3", "-uc", "secret"}, "python3 -c"},
+      {{"python3", "-mhttp.server", "secret"}, "python3 http.server"},
+      {{"python3", "-", "secret"}, "python3"},
+      {{"ruby", "-rjson", "-I", "secret", "-ne", "secret"}, "ruby -e"},
+      {{"php", "-d", "secret", "-f", "index.php"}, "php index.php"},
+      {{"php", "--", "secret"}, "php"},
+      {{"server", "secret"}, "server"}};
+  for (const auto& [words, expected] : cases)
+    EXPECT_EQ(command_name("/usr/bin/" + words[0], words, adapters), expected);
+}
+
+}  // namespace
+}  // namespace hookline

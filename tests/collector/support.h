@@ -1,0 +1,18 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "base/error.h"
+
+// The message of the Error that `action` throws.
+template <typename Action>
+std::string error_of(Action action) {
+  try {
+    action();
+  } catch (const hookline::Error& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}

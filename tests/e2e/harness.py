@@ -1,0 +1,168 @@
+"""Starts hookline, bpftrace and their targets, and reads what they report."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
+HOOKLINE = BUILD / "bin/hookline"
+RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--export-dynamic-symbol=hookline_module_loaded"]
+INCLUDES = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
+PYTHON = "/usr/bin/python3"  # Debian's build has the probes
+BACKENDS = ["auto", "perf"]
+NO_LOSS = {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 0}
+TIMEOUT = 180
+
+started = []
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(str(tool)):
+            pytest.skip(f"{tool} is not installed")
+
+
+def execute(*words, status=0, env=None, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run(
+        [str(word) for word in words],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=TIMEOUT,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert status in (None, result.returncode), f"{words}: {result.returncode}\n{result.stdout}{result.stderr}"
+    return result
+
+
+def start(*words, **options):
+    pipes = {stream: subprocess.PIPE for stream in ("stdin", "stdout", "stderr")}
+    process = subprocess.Popen([str(word) for word in words], text=True, **{**pipes, **options})
+    started.append(process)
+    return process
+
+
+def stop_all():
+    while started:
+        process = started.pop()
+        process.kill()
+        if process.stdin and not process.stdin.closed:
+            process.stdin.close()
+        process.wait()
+
+
+def ask(process, line):
+    print(line, file=process.stdin, flush=True)
+    return process.stdout.readline().strip()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+class Builder:
+    def __init__(self, folder):
+        self.folder = folder
+        self.built = {}
+
+    def __call__(self, source, *flags, name=None):
+        key = (source, flags, name)
+        if key not in self.built:
+            output = self.folder / str(len(self.built)) / (name or Path(source).stem)
+            output.parent.mkdir(exist_ok=True)
+            compiler = ["g++", "-std=c++17"] if source.endswith(".cpp") else ["gcc", "-D_GNU_SOURCE"]
+            execute(*compiler, "-O2", "-pthread", *INCLUDES, PROGRAMS / source, *flags, "-o", output)
+            self.built[key] = output
+        return self.built[key]
+
+
+class Report:
+    def __init__(self, path, stdout, stderr):
+        self.json = json.loads(Path(path).read_bytes().decode("utf-8"))
+        self.stdout, self.stderr = stdout, stderr
+        self.processes, self.lost = self.json["processes"], self.json["lost"]
+        self.codes = {notice["code"] for notice in self.json["notices"]}
+
+    def rows(self, event, pid=None, **labels):
+        return [
+            row
+            for process in self.processes
+            for row in process["events"]
+            if pid in (None, process["pid"]) and row["name"] == event and labels.items() <= row["labels"].items()
+        ]
+
+    def row(self, event, **labels):
+        (row,) = self.rows(event, **labels)
+        return row
+
+    def count(self, event, pid=None, **labels):
+        return sum(row["count"] for row in self.rows(event, pid, **labels))
+
+    def by_label(self, event, label):
+        return {row["labels"].get(label): row["count"] for row in self.rows(event) if row["count"]}
+
+    def notice(self, code):
+        return " ".join(notice["text"] for notice in self.json["notices"] if notice["code"] == code)
+
+
+class Attached:
+    def __init__(self, process, path):
+        self.process, self.path = process, path
+        assert "watching" in process.stderr.readline()
+
+    def report(self, interrupt=True):
+        if interrupt:
+            self.process.send_signal(signal.SIGINT)
+        stdout, stderr = self.process.communicate(timeout=TIMEOUT)
+        assert self.process.returncode == 0, stderr
+        return Report(self.path, stdout, stderr)
+
+
+class Hookline:
+    def __init__(self, folder, backend="auto"):
+        self.backend = backend
+        self.paths = (folder / f"report{number}.json" for number in itertools.count())
+
+    def run(self, *command, options=(), through=(), **settings):
+        path = next(self.paths)
+        flags = ["--backend", self.backend, "--json", path, *options]
+        result = execute(*through, HOOKLINE, "run", *flags, "--", *command, **settings)
+        report = Report(path, result.stdout, result.stderr)
+        assert self.backend in ("auto", report.json["backend"])
+        return report
+
+    def attach(self, *pids, options=()):
+        path = next(self.paths)
+        scope = [word for pid in pids for word in ("--pid", pid)]
+        return Attached(start(HOOKLINE, "attach", *scope, "--backend", self.backend, "--json", path, *options), path)
+
+
+def bpftrace(program, *command):
+    """Runs a command under bpftrace. Returns their output, which they share."""
+    need("bpftrace")
+    return execute("bpftrace", "-e", program, "-c", " ".join(map(str, command))).stdout
+
+
+def maps_in(output):
+    return {name: int(value) for name, value in re.findall(r"^@(.*): (-?\d+)$", output, re.MULTILINE)}
+
+
+def account_in(output):
+    """The `name: number` lines in which a target gives its own account."""
+    return {name: int(value) for name, value in re.findall(r"^([^@\n].*): (\d+)$", output, re.MULTILINE)}

@@ -1,0 +1,92 @@
+/* Probes as <sys/sdt.h> writes them, in the forms that have misled tracers. */
+#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
+
+#include <fcntl.h>
+#include <hookline/hook.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sdt.h>
+#include <unistd.h>
+
+#define SEMAPHORE(name) __attribute__((section(".probes"), used)) volatile unsigned short name
+
+SEMAPHORE(foreign_inlined_semaphore);
+SEMAPHORE(foreign_form_semaphore);
+SEMAPHORE(foreign_text_semaphore);
+SEMAPHORE(foreign_begin_semaphore);
+SEMAPHORE(foreign_end_semaphore);
+SEMAPHORE(first_semaphore);
+SEMAPHORE(second_semaphore);
+
+HOOKLINE_HOOK(beside, sdt, (int, number));
+
+static inline __attribute__((always_inline)) void inlined(long number) {
+  if (foreign_inlined_semaphore) STAP_PROBE1(foreign, inlined, number);
+}
+
+static void fire_with_own_semaphores(void) {
+#define foreign_own_semaphore first_semaphore
+  if (first_semaphore) STAP_PROBE(foreign, own);
+#undef foreign_own_semaphore
+}
+
+static void fire_with_second_semaphore(void) {
+#define foreign_own_semaphore second_semaphore
+  if (second_semaphore) STAP_PROBE(foreign, own);
+#undef foreign_own_semaphore
+}
+
+__attribute__((used)) long named_values[] = {0, 77};
+
+#define FORM(setup, argument)                                         \
+  __asm__ volatile(setup "\n" STAP_PROBE_ASM(foreign, form, argument) \
+                   :                                                  \
+                   : "a"(table)                                       \
+                   : "rdx", "rcx", "memory")
+
+static void fire_forms(void) {
+  static const int table[] = {0, 0, 0, 0, 0, -33};
+  /* clang-format off */
+#ifdef __x86_64__
+  FORM("mov $3, %%rdx", -4@8(%%rax,%%rdx,4));
+  FORM("mov $0x2c01, %%rcx", 1@%%ch);
+  FORM("mov $-2, %%cx", -2@%%cx);
+  FORM("", 4@$5);
+  FORM("", 8@8+named_values(%%rip));
+  FORM("", 8@%%xmm0);
+  __asm__ volatile("sub $256, %%rsp\nmovq $11, (%%rsp)\n" STAP_PROBE_ASM(foreign, form, 8@(%%rsp))
+                   "\nadd $256, %%rsp" ::: "memory");
+#endif
+  /* clang-format on */
+}
+
+/* The file holds a string that straddles two pages, and neither has been touched. */
+static void fire_texts(const char* path) {
+  const long page = sysconf(_SC_PAGESIZE);
+  const char* mapped = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
+  const char* texts[] = {mapped + page - 4, (const char*)8, NULL};
+  for (int index = 0; index < 3; ++index) STAP_PROBE1(foreign, text, texts[index]);
+}
+
+static void fire_spans(int depth) {
+  STAP_PROBE1(foreign, begin, depth);
+  if (depth < 3) fire_spans(depth + 1);
+  /* The innermost is left as an exception would leave it. */
+  if (depth == 1) usleep(30000);
+  if (depth != 3) STAP_PROBE1(foreign, end, depth);
+}
+
+int main(int count, char** words) {
+  for (long round = 0; round < 100; ++round) {
+    inlined(1);
+    inlined(round % 2 + 2);
+    inlined(count + 100L - count);
+    fire_with_own_semaphores();
+    fire_with_second_semaphore();
+    HOOKLINE_FIRE(beside_sdt, 1);
+  }
+  fire_forms();
+  fire_spans(1);
+  if (count > 1) fire_texts(words[1]);
+  return 0;
+}

@@ -1,0 +1,119 @@
+"""Counts on Debian's own runtimes equal the runtimes' own accounts."""
+
+import collections
+import re
+
+import pytest
+
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, account_in, execute, need, start
+
+
+@pytest.fixture(scope="module")
+def java(public_folder):
+    need("java", "javac")
+    execute("javac", "-d", public_folder / "classes", PROGRAMS / "Account.java")
+    return lambda mode, *flags: ["java", *flags, "-cp", public_folder / "classes", "Account", mode]
+
+
+@pytest.mark.parametrize("collector", ["SerialGC", "ParallelGC", "G1GC", "ZGC", "ShenandoahGC"])
+def test_hotspot_collections_equal_the_mxbeans_and_class_loads_the_log(each_backend, java, tmp_path, collector):
+    log = tmp_path / "classes.log"
+    flags = [f"-XX:+Use{collector}", "-Xmx96m", f"-Xlog:class+load:file={log}:none"]
+    report = each_backend.run(*java("collections", *flags), options=["--classes"])
+
+    beans = {name: count for name, count in account_in(report.stdout).items() if count and not name.endswith("Pauses")}
+    assert sum(beans.values()) > 2
+    assert report.by_label("gc", "collector") == beans
+    # The log writes a hidden class's suffix after a slash, and the probe after a plus.
+    logged = collections.Counter(line.split()[0].replace("/0x", "+0x") for line in log.read_text().splitlines())
+    assert report.by_label("class_load", "class") == logged
+    (process,) = report.processes
+    assert (process["command"], process["runtime"], report.codes) == ("java Account", "hotspot", set())
+    assert 0 < process["gc_pause_fraction"] < 1
+    assert report.count("compile") > 0
+
+
+def test_hotspot_pauses_equal_the_gc_log(hookline, java, tmp_path):
+    report = hookline.run(*java("collections", "-XX:+UseG1GC", "-Xmx256m", f"-Xlog:gc:file={tmp_path}/gc.log"))
+    logged = [float(time) / 1000 for time in re.findall(r"Pause.* ([\d.]+)ms", (tmp_path / "gc.log").read_text())]
+    assert report.row("gc_pause")["count"] == len(logged)
+    assert report.row("gc_pause")["seconds"] >= 0.99 * sum(logged)
+
+
+def test_hotspot_calls_equal_the_loop_behind_a_wrapper_and_under_exceptions(each_backend, java):
+    wrapper = ["sh", "-c", '"$@"; true', "-"]
+    report = each_backend.run(*wrapper, *java("calls"), options=["--methods"], env={"JAVA_TOOL_OPTIONS": "-Dkept=yes"})
+    calls = report.by_label("method", "method")
+    assert (calls["Account.step"], calls["Account.fibonacci"], calls["Account.fail"]) == (30_000, 1973, 1000)
+    assert "timed_fraction" not in report.row("method", method="Account.calls")
+    assert "-XX:+DTraceMethodProbes" in report.notice("switch_set")
+    assert "-Dkept=yes -XX:+DTraceMethodProbes" in report.stderr
+
+
+def test_hotspot_offers_threads_safepoints_and_monitors_on_request(hookline, java):
+    report = hookline.run(*java("contention"), options=["--events", "hotspot.monitor_contended,hotspot.*"])
+    assert report.count("hotspot.monitor_contended", **{"class": "java.lang.Object"}) == 5
+    assert report.count("hotspot.thread_stop") >= 5
+    assert report.count("hotspot.safepoint") > 0
+    assert not report.rows("gc")
+
+
+def test_attach_counts_from_then_on_and_names_the_switch(each_backend, java):
+    jvm = start(*java("wait", "-XX:+UseSerialGC", "-Xms256m"))
+    jvm.stdout.readline()
+    doctor = execute(HOOKLINE, "doctor", "--pid", jvm.pid).stdout
+    assert "method needs a switch: start the JVM with -XX:+DTraceMethodProbes" in doctor
+    assert "adapter hotspot" in execute(HOOKLINE, "list", "--pid", jvm.pid).stdout
+
+    attached = each_backend.attach(jvm.pid, options=["--methods"])
+    jvm.communicate("\n")
+    report = attached.report(interrupt=False)
+    assert report.by_label("gc", "collector") == {"MarkSweepCompact": 3}
+    assert "-XX:+DTraceMethodProbes" in report.notice("methods_off")
+    assert not report.rows("method")
+
+
+def test_cpython_collections_equal_get_stats(each_backend):
+    report = each_backend.run(PYTHON, PROGRAMS / "account.py", options=["--classes", "--methods"])
+    account = account_in(report.stdout)
+    collected = account.pop("collected")
+    assert report.by_label("gc", "collector") == account
+    assert report.count("gc_pause") == sum(account.values())
+    assert sum(row["sums"]["collected"] for row in report.rows("gc")) == collected
+    modules = report.by_label("class_load", "class")
+    assert modules["colorsys"] == 1 and "no_such_module" not in modules
+    assert (report.lost, report.codes, report.rows("method")) == (NO_LOSS, {"methods_unavailable"}, [])
+
+
+def test_ruby_collections_equal_gc_count_and_calls_the_loop(each_backend):
+    need("ruby")
+    report = each_backend.run("ruby", PROGRAMS / "account.rb", options=["--methods", "--classes"])
+    assert report.count("gc") == account_in(report.stdout)["collections"]
+    assert report.count("gc_pause") > report.count("gc")
+    assert (report.count("method", method="Counter#step"), report.count("method", method="Counter#fail")) == (5000, 70)
+    assert report.count("exception", type="KeyError") == 70
+    assert report.count("class_load", **{"class": "shellwords"}) == 1
+    assert report.codes == {"switch_set"}
+
+
+def test_php_calls_and_exceptions_equal_the_loops(each_backend):
+    need("php")
+    report = each_backend.run("php", PROGRAMS / "account.php", options=["--methods", "--classes"])
+    assert report.by_label("method", "method") == {"Counter::step": 5000, "fail": 70, "main": 1}
+    assert report.by_label("exception", "type") == {"RangeException": 70}
+    assert report.by_label("class_load", "class") == {str(PROGRAMS / "account.php"): 1}
+    assert (report.lost, report.codes) == (NO_LOSS, {"switch_set"})
+
+
+@pytest.mark.parametrize("options", [[], ["--events", "*"]])
+def test_neither_the_default_nor_a_glob_sets_a_switch(hookline, options):
+    need("php")
+    report = hookline.run("php", "-r", "var_dump(getenv('USE_ZEND_DTRACE'));", options=options)
+    assert report.stdout == "bool(false)\n"
+    assert "USE_ZEND_DTRACE=1" in report.notice("switch_off")
+    assert not report.rows("class_load")
+
+
+def test_an_event_that_the_runtime_lacks_gets_a_notice(hookline):
+    need("php")
+    assert "no probe for garbage" in hookline.run("php", "-r", "1;", options=["--events", "gc"]).notice("event_unavailable")
