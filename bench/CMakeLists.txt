@@ -3,7 +3,7 @@ find_package(benchmark REQUIRED)
 add_executable(bench_hook hook.cpp)
 target_link_libraries(bench_hook PRIVATE hookline::runtime benchmark::benchmark_main)
 # Without this, a loop's place in its cache line decides a sub-nanosecond result.
-target_compile_options(bench_hook PRIVATE -falign-loops=64 -falign-jumps=64)
+target_compile_options(bench_hook PRIVATE -falign-loops=64)
 
 add_executable(bench_target target.cpp)
 target_link_libraries(bench_target PRIVATE hookline::probes)

@@ -28,7 +28,8 @@ VERIFIED_ONCE int insert_row(const struct hl_row_key* key, const struct hl_opera
     barrier_var(is_amount);
     row.values[slot] = operands->values[slot] & (is_amount - 1);
   }
-  return (int)bpf_map_update_elem(&rows, key, &row, BPF_NOEXIST);
+  const struct hl_row_key own_key = *key;
+  return (int)bpf_map_update_elem(&rows, &own_key, &row, BPF_NOEXIST);
 }
 
 /* The slow path, for labels that are new. It reads the operands again to store their text, and
@@ -53,9 +54,8 @@ static __always_inline struct hl_row* make_row(registers_t* registers, const str
 }
 
 /* Counts one event under its labels. Returns the row that took it, or HL_NO_ROW. */
-VERIFIED_ONCE __u64 count_event(registers_t* registers, const struct hl_site* site,
-                                struct hl_row_key* key, struct hl_operands* operands) {
-  if (!site || !key || !operands) return HL_NO_ROW;
+SUBROUTINE __u64 count_event(registers_t* registers, const struct hl_site* site,
+                             struct hl_row_key* key, struct hl_operands* operands) {
   key->labels = operands->labels;
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);
   if (!row) row = make_row(registers, site, key, operands);
@@ -84,18 +84,20 @@ static __always_inline __u32 log2_floor(__u64 value) {
 
 /* A duration that finds no room in the histogram still adds to the total and the maximum. The
  * collector sees the difference, and marks the row's percentiles as a sample. */
-VERIFIED_ONCE int record_duration(struct hl_row* row, struct hl_row_key* key, __u64 nanoseconds) {
+VERIFIED_ONCE int record_duration(struct hl_row* row, const struct hl_row_key* key,
+                                  __u64 nanoseconds) {
   if (!row || !key) return 0;
   __sync_fetch_and_add(&row->ended, 1);
   __sync_fetch_and_add(&row->total_ns, nanoseconds);
 
+  struct hl_row_key octave_key = *key;
   __u64 bucket = nanoseconds;
   if (nanoseconds >= HL_SUB_BUCKETS) {
     const __u32 dropped_bits = log2_floor(nanoseconds) - HL_SUB_BUCKET_BITS;
-    key->octave = (__u16)(dropped_bits + 1);
+    octave_key.octave = (__u16)(dropped_bits + 1);
     bucket >>= dropped_bits;
   }
-  struct hl_octave* octave = find_or_add(&histograms, key, &empty_octave);
+  struct hl_octave* octave = find_or_add(&histograms, &octave_key, &empty_octave);
   barrier_var(bucket);
   if (octave) __sync_fetch_and_add(&octave->counts[bucket & (HL_SUB_BUCKETS - 1)], 1);
 

@@ -41,10 +41,11 @@ static __always_inline void store_begin(const struct hl_span_key* key, struct hl
 VERIFIED_ONCE int search_stride(struct hl_span_key* key, __u64 labels) {
   if (!key) return -1;
   for (int step = 0; step < SEARCH_STRIDE; ++step) {
-    const struct hl_span* open = bpf_map_lookup_elem(&spans, key);
+    const struct hl_span_key own_key = *key;
+    const struct hl_span* open = bpf_map_lookup_elem(&spans, &own_key);
     if (open && open->operands.labels == labels) return 1;
-    if (*(volatile __u64*)&key->slot == 0) return -1;
-    --*(volatile __u64*)&key->slot;
+    if (key->slot == 0) return -1;
+    --key->slot;
   }
   return 0;
 }
@@ -60,9 +61,8 @@ VERIFIED_ONCE int search_stack(struct hl_span_key* key, __u64 labels) {
 enum end_result { END_PAIRED, END_INSIDE_SPAN, END_UNPAIRED };
 
 /* Takes the begin that belongs to an end, and copies it over `span`. */
-VERIFIED_ONCE int take_begin(registers_t* registers, const struct hl_site* site,
-                             struct hl_span_key* key, struct hl_span* span) {
-  if (!site || !key || !span) return END_UNPAIRED;
+SUBROUTINE int take_begin(registers_t* registers, const struct hl_site* site,
+                          struct hl_span_key* key, struct hl_span* span) {
   if (site->pairing == HL_BY_TOKEN) read_argument(registers, site->first_argument, &key->slot);
   if (site->pairing == HL_BURST) key->slot = burst_slot(site, span);
   struct hl_span* open = bpf_map_lookup_elem(&spans, key);
@@ -90,9 +90,8 @@ VERIFIED_ONCE int take_begin(registers_t* registers, const struct hl_site* site,
 }
 
 /* Adds an end's operands and the duration to the row of its begin. */
-VERIFIED_ONCE int finish_span(registers_t* registers, const struct hl_site* site,
-                              struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
-  if (!site || !key || !span) return 0;
+SUBROUTINE int finish_span(registers_t* registers, const struct hl_site* site,
+                           struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
   struct hl_operands* operands = &span->operands;
   key->labels = span->row;
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);

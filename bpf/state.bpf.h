@@ -8,8 +8,10 @@
 #include <hookline_bpf/abi.h>
 
 /* A function that is not static is verified once, however often it is called. The verifier then
- * knows nothing of its arguments, hence the null checks. */
+ * knows nothing of its arguments, hence the null checks. Older kernels also refuse such an
+ * argument as a map key, so the function copies the key, or is a plain subroutine. */
 #define VERIFIED_ONCE __attribute__((noinline))
+#define SUBROUTINE static __attribute__((noinline))
 
 #define ARRAY_MAP(name, value_type, size) \
   struct {                                \

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the scripts that source this use its variables
 # What the other scripts share: packages, rights and the build. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -22,6 +22,10 @@ require_root() {
     fail "needs root to $1; run it as root, or as a user who may use sudo"
 }
 
+is_debian() {
+  grep -qs '^ID=debian' /etc/os-release
+}
+
 has_package() {
   [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ ^installed ]]
 }
@@ -33,7 +37,8 @@ has_equivalent() {
     [libtomlplusplus-dev]=toml++/toml.h [libgmock-dev]=gmock/gmock.h
     [libbenchmark-dev]=benchmark/benchmark.h [systemtap-sdt-dev]=sys/sdt.h
     [openjdk-17-jdk-headless]=javac [php-cli]=php [python3-pytest]=pytest [lld]=ld.lld
-    [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64)
+    [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64
+    [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox)
   local sign=${signs[$1]:-$1}
   PATH=$PATH:/usr/sbin:/sbin command -v "$sign" >/dev/null ||
     echo "#include <$sign>" | c++ -E -xc++ - >/dev/null 2>&1
@@ -41,7 +46,7 @@ has_equivalent() {
 
 install_packages() {
   local is_present=has_package missing=() package
-  grep -qs '^ID=debian' /etc/os-release || is_present=has_equivalent
+  is_debian || is_present=has_equivalent
   for package in "$@"; do
     "$is_present" "$package" || missing+=("$package")
   done

@@ -62,7 +62,7 @@ void configure(collector_bpf& object, const KernelSettings& settings, Backend ba
 }
 
 std::string why_not_loaded(int error_number) {
-  if (error_number == EPERM || error_number == EACCES) {
+  if (error_number == EPERM) {
     return "a user namespace, a seccomp filter, a security module or kernel lockdown may forbid it";
   }
   return "hookline needs Linux 5.15 or later; HOOKLINE_DEBUG=1 shows the kernel's log";

@@ -1,0 +1,58 @@
+"""The examples in the README and the docs compile and run, and the pages list what the code does."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import HOOKLINE, INCLUDES, ROOT, RUNTIME, execute, maps_in, need
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(*languages):
+    return [
+        pytest.param(language, text, id=f"{page.name}-{language}")
+        for page in PAGES
+        for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+        if language in languages
+    ]
+
+
+@pytest.mark.parametrize("language, text", blocks("c", "cpp"))
+def test_a_program_compiles_clean_and_its_hooks_are_counted(hookline, tmp_path, language, text):
+    (tmp_path / f"example.{language}").write_text(text)
+    compiler, libraries = (["gcc", "-std=c11"], []) if language == "c" else (["g++", "-std=c++17"], RUNTIME)
+    flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", *INCLUDES]
+    execute(*compiler, *flags, tmp_path / f"example.{language}", *libraries, "-o", tmp_path / "example")
+    (process,) = hookline.run(tmp_path / "example").processes
+    assert {row["count"] for row in process["events"]} == {1}
+
+
+@pytest.mark.parametrize("language, text", blocks("toml"))
+def test_an_adapter_is_accepted(hookline, tmp_path, language, text):
+    (tmp_path / "adapter.toml").write_text(text)
+    source = "int main() { for (int i = 0; i < 25; ++i) try { throw i; } catch (int) {} }"
+    execute("g++", "-xc++", "-", "-o", tmp_path / "throws", input=source)
+    report = hookline.run(tmp_path / "throws", options=["--adapter", tmp_path / "adapter.toml"])
+    expected = 25 if "libstdcxx" in text else 0
+    assert (report.count("exception"), report.count("cxx.unwinding"), report.lost["unpaired"]) == (expected, expected, 0)
+
+
+def test_the_bpftrace_line_counts(root):
+    need("bpftrace")
+    (line,) = re.findall(r"^bpftrace .*", (ROOT / "docs/hooks.md").read_text(), re.MULTILINE)
+    words = shlex.split(line.replace("build/bin", str(HOOKLINE.parent)))
+    assert sum(maps_in(execute(*words).stdout).values()) == 1000
+
+
+def test_every_option_is_documented():
+    page = (ROOT / "docs/command.md").read_text()
+    for command in ("run", "attach", "list", "doctor"):
+        options = set(re.findall(r"--[a-z][a-z-]+", execute(HOOKLINE, command, "--help").stdout)) - {"--help"}
+        assert options and not [option for option in options if option not in page]
+
+
+def test_every_link_leads_to_a_file():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert links and not [link for page, link in links if not (page.parent / link).exists()]
