@@ -44,10 +44,10 @@ HASH_MAP(texts, struct hl_text_key, struct hl_text, 1);
 
 const volatile __u64 hash_seed = 0;
 const volatile __u64 max_rows_per_event = 0;
-const volatile bool may_sleep = false;
+const volatile __u8 may_sleep = false;
 
-bool counting = false;
-bool spans_full = false;
+__u8 counting = false;
+__u8 spans_full = false;
 
 #define COUNT_LOSS(subject, reason)                                \
   do {                                                             \

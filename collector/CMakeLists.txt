@@ -7,12 +7,12 @@ find_package(tomlplusplus REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 # It runs inside other programs, so it takes no libc, and none of this build's instrumentation.
-add_library(hookline_audit MODULE launch/audit_library.c)
+add_library(hookline_audit MODULE launch/audit/audit.c launch/audit/static_tls.c launch/audit/waiting.c)
 hookline_warnings(hookline_audit)
 set_target_properties(hookline_audit PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(hookline_audit PRIVATE .)
+target_include_directories(hookline_audit PRIVATE . ${PROJECT_SOURCE_DIR}/bpf/include)
 target_compile_definitions(hookline_audit PRIVATE _GNU_SOURCE)
-target_compile_options(hookline_audit PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_compile_options(hookline_audit PRIVATE -O2 -ffreestanding -fno-builtin -fno-stack-protector -fno-sanitize=all)
 target_link_options(hookline_audit PRIVATE -nostdlib -fno-sanitize=all -s LINKER:--no-undefined)
 
 file(GLOB adapters CONFIGURE_DEPENDS adapters/*.toml)

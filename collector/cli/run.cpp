@@ -1,5 +1,5 @@
 // hookline run: start a command, follow it and its descendants, and report when it ends.
-#include <cerrno>
+#include <thread>
 
 #include "base/embedded.h"
 #include "base/signals.h"
@@ -15,12 +15,14 @@
 namespace hookline {
 namespace {
 
-std::set<std::string> hooks_in(const Fd& executable) {
+std::set<std::string> hooks_in(const Fd& executable, const std::string& name) {
   std::set<std::string> names;
   try {
     if (!executable || !is_elf(executable)) return names;
-    for (const HookSchema& hook : read_probe_file(executable, "").hooks)
+    for (const HookSchema& hook : read_probe_file(executable, name).hooks)
       names.insert(rule_for(hook).name);
+  } catch (const CodeCutShort& error) {
+    throw CannotRun{error};
   } catch (const Error&) {
     names.clear();  // the report's notices say what is wrong with the file
   }
@@ -47,15 +49,25 @@ void adopt_identity(Environment& environment, const User& user) {
   environment.set("LOGNAME", user.name);
 }
 
-// The terminal signals the whole foreground group, the command included. Only a signal that
-// another process aimed at the collector needs passing on, and a hang-up of the session's leader.
+// A supervisor may signal each process in turn, so the command's own copy gets a moment to arrive.
+bool command_has_it_too(int number, const Programs& programs) {
+  using namespace std::chrono_literals;
+  const Clock::time_point recently = Clock::now() - 250ms;
+  if (programs.last_signalled(number) < recently) std::this_thread::sleep_for(10ms);
+  return programs.last_signalled(number) >= recently;
+}
+
+// Only a signal that was aimed at the collector alone is passed on. The terminal's go to the whole
+// foreground group, but for the hang-up that it sends to the session's leader.
 void pass_on_signals(Signals& signals, const Child& child, Session& session) {
   while (const auto signal = signals.next()) {
     const auto number = static_cast<int>(signal->ssi_signo);
     const bool from_outside =
         signal->ssi_code != SI_KERNEL && session.find(static_cast<int>(signal->ssi_pid)) == nullptr;
     const bool hang_up = number == SIGHUP && signal->ssi_code == SI_KERNEL && getsid(0) == getpid();
-    if (number != SIGCHLD && (from_outside || hang_up)) kill(child.pid(), number);
+    if (number != SIGCHLD && (from_outside || hang_up) &&
+        !command_has_it_too(number, session.programs()))
+      kill(child.pid(), number);
   }
 }
 
@@ -75,10 +87,12 @@ int follow_to_the_end(Child& child, Session& session, std::optional<Checkpoints>
 }  // namespace
 
 int run_command(const RunOptions& options) {
-  const SessionSettings settings = settings_for(options.trace, true);
+  SessionSettings settings = settings_for(options.trace, true);
+  settings.holds = !options.no_hold;
   Environment environment = Environment::inherited();
   const Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
-  check_event_names(settings.selection, settings.adapters, hooks_in(executable));
+  check_event_names(settings.selection, settings.adapters,
+                    hooks_in(executable, options.command[0]));
   const std::optional<User> user = options.user ? find_user(*options.user) : sudo_caller();
   std::optional<OutputFile> json = open_json(options.trace);
   require_own_proc();
@@ -90,7 +104,7 @@ int run_command(const RunOptions& options) {
     session.note_switch_set(*setting);
   }
   std::optional<Checkpoints> checkpoints;
-  if (!options.no_hold) {
+  if (settings.holds) {
     environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
                        ':');
     environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace().socket_name(), ',');
@@ -99,6 +113,7 @@ int run_command(const RunOptions& options) {
   Signals signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
   Child child{options.command, environment, user, signals.earlier_mask()};
   raise_descriptor_limit();
+  session.programs().watch_signals_to(child.pid());
   Target& target = session.follow(child.pid());
   if (executable) {
     target.prepare_exec(executable, {read_link(executable.path()).value_or(options.command[0]),

@@ -1,8 +1,10 @@
 #include "elf/elf_file.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/error.h"
+#include "elf/probe_file.h"
 
 namespace hookline {
 namespace {
@@ -22,26 +24,32 @@ ElfFile::ElfFile(const Fd& file, std::string name)
   }
   require_inside_file(0, sizeof start);
   if (start.e_ident[EI_CLASS] != ELFCLASS64 || start.e_ident[EI_DATA] != ELFDATA2LSB) return;
+  header_ = start;
+  read_segments(file);
   if (start.e_shnum == 0 && start.e_shoff != 0)
     throw Error{"{} has more than 65,279 sections, the limit", name_};
-  require_inside_file(start.e_phoff, std::uint64_t{start.e_phnum} * sizeof(Elf64_Phdr));
   require_inside_file(start.e_shoff, std::uint64_t{start.e_shnum} * sizeof(Elf64_Shdr));
 
   // Read, not mapped: a file that shrinks under a mapping would kill the collector.
   elf_version(EV_CURRENT);
   elf_.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
-  if (!elf_ || gelf_getehdr(elf_.get(), &header_) == nullptr) fail();
-  read_segments();
+  if (!elf_) fail();
   read_sections();
 }
 
-void ElfFile::read_segments() {
+void ElfFile::read_segments(const Fd& file) {
   if (header_.e_phnum > max_segments)
     throw Error{"{} has more than {} segments, the limit", name_, max_segments};
-  for (int index = 0; index < header_.e_phnum; ++index) {
-    GElf_Phdr& segment = segments_.emplace_back();
-    if (gelf_getphdr(elf_.get(), index, &segment) == nullptr) fail();
-    if (segment.p_type == PT_LOAD) require_inside_file(segment.p_offset, segment.p_filesz);
+  segments_.resize(header_.e_phnum);
+  const size_t size = segments_.size() * sizeof(GElf_Phdr);
+  require_inside_file<CodeCutShort>(header_.e_phoff, size);
+  if (size != 0 && pread(file.get(), segments_.data(), size, static_cast<off_t>(header_.e_phoff)) !=
+                       static_cast<ssize_t>(size)) {
+    throw Error{"cannot read {}: {}", name_, reason(errno)};
+  }
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD)
+      require_inside_file<CodeCutShort>(segment.p_offset, segment.p_filesz);
   }
 }
 
@@ -65,9 +73,10 @@ void ElfFile::read_sections() {
   }
 }
 
+template <typename Failure>
 void ElfFile::require_inside_file(std::uint64_t offset, std::uint64_t size) const {
   if (size != 0 && (offset > file_size_ || size > file_size_ - offset)) {
-    throw Error{
+    throw Failure{
         "{} is cut short: it ends at byte {}, before data that it names; copy or build it again",
         name_, file_size_};
   }

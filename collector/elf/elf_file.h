@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 
 namespace hookline {
@@ -47,8 +48,9 @@ class ElfFile {
     std::string_view name;
   };
 
-  void read_segments();
+  void read_segments(const Fd& file);
   void read_sections();
+  template <typename Failure = Error>
   void require_inside_file(std::uint64_t offset, std::uint64_t size) const;
   [[noreturn]] void fail() const;
 

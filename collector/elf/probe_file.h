@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "elf/argument.h"
 
@@ -35,6 +36,12 @@ struct ProbeFile {
   std::vector<ProbeSite> sites;
   std::vector<HookSchema> hooks;
   std::vector<std::string> bad_notes;  // why each was passed over
+};
+
+// Not only its notes are missing: it cannot run.
+class CodeCutShort : public Error {
+ public:
+  using Error::Error;
 };
 
 bool is_elf(const Fd& file);

@@ -16,14 +16,18 @@ void explain_switches(ProcessReport& report, const Subject& subject, const Adapt
     const std::string& name = event->name;
     const Switch& setting = adapter.switches.at(event->switch_name);
     const std::string cost = setting.cost.empty() ? "" : "; " + setting.cost;
+    const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
     if (subject.switches_on.contains(event->switch_name)) {
+      if (name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent)) {
+        notices.add(report.pid, "methods_off",
+                    "no call was seen; if the program made any, it has overridden the switch: " +
+                        setting.by_hand);
+      }
       if (!set_by_us.contains(&setting) || subject.inherited) continue;
       notices.add(report.pid, "switch_set",
                   fmt::format("hookline set {}={}{}", setting.variable,
                               setting.value_for(setting.file_name), cost));
-    } else if (std::erase_if(report.rows, [&name](const Row& row) {
-                 return row.name == name && row.count == 0;
-               }) != 0) {
+    } else if (std::erase_if(report.rows, is_silent) != 0) {
       notices.add(
           report.pid, name == "method" ? "methods_off" : "switch_off",
           fmt::format("{0} is off in this process: {1}, or use hookline run --events {0}{2}", name,

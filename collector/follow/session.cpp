@@ -24,7 +24,7 @@ Session::Session(const SessionSettings& settings)
     : settings_{settings},
       programs_{settings.kernel},
       catalog_{programs_, closer_, settings.adapters, settings.selection},
-      tracing_{programs_, closer_, catalog_, notices_, settings.adapters} {}
+      tracing_{programs_, closer_, catalog_, notices_, settings.adapters, settings.holds} {}
 
 Target& Session::follow(int pid) {
   programs_.follow(pid);
@@ -54,6 +54,8 @@ void Session::apply_changes() {
     const auto pid = static_cast<int>(change.pid);
     if (change.change == HL_FORKED) {
       on_fork(change);
+    } else if (change.change == HL_LEADER_EXITED) {
+      if (Target* target = find(pid)) target->on_leader_exit();
     } else if (change.change == HL_EXITED) {
       retire(pid, time_of(change));
     } else {
@@ -96,7 +98,22 @@ void Session::catch_up() {
   }
   if (!ended_.empty()) collect_ended(true);
   programs_.evict_spans_if_full();
+  note_unheld_loads();
   closer_.close_on_threads();
+}
+
+void Session::note_unheld_loads() {
+  const volatile hl_board& board = programs_.board();
+  const std::uint32_t loads = board.unheld_loads;
+  const std::uint32_t first =
+      loads - std::min<std::uint32_t>(loads - unheld_loads_seen_, HL_BOARD_PIDS);
+  for (std::uint32_t load = first; load != loads; ++load) {
+    notices_.add(
+        static_cast<int>(board.unheld_pids[load % HL_BOARD_PIDS]), "not_held",
+        "it loaded a library without waiting for hookline (it is sandboxed, or in another network "
+        "namespace, or hookline was too slow), so any probes there may have been missed");
+  }
+  unheld_loads_seen_ = loads;
 }
 
 void Session::retire(int pid, Clock::time_point until) {
@@ -131,13 +148,15 @@ Snapshot Session::finish() {
   programs_.set_counting(false);
   const Clock::time_point now = Clock::now();
   for (auto& [pid, target] : targets_) {
-    if (settings_.kernel.follow_children && target.is_traced() && programs_.follows(pid)) {
+    if (settings_.kernel.follow_children && programs_.follows(pid)) {
       notices_.add(pid, "still_running",
-                   "it outlived the command, and its later events are not counted");
+                   "it outlived the command, and its later events are not counted; hookline attach "
+                   "--pid watches it");
     }
     std::ranges::move(target.finish(now), std::back_inserter(ended_));
   }
   collect_ended(false);
+  note_unheld_loads();
   if (const auto lost = programs_.changes_lost(); lost != 0) {
     notices_.add(0, "processes_missed",
                  fmt::format("{} forks, execs or exits came faster than they could be followed, so "

@@ -15,6 +15,7 @@ struct SessionSettings {
   KernelSettings kernel;
   std::vector<Adapter> adapters;
   Selection selection;
+  bool holds = false;  // whether processes are meant to wait for their probes
 };
 
 class Session {
@@ -29,6 +30,8 @@ class Session {
 
   // Counting, and every process's clock, starts here.
   void start();
+
+  Programs& programs() { return programs_; }
 
   void note_switch_set(const Switch& setting) { switches_set_.insert(&setting); }
 
@@ -52,6 +55,7 @@ class Session {
   void on_fork(const hl_process_change& change);
   void retire(int pid, Clock::time_point until);
   void collect_ended(bool make_room);
+  void note_unheld_loads();
 
   const SessionSettings& settings_;
   Programs programs_;
@@ -63,6 +67,7 @@ class Session {
   std::vector<Subject> ended_;  // whose counts are still in the kernel
   std::map<SubjectId, ProcessReport> reports_;
   std::set<const Switch*> switches_set_;
+  std::uint32_t unheld_loads_seen_ = 0;
   Clock::time_point started_;
   Clock::time_point next_housekeeping_;
 };

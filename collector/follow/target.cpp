@@ -63,6 +63,8 @@ void Target::prepare_exec(const Fd& executable, StartUp start_up) {
   const LoadedPlan& loaded = tracing_.catalog.plan_for(executable, start_up.executable);
   const std::string path = start_up.executable;
   image_.start_up = std::move(start_up);
+  for (const Notice& notice : loaded.plan.notices)
+    tracing_.notices.add(pid_, notice.code, notice.text);
   if (!loaded.plan.has_shared_pages) link(executable, path, loaded);
 }
 
@@ -84,14 +86,7 @@ void Target::look(Moment moment) {
 void Target::look_at_files(Moment moment) {
   const std::vector<Mapping> mappings = read_mappings(pid_);
   if (mappings.empty()) {
-    // A large process also looks like this for a moment, while it exits.
-    if (moment == Moment::first_look ||
-        (image_.look_interval >= longest_look_interval && ++image_.looks_without_leader > 1)) {
-      tracing_.notices.add(
-          pid_, "leader_exited",
-          "its first thread has ended, or it is a kernel thread; the kernel ties probes to that "
-          "thread, so events from then on may be missing");
-    }
+    if (moment == Moment::first_look) on_leader_exit();
     return;
   }
   const std::vector<Mapping> files = code_files(mappings);
@@ -203,6 +198,8 @@ Subject& Target::subject_for(const std::string& runtime) {
 
 void Target::on_exec(const hl_exec& exec) {
   const Clock::time_point now{Nanoseconds{exec.process.time_ns}};
+  // The exec of another thread ends the first one, and that is no silence.
+  if (exec.process.leader_replaced != 0) image_.leader_exited = false;
   close_image(now);
   for (auto& [runtime, subject] : subjects_) subject.fleeting = subject.inherited;
   // Those links follow a thread that is gone. They must be closed before new ones set the
@@ -260,11 +257,18 @@ void Target::close_image(Clock::time_point until) {
             "code in {} ran before hookline could attach, so its first events may be missing",
             fmt::join(image_.linked_late, " and ")));
   } else if (!image_.accounted_for) {
+    const char* why = tracing_.holds
+                          ? "did not wait for hookline (its environment was cleared, it is "
+                            "sandboxed or set-uid, or its loader failed or is not glibc's)"
+                          : "was not made to wait for hookline";
     notices.add(0, "not_held",
-                fmt::format("{} did not wait for hookline (its environment was cleared, it is "
-                            "sandboxed or set-uid, or its "
-                            "loader is not glibc's), so probes that it loaded may have been missed",
-                            base_name(image_.name)));
+                fmt::format("{} {}, so probes that it loaded may have been missed",
+                            base_name(image_.name), why));
+  }
+  if (image_.leader_exited) {
+    notices.add(pid_, "leader_exited",
+                "its first thread ended before the others; the kernel ties probes to that thread, "
+                "so events from then on may be missing");
   }
   for (const auto& [runtime, path] : image_.files_of_runtimes) {
     if (subjects_.contains(runtime) && !subjects_.at(runtime).until) continue;

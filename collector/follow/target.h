@@ -37,6 +37,7 @@ struct Tracing {
   Catalog& catalog;
   Notices& notices;
   const std::vector<Adapter>& adapters;
+  bool holds;
 };
 
 // When a look at a process takes place.
@@ -61,6 +62,7 @@ class Target {
   void look(Moment moment);
 
   void on_exec(const hl_exec& exec);
+  void on_leader_exit() { image_.leader_exited = true; }
 
   // The process has waited since its fork or exec, so nothing that was linked meanwhile was late.
   void on_fresh_start();
@@ -93,7 +95,7 @@ class Target {
     bool forked = false;
     bool forked_unheld = false;
     bool has_deferred_file = false;
-    unsigned looks_without_leader = 0;
+    bool leader_exited = false;
   };
 
   void look_at_files(Moment moment);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
+#include <sys/mman.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -47,6 +48,8 @@ void configure(collector_bpf& object, const KernelSettings& settings, Backend ba
   object.rodata->may_sleep = may_sleep;
   object.rodata->pid_namespace_inode = pid_namespace_inode();
   object.rodata->follow_children = settings.follow_children;
+  object.rodata->collector_pid = static_cast<std::uint32_t>(getpid());
+  object.rodata->collector_seccomp_filters = own_seccomp_filters();
 
   // Room for two events at their cap, beside everybody's few ordinary rows.
   const std::uint32_t rows = 2 * settings.max_rows + 12'000;
@@ -133,7 +136,8 @@ Programs::Programs(const KernelSettings& settings)
                  .texts = bpf_map__fd(skeleton_->maps.texts),
                  .spans = bpf_map__fd(skeleton_->maps.spans),
                  .losses = bpf_map__fd(skeleton_->maps.losses)}},
-      ring_{nullptr, ring_buffer__free} {
+      ring_{nullptr, ring_buffer__free},
+      board_{nullptr, [](hl_board* page) { munmap(page, sizeof *page); }} {
   const auto keep_change = [](void* changes, void* data, size_t size) {
     hl_exec& change = static_cast<std::deque<hl_exec>*>(changes)->emplace_back();
     std::memcpy(&change, data, std::min(size, sizeof change));
@@ -143,14 +147,31 @@ Programs::Programs(const KernelSettings& settings)
       ring_buffer__new(bpf_map__fd(skeleton_->maps.changes), keep_change, &changes_, nullptr));
   if (!ring_) throw Error{"cannot map the BPF ring buffer: {}", reason(errno)};
 
-  const auto& programs = skeleton_->progs;
-  for (const auto& [name, program] : {std::pair{"sched_process_fork", programs.on_fork},
-                                      std::pair{"sched_process_exec", programs.on_exec},
-                                      std::pair{"sched_process_exit", programs.on_exit}}) {
-    if (!tracepoints_.emplace_back(bpf_raw_tracepoint_open(name, bpf_program__fd(program)))) {
-      throw Error{"cannot attach to tracepoint {}: {} (see hookline doctor)", name, reason(errno)};
-    }
+  void* page = mmap(nullptr, sizeof(hl_board), PROT_READ, MAP_SHARED, board_descriptor(), 0);
+  if (page == MAP_FAILED) throw Error{"cannot map a BPF array: {}", reason(errno)};
+  board_.reset(static_cast<hl_board*>(page));
+
+  attach_tracepoint("sched_process_fork", skeleton_->progs.on_fork);
+  attach_tracepoint("sched_process_exec", skeleton_->progs.on_exec);
+  attach_tracepoint("sched_process_exit", skeleton_->progs.on_exit);
+}
+
+void Programs::attach_tracepoint(const char* name, const bpf_program* program) {
+  if (!tracepoints_.emplace_back(bpf_raw_tracepoint_open(name, bpf_program__fd(program)))) {
+    throw Error{"cannot attach to tracepoint {}: {} (see hookline doctor)", name, reason(errno)};
   }
+}
+
+int Programs::board_descriptor() const { return bpf_map__fd(skeleton_->maps.board); }
+
+void Programs::watch_signals_to(int pid) {
+  skeleton_->bss->command_pid = static_cast<std::uint32_t>(pid);
+  attach_tracepoint("signal_generate", skeleton_->progs.on_signal);
+}
+
+Clock::time_point Programs::last_signalled(int number) const {
+  return Clock::time_point{Nanoseconds{__atomic_load_n(
+      &skeleton_->bss->command_signalled_ns[number % HL_SIGNALS], __ATOMIC_RELAXED)}};
 }
 
 Programs::~Programs() = default;
@@ -181,7 +202,7 @@ void Programs::set_counting(bool counting) {
 }
 
 void Programs::evict_spans_if_full() {
-  if (__atomic_exchange_n(&skeleton_->bss->spans_full, false, __ATOMIC_RELAXED))
+  if (__atomic_exchange_n(&skeleton_->bss->spans_full, 0, __ATOMIC_RELAXED) != 0)
     counters_.evict_spans();
 }
 

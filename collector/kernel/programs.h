@@ -12,9 +12,11 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "kernel/counters.h"
 #include "kernel/links.h"
 
+struct bpf_program;
 struct collector_bpf;
 struct ring_buffer;
 
@@ -48,6 +50,14 @@ class Programs {
   void set_counting(bool counting);
   void evict_spans_if_full();
 
+  // For a process under `run` to map.
+  [[nodiscard]] int board_descriptor() const;
+  [[nodiscard]] const volatile hl_board& board() const { return *board_; }
+
+  void watch_signals_to(int pid);
+  // When a process other than the collector last sent it that signal.
+  [[nodiscard]] Clock::time_point last_signalled(int number) const;
+
   void follow(int pid);
   [[nodiscard]] bool follows(int pid) const;
 
@@ -61,11 +71,14 @@ class Programs {
 
   static Skeleton load(const KernelSettings& settings, Backend backend);
 
+  void attach_tracepoint(const char* name, const bpf_program* program);
+
   Backend backend_;
   Skeleton skeleton_;
   Counters counters_;
   std::vector<Fd> tracepoints_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  std::unique_ptr<hl_board, void (*)(hl_board*)> board_;
   std::deque<hl_exec> changes_;
   std::map<std::string, std::uint32_t> argument_lists_;  // by their bytes
   std::map<std::string, std::uint32_t> sites_;

@@ -7,6 +7,10 @@
 #include <array>
 #include <string_view>
 
+#include "base/file.h"
+#include "base/text.h"
+#include "discover/proc_text.h"
+
 namespace hookline {
 namespace {
 
@@ -48,6 +52,11 @@ std::string missing_capabilities(std::initializer_list<Capability> needed) {
         .append(rights.at(static_cast<size_t>(capability)).name);
   }
   return names;
+}
+
+unsigned own_seccomp_filters() {
+  const std::string status = read_start("/proc/self/status", size_t{1} << 20U).value_or("");
+  return parse_integer<unsigned>(status_field(status, "Seccomp_filters")).value_or(0);
 }
 
 }  // namespace hookline

@@ -14,4 +14,6 @@ bool has_capability(Capability capability);
 // "CAP_BPF and CAP_PERFMON", or empty when all are held.
 std::string missing_capabilities(std::initializer_list<Capability> needed);
 
+unsigned own_seccomp_filters();
+
 }  // namespace hookline

@@ -15,9 +15,9 @@
 namespace hookline {
 namespace {
 
-constexpr std::array<std::string_view, 9> wanted_structs{
-    "task_struct", "signal_struct", "pid",  "upid", "pid_namespace",
-    "ns_common",   "linux_binprm",  "file", "inode"};
+constexpr std::array<std::string_view, 10> wanted_structs{
+    "seccomp",       "task_struct", "signal_struct", "pid",  "upid",
+    "pid_namespace", "ns_common",   "linux_binprm",  "file", "inode"};
 
 struct Record {
   std::string_view name;
@@ -79,6 +79,12 @@ class Structs {
     return offset_in(having(record, member), member).value_or(0);
   }
 
+  [[nodiscard]] bool has(std::string_view name, std::string_view member) const {
+    return std::ranges::any_of(records_, [&](const auto& entry) {
+      return entry.second.name == name && offset_in(entry.second, member);
+    });
+  }
+
   // A name can belong to several structs, so a member tells which is meant.
   [[nodiscard]] const Record& having(std::string_view name, std::string_view member) const {
     for (const auto& [id, record] : records_) {
@@ -128,7 +134,12 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
       .task_group_leader = structs.offset("task_struct", "group_leader"),
       .task_thread_pid = structs.offset("task_struct", "thread_pid"),
       .task_signal = structs.offset("task_struct", "signal"),
+      .task_seccomp_filters =
+          structs.has("seccomp", "filter_count")
+              ? structs.offset("task_struct", "seccomp") + structs.offset("seccomp", "filter_count")
+              : 0,
       .signal_live = structs.offset("signal_struct", "live"),
+      .signal_flags = structs.offset("signal_struct", "flags"),
       .pid_level = structs.offset("pid", "level"),
       .pid_numbers = structs.offset("pid", "numbers"),
       .upid_size = structs.having("upid", "nr").size,

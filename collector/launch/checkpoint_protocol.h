@@ -2,20 +2,26 @@
  *
  * The variable lists abstract socket names, separated by commas, so that runs can nest. A name
  * starts with the number of seccomp filters that its collector has. The process connects, sends
- * one hl_checkpoint byte, and waits for one byte of hl_answer bits. */
+ * one hl_checkpoint byte, and waits for an hl_answer. The answer to HL_EXECUTED comes with the
+ * descriptor of the hl_board. */
 #ifndef HOOKLINE_CHECKPOINT_PROTOCOL_H
 #define HOOKLINE_CHECKPOINT_PROTOCOL_H
+
+#include <hookline_bpf/abi.h>
 
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 
 enum hl_checkpoint {
-  HL_FRESH_START = 1, /* after an exec or a fork, before any of the program's code */
-  HL_LOADED = 2       /* after a dlopen, before the library's constructors */
+  HL_EXECUTED = 1,  /* before any of the program's code */
+  HL_IN_CHILD = 2,  /* before fork returns there */
+  HL_LOADED = 3,    /* after a dlopen, before the library's constructors */
+  HL_RESTARTING = 4 /* nothing has run, and the same program is about to be executed again */
 };
 
-enum hl_answer {
-  HL_TRACED = 1,   /* so a forked child should wait too */
-  HL_ASK_AGAIN = 2 /* a library could not be attached before its relocation */
+struct hl_answer {
+  __u32 pid;
+  __u16 traced;    /* so a forked child should wait too */
+  __u16 ask_again; /* a library could not be attached before its relocation */
 };
 
 enum { HL_PATIENCE_SECONDS = 5 };

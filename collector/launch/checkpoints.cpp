@@ -3,12 +3,14 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
 #include <random>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "kernel/rights.h"
 #include "launch/checkpoint_protocol.h"
 
 namespace hookline {
@@ -16,9 +18,22 @@ namespace {
 
 constexpr size_t max_callers = 512;
 
-int own_seccomp_filters() {
-  const std::string status = read_start("/proc/self/status", size_t{1} << 20U).value_or("");
-  return parse_integer<int>(status_field(status, "Seccomp_filters")).value_or(0);
+bool send_answer(const Fd& connection, hl_answer answer, std::optional<int> descriptor) {
+  iovec body{&answer, sizeof answer};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{};
+  message.msg_iov = &body;
+  message.msg_iovlen = 1;
+  if (descriptor) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof(int));
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), &*descriptor, sizeof(int));
+  }
+  return sendmsg(connection.get(), &message, MSG_NOSIGNAL) == sizeof answer;
 }
 
 }  // namespace
@@ -66,12 +81,14 @@ bool Checkpoints::answer(const Caller& caller, Session& session) {
   Target* target = session.find(caller.pid);
   if (size != 1 || target == nullptr) return true;
 
-  target->look(Moment::held);
-  const auto bits = static_cast<unsigned char>((target->is_traced() ? HL_TRACED : 0) |
-                                               (target->has_deferred_file() ? HL_ASK_AGAIN : 0));
-  if (send(caller.connection.get(), &bits, 1, MSG_NOSIGNAL) != 1) {
+  if (message != HL_RESTARTING) target->look(Moment::held);
+  const hl_answer answer{static_cast<__u32>(caller.pid), target->is_traced(),
+                         target->has_deferred_file()};
+  const auto board =
+      message == HL_EXECUTED ? std::optional{session.programs().board_descriptor()} : std::nullopt;
+  if (!send_answer(caller.connection, answer, board)) {
     target->on_gave_up();
-  } else if (message == HL_FRESH_START) {
+  } else if (message != HL_LOADED) {
     target->on_fresh_start();
   }
   return true;

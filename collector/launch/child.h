@@ -17,12 +17,13 @@ namespace hookline {
 class CannotRun : public Error {
  public:
   CannotRun(const std::string& program, int error_number);
+  explicit CannotRun(const Error& cause) : Error{"cannot run the command: {}", cause.what()} {}
 
   // As a shell would exit: 127 when it is not found, and otherwise 126.
   [[nodiscard]] int exit_status() const { return exit_status_; }
 
  private:
-  int exit_status_;
+  int exit_status_ = 126;
 };
 
 // The file that exec would choose, if there is one.

@@ -27,7 +27,7 @@ Option read_option(const std::string& word, const CommandSyntax& syntax) {
     const std::string name = word.substr(0, equals);
     return {meaning_of(name, syntax), name, word.substr(std::min(equals + 1, word.size()))};
   }
-  for (size_t at = 1; at < word.size(); ++at) {
+  for (size_t at = 1; at < word.size() && word[at] != ':'; ++at) {
     const std::string name{'-', word[at]};
     if (const Meaning meaning = meaning_of(name, syntax); meaning != Meaning::plain)
       return {meaning, name, word.substr(at + 1)};

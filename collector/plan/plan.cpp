@@ -184,8 +184,8 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     }
     planner.add(event);
   }
-  std::ranges::stable_partition(
-      plan.sites, [](const PlannedSite& site) { return site.description.action == HL_END; });
+  std::stable_partition(plan.sites.begin(), plan.sites.end(),
+                        [](const PlannedSite& site) { return site.description.action == HL_END; });
   if (plan.has_shared_pages) {
     planner.notify(
         "shared_page",

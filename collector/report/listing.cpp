@@ -93,8 +93,8 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
     }
   }
   for (auto& [name, probe] : probes) listing.probes.push_back(std::move(probe));
-  std::ranges::stable_partition(listing.probes,
-                                [](const ListedProbe& probe) { return !probe.events.empty(); });
+  std::stable_partition(listing.probes.begin(), listing.probes.end(),
+                        [](const ListedProbe& probe) { return !probe.events.empty(); });
   return listing;
 }
 

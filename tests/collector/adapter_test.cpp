@@ -72,6 +72,7 @@ TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {
       {{"python3", "-mhttp.server", "secret"}, "python3 http.server"},
       {{"python3", "-", "secret"}, "python3"},
       {{"ruby", "-rjson", "-I", "secret", "-ne", "secret"}, "ruby -e"},
+      {{"ruby", "-W:no-deprecated", "app.rb"}, "ruby app.rb"},
       {{"php", "-d", "secret", "-f", "index.php"}, "php index.php"},
       {{"php", "--", "secret"}, "php"},
       {{"server", "secret"}, "server"}};

@@ -97,6 +97,9 @@ def test_a_command_that_cannot_be_run_exits_126_or_127(root, tmp_path):
     (tmp_path / "data").write_text("")
     assert "no such file" in refusal("run", "--", "no-such-command", status=127)
     assert "permission denied" in refusal("run", "--", tmp_path / "data", status=126)
+    (tmp_path / "cut").write_bytes(SHOP.read_bytes()[:3000])
+    (tmp_path / "cut").chmod(0o755)
+    assert "cut short" in refusal("run", "--", tmp_path / "cut", status=126)
     assert "needs a command" in refusal("run", status=125)
 
 

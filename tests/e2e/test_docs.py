@@ -54,5 +54,5 @@ def test_every_option_is_documented():
 
 
 def test_every_link_leads_to_a_file():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    links = [(page, link) for page in PAGES for link in re.findall(r"\[[^]&]+\]\(([^)#]+)", page.read_text())]
     assert links and not [link for page, link in links if not (page.parent / link).exists()]

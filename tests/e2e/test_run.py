@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PYTHON, ask, execute, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, PYTHON, Report, ask, execute, need, start, wait_until
 
 FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
 
@@ -75,10 +75,33 @@ def test_a_static_program_is_exact_alone_and_gets_a_notice_behind_a_wrapper(each
 
 
 @pytest.mark.parametrize("wrapper, options", [(["env", "-i"], []), (["env"], ["--no-hold"])])
-def test_a_process_that_is_not_held_is_still_found_and_gets_a_notice(hookline, cases, wrapper, options):
-    report = hookline.run(*wrapper, cases, "leader_leaves", options=options)
-    assert report.codes & {"late_attach", "not_held"}
-    assert "leader_exited" in report.codes
+def test_a_process_that_is_not_held_is_still_found_and_gets_a_notice(root, cases, tmp_path, wrapper, options):
+    collector = start(HOOKLINE, "run", "--json", tmp_path / "report.json", *options, "--", *wrapper, cases, "obey")
+    wait_until(lambda: ask(collector, "?") == "on")
+    ask(collector, "t7")
+    report = Report(tmp_path / "report.json", *collector.communicate())
+    assert (report.count("app.tick"), "late_attach" in report.codes) == (7, True)
+
+
+def test_a_first_thread_that_ends_early_gets_a_notice(each_backend, cases):
+    assert each_backend.run(cases, "leader_leaves").codes - {"nothing_seen"} == {"leader_exited"}
+
+
+@pytest.mark.parametrize("case", ["sandboxed_load", "load_without_network"])
+def test_a_library_that_is_loaded_without_waiting_gets_a_notice(hookline, cases, plugin, case):
+    assert "loaded a library without waiting" in hookline.run(cases, case, plugin, status=0).notice("not_held")
+
+
+@pytest.mark.parametrize("sizes", [[2_700], [1_000, 800_000]])
+def test_a_program_with_large_static_tls_starts_unchanged_and_is_exact(hookline, build, cases, tmp_path, sizes):
+    libraries = [build("large_tls.c", "-shared", "-fPIC", f"-DBYTES={size}", name=f"tls{size}.so") for size in sizes]
+    script = tmp_path / "script"
+    script.write_text(f'#!/bin/sh -e\ncat /proc/$$/comm /proc/$$/cmdline; echo "[$GLIBC_TUNABLES]"; exec {cases} ticks')
+    script.chmod(0o755)
+    command = ["env", "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0x2f0", f"LD_PRELOAD={':'.join(map(str, libraries))}", script, "a b"]
+    report = hookline.run(*command)
+    assert report.stdout == execute(*command).stdout
+    assert (report.count("app.tick"), report.codes) == (1000, set())
 
 
 @pytest.mark.parametrize("case, fired", [("strict_seccomp", 1000), ("sandboxed_fork", 0)])
@@ -111,6 +134,10 @@ def test_a_descendant_that_outlives_the_command_gets_a_notice(hookline, cases, t
     report = hookline.run("sh", "-c", f"({cases} obey <{tmp_path}/input 2>/dev/null &) | head -n 1")
     os.close(held_open)
     assert (report.count("app.tick"), report.codes) == (7, {"still_running"})
+
+
+def test_a_descendant_that_has_not_started_its_runtime_yet_gets_a_notice(hookline):
+    assert "still_running" in hookline.run("sh", "-c", "sleep 2 >/dev/null 2>&1 &").codes
 
 
 def test_nothing_seen_says_why(hookline, cases):
@@ -153,10 +180,11 @@ os._exit(42 if signal.sigtimedwait([signal.SIGINT, signal.SIGTERM], 0.3) is None
 """
 
 
-def test_a_signal_to_the_collector_reaches_the_command(root):
-    collector = start(HOOKLINE, "run", "--", PYTHON, "-c", COUNT_SIGNALS)
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_to_the_collector_or_its_group_reaches_the_command_once(root, send):
+    collector = start(HOOKLINE, "run", "--", PYTHON, "-c", COUNT_SIGNALS, start_new_session=True)
     collector.stdout.readline()
-    collector.terminate()
+    send(collector.pid, signal.SIGTERM)
     assert "gc_pause" in collector.communicate()[1]
     assert collector.returncode == 42
 
@@ -197,12 +225,13 @@ def test_four_capabilities_are_enough_where_uprobe_multi_works_and_the_command_g
         assert result.returncode == 125 and "CAP_SYS_ADMIN" in result.stderr
 
 
-def test_the_target_runs_on_after_kill_9_and_its_gate_closes(each_backend, cases, plugin):
+@pytest.mark.parametrize("order", ["lf", "fl", "sf"], ids=["load", "fork", "sandbox and fork"])
+def test_the_target_runs_on_after_kill_9_and_its_gate_closes(each_backend, cases, plugin, order):
     collector = start(HOOKLINE, "run", "--backend", each_backend.backend, "--", cases, "obey", plugin)
     assert ask(collector, "t100") == "on"
     collector.kill()
     wait_until(lambda: ask(collector, "t100") == "off")
-    assert (ask(collector, "l"), ask(collector, "f")) == ("off", "off")
+    assert [ask(collector, step) for step in order] == ["off"] * len(order)
     assert collector.communicate() == ("", "")
 
 

@@ -50,6 +50,11 @@ def test_hotspot_calls_equal_the_loop_behind_a_wrapper_and_under_exceptions(each
     assert "-Dkept=yes -XX:+DTraceMethodProbes" in report.stderr
 
 
+def test_a_switch_that_the_program_overrides_is_not_taken_for_zero_calls(hookline, java):
+    report = hookline.run(*java("calls", "-XX:-DTraceMethodProbes"), options=["--methods"])
+    assert "overridden" in report.notice("methods_off")
+
+
 def test_hotspot_offers_threads_safepoints_and_monitors_on_request(hookline, java):
     report = hookline.run(*java("contention"), options=["--events", "hotspot.monitor_contended,hotspot.*"])
     assert report.count("hotspot.monitor_contended", **{"class": "java.lang.Object"}) == 5

@@ -89,6 +89,18 @@ TEST(Listen, AnEndFiresOnlyIfItsBeginDid) {
   EXPECT_EQ(ends, 0);
 }
 
+TEST(Listen, AnEndEvaluatesItsTokenOnceWhoeverLooks) {
+  std::vector<hookline_token> stack{HOOKLINE_BEGIN(job, "unseen")};
+  const auto binding = listen<job::end>([](const job::end&) {});
+  stack.push_back(HOOKLINE_BEGIN(job, "seen"));
+  stack.push_back(HOOKLINE_BEGIN(job, "seen"));
+  size_t depth = stack.size();
+  HOOKLINE_END(job, stack.at(--depth));
+  HOOKLINE_END(job, stack.at(--depth), 1);
+  HOOKLINE_END(job, stack.at(--depth));
+  EXPECT_EQ(depth, 0);
+}
+
 TEST(Listen, AListenerThatThrowsSkipsNobody) {
   int heard = 0;
   const auto first = listen<tick>([](const tick&) { throw std::runtime_error{"boom"}; });

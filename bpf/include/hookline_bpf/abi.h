@@ -154,7 +154,9 @@ struct hl_kernel_offsets {
   __u32 task_group_leader;
   __u32 task_thread_pid;
   __u32 task_signal;
+  __u32 task_seccomp_filters; /* 0 in a kernel without seccomp */
   __u32 signal_live;
+  __u32 signal_flags;
   __u32 pid_level;
   __u32 pid_numbers;
   __u32 upid_size;
@@ -167,7 +169,18 @@ struct hl_kernel_offsets {
   __u32 inode_number;
 };
 
-enum hl_change { HL_FORKED, HL_EXECED, HL_EXITED };
+enum { HL_BOARD_PIDS = 256, HL_SIGNALS = 32 };
+
+/* A page that the processes under `run` map too, so that they can learn and tell a little without
+ * a system call. They can write anything into it. */
+struct hl_board {
+  __u64 free_forks;      /* of a process with no seccomp filter beyond the collector's */
+  __u64 sandboxed_forks; /* of any other */
+  __u32 unheld_loads;    /* libraries that were loaded without waiting */
+  __u32 unheld_pids[HL_BOARD_PIDS];
+};
+
+enum hl_change { HL_FORKED, HL_EXECED, HL_LEADER_EXITED, HL_EXITED };
 
 /* PIDs are those of the collector's namespace. */
 struct hl_process_change {

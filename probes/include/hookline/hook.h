@@ -56,7 +56,7 @@
 #define HOOKLINE_BEGIN(...) HOOKLINE_BEGIN_(__VA_ARGS__, 0)
 
 /* HOOKLINE_END(span, token, at_end values...) ends a span on the thread that began it, if its
- * begin fired. Give all of the values, or none for zeros. */
+ * begin fired. Give all of the values, or none for zeros. The token is always evaluated, once. */
 #define HOOKLINE_END(span, ...)                                                           \
   HOOKLINE_PP_SECOND(HOOKLINE_PP_CAT(HOOKLINE_END_WITH_, HOOKLINE_PP_COUNT(__VA_ARGS__)), \
                      HOOKLINE_END_, ~)                                                    \
@@ -82,10 +82,15 @@
 #define HOOKLINE_BEGIN_(span, ...) \
   (HOOKLINE_ENABLED(span) ? HOOKLINE_CALL_(span, begin)(__VA_ARGS__) : hookline_token_of_(0))
 #define HOOKLINE_END_(span, token, ...) \
-  (HOOKLINE_WAS_BEGUN_(token) ? HOOKLINE_CALL_(span, end)(token, __VA_ARGS__) : (void)0)
+  HOOKLINE_IF_BEGUN_(token, HOOKLINE_CALL_(span, end)(hookline_ending, __VA_ARGS__))
 #define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITH_ZEROS_
 #define HOOKLINE_END_WITH_ZEROS_(span, token, last) \
-  (HOOKLINE_WAS_BEGUN_(token) ? HOOKLINE_CALL_(span, end_with_zeros)(token) : (void)0)
+  HOOKLINE_IF_BEGUN_(token, HOOKLINE_CALL_(span, end_with_zeros)(hookline_ending))
+#define HOOKLINE_IF_BEGUN_(token, call)             \
+  do {                                              \
+    const hookline_token hookline_ending = (token); \
+    if (HOOKLINE_WAS_BEGUN_(hookline_ending)) call; \
+  } while (0)
 
 #ifdef __cplusplus
 #include <hookline/detail/language_cxx.h>

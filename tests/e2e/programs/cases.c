@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,7 +140,8 @@ static void workers(void) {
     tick("worker", 100L * worker);
     _exit(0);
   }
-  while (wait(NULL) > 0) {
+  for (int status = 0; wait(&status) > 0;) {
+    if (status != 0) abort();
   }
 }
 
@@ -169,7 +171,7 @@ static void exec_on_thread(void) {
 }
 
 static void* tick_later(void* unused) {
-  sleep(3);
+  usleep(20000);
   tick("orphan", 1);
   return unused;
 }
@@ -203,7 +205,9 @@ static void forbid(unsigned number) {
                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const struct sock_fprog filter = {4, code};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0) abort();
+  /* Through a pointer, where no stand-in for a libc function could see it. */
+  long (*volatile call)(long, ...) = syscall;
+  if (call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0) abort();
 }
 
 static void sandboxed_fork(void) {
@@ -212,6 +216,15 @@ static void sandboxed_fork(void) {
   if (fork() == 0) _exit(0);
   wait(&status);
   _exit(status != 0);
+}
+
+static void sandboxed_load(void) {
+  forbid(SYS_socket);
+  load();
+}
+
+static void load_without_network(void) {
+  if (unshare(CLONE_NEWNET) == 0) load();
 }
 
 static void sandboxed_exec(void) {
@@ -239,6 +252,7 @@ static void obey(void) {
     if (line[0] == 'm') make_labels(times);
     if (line[0] == 'l') load();
     if (line[0] == 'f') workers();
+    if (line[0] == 's') forbid(SYS_openat);
     puts((line[0] == 'p' ? plugin_is_traced() : HOOKLINE_ENABLED(app_tick)) ? "on" : "off");
     (void)fflush(stdout);
   }
@@ -279,6 +293,8 @@ int main(int count, char** words) {
   CASE(strict_seccomp);
   CASE(sandboxed_fork);
   CASE(sandboxed_exec);
+  CASE(sandboxed_load);
+  CASE(load_without_network);
   CASE(obey);
   CASE(obey_on_old_thread);
   return 64;

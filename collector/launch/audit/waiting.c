@@ -1,0 +1,150 @@
+/* A seccomp filter may kill on any system call, so a process asks only when it is known to have no
+ * filter beyond the collector's own. In the loader, /proc says so. After a fork even reading that
+ * could be fatal, and the collector's BPF program says so instead, on the board. */
+#include "launch/audit/waiting.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "launch/audit/system.h"
+
+enum { MAX_COLLECTORS = 4 };
+
+struct collector {
+  struct sockaddr_un address;
+  unsigned address_size; /* 0 once it is gone */
+  long seccomp_filters;
+  struct hl_answer answer;
+  volatile struct hl_board* board;
+};
+
+static struct collector collectors[MAX_COLLECTORS];
+static size_t collector_count;
+
+void find_collectors(char** environment) {
+  char** entry = find_variable(environment, HL_SOCKETS_VARIABLE "=");
+  const char* names = entry != NULL ? *entry + sizeof HL_SOCKETS_VARIABLE : "";
+  while (collector_count < MAX_COLLECTORS && *names != 0) {
+    struct collector* collector = &collectors[collector_count++];
+    collector->seccomp_filters = (long)number_at(names);
+    unsigned size = 1;
+    for (; *names != 0 && *names != ',' && size < sizeof collector->address.sun_path; ++names) {
+      collector->address.sun_path[size++] = *names;
+    }
+    if (*names == ',') ++names;
+    collector->address.sun_family = AF_UNIX;
+    collector->address_size = (unsigned)offsetof(struct sockaddr_un, sun_path) + size;
+  }
+}
+
+/* Returns -1 when it cannot tell. */
+static long count_seccomp_filters(void) {
+  static const char key[] = "\nSeccomp_filters:\t";
+  static char block[1024]; /* the loader's lock guards it */
+  const long file = open_to_read("/proc/self/status");
+  if (file < 0) return -1;
+  size_t matched = 0;
+  long filters = 0;
+  long size = 0;
+  while ((size = system_call(SYS_read, file, (long)block, sizeof block, 0, 0)) > 0) {
+    for (const char* letter = block; letter < block + size && matched < sizeof key; ++letter) {
+      if (matched < sizeof key - 1) {
+        matched = *letter == key[matched] ? matched + 1 : (size_t)(*letter == key[0]);
+      } else if (is_digit(*letter)) {
+        filters = filters * 10 + (*letter - '0');
+      } else {
+        ++matched;
+      }
+    }
+  }
+  close_file(file);
+  return size < 0 ? -1 : filters;
+}
+
+static bool receive_answer(long connection, struct collector* collector) {
+  union {
+    struct cmsghdr header;
+    int words[CMSG_SPACE(sizeof(int)) / sizeof(int)];
+  } control = {.words = {0}};
+  struct iovec body = {&collector->answer, sizeof collector->answer};
+  struct msghdr message = {.msg_iov = &body,
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = CMSG_LEN(sizeof(int))};
+  const long size = system_call(SYS_recvmsg, connection, (long)&message, MSG_CMSG_CLOEXEC, 0, 0);
+  if (size > 0 && control.header.cmsg_type == SCM_RIGHTS) {
+    const int descriptor = control.words[sizeof control.header / sizeof(int)];
+    const long address = system_call(SYS_mmap, 0, sizeof(struct hl_board), PROT_READ | PROT_WRITE,
+                                     MAP_SHARED, descriptor);
+    if (address > 0) collector->board = (volatile struct hl_board*)address;
+    close_file(descriptor);
+  }
+  return size == sizeof collector->answer;
+}
+
+static bool exchange(long connection, struct collector* collector, unsigned char message) {
+  long result = system_call(SYS_connect, connection, (long)&collector->address,
+                            collector->address_size, 0, 0);
+  if (result == 0) result = system_call(SYS_sendto, connection, (long)&message, 1, MSG_NOSIGNAL, 0);
+  if (result != 1) return false;
+
+  struct pollfd readable = {(int)connection, POLLIN, 0};
+  struct timespec patience = {HL_PATIENCE_SECONDS, 0}; /* the kernel counts it down */
+  do {
+    result = system_call(SYS_ppoll, (long)&readable, 1, (long)&patience, 0, 0);
+  } while (result == -EINTR);
+  return receive_answer(connection, collector);
+}
+
+static bool ask(struct collector* collector, enum hl_checkpoint checkpoint) {
+  const long connection =
+      system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, 0, 0);
+  if (connection < 0) return false;
+  const bool answered = exchange(connection, collector, (unsigned char)checkpoint);
+  close_file(connection);
+  if (!answered) collector->address_size = 0;
+  return answered;
+}
+
+void wait_for_collectors(enum hl_checkpoint checkpoint) {
+  for (struct collector* collector = collectors; collector < collectors + collector_count;
+       ++collector) {
+    collector->answer.ask_again = false;
+    const bool may_ask =
+        collector->address_size != 0 && count_seccomp_filters() == collector->seccomp_filters;
+    if ((may_ask && ask(collector, checkpoint)) || collector->board == NULL) continue;
+    const __u32 place = __atomic_fetch_add(&collector->board->unheld_loads, 1, __ATOMIC_RELAXED);
+    collector->board->unheld_pids[place % HL_BOARD_PIDS] = collector->answer.pid;
+  }
+}
+
+bool should_ask_again(void) {
+  for (size_t index = 0; index < collector_count; ++index) {
+    if (collectors[index].answer.ask_again) return true;
+  }
+  return false;
+}
+
+int fork_and_wait(int (*real_fork)(void)) {
+  __u64 free_before[MAX_COLLECTORS] = {0};
+  __u64 sandboxed_before[MAX_COLLECTORS] = {0};
+  for (size_t index = 0; index < collector_count; ++index) {
+    if (collectors[index].board == NULL) continue;
+    free_before[index] = collectors[index].board->free_forks;
+    sandboxed_before[index] = collectors[index].board->sandboxed_forks;
+  }
+  const int child = real_fork();
+  for (size_t index = 0; child == 0 && index < collector_count; ++index) {
+    struct collector* collector = &collectors[index];
+    /* This fork raised one of the two, or neither if the collector is dead. */
+    if (collector->board != NULL && collector->address_size != 0 && collector->answer.traced &&
+        collector->board->free_forks != free_before[index] &&
+        collector->board->sandboxed_forks == sandboxed_before[index]) {
+      ask(collector, HL_IN_CHILD);
+    }
+  }
+  return child;
+}
