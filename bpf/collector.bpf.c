@@ -15,9 +15,8 @@ static __always_inline bool passes(const struct hl_site* site, __s64 value) {
 }
 
 /* Applies the site's condition, and reads its operands. */
-VERIFIED_ONCE int examine(registers_t* registers, const struct hl_site* site,
-                          struct hl_operands* operands) {
-  if (!site || !operands) return UNREADABLE;
+static __always_inline int examine(registers_t* registers, const struct hl_site* site,
+                                   struct hl_operands* operands) {
   int verdict = WANTED;
   if (site->test != HL_ALWAYS) {
     __u64 tested = 0;

@@ -19,7 +19,8 @@ enum { CHUNK_BYTES = 64, NOT_COUNTED = -1 };
   REGISTER_CASE(first)        \
   REGISTER_CASE((first) + 1) REGISTER_CASE((first) + 2) REGISTER_CASE((first) + 3)
 
-VERIFIED_ONCE __u64 read_register(registers_t* registers, __u32 word) {
+/* Inline, like the rest of an event's usual path: where returns are mitigated, each costs 10 ns. */
+static __always_inline __u64 read_register(registers_t* registers, __u32 word) {
   __u64 value = 0;
   switch (word) {
     REGISTER_CASES(0)
@@ -44,9 +45,11 @@ static __always_inline bool fault_in(__u64 address) {
   return may_sleep && bpf_copy_from_user(&byte, 1, (const void*)address) == 0;
 }
 
+/* The sleeping read faults pages in, and goes through fewer of the kernel's layers. */
 static __always_inline bool read_memory(void* into, __u32 size, __u64 address) {
-  return bpf_probe_read_user(into, size, (const void*)address) == 0 ||
-         (may_sleep && bpf_copy_from_user(into, size, (const void*)address) == 0);
+  const void* source = (const void*)address;
+  return (may_sleep ? bpf_copy_from_user(into, size, source)
+                    : bpf_probe_read_user(into, size, source)) == 0;
 }
 
 /* Returns 0 when the argument cannot be read. */
@@ -71,6 +74,16 @@ VERIFIED_ONCE int read_argument(registers_t* registers, __u32 position, __u64* r
   return 1;
 }
 
+/* A whole register, as every argument of a hookline hook is, needs no call. */
+static __always_inline bool read_value(registers_t* registers, __u32 position, __u64* result) {
+  const struct hl_argument* argument = bpf_map_lookup_elem(&arguments, &position);
+  if (!argument || argument->place != HL_REGISTER || argument->size != 8 || argument->high_byte) {
+    return read_argument(registers, position, result);
+  }
+  *result = read_register(registers, argument->base);
+  return true;
+}
+
 static __always_inline __u64 mix(__u64 hash, __u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
   hash = (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93ULL;
@@ -79,10 +92,9 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
 
 /* Hashes up to one chunk of a string, and returns its length, or -1. The buffer is on the stack
  * because a probe can be preempted, which rules out per-CPU scratch space. */
-VERIFIED_ONCE int hash_chunk(__u64 address, __s64 remaining, __u64* hash) {
+static __always_inline int hash_chunk(__u64 address, __s64 remaining, __u64* hash) {
   __u64 words[CHUNK_BYTES / 8 + 1] = {};
   const void* source = (const void*)address;
-  if (!hash) return -1;
 
   __s64 length = remaining > CHUNK_BYTES ? CHUNK_BYTES : remaining;
   if (remaining == NOT_COUNTED) {
@@ -136,8 +148,8 @@ static __always_inline int read_text(__u64* value, __s64 limit, __u32 store_for)
     if (size < CHUNK_BYTES) break;
   }
   if (length == HL_MAX_TEXT) {
-    __u64 ignored = 0;
-    if (limit == NOT_COUNTED ? hash_chunk(address + length, limit, &ignored) != 0
+    char next = 0;
+    if (limit == NOT_COUNTED ? !read_memory(&next, 1, address + length) || next != 0
                              : limit > HL_MAX_TEXT)
       ++length;
   }
@@ -157,11 +169,10 @@ VERIFIED_ONCE int read_operand(registers_t* registers, __u32 position, __u32 sto
 
   __s64 length = NOT_COUNTED;
   if (argument->role == HL_COUNTED_TEXT) {
-    if (!read_argument(registers, position + 1, value) || (__s64)*value < 0)
-      return -TEXT_UNREADABLE;
+    if (!read_value(registers, position + 1, value) || (__s64)*value < 0) return -TEXT_UNREADABLE;
     length = (__s64)*value;
   }
-  if (!read_argument(registers, position, value)) return -TEXT_UNREADABLE;
+  if (!read_value(registers, position, value)) return -TEXT_UNREADABLE;
   if (argument->role == HL_AMOUNT) {
     operands->amount_slots |= 1ULL << slot;
     return 1;
@@ -174,16 +185,25 @@ VERIFIED_ONCE int read_operand(registers_t* registers, __u32 position, __u32 sto
   return argument->role == HL_COUNTED_TEXT ? 2 : 1;
 }
 
-/* Adds all of a site's operands. Returns a text_result. */
-VERIFIED_ONCE int read_operands(registers_t* registers, const struct hl_site* site, __u32 store_for,
-                                struct hl_operands* operands) {
-  if (!site) return TEXT_UNREADABLE;
-  __u32 position = site->first_argument + (site->test != HL_ALWAYS) +
-                   (site->action != HL_COUNT && site->pairing == HL_BY_TOKEN);
-  for (__u32 done = 0; done < HL_MAX_VALUES && done < site->operand_count; ++done) {
+VERIFIED_ONCE int read_each_operand(registers_t* registers, __u32 position, __u32 count,
+                                    __u32 store_for, struct hl_operands* operands) {
+  for (__u32 done = 0; done < HL_MAX_VALUES && done < count; ++done) {
     const int taken = read_operand(registers, position, store_for, operands);
-    if (taken < 0) return -taken;
+    if (taken < 0) return taken;
     position += (__u32)taken;
   }
-  return TEXT_READ;
+  return 0;
+}
+
+/* Adds all of a site's operands. Returns a text_result. */
+static __always_inline int read_operands(registers_t* registers, const struct hl_site* site,
+                                         __u32 store_for, struct hl_operands* operands) {
+  if (site->operand_count == 0) return TEXT_READ;
+  const __u32 position = site->first_argument + (site->test != HL_ALWAYS) +
+                         (site->action != HL_COUNT && site->pairing == HL_BY_TOKEN);
+  const int outcome =
+      site->operand_count == 1
+          ? read_operand(registers, position, store_for, operands)
+          : read_each_operand(registers, position, site->operand_count, store_for, operands);
+  return outcome < 0 ? -outcome : TEXT_READ;
 }

@@ -54,8 +54,8 @@ static __always_inline struct hl_row* make_row(registers_t* registers, const str
 }
 
 /* Counts one event under its labels. Returns the row that took it, or HL_NO_ROW. */
-SUBROUTINE __u64 count_event(registers_t* registers, const struct hl_site* site,
-                             struct hl_row_key* key, struct hl_operands* operands) {
+static __always_inline __u64 count_event(registers_t* registers, const struct hl_site* site,
+                                         struct hl_row_key* key, struct hl_operands* operands) {
   key->labels = operands->labels;
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);
   if (!row) row = make_row(registers, site, key, operands);

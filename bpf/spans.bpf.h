@@ -61,8 +61,8 @@ VERIFIED_ONCE int search_stack(struct hl_span_key* key, __u64 labels) {
 enum end_result { END_PAIRED, END_INSIDE_SPAN, END_UNPAIRED };
 
 /* Takes the begin that belongs to an end, and copies it over `span`. */
-SUBROUTINE int take_begin(registers_t* registers, const struct hl_site* site,
-                          struct hl_span_key* key, struct hl_span* span) {
+static __always_inline int take_begin(registers_t* registers, const struct hl_site* site,
+                                      struct hl_span_key* key, struct hl_span* span) {
   if (site->pairing == HL_BY_TOKEN) read_argument(registers, site->first_argument, &key->slot);
   if (site->pairing == HL_BURST) key->slot = burst_slot(site, span);
   struct hl_span* open = bpf_map_lookup_elem(&spans, key);
@@ -90,8 +90,8 @@ SUBROUTINE int take_begin(registers_t* registers, const struct hl_site* site,
 }
 
 /* Adds an end's operands and the duration to the row of its begin. */
-SUBROUTINE int finish_span(registers_t* registers, const struct hl_site* site,
-                           struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
+static __always_inline int finish_span(registers_t* registers, const struct hl_site* site,
+                                       struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
   struct hl_operands* operands = &span->operands;
   key->labels = span->row;
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);

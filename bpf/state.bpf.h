@@ -9,9 +9,9 @@
 
 /* A function that is not static is verified once, however often it is called. The verifier then
  * knows nothing of its arguments, hence the null checks. Older kernels also refuse such an
- * argument as a map key, so the function copies the key, or is a plain subroutine. */
+ * argument as a map key, so the function copies the key, or is inline. They round each
+ * frame up to 32 bytes, and the deepest chain of calls is near their limit of 512. */
 #define VERIFIED_ONCE __attribute__((noinline))
-#define SUBROUTINE static __attribute__((noinline))
 
 #define ARRAY_MAP(name, value_type, size) \
   struct {                                \
