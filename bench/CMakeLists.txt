@@ -1,9 +1,13 @@
 find_package(benchmark REQUIRED)
 
 add_executable(bench_hook hook.cpp)
-target_link_libraries(bench_hook PRIVATE hookline::runtime benchmark::benchmark_main)
+target_link_libraries(bench_hook PRIVATE hookline::probes benchmark::benchmark_main)
 # Without this, a loop's place in its cache line decides a sub-nanosecond result.
 target_compile_options(bench_hook PRIVATE -falign-loops=64)
+
+find_package(Boost REQUIRED)
+add_executable(bench_registry registry.cpp)
+target_link_libraries(bench_registry PRIVATE hookline::runtime Boost::headers benchmark::benchmark_main)
 
 add_executable(bench_target target.cpp)
 target_link_libraries(bench_target PRIVATE hookline::probes)
@@ -11,6 +15,6 @@ target_link_libraries(bench_target PRIVATE hookline::probes)
 add_executable(bench_empty_probe empty_probe.cpp)
 target_link_libraries(bench_empty_probe PRIVATE hookline_collector)
 
-foreach(target bench_hook bench_target bench_empty_probe)
+foreach(target bench_hook bench_registry bench_target bench_empty_probe)
   hookline_warnings(${target})
 endforeach()

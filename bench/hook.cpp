@@ -1,8 +1,8 @@
-// What a hook costs inside the process, beside <sys/sdt.h> with a semaphore.
+// What a hook costs while it is off, beside <sys/sdt.h> with a semaphore.
 #define _SDT_HAS_SEMAPHORES 1  // NOLINT(bugprone-reserved-identifier): the name is <sys/sdt.h>'s
 
 #include <benchmark/benchmark.h>
-#include <hookline/registry.h>
+#include <hookline/hook.h>
 #include <sys/sdt.h>
 
 #include <cstdint>
@@ -53,17 +53,10 @@ void sdt_off(benchmark::State& state) {
   });
 }
 
-void one_listener(benchmark::State& state) {
-  std::uint64_t total = 0;
-  const auto binding = hookline::listen<tick>([&total](const tick& event) { total += event.id; });
-  hook_off(state);
-  benchmark::DoNotOptimize(total);
-}
-
 BENCHMARK(no_hook);
 BENCHMARK(hook_off);
 BENCHMARK(span_off);
 BENCHMARK(sdt_off);
-BENCHMARK(one_listener);
+
 
 }  // namespace

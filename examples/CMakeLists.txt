@@ -5,3 +5,14 @@ hookline_warnings(shop)
 add_executable(tiny_vm tiny_vm/tiny_vm.c)
 target_link_libraries(tiny_vm PRIVATE hookline::probes)
 hookline_warnings(tiny_vm)
+
+add_executable(c_runtime c_runtime/c_runtime.c)
+target_link_libraries(c_runtime PRIVATE hookline::runtime)
+hookline_warnings(c_runtime)
+
+add_library(gc_budget MODULE agent/gc_budget.c)
+target_link_libraries(gc_budget PRIVATE hookline::runtime_shared)
+set_target_properties(gc_budget PROPERTIES PREFIX "")
+hookline_warnings(gc_budget)
+
+# recorder/heap_test.cpp needs GoogleTest, so it is built with the tests.

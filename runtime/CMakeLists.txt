@@ -1,9 +1,5 @@
-add_library(hookline_runtime_objects OBJECT
-  src/dispatch.cpp
-  src/intern.cpp
-  src/modules.cpp
-  src/readers.cpp
-  src/registry.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
 target_include_directories(hookline_runtime_objects PRIVATE include)
 target_link_libraries(hookline_runtime_objects PRIVATE hookline::probes)
@@ -19,13 +15,29 @@ function(hookline_runtime_library name kind)
   target_include_directories(hookline_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(hookline_${name} PUBLIC hookline::probes -pthread)
+  target_link_libraries(hookline_${name} PUBLIC hookline::probes -pthread ${CMAKE_DL_LIBS})
 endfunction()
 
+# A library that is loaded later announces its hooks through this symbol. Asking for it also links
+# the registry into a program that never calls it, so that HOOKLINE_AGENTS works there.
 hookline_runtime_library(runtime STATIC)
-# A library that is loaded later announces its hooks through this symbol.
-target_link_options(hookline_runtime INTERFACE LINKER:--export-dynamic-symbol=hookline_module_loaded)
+target_link_options(hookline_runtime INTERFACE
+  LINKER:--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded)
+target_link_libraries(hookline_runtime INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
 
 hookline_runtime_library(runtime_shared SHARED)
 set_target_properties(hookline_runtime_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
-target_link_options(hookline_runtime_shared PRIVATE LINKER:-z,nodelete)
+target_link_options(hookline_runtime_shared
+  PRIVATE LINKER:-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hookline.map
+  INTERFACE LINKER:--no-as-needed)
+
+# Its users bring their own GoogleTest, so that nobody else needs one.
+add_library(hookline_testing INTERFACE)
+add_library(hookline::testing ALIAS hookline_testing)
+set_target_properties(hookline_testing PROPERTIES EXPORT_NAME testing)
+target_link_libraries(hookline_testing INTERFACE hookline::runtime $<TARGET_NAME_IF_EXISTS:GTest::gmock>)
+
+add_library(hookline_log MODULE agents/log.cpp)
+hookline_warnings(hookline_log)
+target_link_libraries(hookline_log PRIVATE hookline::runtime)
+set_target_properties(hookline_log PROPERTIES PREFIX "" OUTPUT_NAME hookline-log CXX_VISIBILITY_PRESET hidden)

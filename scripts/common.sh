@@ -35,7 +35,8 @@ has_equivalent() {
   local -A signs=([libbpf-dev]=bpf/libbpf.h [libelf-dev]=gelf.h [libcli11-dev]=CLI/CLI.hpp
     [libfmt-dev]=fmt/core.h [nlohmann-json3-dev]=nlohmann/json.hpp
     [libtomlplusplus-dev]=toml++/toml.h [libgmock-dev]=gmock/gmock.h
-    [libbenchmark-dev]=benchmark/benchmark.h [systemtap-sdt-dev]=sys/sdt.h
+    [libbenchmark-dev]=benchmark/benchmark.h [libboost-dev]=boost/signals2.hpp
+    [systemtap-sdt-dev]=sys/sdt.h
     [openjdk-17-jdk-headless]=javac [php-cli]=php [python3-pytest]=pytest [lld]=ld.lld
     [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64
     [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox)

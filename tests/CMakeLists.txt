@@ -13,10 +13,27 @@ add_library(test_plugin MODULE runtime/plugin.c)
 target_link_libraries(test_plugin PRIVATE hookline::probes)
 set_target_properties(test_plugin PROPERTIES C_VISIBILITY_PRESET hidden)
 
-hookline_test(runtime_tests runtime/listen_test.cpp runtime/lifetime_test.cpp)
-target_link_libraries(runtime_tests PRIVATE hookline::runtime ${CMAKE_DL_LIBS})
-target_compile_definitions(runtime_tests PRIVATE PLUGIN_PATH="$<TARGET_FILE:test_plugin>")
-add_dependencies(runtime_tests test_plugin)
+add_library(test_foreign_agent MODULE runtime/foreign_agent.c)
+
+# Its copy of the library is hidden, so only the election can make the two share a registry.
+add_library(test_agent MODULE runtime/agent.c)
+target_link_libraries(test_agent PRIVATE hookline::runtime)
+target_link_options(test_agent PRIVATE LINKER:--exclude-libs,ALL)
+
+file(GLOB runtime_tests CONFIGURE_DEPENDS runtime/*_test.cpp)
+list(FILTER runtime_tests EXCLUDE REGEX allocation_test)
+hookline_test(runtime_tests ${runtime_tests} ${PROJECT_SOURCE_DIR}/examples/recorder/heap_test.cpp)
+target_link_libraries(runtime_tests PRIVATE hookline::testing)
+target_compile_definitions(runtime_tests PRIVATE
+  PLUGIN_PATH="$<TARGET_FILE:test_plugin>"
+  AGENT_PATH="$<TARGET_FILE:test_agent>"
+  FOREIGN_AGENT_PATH="$<TARGET_FILE:test_foreign_agent>")
+add_dependencies(runtime_tests test_plugin test_agent test_foreign_agent)
+
+hookline_test(allocation_tests runtime/allocation_test.cpp)
+target_link_libraries(allocation_tests PRIVATE hookline::testing)
+# g++ takes the replaced operator delete's free() for a mismatch.
+target_compile_options(allocation_tests PRIVATE -Wno-mismatched-new-delete)
 
 if(HOOKLINE_BUILD_COLLECTOR)
   file(GLOB collector_tests CONFIGURE_DEPENDS collector/*.cpp)

@@ -1,81 +1,166 @@
-#include "dispatch.h"
+// Delivers one event to a snapshot of listeners, with no lock and no allocation. The plain path
+// also writes nothing that another thread reads often. The careful one has filters, phases, timing,
+// nesting and the log.
+#include <hookline/meta.h>
 
-#include <cstdio>
+#include <chrono>
 #include <exception>
 
+#include "no_throw.h"
 #include "readers.h"
+#include "registry.h"
 
-namespace hookline::detail {
+namespace hookline::impl {
 namespace {
 
-template <bool Fenced, typename T>
-void publish(std::atomic<const T*>& hazard, const T* pointer) {
-  if constexpr (Fenced) {
-    hazard.store(pointer);
-  } else {
-    hazard.store(pointer, std::memory_order_release);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
+Channel& channel_of(const hookline_channel* channel) {
+  return *const_cast<Channel*>(static_cast<const Channel*>(channel));
+}
+
+// The writer's membarrier stands in for the fence.
+template <typename T>
+void publish_unfenced(std::atomic<const T*>& hazard, const T* pointer) {
+  hazard.store(pointer, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 // An exception must not unwind into the runtime that fired, nor cost the others their event.
-void call(const Callback& callback, uint64_t* words) noexcept {
+__attribute__((always_inline)) inline void call(const Listener& listener,
+                                                const hookline_event& event) noexcept {
 #ifdef __cpp_exceptions
   try {
-    callback.call(callback.data, words);
+    listener.function(&event, listener.data);
   } catch (const std::exception& error) {
-    (void)std::fprintf(stderr, "hookline: a listener threw: %s\n", error.what());
+    report({"the listener of ", event.hook->path, " from ", listener.source,
+            " threw: ", error.what()});
   } catch (...) {
-    (void)std::fputs("hookline: a listener threw\n", stderr);
+    report({"the listener of ", event.hook->path, " from ", listener.source, " threw"});
   }
 #else
-  callback.call(callback.data, words);
+  listener.function(&event, listener.data);
 #endif
 }
 
-template <bool Fenced>
-void dispatch(const DispatchPoint& point, uint64_t* words) noexcept {
-  ThreadRecord* reader = this_reader;
-  if (reader == nullptr) [[unlikely]] {
-    reader = claim_reader();
-    if (reader == nullptr) return;
-  }
-  const unsigned depth = reader->depth.load(std::memory_order_relaxed);
-  if (depth == max_dispatch_depth) [[unlikely]]
-    return;
-  reader->depth.store(depth + 1, std::memory_order_relaxed);
-  ThreadRecord::Frame& frame = reader->frames[depth];
-
-  const Snapshot* snapshot = nullptr;
-  do {
-    snapshot = point.snapshot.load();
-    publish<Fenced>(frame.snapshot, snapshot);
-  } while (snapshot != point.snapshot.load());
-
-  if (snapshot != nullptr) {
-    for (const auto& listener : snapshot->listeners) {
-      publish<Fenced, Listener>(frame.listener, listener.get());
-      if (listener->attached.load()) call(listener->callback, words);
-    }
-  }
-
+__attribute__((always_inline)) inline void leave(ThreadRecord& reader, ThreadRecord::Frame& frame) {
   frame.listener.store(nullptr, std::memory_order_release);
   frame.snapshot.store(nullptr, std::memory_order_release);
-  reader->depth.store(depth, std::memory_order_release);
-  if (reader->owes_cleanup && depth == 0) [[unlikely]] {
-    reader->owes_cleanup = false;
-    clean_up_listeners();
+  if (reader.owes_cleanup && !reader.is_dispatching()) [[unlikely]] {
+    reader.owes_cleanup = false;
+    destroy_finished_listeners();
   }
+}
+
+void call_timed(const Listener& listener, const hookline_event& event, uint32_t every_nth) {
+  auto& timing = const_cast<Timing&>(listener.timing);
+  if (timing.calls.fetch_add(1, std::memory_order_relaxed) % every_nth != every_nth - 1)
+    return call(listener, event);
+  const auto start = std::chrono::steady_clock::now();
+  call(listener, event);
+  const auto time = static_cast<uint64_t>(
+      std::chrono::nanoseconds{std::chrono::steady_clock::now() - start}.count());
+  timing.timed_calls += 1;
+  timing.total_ns += time;
+  timing.last_ns = time;
+  for (uint64_t longest = timing.longest_ns;
+       longest < time && !timing.longest_ns.compare_exchange_weak(longest, time);) {
+  }
+  // A slow listener of this very hook would feed itself.
+  if (time > switches.slow_ns && event.hook->path != "registry::slow_listener") {
+    HOOKLINE_FIRE(meta::slow_listener, event.hook->path.c_str(), listener.source, listener.id,
+                  listener.options.agent, time);
+  }
+}
+
+bool wants(const Snapshot::Call& call, const hookline_event& event, const ThreadRecord& reader) {
+  const Settings& settings = *call.settings;
+  return (settings.all_threads || settings.threads.contains(reader.thread)) &&
+         (call.listener->class_name.empty() ||
+          settings.symbols.contains(std::string_view{first_symbol(*event.hook, event.words)}));
+}
+
+// Says why, if there is none.
+ThreadRecord::Frame* free_frame(Channel& channel) {
+  if (this_reader == nullptr && claim_reader() == nullptr) {
+    report({"an event of ", channel.path, " was not delivered: out of memory"});
+    return nullptr;
+  }
+  for (ThreadRecord::Frame& frame : this_reader->frames) {
+    if (frame.snapshot.load(std::memory_order_relaxed) == nullptr) return &frame;
+  }
+  if (!channel.reported_too_deep.exchange(true)) {
+    report({"listeners fired hooks more than 16 deep; such events of ", channel.path,
+            " are not delivered"});
+  }
+  return nullptr;
+}
+
+hookline_outcome deliver(const hookline_event& event, int flags, ThreadRecord& reader,
+                         ThreadRecord::Frame& frame) {
+  Channel& channel = *event.hook;
+  const Snapshot* snapshot = nullptr;
+  do {
+    snapshot = channel.snapshot.load();
+    frame.snapshot.store(snapshot);
+  } while (snapshot != channel.snapshot.load());
+
+  hookline_outcome outcome = HOOKLINE_NO_INTEREST;
+  const bool other_way = (flags & HOOKLINE_DISPATCH_REVERSED) != 0 &&
+                         !channel.owner->schema.has(HOOKLINE_HOOK_REVERSED);
+  for (const Snapshot::Call& next : other_way ? snapshot->reversed_calls : snapshot->calls) {
+    frame.listener.store(next.listener);
+    if (!next.listener->attached.load() || !wants(next, event, reader)) continue;
+    const uint32_t every_nth = next.listener->timing.every_nth.load(std::memory_order_relaxed);
+    every_nth != 0 ? call_timed(*next.listener, event, every_nth) : call(*next.listener, event);
+    outcome = HOOKLINE_DELIVERED;
+  }
+  leave(reader, frame);
+  return outcome;
 }
 
 }  // namespace
 
-void dispatch_unfenced(const hookline_channel* channel, uint64_t* words) noexcept {
-  dispatch<false>(*static_cast<const DispatchPoint*>(channel), words);
+void dispatch_careful(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+  const hookline_event event{&channel_of(channel), words};
+  if (event.hook->owner->state != Hook::enabled && (flags & HOOKLINE_DISPATCH_ONCE) == 0) return;
+  if ((event.hook->phases >> switches.phase & 1U) == 0)
+    return log_delivery(*event.hook, HOOKLINE_WRONG_PHASE);
+  if (ThreadRecord::Frame* frame = free_frame(*event.hook))
+    log_delivery(*event.hook, deliver(event, flags, *this_reader, *frame));
 }
 
-void dispatch_fenced(const hookline_channel* channel, uint64_t* words) noexcept {
-  dispatch<true>(*static_cast<const DispatchPoint*>(channel), words);
+void tell_of_absence(const Listener& listener, const char* member) noexcept {
+  ThreadRecord::Frame* frame = free_frame(*listener.hook);
+  if (frame == nullptr) return;
+  frame->snapshot.store(&no_listeners);
+  frame->listener.store(&listener);
+  if (listener.attached && !succeeds([&] {
+        listener.options.missing(listener.class_name.c_str(), member, listener.data);
+      })) {
+    report({"the listener of ", listener.hook->path, " from ", listener.source, " threw"});
+  }
+  leave(*this_reader, *frame);
 }
 
-}  // namespace hookline::detail
+void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+  ThreadRecord* const reader = this_reader;
+  if (reader == nullptr || flags != 0 || reader->is_dispatching()) [[unlikely]]
+    return dispatch_careful(channel, words, flags);
+  const hookline_event event{&channel_of(channel), words};
+  ThreadRecord::Frame& frame = reader->frames[0];
+  const Snapshot* const snapshot = event.hook->snapshot.load(std::memory_order_acquire);
+  publish_unfenced(frame.snapshot, snapshot);
+  if (snapshot != event.hook->snapshot.load(std::memory_order_acquire) || snapshot->has_filter)
+      [[unlikely]] {
+    frame.snapshot.store(nullptr, std::memory_order_release);
+    return dispatch_careful(channel, words, flags);
+  }
+  for (const Snapshot::Call& next : snapshot->calls) {
+    const Listener* const listener = next.listener;
+    publish_unfenced(frame.listener, listener);
+    if (listener->attached.load(std::memory_order_relaxed)) [[likely]]
+      call(*listener, event);
+  }
+  leave(*reader, frame);
+}
+
+}  // namespace hookline::impl

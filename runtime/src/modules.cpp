@@ -1,38 +1,39 @@
 #include "modules.h"
 
-#include <link.h>
-
 #include <cstring>
 #include <span>
-#include <string_view>
 
-namespace hookline::detail {
-namespace {
+namespace hookline::impl {
 
-template <typename T>
-T* follow(const int32_t& offset) {
-  return reinterpret_cast<T*>(reinterpret_cast<intptr_t>(&offset) + offset);
-}
-
-const hookline_module* find_module_note(const char* notes, size_t size, size_t alignment) {
-  const auto align = [alignment](size_t value) {
-    return (value + alignment - 1) & ~(alignment - 1);
-  };
-  for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-    const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-    const size_t body = align(at + sizeof *note + note->n_namesz);
-    if (body + note->n_descsz > size) break;
-    if (note->n_type == HOOKLINE_MODULE_NOTE_BASE + HOOKLINE_LAYOUT_VERSION &&
-        note->n_namesz == sizeof HOOKLINE_NOTE_OWNER &&
-        std::memcmp(note + 1, HOOKLINE_NOTE_OWNER, sizeof HOOKLINE_NOTE_OWNER) == 0) {
-      return reinterpret_cast<const hookline_module*>(notes + body);
+const void* LoadedObject::find_note(uint32_t type) const {
+  for (const ElfW(Phdr) & segment : std::span{info.dlpi_phdr, info.dlpi_phnum}) {
+    if (segment.p_type != PT_NOTE) continue;
+    const auto* notes = reinterpret_cast<const char*>(info.dlpi_addr + segment.p_vaddr);
+    const size_t spare = segment.p_align == 8 ? 7 : 3;
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const size_t body = (at + sizeof *note + note->n_namesz + spare) & ~spare;
+      if (body + note->n_descsz > segment.p_memsz) break;
+      if (note->n_type == type && note->n_namesz == sizeof HOOKLINE_NOTE_OWNER &&
+          std::memcmp(note + 1, HOOKLINE_NOTE_OWNER, sizeof HOOKLINE_NOTE_OWNER) == 0) {
+        return notes + body;
+      }
+      at = (body + note->n_descsz + spare) & ~spare;
     }
-    at = align(body + note->n_descsz);
   }
   return nullptr;
 }
 
-}  // namespace
+unsigned long long loader_changes() {
+  unsigned long long count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* result) {
+        *static_cast<unsigned long long*>(result) = info->dlpi_adds + info->dlpi_subs + 1;
+        return 1;
+      },
+      &count);
+  return count;
+}
 
 std::vector<HookInstance> hooks_of(const hookline_module& module) {
   std::vector<HookInstance> hooks;
@@ -52,39 +53,4 @@ std::vector<HookInstance> hooks_of(const hookline_module& module) {
   return hooks;
 }
 
-hookline_module_state& state_of(const hookline_module& module) {
-  return *follow<hookline_module_state>(module.state);
-}
-
-void for_each_module(const std::function<void(const hookline_module&)>& visit) {
-  auto visit_object = [&visit](const dl_phdr_info& object) {
-    for (const ElfW(Phdr) & segment : std::span{object.dlpi_phdr, object.dlpi_phnum}) {
-      if (segment.p_type != PT_NOTE) continue;
-      const auto* notes = reinterpret_cast<const char*>(object.dlpi_addr + segment.p_vaddr);
-      if (const auto* module =
-              find_module_note(notes, segment.p_memsz, segment.p_align == 8 ? 8 : 4)) {
-        visit(*module);
-        return;
-      }
-    }
-  };
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* visitor) {
-        (*static_cast<decltype(visit_object)*>(visitor))(*object);
-        return 0;
-      },
-      &visit_object);
-}
-
-unsigned long long libraries_loaded() {
-  unsigned long long count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* result) {
-        *static_cast<unsigned long long*>(result) = object->dlpi_adds;
-        return 1;
-      },
-      &count);
-  return count;
-}
-
-}  // namespace hookline::detail
+}  // namespace hookline::impl

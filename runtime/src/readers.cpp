@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <new>
 
-namespace hookline::detail {
+namespace hookline::impl {
 
 constinit thread_local ThreadRecord* this_reader = nullptr;
 constinit std::atomic<RecordBlock*> reader_blocks{nullptr};
@@ -20,6 +20,7 @@ namespace {
 pthread_key_t thread_exit_key;
 bool has_thread_exit_key = false;
 bool has_membarrier = false;
+void (*thread_ended)(uint64_t thread) = nullptr;
 
 bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
@@ -28,7 +29,7 @@ void release(ThreadRecord& reader) {
     frame.listener.store(nullptr);
     frame.snapshot.store(nullptr);
   }
-  reader.depth.store(0);
+  reader.thread = 0;
   reader.owes_cleanup = false;
   reader.disposing.store(false);
   reader.taken.store(false);
@@ -62,17 +63,17 @@ bool ThreadRecord::runs(const Listener* listener) const {
                      [listener](const Frame& frame) { return frame.listener.load() == listener; });
 }
 
-bool start_readers() {
-  has_thread_exit_key = pthread_key_create(&thread_exit_key, [](void* reader) {
-                          this_reader = nullptr;
-                          release(*static_cast<ThreadRecord*>(reader));
-                        }) == 0;
+bool start_readers(void (*on_thread_end)(uint64_t thread)) {
+  thread_ended = on_thread_end;
+  const auto at_exit = [](void* record) {
+    auto& reader = *static_cast<ThreadRecord*>(record);
+    if (reader.thread != 0) thread_ended(reader.thread);
+    this_reader = nullptr;
+    release(reader);
+  };
+  has_thread_exit_key = pthread_key_create(&thread_exit_key, at_exit) == 0;
   has_membarrier = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
   return has_membarrier;
-}
-
-void stop_readers() {
-  if (has_thread_exit_key) pthread_key_delete(thread_exit_key);
 }
 
 ThreadRecord* claim_reader() noexcept {
@@ -98,4 +99,4 @@ void forget_other_readers() noexcept {
   });
 }
 
-}  // namespace hookline::detail
+}  // namespace hookline::impl

@@ -7,9 +7,9 @@
 
 #include <array>
 #include <atomic>
-#include <cstddef>
+#include <cstdint>
 
-namespace hookline::detail {
+namespace hookline::impl {
 
 struct Listener;
 struct Snapshot;
@@ -23,12 +23,15 @@ struct alignas(128) ThreadRecord {
     std::atomic<const Listener*> listener;
   };
 
-  std::atomic<unsigned> depth;  // atomic for signal handlers; only the owner touches it
-  bool owes_cleanup;            // it disposed of a listener that was still running
-  std::atomic<bool> disposing;  // it is waiting inside a listener for another one to return
+  std::array<Frame, max_dispatch_depth> frames;  // one is in use while it has a snapshot
+  bool owes_cleanup;                             // it disposed of a listener that was still running
+  std::atomic<bool> disposing;                   // it waits inside a listener for another to return
   std::atomic<bool> taken;
-  std::array<Frame, max_dispatch_depth> frames;
+  uint64_t thread;  // 0 until somebody asks for it
 
+  [[nodiscard]] bool is_dispatching() const {
+    return frames[0].snapshot.load(std::memory_order_relaxed) != nullptr;
+  }
   [[nodiscard]] bool runs(const Listener* listener) const;
 };
 
@@ -36,8 +39,7 @@ struct alignas(128) ThreadRecord {
 extern constinit thread_local ThreadRecord* this_reader __attribute__((tls_model("initial-exec")));
 
 // Call once, before any dispatch. Returns whether readers may leave their fences out.
-bool start_readers();
-void stop_readers();
+bool start_readers(void (*on_thread_end)(uint64_t thread));
 
 // Gives this thread a record, without locks or malloc. Null when memory has run out.
 ThreadRecord* claim_reader() noexcept;
@@ -65,4 +67,4 @@ bool any_reader(Predicate matches) {
   return false;
 }
 
-}  // namespace hookline::detail
+}  // namespace hookline::impl

@@ -1,273 +1,183 @@
-// Joins listeners to the gates of every module. All changes happen under one lock, which is never
-// held while user code runs or while a thread waits for one.
-#include <hookline/registry.h>
+// The registry as a whole: its start, its errors, its end, and saving it for a test.
+#include "registry.h"
+
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <map>
-#include <mutex>
-#include <string>
-#include <unordered_map>
+#include <cerrno>
 
-#include "dispatch.h"
-#include "modules.h"
 #include "readers.h"
 
-namespace hookline::detail {
+namespace hookline::impl {
 
-// One module's gate and slot for a channel.
-struct Outlet {
-  hookline_gate* gate;
-  hookline_slot* slot;
-  const hookline_module_state* module;
-};
-
-struct Channel : DispatchPoint {
-  int part = HOOKLINE_PART_MAIN;
-  std::vector<Outlet> outlets;
-};
+constinit Switches switches;
 
 namespace {
 
-// Fields are part of the key, so two modules that disagree about a hook never meet.
-std::string key_of(const Identity& hook) {
-  std::string key = std::string{hook.provider} + ':' + hook.name + (hook.span ? '/' : '!');
-  key += static_cast<char>('0' + hook.part);
-  for (const auto* field = hook.fields; field->name != nullptr; ++field) {
-    key.append(" ").append(type_name(field->type)).append(" ").append(field->name);
+constinit std::atomic<bool> started{false};
+
+void after_fork_in_child() {
+  forget_other_readers();
+  Registry& state = registry();
+  // Disposals that other threads had begun will never end here.
+  auto begun = std::move(state.undestroyed);
+  state.undestroyed.clear();
+  const auto keep = [&](const Listener& listener) {
+    state.undestroyed.insert(begun.extract(listener.options.agent));
+  };
+  for (const auto& [id, listener] : state.listeners) keep(*listener);
+  for (const Listener* listener = state.still_running.get(); listener != nullptr;
+       listener = listener->next_disposed.get())
+    keep(*listener);
+  state.mutex.unlock();
+  destroy_finished_listeners();
+  const hookline_thread survivor = this_reader != nullptr ? this_reader->thread : 0;
+  for (auto next = state.threads.begin(); next != state.threads.end();) {
+    const hookline_thread thread = *next++;
+    if (thread != survivor) end_thread(thread);
   }
-  return key;
 }
 
-Identity identity_of(const HookSchema& schema, hookline_part part) {
-  Identity hook{
-      schema.provider.c_str(), schema.name.c_str(), part, schema.has(HOOKLINE_HOOK_SPAN), {}};
-  auto* next = hook.fields;
-  for (const FieldSchema& field : schema.fields) {
-    if (field.part() == part) *next++ = {field.type, field.name.c_str()};
-  }
-  return hook;
-}
-
-void connect(const Outlet& outlet, int part, const Channel* channel) {
-  __atomic_store_n(&outlet.slot->channels[part], channel, __ATOMIC_RELEASE);
-  const bool wanted = outlet.slot->channels[HOOKLINE_PART_MAIN] != nullptr ||
-                      outlet.slot->channels[HOOKLINE_PART_END] != nullptr;
-  __atomic_store_n(&outlet.gate->listeners, wanted ? 1U : 0U, __ATOMIC_RELEASE);
-}
-
-class Registry {
- public:
-  // Never destroyed, because hooks may fire during static destruction.
-  static Registry& get() {
-    static auto* const instance = new Registry;
-    return *instance;
-  }
-
-  static Registry* get_if_started() { return started_.load(); }
-
-  // Catches up with modules that could not announce themselves, or that came before the registry.
-  // The loader's lock is taken first here, as it is when a module's constructor calls in.
-  void find_modules() {
-    const auto loaded = libraries_loaded();
-    if (loaded != 0 && loaded == libraries_seen_.load()) return;
-    for_each_module([this](const hookline_module& module) { add_module(module); });
-    libraries_seen_.store(loaded);
-  }
-
-  void add_module(const hookline_module& module) {
-    const std::scoped_lock lock{mutex_};
-    hookline_module_state& state = state_of(module);
-    if (stopped_ || state.unloading != nullptr) return;
-    state.unloading = [](const hookline_module* leaving) {
-      get().remove_module(state_of(*leaving));
-    };
-    std::vector<Channel*>& channels = modules_[&state];
-    for (const HookInstance& hook : hooks_of(module)) {
-      for (const auto part : {HOOKLINE_PART_MAIN, HOOKLINE_PART_END}) {
-        if (part == HOOKLINE_PART_END && !hook.schema.has(HOOKLINE_HOOK_SPAN)) break;
-        Channel& channel = channel_for(identity_of(hook.schema, part));
-        channels.push_back(&channel);
-        const Outlet& outlet = channel.outlets.emplace_back(Outlet{hook.gate, hook.slot, &state});
-        if (channel.snapshot.load() != nullptr) connect(outlet, part, &channel);
-      }
-    }
-  }
-
-  void add(const Identity& hook, const std::shared_ptr<Listener>& listener) {
-    const std::scoped_lock lock{mutex_};
-    listener->channel = &channel_for(hook);
-    republish(*listener->channel, listener);
-    listener->binding = listener;
-  }
-
-  void remove(Listener& listener) {
-    std::shared_ptr<Listener> last_binding;
+// Returns the first refusal, and goes on past it.
+hookline_error release_agents_after(hookline_agent last_kept) {
+  hookline_error outcome = HOOKLINE_OK;
+  for (hookline_agent below = HOOKLINE_AGENT_LAST;;) {
     {
-      const std::scoped_lock lock{mutex_};
-      last_binding = std::move(listener.binding);
-      listener.attached.store(false);
-      republish(*listener.channel, nullptr);
+      const std::scoped_lock lock{registry().mutex};
+      const auto after = registry().agents.lower_bound(below);
+      if (after == registry().agents.begin() || (below = std::prev(after)->first) <= last_kept)
+        return outcome;
     }
-    if (wait_until_idle(listener)) {
-      listener.callback.destroy(listener.callback.data);
-      return;
-    }
-    this_reader->owes_cleanup = true;
-    const std::scoped_lock lock{mutex_};
-    still_running_.push_back(std::move(last_binding));
+    if (release_agent(below) == HOOKLINE_ERROR_IN_USE) outcome = HOOKLINE_ERROR_IN_USE;
   }
-
-  void clean_up() {
-    std::vector<std::shared_ptr<Listener>> finished;
-    {
-      const std::scoped_lock lock{mutex_};
-      std::erase_if(still_running_, [&finished](const auto& listener) {
-        if (any_reader([&](const ThreadRecord& reader) { return reader.runs(listener.get()); }))
-          return false;
-        finished.push_back(listener);
-        return true;
-      });
-      free_unused_snapshots();
-    }
-    for (const auto& listener : finished) listener->callback.destroy(listener->callback.data);
-  }
-
-  // The registry's own code may be unmapped next, so no module may point into it any longer.
-  void stop() {
-    const std::scoped_lock lock{mutex_};
-    stopped_ = true;
-    while (!modules_.empty()) {
-      hookline_module_state& state = *modules_.begin()->first;
-      disconnect_module(state);
-      state.unloading = nullptr;
-    }
-    stop_readers();
-  }
-
- private:
-  Registry() : dispatch_{start_readers() ? dispatch_unfenced : dispatch_fenced} {
-    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
-                   [] {
-                     forget_other_readers();
-                     get().mutex_.unlock();
-                   });
-    started_.store(this);
-  }
-
-  // Its `unloading` stays set, so that a scan in the moment before it is unmapped passes it by.
-  void remove_module(hookline_module_state& state) {
-    const std::scoped_lock lock{mutex_};
-    disconnect_module(state);
-  }
-
-  void disconnect_module(hookline_module_state& state) {
-    const auto module = modules_.extract(&state);
-    if (module.empty()) return;
-    for (Channel* channel : module.mapped()) {
-      std::erase_if(channel->outlets, [&](const Outlet& outlet) {
-        if (outlet.module == &state) connect(outlet, channel->part, nullptr);
-        return outlet.module == &state;
-      });
-    }
-  }
-
-  Channel& channel_for(const Identity& hook) {
-    const auto [entry, is_new] = channels_.try_emplace(key_of(hook));
-    if (is_new) {
-      entry->second.dispatch = dispatch_;
-      entry->second.part = hook.part;
-    }
-    return entry->second;
-  }
-
-  // Replaces the snapshot with the listeners that are still attached, and `added` after them.
-  void republish(Channel& channel, const std::shared_ptr<Listener>& added) {
-    auto next = std::make_unique<Snapshot>();
-    if (const Snapshot* current = channel.snapshot.load()) {
-      std::copy_if(current->listeners.begin(), current->listeners.end(),
-                   std::back_inserter(next->listeners),
-                   [](const auto& listener) { return listener->attached.load(); });
-    }
-    if (added) next->listeners.push_back(added);
-    const bool wanted = !next->listeners.empty();
-    auto& retired = retired_.emplace_back();
-    retired.reset(channel.snapshot.exchange(wanted ? next.release() : nullptr));
-    for (const Outlet& outlet : channel.outlets)
-      connect(outlet, channel.part, wanted ? &channel : nullptr);
-    synchronize();
-    free_unused_snapshots();
-  }
-
-  void free_unused_snapshots() {
-    std::erase_if(retired_, [](const auto& snapshot) {
-      return !snapshot || !any_reader([&snapshot](const ThreadRecord& reader) {
-        return std::any_of(
-            reader.frames.begin(), reader.frames.end(),
-            [&snapshot](const auto& frame) { return frame.snapshot.load() == snapshot.get(); });
-      });
-    });
-  }
-
-  // Inside a listener, a thread cannot wait for itself, nor for another that is waiting in the
-  // same way. Returns false if one of those still runs the listener.
-  static bool wait_until_idle(const Listener& listener) {
-    ThreadRecord* self = this_reader;
-    const bool inside_listener = self != nullptr && self->depth.load() != 0;
-    if (inside_listener) self->disposing.store(true);
-    const auto must_wait_for = [&](const ThreadRecord& reader) {
-      return reader.runs(&listener) && !(inside_listener && reader.disposing.load());
-    };
-    for (unsigned round = 0; any_reader(must_wait_for); ++round) {
-      constexpr unsigned eager_rounds = 64;
-      constexpr useconds_t nap_microseconds = 100;
-      round < eager_rounds ? sched_yield() : usleep(nap_microseconds);
-    }
-    if (!inside_listener) return true;
-    self->disposing.store(false);
-    return !any_reader([&](const ThreadRecord& reader) { return reader.runs(&listener); });
-  }
-
-  static inline constinit std::atomic<Registry*> started_{nullptr};
-
-  decltype(hookline_channel::dispatch) dispatch_;
-  std::atomic<unsigned long long> libraries_seen_{0};
-  std::mutex mutex_;
-  bool stopped_ = false;
-  std::unordered_map<std::string, Channel> channels_;  // never erased: slots point into it
-  std::map<hookline_module_state*, std::vector<Channel*>> modules_;
-  std::vector<std::unique_ptr<const Snapshot>> retired_;
-  std::vector<std::shared_ptr<Listener>> still_running_;
-};
-
-// The last priority that a program may use, so static destructors still reach their listeners.
-__attribute__((destructor(101))) void stop_registry() {
-  if (Registry* registry = Registry::get_if_started()) registry->stop();
 }
+
+bool is_inside_listener() { return this_reader != nullptr && this_reader->is_dispatching(); }
 
 }  // namespace
 
-Listener* add_listener(const Identity& hook, Callback callback) {
-  std::unique_ptr<void, void (*)(void*)> owned_until_added{callback.data, callback.destroy};
-  const auto listener = std::make_shared<Listener>();
-  listener->callback = callback;
-  Registry& registry = Registry::get();
-  registry.find_modules();
-  registry.add(hook, listener);
-  static_cast<void>(owned_until_added.release());
-  return listener.get();
+Registry& registry() {
+  static Registry* const instance = [] {
+    auto* made = new Registry;
+    made->needs_fences = !start_readers(end_thread);
+    pthread_atfork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); },
+                   after_fork_in_child);
+    started.store(true);
+    return made;
+  }();
+  return *instance;
 }
 
-void remove_listener(Listener* listener) noexcept { Registry::get().remove(*listener); }
+bool registry_is_started() { return started.load(); }
 
-void clean_up_listeners() noexcept { Registry::get().clean_up(); }
-
-}  // namespace hookline::detail
-
-// Each module's constructor calls this through a weak reference. Until somebody listens there is
-// no registry, and a module costs nothing; the first listener finds it by its note.
-extern "C" HOOKLINE_API void hookline_module_loaded(const hookline_module* module) noexcept {
-  if (auto* registry = hookline::detail::Registry::get_if_started()) registry->add_module(*module);
+// It may run in a signal handler, or with no memory left.
+void report(std::initializer_list<std::string_view> message) noexcept {
+  constexpr std::string_view prefix = "hookline: ";
+  std::array<char, 1024> line{};
+  size_t size = prefix.copy(line.data(), prefix.size());
+  for (const std::string_view part : message)
+    size += part.copy(line.data() + size, line.size() - size - 1);
+  if (const ErrorHandler* handler = switches.error_handler.load())
+    return handler->function(line.data() + prefix.size(), handler->data);
+  const int saved_errno = errno;
+  line[size] = '\n';
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), size + 1);
+  errno = saved_errno;
 }
+
+hookline_error set_error_handler(hookline_error_handler* handler, void* data) {
+  const std::scoped_lock lock{registry().mutex};
+  switches.error_handler.store(
+      handler == nullptr
+          ? nullptr
+          : registry()
+                .error_handlers
+                .emplace_back(std::make_unique<ErrorHandler>(ErrorHandler{handler, data}))
+                .get());
+  return HOOKLINE_OK;
+}
+
+const char* keep_text(std::string_view text) {
+  auto& texts = registry().texts;
+  const auto found = texts.find(text);
+  return (found != texts.end() ? found : texts.emplace(text).first)->c_str();
+}
+
+const char* intern(const char* text, size_t size) {
+  const std::string_view whole = text != nullptr ? std::string_view{text, size} : "";
+  const std::scoped_lock lock{registry().mutex};
+  return keep_text(whole.substr(0, whole.find('\0')));
+}
+
+hookline_error shutdown() {
+  if (is_inside_listener()) return HOOKLINE_ERROR_IN_USE;
+  Registry& state = registry();
+  {
+    Disposal disposal;
+    const std::scoped_lock lock{state.mutex};
+    state.shut_down = true;
+    switches.logging.store(false);
+    disposal.take_if([](const Listener&) { return true; });
+    rewire_all();
+  }
+  return release_agents_after(HOOKLINE_AGENT_DEFAULT);
+}
+
+hookline_error save_registry() {
+  Registry& state = registry();
+  const std::scoped_lock lock{state.mutex};
+  SavedRegistry saved{state.last_binding,    state.last_agent, {},
+                      state.groups,          state.classes,    {},
+                      state.default_timing,  switches.slow_ns, switches.phase,
+                      state.phase_was_set,   switches.logging, state.shut_down,
+                      switches.error_handler};
+  for (const auto& [path, hook] : state.hooks) {
+    if (hook->state != Hook::enabled || hook->reservations != 0)
+      saved.hooks[hook.get()] = {hook->state, hook->reservations};
+  }
+  for (const auto& [id, listener] : state.listeners) saved.timing[id] = listener->timing.every_nth;
+  state.saved.push_back(std::move(saved));
+  return HOOKLINE_OK;
+}
+
+hookline_error restore_registry() {
+  if (is_inside_listener()) return HOOKLINE_ERROR_IN_USE;
+  Registry& state = registry();
+  std::optional<SavedRegistry> saved;
+  {
+    Disposal disposal;
+    const std::scoped_lock lock{state.mutex};
+    if (state.saved.empty()) return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
+    saved = std::move(state.saved.back());
+    state.saved.pop_back();
+    disposal.take_if(
+        [&saved](const Listener& listener) { return listener.id > saved->last_binding; });
+  }
+  const hookline_error outcome = release_agents_after(saved->last_agent);
+  read_delivery_log(nullptr, nullptr);
+  {
+    const std::scoped_lock lock{state.mutex};
+    for (const auto& [path, hook] : state.hooks) {
+      const auto old = saved->hooks.find(hook.get());
+      hook->state = old != saved->hooks.end() ? old->second.first : Hook::enabled;
+      hook->reservations = old != saved->hooks.end() ? old->second.second : 0;
+    }
+    for (const auto& [id, every_nth] : saved->timing) {
+      if (state.listeners.contains(id)) state.listeners.at(id)->timing.every_nth = every_nth;
+    }
+    state.groups = std::move(saved->groups);
+    state.classes = std::move(saved->classes);
+    state.default_timing = saved->default_timing;
+    state.phase_was_set = saved->phase_was_set;
+    state.shut_down = saved->shut_down;
+    switches.slow_ns = saved->slow_ns;
+    switches.phase = saved->phase;
+    switches.logging = saved->logging;
+    switches.error_handler = saved->error_handler;
+    rewire_all();
+  }
+  announce_interest();
+  return outcome;
+}
+
+}  // namespace hookline::impl

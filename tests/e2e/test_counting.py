@@ -122,7 +122,7 @@ def test_text_of_any_length_and_any_bytes_stays_text(hookline, cases):
 def test_bpftrace_lists_the_examples_probes(root):
     need("bpftrace")
     shop = BUILD / "bin/shop"
-    listed = {line.split(":", 2)[2] for line in execute("bpftrace", "-l", f"usdt:{shop}:*").stdout.split()}
+    listed = {line.split(":", 2)[2] for line in execute("bpftrace", "-l", f"usdt:{shop}:shop:*").stdout.split()}
     names = ["opened", "order_placed", "parcel_packed", "parcel_sent", "checkout_begin", "checkout_end"]
     assert listed == {f"shop:{name}" for name in names}
 

@@ -26,7 +26,7 @@ def test_a_program_compiles_clean_and_its_hooks_are_counted(hookline, tmp_path, 
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", *INCLUDES]
     execute(*compiler, *flags, tmp_path / f"example.{language}", *libraries, "-o", tmp_path / "example")
     (process,) = hookline.run(tmp_path / "example").processes
-    assert {row["count"] for row in process["events"]} == {1}
+    assert {row["count"] for row in process["events"] if not row["name"].startswith("registry.")} == {1}
 
 
 @pytest.mark.parametrize("language, text", blocks("toml"))

@@ -48,7 +48,7 @@ def check_project(hookline, folder, language, dependency, target, *flags):
     assert hookline.run(folder / "out/user").count(event) == count
 
 
-@pytest.mark.parametrize("language, target", [("CXX", "runtime"), ("CXX", "runtime_shared"), ("C", "probes")])
+@pytest.mark.parametrize("language, target", [("CXX", "runtime"), ("CXX", "runtime_shared"), ("C", "probes"), ("C", "runtime")])
 def test_find_package(hookline, prefix, tmp_path, language, target):
     flags = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_COMPILER=clang++"]
     check_project(hookline, tmp_path, language, "find_package(hookline 0.1 REQUIRED)", target, *flags)

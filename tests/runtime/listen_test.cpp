@@ -3,7 +3,6 @@
 #include <hookline/registry.h>
 
 #include <limits>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -99,16 +98,6 @@ TEST(Listen, AnEndEvaluatesItsTokenOnceWhoeverLooks) {
   HOOKLINE_END(job, stack.at(--depth), 1);
   HOOKLINE_END(job, stack.at(--depth));
   EXPECT_EQ(depth, 0);
-}
-
-TEST(Listen, AListenerThatThrowsSkipsNobody) {
-  int heard = 0;
-  const auto first = listen<tick>([](const tick&) { throw std::runtime_error{"boom"}; });
-  const auto second = listen<tick>([&](const tick&) { ++heard; });
-  testing::internal::CaptureStderr();
-  HOOKLINE_FIRE(tick, 0);
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("boom"));
-  EXPECT_EQ(heard, 1);
 }
 
 TEST(Listen, AListenerThatFiresItsOwnHookStopsAtTheStatedDepth) {

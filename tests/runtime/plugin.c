@@ -3,10 +3,15 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+HOOKLINE_HOOK(plugin, loaded, (float, version));
+
 /* The tests declare this name with other fields. */
 HOOKLINE_HOOK(test, disputed, (const char*, text));
 
-__attribute__((constructor)) static void on_load(void) { HOOKLINE_FIRE(test_tick, 100); }
+__attribute__((constructor)) static void on_load(void) {
+  HOOKLINE_FIRE(test_tick, 100);
+  HOOKLINE_FIRE(plugin_loaded, 1.5F);
+}
 
 __attribute__((destructor)) static void on_unload(void) { HOOKLINE_FIRE(test_tick, -100); }
 

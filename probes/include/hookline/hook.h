@@ -45,6 +45,9 @@
 /* HOOKLINE_FIRE(hook, values...) fires an event. */
 #define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)
 
+/* The same, but agents hear this one in reverse order. */
+#define HOOKLINE_FIRE_REVERSED(...) HOOKLINE_FIRE_(__VA_ARGS__, HOOKLINE_DISPATCH_REVERSED)
+
 /* HOOKLINE_SCOPE(span, values...) begins a span, and ends it with the enclosing scope. */
 #define HOOKLINE_SCOPE(...) \
   HOOKLINE_NAMED_SCOPE(HOOKLINE_PP_CAT(hookline_scope_, __COUNTER__), __VA_ARGS__)

@@ -75,8 +75,10 @@ struct hookline_gate {
 
 /* The registry's end of one hook. It gets the fields as words, and may rewrite results. */
 struct hookline_channel {
-  void (*dispatch)(const struct hookline_channel* self, uint64_t* words);
+  void (*dispatch)(const struct hookline_channel* self, uint64_t* words, int flags);
 };
+
+enum hookline_dispatch_flag { HOOKLINE_DISPATCH_REVERSED = 1, HOOKLINE_DISPATCH_ONCE = 2 };
 
 enum hookline_part { HOOKLINE_PART_MAIN = 0, HOOKLINE_PART_END = 1 };
 

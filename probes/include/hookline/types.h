@@ -11,6 +11,21 @@ typedef struct hookline_token {
   uint64_t bits;
 } hookline_token;
 
+typedef struct hookline_field {
+  const char* name;
+  int type;  /* a hookline_type */
+  int flags; /* hookline_field_flag bits */
+} hookline_field;
+
+/* How a listener names a hook. The declaration makes it. */
+typedef struct hookline_identity {
+  const char* provider;
+  const char* name;
+  int flags;                 /* hookline_hook_flag bits */
+  int part;                  /* a hookline_part */
+  hookline_field fields[25]; /* of both parts; a null name ends them */
+} hookline_identity;
+
 #ifdef __cplusplus
 extern "C++" {
 

@@ -15,8 +15,8 @@ static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
   return token;
 }
 
-/* Every generated function ends in a dummy parameter, which absorbs the comma after the last
- * field and lets a fieldless hook pass a non-empty macro argument list. */
+/* Every generated function ends in the dispatch flags, which also absorb the comma after the last
+ * field and let a fieldless hook pass a non-empty macro argument list. */
 #define HOOKLINE_PARAMETERS_(part, ...) \
   HOOKLINE_FIELDS_(part, HOOKLINE_PARAMETER_, __VA_ARGS__) int hookline_last HOOKLINE_UNUSED_
 #define HOOKLINE_PARAMETER_(type, name, flags, is_result) \
@@ -26,6 +26,23 @@ static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
 #define HOOKLINE_MEMBER_ARGUMENT_(type, name, flags, is_result) \
   HOOKLINE_ARGUMENT_##is_result##_(hookline_values->name),
 #define HOOKLINE_ARGUMENT_0_(value) value
+
+#define HOOKLINE_KIND_FLAG_EVENT_ 0
+#define HOOKLINE_KIND_FLAG_SPAN_ HOOKLINE_HOOK_SPAN
+#define HOOKLINE_IDENTIFY_FIELD_(type, name, flags, is_result) \
+  {#name, HOOKLINE_TYPE_OF_(type), flags},
+
+/* clang-format off */
+#define HOOKLINE_IDENTITY_FUNCTION_(kind, part, id, provider, name, ...)                    \
+  static HOOKLINE_INLINE_ hookline_identity                                                 \
+  HOOKLINE_DEFINE_(id, identify)(HOOKLINE_VOID_) HOOKLINE_NOEXCEPT_ {                       \
+    const hookline_identity hookline_self = {                                               \
+        #provider, #name, HOOKLINE_KIND_FLAG_##kind##_ | HOOKLINE_HOOK_FLAGS_(__VA_ARGS__), \
+        HOOKLINE_PART_##part,                                                               \
+        {HOOKLINE_FIELDS_(ALL, HOOKLINE_IDENTIFY_FIELD_, __VA_ARGS__) {NULL, 0, 0}}};       \
+    return hookline_self;                                                                   \
+  }
+/* clang-format on */
 
 #if HOOKLINE_ACTIVE
 
@@ -62,9 +79,9 @@ static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot)
 }
 
 static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int part,
-                                                uint64_t* words) {
+                                                uint64_t* words, int flags) {
   const struct hookline_channel* channel = __atomic_load_n(&slot->channels[part], __ATOMIC_ACQUIRE);
-  if (channel) channel->dispatch(channel, words);
+  if (channel) __atomic_load_n(&channel->dispatch, __ATOMIC_RELAXED)(channel, words, flags);
 }
 
 #define HOOKLINE_EXTERNS_(id, provider, name)                                              \
@@ -99,31 +116,31 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
 
 /* Packs the fields into words and offers them to tracers, and then to listeners. The token
  * follows the last field; the USDT note leaves it out, and only the collector reads it. */
-#define HOOKLINE_DELIVER_(part, id, token, ...)                                              \
-  enum { hookline_count = HOOKLINE_WORD_COUNT_(part, __VA_ARGS__) };                         \
-  uint64_t hookline_words[hookline_count + 1];                                               \
-  uint64_t* hookline_at = hookline_words;                                                    \
-  HOOKLINE_FIELDS_(part, HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                  \
-  *hookline_at = (token);                                                                    \
-  if (((token)&HOOKLINE_TOKEN_TRACED_) != 0) {                                               \
-    hookline_at = hookline_words;                                                            \
-    HOOKLINE_FIELDS_(part, HOOKLINE_TOUCH_FIELD_, __VA_ARGS__)                               \
-    if (hookline_count < 6) {                                                                \
-      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),   \
-                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5));  \
-    } else {                                                                                 \
-      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),   \
-                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5),   \
-                                  HOOKLINE_WORD_(6), HOOKLINE_WORD_(7), HOOKLINE_WORD_(8),   \
-                                  HOOKLINE_WORD_(9), HOOKLINE_WORD_(10), HOOKLINE_WORD_(11), \
-                                  HOOKLINE_WORD_(12));                                       \
-    }                                                                                        \
-  }                                                                                          \
-  if (((token)&HOOKLINE_TOKEN_LISTENED_) != 0) {                                             \
-    hookline_dispatch_(&hookline_slot_##id, HOOKLINE_PART_##part, hookline_words);           \
-    hookline_at = hookline_words;                                                            \
-    HOOKLINE_FIELDS_(part, HOOKLINE_RETURN_FIELD_, __VA_ARGS__)                              \
-  }                                                                                          \
+#define HOOKLINE_DELIVER_(part, id, token, ...)                                                   \
+  enum { hookline_count = HOOKLINE_WORD_COUNT_(part, __VA_ARGS__) };                              \
+  uint64_t hookline_words[hookline_count + 1];                                                    \
+  uint64_t* hookline_at = hookline_words;                                                         \
+  HOOKLINE_FIELDS_(part, HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                       \
+  *hookline_at = (token);                                                                         \
+  if (((token)&HOOKLINE_TOKEN_TRACED_) != 0) {                                                    \
+    hookline_at = hookline_words;                                                                 \
+    HOOKLINE_FIELDS_(part, HOOKLINE_TOUCH_FIELD_, __VA_ARGS__)                                    \
+    if (hookline_count < 6) {                                                                     \
+      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),        \
+                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5));       \
+    } else {                                                                                      \
+      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),        \
+                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5),        \
+                                  HOOKLINE_WORD_(6), HOOKLINE_WORD_(7), HOOKLINE_WORD_(8),        \
+                                  HOOKLINE_WORD_(9), HOOKLINE_WORD_(10), HOOKLINE_WORD_(11),      \
+                                  HOOKLINE_WORD_(12));                                            \
+    }                                                                                             \
+  }                                                                                               \
+  if (((token)&HOOKLINE_TOKEN_LISTENED_) != 0) {                                                  \
+    hookline_dispatch_(&hookline_slot_##id, HOOKLINE_PART_##part, hookline_words, hookline_last); \
+    hookline_at = hookline_words;                                                                 \
+    HOOKLINE_FIELDS_(part, HOOKLINE_RETURN_FIELD_, __VA_ARGS__)                                   \
+  }                                                                                               \
   (void)hookline_at;
 
 #define HOOKLINE_AUDIENCE_(id, traced)                               \

@@ -65,8 +65,8 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 }
 #define HOOKLINE_PACK_(type, words, value) \
   hookline_pack_(HOOKLINE_TYPE_OF_(type), words, &(value), sizeof(type))
-#define HOOKLINE_UNPACK_(type, words, value) memcpy(&(value), words, sizeof(type))
 #endif
+#define HOOKLINE_UNPACK_(type, words, value) memcpy(&(value), words, sizeof(type))
 
 /* C has no empty struct, so a part without fields gets a filler. */
 #define HOOKLINE_MEMBER_(type, name, flags, is_result) type name;
@@ -80,9 +80,24 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   } tag;
 
 /* clang-format off */
+#define HOOKLINE_READ_FIELD_(type, name, flags, is_result)     \
+  HOOKLINE_UNPACK_(type, hookline_at, hookline_fields.name);   \
+  hookline_at += HOOKLINE_TYPE_WORDS(HOOKLINE_TYPE_OF_(type));
+
+/* The fields of one part, and what a listener needs to rebuild them from words. */
+#define HOOKLINE_PAYLOAD_(self, part, kind, provider, name, ...)                      \
+  HOOKLINE_STRUCT_(self, part, __VA_ARGS__)                                           \
+  HOOKLINE_IDENTITY_FUNCTION_(kind, part, self, provider, name, __VA_ARGS__)          \
+  static HOOKLINE_INLINE_ self hookline_read_of_##self(const uint64_t* hookline_at) { \
+    HOOKLINE_ZEROED_(self, hookline_fields);                                          \
+    HOOKLINE_FIELDS_(part, HOOKLINE_READ_FIELD_, __VA_ARGS__)                         \
+    (void)hookline_at;                                                                \
+    return hookline_fields;                                                           \
+  }
+
 #define HOOKLINE_DECLARE_EVENT_(id, provider, name, ...)     \
   HOOKLINE_EXTERNS_(id, provider, name)                      \
-  HOOKLINE_STRUCT_(id, MAIN, __VA_ARGS__)                    \
+  HOOKLINE_PAYLOAD_(id, MAIN, EVENT, provider, name, __VA_ARGS__) \
   HOOKLINE_QUIET_BEGIN_                                      \
   HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, __VA_ARGS__) \
   HOOKLINE_QUIET_END_                                        \
@@ -91,8 +106,9 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 #define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                          \
   HOOKLINE_EXTERNS_(id, provider, name)                                          \
   HOOKLINE_STRUCT_(id, ALL, __VA_ARGS__)                                         \
-  HOOKLINE_STRUCT_(id##_begin, MAIN, __VA_ARGS__)                                \
-  HOOKLINE_STRUCT_(id##_end, END, __VA_ARGS__)                                   \
+  HOOKLINE_IDENTITY_FUNCTION_(SPAN, MAIN, id, provider, name, __VA_ARGS__) \
+  HOOKLINE_PAYLOAD_(id##_begin, MAIN, SPAN, provider, name, __VA_ARGS__) \
+  HOOKLINE_PAYLOAD_(id##_end, END, SPAN, provider, name, __VA_ARGS__) \
   HOOKLINE_QUIET_BEGIN_                                                          \
   HOOKLINE_SPAN_FUNCTIONS_(id, id##_end, provider, name, __VA_ARGS__)            \
   HOOKLINE_QUIET_END_                                                            \

@@ -96,19 +96,6 @@ struct Reader {
   }
 };
 
-/* How a listener names the hook that it wants. */
-struct Identity {
-  struct Field {
-    int type;
-    const char* name;
-  };
-  const char* provider;
-  const char* name;
-  int part;
-  bool span;
-  Field fields[HOOKLINE_MAX_ARGUMENTS + 1]; /* ends at a null name */
-};
-
 template <typename Span>
 class Scope {
  public:
@@ -131,7 +118,6 @@ class Scope {
 #define HOOKLINE_MEMBER_(type, name, flags, is_result) HOOKLINE_MEMBER_##is_result##_ type name;
 #define HOOKLINE_MEMBER_0_
 #define HOOKLINE_MEMBER_1_ mutable
-#define HOOKLINE_IDENTIFY_FIELD_(type, name, flags, is_result) {HOOKLINE_TYPE_OF_(type), #name},
 #define HOOKLINE_READ_FIELD_(type, name, flags, is_result) hookline_reader.next<type>(),
 #define HOOKLINE_WRITE_FIELD_(type, name, flags, is_result) \
   if (is_result) HOOKLINE_PACK_(type, hookline_at, name);   \
@@ -139,12 +125,9 @@ class Scope {
 
 /* clang-format off */
 /* The fields of one part, and what hookline::listen needs to rebuild them from words. */
-#define HOOKLINE_PAYLOAD_(self, part, span, provider, name, ...)                       \
+#define HOOKLINE_PAYLOAD_(self, part, kind, provider, name, ...)                       \
   HOOKLINE_FIELDS_(part, HOOKLINE_MEMBER_, __VA_ARGS__)                                \
-  static HOOKLINE_INLINE_ ::hookline::detail::Identity hookline_identity() noexcept {  \
-    return {#provider, #name, HOOKLINE_PART_##part, span,                              \
-            {HOOKLINE_FIELDS_(part, HOOKLINE_IDENTIFY_FIELD_, __VA_ARGS__)}};          \
-  }                                                                                    \
+  HOOKLINE_IDENTITY_FUNCTION_(kind, part, self, provider, name, __VA_ARGS__)            \
   static HOOKLINE_INLINE_ struct self hookline_read(                                   \
       [[maybe_unused]] ::hookline::detail::Reader hookline_reader) noexcept {          \
     return {HOOKLINE_FIELDS_(part, HOOKLINE_READ_FIELD_, __VA_ARGS__)};                \
@@ -158,7 +141,7 @@ class Scope {
   HOOKLINE_EXTERNS_(id, provider, name)                               \
   HOOKLINE_QUIET_BEGIN_                                               \
   struct name {                                                       \
-    HOOKLINE_PAYLOAD_(name, MAIN, false, provider, name, __VA_ARGS__) \
+    HOOKLINE_PAYLOAD_(name, MAIN, EVENT, provider, name, __VA_ARGS__) \
     HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, __VA_ARGS__)        \
   };                                                                  \
   HOOKLINE_QUIET_END_                                                 \
@@ -169,8 +152,9 @@ class Scope {
   HOOKLINE_EXTERNS_(id, provider, name)                                                 \
   HOOKLINE_QUIET_BEGIN_                                                                 \
   struct name {                                                                         \
-    struct begin { HOOKLINE_PAYLOAD_(begin, MAIN, true, provider, name, __VA_ARGS__) }; \
-    struct end { HOOKLINE_PAYLOAD_(end, END, true, provider, name, __VA_ARGS__) };      \
+    struct begin { HOOKLINE_PAYLOAD_(begin, MAIN, SPAN, provider, name, __VA_ARGS__) }; \
+    struct end { HOOKLINE_PAYLOAD_(end, END, SPAN, provider, name, __VA_ARGS__) };      \
+    HOOKLINE_IDENTITY_FUNCTION_(SPAN, MAIN, id, provider, name, __VA_ARGS__)            \
     HOOKLINE_SPAN_FUNCTIONS_(id, end, provider, name, __VA_ARGS__)                      \
   };                                                                                    \
   HOOKLINE_QUIET_END_                                                                   \

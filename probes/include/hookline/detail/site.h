@@ -216,8 +216,6 @@
       HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__))                              \
   ".endif\n"
 
-#define HOOKLINE_KIND_FLAG_EVENT_ 0
-#define HOOKLINE_KIND_FLAG_SPAN_ HOOKLINE_HOOK_SPAN
 #define HOOKLINE_ASM_INPUTS_(kind, ...)                                             \
   [flags] "i"(HOOKLINE_KIND_FLAG_##kind##_ | HOOKLINE_HOOK_FLAGS_(__VA_ARGS__))     \
   HOOKLINE_FIELDS_(ALL, HOOKLINE_ASM_OPERAND_, __VA_ARGS__)

@@ -1,0 +1,71 @@
+// The functions behind <hookline/c_api.h>, and the table through which every copy of the library
+// in a process reaches the one copy that holds the registry. Rows are only ever added at the end.
+#pragma once
+
+#include <hookline/c_api.h>
+
+// X(name, result, value on failure, parameters, arguments)
+#define HOOKLINE_OOM HOOKLINE_ERROR_OUT_OF_MEMORY
+#define HOOKLINE_CALLBACK                                                          \
+  hookline_listener *listener, void *data, const hookline_listen_options *options, \
+      hookline_binding *binding
+// clang-format off
+#define HOOKLINE_FUNCTIONS(X) \
+  X(set_error_handler, hookline_error, HOOKLINE_OOM, (hookline_error_handler* handler, void* data), (handler, data)) \
+  X(find, hookline_hook*, nullptr, (const hookline_identity* identity), (identity)) \
+  X(find_path, hookline_hook*, nullptr, (const char* path), (path)) \
+  X(path, const char*, "", (const hookline_hook* hook), (hook)) \
+  X(field_at, const hookline_field*, nullptr, (const hookline_hook* hook, size_t index), (hook, index)) \
+  X(get_field, hookline_error, HOOKLINE_OOM, (const hookline_event* event, const char* name, hookline_value* value), (event, name, value)) \
+  X(set_field, hookline_error, HOOKLINE_OOM, (const hookline_event* event, const char* name, const hookline_value* value), (event, name, value)) \
+  X(reserve, hookline_error, HOOKLINE_OOM, (hookline_hook* hook), (hook)) \
+  X(unreserve, hookline_error, HOOKLINE_OOM, (hookline_hook* hook), (hook)) \
+  X(disable, hookline_error, HOOKLINE_OOM, (hookline_hook* hook), (hook)) \
+  X(state, unsigned, 0, (const hookline_hook* hook), (hook)) \
+  X(begin_once, hookline_error, HOOKLINE_OOM, (hookline_hook* hook), (hook)) \
+  X(end_once, hookline_error, HOOKLINE_OOM, (hookline_hook* hook), (hook)) \
+  X(create_agent, hookline_error, HOOKLINE_OOM, (const char* name, hookline_agent* agent), (name, agent)) \
+  X(release_agent, hookline_error, HOOKLINE_OOM, (hookline_agent agent), (agent)) \
+  X(load_agent, hookline_error, HOOKLINE_OOM, (const char* path, const char* options, hookline_agent* agent), (path, options, agent)) \
+  X(add_listener, hookline_error, HOOKLINE_OOM, (hookline_hook* hook, HOOKLINE_CALLBACK), (hook, listener, data, options, binding)) \
+  X(remove_listener, hookline_error, HOOKLINE_OOM, (hookline_hook* hook, hookline_listener* listener, void* data), (hook, listener, data)) \
+  X(drop_listener, hookline_error, HOOKLINE_OOM, (hookline_hook* hook, hookline_listener* listener, void* data), (hook, listener, data)) \
+  X(bind, hookline_error, HOOKLINE_OOM, (hookline_hook* hook, HOOKLINE_CALLBACK), (hook, listener, data, options, binding)) \
+  X(bind_names, hookline_error, HOOKLINE_OOM, (const char* const* names, size_t count, HOOKLINE_CALLBACK), (names, count, listener, data, options, binding)) \
+  X(bind_class, hookline_error, HOOKLINE_OOM, (hookline_hook* hook, const char* class_name, const char* const* names, size_t count, HOOKLINE_CALLBACK), (hook, class_name, names, count, listener, data, options, binding)) \
+  X(add_name, hookline_error, HOOKLINE_OOM, (hookline_binding binding, const char* name), (binding, name)) \
+  X(remove_name, hookline_error, HOOKLINE_OOM, (hookline_binding binding, const char* name), (binding, name)) \
+  X(dispose, hookline_error, HOOKLINE_OOM, (hookline_binding binding), (binding)) \
+  X(current_thread, hookline_error, HOOKLINE_OOM, (hookline_thread* thread), (thread)) \
+  X(enable, hookline_error, HOOKLINE_OOM, (hookline_binding binding, hookline_thread thread, bool enabled), (binding, thread, enabled)) \
+  X(define_group, hookline_error, HOOKLINE_OOM, (const char* name, const char* const* members, size_t count), (name, members, count)) \
+  X(report_class, hookline_error, HOOKLINE_OOM, (const char* name, const hookline_member* members, size_t count), (name, members, count)) \
+  X(notice_libraries, hookline_error, HOOKLINE_OOM, (), ()) \
+  X(intern, const char*, nullptr, (const char* text, size_t size), (text, size)) \
+  X(set_timing, hookline_error, HOOKLINE_OOM, (hookline_binding binding, uint32_t every_nth), (binding, every_nth)) \
+  X(set_slow_threshold, hookline_error, HOOKLINE_OOM, (uint64_t nanoseconds), (nanoseconds)) \
+  X(get_timing, hookline_error, HOOKLINE_OOM, (hookline_binding binding, hookline_timing* timing), (binding, timing)) \
+  X(set_phase, hookline_error, HOOKLINE_OOM, (hookline_phase phase), (phase)) \
+  X(get_phase, hookline_phase, HOOKLINE_PHASE_LIVE, (), ()) \
+  X(interest, uint64_t, 0, (), ()) \
+  X(interest_bit, uint64_t, 0, (const hookline_hook* hook), (hook)) \
+  X(wants_code_events, bool, false, (), ()) \
+  X(set_delivery_log, hookline_error, HOOKLINE_OOM, (bool on), (on)) \
+  X(read_delivery_log, uint64_t, 0, (hookline_log_reader* reader, void* data), (reader, data)) \
+  X(shutdown, hookline_error, HOOKLINE_OOM, (), ()) \
+  X(save_registry, hookline_error, HOOKLINE_OOM, (), ()) \
+  X(restore_registry, hookline_error, HOOKLINE_OOM, (), ())
+
+// These two are for the library's own constructors.
+#define HOOKLINE_TABLE(X) \
+  X(add_module, hookline_error, HOOKLINE_OOM, (const hookline_module* module), (module)) \
+  X(load_agents_from, hookline_error, HOOKLINE_OOM, (const char* list), (list)) \
+  HOOKLINE_FUNCTIONS(X)
+// clang-format on
+
+// They may throw std::bad_alloc, and have then changed nothing.
+namespace hookline::impl {
+#define HOOKLINE_DECLARE(name, Result, failure, parameters, arguments) Result name parameters;
+HOOKLINE_TABLE(HOOKLINE_DECLARE)
+#undef HOOKLINE_DECLARE
+}  // namespace hookline::impl
