@@ -1,10 +1,11 @@
 """Measures hookline beside its peers, and holds each ratio against its target.
 
-Usage: compare.py BIN_DIR [off|event|start|memory|jvm]...
+Usage: compare.py BIN_DIR [off|listeners|scale|event|start|memory|jvm]...
 """
 
 import contextlib
 import json
+import math
 import os
 import re
 import shutil
@@ -140,15 +141,74 @@ def instructions_when_off() -> int:
     return re.findall(r"^ +[0-9a-f]+:\t(\w+)", listing, re.MULTILINE).index("ret")
 
 
-def off() -> None:
-    """A hook that is off, and a listener"""
+def times_of(program: str) -> dict[str, float]:
+    """Runs a Google Benchmark program, and shows and returns each median in nanoseconds."""
     flags = ["format=json", "repetitions=15", "min_time=0.1", "enable_random_interleaving=true"]
-    report = json.loads(output_of([str(BIN / "bench_hook"), *(f"--benchmark_{flag}" for flag in flags)]))
+    report = json.loads(output_of([str(BIN / program), *(f"--benchmark_{flag}" for flag in flags)]))
     times = {run["run_name"]: run["cpu_time"] for run in report["benchmarks"] if run.get("aggregate_name") == "median"}
     for name, nanoseconds in sorted(times.items()):
         show(name, nanoseconds, "ns")
+    return times
+
+
+def off() -> None:
+    """A hook that is off"""
+    times = times_of("bench_hook")
     hold("instructions", instructions_when_off(), 2)
     hold("hook_off / sdt_off", times["hook_off"] / times["sdt_off"], 1.02)  # a tie, within the noise
+
+
+def n_log_n(small: int, large: int) -> float:
+    return round(large * math.log(large) / (small * math.log(small)), 1)
+
+
+def beside_another_process(name: str) -> float:
+    """Two processes share nothing but the machine, so this is the floor for two threads."""
+    command = [str(BIN / "bench_registry"), f"--benchmark_filter=^{name}$", "--benchmark_format=json", "--benchmark_repetitions=15", "--benchmark_min_time=0.1"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL):
+        runs = json.loads(output_of(command))["benchmarks"]
+    return float(next(run["cpu_time"] for run in runs if run.get("aggregate_name") == "median"))
+
+
+def listeners() -> None:
+    """Listeners"""
+    times = times_of("bench_registry")
+    hold("one listener / one indirect call", times["listeners/1"] / times["indirect_calls/1"], 2.5)
+    hold("one listener / Boost.Signals2", times["listeners/1"] / times["signals2/1"], 0.1)
+    hold("four listeners / four indirect calls", times["listeners/4"] / times["indirect_calls/4"], 1.75)
+    show("one listener, two processes / one", beside_another_process("listeners/1") / times["listeners/1"], "")
+    hold("one listener, two threads / one", times["listeners/1/threads:2"] / times["listeners/1"], 1.1)
+    hold("a change among 1,000 / among 100", times["add_and_dispose/1000"] / times["add_and_dispose/100"], n_log_n(100, 1000))
+
+
+def seconds_to_first_listener(hooks: int, folder: Path) -> float:
+    """Builds a program with that many hooks, and times its first listener, which is on all of them."""
+    lines = ["#include <hookline/c_api.h>", "#include <stdio.h>", "#include <time.h>"]
+    lines += [f"HOOKLINE_HOOK(many, h{n}, (int, a)); int use{n}(void) {{ return HOOKLINE_ENABLED(many_h{n}); }}" for n in range(hooks)]
+    lines.append(
+        f"""static void hear(const hookline_event* event, void* data) {{}}
+        int main(void) {{
+          const char* name = "many";
+          const clock_t start = clock();
+          hookline_bind_names(&name, 1, hear, 0, 0, 0);
+          printf("%f", (double)(clock() - start) / CLOCKS_PER_SEC);
+          return !use0() || !use{hooks - 1}();
+        }}"""
+    )
+    (folder / "many.c").write_text("\n".join(lines))
+    includes = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
+    library = [str(BIN.parent / "lib/libhookline.a"), "-lstdc++"]
+    subprocess.run(["clang", "-fuse-ld=lld", *includes, "many.c", *library, "-o", "many"], cwd=folder, check=True)
+    return statistics.median(float(output_of([str(folder / "many")])) for _ in range(15))
+
+
+def scale() -> None:
+    """The registry's start"""
+    with tempfile.TemporaryDirectory() as folder:
+        times = {hooks: seconds_to_first_listener(hooks, Path(folder)) for hooks in (1000, 10_000)}
+    for hooks, seconds in times.items():
+        show(f"a listener on {hooks:,} hooks", seconds * 1000, "ms")
+    hold("10,000 hooks / 1,000", times[10_000] / times[1000], n_log_n(1000, 10_000))
 
 
 def event() -> None:
@@ -264,7 +324,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, event, start, memory, jvm)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

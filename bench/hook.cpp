@@ -58,5 +58,4 @@ BENCHMARK(hook_off);
 BENCHMARK(span_off);
 BENCHMARK(sdt_off);
 
-
 }  // namespace

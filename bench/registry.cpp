@@ -17,12 +17,14 @@ __attribute__((noinline)) void bare_listener(const heard* event, void*) { consum
 
 std::vector<hookline::Binding> add_listeners(long count) {
   std::vector<hookline::Binding> bindings(static_cast<size_t>(count));
-  for (auto& binding : bindings) binding = hookline::listen<heard>([](const heard& event) { consume(event.id); });
+  for (auto& binding : bindings)
+    binding = hookline::listen<heard>([](const heard& event) { consume(event.id); });
   return bindings;
 }
 
 void indirect_calls(benchmark::State& state) {
-  std::vector<void (*)(const heard*, void*)> functions(static_cast<size_t>(state.range(0)), bare_listener);
+  std::vector<void (*)(const heard*, void*)> functions(static_cast<size_t>(state.range(0)),
+                                                       bare_listener);
   benchmark::DoNotOptimize(functions.data());
   heard event{0};
   for ([[maybe_unused]] auto round : state) {
@@ -39,7 +41,8 @@ void listeners(benchmark::State& state) {
 
 void signals2(benchmark::State& state) {
   boost::signals2::signal<void(const heard&)> signal;
-  for (long slot = 0; slot < state.range(0); ++slot) signal.connect([](const heard& event) { consume(event.id); });
+  for (long slot = 0; slot < state.range(0); ++slot)
+    signal.connect([](const heard& event) { consume(event.id); });
   std::uint64_t id = 0;
   for ([[maybe_unused]] auto round : state) signal(heard{++id});
 }
@@ -50,7 +53,7 @@ void add_and_dispose(benchmark::State& state) {
 }
 
 BENCHMARK(indirect_calls)->Arg(1)->Arg(4);
-BENCHMARK(indirect_calls)->Arg(1)->Threads(2);
+
 BENCHMARK(listeners)->Arg(1)->Arg(4);
 BENCHMARK(listeners)->Arg(1)->Threads(2);
 BENCHMARK(signals2)->Arg(1)->Arg(4);

@@ -1,6 +1,6 @@
-// Delivers one event to a snapshot of listeners, with no lock and no allocation. The plain path
-// also writes nothing that another thread reads often. The careful one has filters, phases, timing,
-// nesting and the log.
+// Delivers one event to a snapshot of listeners, with no lock and no allocation. The single and
+// plain paths also write nothing that another thread reads often. The careful one has filters,
+// phases, timing, nesting and the log.
 #include <hookline/meta.h>
 
 #include <chrono>
@@ -24,17 +24,32 @@ void publish_unfenced(std::atomic<const T*>& hazard, const T* pointer) {
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
+#ifdef __cpp_exceptions
+// It finds the listener in the thread's record, so that no path keeps a register for this case.
+__attribute__((noinline, cold)) void report_exception(const hookline_event& event) noexcept {
+  const Listener* listener = nullptr;
+  for (const ThreadRecord::Frame& frame : this_reader->frames) {
+    if (const Listener* running = frame.listener.load()) listener = running;
+  }
+  const char* source = listener != nullptr ? listener->source : "";
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    report({"the listener of ", event.hook->path, " from ", source, " threw: ", error.what()});
+  } catch (...) {
+    report({"the listener of ", event.hook->path, " from ", source, " threw"});
+  }
+}
+#endif
+
 // An exception must not unwind into the runtime that fired, nor cost the others their event.
 __attribute__((always_inline)) inline void call(const Listener& listener,
                                                 const hookline_event& event) noexcept {
 #ifdef __cpp_exceptions
   try {
     listener.function(&event, listener.data);
-  } catch (const std::exception& error) {
-    report({"the listener of ", event.hook->path, " from ", listener.source,
-            " threw: ", error.what()});
   } catch (...) {
-    report({"the listener of ", event.hook->path, " from ", listener.source, " threw"});
+    report_exception(event);
   }
 #else
   listener.function(&event, listener.data);
@@ -44,7 +59,8 @@ __attribute__((always_inline)) inline void call(const Listener& listener,
 __attribute__((always_inline)) inline void leave(ThreadRecord& reader, ThreadRecord::Frame& frame) {
   frame.listener.store(nullptr, std::memory_order_release);
   frame.snapshot.store(nullptr, std::memory_order_release);
-  if (reader.owes_cleanup && !reader.is_dispatching()) [[unlikely]] {
+  if (reader.owes_cleanup) [[unlikely]] {
+    if (reader.is_dispatching()) return;
     reader.owes_cleanup = false;
     destroy_finished_listeners();
   }
@@ -139,6 +155,25 @@ void tell_of_absence(const Listener& listener, const char* member) noexcept {
     report({"the listener of ", listener.hook->path, " from ", listener.source, " threw"});
   }
   leave(*this_reader, *frame);
+}
+
+// A disposal keeps a listener alive until no record names it, so this needs no snapshot.
+void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+  ThreadRecord* const reader = this_reader;
+  const hookline_event event{&channel_of(channel), words};
+  const Listener* const listener = event.hook->only_listener.load(std::memory_order_acquire);
+  if (reader == nullptr || listener == nullptr || reader->is_dispatching()) [[unlikely]]
+    return dispatch_careful(channel, words, flags);
+  ThreadRecord::Frame& frame = reader->frames[0];
+  publish_unfenced<Snapshot>(frame.snapshot, &no_listeners);
+  publish_unfenced(frame.listener, listener);
+  if (listener != event.hook->only_listener.load(std::memory_order_acquire)) [[unlikely]] {
+    frame.listener.store(nullptr, std::memory_order_release);
+    frame.snapshot.store(nullptr, std::memory_order_release);
+    return dispatch_careful(channel, words, flags);
+  }
+  call(*listener, event);
+  leave(*reader, frame);
 }
 
 void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {

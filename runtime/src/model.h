@@ -83,6 +83,8 @@ struct Outlet {
 // An event, or one half of a span.
 struct hookline_hook : hookline_channel {
   std::atomic<hookline::impl::Snapshot*> snapshot{&hookline::impl::no_listeners};
+  std::atomic<const hookline::impl::Listener*> only_listener{
+      nullptr};  // while dispatch_single will do
   hookline::impl::Hook* owner = nullptr;
   std::string path;
   std::vector<hookline_field> fields;

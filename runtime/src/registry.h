@@ -173,6 +173,7 @@ void announce_interest() noexcept;  // without it
 void log_delivery(const Channel& channel, hookline_outcome outcome) noexcept;
 
 // dispatch.cpp
+void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags) noexcept;
 void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept;
 void dispatch_careful(const hookline_channel* channel, uint64_t* words, int flags) noexcept;
 

@@ -66,6 +66,16 @@ bool needs_care(const Channel& channel) {
                              [](const auto& call) { return call.listener->timing.every_nth != 0; });
 }
 
+// Each path checks for itself that it still applies, so the two stores need not be one.
+void choose_path(Channel& channel) {
+  const Calls& calls = channel.snapshot.load()->calls;
+  decltype(channel.dispatch) path = &dispatch_careful;
+  if (!needs_care(channel))
+    path = calls.size() == 1 && is_attached(calls[0]) ? &dispatch_single : &dispatch_plain;
+  channel.only_listener = path == &dispatch_single ? calls[0].listener : nullptr;
+  __atomic_store_n(&channel.dispatch, path, __ATOMIC_SEQ_CST);
+}
+
 }  // namespace
 
 std::unique_ptr<Snapshot> make_snapshot(const Channel& channel, std::vector<Member> members) {
@@ -135,9 +145,7 @@ void rewire(Hook& hook) noexcept {
   std::array<const hookline_channel*, 2> wanted{};
   for (size_t part = 0; part < hook.part_count; ++part) {
     Channel& channel = hook.parts.at(part);
-    const decltype(channel.dispatch) path =
-        needs_care(channel) ? &dispatch_careful : &dispatch_plain;
-    __atomic_store_n(&channel.dispatch, path, __ATOMIC_SEQ_CST);
+    choose_path(channel);
     const bool has_use =
         switches.logging || std::ranges::any_of(channel.snapshot.load()->calls, is_attached);
     if (has_use && hook.state != Hook::disabled) wanted.at(part) = &channel;

@@ -21,7 +21,7 @@
 /* Gates belong to a module, so no function that names one may be interposed by another module. */
 #define HOOKLINE_HIDDEN_ __attribute__((visibility("hidden")))
 /* Without `inline`, gcc may keep the function of a hook that is never used. */
-#define HOOKLINE_COLD_ __attribute__((noinline, cold, unused)) inline
+#define HOOKLINE_COLD_ __attribute__((noinline, unused)) inline
 /* gcc remarks on that pair of words, and on `hidden` inside an unnamed namespace. */
 #define HOOKLINE_QUIET_BEGIN_ \
   _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wattributes\"")
