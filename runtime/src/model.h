@@ -33,6 +33,7 @@ struct Timing {
   std::atomic<uint64_t> calls, timed_calls, total_ns, last_ns, longest_ns;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the timing has its own cache line
 struct Listener {
   hookline_listener* function = nullptr;
   void* data = nullptr;

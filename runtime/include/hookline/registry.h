@@ -268,7 +268,7 @@ class Agent {
     hookline_binding id = 0;
     const Error error = add(&detail::call<Hook, Stored>, static_cast<void*>(stored), &given, &id);
     if (error != HOOKLINE_OK) delete stored;
-    return {id, error};
+    return {id, error};  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
   }
 
   hookline_agent id_ = 0;
