@@ -68,3 +68,20 @@ def test_pkg_config_and_the_installed_command(root, prefix, tmp_path):
     execute("g++", ROOT / "examples/shop/shop.cpp", *flags, "-o", tmp_path / "shop")
     result = execute(prefix / "bin/hookline", "run", "--", tmp_path / "shop", 1234)
     assert "heard 1234" in result.stdout and "1,234" in result.stderr
+
+
+def test_the_installed_test_helpers_and_log_agent(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.21)
+        project(user LANGUAGES CXX)
+        find_package(hookline REQUIRED)
+        find_package(GTest REQUIRED)
+        add_executable(user {shutil.copy(ROOT / "examples/recorder/heap_test.cpp", tmp_path)})
+        target_link_libraries(user PRIVATE hookline::testing GTest::gtest_main)"""
+    )
+    execute("cmake", "-S", tmp_path, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    execute("cmake", "--build", tmp_path / "out")
+    (agent,) = prefix.glob("**/hookline/hookline-log.so")
+    result = execute(tmp_path / "out/user", env={"HOOKLINE_AGENTS": f"{agent}=vm::gc::end"})
+    assert "[  PASSED  ] 2 tests." in result.stdout
+    assert '"event":"vm::gc::end","fields":{"freed_bytes":32}' in result.stderr
