@@ -1,35 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* One program serves every probe, so a file needs one link. The attach cookie selects a site
  * description, which says where the arguments are and what to do with them. */
+#include "events.bpf.h"
 #include "inodes.bpf.h"
 #include "processes.bpf.h"
-#include "spans.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-enum verdict { WANTED, NOT_WANTED, UNREADABLE };
-
-static __always_inline bool passes(const struct hl_site* site, __s64 value) {
-  if (site->test == HL_EQUAL) return value == site->test_value;
-  if (site->test == HL_NOT_EQUAL) return value != site->test_value;
-  return site->test == HL_LESS ? value < site->test_value : value > site->test_value;
-}
-
-/* Applies the site's condition, and reads its operands. */
-static __always_inline int examine(registers_t* registers, const struct hl_site* site,
-                                   struct hl_operands* operands) {
-  int verdict = WANTED;
-  if (site->test != HL_ALWAYS) {
-    __u64 tested = 0;
-    if (!read_argument(registers, site->first_argument, &tested)) return UNREADABLE;
-    if (!passes(site, (__s64)tested)) verdict = NOT_WANTED;
-  }
-  /* A span that is not wanted still needs its labels, to meet its end. */
-  if (verdict == NOT_WANTED && site->action == HL_COUNT) return verdict;
-  operands->labels = HL_LABELS_MARK;
-  if (read_operands(registers, site, 0, operands) == TEXT_READ) return verdict;
-  operands->labels = HL_UNREADABLE_LABELS;
-  return verdict == WANTED ? UNREADABLE : verdict;
+/* The fast lane's own sites count nothing, and speak before the counting starts. */
+static __always_inline void tell_of_lane(const struct hl_site* site) {
+  struct hl_process_change change = {.change = (__u32)site->test_value, .pid = current_pid()};
+  if (is_followed(change.pid)) report(&change, sizeof change);
 }
 
 SEC("uprobe")
@@ -37,30 +18,17 @@ int on_probe(registers_t* registers) {
   const __u64 cookie = bpf_get_attach_cookie(registers);
   const __u32 site_number = (__u16)cookie;
   const struct hl_site* site = bpf_map_lookup_elem(&sites, &site_number);
-  if (!site || !counting || !link_counts[(__u16)(cookie >> 16)]) return 0;
+  if (!site || !link_counts[(__u16)(cookie >> 16)]) return 0;
+  if (site->action == HL_TELL) {
+    tell_of_lane(site);
+    return 0;
+  }
+  if (!counting) return 0;
 
   struct hl_row_key row = {.subject = (__u32)(cookie >> 32), .event = site->event};
   if (links_per_file) row.subject = current_subject(row.subject);
   if (row.subject == 0) return 0;
 
-  struct hl_span span = {};
-  struct hl_span_key key = {.subject = row.subject, .event = site->event};
-  if (site->action != HL_COUNT) key.thread = (__u32)bpf_get_current_pid_tgid();
-
-  if (site->action == HL_END) {
-    const __u64 now_ns = bpf_ktime_get_ns();
-    if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
-    const int outcome = take_begin(registers, site, &key, &span);
-    if (outcome == END_UNPAIRED) COUNT_LOSS(row.subject, ends_without_begin);
-    if (outcome == END_PAIRED && span.row != HL_NO_ROW)
-      finish_span(registers, site, &row, &span, now_ns);
-    return 0;
-  }
-
-  const int verdict = examine(registers, site, &span.operands);
-  if (site->action == HL_BEGIN && !place_begin(registers, site, &key, &span)) return 0;
-  if (verdict == WANTED) span.row = count_event(registers, site, &row, &span.operands);
-  if (verdict == UNREADABLE) COUNT_LOSS(row.subject, unreadable);
-  if (site->action == HL_BEGIN) store_begin(&key, &span);
+  take_hit(registers, site, &row);
   return 0;
 }

@@ -2,9 +2,9 @@
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "cli/report_files.h"
 #include "cli/tracing.h"
 #include "follow/recorder.h"
-#include "report/json.h"
 #include "report/table.h"
 
 namespace hookline {
@@ -32,9 +32,9 @@ int attach_command(const AttachOptions& options) {
   const SessionSettings settings = settings_for(options.trace, scope);
   check_event_names(settings.selection, settings.adapters, {});
   require_scope(settings.scope);
-  std::optional<OutputFile> json = open_json(options.trace);
+  ReportFiles files{options.trace};
   std::optional<OutputFile> table;
-  if (options.trace.json_path != "-") table.emplace("-");
+  if (!files.takes_standard_output()) table.emplace("-");
 
   Signals signals{SIGHUP, SIGINT, SIGTERM};
   raise_descriptor_limit();
@@ -64,7 +64,7 @@ int attach_command(const AttachOptions& options) {
   // Each output is tried, so that one failure does not cost the other.
   std::exception_ptr failure;
   try {
-    if (json) json->write(render_json(snapshot));
+    files.write(snapshot);
   } catch (const Error&) {
     failure = std::current_exception();
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernel/links.h"
+#include "lane/settings.h"
 #include "plan/selection.h"
 
 namespace hookline {
@@ -24,6 +25,10 @@ struct TraceOptions {
   Selection selection;
   std::vector<std::string> adapter_paths;
   std::optional<std::string> json_path;
+  std::optional<std::string> folded_path;
+  std::optional<std::string> pprof_path;
+  std::optional<std::string> max_overhead;
+  LaneSettings lane;
   std::optional<Backend> backend;
   Strategy strategy = Strategy::automatic;
   std::optional<std::uint32_t> max_rows;

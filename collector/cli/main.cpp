@@ -69,13 +69,39 @@ void add_selection_options(CLI::App& command, Selection& selection) {
       ->type_name("LIST")
       ->allow_extra_args(false);
   command.add_flag("--methods", selection.methods,
-                   "Add method events; slows a busy program many times over");
+                   "Add method events; outside the fast lane, each call costs two traps");
   command.add_flag("--classes", selection.classes, "Label class loads and unloads with the class");
+}
+
+void add_lane_options(CLI::App& command, LaneSettings& lane) {
+  const auto set_use = [&lane](const std::string& name) {
+    if (name != "auto") lane.use = name == "on" ? LaneUse::even_in_sandboxes : LaneUse::never;
+  };
+  command
+      .add_option_function<std::string>("--lane", set_use,
+                                        "Count in shared memory where a program can; on does so "
+                                        "under seccomp too (default: auto)")
+      ->type_name("")
+      ->check(CLI::IsMember({"auto", "on", "off"}));
+  command
+      .add_option_function<std::string>(
+          "--timing", [&lane](const std::string& name) { lane.times_every_call = name == "all"; },
+          "Which calls the lane times; auto samples the short ones (default: auto)")
+      ->type_name("")
+      ->check(CLI::IsMember({"auto", "all"}));
 }
 
 void add_trace_options(CLI::App& command, TraceOptions& options) {
   add_selection_options(command, options.selection);
-
+  command
+      .add_option("--filter", options.selection.filters,
+                  "Report only the methods that match; repeatable, and implies --methods")
+      ->type_name("GLOB")
+      ->allow_extra_args(false)
+      ->each([&options](const std::string&) { options.selection.methods = true; });
+  add_optional(command, "--max-overhead", options.max_overhead, "PERCENT|off",
+               "The budget for trapped probes (default: 2%; for run, off)");
+  add_lane_options(command, options.lane);
   add_adapter_option(command, options.adapter_paths);
   add_optional(command, "--max-rows", options.max_rows, "N",
                "Rows for one event of one process (default: 10000, or 50000 with --methods or "
@@ -106,6 +132,15 @@ void add_report_options(CLI::App& command, TraceOptions& options) {
   add_trace_options(command, options);
   add_optional(command, "--json", options.json_path, "FILE",
                "Write the report as JSON; - is standard output");
+  const auto needs_paths = [&options](const std::string&) {
+    options.selection.methods = options.selection.call_paths = true;
+  };
+  add_optional(command, "--folded", options.folded_path, "FILE",
+               "Write call paths as folded stacks; implies --methods")
+      ->each(needs_paths);
+  add_optional(command, "--pprof", options.pprof_path, "FILE",
+               "Write call paths as a pprof profile; implies --methods")
+      ->each(needs_paths);
 }
 
 void add_scope_options(CLI::App& command, ScopeOptions& options) {

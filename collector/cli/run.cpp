@@ -3,6 +3,7 @@
 
 #include "base/embedded.h"
 #include "base/signals.h"
+#include "cli/report_files.h"
 #include "cli/tracing.h"
 #include "follow/recorder.h"
 #include "launch/cache.h"
@@ -10,7 +11,6 @@
 #include "launch/checkpoints.h"
 #include "launch/child.h"
 #include "plan/hook_rule.h"
-#include "report/json.h"
 #include "report/table.h"
 
 namespace hookline {
@@ -95,7 +95,7 @@ int run_command(const RunOptions& options) {
   check_event_names(settings.selection, settings.adapters,
                     hooks_in(executable, options.command[0]));
   const std::optional<User> user = options.user ? find_user(*options.user) : sudo_caller();
-  std::optional<OutputFile> json = open_json(options.trace);
+  ReportFiles files{options.trace};
   require_own_proc();
   Recorder recorder;
   Session session{settings, recorder.hooks()};
@@ -129,7 +129,7 @@ int run_command(const RunOptions& options) {
   const Snapshot snapshot = recorder.finish(session);
   // A closed standard error is the user's way of not wanting the table.
   write_all(STDERR_FILENO, '\n' + render_table(snapshot));
-  if (json) json->write(render_json(snapshot));
+  files.write(snapshot);
   session.leave_dead_links();
   return status;
 }

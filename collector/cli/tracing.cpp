@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "kernel/rights.h"
-#include "launch/user.h"
 #include "plan/adapter_file.h"
 
 namespace hookline {
@@ -57,14 +56,8 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   return {scope,
           {options.backend, max_rows, scope.kind, per_file},
           std::move(adapters),
-          options.selection};
-}
-
-std::optional<OutputFile> open_json(const TraceOptions& options) {
-  if (!options.json_path) return std::nullopt;
-  OutputFile file{*options.json_path};
-  if (const auto caller = sudo_caller()) file.give_to(caller->id, caller->group);
-  return file;
+          options.selection,
+          options.lane};
 }
 
 void raise_descriptor_limit() {

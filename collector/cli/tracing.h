@@ -5,7 +5,6 @@
 
 #include "cli/commands.h"
 #include "follow/session.h"
-#include "report/output_file.h"
 
 namespace hookline {
 
@@ -13,8 +12,6 @@ namespace hookline {
 Scope scope_for(const ScopeOptions& options);
 void require_scope(const Scope& scope);
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope);
-
-std::optional<OutputFile> open_json(const TraceOptions& options);
 
 // The fallback needs a descriptor for each site of each process.
 void raise_descriptor_limit();

@@ -6,6 +6,7 @@
 
 #include "discover/scope.h"
 #include "kernel/loader.h"
+#include "lane/settings.h"
 #include "plan/selection.h"
 #include "report/observation.h"
 
@@ -16,6 +17,7 @@ struct SessionSettings {
   KernelSettings kernel;
   std::vector<Adapter> adapters;
   Selection selection;
+  LaneSettings lane{};
   bool holds = false;  // whether processes are meant to wait for their probes
 };
 

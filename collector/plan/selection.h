@@ -13,6 +13,8 @@ struct Selection {
   std::vector<std::string> patterns;  // none means every event that is not hot
   bool methods = false;
   bool classes = false;
+  std::vector<std::string> filters{};  // globs for the methods to report; none means all
+  bool call_paths = false;
 
   [[nodiscard]] bool wants(const EventRule& event) const;
 

@@ -17,6 +17,10 @@ struct Durations {
   std::uint64_t max_ns = 0;
   std::map<std::uint64_t, std::uint64_t> histogram;  // count by the middle of each bucket, in ns
 
+  // How many were timed, where each stands for several. The total and the histogram are then
+  // estimates for all of them.
+  std::optional<std::uint64_t> sampled{};
+
   [[nodiscard]] std::uint64_t samples() const;
 
   // By nearest rank. There must be a sample.
@@ -33,6 +37,9 @@ struct Row {
   std::uint64_t count = 0;
   std::optional<Durations> durations{};  // of a span
   std::map<std::string, std::int64_t> sums{};
+  std::optional<std::uint64_t> self_ns{};     // of a method: without the calls that it made
+  std::optional<double> observed_fraction{};  // of the time, when it is not all of it
+  std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
 
   void add(const Row& other);
 
@@ -50,6 +57,24 @@ struct Losses {
   bool operator==(const Losses&) const = default;
 };
 
+// One method, as it was reached by one chain of callers. A path may occur more than once.
+struct CallPath {
+  static constexpr std::uint32_t no_caller = UINT32_MAX;
+
+  std::uint32_t caller = no_caller;  // an earlier path
+  std::uint32_t method = 0;          // in CallTree::methods
+  std::uint64_t calls = 0;
+  std::uint64_t self_ns = 0;
+};
+
+struct CallTree {
+  // The caller of a path that was too deep, or that found no room, and is kept only in part.
+  static constexpr const char* cut = "[truncated]";
+
+  std::vector<std::string> methods;
+  std::vector<CallPath> paths;
+};
+
 struct ProcessReport {
   int pid = 0;
   std::string command;
@@ -58,6 +83,7 @@ struct ProcessReport {
   double seconds = 0;       // for which it was watched
   std::vector<Row> rows{};  // those of one name stand together, the weightiest first
   Losses lost{};
+  CallTree calls{};  // empty unless paths were asked for
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -62,7 +62,8 @@ struct hl_argument {
   __u8 unused;
 };
 
-enum hl_action { HL_COUNT, HL_BEGIN, HL_END };
+/* HL_TELL reports the hl_change that the site has for its test value. */
+enum hl_action { HL_COUNT, HL_BEGIN, HL_END, HL_TELL };
 
 enum hl_pairing {
   HL_BY_TOKEN,  /* both probes carry one unique value */
@@ -223,6 +224,8 @@ enum hl_change {
   HL_EXECED,
   HL_MAPPING, /* a file, which may be a library */
   HL_FIRST_HIT,
+  HL_WANTS_LANE,
+  HL_MADE_LANE,
   HL_THREAD_EXITED, /* the first one, or any after it */
   HL_EXITED         /* or it left the scope */
 };

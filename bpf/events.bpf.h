@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What one hit of a site adds to its subject. */
+#pragma once
+
+#include "spans.bpf.h"
+
+enum verdict { WANTED, NOT_WANTED, UNREADABLE };
+
+static __always_inline bool passes(const struct hl_site* site, __s64 value) {
+  if (site->test == HL_EQUAL) return value == site->test_value;
+  if (site->test == HL_NOT_EQUAL) return value != site->test_value;
+  return site->test == HL_LESS ? value < site->test_value : value > site->test_value;
+}
+
+/* Applies the site's condition, and reads its operands. */
+static __always_inline int examine(registers_t* registers, const struct hl_site* site,
+                                   struct hl_operands* operands) {
+  int verdict = WANTED;
+  if (site->test != HL_ALWAYS) {
+    __u64 tested = 0;
+    if (!read_argument(registers, site->first_argument, &tested)) return UNREADABLE;
+    if (!passes(site, (__s64)tested)) verdict = NOT_WANTED;
+  }
+  /* A span that is not wanted still needs its labels, to meet its end. */
+  if (verdict == NOT_WANTED && site->action == HL_COUNT) return verdict;
+  operands->labels = HL_LABELS_MARK;
+  if (read_operands(registers, site, 0, operands) == TEXT_READ) return verdict;
+  operands->labels = HL_UNREADABLE_LABELS;
+  return verdict == WANTED ? UNREADABLE : verdict;
+}
+
+static __always_inline void take_hit(registers_t* registers, const struct hl_site* site,
+                                     struct hl_row_key* row) {
+  struct hl_span span = {};
+  struct hl_span_key key = {.subject = row->subject, .event = site->event};
+  if (site->action != HL_COUNT) key.thread = (__u32)bpf_get_current_pid_tgid();
+
+  if (site->action == HL_END) {
+    const __u64 now_ns = bpf_ktime_get_ns();
+    if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
+    const int outcome = take_begin(registers, site, &key, &span);
+    if (outcome == END_UNPAIRED) COUNT_LOSS(row->subject, ends_without_begin);
+    if (outcome == END_PAIRED && span.row != HL_NO_ROW)
+      finish_span(registers, site, row, &span, now_ns);
+    return;
+  }
+
+  const int verdict = examine(registers, site, &span.operands);
+  if (site->action == HL_BEGIN && !place_begin(registers, site, &key, &span)) return;
+  if (verdict == WANTED) span.row = count_event(registers, site, row, &span.operands);
+  if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
+  if (site->action == HL_BEGIN) store_begin(&key, &span);
+}
