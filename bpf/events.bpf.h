@@ -39,7 +39,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     const __u64 now_ns = bpf_ktime_get_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
-    if (outcome == END_UNPAIRED) COUNT_LOSS(row->subject, ends_without_begin);
+    if (outcome == END_UNPAIRED) count_stray_end(row);
     if (outcome == END_PAIRED && span.row != HL_NO_ROW)
       finish_span(registers, site, row, &span, now_ns);
     return;

@@ -62,6 +62,13 @@ VERIFIED_ONCE int search_stack(struct hl_span_key* key, __u64 labels) {
   return -1;
 }
 
+static __always_inline void count_stray_end(struct hl_row_key* key) {
+  key->labels = HL_STRAY_ENDS_ROW;
+  struct hl_row* strays = find_or_add(&rows, key, &empty_row);
+  if (strays) __sync_fetch_and_add(&strays->ended, 1);
+  COUNT_LOSS(key->subject, ends_without_begin);
+}
+
 enum end_result { END_PAIRED, END_INSIDE_SPAN, END_UNPAIRED };
 
 /* Takes the begin that belongs to an end, and copies it over `span`. */

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
-#include <tuple>
 
 #include "base/text.h"
+#include "report/merge.h"
 
 namespace hookline {
 namespace {
@@ -59,52 +58,46 @@ Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
   return row;
 }
 
-bool comes_before(const Row& a, const Row& b) {
-  const auto rank = [](const Row& row) { return std::ranges::find(standard_events, row.name); };
-  const auto weight = [](const Row& row) {
-    return std::pair{row.durations ? row.durations->total_ns : 0, row.count};
-  };
-  if (a.name != b.name) return std::pair{rank(a), a.name} < std::pair{rank(b), b.name};
-  return weight(a) != weight(b) ? weight(a) > weight(b) : a.labels < b.labels;
+// Spans that lack a begin or an end. Those that a pause in the watch cut in two are no loss.
+std::uint64_t count_unpaired(const RawCounts& counts, std::map<EventId, std::uint64_t> unended) {
+  std::uint64_t ends = counts.losses.ends_without_begin;
+  for (const auto& [event, cut] : counts.cut_spans) {
+    unended[event] -= std::min(unended[event], cut);
+    const auto strays = counts.rows.find({event, HL_STRAY_ENDS_ROW});
+    if (strays != counts.rows.end())
+      ends -= std::min<std::uint64_t>(ends, strays->second.totals.ended);
+  }
+  std::uint64_t begins = 0;
+  for (const auto& [event, spans] : unended) begins += spans;
+  // The end of a begin that was dropped is the same span again.
+  return begins + ends - std::min<std::uint64_t>({counts.losses.begins_dropped, begins, ends});
 }
 
 }  // namespace
 
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last) {
-  report.lost = {.map_full = counts.losses.map_full,
-                 .unreadable_string = counts.losses.unreadable,
-                 .unpaired = counts.losses.ends_without_begin};
-
-  // Different pieces, or different invalid bytes, can spell the same label.
-  std::map<std::pair<std::string, Labels>, Row> rows;
-  std::set<std::string> fired;
+  std::map<EventId, std::uint64_t> unended;
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
     if (event == watched.end() || raw.totals.count <= raw.totals.moved) continue;
     if (!is_last && raw.totals.ended == 0 &&
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
-    Row row = decode(*event->second, key.second, raw, counts);
+    const Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts));
     if (row.durations && is_last)
-      report.lost.unpaired += row.count - std::min<std::uint64_t>(raw.totals.ended, row.count);
-    fired.insert(row.name);
-    if (const auto [same, is_new] = rows.try_emplace({row.name, row.labels}, row); !is_new)
-      same->second.add(row);
+      unended[key.first] += row.count - std::min<std::uint64_t>(raw.totals.ended, row.count);
   }
+  report.lost = {.map_full = counts.losses.map_full,
+                 .unreadable_string = counts.losses.unreadable,
+                 .unpaired = count_unpaired(counts, std::move(unended))};
 
-  // The end of a begin that was dropped is the same span again.
-  if (is_last)
-    report.lost.unpaired -=
-        std::min(counts.losses.begins_dropped, counts.losses.ends_without_begin);
-
-  for (auto& [key, row] : rows) report.rows.push_back(std::move(row));
   for (const auto& [id, event] : watched) {
-    if (!fired.insert(event->name).second) continue;
     Row& row = report.rows.emplace_back(Row{event->name});
     if (event->is_span()) row.durations.emplace();
   }
-  std::ranges::sort(report.rows, comes_before);
+  // Different pieces, or different invalid bytes, can spell the same label.
+  consolidate(report.rows);
 }
 
 }  // namespace hookline

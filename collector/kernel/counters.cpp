@@ -133,6 +133,9 @@ Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool 
   for (const auto& [subject, spans] : dropped_spans_) {
     if (subjects.contains(subject)) counts[subject].losses.begins_dropped += spans;
   }
+  for (const auto& [subject, by_event] : cut_spans_) {
+    if (subjects.contains(subject)) counts[subject].cut_spans = by_event;
+  }
   return counts;
 }
 
@@ -142,7 +145,10 @@ Counters::BySubject Counters::read(const std::set<SubjectId>& subjects) const {
 
 Counters::BySubject Counters::take(const std::set<SubjectId>& subjects) {
   BySubject counts = harvest(subjects, true);
-  for (const SubjectId subject : subjects) dropped_spans_.erase(subject);
+  for (const SubjectId subject : subjects) {
+    dropped_spans_.erase(subject);
+    cut_spans_.erase(subject);
+  }
   return counts;
 }
 
@@ -164,6 +170,16 @@ void Counters::drop_open_spans(SubjectId subject) {
                                        [&](const hl_span_key& key, const hl_span&) {
                                          if (key.subject == subject) drop_span(key);
                                        });
+}
+
+void Counters::drop_open_spans(SubjectId subject, EventId event) {
+  const bpf_map* const spans = programs_.maps.spans;
+  std::uint64_t& cut = cut_spans_[subject][event];
+  for_each_entry<hl_span_key, hl_span>(spans, [&](const hl_span_key& key, const hl_span& span) {
+    if (key.subject != subject || key.event != event) return;
+    bpf_map_delete_elem(bpf_map__fd(spans), &key);
+    if (span.start_ns != 0 && span.row != HL_NO_ROW) ++cut;
+  });
 }
 
 // Returns the subject that lost them.

@@ -31,6 +31,7 @@ struct RawCounts {
   std::map<std::pair<EventId, std::uint64_t>, RawRow> rows;  // by event and label hash
   std::unordered_map<std::uint64_t, std::string> texts;      // by hash
   hl_losses losses{};
+  std::map<EventId, std::uint64_t> cut_spans;  // of each event whose watch had pauses
 };
 
 struct MapUse {
@@ -65,6 +66,10 @@ class Counters {
 
   void drop_open_spans(SubjectId subject);
 
+  // For a pause in the watch of one event, once its link has stopped counting. The spans that this
+  // cuts are no loss, and neither is any end of that event that finds no begin.
+  void drop_open_spans(SubjectId subject, EventId event);
+
   [[nodiscard]] std::vector<MapUse> use() const;
 
  private:
@@ -74,6 +79,7 @@ class Counters {
 
   collector_bpf& programs_;
   std::map<SubjectId, std::uint64_t> dropped_spans_;
+  std::map<SubjectId, std::map<EventId, std::uint64_t>> cut_spans_;
   SubjectId last_evicted_ = 0;
   Clock::time_point last_eviction_;
 };

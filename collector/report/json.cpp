@@ -24,13 +24,17 @@ Json json_of(const Row& row) {
   Json json{{"name", row.name}, {"labels", Json::object()}, {"count", row.count}};
   for (const auto& [name, value] : row.labels) json["labels"][name] = value;
   if (row.durations) json["seconds"] = row.durations->total_seconds();
+  if (row.self_ns) json["self_seconds"] = static_cast<double>(*row.self_ns) / 1e9;
   if (row.durations && row.durations->samples() != 0) {
     json["p50_seconds"] = row.durations->percentile_seconds(50);
     json["p99_seconds"] = row.durations->percentile_seconds(99);
     json["max_seconds"] = row.durations->max_seconds();
   }
   if (const auto fraction = row.timed_fraction()) json["timed_fraction"] = *fraction;
+  if (row.observed_fraction) json["observed_fraction"] = *row.observed_fraction;
   if (!row.sums.empty()) json["sums"] = row.sums;
+  json["path"] = row.path();
+  if (row.trapped.value_or(0) != 0) json["trapped"] = *row.trapped;
   return json;
 }
 

@@ -22,7 +22,12 @@ double Durations::percentile_seconds(unsigned percent) const {
 }
 
 void Row::add(const Row& other) {
+  if (trapped || other.trapped)
+    trapped = trapped.value_or(count) + other.trapped.value_or(other.count);
   count += other.count;
+  if (other.self_ns) self_ns = self_ns.value_or(0) + *other.self_ns;
+  if (other.observed_fraction)
+    observed_fraction = std::min(observed_fraction.value_or(1), *other.observed_fraction);
   for (const auto& [field, amount] : other.sums) {
     // Wraps, as the kernel's sum does.
     sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
@@ -30,6 +35,8 @@ void Row::add(const Row& other) {
   }
   if (!other.durations) return;
   if (!durations) durations.emplace();
+  if (durations->sampled || other.durations->sampled)
+    durations->sampled = durations->timed() + other.durations->timed();
   durations->total_ns += other.durations->total_ns;
   durations->max_ns = std::max(durations->max_ns, other.durations->max_ns);
   for (const auto& [middle, samples] : other.durations->histogram)
@@ -37,8 +44,8 @@ void Row::add(const Row& other) {
 }
 
 std::optional<double> Row::timed_fraction() const {
-  if (!durations || durations->samples() >= count) return std::nullopt;
-  return static_cast<double>(durations->samples()) / static_cast<double>(count);
+  if (!durations || durations->timed() >= count) return std::nullopt;
+  return static_cast<double>(durations->timed()) / static_cast<double>(count);
 }
 
 void Losses::add(const Losses& other) {

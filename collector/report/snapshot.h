@@ -22,6 +22,7 @@ struct Durations {
   std::optional<std::uint64_t> sampled{};
 
   [[nodiscard]] std::uint64_t samples() const;
+  [[nodiscard]] std::uint64_t timed() const { return sampled ? *sampled : samples(); }
 
   // By nearest rank. There must be a sample.
   [[nodiscard]] double percentile_seconds(unsigned percent) const;
@@ -41,10 +42,12 @@ struct Row {
   std::optional<double> observed_fraction{};  // of the time, when it is not all of it
   std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
 
+  // The count of a row that did not take the lane was trapped, all of it.
   void add(const Row& other);
 
   // The share of the count that the percentiles rest on, when it is not all of it.
   [[nodiscard]] std::optional<double> timed_fraction() const;
+  [[nodiscard]] const char* path() const { return trapped ? "lane" : "uprobe"; }
 };
 
 struct Losses {

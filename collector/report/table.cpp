@@ -49,29 +49,56 @@ std::string describe_labels(const Row& row) {
   return shorten(printable(text), max_label_width);
 }
 
-Cells cells_of(std::string title, const Row& row, double seconds) {
-  Cells cells{std::move(title), with_commas(row.count), format_rate(row.count, seconds)};
-  if (row.durations && row.durations->samples() != 0) {
-    for (const double value :
-         {row.durations->total_seconds(), row.durations->percentile_seconds(50),
-          row.durations->percentile_seconds(99), row.durations->max_seconds()}) {
-      cells.push_back(format_seconds(value));
-    }
-  }
-  cells.resize(7, "-");
+bool is_estimate(const Row& row) {
+  return row.durations && row.durations->sampled && *row.durations->sampled != 0 &&
+         row.timed_fraction();
+}
+
+std::string format_share(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
+
+std::string remarks_on(const Row& row) {
   std::vector<std::string> remarks;
   for (const auto& [field, sum] : row.sums)
     remarks.push_back(printable(field) + '=' + with_commas(sum));
-  if (row.durations && row.timed_fraction())
-    remarks.push_back(with_commas(row.count - row.durations->samples()) + " untimed");
-  cells.push_back(fmt::to_string(fmt::join(remarks, " ")));
-  return cells;
+  if (const auto fraction = row.timed_fraction()) {
+    remarks.push_back(is_estimate(row)
+                          ? format_share(*fraction) + " timed"
+                          : with_commas(row.count - row.durations->timed()) + " untimed");
+  }
+  if (row.trapped.value_or(0) != 0) remarks.push_back(with_commas(*row.trapped) + " trapped");
+  if (row.observed_fraction) remarks.push_back(format_share(*row.observed_fraction) + " observed");
+  return fmt::to_string(fmt::join(remarks, " "));
 }
 
-Row total_of(std::span<const Row> rows) {
+enum Column : std::uint8_t { total_column = 3, self_column };
+
+Cells cells_of(std::string title, const Row& row, double seconds) {
+  const bool is_timed = row.durations && row.durations->samples() != 0;
+  const auto time = [&row](double value) {
+    return std::string{is_estimate(row) ? "~" : ""} + format_seconds(value);
+  };
+  // A program runs at another speed while it is observed, so the rest of the time is unknown.
+  return {std::move(title),
+          with_commas(row.count),
+          row.observed_fraction ? "-" : format_rate(row.count, seconds),
+          is_timed ? time(row.durations->total_seconds()) : "-",
+          row.self_ns && (is_timed || *row.self_ns != 0)
+              ? time(static_cast<double>(*row.self_ns) / 1e9)
+              : "-",
+          is_timed ? time(row.durations->percentile_seconds(50)) : "-",
+          is_timed ? time(row.durations->percentile_seconds(99)) : "-",
+          is_timed ? time(row.durations->max_seconds()) : "-",
+          row.path(),
+          remarks_on(row)};
+}
+
+Cells cells_of_sum(std::string title, std::span<const Row> rows, double seconds) {
   Row total;
   for (const Row& row : rows) total.add(row);
-  return total;
+  Cells cells = cells_of(std::move(title), total, seconds);
+  // One method's total includes another's, so only their self times add up.
+  if (total.self_ns) cells[total_column] = std::string{"-"};
+  return cells;
 }
 
 void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seconds) {
@@ -81,13 +108,13 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
     lines.push_back(cells_of(labels.empty() ? name : name + "  " + labels, rows.front(), seconds));
     return;
   }
-  lines.push_back(cells_of(name, total_of(rows), seconds));
+  lines.push_back(cells_of_sum(name, rows, seconds));
   const size_t shown = rows.size() <= max_rows_shown + 1 ? rows.size() : max_rows_shown;
   for (const Row& row : rows.first(shown))
     lines.push_back(cells_of("  " + describe_labels(row), row, seconds));
   if (const auto rest = rows.subspan(shown); !rest.empty()) {
-    lines.push_back(cells_of(fmt::format("  ({} more; see --json)", with_commas(rest.size())),
-                             total_of(rest), seconds));
+    lines.push_back(cells_of_sum(fmt::format("  ({} more; see --json)", with_commas(rest.size())),
+                                 rest, seconds));
   }
 }
 
@@ -99,14 +126,25 @@ std::string render_process(const ProcessReport& process) {
   text += '\n';
   if (process.rows.empty()) return text;
 
-  std::vector<Cells> lines{{"EVENT", "COUNT", "RATE", "TOTAL", "P50", "P99", "MAX"}};
+  std::vector<Cells> lines{
+      {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
   for (auto first = process.rows.begin(); first != process.rows.end();) {
     const auto last = std::find_if(first, process.rows.end(),
                                    [first](const Row& row) { return row.name != first->name; });
     add_event(lines, {first, last}, process.seconds);
     first = last;
   }
-  return text + align_columns(lines, "lrrrrrrl", "  ");
+  if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
+    for (Cells& cells : lines) cells[self_column].clear();
+  }
+  return text + align_columns(lines, "lrrrrrrrll", "  ");
+}
+
+template <typename Predicate>
+bool any_row(const Snapshot& snapshot, Predicate holds) {
+  return std::ranges::any_of(snapshot.processes, [&holds](const ProcessReport& process) {
+    return std::ranges::any_of(process.rows, holds);
+  });
 }
 
 std::string render_losses(const ProcessReport& process) {
@@ -137,6 +175,14 @@ std::string render_table(const Snapshot& snapshot) {
   for (const ProcessReport& process : snapshot.processes) {
     text.append(render_process(process)).append("\n");
     remarks += render_losses(process);
+  }
+  if (any_row(snapshot, is_estimate))
+    text += "A time with ~ is estimated from the share that was timed. Counts are not estimated.\n";
+  if (any_row(snapshot, [](const Row& row) { return row.observed_fraction.has_value(); })) {
+    remarks += wrap(
+        "A row that was observed for a share of the time holds only what was seen then; "
+        "--max-overhead off observes all of it.",
+        text_width, "  ");
   }
   for (const Notice& notice : snapshot.notices) {
     const std::string about = notice.pid == 0 ? "" : fmt::format(" for pid {}", notice.pid);

@@ -70,10 +70,10 @@ Snapshot sample() {
 TEST(Table, ShowsRatesUnitsThePauseShareAndThenLossesAndNotices) {
   EXPECT_EQ(render_table(sample()),
             R"table(java Churn (pid 4711, hotspot): watched for 2.00 s, 12.5% in GC pauses
-  EVENT                    COUNT    RATE   TOTAL      P50      P99      MAX
-  gc_pause                   101  50.5/s  250 ms  2.00 ms  2.00 ms  8.00 ms
-  class_load  \x1b[31m"x"  1,423   712/s       -        -        -        -
-  method  Main.run             1   0.5/s       -        -        -        -  1 untimed
+  EVENT                    COUNT    RATE   TOTAL      P50      P99      MAX  PATH
+  gc_pause                   101  50.5/s  250 ms  2.00 ms  2.00 ms  8.00 ms  uprobe
+  class_load  \x1b[31m"x"  1,423   712/s       -        -        -        -  uprobe
+  method  Main.run             1   0.5/s       -        -        -        -  uprobe  1 untimed
 
 Lost in pid 4711: 1 unpaired (spans that lack their begin or their end, and so a duration)
 Notice for pid 4711 [methods_off]: text
@@ -99,9 +99,10 @@ TEST(Json, HasTheMembersOfVersionOne) {
       "lost": {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 1},
       "events": [
         {"name": "gc_pause", "labels": {}, "count": 101, "seconds": 0.25,
-         "p50_seconds": 0.002, "p99_seconds": 0.002, "max_seconds": 0.008},
-        {"name": "class_load", "labels": {"class": "\u001b[31m\"x\""}, "count": 1423},
-        {"name": "method", "labels": {"method": "Main.run"}, "count": 1, "seconds": 0.0, "timed_fraction": 0.0}]}],
+         "p50_seconds": 0.002, "p99_seconds": 0.002, "max_seconds": 0.008, "path": "uprobe"},
+        {"name": "class_load", "labels": {"class": "\u001b[31m\"x\""}, "count": 1423, "path": "uprobe"},
+        {"name": "method", "labels": {"method": "Main.run"}, "count": 1, "seconds": 0.0,
+         "timed_fraction": 0.0, "path": "uprobe"}]}],
     "notices": [{"pid": 4711, "code": "methods_off", "text": "text"},
                 {"pid": null, "code": "other", "text": "\ufffd"}]})"));
 }

@@ -94,7 +94,13 @@ struct hl_site {
 };
 
 /* The hash of real labels always has bit 2 set. */
-enum { HL_NO_ROW = 0, HL_OVERFLOW_ROW = 1, HL_UNREADABLE_LABELS = 2, HL_LABELS_MARK = 4 };
+enum {
+  HL_NO_ROW = 0,
+  HL_OVERFLOW_ROW = 1,
+  HL_UNREADABLE_LABELS = 2,
+  HL_STRAY_ENDS_ROW = 3, /* its `ended` is the event's share of ends_without_begin */
+  HL_LABELS_MARK = 4
+};
 
 struct hl_row_key {
   __u64 labels;
