@@ -4,6 +4,7 @@ project(hookline VERSION 0.1.0 LANGUAGES C CXX
 
 # Inside another project only the libraries are built, and they need nothing but a compiler.
 option(HOOKLINE_BUILD_COLLECTOR "Build the hookline command" ${PROJECT_IS_TOP_LEVEL})
+option(HOOKLINE_BUILD_PYTHON "Build the Python module, if its headers are found" ${PROJECT_IS_TOP_LEVEL})
 option(HOOKLINE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HOOKLINE_BUILD_TESTS "Build the tests" OFF)
 option(HOOKLINE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -31,6 +32,9 @@ include(cmake/Warnings.cmake)
 add_subdirectory(probes)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(runtime)
+  if(HOOKLINE_BUILD_PYTHON)
+    add_subdirectory(python)
+  endif()
 endif()
 if(HOOKLINE_BUILD_COLLECTOR)
   add_subdirectory(bpf)

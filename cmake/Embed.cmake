@@ -23,11 +23,13 @@ foreach(path IN LISTS FILES)
   get_filename_component(name ${path} NAME)
   string(APPEND entries "      {\"${name}\", {\"${escaped}\", ${size}}},\n")
 endforeach()
+set(body "  return {};")
+if(FILES)
+  set(body "  static constexpr EmbeddedFile files[] = {\n${entries}  };\n  return files;")
+endif()
 file(WRITE ${OUTPUT} "#include \"base/embedded.h\"
 
 std::span<const hookline::EmbeddedFile> hookline::${FUNCTION}() {
-  static constexpr EmbeddedFile files[] = {
-${entries}  };
-  return files;
+${body}
 }
 ")

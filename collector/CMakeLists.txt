@@ -20,6 +20,15 @@ target_compile_options(hookline_audit PRIVATE -O2 -ffreestanding -fno-builtin -f
 target_link_options(hookline_audit PRIVATE -nostdlib -fno-sanitize=all -s LINKER:--no-undefined)
 
 file(GLOB adapters CONFIGURE_DEPENDS adapters/*.toml)
+# CPython's adapter tells the user which bridge this build has.
+if(TARGET hookline_python)
+  set(BUILT_IN_BRIDGE "has it for Python ${python_bridge_version}")
+else()
+  set(BUILT_IN_BRIDGE "was built without it, for lack of python3-dev")
+endif()
+configure_file(adapters/cpython.toml cpython.toml @ONLY)
+list(TRANSFORM adapters REPLACE ".*/cpython.toml$" ${CMAKE_CURRENT_BINARY_DIR}/cpython.toml)
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
 
@@ -29,6 +38,10 @@ set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS HOOKLINE_VERSI
 hookline_embed(hookline_collector embedded_adapters ${adapters})
 hookline_embed(hookline_collector embedded_audit_library $<TARGET_FILE:hookline_audit>)
 add_dependencies(hookline_collector hookline_audit)
+hookline_embed(hookline_collector embedded_python_bridge ${python_bridge_files})
+if(TARGET hookline_python)
+  add_dependencies(hookline_collector hookline_python_loader)
+endif()
 target_include_directories(hookline_collector PUBLIC .)
 target_include_directories(hookline_collector SYSTEM PUBLIC ${libcurl_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR})
 target_link_libraries(hookline_collector

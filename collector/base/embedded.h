@@ -13,5 +13,6 @@ struct EmbeddedFile {
 
 std::span<const EmbeddedFile> embedded_adapters();
 std::span<const EmbeddedFile> embedded_audit_library();
+std::span<const EmbeddedFile> embedded_python_bridge();  // empty in a build without it
 
 }  // namespace hookline

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <vector>
@@ -41,29 +42,53 @@ bool is_usable(const std::string& folder) {
          statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) == 0;
 }
 
-}  // namespace
-
-std::string publish_file(std::string_view name, std::string_view bytes) {
+bool store(const std::string& path, std::string_view bytes) {
   constexpr mode_t readable_by_all = 0644;
+  if (!is_usable(path.substr(0, path.rfind('/')))) return false;
+  if (read_file(path, bytes.size()) == bytes) return true;
+  try {
+    OutputFile file{path};
+    file.set_mode(readable_by_all);
+    file.write(bytes);
+    return true;
+  } catch (const Error&) {
+    return false;  // read-only or full
+  }
+}
+
+// Returns the first path that `fill` can fill.
+std::string publish(std::string_view name, size_t hash,
+                    const std::function<bool(const std::string&)>& fill) {
   const auto folders = candidate_folders();
   for (const std::string& folder : folders) {
-    if (!is_usable(folder)) continue;
-    std::string path =
-        fmt::format("{}/{:016x}-{}", folder, std::hash<std::string_view>{}(bytes), name);
-    if (read_file(path, bytes.size()) == bytes) return path;
-    try {
-      OutputFile file{path};
-      file.set_mode(readable_by_all);
-      file.write(bytes);
-      return path;
-    } catch (const Error&) {
-      continue;  // read-only or full
-    }
+    std::string path = fmt::format("{}/{:016x}-{}", folder, hash, name);
+    if (is_usable(folder) && fill(path)) return path;
   }
   throw Error{
       "cannot keep {} in {}: set HOOKLINE_CACHE_DIR to a folder that only you can write, on a file "
       "system without noexec",
       name, fmt::join(folders, " or ")};
+}
+
+size_t hash_of_text(std::string_view text) { return std::hash<std::string_view>{}(text); }
+
+}  // namespace
+
+std::string publish_file(std::string_view name, std::string_view bytes) {
+  return publish(name, hash_of_text(bytes),
+                 [bytes](const std::string& path) { return store(path, bytes); });
+}
+
+std::string publish_folder(std::string_view name,
+                           const std::map<std::string, std::string_view>& files) {
+  std::string contents;
+  for (const auto& [file, bytes] : files)
+    contents += fmt::format("{} {}\n", file, hash_of_text(bytes));
+  return publish(name, hash_of_text(contents), [&files](const std::string& folder) {
+    return is_usable(folder) && std::ranges::all_of(files, [&folder](const auto& file) {
+             return store(fmt::format("{}/{}", folder, file.first), file.second);
+           });
+  });
 }
 
 }  // namespace hookline

@@ -36,6 +36,13 @@ void Environment::append(std::string_view name, std::string_view item, char sepa
   set(name, list.empty() ? std::string{item} : fmt::format("{}{}{}", list, separator, item));
 }
 
+void Environment::prepend(std::string_view name, std::string_view item, char separator) {
+  const std::string list = get(name);
+  if (list.empty()) return set(name, item);
+  if (split(list, separator).front() != item)
+    set(name, fmt::format("{}{}{}", item, separator, list));
+}
+
 void Environment::turn_on(const Switch& setting) {
   const std::string value = setting.value_for(
       setting.file_name.empty() ? "" : publish_file(setting.file_name, setting.file_text));

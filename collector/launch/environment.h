@@ -20,6 +20,9 @@ class Environment {
   // Adds an item to the end of a list, unless it is there already.
   void append(std::string_view name, std::string_view item, char separator);
 
+  // Puts an item at the front of a list, unless it is first already.
+  void prepend(std::string_view name, std::string_view item, char separator);
+
   // Throws Error if the switch's file cannot be written.
   void turn_on(const Switch& setting);
 

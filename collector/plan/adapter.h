@@ -80,6 +80,7 @@ struct EventRule {
   bool hot = false;
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
+  bool bridged = false;       // it is a hook of the runtime's bridge
 
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
 
@@ -118,6 +119,7 @@ struct Adapter {
   CommandSyntax command{};
   std::map<std::string, Switch> switches{};
   std::vector<EventRule> events{};
+  std::string bridge{};  // a probe that marks a file whose hooks stand for this runtime's events
 
   [[nodiscard]] bool expects_probes_in(std::string_view path) const;
 

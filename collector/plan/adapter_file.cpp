@@ -175,7 +175,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
     root.fail("version",
               fmt::format("this hookline reads version {}, not {}", adapter_version, version));
   }
-  root.allow_only({"version", "runtime", "provider", "files", "without_probes", "command",
+  root.allow_only({"version", "runtime", "provider", "files", "without_probes", "bridge", "command",
                    "switches", "event"});
 
   Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
@@ -183,6 +183,11 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
     root.fail("runtime", "this name stands for a program's own hooks; choose another");
   const std::string provider =
       root.has("provider") ? root.required_text("provider") : adapter.runtime;
+  if (root.has("bridge")) {
+    const std::vector<std::string> markers = probes_at(root, "bridge", provider);
+    if (markers.size() != 1) root.fail("bridge", "must name one probe");
+    adapter.bridge = markers.front();
+  }
   const TomlTable command = root.table("command").allow_only(
       {"launchers", "value_options", "program_options", "code_options", "clusters"});
   adapter.command = {command.texts("launchers"), command.texts("value_options"),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace hookline {
@@ -61,6 +62,20 @@ EventRule rule_for(const HookSchema& hook) {
   if (event.value_count() > HL_MAX_VALUES) {
     event.unavailable = fmt::format(
         "it has more than {} labels and sums; flag some fields no_label", int{HL_MAX_VALUES});
+  }
+  return event;
+}
+
+EventRule rule_for(const HookSchema& hook, const Adapter& bridged) {
+  EventRule event = rule_for(hook);
+  event.runtime = bridged.runtime;
+  event.bridged = true;
+  // A standard hook has sums that the runtime may not know, and a zero there would be false.
+  for (const EventRule& own : bridged.events) {
+    if (own.name != event.name) continue;
+    std::erase_if(event.sums, [&own](const SumRule& sum) {
+      return std::ranges::count(own.sums, sum.name, &SumRule::name) == 0;
+    });
   }
   return event;
 }

@@ -9,4 +9,7 @@ namespace hookline {
 
 EventRule rule_for(const HookSchema& hook);
 
+// The same for a hook in the bridge of that adapter's runtime.
+EventRule rule_for(const HookSchema& hook, const Adapter& bridged);
+
 }  // namespace hookline

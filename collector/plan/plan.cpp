@@ -150,10 +150,13 @@ class Planner {
 std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters) {
   const SitesByProbe index = index_sites(file);
   std::vector<EventRule> events;
+  const auto bridged = std::ranges::find_if(
+      adapters, [&index](const Adapter& adapter) { return index.contains(adapter.bridge); });
   for (const HookSchema& hook : file.hooks) {
+    EventRule event = bridged == adapters.end() ? rule_for(hook) : rule_for(hook, *bridged);
+    if (event.bridged && !is_standard_event(event.name)) continue;  // those are not the runtime's
     // A linker may drop an unused hook's site and keep its schema.
-    if (EventRule event = rule_for(hook); has_any(index, event.probes))
-      events.push_back(std::move(event));
+    if (has_any(index, event.probes)) events.push_back(std::move(event));
   }
   for (const Adapter& adapter : adapters) {
     if (std::ranges::any_of(adapter.events, [&index](const EventRule& event) {

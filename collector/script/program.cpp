@@ -59,6 +59,21 @@ void add_offers(std::vector<Offer>& offers, const SurveyedFile& file,
   }
 }
 
+// As in a report, a runtime's own probes come before its bridge, which fills their gaps.
+void keep_one_source(std::vector<Offer>& offers) {
+  std::set<std::pair<std::string, std::string>> own;
+  std::set<std::pair<std::string, std::string>> bridged;
+  for (const Offer& offer : offers) {
+    if (!offer.sites.empty())
+      (offer.rule.bridged ? bridged : own).emplace(offer.rule.runtime, offer.rule.name);
+  }
+  std::erase_if(offers, [&](const Offer& offer) {
+    const std::pair event{offer.rule.runtime, offer.rule.name};
+    return offer.rule.bridged ? own.contains(event)
+                              : offer.sites.empty() && bridged.contains(event);
+  });
+}
+
 std::string list_some(const std::set<std::string>& names) {
   constexpr size_t max_listed = 20;
   std::vector<std::string> listed{names.begin(), names.end()};
@@ -113,6 +128,7 @@ class ProgramWriter {
       for (const std::string& why : file.probes.bad_notes)
         omissions_.push_back(fmt::format("{}: {}", file.path, why));
     }
+    keep_one_source(offers_);
   }
 
   Program write() {

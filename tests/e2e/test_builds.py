@@ -131,7 +131,7 @@ def test_the_advice_for_shared_pages_cures_them(hookline, build):
 
 def test_a_python_without_probes_is_named_with_the_builds_that_have_them(hookline, tmp_path):
     execute("objcopy", "--remove-section=.note.stapsdt", PYTHON, tmp_path / "python3")
-    report = hookline.run(tmp_path / "python3", "-c", "pass")
+    report = hookline.run(tmp_path / "python3", "-I", "-c", "pass")
     assert f"{tmp_path}/python3 was built without probes" in report.notice("no_probes")
     assert "Debian" in report.notice("no_probes")
 

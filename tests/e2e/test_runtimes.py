@@ -87,7 +87,8 @@ def test_cpython_collections_equal_get_stats(each_backend):
     assert sum(row["sums"]["collected"] for row in report.rows("gc")) == collected
     modules = report.by_label("class_load", "class")
     assert modules["colorsys"] == 1 and "no_such_module" not in modules
-    assert (report.lost, report.codes, report.rows("method")) == (NO_LOSS, {"methods_unavailable"}, [])
+    assert report.count("method", method="builtins.list.append") >= 200_000
+    assert (report.lost, report.codes) == (NO_LOSS, set())
 
 
 def test_ruby_collections_equal_gc_count_and_calls_the_loop(each_backend):

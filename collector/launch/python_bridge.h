@@ -1,0 +1,13 @@
+// Gets the bridge in python/ into each Python under the command that needs it.
+#pragma once
+
+#include "launch/environment.h"
+#include "plan/selection.h"
+
+namespace hookline {
+
+// A wrapper hides whether a Python will start, so every command gets the offer, and each
+// interpreter decides for itself. Where it comes to nothing, the report's notices say so.
+void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf);
+
+}  // namespace hookline

@@ -1,0 +1,51 @@
+# The system's Python comes before one that a version manager has put on PATH. To build for
+# another, set Python3_EXECUTABLE.
+if(NOT DEFINED Python3_EXECUTABLE AND NOT DEFINED Python3_ROOT_DIR AND EXISTS /usr/bin/python3)
+  set(Python3_EXECUTABLE /usr/bin/python3)
+endif()
+find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(NOT Python3_FOUND OR NOT Python3_SOABI MATCHES "^cpython-[0-9]+-")
+  message(STATUS "Leaving out the Python bridge: it needs the headers of a release build of "
+                 "CPython 3.11 or later that has the GIL (python3-dev)")
+  return()
+endif()
+set(version ${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR})
+
+if(version VERSION_LESS 3.12)
+  set(call_source profile_hook.cpp audit_hook.c)
+else()
+  set(call_source monitoring.cpp)
+endif()
+Python3_add_library(hookline_python MODULE WITH_SOABI
+  calls.cpp garbage.cpp imports.cpp module.cpp names.cpp namespaces.cpp watcher.cpp ${call_source})
+hookline_warnings(hookline_python)
+set_target_properties(hookline_python PROPERTIES
+  OUTPUT_NAME hookline
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/module
+  C_VISIBILITY_PRESET hidden
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+target_link_libraries(hookline_python PRIVATE hookline::runtime)
+# It shares nothing with the rest of the process: the runtime and its lane are its own, and the
+# program's other extensions still get the libstdc++ that they would get without it.
+target_link_options(hookline_python PRIVATE -static-libstdc++ $<$<CONFIG:Release>:-s>
+  LINKER:--exclude-libs=ALL,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# A command that runs as another user cannot cache the compiled loader, so it comes compiled.
+set(loader ${CMAKE_CURRENT_SOURCE_DIR}/sitecustomize.py)
+set(compiled_loader
+  ${CMAKE_CURRENT_BINARY_DIR}/sitecustomize.cpython-${Python3_VERSION_MAJOR}${Python3_VERSION_MINOR}.pyc)
+add_custom_command(
+  OUTPUT ${compiled_loader}
+  COMMAND Python3::Interpreter -I -c
+          "import py_compile as c, sys; c.compile(*sys.argv[1:], True, 2, c.PycInvalidationMode.UNCHECKED_HASH)"
+          ${loader} ${compiled_loader} sitecustomize.py
+  DEPENDS ${loader}
+  VERBATIM)
+add_custom_target(hookline_python_loader DEPENDS ${compiled_loader})
+add_dependencies(hookline_python_loader hookline_python)
+
+set(HOOKLINE_PYTHON_INSTALL_DIR lib/python${version}/site-packages CACHE STRING
+    "Where the Python module is installed, under the prefix")
+set(python_bridge_version ${version} PARENT_SCOPE)
+set(python_bridge_files $<TARGET_FILE:hookline_python> ${loader} ${compiled_loader} PARENT_SCOPE)

@@ -1,0 +1,15 @@
+/* Python can add an audit hook but not remove one, and any hook slows `id`, `open` and others. */
+#pragma once
+
+#include <Python.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Returns whether it is gone. */
+int hookline_remove_audit_hook(Py_AuditHookFunction hook);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,93 @@
+// Fires vm::method, and keeps the interpreter's call events on only while somebody looks.
+#pragma once
+
+#include <hookline/vm.h>
+
+#include <cstdlib>
+
+#include "names.h"
+
+namespace hookline::python {
+
+// Turns call events on or off to match the gate. It may run Python code.
+void follow_gate();
+
+// These two need no GIL.
+bool counts_calls();
+inline bool calls_are_wanted() { return HOOKLINE_ENABLED(vm::method); }
+
+// For each new interpreter.
+void forget_call_events();
+
+// Each version of Python has its own source of call events: profile_hook.cpp or monitoring.cpp.
+// Turning them on can fail, and then leaves an exception set.
+bool turn_call_events_on();
+void turn_call_events_off();
+
+// The spans that one thread has open. A return ends the innermost call of its frame and all that
+// is above it, so spans end in stack order even if greenlets switch frames. The return of a call
+// that began before the tracer came ends nothing.
+class OpenCalls {
+ public:
+  static OpenCalls& of_this_thread() {
+    constinit static thread_local OpenCalls calls;
+    return calls;
+  }
+
+  // What is open on any thread now belongs to a tracer that has left.
+  static void outdate_all() { ++current_round; }
+
+  void enter(const void* frame, PyCodeObject* code) { begin(key_of(frame, false), name_of(code)); }
+  void leave(const void* frame) { end(key_of(frame, false)); }
+
+  // `frame` is the caller's.
+  void enter_builtin(const void* frame, PyCFunctionObject* function) {
+    const Builtin builtin = describe(function);
+    begin(key_of(frame, true), builtin.name);
+    if (builtin.never_returns) leave_all();
+  }
+  void leave_builtin(const void* frame) { end(key_of(frame, true)); }
+
+  void leave_all() { end_down_to(0); }
+
+ private:
+  struct Call {
+    std::uintptr_t key;
+    hookline_token token;
+  };
+
+  static std::uintptr_t key_of(const void* frame, bool builtin) {
+    return reinterpret_cast<std::uintptr_t>(frame) + (builtin ? 1 : 0);
+  }
+
+  void begin(std::uintptr_t key, Symbol name) {
+    if ((depth_ == capacity_ || round_ != current_round) && !make_room()) [[unlikely]] {
+      HOOKLINE_SCOPE(vm::method, name);  // with no memory left it still counts
+      return;
+    }
+    calls_[depth_] = {key, HOOKLINE_BEGIN(vm::method, name)};
+    ++depth_;
+  }
+
+  void end(std::uintptr_t key) {
+    for (size_t at = depth_; at-- > 0;) {
+      if (calls_[at].key == key) return end_down_to(at);
+    }
+  }
+
+  void end_down_to(size_t depth) {
+    while (depth_ > depth) HOOKLINE_END(vm::method, calls_[--depth_].token);
+  }
+
+  bool make_room();
+
+  static inline unsigned current_round = 0;
+
+  // No destructor: a C atexit handler may still run Python on the main thread.
+  Call* calls_ = nullptr;
+  size_t depth_ = 0;
+  size_t capacity_ = 0;
+  unsigned round_ = 0;
+};
+
+}  // namespace hookline::python

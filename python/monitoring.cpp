@@ -1,0 +1,147 @@
+// Call events in Python 3.12 and later, from sys.monitoring. It covers every thread, and leaves
+// the program's own profilers alone. Its events name code and not frames, so code stands for them.
+#include <array>
+
+#include "calls.h"
+
+namespace hookline::python {
+namespace {
+
+// The two that Python has not set aside for a kind of tool.
+constexpr std::array<int, 2> free_tools{4, 3};
+int tool = -1;
+
+// An object that the interpreter can call with no more than an indirect jump.
+struct Callback {
+  PyObject base;
+  vectorcallfunc function;
+};
+
+using Count = void(OpenCalls& calls, PyObject* const* arguments);
+
+template <Count Counter>
+PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
+                   PyObject* /*keywords*/) {
+  if (!calls_are_wanted()) {
+    OpenCalls::of_this_thread().leave_all();
+    follow_gate();
+  } else if (PyVectorcall_NARGS(count) >= 2 && PyCode_Check(arguments[0])) {
+    Counter(OpenCalls::of_this_thread(), arguments);
+  }
+  Py_RETURN_NONE;
+}
+
+void enter(OpenCalls& calls, PyObject* const* arguments) {
+  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
+}
+
+void leave(OpenCalls& calls, PyObject* const* arguments) { calls.leave(arguments[0]); }
+
+PyObject* no_argument = nullptr;  // sys.monitoring.MISSING
+
+// As for cProfile, a method that is called with no object of its type is not called.
+bool is_method_call(PyObject* callable, PyObject* first) {
+  return Py_IS_TYPE(callable, &PyMethodDescr_Type) && first != no_argument &&
+         PyObject_TypeCheck(first, PyDescr_TYPE(callable));
+}
+
+void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
+  PyObject* callable = arguments[2];
+  if (PyCFunction_Check(callable)) {
+    calls.enter_builtin(arguments[0], reinterpret_cast<PyCFunctionObject*>(callable));
+  } else if (is_method_call(callable, arguments[3])) {
+    PyCFunctionObject bound{};
+    bound.m_ml = reinterpret_cast<PyMethodDescrObject*>(callable)->d_method;
+    bound.m_self = arguments[3];
+    calls.enter_builtin(arguments[0], &bound);
+  }
+}
+
+void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
+  if (PyCFunction_Check(arguments[2]) || is_method_call(arguments[2], arguments[3]))
+    calls.leave_builtin(arguments[0]);
+}
+
+struct Subscription {
+  const char* event;
+  vectorcallfunc function;
+};
+
+constexpr std::array<Subscription, 9> subscriptions{{{"PY_START", on_event<enter>},
+                                                     {"PY_RESUME", on_event<enter>},
+                                                     {"PY_THROW", on_event<enter>},
+                                                     {"PY_RETURN", on_event<leave>},
+                                                     {"PY_YIELD", on_event<leave>},
+                                                     {"PY_UNWIND", on_event<leave>},
+                                                     {"CALL", on_event<enter_builtin>},
+                                                     {"C_RETURN", on_event<leave_builtin>},
+                                                     {"C_RAISE", on_event<leave_builtin>}}};
+
+PyObject* new_callback(vectorcallfunc function) {
+  static PyTypeObject type{};
+  if (type.tp_name == nullptr) {
+    Py_SET_REFCNT(&type, 1);
+    type.tp_name = "hookline.Callback";
+    type.tp_basicsize = sizeof(Callback);
+    type.tp_vectorcall_offset = offsetof(Callback, function);
+    type.tp_call = PyVectorcall_Call;
+    type.tp_flags = Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  }
+  Callback* callback = PyType_Ready(&type) == 0 ? PyObject_New(Callback, &type) : nullptr;
+  if (callback != nullptr) callback->function = function;
+  return reinterpret_cast<PyObject*>(callback);
+}
+
+// Returns the event's bit, or 0 with an exception set.
+long subscribe(PyObject* monitoring, const Subscription& subscription) {
+  PyObject* events = member_of(monitoring, "events");
+  PyObject* bit = events != nullptr ? PyObject_GetAttrString(events, subscription.event) : nullptr;
+  if (bit == nullptr) return 0;
+  const long value = PyLong_AsLong(bit);
+  return succeeded(PyObject_CallMethod(monitoring, "register_callback", "iNN", tool, bit,
+                                       new_callback(subscription.function)))
+             ? value
+             : 0;
+}
+
+PyObject* sys_monitoring() {
+  PyObject* monitoring = PySys_GetObject("monitoring");
+  return monitoring != nullptr && PyModule_Check(monitoring) ? monitoring : nullptr;
+}
+
+}  // namespace
+
+bool turn_call_events_on() {
+  PyObject* monitoring = sys_monitoring();
+  if (monitoring == nullptr) return false;
+  no_argument = member_of(monitoring, "MISSING");
+  tool = -1;
+  for (const int candidate : free_tools) {
+    PyErr_Clear();
+    if (!succeeded(PyObject_CallMethod(monitoring, "use_tool_id", "is", candidate, "hookline")))
+      continue;
+    tool = candidate;
+    break;
+  }
+  if (tool < 0) return false;
+
+  long events = 0;
+  for (const Subscription& subscription : subscriptions) {
+    if (PyErr_Occurred() == nullptr) events |= subscribe(monitoring, subscription);
+  }
+  if (PyErr_Occurred() == nullptr &&
+      succeeded(PyObject_CallMethod(monitoring, "set_events", "il", tool, events)))
+    return true;
+  PyErr_Clear();
+  turn_call_events_off();
+  return false;
+}
+
+void turn_call_events_off() {
+  PyObject* monitoring = sys_monitoring();
+  if (monitoring != nullptr &&
+      succeeded(PyObject_CallMethod(monitoring, "set_events", "ii", tool, 0)))
+    succeeded(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool));
+}
+
+}  // namespace hookline::python

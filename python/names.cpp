@@ -1,0 +1,170 @@
+#include "names.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <string>
+#include <unordered_set>
+
+#if PY_VERSION_HEX < 0x030C0000
+#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
+#define PyUnstable_Code_GetExtra _PyCode_GetExtra
+#define PyUnstable_Code_SetExtra _PyCode_SetExtra
+#endif
+
+namespace hookline::python {
+namespace {
+
+constexpr size_t max_names = 50'000;
+constexpr size_t max_name_bytes = 257;  // one more than a report shows, so that it marks the cut
+constexpr Symbol past_the_limit{"(other)"};
+
+// A code object carries its Symbol, so the two cannot part when its address is reused.
+Py_ssize_t symbol_index = -1;
+
+// A definition can be freed and its address reused, as pybind11's are, so its name is checked too.
+struct KnownBuiltin {
+  const PyMethodDef* definition;
+  const char* short_name;
+  const char* name;
+  bool never_returns;
+};
+
+constexpr unsigned builtin_bits = 12;
+std::array<KnownBuiltin, size_t{1} << builtin_bits> known_builtins;
+size_t known_builtin_count = 0;
+
+// Null past the limit.
+const char* keep(std::string text) {
+  static auto& texts = *new std::unordered_set<std::string>;
+  if (text.size() > max_name_bytes) text = text.substr(0, max_name_bytes);
+  if (const auto known = texts.find(text); known != texts.end()) return known->c_str();
+  return texts.size() < max_names ? texts.insert(text).first->c_str() : nullptr;
+}
+
+// Runs something that makes a name, whatever the state of the program.
+template <typename Make>
+const char* keep_safely(Make make) {
+  KeptException exception;
+  const char* name = nullptr;
+  try {
+    name = keep(make());
+  } catch (const std::bad_alloc&) {
+    name = nullptr;
+  }
+  exception.restore();
+  return name != nullptr ? name : past_the_limit.c_str();
+}
+
+// Empty unless it is a string.
+std::string text_of(PyObject* object) {
+  if (object == nullptr || !PyUnicode_Check(object)) return {};
+  const Reference bytes{PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass")};
+  if (!bytes) PyErr_Clear();
+  return bytes ? PyBytes_AS_STRING(bytes.get()) : "";
+}
+
+PyObject* item_of(PyObject* dictionary, const char* key) {
+  return dictionary != nullptr && PyDict_Check(dictionary) ? PyDict_GetItemString(dictionary, key)
+                                                           : nullptr;
+}
+
+[[gnu::noinline]] const char* name_new_code(PyCodeObject* code) {
+  const char* name = keep_safely([code] {
+    const std::string module = text_of(item_of(PyEval_GetGlobals(), "__name__"));
+    return (module.empty() ? text_of(code->co_filename) : module) + '.' +
+           text_of(code->co_qualname);
+  });
+  KeptException exception;
+  PyUnstable_Code_SetExtra(reinterpret_cast<PyObject*>(code), symbol_index,
+                           const_cast<char*>(name));
+  exception.restore();
+  return name;
+}
+
+bool defines(const PyTypeObject* type, const PyMethodDef* definition) {
+  for (const PyMethodDef* method = type->tp_methods;
+       method != nullptr && method->ml_name != nullptr; ++method) {
+    if (method == definition) return true;
+  }
+  return false;
+}
+
+PyTypeObject* defining_base(const PyTypeObject* type, const PyMethodDef* definition) {
+  for (Py_ssize_t at = 0; type->tp_mro != nullptr && at < PyTuple_GET_SIZE(type->tp_mro); ++at) {
+    auto* base = reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(type->tp_mro, at));
+    if (defines(base, definition)) return base;
+  }
+  return nullptr;
+}
+
+std::string name_of_type(const PyTypeObject* type) {
+  if (std::strchr(type->tp_name, '.') != nullptr) return type->tp_name;
+  const std::string module = text_of(item_of(type->tp_dict, "__module__"));
+  return (module.empty() ? "builtins" : module) + '.' + type->tp_name;
+}
+
+// A method is named for the type that defines it, and not for the first object to use it.
+std::string owner_of(const PyCFunctionObject* function) {
+  PyObject* self = function->m_self;
+  if (self != nullptr) {
+    const PyTypeObject* type = defining_base(Py_TYPE(self), function->m_ml);
+    if (type == nullptr && PyType_Check(self))
+      type = defining_base(reinterpret_cast<PyTypeObject*>(self), function->m_ml);
+    if (type != nullptr) return name_of_type(type);
+  }
+  if (std::string module = text_of(function->m_module); !module.empty()) return module;
+  // All types share one definition of __new__.
+  return self == nullptr || PyType_Check(self) ? "builtins" : name_of_type(Py_TYPE(self));
+}
+
+KnownBuiltin& place_of(const PyMethodDef* definition) {
+  constexpr std::uint64_t spreader = 0x9e3779b97f4a7c15;
+  size_t at = (std::bit_cast<std::uintptr_t>(definition) * spreader) >> (64 - builtin_bits);
+  while (known_builtins[at].definition != definition && known_builtins[at].definition != nullptr)
+    at = (at + 1) % known_builtins.size();
+  return known_builtins[at];
+}
+
+[[gnu::noinline]] Builtin describe_new(const PyCFunctionObject* function) {
+  const PyMethodDef* definition = function->m_ml;
+  const char* name = keep_safely([=] { return owner_of(function) + '.' + definition->ml_name; });
+  const std::string_view text = name;
+  const bool never_returns =
+      text == "posix._exit" || text == "posix.execv" || text == "posix.execve";
+  if (++known_builtin_count > known_builtins.size() / 2) {
+    known_builtins.fill({});
+    known_builtin_count = 1;
+  }
+  if (text.ends_with(definition->ml_name)) {
+    place_of(definition) = {definition, name + text.size() - std::strlen(definition->ml_name), name,
+                            never_returns};
+  }
+  return {Symbol::from_stable(name), never_returns};
+}
+
+}  // namespace
+
+bool start_naming() {
+  symbol_index = PyUnstable_Eval_RequestCodeExtraIndex(nullptr);
+  if (symbol_index < 0) {
+    PyErr_SetString(PyExc_ImportError,
+                    "hookline needs a slot in code objects, and other tools have taken them all");
+  }
+  return symbol_index >= 0;
+}
+
+Symbol name_of(PyCodeObject* code) {
+  void* name = nullptr;
+  PyUnstable_Code_GetExtra(reinterpret_cast<PyObject*>(code), symbol_index, &name);
+  return Symbol::from_stable(name != nullptr ? static_cast<char*>(name) : name_new_code(code));
+}
+
+Builtin describe(PyCFunctionObject* function) {
+  const KnownBuiltin& known = place_of(function->m_ml);
+  if (known.definition == nullptr || std::strcmp(known.short_name, function->m_ml->ml_name) != 0)
+    return describe_new(function);
+  return {Symbol::from_stable(known.name), known.never_returns};
+}
+
+}  // namespace hookline::python
