@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "follow/bridges.h"
 #include "follow/findings.h"
 #include "follow/tally.h"
 
@@ -232,6 +233,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   }
   std::map<EventId, const EventRule*> watched;
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
+  reconcile_bridge(watched, seen.notices);
   tally(seen.report, counts, watched, phase == Phase::ended);
   if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set_);
