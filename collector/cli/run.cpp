@@ -10,6 +10,7 @@
 #include "launch/checkpoint_protocol.h"
 #include "launch/checkpoints.h"
 #include "launch/child.h"
+#include "launch/python_bridge.h"
 #include "plan/hook_rule.h"
 #include "report/table.h"
 
@@ -105,6 +106,7 @@ int run_command(const RunOptions& options) {
     environment.turn_on(*setting);
     session.note_switch_set(*setting);
   }
+  offer_python_bridge(environment, settings.selection, true);
   std::optional<Checkpoints> checkpoints;
   if (settings.holds) {
     environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
