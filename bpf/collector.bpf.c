@@ -2,6 +2,7 @@
 /* One program serves every probe, so a file needs one link. The attach cookie selects a site
  * description, which says where the arguments are and what to do with them. */
 #include "events.bpf.h"
+#include "governor.bpf.h"
 #include "inodes.bpf.h"
 #include "processes.bpf.h"
 
@@ -18,17 +19,20 @@ int on_probe(registers_t* registers) {
   const __u64 cookie = bpf_get_attach_cookie(registers);
   const __u32 site_number = (__u16)cookie;
   const struct hl_site* site = bpf_map_lookup_elem(&sites, &site_number);
-  if (!site || !link_counts[(__u16)(cookie >> 16)]) return 0;
+  if (!site) return 0;
+  const __u16 link = (__u16)(cookie >> 16);
   if (site->action == HL_TELL) {
-    tell_of_lane(site);
+    if (link_takes_hit(link, site_number)) tell_of_lane(site);
     return 0;
   }
-  if (!counting) return 0;
 
-  struct hl_row_key row = {.subject = (__u32)(cookie >> 32), .event = site->event};
-  if (links_per_file) row.subject = current_subject(row.subject);
-  if (row.subject == 0) return 0;
-
-  take_hit(registers, site, &row);
+  /* A trap costs whether or not it counts. */
+  start_metering(link, site->event);
+  if (counting && link_takes_hit(link, site_number)) {
+    struct hl_row_key row = {.subject = (__u32)(cookie >> 32), .event = site->event};
+    if (links_per_file) row.subject = current_subject(row.subject);
+    if (row.subject != 0) take_hit(registers, site, &row);
+  }
+  finish_metering();
   return 0;
 }

@@ -51,13 +51,18 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   // The kernel allocates a map's buckets up front, so only those who ask for many labels pay.
   const bool many_labels = options.selection.names("method") || options.selection.classes;
   const std::uint32_t max_rows = options.max_rows.value_or(many_labels ? 50'000 : 10'000);
+  // `run` is for exact counts, and the others are for processes in service.
+  std::optional<Budget> budget;
+  if (scope.kind != HL_DESCENDANTS) budget = default_budget;
+  if (options.max_overhead) budget = parse_budget(*options.max_overhead);
   std::vector<Adapter> adapters = load_adapters(options.adapter_paths);
   const bool per_file = links_per_file(options.strategy, scope, adapters.size());
   return {scope,
           {options.backend, max_rows, scope.kind, per_file},
           std::move(adapters),
           options.selection,
-          options.lane};
+          options.lane,
+          budget};
 }
 
 void raise_descriptor_limit() {

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/inotify.h>
 
+#include <cerrno>
+
 namespace hookline {
 
 Link::Link(Linker& linker, const LinkRequest& request)
@@ -10,25 +12,38 @@ Link::Link(Linker& linker, const LinkRequest& request)
       inode_{request.inode},
       plan_{request.plan},
       is_per_file_{linker.links_per_file(*plan_)},
-      number_{linker.numbers_.take(++linker.made_)} {
-  if (!number_)
-    throw Error{"there are {} links already, the limit; use --attach per-file", int{HL_MAX_LINKS}};
-  std::vector<Uprobe> uprobes = plan_->uprobes;
-  for (size_t index = 0; index < uprobes.size(); ++index) {
-    const std::string& runtime = plan_->plan.events[plan_->plan.sites[index].event].runtime;
-    uprobes[index].cookie =
-        HL_COOKIE(request.owners.at(runtime), number_->first, uprobes[index].cookie);
+      pid_{request.pid},
+      thread_{request.thread} {
+  std::vector<size_t> sites;
+  for (const PlannedSite& site : plan_->plan.sites) {
+    sites.push_back(sites.size());
+    owners_.push_back(site.description.action == HL_TELL
+                          ? 0
+                          : request.owners.at(plan_->plan.events[site.event].runtime));
   }
-  Programs& programs = linker.programs_;
+  // Perf events are one for each site anyway.
+  const bool by_perf =
+      linker.programs_.backend() == Backend::perf || (!is_per_file_ && thread_ != pid_);
+  parts_ = divide(sites, !linker.is_governed_ ? Division::none
+                         : by_perf            ? Division::every_event
+                                              : Division::hot_events);
+  if (linker.is_governed_) {
+    file_ = Fd{fcntl(request.file.get(), F_DUPFD_CLOEXEC, 0)};
+    if (!file_) throw Error{"{} (raise the hard limit of open files)", reason(errno)};
+  }
   // Before the first site is probed, since a target may fire as soon as it sees its gate open.
-  programs.set_link_counts(number_->first, true);
-  descriptors_ =
-      is_per_file_ || request.thread == request.pid
-          ? programs.link(request.file, is_per_file_ ? every_process : request.pid, uprobes)
-          : programs.link_by_thread(request.file, request.thread, uprobes);
+  for (const auto& [event, part] : parts_) set_state(part, HL_COUNTS);
+  try {
+    for (auto& [event, part] : parts_)
+      part.descriptors = open(request.file, part.sites, part.number->first);
+  } catch (const Error&) {
+    silence();
+    throw;
+  }
   since_ = Clock::now();
   linker.watch(request.file, *this);
   ++linker.count_;
+  ++linker.on_file_[inode_];
 }
 
 // The link of a process that has ended traps nobody, so it can wait for others to be closed with.
@@ -36,13 +51,19 @@ Link::~Link() {
   is_per_file_ ? close() : silence();
   linker_.unwatch(*this);
   --linker_.count_;
+  if (--linker_.on_file_.at(inode_) == 0) linker_.on_file_.erase(inode_);
 }
 
 void Link::silence() {
-  if (!number_) return;
-  linker_.programs_.set_link_counts(std::exchange(number_, nullptr)->first, false);
+  if (!is_open()) return;
+  if (yielding_) set_state(*yielding_, HL_SILENT);
+  yielding_.reset();
+  for (auto& [event, part] : std::exchange(parts_, {})) {
+    set_state(part, HL_SILENT);
+    linker_.closer_.add(std::move(part.descriptors));
+  }
   if (is_per_file_) linker_.shared_.erase(inode_);
-  linker_.closer_.add(std::move(descriptors_));
+  file_.reset();
 }
 
 void Link::close() {
@@ -54,10 +75,11 @@ bool Link::fits(const FileVersion& other) const {
   return plan_->version.size == other.size && plan_->version.modified_ns == other.modified_ns;
 }
 
-Linker::Linker(Programs& programs, Closer& closer, bool per_file)
+Linker::Linker(Programs& programs, Closer& closer, bool per_file, bool is_governed)
     : programs_{programs},
       closer_{closer},
       per_file_{per_file},
+      is_governed_{is_governed},
       writes_{inotify_init1(IN_NONBLOCK | IN_CLOEXEC)} {}
 
 std::shared_ptr<Link> Linker::link(const LinkRequest& request) {
@@ -70,6 +92,18 @@ std::shared_ptr<Link> Linker::link(const LinkRequest& request) {
   auto link = std::make_shared<Link>(*this, request);
   if (link->is_per_file()) shared_[request.inode] = link;
   return link;
+}
+
+Numbering<LinkKey>::Ticket Linker::take_number(Link& link) {
+  auto number = numbers_.take({++made_, &link});
+  if (!number)
+    throw Error{"there are {} links already, the limit; use --attach per-file", int{HL_MAX_LINKS}};
+  return number;
+}
+
+Link* Linker::find(std::uint32_t number) const {
+  const auto found = numbers_.find(number);
+  return found ? found->key->second : nullptr;
 }
 
 // Perf events are closed one at a time, under a lock that opening one needs too.

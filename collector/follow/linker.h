@@ -8,6 +8,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -16,7 +17,11 @@
 
 namespace hookline {
 
+class Link;
 class Linker;
+
+// A serial number, and the link that took it.
+using LinkKey = std::pair<std::uint64_t, Link*>;
 
 struct LinkRequest {
   const Fd& file;
@@ -27,7 +32,7 @@ struct LinkRequest {
   std::map<std::string, std::uint32_t> owners;  // the cookie's upper half, by runtime
 };
 
-class Link {
+class Link : public std::enable_shared_from_this<Link> {
  public:
   // Throws Error.
   Link(Linker& linker, const LinkRequest& request);
@@ -38,7 +43,8 @@ class Link {
   // It counts nothing from now on, and the kernel begins to take its breakpoints out.
   void close();
 
-  [[nodiscard]] bool is_open() const { return number_ != nullptr; }
+  [[nodiscard]] bool is_open() const { return !parts_.empty(); }
+  [[nodiscard]] int pid() const { return pid_; }
   [[nodiscard]] bool is_per_file() const { return is_per_file_; }
   [[nodiscard]] Clock::time_point since() const { return since_; }
   [[nodiscard]] const LoadedPlan& plan() const { return *plan_; }
@@ -46,17 +52,59 @@ class Link {
   // False if the file has been written since.
   [[nodiscard]] bool fits(const FileVersion& other) const;
 
+  // The rest is for the governor, and in link_parts.cpp. The first two throw Error.
+
+  // Takes one event's probes out. The others count on, with no gap.
+  std::shared_ptr<const Closing> rest(EventId event);
+
+  // Puts them back, after end_handover.
+  void wake(EventId event);
+
+  // Call it when the closing of a rest is over.
+  void end_handover();
+
+  // Takes the breakpoints out of children that have inherited them, and have no link.
+  void free_children();
+
+  [[nodiscard]] bool is_resting() const;
+  [[nodiscard]] bool is_handing_over() const { return yielding_.has_value(); }
+
+  // Less than 1 where several events are on one site.
+  [[nodiscard]] double share_of_trap(EventId event) const;
+
  private:
   friend class Linker;
 
+  // Sites that are linked and closed together.
+  struct Part {
+    Numbering<LinkKey>::Ticket number;
+    std::vector<size_t> sites;
+    std::vector<Fd> descriptors;  // none during a rest
+  };
+  using Parts = std::map<std::optional<EventId>, Part>;  // by their only event, if it can rest
+  enum class Division { none, hot_events, every_event };
+
   void silence();
+  [[nodiscard]] std::optional<EventId> event_at(size_t site) const;
+  Parts divide(const std::vector<size_t>& sites, Division division);
+  [[nodiscard]] std::vector<Fd> open(const Fd& file, const std::vector<size_t>& sites,
+                                     std::uint32_t number) const;
+  void set_state(const Part& part, unsigned state) const;
+  void require_same_file() const;
+  std::shared_ptr<const Closing> hand_over_all_but(EventId event);
+  void mute_in_yielding_part(const Part& part) const;
 
   Linker& linker_;
   InodeId inode_;
   std::shared_ptr<const LoadedPlan> plan_;
   bool is_per_file_;
-  Numbering<std::uint64_t>::Ticket number_;
-  std::vector<Fd> descriptors_;
+  int pid_;
+  int thread_;
+  std::vector<std::uint32_t> owners_;  // of each site
+  Parts parts_;
+  std::optional<Part> yielding_;  // while other parts take its sites over
+  std::shared_ptr<const Closing> yielded_;
+  Fd file_;  // under a governor
   Clock::time_point since_;
   int watch_ = -1;
   Fd unwatched_file_;  // when the user has no watch left
@@ -64,7 +112,7 @@ class Link {
 
 class Linker {
  public:
-  Linker(Programs& programs, Closer& closer, bool per_file);
+  Linker(Programs& programs, Closer& closer, bool per_file, bool is_governed);
 
   // A file whose semaphores are ambiguous while it loads is safe only to link for each process.
   [[nodiscard]] bool links_per_file(const LoadedPlan& loaded) const {
@@ -84,12 +132,17 @@ class Linker {
   // Closing the watch is as slow as closing a link.
   void stop_watching();
 
+  // By the number in a cookie. Null once it is closed.
+  [[nodiscard]] Link* find(std::uint32_t number) const;
+  [[nodiscard]] size_t links_on_file_of(const Link& link) const { return on_file_.at(link.inode_); }
+
   [[nodiscard]] bool is_behind() const;
   [[nodiscard]] size_t count() const { return count_; }
 
  private:
   friend class Link;
 
+  Numbering<LinkKey>::Ticket take_number(Link& link);
   void watch(const Fd& file, Link& link);
   void unwatch(Link& link);
   void poll_unwatched();
@@ -97,11 +150,14 @@ class Linker {
   Programs& programs_;
   Closer& closer_;
   bool per_file_;
+  bool is_governed_;
   bool has_closed_ = false;
   Clock::time_point next_poll_;
   size_t count_ = 0;
   std::uint64_t made_ = 0;
-  Numbering<std::uint64_t> numbers_{HL_MAX_LINKS};
+  unsigned handovers_ = 0;
+  Numbering<LinkKey> numbers_{HL_MAX_LINKS};
+  std::map<InodeId, size_t> on_file_;
   std::map<InodeId, std::weak_ptr<Link>> shared_;
 
   Fd writes_;

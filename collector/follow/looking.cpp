@@ -241,6 +241,8 @@ void Target::require_fair_share(const LoadedPlan& loaded) const {
 }
 
 void Target::check_breakpoints() {
+  if (std::ranges::any_of(links_, [](const auto& entry) { return entry.second->is_resting(); }))
+    return;
   for (const auto& [id, file] : image_.handled) {
     if (!file.breakpoint || image_.leader_exited ||
         read_byte(thread_, file.breakpoint->address) != file.breakpoint->original)

@@ -37,8 +37,10 @@ Session::Session(const SessionSettings& settings, SessionHooks hooks)
       hooks_{std::move(hooks)},
       programs_{settings.kernel},
       catalog_{programs_, closer_, settings.adapters, settings.selection},
-      linker_{programs_, closer_, settings.kernel.per_file},
-      tracing_{settings, hooks_, programs_, catalog_, linker_} {}
+      linker_{programs_, closer_, settings.kernel.per_file, settings.budget.has_value()},
+      tracing_{settings, hooks_, programs_, catalog_, linker_} {
+  if (settings.budget) governor_.emplace(*settings.budget, tracing_, closer_, targets_);
+}
 
 void Session::enter_scope() {
   for (const int pid : settings_.scope.pids) {
@@ -71,9 +73,17 @@ void Session::start() {
   programs_.set_counting(true);
 }
 
+std::vector<int> Session::descriptors() {
+  std::vector<int> all{programs_.followed().descriptor(), linker_.descriptor()};
+  if (governor_) all.push_back(governor_->descriptor());
+  return all;
+}
+
 Clock::time_point Session::next_deadline() const {
-  return tracing_.agenda.empty() ? next_housekeeping_
-                                 : std::min(next_housekeeping_, tracing_.agenda.begin()->first);
+  Clock::time_point deadline = next_housekeeping_;
+  if (!tracing_.agenda.empty()) deadline = std::min(deadline, tracing_.agenda.begin()->first);
+  if (governor_) deadline = std::min(deadline, governor_->next_deadline());
+  return deadline;
 }
 
 void Session::apply_changes() {
@@ -121,7 +131,9 @@ void Session::on_fork(const hl_process_change& change) {
   const auto pid = static_cast<int>(change.pid);
   Target* parent = find(static_cast<int>(change.parent));
   if (settings_.scope.kind == HL_NAMED) {
-    if (parent != nullptr && change.shares_memory == 0) parent->on_uncounted_fork();
+    if (parent == nullptr || change.shares_memory != 0) return;
+    parent->on_uncounted_fork();
+    if (governor_) governor_->on_uncounted_fork(parent->pid());
     return;
   }
   if (const Target* known = find(pid); known != nullptr && known->since() > time_of(change)) return;
@@ -135,6 +147,7 @@ void Session::on_fork(const hl_process_change& change) {
 
 void Session::catch_up() {
   apply_changes();
+  if (governor_) governor_->catch_up();
   const Clock::time_point now = Clock::now();
   while (!tracing_.agenda.empty() && tracing_.agenda.begin()->first <= now &&
          Clock::now() - now < longest_turn)
@@ -209,10 +222,15 @@ bool Session::follow_new_members(std::vector<int>& found) {
 
 void Session::retire(int pid, Clock::time_point until) {
   auto entry = targets_.extract(pid);
-  if (!entry.empty()) std::ranges::move(entry.mapped().finish(until), std::back_inserter(ended_));
+  if (!entry.empty()) end(entry.mapped(), until);
 }
 
-Observation Session::observation_of(Subject subject, const RawCounts& counts, Phase phase) const {
+void Session::end(Target& target, Clock::time_point until) {
+  if (governor_) governor_->on_end(target, until);
+  std::ranges::move(target.finish(until), std::back_inserter(ended_));
+}
+
+Observation Session::observation_of(Subject subject, const RawCounts& counts, Phase phase) {
   const Clock::time_point since = std::max(subject.since, started_);
   Observation seen{subject.process,
                    subject.order,
@@ -224,6 +242,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
                    subject.start_ticks};
   if (subject.fleeting && counts.rows.empty()) {
     seen.order = 0;
+    if (governor_ && phase == Phase::ended) governor_->forget(subject);
     return seen;
   }
   // A per-file link counts in a process before anybody has looked at it.
@@ -237,6 +256,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   tally(seen.report, counts, watched, phase == Phase::ended);
   if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set_);
+  if (governor_) governor_->annotate(seen, subject);
   return seen;
 }
 
@@ -254,8 +274,10 @@ void Session::observe(const std::function<void(Observation)>& visit) {
   apply_changes();
   collect_ended(true);
   std::vector<Subject> subjects;
-  for (const auto& [pid, target] : targets_)
+  for (const auto& [pid, target] : targets_) {
+    if (governor_) governor_->settle(target, Clock::now());
     std::ranges::move(target.subjects(), std::back_inserter(subjects));
+  }
   auto counts = programs_.counters().read(ids_of(subjects));
   for (Subject& subject : subjects) {
     const RawCounts raw = std::move(counts[subject.id]);
@@ -268,8 +290,7 @@ void Session::finish() {
   programs_.set_counting(false);
   apply_changes();
   const Clock::time_point now = Clock::now();
-  for (auto& [pid, target] : targets_)
-    std::ranges::move(target.finish(now), std::back_inserter(ended_));
+  for (auto& [pid, target] : targets_) end(target, now);
   collect_ended(false);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "follow/target.h"
+#include "govern/governor.h"
 
 namespace hookline {
 
@@ -35,9 +36,7 @@ class Session {
 
   void note_switch_set(const Switch& setting) { switches_set_.insert(&setting); }
 
-  [[nodiscard]] std::vector<int> descriptors() {
-    return {programs_.followed().descriptor(), linker_.descriptor()};
-  }
+  [[nodiscard]] std::vector<int> descriptors();
   [[nodiscard]] Clock::time_point next_deadline() const;
   void apply_changes();
   void catch_up();
@@ -73,9 +72,9 @@ class Session {
   void scan(Moment moment);
   bool follow_new_members(std::vector<int>& found);
   void retire(int pid, Clock::time_point until);
+  void end(Target& target, Clock::time_point until);
   void collect_ended(bool make_room);
-  [[nodiscard]] Observation observation_of(Subject subject, const RawCounts& counts,
-                                           Phase phase) const;
+  [[nodiscard]] Observation observation_of(Subject subject, const RawCounts& counts, Phase phase);
 
   const SessionSettings& settings_;
   SessionHooks hooks_;
@@ -85,6 +84,7 @@ class Session {
   Linker linker_;
   Tracing tracing_;
   std::map<int, Target> targets_;
+  std::optional<Governor> governor_;
   std::vector<Subject> ended_;  // whose counts are still in the kernel
   std::set<const Switch*> switches_set_;
   hl_scope_mark mark_{};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "discover/scope.h"
+#include "govern/budget.h"
 #include "kernel/loader.h"
 #include "lane/settings.h"
 #include "plan/selection.h"
@@ -18,6 +19,7 @@ struct SessionSettings {
   std::vector<Adapter> adapters;
   Selection selection;
   LaneSettings lane{};
+  std::optional<Budget> budget{};
   bool holds = false;  // whether processes are meant to wait for their probes
 };
 

@@ -114,6 +114,16 @@ bool Target::has_closed_link() const {
   return std::ranges::any_of(links_, [](const auto& entry) { return !entry.second->is_open(); });
 }
 
+bool Target::holds(const Link& link) const {
+  return std::ranges::any_of(links_,
+                             [&](const auto& entry) { return entry.second.get() == &link; });
+}
+
+const Subject* Target::find_subject(const std::string& runtime) const {
+  const auto found = subjects_.find(runtime);
+  return found == subjects_.end() ? nullptr : &found->second;
+}
+
 void Target::on_uncounted_fork() {
   if (!is_traced()) return;
   image_.notices.add({pid_, "children_not_counted",

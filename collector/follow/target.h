@@ -71,6 +71,12 @@ class Target {
   // The same for the last time, with the notices of its earlier programs too.
   std::vector<Subject> finish(Clock::time_point until);
 
+  // Null if it has no such runtime.
+  [[nodiscard]] const Subject* find_subject(const std::string& runtime) const;
+
+  [[nodiscard]] int pid() const { return pid_; }
+  [[nodiscard]] const std::map<InodeId, std::shared_ptr<Link>>& links() const { return links_; }
+  [[nodiscard]] bool holds(const Link& link) const;
   [[nodiscard]] Clock::time_point since() const { return since_; }
   [[nodiscard]] bool is_traced() const { return !links_.empty(); }
   [[nodiscard]] bool has_closed_link() const;

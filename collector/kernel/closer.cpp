@@ -44,7 +44,7 @@ void Closer::add(std::vector<Fd> descriptors) {
 void Closer::hold() {
   is_held_ = true;
   const std::scoped_lock lock{mutex_};
-  std::ranges::move(waiting_, std::back_inserter(gathered_));
+  for (Job& job : waiting_) gathered_.push_back(std::move(job.descriptor));
   waiting_.clear();
 }
 
@@ -69,14 +69,39 @@ void Closer::close_in_child() {
 void Closer::close_on_threads() {
   if (gathered_.empty() || is_held_) return;
   const std::scoped_lock lock{mutex_};
-  std::ranges::move(gathered_, std::back_inserter(waiting_));
+  for (Fd& descriptor : gathered_) waiting_.push_back({std::move(descriptor)});
   gathered_.clear();
+  start_workers();
+}
+
+std::shared_ptr<const Closing> Closer::close_first(std::vector<Fd> descriptors) {
+  auto closing = std::make_shared<Closing>();
+  closing->open_ = descriptors.size();
+  const std::scoped_lock lock{mutex_};
+  for (Fd& descriptor : descriptors) waiting_.push_front({std::move(descriptor), closing});
+  start_workers();
+  return closing;
+}
+
+void Closer::finish(Job job) {
+  const Nanoseconds work_before = thread_cpu_time();
+  job.descriptor.reset();
+  if (!job.closing) return;
+  job.closing->work_ns_ += (thread_cpu_time() - work_before).count();
+  job.closing->last_end_ = Clock::now();
+  --job.closing->open_;
+}
+
+// The caller holds the mutex.
+void Closer::start_workers() {
   try {
     for (; idle_workers_ < waiting_.size() && workers_.size() < max_workers; ++idle_workers_) {
       workers_.emplace_back([this] { work(); });
     }
   } catch (const std::system_error&) {
-    if (workers_.empty()) waiting_.clear();  // no thread to be had, so this one waits
+    // With no thread to be had, this one waits.
+    for (; workers_.empty() && !waiting_.empty(); waiting_.pop_front())
+      finish(std::move(waiting_.front()));
   }
   changed_.notify_all();
 }
@@ -91,11 +116,11 @@ void Closer::work() {
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
-    Fd descriptor = std::move(waiting_.front());
+    Job job = std::move(waiting_.front());
     waiting_.pop_front();
     --idle_workers_;
     lock.unlock();
-    descriptor.reset();
+    finish(std::move(job));
     lock.lock();
     ++idle_workers_;
   }

@@ -2,15 +2,35 @@
 // off the main loop, and lets many links share it.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "base/file.h"
+#include "base/time.h"
 
 namespace hookline {
+
+// How far the threads are with a few descriptors.
+class Closing {
+ public:
+  [[nodiscard]] bool is_over() const { return open_ == 0; }
+
+  // These two are complete once it is over.
+  [[nodiscard]] Nanoseconds work() const { return Nanoseconds{work_ns_}; }
+  [[nodiscard]] Clock::time_point last_end() const { return last_end_; }
+
+ private:
+  friend class Closer;
+
+  std::atomic<size_t> open_ = 0;
+  std::atomic<Nanoseconds::rep> work_ns_ = 0;
+  std::atomic<Clock::time_point> last_end_{Clock::now()};
+};
 
 class Closer {
  public:
@@ -24,6 +44,9 @@ class Closer {
 
   void close_on_threads();
 
+  // For links that are trapping: at once, and ahead of those that wait.
+  std::shared_ptr<const Closing> close_first(std::vector<Fd> descriptors);
+
   // Those that are not closed yet.
   [[nodiscard]] size_t backlog();
 
@@ -34,13 +57,20 @@ class Closer {
   void close_in_child();
 
  private:
+  struct Job {
+    Fd descriptor;
+    std::shared_ptr<Closing> closing{};
+  };
+
+  static void finish(Job job);
+  void start_workers();
   void work();
 
   std::vector<Fd> gathered_;
   bool is_held_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Fd> waiting_;
+  std::deque<Job> waiting_;
   size_t idle_workers_ = 0;
   bool stopping_ = false;
   std::vector<std::thread> workers_;

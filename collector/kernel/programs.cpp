@@ -68,8 +68,19 @@ void Programs::set_counting(bool counting) {
   __atomic_store_n(&skeleton_->bss->counting, counting, __ATOMIC_SEQ_CST);
 }
 
-void Programs::set_link_counts(std::uint32_t link, bool counts) {
-  __atomic_store_n(&skeleton_->bss->link_counts[link], counts, __ATOMIC_SEQ_CST);
+void Programs::set_link_state(std::uint32_t link, unsigned state) {
+  __atomic_store_n(&skeleton_->bss->link_counts[link], static_cast<__u8>(state), __ATOMIC_SEQ_CST);
+}
+
+void Programs::mute_site(std::uint32_t link, std::uint32_t site) {
+  const hl_claim claim{0, static_cast<__u16>(site), static_cast<__u16>(link)};
+  const __u8 nothing = 0;
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.claims), &claim, &nothing, BPF_ANY);
+}
+
+int Programs::start_metering() {
+  __atomic_store_n(&skeleton_->bss->metering, true, __ATOMIC_SEQ_CST);
+  return bpf_map__fd(skeleton_->maps.readings);
 }
 
 bool Programs::can_link_by_thread() {

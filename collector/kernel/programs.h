@@ -1,7 +1,7 @@
 // The loaded BPF programs, on their tracepoints.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/governor_abi.h>
 
 #include <cstdint>
 #include <memory>
@@ -48,9 +48,15 @@ class Programs {
   // The one beneath any overlay.
   [[nodiscard]] InodeId inode_of(const Fd& file) const;
 
-  // An event counts only while both are on.
+  // An event counts only while both are on. governor_abi.h has the states.
   void set_counting(bool counting);
-  void set_link_counts(std::uint32_t link, bool counts);
+  void set_link_state(std::uint32_t link, unsigned state);
+
+  // For a link that yields.
+  void mute_site(std::uint32_t link, std::uint32_t site);
+
+  // Returns the map on which the readings come.
+  int start_metering();
 
   // For a process under `run` to map.
   [[nodiscard]] int board_descriptor() const;

@@ -1,0 +1,272 @@
+#include "govern/governor.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace hookline {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Nanoseconds closing_poll_interval = 25ms;
+constexpr Nanoseconds freeing_interval = 50ms;
+constexpr Nanoseconds retry_interval = 1s;
+constexpr Nanoseconds upkeep_interval = 1s;
+constexpr Nanoseconds life_of_a_notice = 5min;  // in the metrics
+
+// Null if the link counts no such event for this process.
+const Subject* subject_on(const Target& target, const Link& link, const EventRule& event) {
+  const Subject* subject = target.find_subject(event.runtime);
+  // A per-file link counts in a process before anybody has looked at it.
+  const bool may_be_on = link.is_per_file() && !target.is_traced();
+  return may_be_on || target.holds(link) ? subject : nullptr;
+}
+
+}  // namespace
+
+Governor::Governor(Budget budget, Tracing& tracing, Closer& closer,
+                   const std::map<int, Target>& targets)
+    : budget_{budget},
+      tracing_{tracing},
+      closer_{closer},
+      targets_{targets},
+      meter_{tracing.programs} {}
+
+Governor::Payer& Governor::payer(int pid, Clock::time_point now) {
+  return payers_.try_emplace(pid, Payer{Account{budget_, now}}).first->second;
+}
+
+void Governor::catch_up() {
+  for (const hl_reading& reading : meter_.take_readings()) bill(reading);
+  const Clock::time_point now = Clock::now();
+  if (now >= next_housekeeping_) keep_house(now);
+  if (now >= next_freeing_) free_children(now);
+
+  // All that are due are chosen first, since ending one rest is charged to an account that others
+  // may share.
+  std::vector<std::pair<std::list<Rest>::iterator, std::shared_ptr<Link>>> due;
+  for (auto next = rests_.begin(); next != rests_.end();) {
+    const auto rest = next++;
+    std::shared_ptr<Link> link = rest->link.lock();
+    if (!link || !link->is_open()) {
+      rests_.erase(rest);
+      continue;
+    }
+    if (rest->closing && rest->closing->is_over()) {
+      pay_for_closing(*rest, *link);
+      link->end_handover();
+    }
+    if (!rest->closing && end_of(*rest) <= now) due.emplace_back(rest, std::move(link));
+  }
+  for (const auto& [rest, link] : due) {
+    if (end_rest(*rest, *link)) rests_.erase(rest);
+  }
+
+  next_deadline_ = forkers_.empty() ? Clock::time_point::max() : next_freeing_;
+  for (const Rest& rest : rests_) {
+    next_deadline_ =
+        std::min(next_deadline_, rest.closing ? now + closing_poll_interval : end_of(rest));
+  }
+}
+
+void Governor::bill(const hl_reading& reading) {
+  const EventTicket event = tracing_.catalog.event(reading.event);
+  if (!event) return;
+  const Clock::time_point time{Nanoseconds{reading.time_ns}};
+  const auto pid = static_cast<int>(reading.pid);
+  Link* link = tracing_.linker.find(reading.link);
+  auto& [account, bill] = payer(pid, time);
+  const Nanoseconds cost = bill.add(reading, trap_cost(link, reading.event));
+  if (!is_exempt(*event->key)) {
+    account.charge(reading.event, cost, time);
+    if (link != nullptr && account.must_rest(reading.event)) begin_rest(*link, event, pid);
+    return;
+  }
+  account.charge_exempt(cost, time);
+  const auto target = targets_.find(pid);
+  if (!account.exempt_events_exceed_budget() || target == targets_.end()) return;
+  if (const Subject* subject = target->second.find_subject(event->key->runtime))
+    marks_[subject->order].over_budget = time;
+}
+
+Nanoseconds Governor::trap_cost(const Link* link, EventId event) {
+  if (!trap_) trap_ = measure_trap(tracing_.programs, closer_);
+  if (link == nullptr) return trap_->alone;
+  const auto others = static_cast<long>(tracing_.linker.links_on_file_of(*link) - 1);
+  return std::chrono::round<Nanoseconds>((trap_->alone + others * trap_->each_further_link) *
+                                         link->share_of_trap(event));
+}
+
+void Governor::begin_rest(Link& link, const EventTicket& event, int pid) {
+  const auto known = std::ranges::find_if(rests_, [&](const Rest& rest) {
+    return rest.event == event && rest.link.lock().get() == &link;
+  });
+  if (known != rests_.end()) {
+    known->payers.insert(pid);
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  if (now < next_try_) return;
+  auto& [account, bill] = payer(pid, now);
+  const Nanoseconds work_before = thread_cpu_time();
+  try {
+    std::shared_ptr<const Closing> closing = link.rest(static_cast<EventId>(event->first));
+    rests_.push_back(
+        {link.weak_from_this(), event, Clock::now(), {pid}, std::move(closing), bill.intensity()});
+  } catch (const Error& error) {
+    next_try_ = now + retry_interval;
+    note_failure(link, *event->key,
+                 fmt::format("{} is not held to --max-overhead, since it cannot be given a link of "
+                             "its own: {}",
+                             event->key->name, error.what()));
+  }
+  account.charge_switching(thread_cpu_time() - work_before, now);
+}
+
+void Governor::pay_for_closing(Rest& rest, const Link& link) {
+  const std::shared_ptr<const Closing> closing = std::move(rest.closing);
+  Nanoseconds cost = closing->work();
+  // A perf event loses its program at once, and its breakpoint much later, so the meter misses
+  // that.
+  if (tracing_.programs.backend() == Backend::perf)
+    cost += std::chrono::round<Nanoseconds>((closing->last_end() - rest.since) * rest.intensity);
+  const Clock::time_point now = Clock::now();
+  for (const int pid : rest.payers) payer(pid, now).account.charge_switching(cost, now);
+  for (const Subject* subject : subjects_on(link, *rest.event->key)) drop_cut_spans(rest, *subject);
+}
+
+Clock::time_point Governor::end_of(const Rest& rest) const {
+  Clock::time_point end = rest.earliest_end;
+  for (const int pid : rest.payers) {
+    if (const auto found = payers_.find(pid); found != payers_.end())
+      end = std::max(end, found->second.account.next_spell());
+  }
+  return end;
+}
+
+// Returns false if it must go on.
+bool Governor::end_rest(Rest& rest, Link& link) {
+  const EventRule& event = *rest.event->key;
+  if (link.is_handing_over() || tracing_.linker.is_behind()) {
+    rest.earliest_end = Clock::now() + closing_poll_interval;
+    return false;
+  }
+  const Nanoseconds work_before = thread_cpu_time();
+  try {
+    link.wake(static_cast<EventId>(rest.event->first));
+  } catch (const Error& error) {
+    rest.earliest_end = Clock::now() + retry_interval;
+    note_failure(
+        link, event,
+        fmt::format("{} cannot be attached again after a rest: {}", event.name, error.what()));
+    return false;
+  }
+  const Nanoseconds work = thread_cpu_time() - work_before;
+  const Clock::time_point now = Clock::now();
+  for (const Subject* subject : subjects_on(link, event)) note_gap(rest, *subject, now);
+  for (const int pid : rest.payers) {
+    auto& [account, bill] = payer(pid, now);
+    bill.end_spell();
+    account.begin_spell();
+    account.charge_switching(work, now);
+  }
+  return true;
+}
+
+// A perf event takes a child's breakpoint out at its first hit.
+void Governor::on_uncounted_fork(int pid) {
+  if (tracing_.programs.backend() != Backend::perf) forkers_.insert(pid);
+}
+
+void Governor::free_children(Clock::time_point now) {
+  const Nanoseconds work_before = thread_cpu_time();
+  for (const int pid : std::exchange(forkers_, {})) {
+    const auto target = targets_.find(pid);
+    if (target == targets_.end()) continue;
+    for (const auto& [inode, link] : target->second.links()) link->free_children();
+    // A process that forks without pause spends a quarter of its budget on this at most.
+    const auto paid_for = (thread_cpu_time() - work_before) * 4 / budget_;
+    next_freeing_ = now + std::max(freeing_interval, std::chrono::round<Nanoseconds>(paid_for));
+  }
+}
+
+// A link can go in the middle of a rest, so its gaps are noted as it goes on.
+void Governor::keep_house(Clock::time_point now) {
+  next_housekeeping_ = now + upkeep_interval;
+  std::set<int> waiting;
+  for (const Rest& rest : rests_) {
+    waiting.insert(rest.payers.begin(), rest.payers.end());
+    if (const std::shared_ptr<Link> link = rest.link.lock()) {
+      for (const Subject* subject : subjects_on(*link, *rest.event->key))
+        note_gap(rest, *subject, now);
+    }
+  }
+  std::erase_if(payers_, [&](const auto& entry) {
+    return !waiting.contains(entry.first) && entry.second.account.is_idle(now);
+  });
+}
+
+std::vector<const Subject*> Governor::subjects_on(const Link& link, const EventRule& event) const {
+  std::vector<const Subject*> subjects;
+  const auto [first, last] = link.is_per_file() ? std::pair{targets_.begin(), targets_.end()}
+                                                : targets_.equal_range(link.pid());
+  for (auto entry = first; entry != last; ++entry) {
+    if (const Subject* subject = subject_on(entry->second, link, event))
+      subjects.push_back(subject);
+  }
+  return subjects;
+}
+
+void Governor::note_gap(const Rest& rest, const Subject& subject, Clock::time_point until) {
+  marks_[subject.order].gaps[rest.event->key->name].add(
+      std::max(rest.since, subject.since), std::min(until, subject.until.value_or(until)));
+}
+
+void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text) {
+  for (const Subject* subject : subjects_on(link, event))
+    marks_[subject->order].failures.add({subject->pid, "attach_failed", text});
+}
+
+void Governor::drop_cut_spans(const Rest& rest, const Subject& subject) {
+  if (rest.event->key->is_span() && subject.id != 0)
+    tracing_.programs.counters().drop_open_spans(subject.id,
+                                                 static_cast<EventId>(rest.event->first));
+}
+
+void Governor::settle(const Target& target, Clock::time_point now) {
+  for (const Rest& rest : rests_) {
+    const std::shared_ptr<Link> link = rest.link.lock();
+    if (const Subject* subject = link ? subject_on(target, *link, *rest.event->key) : nullptr)
+      note_gap(rest, *subject, now);
+  }
+}
+
+void Governor::on_end(const Target& target, Clock::time_point time) {
+  settle(target, time);
+  for (Rest& rest : rests_) {
+    rest.payers.erase(target.pid());
+    const std::shared_ptr<Link> link = rest.closing ? rest.link.lock() : nullptr;
+    if (const Subject* subject = link ? subject_on(target, *link, *rest.event->key) : nullptr)
+      drop_cut_spans(rest, *subject);
+  }
+  payers_.erase(target.pid());
+}
+
+void Governor::annotate(Observation& seen, const Subject& subject) {
+  const bool for_metrics = tracing_.settings.kernel.for_metrics;
+  const Adapter* adapter = find_adapter(tracing_.settings.adapters, subject.runtime);
+  if (adapter != nullptr && (for_metrics || !subject.inherited))
+    tell_of_switch_costs(seen, *adapter, subject.switches_on);
+
+  const auto found = marks_.find(subject.order);
+  if (found == marks_.end()) return;
+  const auto& [gaps, over_budget, failures] = found->second;
+  mark_partly_observed(seen, gaps, budget_);
+  if (over_budget && (!for_metrics || Clock::now() - *over_budget < life_of_a_notice))
+    seen.notices.push_back(exempt_events_over_budget(subject.pid, budget_));
+  std::ranges::move(failures.list(), std::back_inserter(seen.notices));
+  if (seen.phase == Phase::ended) marks_.erase(found);
+}
+
+}  // namespace hookline

@@ -1,0 +1,97 @@
+// Holds the time that each process spends in probes within the budget. It bills the meter's
+// readings to the process's account, and takes an event's probes out while that is overdrawn.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "follow/target.h"
+#include "govern/account.h"
+#include "govern/bill.h"
+#include "govern/marks.h"
+#include "govern/meter.h"
+#include "kernel/self_test.h"
+
+namespace hookline {
+
+class Governor {
+ public:
+  // Throws Error.
+  Governor(Budget budget, Tracing& tracing, Closer& closer, const std::map<int, Target>& targets);
+
+  // Call catch_up when the one is readable, or the other has come.
+  [[nodiscard]] int descriptor() const { return meter_.descriptor(); }
+  [[nodiscard]] Clock::time_point next_deadline() const { return next_deadline_; }
+  void catch_up();
+
+  // Its child has its breakpoints, and no link through which those could be metered.
+  void on_uncounted_fork(int pid);
+
+  // Call these before the subjects of a process are observed.
+  void settle(const Target& target, Clock::time_point now);
+  void on_end(const Target& target, Clock::time_point time);
+
+  void annotate(Observation& seen, const Subject& subject);
+
+  // For a subject that ends with no observation.
+  void forget(const Subject& subject) { marks_.erase(subject.order); }
+
+ private:
+  // A per-file link has payers outside the scope too.
+  struct Payer {
+    Account account;
+    Bill bill{};
+  };
+
+  // One event of one link, while its probes are out.
+  struct Rest {
+    std::weak_ptr<Link> link;
+    EventTicket event;
+    Clock::time_point since;
+    std::set<int> payers{};
+    std::shared_ptr<const Closing> closing{};  // until that is over and paid for
+    double intensity = 0;
+    Clock::time_point earliest_end{};
+  };
+
+  struct Marks {
+    GapsByEvent gaps;
+    std::optional<Clock::time_point> over_budget;  // the last time
+    Notices failures;
+  };
+
+  Payer& payer(int pid, Clock::time_point now);
+  void bill(const hl_reading& reading);
+  Nanoseconds trap_cost(const Link* link, EventId event);
+  void begin_rest(Link& link, const EventTicket& event, int pid);
+  void pay_for_closing(Rest& rest, const Link& link);
+  [[nodiscard]] Clock::time_point end_of(const Rest& rest) const;
+  bool end_rest(Rest& rest, Link& link);
+  void free_children(Clock::time_point now);
+  void keep_house(Clock::time_point now);
+  void note_gap(const Rest& rest, const Subject& subject, Clock::time_point until);
+  void note_failure(const Link& link, const EventRule& event, const std::string& text);
+  void drop_cut_spans(const Rest& rest, const Subject& subject);
+  [[nodiscard]] std::vector<const Subject*> subjects_on(const Link& link,
+                                                        const EventRule& event) const;
+
+  Budget budget_;
+  Tracing& tracing_;
+  Closer& closer_;
+  const std::map<int, Target>& targets_;
+  Meter meter_;
+  std::optional<TrapCost> trap_;  // measured when it is first needed
+  std::map<int, Payer> payers_;
+  std::list<Rest> rests_;
+  std::map<std::uint64_t, Marks> marks_;  // by the subject's order
+  std::set<int> forkers_;
+  Clock::time_point next_deadline_ = Clock::time_point::max();
+  Clock::time_point next_housekeeping_;
+  Clock::time_point next_freeing_;
+  Clock::time_point next_try_;  // after a rest could not begin
+};
+
+}  // namespace hookline

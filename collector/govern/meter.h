@@ -1,0 +1,32 @@
+// The collector's end of the meter in the BPF program.
+#pragma once
+
+#include <hookline_bpf/governor_abi.h>
+
+#include <memory>
+#include <vector>
+
+#include "kernel/programs.h"
+
+struct ring_buffer;
+
+namespace hookline {
+
+class Meter {
+ public:
+  // Turns it on. Throws Error.
+  explicit Meter(Programs& programs);
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+
+  // Readable when there are readings.
+  [[nodiscard]] int descriptor() const;
+
+  std::vector<hl_reading> take_readings();
+
+ private:
+  std::vector<hl_reading> readings_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+};
+
+}  // namespace hookline
