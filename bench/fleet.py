@@ -155,7 +155,7 @@ def fanout() -> None:
             crowd = f'for _ in $(seq {count - 1}); do "$0" <&0 & done; echo; wait'
             next_line(node.start("bash", "-c", crowd, program).stdout)
             target = node.start("taskset", "-c", str(max(os.sched_getaffinity(0))), program)
-            collector = Collector(node, strategy)
+            collector = Collector(node, strategy, "--max-overhead", "off")
             while collector.own("traced_processes") != [count]:
                 time.sleep(0.1)
 

@@ -101,7 +101,7 @@ def test_reported_plus_lost_equals_fired_when_the_maps_are_full(hookline, cases)
     targets = [start(cases, "obey") for _ in range(5)]
     for target in targets:
         ask(target, "?")
-    attached = hookline.attach(*(target.pid for target in targets))
+    attached = hookline.attach(*(target.pid for target in targets), options=["--max-overhead", "off"])
     for target in targets:
         ask(target, "m10000")
     report = attached.report()

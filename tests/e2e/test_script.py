@@ -95,7 +95,7 @@ def watch(hookline, tmp_path):
         }
         for each in (trace, *tools.values()):
             each.await_probes()
-        attached = hookline.attach(target.pid, options=options)
+        attached = hookline.attach(target.pid, options=[*options, "--max-overhead", "off"])
         account = account_in(target.communicate("\n", timeout=TIMEOUT)[0])
         for each in (trace, *tools.values()):
             each.collect()

@@ -151,7 +151,7 @@ def test_a_group_adds_up_its_processes_and_never_goes_down(cases):
 
 def test_a_flood_of_labels_hits_only_that_processes_cap(cases):
     flooder, bystander = obeying(cases, "obey"), obeying(cases, "obey")
-    server = Server("--pid", flooder.pid, "--pid", bystander.pid, "--max-series", "1000")
+    server = Server("--pid", flooder.pid, "--pid", bystander.pid, "--max-series", "1000", "--max-overhead", "off")
     ask(flooder, "m100000")
     server.scrape()
     ask(bystander, "m50")
@@ -175,7 +175,7 @@ def test_processes_past_the_cap_share_an_overflow_series(cases):
 
 def test_a_flood_of_open_spans_does_not_cost_the_others_their_durations(cases):
     flooder, bystander = obeying(cases, "obey"), obeying(cases, "obey")
-    server = Server("--pid", flooder.pid, "--pid", bystander.pid)
+    server = Server("--pid", flooder.pid, "--pid", bystander.pid, "--max-overhead", "off")
     for _ in range(2):
         ask(flooder, "o70000")
         server.scrape_until(lambda m: m.total("hookline_collector_map_entries", map="spans") < 40_000)

@@ -11,9 +11,11 @@ SPANS = "hookline_app_work_duration_seconds_count"
 
 
 class Server(serving.Server):
-    def __init__(self, machine, *options, through=()):
+    """Under emulation a thousand hits would use up the default budget."""
+
+    def __init__(self, machine, *options, through=(), budget="off"):
         self.machine, self.log = machine, ""
-        self.process = machine.start(*through, HOOKLINE, "serve", "--listen", "127.0.0.1:0", *options)
+        self.process = machine.start(*through, HOOKLINE, "serve", "--listen", "127.0.0.1:0", "--max-overhead", budget, *options)
         while not (ready := re.search(r"serving on (http://\S+/metrics)", self.log)):
             line = self.process.stderr.readline()
             assert line, self.log
