@@ -3,7 +3,7 @@
 
 #include <hookline/vm.h>
 
-#include <cstdlib>
+#include <cstdint>
 
 #include "names.h"
 
@@ -48,16 +48,27 @@ class OpenCalls {
   }
   void leave_builtin(const void* frame) { end(key_of(frame, true)); }
 
+  // The program's own profiler was told of the call that has just begun.
+  void share_innermost() {
+    if (depth_ > 0) calls_[depth_ - 1].key |= shared;
+  }
+  [[nodiscard]] bool has_unshared_builtin(const void* frame) const {
+    const size_t depth = depth_of(key_of(frame, true));
+    return depth > 0 && (calls_[depth - 1].key & shared) == 0;
+  }
+
   void leave_all() { end_down_to(0); }
 
  private:
   struct Call {
-    std::uintptr_t key;
+    std::uintptr_t key;  // a frame's address, with these two flags
     hookline_token token;
   };
+  static constexpr std::uintptr_t of_builtin = 1;
+  static constexpr std::uintptr_t shared = 2;
 
   static std::uintptr_t key_of(const void* frame, bool builtin) {
-    return reinterpret_cast<std::uintptr_t>(frame) + (builtin ? 1 : 0);
+    return reinterpret_cast<std::uintptr_t>(frame) | (builtin ? of_builtin : 0);
   }
 
   void begin(std::uintptr_t key, Symbol name) {
@@ -69,10 +80,15 @@ class OpenCalls {
     ++depth_;
   }
 
+  // 0 if it is not open.
+  [[nodiscard]] size_t depth_of(std::uintptr_t key) const {
+    size_t depth = depth_;
+    while (depth > 0 && (calls_[depth - 1].key & ~shared) != key) --depth;
+    return depth;
+  }
+
   void end(std::uintptr_t key) {
-    for (size_t at = depth_; at-- > 0;) {
-      if (calls_[at].key == key) return end_down_to(at);
-    }
+    if (const size_t depth = depth_of(key); depth > 0) end_down_to(depth - 1);
   }
 
   void end_down_to(size_t depth) {

@@ -38,6 +38,7 @@ PyObject* on_collection(PyObject* callbacks, PyObject* const* arguments, Py_ssiz
   HOOKLINE_END(vm::gc_pause, std::exchange(collection_pause, {}));
   HOOKLINE_END(vm::gc, std::exchange(collection, {}));
   call_each(callbacks, arguments);
+  follow_gate();  // in case there is no watcher
   if ((HOOKLINE_ENABLED(vm::gc) || HOOKLINE_ENABLED(vm::gc_pause)) &&
       PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0) {
     collection = HOOKLINE_BEGIN(vm::gc, generation_in(arguments[1]));

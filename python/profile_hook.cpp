@@ -61,14 +61,20 @@ int on_event(PyObject* /*object*/, PyFrameObject* frame, int what, PyObject* arg
   return 0;
 }
 
-// A call that the profiler refuses does not take place.
 int share_event(Py_tracefunc stand_in, Py_tracefunc profiler, PyObject* object,
                 PyFrameObject* frame, int what, PyObject* argument) {
-  const int result = profiler(object, frame, what, argument);
+  OpenCalls& calls = OpenCalls::of_this_thread();
+  // The interpreter reports the return from a built-in only if a profiler was there at its call.
+  const bool is_only_ours = (what == PyTrace_C_RETURN || what == PyTrace_C_EXCEPTION) &&
+                            calls.has_unshared_builtin(frame);
+  const int result = is_only_ours ? 0 : profiler(object, frame, what, argument);
+  // A call that the profiler refuses does not take place.
+  const bool is_refused = result != 0 && (what == PyTrace_CALL || what == PyTrace_C_CALL);
   if (!calls_are_wanted()) {
     step_out(stand_in, profiler);
-  } else if (result == 0 || (what != PyTrace_CALL && what != PyTrace_C_CALL)) {
+  } else if (!is_refused) {
     count(frame, what, argument);
+    if (what == PyTrace_C_CALL) calls.share_innermost();
   }
   return result;
 }
@@ -136,7 +142,7 @@ int on_next_instruction(PyObject* object, PyFrameObject* frame, int what, PyObje
   const Py_tracefunc tracer = detour.tracer;
   const bool is_for_the_bridge = what == PyTrace_OPCODE && frame == detour.frame;
   end_detour(PyThreadState_Get());
-  // The new profiler was told of the return from the call that set it.
+  // The return from the call that set the new profiler may have gone to it alone.
   OpenCalls::of_this_thread().leave_builtin(frame);
   if (counts_calls()) step_in_everywhere();
   return tracer == nullptr || is_for_the_bridge ? 0 : tracer(object, frame, what, argument);
@@ -164,6 +170,27 @@ int on_audit(const char* event, PyObject* /*arguments*/, void* /*data*/) {
   return 0;
 }
 
+vectorcallfunc set_profile = nullptr;
+
+PyObject* set_profile_and_step_in(PyObject* function, PyObject* const* arguments, size_t count,
+                                  PyObject* keywords) {
+  PyObject* result = set_profile(function, arguments, count, keywords);
+  if (PyThreadState* thread = PyThreadState_Get(); counts_calls_of(thread)) step_in(thread);
+  return result;
+}
+
+// A profiler in Python must not hear the return from the very call that sets it, which comes
+// before the next instruction. One in C does hear it; cProfile ignores it.
+void wrap_set_profile() {
+  PyObject* function = PySys_GetObject("setprofile");
+  if (function == nullptr || !PyCFunction_Check(function) ||
+      PyCFunction_GET_FLAGS(function) != METH_O)
+    return;
+  vectorcallfunc& entry = reinterpret_cast<PyCFunctionObject*>(function)->vectorcall;
+  if (entry != nullptr && entry != set_profile_and_step_in)
+    set_profile = std::exchange(entry, set_profile_and_step_in);
+}
+
 }  // namespace
 
 bool turn_call_events_on() {
@@ -173,6 +200,7 @@ bool turn_call_events_on() {
     PyObjectArenaAllocator wrapper{arenas.ctx, allocate_arena, arenas.free};
     PyObject_SetArenaAllocator(&wrapper);
   }
+  wrap_set_profile();
   step_in_everywhere();
   // If the program's own audit hook refuses this one, calls are counted all the same.
   if (!std::exchange(has_audit_hook, true)) PySys_AddAuditHook(on_audit, nullptr);

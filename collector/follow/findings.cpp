@@ -13,11 +13,18 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
                       const std::set<const Switch*>& set_by_us) {
   ProcessReport& report = seen.report;
   for (const auto& [id, event] : watched) {
-    if (event->switch_name.empty()) continue;
     const std::string& name = event->name;
+    const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
+    if (event->bridged && name == "method" && !subject.inherited &&
+        std::ranges::any_of(report.rows, is_silent)) {
+      seen.notices.push_back(
+          {report.pid, "methods_off",
+           "no call was seen; if the program made any, its bridge is not watching for a tracer: "
+           "start it with hookline run --methods, or load the bridge from the program"});
+    }
+    if (event->switch_name.empty()) continue;
     const Switch& setting = adapter.switches.at(event->switch_name);
     const std::string cost = setting.cost.empty() ? "" : "; " + setting.cost;
-    const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
     if (subject.switches_on.contains(event->switch_name)) {
       if (name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent)) {
         seen.notices.push_back(

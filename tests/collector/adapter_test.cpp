@@ -1,3 +1,4 @@
+#include "follow/bridges.h"
 #include "plan/adapter_file.h"
 #include "plan/command_name.h"
 #include "support.h"
@@ -57,6 +58,30 @@ TEST(Adapter, AByteOrderMarkAndCrlfChangeNothing) {
   EXPECT_EQ(plain.events, saved.events);
   EXPECT_EQ(plain.events.at(0).name, "db.query");
   EXPECT_THAT(plain.events.at(0).probes, testing::ElementsAre("db:a"));
+}
+
+TEST(Adapter, ABridgeIsMarkedByOneProbe) {
+  const std::string rest = std::string{start} + "probe = \"a\"\n";
+  EXPECT_EQ(parse_adapter("bridge = \"here\"\n" + rest, "a").bridge, "db:here");
+  EXPECT_THAT(error_of([&rest] { parse_adapter("bridge = []\n" + rest, "db.toml"); }),
+              HasSubstr("db.toml:1: key 'bridge': must name one probe"));
+}
+
+TEST(Bridge, FillsOnlyTheGapsOfTheRuntimesOwnProbes) {
+  const EventRule own_gc{.runtime = "db", .name = "gc"};
+  const EventRule bridged_gc{.runtime = "db", .name = "gc", .bridged = true};
+  const EventRule method{.runtime = "db", .name = "method", .bridged = true};
+  std::vector<Notice> notices{{1, "methods_unavailable", ""}, {1, "late_attach", ""}};
+
+  std::map<EventId, const EventRule*> watched{{1, &bridged_gc}};
+  reconcile_bridge(watched, notices);
+  EXPECT_EQ(watched.size(), 1);
+  EXPECT_EQ(notices.size(), 2);
+
+  watched.insert({{2, &own_gc}, {3, &method}});
+  reconcile_bridge(watched, notices);
+  EXPECT_THAT(watched, testing::ElementsAre(testing::Key(2), testing::Key(3)));
+  EXPECT_THAT(notices, testing::ElementsAre(Notice{1, "late_attach", ""}));
 }
 
 TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {

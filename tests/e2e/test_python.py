@@ -1,0 +1,254 @@
+"""The bridge's counts equal CPython's own accounts, and the program does not notice it."""
+
+import collections
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, account_in, ask, execute, need, start
+from test_script import Trace, waiting
+
+BRIDGED = PROGRAMS / "bridged.py"
+METHODS = ["--methods"]
+STEP = "__main__.step"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module(public_folder):
+    """A private copy, for programs that import it themselves."""
+    built = list((BUILD / "python/module").glob("hookline.*.so"))
+    if not built:
+        pytest.skip("the bridge was not built: python3-dev is not installed")
+    (public_folder / "module").mkdir()
+    return Path(shutil.copy(built[0], public_folder / "module"))
+
+
+@pytest.fixture
+def importable(module):
+    return {"PYTHONPATH": str(module.parent)}
+
+
+@pytest.fixture(scope="module")
+def without_probes(public_folder):
+    need("objcopy")
+    execute("objcopy", "--remove-section=.note.stapsdt", PYTHON, public_folder / "python3")
+    return public_folder / "python3"
+
+
+@pytest.fixture(params=["with probes", "without probes"])
+def python(request, without_probes):
+    return PYTHON if request.param == "with probes" else without_probes
+
+
+def obedient(python, module):
+    return waiting("env", f"PYTHONPATH={module.parent}", python, BRIDGED, "obey")
+
+
+def traced_by_bpftrace(program, module, folder, command):
+    target = obedient(PYTHON, module)
+    (folder / "program.bt").write_text(program)
+    trace = Trace(folder / "program.bt", target.pid, folder / "output")
+    trace.await_probes()
+    assert (ask(target, "on"), ask(target, command)) == ("on", "done")
+    target.communicate()
+    trace.collect()
+    return trace
+
+
+def test_calls_equal_cprofiles_function_by_function(hookline, python):
+    report = hookline.run(python, PROGRAMS / "profiled.py", options=METHODS)
+    profile, worker, idler = report.stdout.splitlines()
+    expected = json.loads(profile)
+    assert len(expected) > 100 and {"difflib.Differ.compare", "builtins.list.append", "__main__.worker"} <= set(expected)
+
+    # cProfile knows no owner for a class method, and no module for generated code.
+    unowned = {name[2:] for name in expected if name.startswith("?.")}
+    counted = collections.Counter()
+    for pid, sign in ((worker, 1), (idler, -1)):
+        for row in report.rows("method", int(pid)):
+            name = row["labels"]["method"]
+            endings = [ending for ending in unowned if name.endswith(f".{ending}") and name not in expected]
+            counted[f"?.{max(endings, key=len)}" if endings else name] += sign * row["count"]
+    assert {name: count for name, count in counted.items() if count} == {**expected, "__main__.nothing": -1}
+    assert {process["runtime"] for process in report.processes} == {"cpython"}
+    assert len(report.processes) == 4
+    assert (report.lost, report.codes) == (NO_LOSS, set())
+
+
+@pytest.mark.parametrize("case", ["threads", "greenlets", "subinterpreter"])
+def test_every_call_is_counted_and_ended(hookline, case):
+    if case == "greenlets" and execute(PYTHON, "-c", "import greenlet", status=None).returncode != 0:
+        pytest.skip("python3-greenlet is not installed")
+    report = hookline.run(PYTHON, BRIDGED, case, options=METHODS)
+    assert report.count("method", method=STEP) == account_in(report.stdout)["steps"]
+    assert (report.lost, report.codes) == (NO_LOSS, set())
+
+
+@pytest.mark.parametrize("case", ["deep", "daemons"])
+def test_the_program_survives(hookline, case):
+    assert account_in(hookline.run(PYTHON, BRIDGED, case, options=METHODS).stdout)["steps"] > 0
+
+
+def test_the_programs_own_profilers_see_the_same_and_hide_no_call(hookline):
+    report = hookline.run(PYTHON, BRIDGED, "own_profilers", options=METHODS)
+    assert report.stdout == execute(PYTHON, BRIDGED, "own_profilers").stdout
+    account = account_in(report.stdout)
+    assert report.count("method", method=STEP) == account["steps"]
+    assert report.count("method", method="builtins.divmod") == account["divmods"]
+    assert report.lost == NO_LOSS
+
+
+def test_code_at_a_reused_address_has_its_own_name(hookline):
+    calls = hookline.run(PYTHON, BRIDGED, "generated", options=METHODS).by_label("method", "method")
+    made = {name: count for name, count in calls.items() if name.startswith("plugin.")}
+    assert made == {f"plugin.made{number}": 1 + (number == 0) for number in range(300)}
+
+
+def test_names_are_bounded_and_calls_past_the_bound_still_count(root, module, tmp_path):
+    program = f"""// sudo bpftrace -p PID
+    usdt:{module}:vm:method_begin {{ @by_start[str(arg0, 7)] = count(); }}"""
+    trace = traced_by_bpftrace(program, module, tmp_path, "generated 60000")
+    named, other = trace["by_start"]["plugin."], trace["by_start"]["(other)"]
+    assert 49_900 < named <= 50_001
+    assert 60_001 <= named + other < 60_100
+
+
+def test_collections_equal_get_stats_without_probes(hookline, without_probes, importable):
+    env = {**importable, "HOOKLINE_PYTHON": "off"}
+    report = hookline.run(without_probes, BRIDGED, "collections", options=["--classes"], env=env)
+    assert report.by_label("gc", "collector") == account_in(report.stdout)
+    assert report.count("gc_pause") == report.count("gc")
+    assert report.by_label("class_load", "class") == {"colorsys": 1}
+    (process,) = report.processes
+    assert {row["name"] for row in process["events"]} == {"gc", "gc_pause", "class_load"}
+    assert not any(row.get("sums") for row in process["events"])
+    assert (process["runtime"], report.lost, report.codes) == ("cpython", NO_LOSS, set())
+
+
+@pytest.mark.parametrize("options, first", [(METHODS, "pass"), ([], "import hookline")])
+def test_a_process_with_probes_and_the_bridge_is_counted_once(hookline, importable, options, first):
+    program = f"{first}\nexec(open('{PROGRAMS}/account.py').read().replace('200_000', '100_000'))"
+    report = hookline.run(PYTHON, "-c", program, options=["--classes", *options], env=importable)
+    account = account_in(report.stdout)
+    del account["collected"]
+    assert report.by_label("gc", "collector") == account
+    assert report.count("gc_pause") == sum(account.values())
+    modules = report.by_label("class_load", "class")
+    assert (modules["colorsys"], modules["sitecustomize"]) == (1, 1)
+    assert [process["runtime"] for process in report.processes] == ["cpython"]
+
+
+def test_a_second_copy_of_the_module_counts_nothing(hookline, importable):
+    program = "import sys; del sys.modules['hookline']; import hookline, colorsys; print(hookline.__file__); divmod(1, 1)"
+    report = hookline.run(PYTHON, "-c", program, options=METHODS, env=importable)
+    assert report.stdout.startswith(importable["PYTHONPATH"])
+    assert report.count("method", method="builtins.divmod") == 1
+
+
+def test_a_tracer_comes_and_goes_in_mid_run(hookline, python, module):
+    target = obedient(python, module)
+    for count in (1234, 567):
+        assert (ask(target, "hooked"), ask(target, "steps 1000")) == ("False", "done")
+        attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+        assert [ask(target, line) for line in ("on", f"steps {count}", "hooked")] == ["on", "done", "True"]
+        report = attached.report()
+        assert (report.count("method", method=STEP), report.codes) == (count, set())
+        assert ask(target, "off") == "off"
+    assert ask(target, "hooked") == "False"
+    assert target.communicate() == ("", "") and target.returncode == 0
+
+
+def test_a_bridge_that_is_not_watching_is_not_taken_for_zero_calls(hookline, importable):
+    program = "import gc, hookline; gc.disable(); hookline.stop_watching(); print(flush=True); input()"
+    target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)
+    target.stdout.readline()
+    attached = hookline.attach(target.pid, options=METHODS)
+    target.communicate("\n")
+    assert "not watching" in attached.report(interrupt=False).notice("methods_off")
+
+
+def test_the_watcher_leaves_for_forks_and_namespaces_and_takes_no_signal(importable):
+    result = execute(PYTHON, BRIDGED, "alone", env=importable)
+    assert (result.stdout, result.stderr) == ("unharmed\n", "")
+
+
+SURROUNDINGS = """
+import os, sys
+modules = sorted(set(sys.modules) - {"hookline", "gc", "atexit"})
+print(modules, sys.path, list(sys.path_importer_cache), sys.modules.get("sitecustomize"), len(os.listdir("/proc/self/task")))
+"""
+
+
+@pytest.mark.parametrize("options", [[], METHODS])
+@pytest.mark.parametrize("own", [None, "print('mine')", "raise KeyError('mine')"])
+def test_the_program_starts_as_it_would_with_its_own_or_debians_sitecustomize(hookline, python, tmp_path, options, own):
+    env = {"PYTHONPATH": str(tmp_path) if own else ""}
+    if own:
+        (tmp_path / "sitecustomize.py").write_text(own)
+    alone = execute(python, "-c", SURROUNDINGS, env=env)
+    report = hookline.run(python, "-c", SURROUNDINGS, options=options, env=env)
+    assert report.stdout == alone.stdout and report.stderr.startswith(alone.stderr)
+    assert ("mine" in alone.stdout + alone.stderr) if own else ("/usr/lib/python3" in alone.stdout.split("<module")[1])
+    assert report.codes == set()
+
+
+def test_the_bridge_is_loaded_only_where_it_is_needed(hookline, without_probes):
+    script = "for python; do $python -c 'import sys; print(\"hookline\" in sys.modules)'; done"
+    command = ["sh", "-c", script, "-", PYTHON, without_probes]
+    assert hookline.run(*command).stdout.split() == ["False", "True"]
+    assert hookline.run(*command, options=METHODS).stdout.split() == ["True", "True"]
+    for options, env in ((["--events", "exception"], {}), (METHODS, {"HOOKLINE_PYTHON": "off"})):
+        assert hookline.run("sh", "-c", "echo $PYTHONPATH", options=options, env={"PYTHONPATH": "/mine", **env}).stdout == "/mine\n"
+
+
+def test_a_virtualenv_and_its_child_interpreters_get_it_as_another_user(hookline, public_folder):
+    execute(PYTHON, "-m", "venv", "--without-pip", public_folder / "venv")
+    program = "import subprocess, sys; divmod(1, 1); subprocess.run([sys.executable, '-c', 'divmod(1, 1); divmod(1, 1)'])"
+    wrapper = ["sh", "-c", '. venv/bin/activate; python -c "$0"; true', program]
+    report = hookline.run(*wrapper, options=[*METHODS, "--user", "nobody"], cwd=public_folder)
+    assert sorted(row["count"] for row in report.rows("method", method="builtins.divmod")) == [1, 2]
+
+
+@pytest.mark.parametrize("flag", ["-I", "-S", "-E"])
+def test_a_python_that_ignores_the_offer_runs_and_the_report_says_why(hookline, python, flag):
+    report = hookline.run(python, flag, "-c", "import time; time.sleep(0.01); print('ran')", options=METHODS)
+    assert report.stdout == "ran\n" and not report.rows("method")
+    advice = report.notice("methods_unavailable" if python == PYTHON else "no_probes")
+    assert flag in advice and "import hookline" in advice and "has it for Python 3." in advice
+
+
+def test_a_python_that_cannot_load_the_module_runs_unharmed(hookline, tmp_path):
+    """A .pth file gives this interpreter the suffix of another version's modules."""
+    site = Path(execute(PYTHON, "-m", "site", "--user-site", env={"PYTHONUSERBASE": str(tmp_path)}).stdout.strip())
+    site.mkdir(parents=True)
+    statements = [
+        "import sys, _imp, _frozen_importlib_external as finders",
+        "_imp.extension_suffixes = lambda: ['.cpython-399.so']",
+        "sys.path_hooks[-1] = finders.FileFinder.path_hook(*finders._get_supported_file_loaders())",
+        "sys.path_importer_cache.clear()",
+    ]
+    (site / "other.pth").write_text("; ".join(statements))
+    report = hookline.run(PYTHON, "-c", "import sys; print(sys.modules['sitecustomize'].__file__)", options=METHODS, env={"PYTHONUSERBASE": str(tmp_path)})
+    assert report.stdout.startswith("/usr/lib/python3")
+    assert "how to build it" in report.notice("methods_unavailable")
+
+
+def test_list_and_script_describe_the_module_and_bpftrace_counts_its_calls(root, module, tmp_path):
+    assert "adapter cpython" in execute(HOOKLINE, "list", module).stdout
+    program = execute(HOOKLINE, "script", module, "--methods").stdout
+    assert traced_by_bpftrace(program, module, tmp_path, "steps 4321")["method"][STEP] == 4321
+
+
+def test_script_takes_each_event_of_a_process_from_one_source(root, module):
+    result = execute(HOOKLINE, "script", "--pid", obedient(PYTHON, module).pid, "--methods")
+    assert "gc__start" in result.stdout and "method_begin" in result.stdout and "gc_begin" not in result.stdout
+    assert result.stderr == ""
+
+
+def test_the_installed_module_can_be_imported(tmp_path):
+    execute("cmake", "--install", BUILD, "--prefix", tmp_path)
+    (installed,) = tmp_path.glob("lib/python3*/site-packages/hookline.*.so")
+    program = "import hookline; print(hookline.counts_calls())"
+    assert execute(PYTHON, "-c", program, env={"PYTHONPATH": str(installed.parent)}).stdout == "False\n"
