@@ -90,8 +90,7 @@ void remove_module(const hookline_module* module) {
   if (entry.empty()) return;
   for (Hook* hook : entry.mapped()) {
     std::erase_if(hook->outlets, [&entry](const Outlet& outlet) {
-      if (outlet.module == entry.key())
-        __atomic_store_n(&outlet.gate->listeners, 0, __ATOMIC_RELEASE);
+      if (outlet.module == entry.key()) set_gate_bit(*outlet.gate, HOOKLINE_GATE_LISTENED, false);
       return outlet.module == entry.key();
     });
   }

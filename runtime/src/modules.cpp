@@ -37,19 +37,13 @@ unsigned long long loader_changes() {
 
 std::vector<HookInstance> hooks_of(const hookline_module& module) {
   std::vector<HookInstance> hooks;
-  const char* const end = follow<const char>(module.records_end);
-  for (const char* at = follow<const char>(module.records_begin); at < end;) {
-    const auto* record = reinterpret_cast<const hookline_record*>(at);
-    if (record->size == 0) {
-      at += sizeof record->size;
-      continue;
+  for_each_record(module, [&hooks](const hookline_record& record) {
+    if (auto schema = decode_schema(schema_of(record))) {
+      hooks.push_back({std::move(*schema), follow<hookline_gate>(record.gate),
+                       follow<hookline_slot>(record.slot)});
     }
-    if (auto schema = decode_schema({at + sizeof *record, record->size - sizeof *record})) {
-      hooks.push_back({std::move(*schema), follow<hookline_gate>(record->gate),
-                       follow<hookline_slot>(record->slot)});
-    }
-    at += record->size;
-  }
+    return true;
+  });
   return hooks;
 }
 

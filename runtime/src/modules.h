@@ -43,6 +43,30 @@ void for_each_object(Visitor visit) {
 // Changes whenever the process loads or unloads a library.
 unsigned long long loader_changes();
 
+// The visitor returns false to end the walk.
+template <typename Visitor>
+void for_each_record(const hookline_module& module, Visitor visit) {
+  const char* const end = follow<const char>(module.records_end);
+  for (const char* at = follow<const char>(module.records_begin); at < end;) {
+    const auto& record = *reinterpret_cast<const hookline_record*>(at);
+    if (record.size != 0 && !visit(record)) return;
+    at += record.size != 0 ? record.size : sizeof record.size;
+  }
+}
+
+// With whatever follows it in the record.
+inline std::string_view schema_of(const hookline_record& record) {
+  return {reinterpret_cast<const char*>(&record + 1), record.size - sizeof record};
+}
+
+// An unchanged gate is not written, so that its page stays shared.
+inline void set_gate_bit(hookline_gate& gate, hookline_gate_bit bit, bool on) {
+  const auto mask = static_cast<uint32_t>(bit);
+  if (((__atomic_load_n(&gate.listeners, __ATOMIC_RELAXED) & mask) != 0) == on) return;
+  on ? __atomic_fetch_or(&gate.listeners, mask, __ATOMIC_RELEASE)
+     : __atomic_fetch_and(&gate.listeners, ~mask, __ATOMIC_RELEASE);
+}
+
 // One module's copy of a hook.
 struct HookInstance {
   HookSchema schema;

@@ -1,6 +1,7 @@
 // Builds and publishes what dispatch reads, and opens and shuts the gates to match.
 #include <algorithm>
 
+#include "modules.h"
 #include "no_throw.h"
 #include "readers.h"
 #include "registry.h"
@@ -155,10 +156,9 @@ void rewire(Hook& hook) noexcept {
       if (outlet.slot->channels[part] != wanted.at(part))
         __atomic_store_n(&outlet.slot->channels[part], wanted.at(part), __ATOMIC_RELEASE);
     }
-    // An unchanged gate is not written, so that its page stays shared.
-    const uint32_t open = wanted[0] != nullptr || wanted[1] != nullptr ? 1 : 0;
-    if (outlet.gate->listeners != open)
-      __atomic_store_n(&outlet.gate->listeners, open, __ATOMIC_RELEASE);
+
+    set_gate_bit(*outlet.gate, HOOKLINE_GATE_LISTENED,
+                 wanted[0] != nullptr || wanted[1] != nullptr);
   }
 }
 

@@ -29,7 +29,8 @@
 enum hookline_hook_flag {
   HOOKLINE_HOOK_SPAN = 1,
   HOOKLINE_HOOK_HOT = 2,
-  HOOKLINE_HOOK_REVERSED = 4
+  HOOKLINE_HOOK_REVERSED = 4,
+  HOOKLINE_HOOK_HAS_LANE = 8 /* its code knows the fast lane; the headers set it, not the user */
 };
 
 enum hookline_field_flag {
@@ -69,9 +70,19 @@ enum hookline_type {
  * semaphore with a plain write, so each party writes its own bytes and no others. */
 struct hookline_gate {
   uint16_t tracers;   /* the USDT semaphore */
-  uint16_t lane;      /* reserved for counting in shared memory */
-  uint32_t listeners; /* written by the registry */
+  uint16_t lane;      /* the semaphore of the twin sites */
+  uint32_t listeners; /* hookline_gate_bit, which the runtime library changes atomically */
 };
+
+enum hookline_gate_bit {
+  HOOKLINE_GATE_LISTENED = 1,
+  HOOKLINE_GATE_LEASED = 0x10000 /* the lane counts it for a collector that cannot use probes */
+};
+
+/* A hook with HOOKLINE_HOOK_HAS_LANE has a twin this many bytes after each USDT site. The twin runs
+ * only for an event that the lane does not take, so a collector that probes it and reads the lane
+ * sees each event exactly once. */
+#define HOOKLINE_TWIN_DISTANCE 16
 
 /* The registry's end of one hook. It gets the fields as words, and may rewrite results. */
 struct hookline_channel {
@@ -89,12 +100,28 @@ struct hookline_slot {
 };
 
 /* Section `hookline_hooks` is a row of these, each followed by its schema. An offset counts from
- * its own address, so the table needs no relocation at start-up. */
+ * its own address, so the table needs no relocation at start-up. With HOOKLINE_HOOK_HAS_LANE, the
+ * last four bytes are the offset of the module's pointer to its hookline_lane. */
 struct hookline_record {
   uint32_t size; /* with the schema and its padding; a lone zero word is filler */
   int32_t gate;
   int32_t slot;
   int32_t site;
+};
+
+/* The runtime library's end of the fast lane. `key` is a zero-filled word of the hook's. */
+struct hookline_lane {
+  /* Returns 0 unless it has taken the event. A begin gets the token for its end. */
+  uint64_t (*take)(uint64_t* key, const uint64_t* words, const struct hookline_record* record);
+  void (*end)(uint64_t token, const uint64_t* words);
+};
+
+/* The low bits of a token say who was offered the begin. Nobody else gets the end. */
+enum hookline_token_bit {
+  HOOKLINE_TOKEN_TRACED = 1,
+  HOOKLINE_TOKEN_LISTENED = 2,
+  HOOKLINE_TOKEN_IN_LANE = 4,
+  HOOKLINE_TOKEN_AT_TWIN = 8
 };
 
 /* The body of a module's one loaded note, by which the registry finds the table. */

@@ -31,6 +31,13 @@ struct HookSchema {
   [[nodiscard]] bool has(hookline_hook_flag flag) const { return (flags & flag) != 0; }
 };
 
+/* Whether the collector keeps a row for each value of a field. */
+constexpr bool is_label(int type, int flags) {
+  const bool is_text = type == HOOKLINE_TYPE_C_STRING || type == HOOKLINE_TYPE_SYMBOL ||
+                       type == HOOKLINE_TYPE_STRING;
+  return (flags & HOOKLINE_FIELD_LABEL) != 0 || (is_text && (flags & HOOKLINE_FIELD_NO_LABEL) == 0);
+}
+
 /* Empty for a type that this version does not know. */
 constexpr std::string_view type_name(int type) {
   switch (type) {

@@ -7,9 +7,6 @@
 #include <hookline/detail/platform.h>
 #include <hookline/types.h>
 
-/* The low bits of a token say who was offered the begin. Nobody else gets the end. */
-enum { HOOKLINE_TOKEN_TRACED_ = 1, HOOKLINE_TOKEN_LISTENED_ = 2 };
-
 static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
   const hookline_token token = {bits};
   return token;
@@ -72,10 +69,42 @@ static HOOKLINE_INLINE_ uint64_t hookline_word_(const uint64_t* words, int count
   return index < count ? words[index] : 0;
 }
 
+extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_)
+    HOOKLINE_HIDDEN_;
+
 /* Unique among a thread's open spans, in any module, so a tracer can pair them in any order. */
 static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot) {
   const uint64_t serial = __atomic_add_fetch(&slot->traced_spans, 1, __ATOMIC_RELAXED);
-  return (HOOKLINE_BIT_CAST_(uintptr_t, slot) << 28) + (serial << 2) + HOOKLINE_TOKEN_TRACED_;
+  return (HOOKLINE_BIT_CAST_(uintptr_t, slot) << 28) + (serial << 4);
+}
+
+/* Offers an event or a begin to the lane, and says who else is to have it. `slot` is a span's. */
+static HOOKLINE_INLINE_ uint64_t hookline_admit_(const union hookline_gate_word_* gate,
+                                                 uint64_t* key, const uint64_t* words,
+                                                 const struct hookline_record* record,
+                                                 struct hookline_slot* slot) {
+  const uint64_t tracers = 0xffff;
+  const uint64_t twin = tracers << 16;
+  const uint64_t listened = UINT64_C(1) * HOOKLINE_GATE_LISTENED << 32;
+  const uint64_t leased = UINT64_C(1) * HOOKLINE_GATE_LEASED << 32;
+  const uint64_t open = __atomic_load_n(&gate->word, __ATOMIC_RELAXED);
+  uint64_t token = 0;
+  if ((open & (twin | leased)) != 0 && hookline_lane_) {
+    token = hookline_lane_->take(key, words, record);
+    if (__builtin_expect(token != 0 && (open & (tracers | listened)) == 0, 1)) return token;
+  }
+  if (token == 0 && (open & (tracers | twin)) != 0) {
+    if (slot) token = hookline_new_token_(slot);
+    if ((open & twin) != 0) token |= HOOKLINE_TOKEN_AT_TWIN;
+  }
+  if ((open & tracers) != 0) token |= HOOKLINE_TOKEN_TRACED;
+  if ((open & listened) != 0) token |= HOOKLINE_TOKEN_LISTENED;
+  return token;
+}
+
+static HOOKLINE_INLINE_ uint64_t hookline_admit_end_(uint64_t token, const uint64_t* words) {
+  if ((token & HOOKLINE_TOKEN_IN_LANE) != 0 && hookline_lane_) hookline_lane_->end(token, words);
+  return token;
 }
 
 static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int part,
@@ -84,21 +113,27 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
   if (channel) __atomic_load_n(&channel->dispatch, __ATOMIC_RELAXED)(channel, words, flags);
 }
 
-#define HOOKLINE_EXTERNS_(id, provider, name)                                              \
-  HOOKLINE_EXTERN_ union hookline_gate_word_ hookline_gate_##id __asm__(                   \
-      HOOKLINE_SYMBOL_(gate, provider, name)) HOOKLINE_HIDDEN_;                            \
-  HOOKLINE_EXTERN_ struct hookline_slot hookline_slot_##id __asm__(                        \
-      HOOKLINE_SYMBOL_(slot, provider, name)) HOOKLINE_HIDDEN_;                            \
-  HOOKLINE_EXTERN_ void hookline_site_MAIN_##id(uint64_t, ...)                             \
-      HOOKLINE_NOEXCEPT_ __asm__(HOOKLINE_SYMBOL_(MAIN, provider, name)) HOOKLINE_HIDDEN_; \
-  HOOKLINE_EXTERN_ void hookline_site_END_##id(uint64_t, ...)                              \
-      HOOKLINE_NOEXCEPT_ __asm__(HOOKLINE_SYMBOL_(END, provider, name)) HOOKLINE_HIDDEN_;
+#define HOOKLINE_EXTERN_DATA_(type, what, id, provider, name)                                  \
+  HOOKLINE_EXTERN_ type hookline_##what##_##id __asm__(HOOKLINE_SYMBOL_(what, provider, name)) \
+      HOOKLINE_HIDDEN_;
+#define HOOKLINE_EXTERN_SITE_(function, symbol) \
+  HOOKLINE_EXTERN_ void function(uint64_t, ...) HOOKLINE_NOEXCEPT_ __asm__(symbol) HOOKLINE_HIDDEN_;
+
+/* clang-format off */
+#define HOOKLINE_EXTERNS_(id, provider, name)                                                     \
+  HOOKLINE_EXTERN_DATA_(union hookline_gate_word_, gate, id, provider, name)                      \
+  HOOKLINE_EXTERN_DATA_(struct hookline_slot, slot, id, provider, name)                           \
+  HOOKLINE_EXTERN_DATA_(uint64_t, key, id, provider, name)                                        \
+  HOOKLINE_EXTERN_DATA_(const struct hookline_record, record, id, provider, name)                 \
+  HOOKLINE_EXTERN_SITE_(hookline_site_MAIN_##id, HOOKLINE_SYMBOL_(MAIN, provider, name))          \
+  HOOKLINE_EXTERN_SITE_(hookline_site_END_##id, HOOKLINE_SYMBOL_(END, provider, name))            \
+  HOOKLINE_EXTERN_SITE_(hookline_twin_MAIN_##id, HOOKLINE_SYMBOL_(MAIN, provider, name) ".twin")  \
+  HOOKLINE_EXTERN_SITE_(hookline_twin_END_##id, HOOKLINE_SYMBOL_(END, provider, name) ".twin")
+/* clang-format on */
 
 #define HOOKLINE_ENABLED_BODY_(kind, id, ...)                                               \
   HOOKLINE_LONG_TEXT_BEGIN_ HOOKLINE_TEST_GATE_(kind, hookline_gate_##id.word, __VA_ARGS__) \
       HOOKLINE_LONG_TEXT_END_
-#define HOOKLINE_GATE_HAS_(id, party) \
-  (__atomic_load_n(&hookline_gate_##id.parts.party, __ATOMIC_RELAXED) != 0)
 
 #define HOOKLINE_NEXT_FIELD_(type) hookline_at += HOOKLINE_TYPE_WORDS(HOOKLINE_TYPE_OF_(type));
 #define HOOKLINE_PACK_FIELD_(type, name, flags, is_result)                \
@@ -114,49 +149,58 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
 
 #define HOOKLINE_WORD_(index) hookline_word_(hookline_words, hookline_count + 1, index)
 
-/* Packs the fields into words and offers them to tracers, and then to listeners. The token
- * follows the last field; the USDT note leaves it out, and only the collector reads it. */
-#define HOOKLINE_DELIVER_(part, id, token, ...)                                                   \
+#define HOOKLINE_CALL_SITE_(site)                                                      \
+  if (hookline_count < 6) {                                                            \
+    site(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2), HOOKLINE_WORD_(3),   \
+         HOOKLINE_WORD_(4), HOOKLINE_WORD_(5));                                        \
+  } else {                                                                             \
+    site(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2), HOOKLINE_WORD_(3),   \
+         HOOKLINE_WORD_(4), HOOKLINE_WORD_(5), HOOKLINE_WORD_(6), HOOKLINE_WORD_(7),   \
+         HOOKLINE_WORD_(8), HOOKLINE_WORD_(9), HOOKLINE_WORD_(10), HOOKLINE_WORD_(11), \
+         HOOKLINE_WORD_(12));                                                          \
+  }
+
+#define HOOKLINE_ADMIT_(id, slot)                                                                 \
+  hookline_admit_(&hookline_gate_##id, &hookline_key_##id, hookline_words, &hookline_record_##id, \
+                  slot)
+
+/* Packs the fields into words and offers them to the lane, to tracers, and then to listeners. The
+ * token follows the last field; the USDT note leaves it out, and only the collector reads it. */
+#define HOOKLINE_DELIVER_(part, id, admit, ...)                                                   \
   enum { hookline_count = HOOKLINE_WORD_COUNT_(part, __VA_ARGS__) };                              \
   uint64_t hookline_words[hookline_count + 1];                                                    \
   uint64_t* hookline_at = hookline_words;                                                         \
   HOOKLINE_FIELDS_(part, HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                       \
-  *hookline_at = (token);                                                                         \
-  if (((token)&HOOKLINE_TOKEN_TRACED_) != 0) {                                                    \
+  if (hookline_count == 0) *hookline_at = 0;                                                      \
+  const uint64_t hookline_audience = (admit);                                                     \
+  if (__builtin_expect(                                                                           \
+          (hookline_audience & (HOOKLINE_TOKEN_TRACED | HOOKLINE_TOKEN_AT_TWIN)) != 0, 0)) {      \
+    *hookline_at = hookline_audience;                                                             \
     hookline_at = hookline_words;                                                                 \
     HOOKLINE_FIELDS_(part, HOOKLINE_TOUCH_FIELD_, __VA_ARGS__)                                    \
-    if (hookline_count < 6) {                                                                     \
-      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),        \
-                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5));       \
-    } else {                                                                                      \
-      hookline_site_##part##_##id(HOOKLINE_WORD_(0), HOOKLINE_WORD_(1), HOOKLINE_WORD_(2),        \
-                                  HOOKLINE_WORD_(3), HOOKLINE_WORD_(4), HOOKLINE_WORD_(5),        \
-                                  HOOKLINE_WORD_(6), HOOKLINE_WORD_(7), HOOKLINE_WORD_(8),        \
-                                  HOOKLINE_WORD_(9), HOOKLINE_WORD_(10), HOOKLINE_WORD_(11),      \
-                                  HOOKLINE_WORD_(12));                                            \
+    if ((hookline_audience & HOOKLINE_TOKEN_AT_TWIN) != 0) {                                      \
+      HOOKLINE_CALL_SITE_(hookline_twin_##part##_##id)                                            \
+    }                                                                                             \
+    if ((hookline_audience & HOOKLINE_TOKEN_TRACED) != 0) {                                       \
+      HOOKLINE_CALL_SITE_(hookline_site_##part##_##id)                                            \
     }                                                                                             \
   }                                                                                               \
-  if (((token)&HOOKLINE_TOKEN_LISTENED_) != 0) {                                                  \
+  if ((hookline_audience & HOOKLINE_TOKEN_LISTENED) != 0) {                                       \
     hookline_dispatch_(&hookline_slot_##id, HOOKLINE_PART_##part, hookline_words, hookline_last); \
     hookline_at = hookline_words;                                                                 \
     HOOKLINE_FIELDS_(part, HOOKLINE_RETURN_FIELD_, __VA_ARGS__)                                   \
   }                                                                                               \
   (void)hookline_at;
 
-#define HOOKLINE_AUDIENCE_(id, traced)                               \
-  uint64_t hookline_audience = 0;                                    \
-  if (HOOKLINE_GATE_HAS_(id, tracers)) hookline_audience = (traced); \
-  if (HOOKLINE_GATE_HAS_(id, listeners)) hookline_audience |= HOOKLINE_TOKEN_LISTENED_;
-
 #else
 
 #define HOOKLINE_EXTERNS_(id, provider, name)
 #define HOOKLINE_ENABLED_BODY_(kind, id, ...) return false;
 #define HOOKLINE_IGNORE_FIELD_(type, name, flags, is_result) (void)field_##name;
-#define HOOKLINE_DELIVER_(part, id, token, ...) \
-  (void)hookline_last, (void)(token);           \
+#define HOOKLINE_DELIVER_(part, id, admit, ...) \
+  const uint64_t hookline_audience = 0;         \
+  (void)hookline_last, (void)hookline_audience; \
   HOOKLINE_FIELDS_(part, HOOKLINE_IGNORE_FIELD_, __VA_ARGS__)
-#define HOOKLINE_AUDIENCE_(id, traced) const uint64_t hookline_audience = 0;
 
 #endif
 
@@ -171,24 +215,23 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
   HOOKLINE_ENABLED_FUNCTION_(EVENT, id, provider, name, __VA_ARGS__)                       \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                   \
   HOOKLINE_DEFINE_(id, fire)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ { \
-    HOOKLINE_AUDIENCE_(id, HOOKLINE_TOKEN_TRACED_)                                         \
-    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                            \
+    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, NULL), __VA_ARGS__)                    \
   }
 
 #define HOOKLINE_SPAN_FUNCTIONS_(id, end_type, provider, name, ...)                             \
   HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                             \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ hookline_token                                              \
   HOOKLINE_DEFINE_(id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {     \
-    HOOKLINE_AUDIENCE_(id, hookline_new_token_(&hookline_slot_##id))                            \
-    HOOKLINE_DELIVER_(MAIN, id, hookline_audience, __VA_ARGS__)                                 \
+    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, &hookline_slot_##id), __VA_ARGS__)          \
     return hookline_token_of_(hookline_audience);                                               \
   }                                                                                             \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
   HOOKLINE_DEFINE_(id, end)(hookline_token hookline_begun,                                      \
                             HOOKLINE_PARAMETERS_(END, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {        \
     /* A module that only ends the span needs its sites too. */                                 \
-    (void)HOOKLINE_DEFINE_(id, enabled)();                                                      \
-    HOOKLINE_DELIVER_(END, id, hookline_begun.bits, __VA_ARGS__)                                \
+    (void)HOOKLINE_DEFINE_(id, enabled)(), (void)hookline_begun;                                \
+    HOOKLINE_DELIVER_(END, id, hookline_admit_end_(hookline_begun.bits, hookline_words),        \
+                      __VA_ARGS__)                                                              \
   }                                                                                             \
   HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void                                                      \
   HOOKLINE_DEFINE_(id, end_with)(hookline_token hookline_begun,                                 \

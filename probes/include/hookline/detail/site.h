@@ -5,6 +5,10 @@
  * that C cannot express: a hook that is declared and never used leaves no trace; C and C++ files,
  * however many, share one gate and one site; and no optimiser can clone, fold or inline the site.
  *
+ * A group is named after the hook's lane key. An object from before the lane has a group of another
+ * name with the same weak symbols, so both survive a link, and the collector sees from the two
+ * schemas that some of the module's code would pass the lane by.
+ *
  * A site is a function that does nothing, so its arguments sit where the calling convention puts
  * them, in forms that every tracer reads. Sites live in a section named like a C identifier, which
  * linkers exempt from identical code folding.
@@ -23,6 +27,7 @@
 #define HOOKLINE_PREFIX_ "hookline.v" HOOKLINE_PP_TEXT(HOOKLINE_LAYOUT_VERSION) "."
 #define HOOKLINE_SYMBOL_(what, provider, name) HOOKLINE_PREFIX_ #provider "." #name "." #what
 #define HOOKLINE_MODULE_ HOOKLINE_PREFIX_ "module"
+#define HOOKLINE_MODULE_LANE_ HOOKLINE_MODULE_ ".lane"
 
 #ifdef __x86_64__
 
@@ -139,6 +144,13 @@
       ".long " HOOKLINE_MODULE_ ".state - .\n")                                              \
   ".endif\n"
 
+#define HOOKLINE_ASM_MODULE_LANE_                                                \
+  ".ifndef " HOOKLINE_MODULE_LANE_ "\n"                                          \
+  HOOKLINE_ASM_SECTION_(".bss.hookline", "aw", "nobits", HOOKLINE_MODULE_LANE_)  \
+  ".balign 8\n" HOOKLINE_ASM_LABEL_(HOOKLINE_MODULE_LANE_) ".zero 8\n"           \
+  ".popsection\n"                                                                \
+  ".endif\n"
+
 /* Only the compiler knows a field's type, so it hands the type and flags over as an operand, and
  * the assembler writes the text that depends on them. */
 #define HOOKLINE_ASM_OPERAND_(type, name, flags, is_result) \
@@ -170,18 +182,22 @@
   ".endr\n"                                                         \
   ".byte 0\n"
 
+#define HOOKLINE_ASM_FUNCTION_(symbol, label) \
+  ".balign " HOOKLINE_PP_TEXT(HOOKLINE_TWIN_DISTANCE) "\n" \
+  ".type " symbol ",%%function\n"             \
+  HOOKLINE_ASM_LABEL_(symbol)                 \
+  label ":\n" HOOKLINE_ASM_SITE_CODE_         \
+  ".size " symbol ", . - " label "b\n"
+
 /* The note names a local label. ThinLTO can keep two copies of a group, and two notes with one
  * address would make a tracer count twice. */
 #define HOOKLINE_ASM_SITE_(part, suffix, provider, name, ...)                                    \
-  HOOKLINE_ASM_SECTION_("hookline_sites", "ax", "progbits", HOOKLINE_SYMBOL_(gate, provider, name)) \
-  ".balign 16\n"                                                                                 \
-  ".type " HOOKLINE_SYMBOL_(part, provider, name) ",%%function\n"                                \
-  HOOKLINE_ASM_LABEL_(HOOKLINE_SYMBOL_(part, provider, name))                                    \
+  HOOKLINE_ASM_SECTION_("hookline_sites", "ax", "progbits", HOOKLINE_SYMBOL_(key, provider, name)) \
   HOOKLINE_ASM_KEEP_(HOOKLINE_SYMBOL_(gate, provider, name))                                     \
-  "7720:\n" HOOKLINE_ASM_SITE_CODE_                                                              \
-  ".size " HOOKLINE_SYMBOL_(part, provider, name) ", . - 7720b\n"                                \
+  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name), "7720")                         \
+  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name) ".twin", "7721")                 \
   ".popsection\n"                                                                                \
-  HOOKLINE_ASM_NOTE_(".note.stapsdt", "", HOOKLINE_SYMBOL_(gate, provider, name), "stapsdt", "3", \
+  HOOKLINE_ASM_NOTE_(".note.stapsdt", "", HOOKLINE_SYMBOL_(key, provider, name), "stapsdt", "3", \
       ".8byte 7720b, _.stapsdt.base, " HOOKLINE_SYMBOL_(gate, provider, name) "\n"               \
       ".asciz \"" #provider "\", \"" #name suffix "\"\n"                                         \
       HOOKLINE_ASM_ARGUMENTS_(part, __VA_ARGS__))
@@ -190,26 +206,31 @@
 #define HOOKLINE_ASM_SITES_SPAN_(...) \
   HOOKLINE_ASM_SITE_(MAIN, "_begin", __VA_ARGS__) HOOKLINE_ASM_SITE_(END, "_end", __VA_ARGS__)
 
-#define HOOKLINE_ASM_HOOK_(kind, group, provider, name, ...)                          \
-  ".ifndef " group "\n"                                                               \
+#define HOOKLINE_ASM_HOOK_(kind, provider, name, ...)                                       \
+  HOOKLINE_ASM_GROUP_(kind, HOOKLINE_SYMBOL_(key, provider, name),                          \
+                      HOOKLINE_SYMBOL_(gate, provider, name), provider, name, __VA_ARGS__)
+#define HOOKLINE_ASM_GROUP_(kind, group, gate, provider, name, ...)                   \
+  ".ifndef " gate "\n"                                                                \
   HOOKLINE_ASM_BASE_                                                                  \
   HOOKLINE_ASM_MODULE_                                                                \
+  HOOKLINE_ASM_MODULE_LANE_                                                           \
   HOOKLINE_ASM_SECTION_(".probes", "aw", "progbits", group)                           \
-  ".balign 8\n" HOOKLINE_ASM_LABEL_(group) ".quad 0\n"                                \
-  ".type " group ",%%object\n.size " group ", 8\n"                                    \
+  ".balign 8\n" HOOKLINE_ASM_LABEL_(gate) ".quad 0\n"                                 \
+  ".type " gate ",%%object\n.size " gate ", 8\n"                                      \
   ".popsection\n"                                                                     \
   HOOKLINE_ASM_SECTION_(".bss.hookline", "aw", "nobits", group)                       \
   ".balign 8\n" HOOKLINE_ASM_LABEL_(HOOKLINE_SYMBOL_(slot, provider, name)) ".zero 24\n" \
+  HOOKLINE_ASM_LABEL_(group) ".zero 8\n"                                              \
   ".popsection\n"                                                                     \
   HOOKLINE_ASM_SITES_##kind##_(provider, name, __VA_ARGS__)                           \
   HOOKLINE_ASM_SECTION_("hookline_hooks", "a", "progbits", group)                     \
-  ".balign 4\n"                                                                       \
+  ".balign 4\n" HOOKLINE_ASM_LABEL_(HOOKLINE_SYMBOL_(record, provider, name))         \
   "7730: .long 7731f - 7730b\n"                                                       \
-  ".long " group " - .\n"                                                             \
+  ".long " gate " - .\n"                                                              \
   ".long " HOOKLINE_SYMBOL_(slot, provider, name) " - .\n"                            \
   ".long " HOOKLINE_SYMBOL_(MAIN, provider, name) " - .\n"                            \
   HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__)                                   \
-  ".balign 4\n7731:\n"                                                                \
+  ".balign 4\n.long " HOOKLINE_MODULE_LANE_ " - .\n7731:\n"                           \
   ".popsection\n"                                                                     \
   HOOKLINE_ASM_NOTE_(".note.hookline", "", group, HOOKLINE_NOTE_OWNER,                \
       HOOKLINE_PP_TEXT(HOOKLINE_LAYOUT_VERSION),                                      \
@@ -217,7 +238,8 @@
   ".endif\n"
 
 #define HOOKLINE_ASM_INPUTS_(kind, ...)                                             \
-  [flags] "i"(HOOKLINE_KIND_FLAG_##kind##_ | HOOKLINE_HOOK_FLAGS_(__VA_ARGS__))     \
+  [flags] "i"(HOOKLINE_KIND_FLAG_##kind##_ | HOOKLINE_HOOK_FLAGS_(__VA_ARGS__) |    \
+              HOOKLINE_HOOK_HAS_LANE)                                               \
   HOOKLINE_FIELDS_(ALL, HOOKLINE_ASM_OPERAND_, __VA_ARGS__)
 
 /* The body of the function that tests a gate. `__inline__` tells the compiler not to judge the
@@ -226,7 +248,7 @@
 #define HOOKLINE_TEST_GATE_(kind, word, provider, name, ...)                                     \
   bool hookline_open;                                                                            \
   __asm__ __volatile__ __inline__(                                                               \
-      HOOKLINE_ASM_HOOK_(kind, HOOKLINE_SYMBOL_(gate, provider, name), provider, name, __VA_ARGS__) \
+      HOOKLINE_ASM_HOOK_(kind, provider, name, __VA_ARGS__)                                      \
       "{cmpq $0, %[gate]|cmp qword ptr %[gate], 0}"                                              \
       : "=@ccne"(hookline_open)                                                                  \
       : [gate] "m"(word), HOOKLINE_ASM_INPUTS_(kind, __VA_ARGS__));                              \
@@ -234,7 +256,7 @@
 #else
 #define HOOKLINE_TEST_GATE_(kind, word, provider, name, ...)                                     \
   __asm__ __volatile__ __inline__(                                                               \
-      HOOKLINE_ASM_HOOK_(kind, HOOKLINE_SYMBOL_(gate, provider, name), provider, name, __VA_ARGS__) \
+      HOOKLINE_ASM_HOOK_(kind, provider, name, __VA_ARGS__)                                      \
       :                                                                                          \
       : HOOKLINE_ASM_INPUTS_(kind, __VA_ARGS__));                                                \
   return __atomic_load_n(&(word), __ATOMIC_RELAXED) != 0;

@@ -1,0 +1,173 @@
+/* The binary layout of the fast lane: what the runtime library and the collector share. Programs
+ * built against one version stay readable for ever, so a change here needs a new one. C++17.
+ *
+ * A lane is a sealed memfd, cut into chunks. The first holds the Header. Every other belongs to one
+ * thread, which appends records to it and alone writes their counters. A record refers to another
+ * by its offset in the file, and only ever to an earlier one. docs/lane.md describes the protocol.
+ */
+#ifndef HOOKLINE_LANE_LAYOUT_H
+#define HOOKLINE_LANE_LAYOUT_H
+
+#include <cstddef>
+#include <cstdint>
+
+/* Section `.note.hookline.lane` has one note of this type for each copy of the runtime library. Its
+ * body is a Control for each ControlKind. */
+#define HOOKLINE_LANE_VERSION 1
+
+namespace hookline::lane {
+
+inline constexpr const char* file_name = "hookline-lane";
+inline constexpr uint32_t magic = 0x656e616c;
+inline constexpr size_t file_bytes = size_t{32} << 20U;
+inline constexpr size_t chunk_bytes = 4096;
+
+/* A site and its semaphore, as addresses. A collector raises a semaphore by probing the site. */
+struct Control {
+  uint64_t site;
+  uint64_t semaphore;
+};
+
+enum ControlKind {
+  wants_lane, /* runs now and then while events trap for want of a lane */
+  made_lane,  /* runs when the lane needs a collector's attention */
+  offer,      /* never runs; raised for a moment, it says that the system calls are safe */
+  time_all,   /* never runs; raised, it has every call timed */
+  control_count
+};
+
+/* How to read the time, which the collector has found out. */
+struct ClockSetting {
+  uint64_t ns_per_tick; /* of the cycle counter, times 2^32; 0 means clock_gettime */
+  uint64_t reading_ns;  /* what one reading adds to a duration */
+};
+
+inline uint64_t read_cycle_counter() {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+  uint64_t ticks = 0;
+  __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#else
+  return 0;
+#endif
+}
+
+enum State : uint64_t {
+  unread, /* no collector has the file yet, so a crash would lose its counts */
+  counting,
+  closed /* the process is about to lose the right to read a clock */
+};
+
+struct Header {
+  uint32_t magic;
+  uint32_t version;
+  char runtime[24]; /* whose rows these are; empty for a program's own hooks */
+  uint64_t chunks;  /* in use, this one included */
+  uint64_t uncounted;
+  uint64_t ends_without_begin;
+  uint64_t forks_asked;
+
+  /* Collectors write the rest. */
+  State state;
+  ClockSetting clock;
+  uint64_t fork_answer; /* twice the forks_asked that it answers, plus one if a lane is safe */
+};
+
+struct ChunkHead {
+  uint64_t bytes; /* of whole records, with this head */
+};
+
+enum class Kind : uint16_t { hook = 1, row, end_row, overflow_row, path, cut_path, octave, fixed };
+
+struct RecordHead {
+  Kind kind;
+  uint16_t bytes;  /* a multiple of 8, with this head and what follows the record */
+  uint32_t parent; /* 0 for a hook */
+};
+
+/* The hook's schema follows. */
+struct HookRecord {
+  RecordHead head;
+};
+
+/* Its parent is its hook. That of an end_row, which has the labels that come with a span's end, is
+ * the row of the begin. One word for each Amount follows, and then each label of that part: a
+ * number as one word, and a text as a word for its length and then its bytes, padded to a word. */
+struct RowRecord {
+  RecordHead head;
+  uint64_t count; /* a method's calls are in its paths instead */
+  uint64_t moved; /* of count, the spans that went on to an end_row */
+  uint64_t ended;
+  uint64_t total_ns;
+  uint64_t max_ns;
+};
+
+/* A length of one more says that the text went on. */
+inline constexpr size_t max_text = 256;
+
+/* One method under one chain of callers; its parent is the method's row. A cut_path stands for all
+ * calls of a method whose chain was too long or found no room. */
+struct PathRecord {
+  RecordHead head;
+  uint32_t caller;    /* a path, or 0 */
+  uint32_t recursive; /* whether the method is among its own callers */
+  uint64_t calls;
+  uint64_t ended;
+  uint64_t timed;
+  uint64_t weight;   /* the calls that the timed ones stand for */
+  uint64_t total_ns; /* of those */
+  uint64_t cut_ns;   /* spent in callees that went to a cut_path */
+};
+
+inline constexpr uint32_t max_path_depth = 256;
+
+/* Part of the histogram of its parent, a row. Octave 0 holds 0 to 15 ns, and octave n holds
+ * 2^(n+3) to 2^(n+4) ns in equal parts. */
+struct OctaveRecord {
+  RecordHead head;
+  uint64_t octave;
+  uint64_t counts[16];
+};
+
+inline constexpr uint64_t fixed_bounds_ns[] = {
+    10'000,        25'000,        50'000,        100'000,       250'000,
+    500'000,       1'000'000,     2'500'000,     5'000'000,     10'000'000,
+    25'000'000,    50'000'000,    100'000'000,   250'000'000,   500'000'000,
+    1'000'000'000, 2'500'000'000, 5'000'000'000, 10'000'000'000};
+
+/* The same durations once more, in the buckets of the metrics. Methods have none. */
+struct FixedRecord {
+  RecordHead head;
+  uint64_t counts[20];
+};
+
+/* Under `hookline run`, this variable lists abstract sockets, separated by commas. A name starts
+ * with the number of seccomp filters under which it is safe to call, or with `*`. A process
+ * connects, sends one byte with its lane, and waits for one byte with a Lease. */
+inline constexpr const char* sockets_variable = "HOOKLINE_LANE_SOCKETS";
+inline constexpr size_t max_collectors = 4;
+
+/* A collector's read-only page. */
+struct Lease {
+  /* A robust futex that the collector holds, so the kernel clears its thread if it dies. */
+  uint32_t holder;
+  uint32_t holders_own[15];
+  uint32_t time_all;
+
+  /* The hooks that the process is to turn on by itself, for a collector that cannot use probes. */
+  uint32_t all_but_hot;
+  char globs[4024]; /* for provider.name, each with a NUL; an empty one ends them */
+};
+
+inline constexpr uint32_t holder_mask = 0x3fffffff;
+
+static_assert(sizeof(Header) == 96 && offsetof(Header, state) == 64);
+static_assert(sizeof(RecordHead) == 8 && sizeof(RowRecord) == 48 && sizeof(PathRecord) == 64);
+static_assert(sizeof(OctaveRecord) == 144 && sizeof(FixedRecord) == 168 && sizeof(Lease) == 4096);
+static_assert(sizeof(FixedRecord::counts) == sizeof fixed_bounds_ns + sizeof(uint64_t));
+
+}  // namespace hookline::lane
+
+#endif

@@ -1,0 +1,121 @@
+// The two functions that hooks call.
+#include "lane/lane.h"
+
+#include "lane/calls.h"
+#include "lane/events.h"
+#include "lane/launcher.h"
+#include "modules.h"
+
+namespace hookline::lane {
+namespace {
+
+// A hook's key is unique even when a library comes back to its old address. It is odd for a method.
+constinit std::atomic<uint64_t> keys_made{0};
+
+constinit std::atomic<uint64_t> events_refused{0};
+
+uint64_t key_of(uint64_t& key, const hookline_record& record) {
+  if (load(key) == 0) {
+    uint64_t none = 0;
+    const uint64_t fresh = (++keys_made * 0x9e3779b97f4a7c15 << 1U) | (is_method(record) ? 1 : 0);
+    __atomic_compare_exchange_n(&key, &none, fresh, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  }
+  return load(key);
+}
+
+// Asking is a trap too, and a process that is refused may go on for ever.
+void ask_for_lane() {
+  const uint64_t refused = events_refused.fetch_add(1, std::memory_order_relaxed);
+  if (refused % (refused < 8'192 ? 256 : 4'096) == 0) hookline_lane_wanted();
+  if (is_raised(offer) && open_file() >= 0) hookline_lane_made();
+}
+
+// The kernel lowers its semaphores for a collector that has died, but a lease is up to us.
+bool is_still_wanted(const hookline_record& record) {
+  hookline_gate& gate = *impl::follow<hookline_gate>(record.gate);
+  if (any_lease(turns_hooks_on)) return true;
+  impl::set_gate_bit(gate, HOOKLINE_GATE_LEASED, false);
+  return load(gate.lane) != 0;
+}
+
+__attribute__((noinline)) Thread* find_thread(const hookline_record& record, uint64_t& verdict) {
+  Header* header = open_header();
+  const State state =
+      header != nullptr ? __atomic_load_n(&header->state, __ATOMIC_ACQUIRE) : unread;
+  if (state != counting) {
+    if (is_still_wanted(record) && header == nullptr) ask_for_lane();
+    return nullptr;
+  }
+  Thread* thread = claim_thread(*header);
+  // With no twin site to fall back on, it is a loss.
+  if (thread == nullptr && load(impl::follow<hookline_gate>(record.gate)->lane) == 0) {
+    add_shared(header->uncounted);
+    verdict = token_is_dropped | HOOKLINE_TOKEN_IN_LANE;
+  }
+  return thread;
+}
+
+__attribute__((noinline)) uint64_t take_any(uint64_t* key, const uint64_t* words,
+                                            const hookline_record* record) noexcept {
+  Thread* thread = this_thread;
+  if (!is_own_and_idle(*thread) || !thread->may_count()) [[unlikely]] {
+    uint64_t verdict = 0;
+    if ((thread = find_thread(*record, verdict)) == nullptr) return verdict;
+  }
+  if (leases[0] != nullptr && !is_still_wanted(*record)) return 0;
+  const Update update{*thread};
+  const uint64_t own_key = key_of(*key, *record);
+  return own_key % 2 != 0 ? begin_any_call(*thread, own_key, words, *record)
+                          : count_event(*thread, own_key, words, *record);
+}
+
+uint64_t take(uint64_t* key, const uint64_t* words, const hookline_record* record) noexcept {
+  Thread& thread = *this_thread;
+  const uint64_t own_key = load(*key);
+  if (own_key % 2 != 0 && is_own_and_idle(thread)) [[likely]] {
+    const Update update{thread};
+    if (const uint64_t token = begin_plain_call(thread, own_key, words[0]); token != 0) [[likely]]
+      return token;
+  }
+  return take_any(key, words, record);
+}
+
+__attribute__((noinline)) void end_any(uint64_t token, const uint64_t* words) noexcept {
+  if ((token & token_is_dropped) != 0) return;
+  Thread& thread = *this_thread;
+  if (!is_own_and_idle(thread)) {
+    if (Header* header = open_header()) add_shared(header->ends_without_begin);
+    return;
+  }
+  const Update update{thread};
+  token &= ~token_audience;
+  (token & token_is_call) != 0 ? end_any_call(thread, token | HOOKLINE_TOKEN_IN_LANE)
+                               : end_span(thread, token, words);
+}
+
+void end(uint64_t token, const uint64_t* words) noexcept {
+  Thread& thread = *this_thread;
+  if (is_own_and_idle(thread)) [[likely]] {
+    const Update update{thread};
+    if (end_plain_call(thread, (token & ~token_audience) | HOOKLINE_TOKEN_IN_LANE)) [[likely]]
+      return;
+  }
+  end_any(token, words);
+}
+
+constexpr hookline_lane functions{take, end};
+
+}  // namespace
+
+void connect(const hookline_module& module) noexcept {
+  impl::for_each_record(module, [](const hookline_record& record) {
+    const std::string_view schema = impl::schema_of(record);
+    if ((schema[0] & HOOKLINE_HOOK_HAS_LANE) == 0) return true;
+    const auto* after = reinterpret_cast<const int32_t*>(schema.data() + schema.size());
+    *impl::follow<const hookline_lane*>(after[-1]) = &functions;
+    return false;
+  });
+  meet_launchers(module);
+}
+
+}  // namespace hookline::lane

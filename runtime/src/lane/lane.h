@@ -1,0 +1,27 @@
+// The fast lane: hooks count into per-thread records in shared memory, where a collector reads
+// them.
+//
+// An event that the lane does not take traps at its twin site instead, so the lane may refuse one
+// at any time. That is how it starts:
+//
+//   events trap ─ wants_lane ─► the collector sees that no seccomp filter would kill the process
+//   open_file()  ◄─ offer ─────  and says so, for a moment
+//   events trap ─ made_lane ──► it maps the file, so that a crash can lose nothing
+//   events count ◄─ counting ──
+//
+// Under `hookline run` a process hands its file over before its own code runs (launcher.cpp).
+//
+// Once the file is open, nothing here makes a system call, takes a lock or calls malloc, so a hook
+// may fire in a signal handler or a sandbox. Nothing that is read from the file is used as an
+// address. All state is in memory that the kernel wipes in a forked child, which so starts afresh.
+// Each copy of the runtime library has a lane of its own, and needs no registry.
+#pragma once
+
+#include <hookline/layout.h>
+
+namespace hookline::lane {
+
+// Points a module that has just been loaded at this copy's lane.
+void connect(const hookline_module& module) noexcept;
+
+}  // namespace hookline::lane
