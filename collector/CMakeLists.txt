@@ -42,7 +42,7 @@ hookline_embed(hookline_collector embedded_python_bridge ${python_bridge_files})
 if(TARGET hookline_python)
   add_dependencies(hookline_collector hookline_python_loader)
 endif()
-target_include_directories(hookline_collector PUBLIC .)
+target_include_directories(hookline_collector PUBLIC . ${PROJECT_SOURCE_DIR}/runtime/include) # the lane's layout
 target_include_directories(hookline_collector SYSTEM PUBLIC ${libcurl_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR})
 target_link_libraries(hookline_collector
   PUBLIC hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json

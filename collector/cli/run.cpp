@@ -1,16 +1,19 @@
 // hookline run: start a command, follow it and its descendants, and report when it ends.
-#include <thread>
+#include <algorithm>
 
 #include "base/embedded.h"
-#include "base/signals.h"
+#include "base/text.h"
 #include "cli/report_files.h"
 #include "cli/tracing.h"
+#include "follow/lane_session.h"
 #include "follow/recorder.h"
 #include "launch/cache.h"
 #include "launch/checkpoint_protocol.h"
 #include "launch/checkpoints.h"
 #include "launch/child.h"
+#include "launch/lane_socket.h"
 #include "launch/python_bridge.h"
+#include "launch/signal_relay.h"
 #include "plan/hook_rule.h"
 #include "report/table.h"
 
@@ -51,38 +54,146 @@ void adopt_identity(Environment& environment, const User& user) {
   environment.set("LOGNAME", user.name);
 }
 
-// A supervisor may signal each process in turn, so the command's own copy gets a moment to arrive.
-bool command_has_it_too(int number, const Programs& programs) {
-  using namespace std::chrono_literals;
-  const Clock::time_point recently = Clock::now() - 250ms;
-  if (programs.last_signalled(number) < recently) std::this_thread::sleep_for(10ms);
-  return programs.last_signalled(number) >= recently;
-}
+// All that is settled before the command is started.
+struct Job {
+  const RunOptions& options;
+  SessionSettings settings;
+  Environment environment;
+  Fd executable;
+  std::optional<User> user;
+  ReportFiles files;
 
-// Only a signal that was aimed at the collector alone is passed on. The terminal's go to the whole
-// foreground group, but for the hang-up that it sends to the session's leader.
-void pass_on_signals(Signals& signals, const Child& child, Session& session) {
-  while (const auto signal = signals.next()) {
-    const auto number = static_cast<int>(signal->ssi_signo);
-    const bool from_outside =
-        signal->ssi_code != SI_KERNEL && session.find(static_cast<int>(signal->ssi_pid)) == nullptr;
-    const bool hang_up = number == SIGHUP && signal->ssi_code == SI_KERNEL && getsid(0) == getpid();
-    if (number != SIGCHLD && (from_outside || hang_up) &&
-        !command_has_it_too(number, session.programs()))
-      kill(child.pid(), number);
+  [[nodiscard]] std::string executable_path() const {
+    return read_link(executable.path()).value_or(options.command[0]);
   }
+
+  void report(const Snapshot& snapshot) {
+    // A closed standard error is the user's way of not wanting the table.
+    write_all(STDERR_FILENO, '\n' + render_table(snapshot));
+    files.write(snapshot);
+  }
+};
+
+Signals block_signals() {
+  return Signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 }
 
-int follow_to_the_end(Child& child, Session& session, std::optional<Checkpoints>& checkpoints,
-                      Signals& signals) {
-  while (true) {
-    std::vector<int> descriptors = session.descriptors();
-    if (checkpoints) std::ranges::copy(checkpoints->descriptors(), std::back_inserter(descriptors));
-    signals.wait(descriptors, session.next_deadline());
-    pass_on_signals(signals, child, session);
+template <typename... Sources>
+std::vector<int> descriptors_of(std::vector<int> all, const std::optional<Sources>&... sources) {
+  ((sources ? static_cast<void>(std::ranges::copy(sources->descriptors(), std::back_inserter(all)))
+            : void()),
+   ...);
+  return all;
+}
+
+// A process that hands in its lane waits, so its probes are in time even if it was not held.
+void take_lanes(LaneSocket& socket, Session& session) {
+  socket.serve([&session](const ucred& peer) { return session.find_now(peer.pid) != nullptr; },
+               [&session](int pid, const Fd& lane) {
+                 Target* target = session.find_now(pid);
+                 if (target == nullptr) return;
+                 target->lanes().adopt(lane);
+                 target->look(Moment::held);
+               });
+}
+
+int run_with_bpf(Job& job) {
+  Environment& environment = job.environment;
+  Recorder recorder;
+  Session session{job.settings, recorder.hooks()};
+  for (const Switch* setting : switches_asked_for(job.settings)) {
+    environment.turn_on(*setting);
+    session.note_switch_set(*setting);
+  }
+  std::optional<Checkpoints> checkpoints;
+  if (job.settings.holds) {
+    environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
+                       ':');
+    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace().socket_name(), ',');
+  }
+  std::optional<LaneSocket> lanes;
+  if (job.settings.lane.use != LaneUse::never)
+    environment.append(lane::sockets_variable, lanes.emplace(job.settings.lane, nullptr).name(),
+                       ',');
+
+  Signals signals = block_signals();
+  Child child{job.options.command, environment, job.user, signals.earlier_mask()};
+  raise_descriptor_limit();
+  session.programs().watch_signals_to(child.pid());
+  const SignalRelay relay{
+      child.pid(), [&session](int pid) { return session.find(pid) != nullptr; },
+      [&session](int number) { return session.programs().last_signalled(number); }};
+  Target& target = session.follow(child.pid());
+  if (job.executable)
+    target.prepare_exec(job.executable,
+                        {job.executable_path(), job.options.command, environment.entries()});
+  session.start();
+  child.release();
+
+  std::optional<int> status;
+  while (!status) {
+    signals.wait(descriptors_of(session.descriptors(), checkpoints, lanes),
+                 session.next_deadline());
+    relay.pass_on(signals);
     if (checkpoints) checkpoints->serve(session);
-    if (const auto status = child.status()) return *status;
+    if (lanes) take_lanes(*lanes, session);
+    if (!(status = child.status())) session.catch_up();
+  }
+  checkpoints.reset();
+  lanes.reset();
+  job.report(recorder.finish(session));
+  session.leave_dead_links();
+  return *status;
+}
+
+int run_by_lane_alone(Job& job, const std::string& why) {
+  LaneSession session{job.settings};
+  std::optional<LaneSocket> lanes{std::in_place, job.settings.lane, &job.settings.selection};
+  job.environment.append(lane::sockets_variable, lanes->name(), ',');
+
+  Signals signals = block_signals();
+  Child child{job.options.command, job.environment, job.user, signals.earlier_mask()};
+  raise_descriptor_limit();
+  const SignalRelay relay{child.pid(), [&session](int pid) { return session.is_descendant(pid); }};
+  session.start(child.pid());
+  child.release();
+
+  // An orphan has only its user to show.
+  const auto is_ours = [&](const ucred& peer) {
+    return peer.uid == (job.user ? job.user->id : geteuid()) || session.is_descendant(peer.pid);
+  };
+  std::optional<int> status;
+  while (!status) {
+    signals.wait(descriptors_of(session.descriptors(), lanes), session.next_deadline());
+    relay.pass_on(signals);
+    lanes->serve(is_ours, std::bind_front(&LaneSession::adopt, &session));
     session.catch_up();
+    status = child.status();
+  }
+  const Snapshot snapshot = session.finish(why);
+  lanes.reset();
+  job.report(snapshot);
+  return *status;
+}
+
+// A whole run of a runtime that can only trap would be for nothing.
+bool may_have_lanes(const Job& job) {
+  const TraceOptions& trace = job.options.trace;
+  const std::string name{base_name(job.executable_path())};
+  return !trace.backend && trace.lane.use != LaneUse::never &&
+         std::ranges::none_of(job.settings.adapters, [&name](const Adapter& adapter) {
+           return adapter.bridge.empty() && any_glob_matches(adapter.command.launchers, name);
+         });
+}
+
+// Nothing if BPF can be used. Throws Error if the lane is no way out either.
+std::optional<std::string> why_no_bpf(const Job& job) {
+  try {
+    choose_backend(job.settings.kernel.backend);
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (!may_have_lanes(job)) throw;
+    return error.what();
   }
 }
 
@@ -92,48 +203,20 @@ int run_command(const RunOptions& options) {
   SessionSettings settings = settings_for(options.trace, {HL_DESCENDANTS});
   settings.holds = !options.no_hold;
   Environment environment = Environment::inherited();
-  const Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
+  Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
   check_event_names(settings.selection, settings.adapters,
                     hooks_in(executable, options.command[0]));
-  const std::optional<User> user = options.user ? find_user(*options.user) : sudo_caller();
-  ReportFiles files{options.trace};
+  Job job{options,
+          std::move(settings),
+          std::move(environment),
+          std::move(executable),
+          options.user ? find_user(*options.user) : sudo_caller(),
+          ReportFiles{options.trace}};
   require_own_proc();
-  Recorder recorder;
-  Session session{settings, recorder.hooks()};
-
-  if (user) adopt_identity(environment, *user);
-  for (const Switch* setting : switches_asked_for(settings)) {
-    environment.turn_on(*setting);
-    session.note_switch_set(*setting);
-  }
-  offer_python_bridge(environment, settings.selection, true);
-  std::optional<Checkpoints> checkpoints;
-  if (settings.holds) {
-    environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
-                       ':');
-    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace().socket_name(), ',');
-  }
-
-  Signals signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-  Child child{options.command, environment, user, signals.earlier_mask()};
-  raise_descriptor_limit();
-  session.programs().watch_signals_to(child.pid());
-  Target& target = session.follow(child.pid());
-  if (executable) {
-    target.prepare_exec(executable, {read_link(executable.path()).value_or(options.command[0]),
-                                     options.command, environment.entries()});
-  }
-  session.start();
-  child.release();
-
-  const int status = follow_to_the_end(child, session, checkpoints, signals);
-  checkpoints.reset();
-  const Snapshot snapshot = recorder.finish(session);
-  // A closed standard error is the user's way of not wanting the table.
-  write_all(STDERR_FILENO, '\n' + render_table(snapshot));
-  files.write(snapshot);
-  session.leave_dead_links();
-  return status;
+  const std::optional<std::string> why = why_no_bpf(job);
+  if (job.user) adopt_identity(job.environment, *job.user);
+  offer_python_bridge(job.environment, job.settings.selection, !why);
+  return why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
 }
 
 }  // namespace hookline

@@ -29,8 +29,11 @@ struct Mapping {
   bool is_deleted = false;
 };
 
-// Only the private mappings of files, which are all that a probe can be put in.
-std::vector<Mapping> parse_mappings(std::string_view text);
+// A probe can be put only in a private mapping.
+enum class Sharing : char { unshared = 'p', shared = 's' };
+
+// Only those of files.
+std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing = Sharing::unshared);
 
 // The value of a `Name:<tab>value` line, or nothing.
 std::string_view status_field(std::string_view status, std::string_view name);

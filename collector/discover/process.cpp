@@ -104,9 +104,9 @@ std::optional<int> live_thread(int pid) {
   return std::nullopt;
 }
 
-std::vector<Mapping> read_mappings(int pid) {
+std::vector<Mapping> read_mappings(int pid, Sharing sharing) {
   const auto text = read_file(proc_path(pid, "maps"), max_maps_bytes);
-  if (text) return parse_mappings(*text);
+  if (text) return parse_mappings(*text, sharing);
   if (errno == ENOENT || errno == ESRCH) return {};
   const std::string why = reason(errno);
   throw Error{"cannot read {}: {}{}", proc_path(pid, "maps"), why, rights_advice()};
@@ -186,6 +186,11 @@ std::uint64_t read_start_ticks(int pid) {
   return fields.size() > place_after_name
              ? parse_integer<std::uint64_t>(fields[place_after_name]).value_or(0)
              : 0;
+}
+
+int read_parent(int pid) {
+  const std::string status = read_start(proc_path(pid, "status"), max_start_up_bytes).value_or("");
+  return parse_integer<int>(status_field(status, "PPid")).value_or(0);
 }
 
 std::optional<char> read_byte(int pid, std::uint64_t address) {

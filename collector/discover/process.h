@@ -33,7 +33,7 @@ void require_process(int pid);
 std::optional<int> live_thread(int pid);
 
 // Empty once that thread has ended.
-std::vector<Mapping> read_mappings(int pid);
+std::vector<Mapping> read_mappings(int pid, Sharing sharing = Sharing::unshared);
 
 // The first executable mapping of each file.
 std::vector<Mapping> code_files(const std::vector<Mapping>& mappings);
@@ -58,6 +58,7 @@ class MappedFiles {
 StartUp read_start_up(int pid);
 std::optional<Container> read_container(int pid);
 std::uint64_t read_start_ticks(int pid);
+int read_parent(int pid);
 
 std::optional<char> read_byte(int pid, std::uint64_t address);
 

@@ -63,27 +63,38 @@ class SiteReader {
                    parse_arguments(note->arguments, result_.machine)};
     if (site.arguments.size() > HOOKLINE_MAX_ARGUMENTS)
       site.arguments.resize(HOOKLINE_MAX_ARGUMENTS);
-    const GElf_Phdr* code = segment_of(note->address, PF_X);
-    if (code == nullptr)
-      return reject(fmt::format("probe {} lies outside the file's code", site.probe()));
-    site.offset = note->address - code->p_vaddr + code->p_offset;
-    if (!read_nops(site))
-      return reject(fmt::format("probe {} does not point at a nop", site.probe()));
-    if (note->semaphore != 0) {
-      const GElf_Phdr* data = segment_of(note->semaphore, PF_W);
-      if (data == nullptr || note->semaphore % 2 != 0) {
-        return reject(
-            fmt::format("the semaphore of probe {} lies outside the file's data", site.probe()));
-      }
-      site.semaphore_offset = note->semaphore - data->p_vaddr + data->p_offset;
-      // The kernel raises the semaphore in the first writable mapping, once for each breakpoint.
-      site.on_shared_page =
-          first_to_map(site.semaphore_offset, PF_W) != data || times_mapped(site.offset) > 1;
-    }
+    if (!place(site, note->address, note->semaphore)) return;
     // Code folding leaves several notes for one probe at one address.
     if (!seen_.emplace(site.offset, site.provider, site.name).second) return;
     addresses_.push_back(note->address);
     result_.sites.push_back(std::move(site));
+  }
+
+  // All of them or none.
+  void add_lane_controls(std::string_view body) {
+    std::array<lane::Control, lane::control_count> controls{};
+    if (body.size() != sizeof controls) return reject("the lane's note is malformed");
+    std::memcpy(controls.data(), body.data(), sizeof controls);
+    std::vector<ProbeSite> sites;
+    for (const lane::Control& control : controls) {
+      ProbeSite& site = sites.emplace_back(ProbeSite{"hookline", "lane", {}});
+      if (!place(site, control.site, control.semaphore) || site.on_shared_page) return;
+    }
+    result_.lane_controls = std::move(sites);
+  }
+
+  // `probes` are those of the hooks whose code knows the lane.
+  void find_twins(const std::set<std::string>& probes) {
+    for (size_t index = 0; index < result_.sites.size(); ++index) {
+      const ProbeSite& site = result_.sites[index];
+      if (site.semaphore_offset == 0 || site.semaphore_offset % sizeof(hookline_gate) != 0 ||
+          !probes.contains(site.probe()))
+        continue;
+      ProbeSite twin{site.provider, site.name, {}};
+      if (place(twin, addresses_[index] + HOOKLINE_TWIN_DISTANCE, 0) &&
+          twin.long_nop_follows == site.long_nop_follows)
+        result_.twinned.insert(site.offset);
+    }
   }
 
   void reject(std::string why) {
@@ -114,6 +125,28 @@ class SiteReader {
   }
 
  private:
+  // Finds a site and its semaphore in the file. Returns false, and says why, if it cannot be
+  // probed.
+  bool place(ProbeSite& site, std::uint64_t address, std::uint64_t semaphore) {
+    const auto refuse = [&](std::string_view what, std::string_view fault) {
+      reject(fmt::format("{}probe {} {}", what, site.probe(), fault));
+      return false;
+    };
+    const GElf_Phdr* code = segment_of(address, PF_X);
+    if (code == nullptr) return refuse("", "lies outside the file's code");
+    site.offset = address - code->p_vaddr + code->p_offset;
+    if (!read_nops(site)) return refuse("", "does not point at a nop");
+    if (semaphore == 0) return true;
+    const GElf_Phdr* data = segment_of(semaphore, PF_W);
+    if (data == nullptr || semaphore % 2 != 0)
+      return refuse("the semaphore of ", "lies outside the file's data");
+    site.semaphore_offset = semaphore - data->p_vaddr + data->p_offset;
+    // The kernel raises the semaphore in the first writable mapping, once for each breakpoint.
+    site.on_shared_page =
+        first_to_map(site.semaphore_offset, PF_W) != data || times_mapped(site.offset) > 1;
+    return true;
+  }
+
   [[nodiscard]] const GElf_Phdr* segment_of(std::uint64_t address, unsigned flag) const {
     const auto found = std::ranges::find_if(elf_.segments(), [&](const GElf_Phdr& segment) {
       return segment.p_type == PT_LOAD && (segment.p_flags & flag) != 0 &&
@@ -163,6 +196,18 @@ class SiteReader {
   std::vector<std::uint64_t> addresses_;  // of result_.sites
 };
 
+std::set<std::string> probes_with_lane(const std::vector<HookSchema>& hooks,
+                                       const std::set<std::string>& before_the_lane) {
+  std::set<std::string> probes;
+  for (const HookSchema& hook : hooks) {
+    const std::string probe = hook.provider + ':' + hook.name;
+    if (before_the_lane.contains(probe)) continue;
+    hook.has(HOOKLINE_HOOK_SPAN) ? probes.insert({probe + "_begin", probe + "_end"})
+                                 : probes.insert({probe});
+  }
+  return probes;
+}
+
 Machine machine_of(const GElf_Ehdr& header) {
   if (header.e_machine == EM_X86_64) return Machine::x86_64;
   return header.e_machine == EM_AARCH64 ? Machine::arm64 : Machine::other;
@@ -200,6 +245,7 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
   sites.resolve_symbols();
 
   std::set<std::string> declared;
+  std::set<std::string> before_the_lane;
   const bool hooks_whole =
       elf.for_each_note(".note.hookline", max_note_bytes, [&](const ElfNote& note) {
         if (note.owner != HOOKLINE_NOTE_OWNER) return;
@@ -209,12 +255,21 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
         }
         auto hook = decode_schema(note.body);
         if (!hook) return sites.reject("a hook's schema note is malformed");
-        if (declared.insert(hook->provider + ':' + hook->name).second)
-          result.hooks.push_back(std::move(*hook));
+        std::string probe = hook->provider + ':' + hook->name;
+        if (!hook->has(HOOKLINE_HOOK_HAS_LANE)) before_the_lane.insert(probe);
+        if (declared.insert(std::move(probe)).second) result.hooks.push_back(std::move(*hook));
         require_room(result.hooks.size());
       });
   if (!hooks_whole)
     sites.reject("section .note.hookline is malformed, and its later hooks are lost");
+  sites.find_twins(probes_with_lane(result.hooks, before_the_lane));
+  elf.for_each_note(".note.hookline.lane", max_note_bytes, [&](const ElfNote& note) {
+    if (note.owner != HOOKLINE_NOTE_OWNER) return;
+    if (note.type == HOOKLINE_LANE_VERSION) return sites.add_lane_controls(note.body);
+    sites.reject(fmt::format(
+        "its lane has version {}, which needs a newer hookline, so its events trap", note.type));
+    result.twinned.clear();
+  });
   return result;
 }
 

@@ -1,9 +1,11 @@
 // Reads the USDT probes and hook schemas of an ELF file. The file is untrusted.
 #pragma once
 
+#include <hookline/lane_layout.h>
 #include <hookline/schema.h>
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,7 +37,9 @@ struct ProbeFile {
   bool needs_loader = false;
   std::vector<ProbeSite> sites;
   std::vector<HookSchema> hooks;
-  std::vector<std::string> bad_notes;  // why each was passed over
+  std::set<std::uint64_t> twinned;       // the offsets of the sites that have a twin
+  std::vector<ProbeSite> lane_controls;  // by lane::ControlKind, if it has the runtime library
+  std::vector<std::string> bad_notes;    // why each was passed over
 };
 
 // Not only its notes are missing: it cannot run.

@@ -42,6 +42,7 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   const ProbeFile probes = read_probe_file(file, path);
   loaded.needs_loader = probes.needs_loader;
   loaded.plan = make_plan(probes, path, adapters_, selection_);
+  take_lane(loaded.plan, probes, lane_);
   if (offered_events_.size() < max_offered_events)
     offered_events_.insert(loaded.plan.offered_events.begin(), loaded.plan.offered_events.end());
   if (loaded.plan.sites.size() > HL_MAX_SITES) {
@@ -72,7 +73,8 @@ void Catalog::load(LoadedPlan& loaded) {
       long_nop_is_faster_ = long_nop_becomes_call(programs_, closer_);
     const bool on_long_nop = site.long_nop_follows && long_nop_is_faster_.value_or(false);
     hl_site description = site.description;
-    description.event = static_cast<EventId>(loaded.events[site.event]->first);
+    if (description.action != HL_TELL)
+      description.event = static_cast<EventId>(loaded.events[site.event]->first);
     loaded.entries.push_back(programs_.sites().describe(description, site.arguments));
     loaded.uprobes.push_back({site.offset + (on_long_nop ? 1 : 0), site.semaphore_offset,
                               loaded.entries.back().number()});

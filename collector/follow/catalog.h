@@ -11,7 +11,7 @@
 #include "base/numbering.h"
 #include "kernel/closer.h"
 #include "kernel/programs.h"
-#include "plan/plan.h"
+#include "plan/lane_sites.h"
 
 namespace hookline {
 
@@ -30,8 +30,12 @@ struct LoadedPlan {
 class Catalog {
  public:
   Catalog(Programs& programs, Closer& closer, const std::vector<Adapter>& adapters,
-          const Selection& selection)
-      : programs_{programs}, closer_{closer}, adapters_{adapters}, selection_{selection} {}
+          const Selection& selection, const LaneSettings& lane)
+      : programs_{programs},
+        closer_{closer},
+        adapters_{adapters},
+        selection_{selection},
+        lane_{lane} {}
 
   // A file that cannot be used gets a plan with no sites and a notice.
   std::shared_ptr<const LoadedPlan> plan_for(const Fd& file, const std::string& path);
@@ -51,6 +55,7 @@ class Catalog {
   Closer& closer_;
   const std::vector<Adapter>& adapters_;
   const Selection& selection_;
+  const LaneSettings& lane_;
   Numbering<EventRule> events_{std::uint32_t{UINT16_MAX} + 1};
   std::map<FileVersion, std::shared_ptr<const LoadedPlan>> plans_;
   size_t weight_since_forgetting_ = 0;

@@ -53,6 +53,7 @@ struct Image {
   bool waits_for_us = false;  // the audit library is in it
   bool accounted_for = true;  // nothing can have been loaded unseen
   bool tells_of_its_files = true;
+  bool is_new = false;  // it has been followed since its fork or exec
   bool forked = false;
   bool forked_unheld = false;
   bool has_deferred_file = false;

@@ -78,6 +78,7 @@ void Target::look(Moment moment) {
     if (moment == Moment::named) throw;
     image_.notices.add({pid_, "attach_failed", error.what()});
   }
+  if (lane_contact_.has_library()) lane_contact_.find_lanes(thread_, image_.is_new);
   if (!image_.notices.empty() || !image_.files_of_runtimes.empty()) identify();
 
   const bool is_announced = tracing_.programs.announces_mappings();
@@ -225,6 +226,7 @@ bool Target::link(const Fd& file, const InodeId& inode,
     }
     links_.emplace(inode, tracing_.linker.link(request));
   }
+  if (plan.lane_offer) lane_contact_.note_library(file, inode, *loaded);
   for (const EventTicket& event : loaded->events)
     subjects_.at(event->key->runtime).events.emplace(static_cast<EventId>(event->first), event);
   return is_new && links_.at(inode)->since() > image_.last_look;

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 
 #include "follow/bridges.h"
 #include "follow/findings.h"
 #include "follow/tally.h"
+#include "kernel/rights.h"
+#include "plan/hook_rule.h"
 
 namespace hookline {
 namespace {
@@ -18,6 +21,8 @@ constexpr Nanoseconds scan_interval = 30s;
 constexpr Nanoseconds scan_interval_after_loss = 2s;
 constexpr Nanoseconds longest_turn = 10ms;
 constexpr Nanoseconds time_to_map = 1ms;
+constexpr Nanoseconds time_to_ask = 10ms;
+constexpr Nanoseconds time_to_make_lane = 50ms;
 
 Clock::time_point time_of(const hl_process_change& change) {
   return Clock::time_point{Nanoseconds{change.time_ns}};
@@ -30,15 +35,39 @@ std::set<SubjectId> ids_of(const std::vector<Subject>& subjects) {
   return ids;
 }
 
+// Two modules can give one name to hooks with different fields.
+const EventRule* watched_rule_for(const HookSchema& hook,
+                                  const std::map<EventId, const EventRule*>& watched) {
+  const EventRule whole = rule_for(hook);
+  const auto has_all = [](const auto& all, const auto& some) {
+    return std::ranges::all_of(
+        some, [&all](const auto& item) { return std::ranges::count(all, item) != 0; });
+  };
+  const EventRule* fullest = nullptr;
+  for (const auto& [id, event] : watched) {
+    if (event->from_hook && event->probes == whole.probes && has_all(whole.labels, event->labels) &&
+        has_all(whole.sums, event->sums) &&
+        (fullest == nullptr || event->value_count() > fullest->value_count()))
+      fullest = event;
+  }
+  return fullest;
+}
+
 }  // namespace
 
 Session::Session(const SessionSettings& settings, SessionHooks hooks)
     : settings_{settings},
       hooks_{std::move(hooks)},
       programs_{settings.kernel},
-      catalog_{programs_, closer_, settings.adapters, settings.selection},
+      catalog_{programs_, closer_, settings.adapters, settings.selection, settings.lane},
       linker_{programs_, closer_, settings.kernel.per_file, settings.budget.has_value()},
-      tracing_{settings, hooks_, programs_, catalog_, linker_} {
+      tracing_{settings,
+               hooks_,
+               programs_,
+               catalog_,
+               linker_,
+               closer_,
+               {settings.lane, settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0}} {
   if (settings.budget) governor_.emplace(*settings.budget, tracing_, closer_, targets_);
 }
 
@@ -50,6 +79,22 @@ void Session::enter_scope() {
   }
   renew_mark();
   scan(Moment::found);
+  await_lanes();
+}
+
+// A busy process asks for its lane at once, and then has it before the counting starts.
+void Session::await_lanes() {
+  const auto any = [this](auto holds) {
+    return std::ranges::any_of(targets_,
+                               [&](auto& entry) { return holds(entry.second.lane_contact()); });
+  };
+  const Clock::time_point since = Clock::now();
+  while (Clock::now() - since < time_to_ask ? any(std::mem_fn(&LaneContact::has_library))
+                                            : Clock::now() - since < time_to_make_lane &&
+                                                  any(std::mem_fn(&LaneContact::is_offering))) {
+    std::this_thread::sleep_for(200us);
+    apply_changes();
+  }
 }
 
 Target& Session::follow(int pid) {
@@ -67,7 +112,13 @@ Target* Session::find(int pid) {
   return found == targets_.end() ? nullptr : &found->second;
 }
 
+Target* Session::find_now(int pid) {
+  apply_changes();
+  return find(pid);
+}
+
 void Session::start() {
+  for (auto& [pid, target] : targets_) target.lanes().restart();
   started_ = Clock::now();
   next_housekeeping_ = started_ + housekeeping_interval;
   programs_.set_counting(true);
@@ -118,6 +169,12 @@ void Session::apply(const hl_exec& record) {
       retire(pid, time);
       target_since(pid, time).on_first_hit(change.runtime, change.subject);
       return;
+    case HL_WANTS_LANE:
+      if (target != nullptr) target->on_lane_request();
+      return;
+    case HL_MADE_LANE:
+      if (target != nullptr) target->on_lane_made();
+      return;
     case HL_THREAD_EXITED:
       if (target != nullptr) target->on_thread_exit(static_cast<int>(change.thread));
       return;
@@ -161,6 +218,7 @@ void Session::keep_house(Clock::time_point now) {
   if (renew_mark() || now - last_scan_ > (lost_changes ? scan_interval_after_loss : scan_interval))
     scan(Moment::running);
   if (!ended_.empty()) collect_ended(true);
+  for (auto& [pid, target] : targets_) target.lane_contact().keep_house();
   programs_.counters().make_room_for_spans(now);
   closer_.close_on_threads();
 }
@@ -240,7 +298,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
                    subject.container.pod_uid,
                    std::move(subject.notices),
                    subject.start_ticks};
-  if (subject.fleeting && counts.rows.empty()) {
+  if (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime)) {
     seen.order = 0;
     if (governor_ && phase == Phase::ended) governor_->forget(subject);
     return seen;
@@ -254,6 +312,11 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
   reconcile_bridge(watched, seen.notices);
   tally(seen.report, counts, watched, phase == Phase::ended);
+  subject.lanes->add_to(
+      seen.report, seen.notices,
+      {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
+       settings_.selection, settings_.kernel.max_rows, settings_.kernel.for_metrics,
+       phase == Phase::ended});
   if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set_);
   if (governor_) governor_->annotate(seen, subject);

@@ -29,6 +29,9 @@ class Session {
   // Null for a process that is not followed.
   Target* find(int pid);
 
+  // The same, after taking in the news.
+  Target* find_now(int pid);
+
   // Counting, and every process's clock, starts here.
   void start();
 
@@ -67,6 +70,7 @@ class Session {
   void apply(const hl_exec& record);
   void on_fork(const hl_process_change& change);
   Target& target_since(int pid, Clock::time_point time);
+  void await_lanes();
   void keep_house(Clock::time_point now);
   bool renew_mark();
   void scan(Moment moment);

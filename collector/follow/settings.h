@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/time.h"
 #include "discover/scope.h"
 #include "govern/budget.h"
 #include "kernel/loader.h"

@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "discover/proc_text.h"
 #include "follow/catalog.h"
+#include "lane/process_lanes.h"
 
 namespace hookline {
 
@@ -27,8 +28,9 @@ struct Subject {
   std::map<EventId, EventTicket> events{};
   std::set<std::string> switches_on{};
   std::vector<Notice> notices{};
-  bool inherited = false;  // from its parent, by a fork
-  bool fleeting = false;   // and then the child ran another program
+  std::shared_ptr<ProcessLanes> lanes{};  // its process's
+  bool inherited = false;                 // from its parent, by a fork
+  bool fleeting = false;                  // and then the child ran another program
 };
 
 }  // namespace hookline

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 // Most children run another program before this, and need no look until then.
 constexpr Nanoseconds first_look_delay = 250ms;
 
+constexpr Nanoseconds time_to_settle = 1s;
+
 bool is_own(const std::pair<const InodeId, std::shared_ptr<Link>>& entry) {
   return !entry.second->is_per_file();
 }
@@ -33,7 +35,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
   image_.executable_inode = parent.image_.executable_inode;
   image_.launch = parent.image_.launch;
   image_.waits_for_us = parent.image_.waits_for_us;
-  image_.forked = true;
+  image_.forked = image_.is_new = true;
   // A report has the parent's entry for that, but a child's metrics may outlive its parent's.
   image_.tells_of_its_files = tracing_.settings.kernel.for_metrics && !shares_memory;
   for (const auto& entry : parent.links_) {
@@ -92,6 +94,8 @@ void Target::on_exec(const hl_exec& exec) {
   container_.reset();
   image_ = std::move(next);
   image_.accounted_for = false;
+  image_.is_new = true;
+  lane_contact_.on_exec();
   on_change(now);
   if (tracing_.settings.scope.kind == HL_DESCENDANTS) examine_executable(exec);
 }
@@ -130,6 +134,14 @@ void Target::on_uncounted_fork() {
                       "it forked, and its children are not counted; name them with --pid, or use "
                       "--exe, --cgroup or hookline run"});
 }
+
+void Target::on_lane_request() {
+  // A per-file link can speak before the first look.
+  if (!lane_contact_.has_library()) on_change(Clock::now());
+  lane_contact_.on_request(!image_.is_new || Clock::now() - image_.since > time_to_settle);
+}
+
+void Target::on_lane_made() { lane_contact_.find_lanes(thread_, true); }
 
 bool Target::on_first_hit(unsigned runtime, SubjectId id) {
   Subject& subject = subject_for(runtime_numbered(tracing_.settings.adapters, runtime));
@@ -172,6 +184,7 @@ Subject Target::new_subject(const std::string& runtime) const {
           .command = command_,
           .container = container_.value_or(Container{}),
           .since = image_.since,
+          .lanes = lane_contact_.lanes(),
           .inherited = image_.forked};
 }
 
@@ -218,7 +231,9 @@ std::vector<Subject> Target::subjects() const {
   };
   for (auto& [runtime, notice] : runtimes_without_probes())
     bearer(runtime).notices.push_back(std::move(notice));
-  for (Notice& notice : image_.all_notices(pid_, tracing_.settings.holds)) {
+  std::vector<Notice> notices = image_.all_notices(pid_, tracing_.settings.holds);
+  if (std::optional<Notice> notice = lane_contact_.notice()) notices.push_back(std::move(*notice));
+  for (Notice& notice : notices) {
     const auto running =
         std::ranges::find_if(all, [](const auto& entry) { return !entry.second.until; });
     (running == all.end() ? bearer("") : running->second).notices.push_back(std::move(notice));

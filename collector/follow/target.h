@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "follow/image.h"
+#include "follow/lane_contact.h"
 #include "follow/linker.h"
 #include "follow/pace.h"
 #include "follow/settings.h"
@@ -23,6 +24,8 @@ struct Tracing {
   Programs& programs;
   Catalog& catalog;
   Linker& linker;
+  Closer& closer;
+  LaneRules lane_rules;
   std::set<std::pair<Clock::time_point, int>> agenda{};  // each target's next look
   std::uint64_t last_serial = 0;
 };
@@ -54,6 +57,8 @@ class Target {
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
   void on_uncounted_fork();
+  void on_lane_request();
+  void on_lane_made();
 
   // Returns false if that runtime has another subject already: this is then a new process.
   bool on_first_hit(unsigned runtime, SubjectId id);
@@ -74,6 +79,8 @@ class Target {
   // Null if it has no such runtime.
   [[nodiscard]] const Subject* find_subject(const std::string& runtime) const;
 
+  [[nodiscard]] LaneContact& lane_contact() { return lane_contact_; }
+  [[nodiscard]] ProcessLanes& lanes() { return *lane_contact_.lanes(); }
   [[nodiscard]] int pid() const { return pid_; }
   [[nodiscard]] const std::map<InodeId, std::shared_ptr<Link>>& links() const { return links_; }
   [[nodiscard]] bool holds(const Link& link) const;
@@ -114,6 +121,7 @@ class Target {
   Notices earlier_notices_;
   std::map<InodeId, std::shared_ptr<Link>> links_;  // they outlive an exec, as the kernel's do
   std::map<std::string, Subject> subjects_;
+  LaneContact lane_contact_{tracing_.programs, tracing_.closer, tracing_.lane_rules, pid_};
 };
 
 }  // namespace hookline

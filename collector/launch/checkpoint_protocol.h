@@ -12,10 +12,11 @@
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 
 enum hl_checkpoint {
-  HL_EXECUTED = 1,  /* before any of the program's code */
-  HL_IN_CHILD = 2,  /* before fork returns there */
-  HL_LOADED = 3,    /* after a dlopen, before the library's constructors */
-  HL_RESTARTING = 4 /* nothing has run, and the same program is about to be executed again */
+  HL_EXECUTED = 1,    /* before any of the program's code */
+  HL_IN_CHILD = 2,    /* before fork returns there */
+  HL_LOADED = 3,      /* after a dlopen, before the library's constructors */
+  HL_RESTARTING = 4,  /* nothing has run, and the same program is about to be executed again */
+  HL_LOSING_CLOCK = 5 /* to strict seccomp, where reading the cycle counter is fatal */
 };
 
 struct hl_answer {

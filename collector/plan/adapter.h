@@ -80,7 +80,8 @@ struct EventRule {
   bool hot = false;
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
-  bool bridged = false;       // it is a hook of the runtime's bridge
+  bool from_hook = false;
+  bool bridged = false;  // it is a hook of the runtime's bridge
 
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
 

@@ -35,6 +35,7 @@ EventRule rule_for(const HookSchema& hook) {
   const bool standard = hook.provider == "vm" && is_standard_event(hook.name);
   EventRule event{std::string{own_hooks_runtime},
                   standard ? hook.name : hook.provider + '.' + hook.name};
+  event.from_hook = true;
   event.hot = hook.has(HOOKLINE_HOOK_HOT);
   const std::string probe = hook.provider + ':' + hook.name;
   if (hook.has(HOOKLINE_HOOK_SPAN)) {
@@ -52,8 +53,7 @@ EventRule rule_for(const HookSchema& hook) {
     next_argument.at(field.part()) += static_cast<size_t>(HOOKLINE_TYPE_WORDS(field.type));
 
     const Piece::Kind kind = piece_kind(field.type);
-    const bool is_text = kind == Piece::Kind::text || kind == Piece::Kind::counted_text;
-    if (field.has(HOOKLINE_FIELD_LABEL) || (is_text && !field.has(HOOKLINE_FIELD_NO_LABEL))) {
+    if (is_label(field.type, field.flags)) {
       event.labels.push_back(
           {label_name(event, field), {{kind, {}, argument, argument + 1}}, at_end});
     }

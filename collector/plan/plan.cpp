@@ -182,9 +182,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     // What a stock runtime lacks is news only to someone who asked for it.
     const bool lacking = event.probes.empty();
     if (lacking ? !selection.names(event.name) : !selection.wants(event)) continue;
-    if (!selection.classes && (event.name == "class_load" || event.name == "class_unload")) {
-      std::erase_if(event.labels, [](const LabelRule& label) { return label.name == "class"; });
-    }
+    selection.drop_unwanted_labels(event);
     planner.add(event);
   }
   std::stable_partition(plan.sites.begin(), plan.sites.end(),

@@ -4,6 +4,7 @@
 #include <hookline_bpf/abi.h>
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -31,6 +32,7 @@ struct Plan {
   std::vector<PlannedSite>
       sites;  // ends come first, so that a begin never waits for its end's probe
   std::vector<Notice> notices;
+  std::optional<ProbeSite> lane_offer;  // if the file has the runtime library
   bool has_shared_pages = false;
 };
 

@@ -20,6 +20,11 @@ bool Selection::wants(const EventRule& event) const {
   return patterns.empty() ? !event.hot : any_glob_matches(patterns, event.name);
 }
 
+void Selection::drop_unwanted_labels(EventRule& event) const {
+  if (!classes && (event.name == "class_load" || event.name == "class_unload"))
+    std::erase_if(event.labels, [](const LabelRule& label) { return label.name == "class"; });
+}
+
 void check_event_names(const Selection& selection, const std::vector<Adapter>& adapters,
                        const std::set<std::string>& hooks) {
   std::set<std::string> known = hooks;

@@ -18,6 +18,8 @@ struct Selection {
 
   [[nodiscard]] bool wants(const EventRule& event) const;
 
+  void drop_unwanted_labels(EventRule& event) const;
+
   // By its own name or flag. Only that sets a switch; neither a glob nor the default does.
   [[nodiscard]] bool names(const std::string& event) const;
 };

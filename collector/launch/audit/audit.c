@@ -6,6 +6,8 @@
  * thread or errno behind; and it goes on alone, for good, once the collector is gone or too slow.
  */
 #include <link.h>
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
 
 #include "launch/audit/static_tls.h"
 #include "launch/audit/system.h"
@@ -19,6 +21,7 @@ static unsigned loader_version;
 static bool started;
 static bool has_new_code;
 static int (*real_fork)(void);
+static int (*real_prctl)(int, ...);
 
 __attribute__((constructor)) static void on_load(int count, char** words, char** environment) {
   (void)count;
@@ -27,6 +30,12 @@ __attribute__((constructor)) static void on_load(int count, char** words, char**
 }
 
 static int fork_in_place_of_libc(void) { return fork_and_wait(real_fork); }
+
+static int prctl_in_place_of_libc(int option, long a, long b, long c, long d) {
+  if (option == PR_SET_SECCOMP && (int)a == SECCOMP_MODE_STRICT)
+    wait_for_collectors(HL_LOSING_CLOCK);
+  return real_prctl(option, a, b, c, d);
+}
 
 EXPORT unsigned la_version(unsigned version) {
   loader_version = version < LAV_CURRENT ? version : LAV_CURRENT;
@@ -63,6 +72,10 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym* sym, unsigned ndx, uintptr_t* refcook, 
   if ((*flags & LA_SYMB_DLSYM) != 0) {
     if (should_ask_again()) wait_for_collectors(HL_LOADED);
     return sym->st_value;
+  }
+  if (equals(symname, "prctl")) {
+    real_prctl = (int (*)(int, ...))sym->st_value;
+    return (uintptr_t)prctl_in_place_of_libc;
   }
   if (!equals(symname, "fork")) return sym->st_value;
   real_fork = (int (*)(void))sym->st_value;

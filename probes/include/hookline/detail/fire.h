@@ -69,8 +69,7 @@ static HOOKLINE_INLINE_ uint64_t hookline_word_(const uint64_t* words, int count
   return index < count ? words[index] : 0;
 }
 
-extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_)
-    HOOKLINE_HIDDEN_;
+extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_) HOOKLINE_HIDDEN_;
 
 /* Unique among a thread's open spans, in any module, so a tracer can pair them in any order. */
 static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot) {

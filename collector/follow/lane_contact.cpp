@@ -1,0 +1,91 @@
+#include "follow/lane_contact.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+namespace hookline {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A process takes an offer at its next event. It must not have time to enter a sandbox first, and
+// a child that it forks inherits the offer.
+constexpr Nanoseconds offer_life = 100ms;
+
+// By then it has trapped thousands of events, so its next is microseconds away.
+constexpr unsigned requests_of_a_busy_process = 8;
+
+}  // namespace
+
+void LaneContact::note_library(const Fd& file, const InodeId& inode, const LoadedPlan& loaded) {
+  constexpr size_t max_libraries = 16;
+  if (libraries_.contains(inode) || libraries_.size() == max_libraries) return;
+  const ProbeSite& offer = *loaded.plan.lane_offer;
+  libraries_.emplace(
+      inode, Library{Fd{fcntl(file.get(), F_DUPFD_CLOEXEC, 0)},
+                     loaded.version,
+                     {offer.offset, offer.semaphore_offset, HL_COOKIE(0, 0, HL_MAX_SITES)}});
+}
+
+void LaneContact::on_exec() {
+  withdraw_offer();
+  libraries_.clear();
+  requests_ = vain_offers_ = 0;
+  next_check_ = {};
+}
+
+void LaneContact::find_lanes(int thread, bool is_new) {
+  const size_t before = lanes_->size();
+  try {
+    lanes_->find(thread, std::exchange(has_looked_, true) || is_new);
+  } catch (const Error&) {
+    return;  // the look at its files has said why
+  }
+  lanes_->answer_forks();
+  if (lanes_->size() == before) return;
+  withdraw_offer();
+  vain_offers_ = 0;
+  next_check_ = {};
+}
+
+void LaneContact::on_request(bool is_settled) {
+  const Clock::time_point now = Clock::now();
+  const bool is_busy = ++requests_ >= requests_of_a_busy_process;
+  if (!(is_settled || is_busy) || is_offering() || libraries_.empty() || now < next_check_ ||
+      lanes_->size() >= ProcessLanes::max_lanes)
+    return;
+  // A process that cannot make a lane asks for ever.
+  next_check_ = now + offer_life * (1U << std::min(vain_offers_++, 9U));
+  is_sandboxed_ = !lanes_->is_safe();
+  if (is_sandboxed_) return;
+  offered_ = now;
+  for (const auto& [inode, library] : libraries_) {
+    try {
+      if (version_of(library.file).modified_ns == library.version.modified_ns)
+        std::ranges::move(programs_.link(library.file, pid_, {&library.offer, 1}),
+                          std::back_inserter(offer_));
+    } catch (const Error&) {
+      continue;  // its events go on trapping
+    }
+  }
+}
+
+void LaneContact::withdraw_offer() {
+  if (is_offering()) closer_.close_first(std::exchange(offer_, {}));
+}
+
+void LaneContact::keep_house() {
+  if (Clock::now() - offered_ > offer_life) withdraw_offer();
+  lanes_->answer_forks();
+}
+
+std::optional<Notice> LaneContact::notice() const {
+  if (!is_sandboxed_ || requests_ < requests_of_a_busy_process) return std::nullopt;
+  return Notice{
+      pid_, "lane_refused",
+      "its events trap, because its seccomp filter might kill it for making a lane; if the "
+      "filter allows memfd_create, as those of container engines do, use --lane on"};
+}
+
+}  // namespace hookline

@@ -1,0 +1,144 @@
+#include "follow/lane_session.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "follow/findings.h"
+#include "follow/image.h"
+#include "kernel/rights.h"
+#include "plan/hook_rule.h"
+
+namespace hookline {
+namespace {
+
+// A thread that is about to fork can make no call to wake us, and waits for its answer.
+constexpr Nanoseconds polling_interval = std::chrono::milliseconds{2};
+
+}  // namespace
+
+LaneSession::LaneSession(const SessionSettings& settings)
+    : settings_{settings}, rules_{settings.lane, own_seccomp_filters()} {}
+
+void LaneSession::start(int pid) {
+  command_ = pid;
+  started_ = Clock::now();
+}
+
+bool LaneSession::Process::has_ended() const {
+  pollfd readable{handle.get(), POLLIN, 0};
+  return poll(&readable, 1, 0) == 1;
+}
+
+bool LaneSession::is_descendant(int pid) const {
+  for (int level = 0; level < 64 && pid > 1; ++level) {
+    if (pid == command_ || processes_.contains(pid)) return true;
+    pid = read_parent(pid);
+  }
+  return false;
+}
+
+void LaneSession::adopt(int pid, const Fd& lane) {
+  catch_up();  // its number may be that of a process that has ended
+  if (!processes_.contains(pid)) {
+    processes_.emplace(pid, Process{++last_order_,
+                                    pid == command_ ? started_ : Clock::now(),
+                                    Fd{syscall(SYS_pidfd_open, pid, 0)},
+                                    {rules_, pid}});
+  }
+  Process& process = processes_.at(pid);
+  process.command = launch_of(read_start_up(pid), "", settings_.adapters).command;
+  process.container = read_container(pid).value_or(Container{});
+  process.lanes.adopt(lane);
+}
+
+std::vector<int> LaneSession::descriptors() const {
+  std::vector<int> all;
+  all.reserve(processes_.size());
+  for (const auto& [pid, process] : processes_) all.push_back(process.handle.get());
+  return all;
+}
+
+Clock::time_point LaneSession::next_deadline() const {
+  return Clock::now() + (processes_.empty() ? std::chrono::seconds{1} : polling_interval);
+}
+
+void LaneSession::catch_up() {
+  for (auto entry = processes_.begin(); entry != processes_.end();) {
+    auto& [pid, process] = *entry;
+    if (process.has_ended()) {
+      report_on(pid, process);
+      entry = processes_.erase(entry);
+      continue;
+    }
+    if (!process.lanes.answer_forks()) {
+      notices_.add(
+          {pid, "children_not_counted",
+           "it forked under a seccomp filter, which might kill a child for making a lane; if "
+           "the filter allows memfd_create and Unix sockets, use --lane on"});
+    }
+    ++entry;
+  }
+}
+
+const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const HookSchema& hook) {
+  const Adapter* adapter = find_adapter(settings_.adapters, runtime);
+  EventRule event = adapter != nullptr ? rule_for(hook, *adapter) : rule_for(hook);
+  if (event.bridged && !is_standard_event(event.name)) return nullptr;
+  offered_events_.insert(event.name);
+  if (!settings_.selection.wants(event)) return nullptr;
+  if (!hook.has(HOOKLINE_HOOK_HAS_LANE)) {
+    notices_.add(
+        {pid, "event_unavailable",
+         fmt::format("{} is not counted in code that was built with headers from before the "
+                     "lane; build it again, or use sudo",
+                     event.name)});
+    return nullptr;
+  }
+  settings_.selection.drop_unwanted_labels(event);
+  return &*events_.insert(std::move(event)).first;
+}
+
+void LaneSession::report_on(int pid, Process& process) {
+  for (const std::string& runtime : process.lanes.runtimes()) {
+    const bool is_known =
+        find_adapter(settings_.adapters, runtime) != nullptr || runtime == own_hooks_runtime;
+    ProcessReport report{pid, process.command, runtime, process.container.id,
+                         seconds_of(Clock::now() - process.since)};
+    std::vector<Notice> notices;
+    process.lanes.add_to(report, notices,
+                         {[&](const HookSchema& hook) { return rule_of(pid, runtime, hook); },
+                          settings_.selection, settings_.kernel.max_rows, false, true});
+    for (Notice& notice : notices) notices_.add(std::move(notice));
+    if (!is_known) report.runtime = own_hooks_runtime;
+    reports_.emplace(process.order, std::move(report));
+  }
+}
+
+Snapshot LaneSession::finish(const std::string& why) {
+  Snapshot snapshot{seconds_of(Clock::now() - started_), "none", {}, {}};
+  catch_up();
+  for (auto& [pid, process] : processes_) {
+    report_on(pid, process);
+    if (process.handle)
+      notices_.add(
+          {pid, "still_running", "it outlived the command, and its later events are not counted"});
+  }
+  for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
+  notices_.add(
+      {0, "lane_only",
+       fmt::format("only the fast lane was read, so these were not seen: HotSpot, Ruby, PHP and "
+                   "CPython's own probes; programs that do not link hookline::runtime; and "
+                   "processes that are sandboxed, made by clone, or started with a cleared "
+                   "environment. The cause: {}",
+                   why)});
+  if (snapshot.processes.empty()) {
+    notices_.add({0, "nothing_seen", "nothing was seen, because no process had a lane"});
+  } else {
+    explain_silence(snapshot, settings_.selection, offered_events_, notices_);
+  }
+  snapshot.notices = notices_.list();
+  return snapshot;
+}
+
+}  // namespace hookline

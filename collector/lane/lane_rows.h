@@ -1,0 +1,31 @@
+// Turns a lane's records, which are for each thread and hook, into a report's rows and call paths.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_set>
+
+#include "lane/records.h"
+#include "plan/selection.h"
+#include "report/snapshot.h"
+
+namespace hookline {
+
+struct LaneReading {
+  // Null for a hook that this collector does not report. The rule may lack some of its labels.
+  std::function<const EventRule*(const HookSchema&)> rule_for;
+  const Selection& selection;
+  std::uint32_t max_rows;  // of one event
+  bool fixed_buckets;
+  bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
+};
+
+// By event, the hashes of the labels that have a row of their own. Kept from one reading to the
+// next, so that no count moves to the overflow row.
+using AdmittedRows = std::map<std::string, std::unordered_set<std::uint64_t>>;
+
+ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,
+                           AdmittedRows& admitted);
+
+}  // namespace hookline

@@ -1,0 +1,33 @@
+#include "plan/lane_sites.h"
+
+namespace hookline {
+namespace {
+
+PlannedSite telling_site(const ProbeSite& site, hl_change change) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset};
+  planned.description.action = HL_TELL;
+  planned.description.test_value = change;
+  return planned;
+}
+
+}  // namespace
+
+void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) {
+  if (settings.use == LaneUse::never || file.machine != this_machine) return;
+  for (PlannedSite& site : plan.sites) {
+    // An adapter may name a hook's probe too, and the lane knows nothing of its rule.
+    if (!plan.events[site.event].from_hook || !file.twinned.contains(site.offset)) continue;
+    site.offset += HOOKLINE_TWIN_DISTANCE;
+    site.semaphore_offset += offsetof(hookline_gate, lane);
+  }
+  if (file.lane_controls.empty()) return;
+  std::vector<PlannedSite> sites{
+      telling_site(file.lane_controls.at(lane::made_lane), HL_MADE_LANE),
+      telling_site(file.lane_controls.at(lane::wants_lane), HL_WANTS_LANE)};
+  if (settings.times_every_call)
+    sites.push_back(telling_site(file.lane_controls.at(lane::time_all), HL_WANTS_LANE));
+  plan.sites.insert(plan.sites.begin(), sites.begin(), sites.end());
+  plan.lane_offer = file.lane_controls.at(lane::offer);
+}
+
+}  // namespace hookline
