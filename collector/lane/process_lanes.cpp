@@ -127,6 +127,10 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
                                  admitted_[report.runtime]));
     });
     if (damage.empty()) damage = lane.damage;
+    // A lane has no record of a hook that never fired.
+    for (Row& row : report.rows) {
+      if (row.count == 0 && report.runtime == own_hooks_runtime) row.trapped = 0;
+    }
   }
   if (damage.empty()) return;
   report.rows.clear();

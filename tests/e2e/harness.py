@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "bin/hookline"
-RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--export-dynamic-symbol=hookline_module_loaded"]
+RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded"]
 INCLUDES = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
 PYTHON = "/usr/bin/python3"  # Debian's build has the probes
 BACKENDS = ["auto", "perf"]

@@ -31,7 +31,7 @@ def test_an_agent_that_wants_calls_keeps_the_runtime_interpreting():
 
 
 def test_the_log_writes_every_type_and_any_bytes_as_json(build):
-    runtime = [*RUNTIME, "-Wl,--undefined=hookline_module_loaded", "-lstdc++"]
+    runtime = [*RUNTIME,  "-lstdc++"]
     env = {"HOOKLINE_AGENTS": f"{LOG}=form::numbers,form::others,app::view"}
     numbers, others = lines_of(execute(build("every_form.c", *runtime), env=env, status=1).stderr)
     assert numbers[1] == {"small": -8, "port": 65535, "negative": -1, "big": 2**64 - 1, "flag": True, "colour": 1}

@@ -1,0 +1,382 @@
+"""The fast lane: how it starts and ends, what it counts, and what it survives."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+import test_counting
+from harness import HOOKLINE, NO_LOSS, RUNTIME, Report, account_in, ask, execute, maps_in, need, start, wait_until
+from serving import Namespace
+
+METHODS = ["--methods"]
+NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+
+
+@pytest.fixture
+def cases(build):
+    return build("cases.c", *RUNTIME, "-lstdc++")
+
+
+@pytest.fixture
+def runtime(build):
+    return build("lane.c", *RUNTIME, "-lstdc++")
+
+
+class Unprivileged:
+    """`hookline run` as a user with no rights at all."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "report.json"
+
+    def command(self, *command, options=()):
+        cache = f"HOOKLINE_CACHE_DIR={self.folder}/cache"
+        return [*NOBODY, "env", cache, self.folder / "hookline", "run", "--json", self.path, *options, "--", *command]
+
+    def run(self, *command, options=(), **settings):
+        result = execute(*self.command(*command, options=options), cwd=self.folder, **settings)
+        report = Report(self.path, result.stdout, result.stderr)
+        assert "CAP_BPF" in report.notice("lane_only") and report.json["backend"] == "none"
+        report.codes.remove("lane_only")
+        return report
+
+
+@pytest.fixture
+def nobody(root, public_folder):
+    need("setpriv")
+    folder = public_folder / "nobody"
+    if not folder.exists():
+        folder.mkdir()
+        shutil.copy(HOOKLINE, folder)
+        shutil.chown(folder, "nobody")
+    return Unprivileged(folder)
+
+
+@pytest.fixture(params=["hookline", "nobody"])
+def anybody(request):
+    return request.getfixturevalue(request.param)
+
+
+def running(runtime, *commands):
+    target = start(runtime)
+    for command in ("nothing", *commands):
+        ask(target, command)
+    return target
+
+
+def lane_kibibytes(pid):
+    """None if it has no lane."""
+    found = re.search(r"memfd:hookline-lane.*?Rss:\s*(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.DOTALL)
+    return found and int(found[1])
+
+
+def call_until_in_lane(target):
+    """Returns the number of calls that it took."""
+    made = []
+    wait_until(lambda: made.append(ask(target, "calls 400")) or lane_kibibytes(target.pid) not in (None, 4))
+    return 400 * len(made)
+
+
+def paths_of(report, event="method"):
+    return {row["path"] for row in report.rows(event)}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        test_counting.test_a_hot_hook_is_trapped_only_when_asked,
+        test_counting.test_durations_lie_between_the_targets_own_clocks,
+        test_counting.test_an_abandoned_span_gets_no_duration_and_steals_none,
+        test_counting.test_a_label_at_the_end_takes_the_begins_amount_with_it,
+        test_counting.test_labels_past_the_cap_go_to_the_overflow_row,
+        test_counting.test_text_of_any_length_and_any_bytes_stays_text,
+    ],
+)
+def test_the_lane_reports_what_traps_would(anybody, cases, check):
+    check(anybody, cases)
+
+
+def test_every_field_type_is_the_same_by_either_path(hookline, build):
+    program = build("every_form.c", *RUNTIME, "-lstdc++")
+    reports = [hookline.run(program, options=["--events", "*", "--lane", use], status=2) for use in ("auto", "off")]
+    rows = [report.processes[0]["events"] for report in reports]
+    assert [{row["path"] for row in events} for events in rows] == [{"lane"}, {"uprobe"}]
+    by_lane, by_traps = (sorted(str([row["name"], row["labels"], row["count"], row.get("sums")]) for row in events) for events in rows)
+    assert by_lane == by_traps and reports[0].count("form.twelve") == 1
+
+
+def test_spans_past_the_limit_of_open_ones_are_a_loss(hookline, cases):
+    report = hookline.run(cases, "threads")
+    row = report.row("app.work")
+    assert (row["count"], row["sums"], report.lost) == (100_000, {"bytes": 200_000}, {**NO_LOSS, "unpaired": 20_000 - 16_384})
+
+
+def test_a_hundred_million_calls_on_several_threads_are_exact(anybody, runtime):
+    report = anybody.run(runtime, "threads 25000000 4", options=METHODS)
+    assert report.by_label("method", "method") == {"branch": 25_000_000, "leaf": 75_000_000}
+    assert (paths_of(report), report.lost, report.codes) == ({"lane"}, NO_LOSS, set())
+    assert all(0 < row["timed_fraction"] < 1 and "trapped" not in row for row in report.rows("method"))
+
+
+def test_every_call_is_timed_on_request(anybody, runtime):
+    report = anybody.run(runtime, "calls 400000", options=[*METHODS, "--timing", "all"])
+    assert report.count("method") == 400_000 and not any("timed_fraction" in row for row in report.rows("method"))
+
+
+@pytest.mark.parametrize("rounds, microseconds", [(100, 200), (20_000, 3)])
+def test_total_and_self_time_match_the_targets_own_clock(hookline, runtime, rounds, microseconds):
+    report = hookline.run(runtime, f"timed {rounds} {microseconds}", options=METHODS)
+    own = {name: nanoseconds / 1e9 for name, nanoseconds in account_in(report.stdout).items()}
+    outer, inner = (report.row("method", method=name) for name in ("outer", "inner"))
+    assert 3e-6 * rounds * microseconds <= outer["seconds"] <= own["outer"] * 1.001
+    assert 2e-6 * rounds * microseconds <= inner["seconds"] == inner["self_seconds"] <= own["inner"] * 1.001
+    assert outer["self_seconds"] == pytest.approx(outer["seconds"] - inner["seconds"], abs=1e-8)
+
+
+@pytest.mark.parametrize("depth, untimed", [(10, 0), (5_000, 0), (70_000, 70_000 - 65_535)])
+def test_recursion_counts_its_time_once_at_any_depth(hookline, runtime, depth, untimed):
+    report = hookline.run(runtime, f"recursion {depth} 20000", options=METHODS)
+    rows, elapsed = report.rows("method"), account_in(report.stdout)["elapsed"] / 1e9
+    assert (report.by_label("method", "method"), report.lost["unpaired"]) == ({"odd": depth // 2, "even": depth // 2}, untimed)
+    assert all(0.02 <= row["seconds"] <= elapsed * 1.001 for row in rows)
+    assert sum(row["self_seconds"] for row in rows) == pytest.approx(report.row("method", method="even")["seconds"], rel=1e-3)
+
+
+def test_counts_and_times_hold_when_the_paths_run_out(hookline, runtime):
+    report = hookline.run(runtime, "many_paths 19", options=METHODS)
+    assert (report.by_label("method", "method"), report.lost) == ({"left": 2**19 - 1, "right": 2**19 - 1}, NO_LOSS)
+    rows, elapsed = report.rows("method"), account_in(report.stdout)["elapsed"] / 1e9
+    assert max(row["seconds"] for row in rows) <= sum(row["self_seconds"] for row in rows) <= elapsed * 1.001
+
+
+def test_methods_past_a_full_lane_go_to_the_overflow_row(hookline, runtime):
+    report = hookline.run(runtime, "many_methods 120000 250", "relay 400 1", options=[*METHODS, "--max-rows", 200_000])
+    assert report.count("method", overflow="true") > 20_000
+    assert report.count("method") + report.lost["map_full"] == 120_400
+
+
+def test_a_call_that_outlives_its_caller_is_timed_only_if_it_ends(hookline, runtime, tmp_path):
+    report = hookline.run(runtime, "disorder", options=["--folded", tmp_path / "folded"])
+    assert report.row("method", method="coroutine")["seconds"] >= 0.01
+    assert (report.row("method", method="left by longjmp")["timed_fraction"], report.lost["unpaired"]) == (0, 1)
+    assert re.search(r"(?m)^leaf \d+$", (tmp_path / "folded").read_text())
+
+
+def test_calls_in_a_signal_handler_are_counted_or_said_to_be_lost(anybody, runtime):
+    report = anybody.run(runtime, "interrupted 20000000", options=METHODS)
+    assert report.count("method", method="leaf") == 15_000_000
+    assert report.count("method", method="handler") + report.lost["map_full"] == account_in(report.stdout)["handler"] > 0
+    assert report.lost["map_full"] == 0 or isinstance(anybody, Unprivileged)
+
+
+def test_counts_survive_the_end_of_threads_and_a_crash(anybody, runtime):
+    report = anybody.run(runtime, "relay 400 3000", "crash", options=METHODS, status=128 + signal.SIGKILL)
+    assert (report.count("method"), report.lost) == (1_200_000, NO_LOSS)
+
+
+def test_a_forked_child_has_a_lane_of_its_own(anybody, runtime):
+    report = anybody.run(runtime, "calls 400", "worker 4000", "worker 8000", options=METHODS)
+    assert [report.count("method", process["pid"]) for process in report.processes] == [402, 4000, 8000]
+    assert (paths_of(report), report.codes) == ({"lane"}, set())
+
+
+def test_a_cloned_child_does_not_count_in_its_parents_lane(hookline, runtime):
+    report = hookline.run(runtime, "calls 400", "cloned_worker 4000", options=METHODS)
+    assert report.count("method", report.processes[0]["pid"]) == 400
+
+
+def test_each_program_of_a_process_counts(anybody, cases):
+    report = anybody.run("sh", "-c", f"exec {cases} exec_here {cases} ticks")
+    assert (report.by_label("app.tick", "who"), len(report.processes)) == ({"before": 5, "main": 1000}, 1)
+
+
+def test_a_plugin_counts_in_the_lane_of_its_program(anybody, cases, build):
+    report = anybody.run(cases, "load", build("tick_module.c", "-shared", "-fPIC", "-fvisibility=hidden", name="plugin.so"))
+    assert (report.count("build.tick"), paths_of(report, "build.tick")) == (1, {"lane"})
+
+
+def test_a_static_program_behind_a_wrapper_is_exact(anybody, build):
+    program = build("lane.c", *RUNTIME, "-lstdc++", "-static")
+    assert anybody.run("sh", "-c", f"{program} 'calls 4000'; true", options=METHODS).count("method") == 4000
+
+
+def test_runs_can_nest(hookline, runtime, tmp_path):
+    outer = hookline.run(HOOKLINE, "run", "--methods", "--json", tmp_path / "inner", "--", runtime, "worker 4000", options=METHODS)
+    assert outer.count("method") == Report(tmp_path / "inner", "", "").count("method") == 4001
+
+
+def test_the_program_keeps_its_lowest_descriptors(hookline, runtime):
+    assert hookline.run(runtime, "open_lowest", options=METHODS).stdout == "descriptor: 3\non\n"
+
+
+def test_a_limit_on_file_size_leaves_the_program_to_traps(hookline, runtime):
+    report = hookline.run("prlimit", "--fsize=100000", runtime, "calls 4000", options=METHODS)
+    assert (report.count("method"), paths_of(report)) == (4000, {"uprobe"})
+
+
+def test_a_program_that_enters_a_sandbox_lives_and_may_fork(anybody, runtime):
+    report = anybody.run(runtime, "sandbox", "calls 4000", "worker 400", options=METHODS)
+    assert report.count("method", report.processes[0]["pid"]) == 4001
+    assert report.codes & {"children_not_counted", "late_attach"}
+
+
+def test_a_program_that_loses_its_clock_lives(hookline, runtime):
+    assert hookline.run(runtime, "calls 400", "strict 40000", options=METHODS).count("method") == 40_401
+
+
+def test_there_is_no_lane_until_a_collector_comes_and_none_for_a_tracer_that_wants_none(hookline, runtime):
+    target = running(runtime, "calls 4000")
+    attached = hookline.attach(target.pid, options=[*METHODS, "--lane", "off", "--max-overhead", "off"])
+    ask(target, "calls 40000")
+    report = attached.report()
+    assert (report.count("method"), paths_of(report), lane_kibibytes(target.pid)) == (40_000, {"uprobe"}, None)
+
+
+def test_attaching_and_leaving_in_mid_run(each_backend, runtime):
+    target = running(runtime, "calls 4000")
+    for _ in range(2):
+        attached = each_backend.attach(target.pid, options=METHODS)
+        made = call_until_in_lane(target)
+        assert ask(target, "threads 4000000 3") == "on"
+        report = attached.report()
+        assert (report.count("method"), paths_of(report), report.lost, report.codes) == (made + 12_000_000, {"lane"}, NO_LOSS, set())
+        assert sum(row.get("trapped", 0) for row in report.rows("method")) <= made
+        wait_until(lambda: ask(target, "calls 4000") == "off")
+    assert lane_kibibytes(target.pid) < 100
+
+
+def test_a_busy_program_is_counted_between_its_own_two_counts(hookline, runtime):
+    target = running(runtime, "begin_load")
+    progress = lambda: int(ask(target, "tell_progress").split()[0])
+    before = progress()
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    first = progress()
+    wait_until(lambda: progress() > first + 10_000_000)
+    last = progress()
+    report = attached.report()
+    assert last - first - 1 <= report.count("method") <= progress() - before + 1
+    assert paths_of(report) == {"lane"}
+
+
+def test_bpftrace_a_listener_and_three_collectors_share_a_hook(hookline, runtime, tmp_path):
+    need("bpftrace")
+    target = running(shutil.copy(runtime, tmp_path))
+    options = [*METHODS, "--max-overhead", "off"]
+    first = hookline.attach(target.pid, options=options)
+    made = call_until_in_lane(target)
+    second = hookline.attach(target.pid, options=options)
+    by_traps = hookline.attach(target.pid, options=[*options, "--lane", "off"])
+    probe = f"usdt:{tmp_path}/lane:vm:method"
+    program = f'{probe}_begin {{ @[str(arg0)] = count(); }} {probe}_end {{ @ends = count(); }} i:ms:50 {{ printf("ready\\n"); }}'
+    tracer = start("bpftrace", "-B", "line", "-p", target.pid, "-e", program)
+    wait_until(lambda: tracer.stdout.readline() == "ready\n")
+    assert ask(target, "listen_and_call 40000") == "40000 on"
+    tracer.send_signal(signal.SIGINT)
+    assert maps_in(tracer.communicate()[0]) == {"[branch]": 10_000, "[leaf]": 30_000, "ends": 40_000}
+    reports = [by_traps.report(), first.report()]
+    ask(target, "calls 400")
+    reports.append(second.report())
+    assert [(report.count("method"), report.lost) for report in reports] == [(count, NO_LOSS) for count in (40_000, made + 40_000, 40_400)]
+
+
+def test_killing_the_collector_turns_the_hook_off(hookline, runtime):
+    target = running(runtime)
+    attached = hookline.attach(target.pid, options=METHODS)
+    call_until_in_lane(target)
+    attached.process.kill()
+    wait_until(lambda: ask(target, "calls 400") == "off")
+
+
+def test_killing_an_unprivileged_collector_turns_the_hook_off(nobody, runtime):
+    collector = start(*nobody.command(runtime, options=METHODS))
+    assert ask(collector, "calls 400000") == "on"
+    collector.kill()
+    collector.wait()
+    assert [ask(collector, command) for command in ("calls 400", "worker 400")] == ["off", "off"]
+
+
+@pytest.mark.parametrize("filter_, use, path", [("sandbox", "auto", "uprobe"), ("harmless_filter", "on", "lane")])
+def test_a_sandboxed_process_gets_a_lane_only_on_request(hookline, runtime, filter_, use, path):
+    target = running(runtime, filter_)
+    attached = hookline.attach(target.pid, options=[*METHODS, "--lane", use, "--max-overhead", "off"])
+    made = call_until_in_lane(target) if path == "lane" else 0
+    assert ask(target, "calls 40000") == "on"
+    report = attached.report()
+    assert (report.count("method"), paths_of(report)) == (made + 40_000, {path})
+    assert ("--lane on" in report.notice("lane_refused")) == (path == "uprobe")
+
+
+@pytest.mark.parametrize("offset, word", [(0, 7), (32, 2**31), (4096, 5000), (4104, 0)])
+def test_garbage_in_a_lane_costs_only_that_process_its_rows(anybody, runtime, offset, word):
+    report = anybody.run("sh", "-c", f"{runtime} 'calls 400' 'poke {offset} {word}'; {runtime} 'calls 800'", options=METHODS)
+    assert [report.count("method", process["pid"]) for process in report.processes] == [0, 800]
+    assert report.processes[0]["events"] == [] and "garbage" in report.notice("bad_lane")
+
+
+@pytest.mark.parametrize("size, sealed, cause", [(2**25, 0, "not memory that is sealed"), (0, 1, "shrunk"), (8192, 1, "8192 bytes")])
+def test_a_shrunken_lane_is_refused(hookline, runtime, size, sealed, cause):
+    report = hookline.attach(running(runtime, f"forge {size} {sealed}").pid, options=METHODS).report()
+    assert cause in report.notice("bad_lane") and not report.rows("method")
+
+
+def test_a_lane_of_an_unknown_version_is_refused(hookline, runtime):
+    target = running(runtime)
+    attached = hookline.attach(target.pid, options=METHODS)
+    call_until_in_lane(target)
+    attached.report()
+    ask(target, "poke 4 9")
+    assert "version 9, which needs a newer hookline" in hookline.attach(target.pid, options=METHODS).report().notice("bad_lane")
+
+
+def test_a_lane_outlives_its_descriptor(hookline, runtime):
+    target = running(runtime)
+    first = hookline.attach(target.pid, options=METHODS)
+    made = call_until_in_lane(target)
+    ask(target, "close_descriptors")
+    second = hookline.attach(target.pid, options=METHODS)
+    ask(target, "calls 4000")
+    assert (first.report().count("method"), second.report().count("method")) == (made + 4000, 4000)
+
+
+@pytest.mark.parametrize("strategy", ["per-process", "per-file"])
+def test_serve_exports_the_lane(root, runtime, tmp_path, strategy):
+    space = Namespace()
+    target = space.start(shutil.copy(runtime, tmp_path))
+    ask(target, "nothing")
+    server = space.serve("--exe", tmp_path / "lane", "--attach", strategy, "--max-overhead", "off", *METHODS)
+    ask(target, "calls 40000000")
+    assert server.scrape().by_label("hookline_method_calls_total", "method") == {"branch": 10_000_000, "leaf": 30_000_000}
+    ask(target, "calls 400")
+    ask(target, "crash")
+    assert server.scrape().total("hookline_method_calls_total") == 40_000_400
+
+
+def test_the_metrics_have_the_lanes_spans_in_their_own_buckets(root, cases, tmp_path):
+    space = Namespace()
+    target = space.start(shutil.copy(cases, tmp_path), "obey")
+    ask(target, "?")
+    server = space.serve("--exe", tmp_path / "cases", "--max-overhead", "off")
+    ask(target, "t10000000")
+    ask(target, "d")
+    metrics = server.scrape()
+    buckets = {labels["le"]: count for labels, count in metrics.series("hookline_app_work_duration_seconds_bucket", what="outer")}
+    assert (metrics.total("hookline_app_tick_total"), buckets["0.025"], buckets["10"]) == (10_000_000, 0, 1)
+
+
+def test_without_rights_the_report_says_what_it_cannot_see(nobody, build):
+    report = nobody.run(build("cases.c"), "ticks")
+    assert report.codes == {"nothing_seen"} and "hookline::runtime" in report.notice("lane_only")
+    need("ruby")
+    assert "needs CAP_BPF" in execute(*nobody.command("ruby", "-e", "1"), status=125).stderr
+
+
+def test_without_rights_the_command_keeps_its_status_and_gets_signals(nobody, runtime):
+    assert nobody.run("sh", "-c", "exit 7", status=7).processes == []
+    collector = start(*nobody.command(runtime, options=METHODS))
+    ask(collector, "calls 400")
+    collector.terminate()
+    assert collector.wait() == 128 + signal.SIGTERM
+    assert Report(nobody.path, "", "").count("method") == 400
