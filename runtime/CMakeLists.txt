@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/lane/*.cpp)
 add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
-target_include_directories(hookline_runtime_objects PRIVATE include src)
+target_include_directories(hookline_runtime_objects PRIVATE include)
 target_link_libraries(hookline_runtime_objects PRIVATE hookline::probes)
 set_target_properties(hookline_runtime_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON

@@ -263,13 +263,15 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
   if (!hooks_whole)
     sites.reject("section .note.hookline is malformed, and its later hooks are lost");
   sites.find_twins(probes_with_lane(result.hooks, before_the_lane));
-  elf.for_each_note(".note.hookline.lane", max_note_bytes, [&](const ElfNote& note) {
-    if (note.owner != HOOKLINE_NOTE_OWNER) return;
-    if (note.type == HOOKLINE_LANE_VERSION) return sites.add_lane_controls(note.body);
-    sites.reject(fmt::format(
-        "its lane has version {}, which needs a newer hookline, so its events trap", note.type));
-    result.twinned.clear();
-  });
+  const bool lane_whole =
+      elf.for_each_note(".note.hookline.lane", max_note_bytes, [&](const ElfNote& note) {
+        if (note.owner != HOOKLINE_NOTE_OWNER) return;
+        if (note.type == HOOKLINE_LANE_VERSION) return sites.add_lane_controls(note.body);
+        sites.reject(
+            fmt::format("its lane has version {}, which needs a newer hookline, so its events trap",
+                        note.type));
+      });
+  if (!lane_whole) sites.reject("section .note.hookline.lane is malformed, so its events trap");
   return result;
 }
 

@@ -18,7 +18,7 @@ constexpr Nanoseconds polling_interval = std::chrono::milliseconds{2};
 }  // namespace
 
 LaneSession::LaneSession(const SessionSettings& settings)
-    : settings_{settings}, rules_{settings.lane, own_seccomp_filters()} {}
+    : settings_{settings}, rules_{settings.lane, settings.adapters, own_seccomp_filters()} {}
 
 void LaneSession::start(int pid) {
   command_ = pid;
@@ -101,8 +101,6 @@ const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const
 
 void LaneSession::report_on(int pid, Process& process) {
   for (const std::string& runtime : process.lanes.runtimes()) {
-    const bool is_known =
-        find_adapter(settings_.adapters, runtime) != nullptr || runtime == own_hooks_runtime;
     ProcessReport report{pid, process.command, runtime, process.container.id,
                          seconds_of(Clock::now() - process.since)};
     std::vector<Notice> notices;
@@ -110,7 +108,7 @@ void LaneSession::report_on(int pid, Process& process) {
                          {[&](const HookSchema& hook) { return rule_of(pid, runtime, hook); },
                           settings_.selection, settings_.kernel.max_rows, false, true});
     for (Notice& notice : notices) notices_.add(std::move(notice));
-    if (!is_known) report.runtime = own_hooks_runtime;
+
     reports_.emplace(process.order, std::move(report));
   }
 }

@@ -67,7 +67,8 @@ Session::Session(const SessionSettings& settings, SessionHooks hooks)
                catalog_,
                linker_,
                closer_,
-               {settings.lane, settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0}} {
+               {settings.lane, settings.adapters,
+                settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0}} {
   if (settings.budget) governor_.emplace(*settings.budget, tracing_, closer_, targets_);
 }
 

@@ -10,7 +10,6 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "plan/adapter.h"
 
 namespace hookline {
 namespace {
@@ -65,7 +64,6 @@ LaneFile::LaneFile(const Fd& file) {
   words_ = map_shared<std::uint64_t>(file, size, PROT_READ);
   runtime_.assign(header_->runtime, sizeof header_->runtime);
   runtime_.resize(std::strlen(runtime_.c_str()));
-  if (runtime_.empty()) runtime_ = own_hooks_runtime;
 }
 
 LaneWords LaneFile::copy() const {

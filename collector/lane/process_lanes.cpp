@@ -48,7 +48,8 @@ void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
     if (lanes_.size() > max_lanes)
       throw Error{"the process has had more than {}, the limit", max_lanes};
     if (!file) throw Error{"the process has closed its descriptor (needs CAP_CHECKPOINT_RESTORE)"};
-    lane.runtime = lane.file.emplace(file).runtime();
+    const Adapter* adapter = find_adapter(rules_.adapters, lane.file.emplace(file).runtime());
+    if (adapter != nullptr && !adapter->bridge.empty()) lane.runtime = adapter->runtime;
     if (!was_watching && !lane.file->is_unread()) lane.baseline = lane.file->copy();
     lane.file->open(rules_.clock.setting());
   });

@@ -14,6 +14,7 @@ namespace hookline {
 // What the lanes of all processes share.
 struct LaneRules {
   LaneSettings settings;
+  const std::vector<Adapter>& adapters;
   unsigned safe_filters;  // the seccomp filters that every process has inherited from the collector
   LaneClock clock{};
 };

@@ -149,7 +149,8 @@ def test_a_process_that_may_not_be_read_names_the_right(root, build):
 
 def test_a_filter_that_denies_bpf_is_named(root, build):
     filtered = [build("cases.c"), "exec_without_bpf"]
-    assert "a seccomp filter" in refusal("run", "--", "true", status=125, through=filtered)
+    assert "a seccomp filter" in refusal("run", "--lane", "off", "--", "true", status=125, through=filtered)
+    assert "a seccomp filter" in execute(*filtered, HOOKLINE, "run", "--", "true").stderr.replace("\n ", "")
     assert "a seccomp filter" in execute(*filtered, HOOKLINE, "doctor", status=1).stdout
 
 

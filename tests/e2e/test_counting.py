@@ -33,7 +33,7 @@ def test_the_standard_hooks_are_reported_under_the_standard_names(each_backend):
     report = each_backend.run(BUILD / "bin/tiny_vm", options=["--methods"])
     calls, _, collections, _ = report.stdout.split()
     assert (report.count("method"), report.count("gc"), report.count("gc_pause")) == (int(calls), *[int(collections)] * 2)
-    assert report.row("class_load") == {"name": "class_load", "labels": {}, "count": 2}
+    assert report.row("class_load") == {"name": "class_load", "labels": {}, "count": 2, "path": "uprobe"}
     assert report.row("gc")["sums"]["freed_bytes"] > 0
 
 

@@ -66,7 +66,7 @@ def test_a_listener_on_arm64_hears_the_program_and_its_modules(tmp_path):
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
     for name in ("library.so", "plugin.so"):
         execute("aarch64-linux-gnu-gcc", "-shared", "-fPIC", *INCLUDES, PROGRAMS / "tick_module.c", "-o", tmp_path / name)
-    sources = [*PROGRAMS.parents[2].glob("runtime/src/*.cpp"), *(PROGRAMS / f"tick_{name}" for name in ("main.cpp", "other.cpp", "in_c.c"))]
+    sources = [*PROGRAMS.parents[2].glob("runtime/src/**/*.cpp"), *(PROGRAMS / f"tick_{name}" for name in ("main.cpp", "other.cpp", "in_c.c"))]
     flags = ["-std=c++20", "-DWITH_MODULES", "-Wl,--export-dynamic-symbol=hookline_module_loaded"]
     execute("aarch64-linux-gnu-g++", *flags, *INCLUDES, *sources, tmp_path / "library.so", "-o", tmp_path / "a")
     output = execute("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "a", tmp_path / "plugin.so").stdout

@@ -1,8 +1,8 @@
-#include "lane/calls.h"
+#include "calls.h"
 
 #include <algorithm>
 
-#include "lane/launcher.h"
+#include "launcher.h"
 
 namespace hookline::lane {
 namespace {

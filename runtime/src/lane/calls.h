@@ -5,7 +5,7 @@
 // sample stands for the calls in the gap before it, which was chosen without knowing them.
 #pragma once
 
-#include "lane/rows.h"
+#include "rows.h"
 
 namespace hookline::lane {
 

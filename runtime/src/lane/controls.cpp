@@ -1,7 +1,9 @@
-#include "lane/controls.h"
+#include "controls.h"
 
 #include <hookline/detail/preprocessor.h>
 #include <hookline/layout.h>
+
+extern "C" __attribute__((weak, visibility("hidden"))) const char hookline_runtime_name[24] = "";
 
 // They lie among the hooks' sites and gates, which have pages of their own. They have no USDT
 // note, so that a tracer that takes every probe cannot make the offer.

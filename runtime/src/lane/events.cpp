@@ -1,8 +1,8 @@
-#include "lane/events.h"
+#include "events.h"
 
 #include <span>
 
-#include "lane/rows.h"
+#include "rows.h"
 
 namespace hookline::lane {
 

@@ -1,7 +1,7 @@
 // Counts and times every hook but vm::method. Its spans may end in any order, and all are timed.
 #pragma once
 
-#include "lane/thread.h"
+#include "thread.h"
 
 namespace hookline::lane {
 

@@ -1,10 +1,10 @@
 // The two functions that hooks call.
-#include "lane/lane.h"
+#include "lane.h"
 
-#include "lane/calls.h"
-#include "lane/events.h"
-#include "lane/launcher.h"
-#include "modules.h"
+#include "../modules.h"
+#include "calls.h"
+#include "events.h"
+#include "launcher.h"
 
 namespace hookline::lane {
 namespace {

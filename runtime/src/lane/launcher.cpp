@@ -1,4 +1,4 @@
-#include "lane/launcher.h"
+#include "launcher.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -16,8 +16,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "lane/rows.h"
-#include "modules.h"
+#include "../modules.h"
+#include "rows.h"
 
 #pragma weak dlopen
 #pragma weak dladdr

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "lane/controls.h"
-#include "lane/memory.h"
+#include "controls.h"
+#include "space.h"
 
 namespace hookline::lane {
 

@@ -1,11 +1,11 @@
-#include "lane/rows.h"
+#include "rows.h"
 
 #include <algorithm>
 #include <cstring>
 #include <optional>
 #include <span>
 
-#include "modules.h"
+#include "../modules.h"
 
 namespace hookline::lane {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "lane/thread.h"
+#include "thread.h"
 
 namespace hookline::lane {
 

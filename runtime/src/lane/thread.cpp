@@ -1,4 +1,4 @@
-#include "lane/thread.h"
+#include "thread.h"
 
 #include <pthread.h>
 
@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "lane/calls.h"
+#include "calls.h"
 
 namespace hookline::lane {
 namespace {

@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "lane/memory.h"
+#include "space.h"
 
 namespace hookline::lane {
 

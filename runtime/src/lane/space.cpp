@@ -1,4 +1,4 @@
-#include "lane/memory.h"
+#include "space.h"
 
 #include <fcntl.h>
 #include <hookline/layout.h>
@@ -11,8 +11,9 @@
 #include <cerrno>
 #include <cstring>
 
-// A module that links a copy of this library on behalf of a stock runtime defines this.
-extern "C" __attribute__((weak, visibility("hidden"))) const char hookline_runtime_name[];
+// A module that links a copy of this library on behalf of a stock runtime defines this. The default
+// is in controls.cpp, because gold gives an undefined weak symbol an address.
+extern "C" __attribute__((visibility("hidden"))) const char hookline_runtime_name[];
 
 namespace hookline::lane {
 
@@ -88,8 +89,8 @@ int open_file_once() {
     return -1;
   }
   header->version = HOOKLINE_LANE_VERSION;
-  if (const char* volatile name = hookline_runtime_name; name != nullptr)
-    std::memcpy(header->runtime, name, strnlen(name, sizeof header->runtime - 1));
+  std::memcpy(header->runtime, hookline_runtime_name,
+              strnlen(hookline_runtime_name, sizeof header->runtime - 1));
   header->chunks = chunks_taken = 1;
   __atomic_store_n(&header->magic, magic, __ATOMIC_RELEASE);
   memory->used = cache_line;
