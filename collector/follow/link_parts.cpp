@@ -58,6 +58,7 @@ void Link::require_same_file() const {
 }
 
 std::shared_ptr<const Closing> Link::rest(EventId event) {
+  has_rested_ = true;
   const auto own = parts_.find(event);
   if (own == parts_.end()) return hand_over_all_but(event);
   set_state(own->second, HL_SILENT);
@@ -114,8 +115,9 @@ bool Link::is_resting() const {
 }
 
 // When a link closes, the kernel takes its breakpoints out of every process that has no other.
+// A perf event does so by itself, at the first hit.
 void Link::free_children() {
-  if (is_per_file_ || thread_ != pid_ || !file_ || !is_open()) return;
+  if (is_per_file_ || is_by_perf() || !file_ || !is_open()) return;
   std::vector<size_t> sites;
   for (const auto& [event, part] : parts_) {
     if (!part.descriptors.empty()) sites.insert(sites.end(), part.sites.begin(), part.sites.end());

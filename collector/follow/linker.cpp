@@ -22,10 +22,8 @@ Link::Link(Linker& linker, const LinkRequest& request)
                           : request.owners.at(plan_->plan.events[site.event].runtime));
   }
   // Perf events are one for each site anyway.
-  const bool by_perf =
-      linker.programs_.backend() == Backend::perf || (!is_per_file_ && thread_ != pid_);
   parts_ = divide(sites, !linker.is_governed_ ? Division::none
-                         : by_perf            ? Division::every_event
+                         : is_by_perf()       ? Division::every_event
                                               : Division::hot_events);
   if (linker.is_governed_) {
     file_ = Fd{fcntl(request.file.get(), F_DUPFD_CLOEXEC, 0)};
@@ -69,6 +67,10 @@ void Link::silence() {
 void Link::close() {
   silence();
   linker_.closer_.close_on_threads();
+}
+
+bool Link::is_by_perf() const {
+  return linker_.programs_.backend() == Backend::perf || (!is_per_file_ && thread_ != pid_);
 }
 
 bool Link::fits(const FileVersion& other) const {

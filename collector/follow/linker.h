@@ -66,7 +66,9 @@ class Link : public std::enable_shared_from_this<Link> {
   // Takes the breakpoints out of children that have inherited them, and have no link.
   void free_children();
 
+  [[nodiscard]] bool is_by_perf() const;
   [[nodiscard]] bool is_resting() const;
+  [[nodiscard]] bool has_rested() const { return has_rested_; }
   [[nodiscard]] bool is_handing_over() const { return yielding_.has_value(); }
 
   // Less than 1 where several events are on one site.
@@ -105,6 +107,7 @@ class Link : public std::enable_shared_from_this<Link> {
   std::optional<Part> yielding_;  // while other parts take its sites over
   std::shared_ptr<const Closing> yielded_;
   Fd file_;  // under a governor
+  bool has_rested_ = false;
   Clock::time_point since_;
   int watch_ = -1;
   Fd unwatched_file_;  // when the user has no watch left

@@ -77,6 +77,7 @@ void Session::enter_scope() {
     Target& target = follow(pid);
     require_process(pid);  // had it ended before it was followed, nobody would tell
     target.look(Moment::named);
+    if (governor_) governor_->catch_up();
   }
   renew_mark();
   scan(Moment::found);
@@ -122,6 +123,7 @@ void Session::start() {
   for (auto& [pid, target] : targets_) target.lanes().restart();
   started_ = Clock::now();
   next_housekeeping_ = started_ + housekeeping_interval;
+  if (governor_) governor_->start(started_);
   programs_.set_counting(true);
 }
 
@@ -261,6 +263,7 @@ void Session::scan(Moment moment) {
   for (const int pid : found) {
     if (Target* target = find(pid))
       moment == Moment::found ? target->look(moment) : target->on_change(now);
+    if (governor_ && moment == Moment::found) governor_->catch_up();
   }
 }
 
@@ -355,6 +358,7 @@ void Session::finish() {
   apply_changes();
   const Clock::time_point now = Clock::now();
   for (auto& [pid, target] : targets_) end(target, now);
+  if (governor_) governor_->finish();
   collect_ended(false);
 }
 

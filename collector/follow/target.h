@@ -82,6 +82,7 @@ class Target {
   [[nodiscard]] LaneContact& lane_contact() { return lane_contact_; }
   [[nodiscard]] ProcessLanes& lanes() { return *lane_contact_.lanes(); }
   [[nodiscard]] int pid() const { return pid_; }
+  [[nodiscard]] int parent() const { return parent_; }  // 0 if its fork was not seen
   [[nodiscard]] const std::map<InodeId, std::shared_ptr<Link>>& links() const { return links_; }
   [[nodiscard]] bool holds(const Link& link) const;
   [[nodiscard]] Clock::time_point since() const { return since_; }

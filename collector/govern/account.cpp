@@ -71,6 +71,12 @@ void Account::begin_spell() {
   switching_ = 0;
 }
 
+Account Account::successor() const {
+  Account next = *this;
+  next.balance_ = std::max(balance_, -credit_);
+  return next;
+}
+
 bool Account::is_idle(Clock::time_point now) const {
   return balance_ + budget_ * seconds_of(now - updated_) > 4 * credit_;
 }

@@ -36,6 +36,10 @@ class Account {
   // Lately, and by themselves.
   [[nodiscard]] bool exempt_events_exceed_budget() const { return exempt_load_ > credit_; }
 
+  // For the process that takes this one's place. It gets no new credit, and a debt of that much at
+  // most.
+  [[nodiscard]] Account successor() const;
+
   // Whether a new account would do as well.
   [[nodiscard]] bool is_idle(Clock::time_point now) const;
 

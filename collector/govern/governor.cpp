@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 constexpr Nanoseconds closing_poll_interval = 25ms;
 constexpr Nanoseconds freeing_interval = 50ms;
 constexpr Nanoseconds retry_interval = 1s;
-constexpr Nanoseconds upkeep_interval = 1s;
+constexpr Nanoseconds upkeep_interval = 200ms;
 constexpr Nanoseconds life_of_a_notice = 5min;  // in the metrics
 
 // Null if the link counts no such event for this process.
@@ -33,8 +33,13 @@ Governor::Governor(Budget budget, Tracing& tracing, Closer& closer,
       targets_{targets},
       meter_{tracing.programs} {}
 
+// A server that forks for each job would otherwise start every job on fresh credit.
 Governor::Payer& Governor::payer(int pid, Clock::time_point now) {
-  return payers_.try_emplace(pid, Payer{Account{budget_, now}}).first->second;
+  if (const auto known = payers_.find(pid); known != payers_.end()) return known->second;
+  const auto target = targets_.find(pid);
+  const auto left = left_by_children_.find(target == targets_.end() ? 0 : target->second.parent());
+  const Account account = left == left_by_children_.end() ? Account{budget_, now} : left->second;
+  return payers_.emplace(pid, Payer{account}).first->second;
 }
 
 void Governor::catch_up() {
@@ -114,6 +119,7 @@ void Governor::begin_rest(Link& link, const EventTicket& event, int pid) {
     std::shared_ptr<const Closing> closing = link.rest(static_cast<EventId>(event->first));
     rests_.push_back(
         {link.weak_from_this(), event, Clock::now(), {pid}, std::move(closing), bill.intensity()});
+    note_gaps(rests_.back(), link, rests_.back().since + 1ns);
   } catch (const Error& error) {
     next_try_ = now + retry_interval;
     note_failure(link, *event->key,
@@ -129,11 +135,13 @@ void Governor::pay_for_closing(Rest& rest, const Link& link) {
   Nanoseconds cost = closing->work();
   // A perf event loses its program at once, and its breakpoint much later, so the meter misses
   // that.
-  if (tracing_.programs.backend() == Backend::perf)
+  if (link.is_by_perf())
     cost += std::chrono::round<Nanoseconds>((closing->last_end() - rest.since) * rest.intensity);
   const Clock::time_point now = Clock::now();
-  for (const int pid : rest.payers) payer(pid, now).account.charge_switching(cost, now);
+  const Nanoseconds work_before = thread_cpu_time();
   for (const Subject* subject : subjects_on(link, *rest.event->key)) drop_cut_spans(rest, *subject);
+  cost += thread_cpu_time() - work_before;
+  for (const int pid : rest.payers) payer(pid, now).account.charge_switching(cost, now);
 }
 
 Clock::time_point Governor::end_of(const Rest& rest) const {
@@ -148,7 +156,9 @@ Clock::time_point Governor::end_of(const Rest& rest) const {
 // Returns false if it must go on.
 bool Governor::end_rest(Rest& rest, Link& link) {
   const EventRule& event = *rest.event->key;
-  if (link.is_handing_over() || tracing_.linker.is_behind()) {
+  // The kernel drops a process from its set before the number can be reused.
+  const bool has_ended = !link.is_per_file() && !tracing_.programs.followed().contains(link.pid());
+  if (has_ended || link.is_handing_over() || tracing_.linker.is_behind()) {
     rest.earliest_end = Clock::now() + closing_poll_interval;
     return false;
   }
@@ -164,7 +174,7 @@ bool Governor::end_rest(Rest& rest, Link& link) {
   }
   const Nanoseconds work = thread_cpu_time() - work_before;
   const Clock::time_point now = Clock::now();
-  for (const Subject* subject : subjects_on(link, event)) note_gap(rest, *subject, now);
+  note_gaps(rest, link, now);
   for (const int pid : rest.payers) {
     auto& [account, bill] = payer(pid, now);
     bill.end_spell();
@@ -174,16 +184,11 @@ bool Governor::end_rest(Rest& rest, Link& link) {
   return true;
 }
 
-// A perf event takes a child's breakpoint out at its first hit.
-void Governor::on_uncounted_fork(int pid) {
-  if (tracing_.programs.backend() != Backend::perf) forkers_.insert(pid);
-}
-
 void Governor::free_children(Clock::time_point now) {
   const Nanoseconds work_before = thread_cpu_time();
   for (const int pid : std::exchange(forkers_, {})) {
     const auto target = targets_.find(pid);
-    if (target == targets_.end()) continue;
+    if (target == targets_.end() || !tracing_.programs.followed().contains(pid)) continue;
     for (const auto& [inode, link] : target->second.links()) link->free_children();
     // A process that forks without pause spends a quarter of its budget on this at most.
     const auto paid_for = (thread_cpu_time() - work_before) * 4 / budget_;
@@ -197,14 +202,12 @@ void Governor::keep_house(Clock::time_point now) {
   std::set<int> waiting;
   for (const Rest& rest : rests_) {
     waiting.insert(rest.payers.begin(), rest.payers.end());
-    if (const std::shared_ptr<Link> link = rest.link.lock()) {
-      for (const Subject* subject : subjects_on(*link, *rest.event->key))
-        note_gap(rest, *subject, now);
-    }
+    if (const std::shared_ptr<Link> link = rest.link.lock()) note_gaps(rest, *link, now);
   }
   std::erase_if(payers_, [&](const auto& entry) {
     return !waiting.contains(entry.first) && entry.second.account.is_idle(now);
   });
+  std::erase_if(left_by_children_, [now](const auto& entry) { return entry.second.is_idle(now); });
 }
 
 std::vector<const Subject*> Governor::subjects_on(const Link& link, const EventRule& event) const {
@@ -218,9 +221,15 @@ std::vector<const Subject*> Governor::subjects_on(const Link& link, const EventR
   return subjects;
 }
 
+void Governor::note_gaps(const Rest& rest, const Link& link, Clock::time_point until) {
+  for (const Subject* subject : subjects_on(link, *rest.event->key))
+    note_gap(rest, *subject, until);
+}
+
 void Governor::note_gap(const Rest& rest, const Subject& subject, Clock::time_point until) {
   marks_[subject.order].gaps[rest.event->key->name].add(
-      std::max(rest.since, subject.since), std::min(until, subject.until.value_or(until)));
+      std::max({rest.since, subject.since, started_}),
+      std::min(until, subject.until.value_or(until)));
 }
 
 void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text) {
@@ -250,7 +259,17 @@ void Governor::on_end(const Target& target, Clock::time_point time) {
     if (const Subject* subject = link ? subject_on(target, *link, *rest.event->key) : nullptr)
       drop_cut_spans(rest, *subject);
   }
-  payers_.erase(target.pid());
+  const auto last = payers_.extract(target.pid());
+  if (!last.empty() && target.parent() != 0)
+    left_by_children_.insert_or_assign(target.parent(), last.mapped().account.successor());
+}
+
+void Governor::finish() {
+  for (const auto& [pid, target] : targets_) {
+    for (const auto& [inode, link] : target.links()) {
+      if (link->has_rested()) link->close();
+    }
+  }
 }
 
 void Governor::annotate(Observation& seen, const Subject& subject) {

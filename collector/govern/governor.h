@@ -27,8 +27,14 @@ class Governor {
   [[nodiscard]] Clock::time_point next_deadline() const { return next_deadline_; }
   void catch_up();
 
+  // Rests before this moment leave no gap in the counts.
+  void start(Clock::time_point time) { started_ = time; }
+
+  // The probes that have been costly go now, since nobody governs while the report is written.
+  void finish();
+
   // Its child has its breakpoints, and no link through which those could be metered.
-  void on_uncounted_fork(int pid);
+  void on_uncounted_fork(int pid) { forkers_.insert(pid); }
 
   // Call these before the subjects of a process are observed.
   void settle(const Target& target, Clock::time_point now);
@@ -72,6 +78,7 @@ class Governor {
   bool end_rest(Rest& rest, Link& link);
   void free_children(Clock::time_point now);
   void keep_house(Clock::time_point now);
+  void note_gaps(const Rest& rest, const Link& link, Clock::time_point until);
   void note_gap(const Rest& rest, const Subject& subject, Clock::time_point until);
   void note_failure(const Link& link, const EventRule& event, const std::string& text);
   void drop_cut_spans(const Rest& rest, const Subject& subject);
@@ -85,9 +92,11 @@ class Governor {
   Meter meter_;
   std::optional<TrapCost> trap_;  // measured when it is first needed
   std::map<int, Payer> payers_;
+  std::map<int, Account> left_by_children_;  // by the parent
   std::list<Rest> rests_;
   std::map<std::uint64_t, Marks> marks_;  // by the subject's order
   std::set<int> forkers_;
+  Clock::time_point started_ = Clock::time_point::max();
   Clock::time_point next_deadline_ = Clock::time_point::max();
   Clock::time_point next_housekeeping_;
   Clock::time_point next_freeing_;

@@ -160,6 +160,15 @@ TEST(Account, ADebtIsNotForgotten) {
   EXPECT_TRUE(account.is_idle(epoch + 2min));
 }
 
+TEST(Account, ASuccessorGetsNoCreditAndOnlyASmallDebt) {
+  Account account{0.02, epoch};
+  account.charge(1, 1min, epoch);
+  const Account next = account.successor();
+  EXPECT_TRUE(next.must_rest(1));
+  EXPECT_GT(next.next_spell(), epoch + 2s);
+  EXPECT_LT(next.next_spell(), epoch + 3s);
+}
+
 hl_reading reading_at(Nanoseconds time, Nanoseconds elapsed, Nanoseconds work) {
   return {.time_ns = static_cast<__u64>(time.count()),
           .elapsed_ns = static_cast<__u64>(elapsed.count()),

@@ -3,11 +3,10 @@
 import json
 import os
 import shutil
-import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, TIMEOUT, ask, execute, maps_in, need, start, wait_until
 from serving import Server
 
 # The perf fallback is slow to close, and pays for that with long rests.
@@ -113,6 +112,13 @@ def test_class_loads_are_exact_while_their_link_is_replaced_and_their_cost_is_to
     assert "never sampled" in report.notice("over_budget")
 
 
+def test_a_child_goes_on_from_the_balance_that_the_last_one_left(hookline, program):
+    report = hookline.run(program, options=["--max-overhead", "0.1%"], input="f\ns300\nq\nf\ns30\nq\n")
+    first, second = (account for account in map(json.loads, report.stdout.splitlines()) if account["quiet"])
+    assert report.count("app.noisy", second["pid"]) < report.count("app.noisy", first["pid"])
+    assert fraction(report, "app.noisy", second["pid"]) < 1
+
+
 def test_class_loads_are_not_sampled_with_an_event_on_their_site(each_backend, target, tmp_path):
     adapter = tmp_path / "shared.toml"
     events = "".join(f'[[event]]\nname = "{name}"\nprobe = "site"\n' for name in ("class_unload", "twin"))
@@ -178,8 +184,8 @@ def test_bpftrace_stays_exact_through_rests(hookline, program, target):
     attached = hookline.attach(target.pid, options=GENEROUS)
     account = order(target, "s1500")
     report = attached.report()
-    peer.send_signal(signal.SIGINT)
-    assert maps_in(peer.communicate()[0]) == {"hits": account["noisy"]}
+    target.communicate(timeout=TIMEOUT)  # bpftrace ends with it, and can miss a signal
+    assert maps_in(peer.communicate(timeout=TIMEOUT)[0]) == {"hits": account["noisy"]}
     assert report.count("app.noisy") < account["noisy"]
     assert_quiet_events_are_whole(report, account)
 
