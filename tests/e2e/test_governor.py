@@ -9,9 +9,6 @@ import pytest
 from harness import HOOKLINE, NO_LOSS, TIMEOUT, ask, execute, maps_in, need, start, wait_until
 from serving import Server
 
-# The perf fallback is slow to close, and pays for that with long rests.
-GENEROUS = ["--max-overhead", "20%"]
-
 
 def order(process, line):
     return json.loads(ask(process, line))
@@ -29,13 +26,10 @@ def assert_quiet_events_are_whole(report, account):
     assert [fraction(report, event, pid) for event in expected] == [None] * 3
 
 
-def storm_until_it_is_watched_again(process, line="s100"):
-    wait_until(lambda: order(process, line)["openings"] > 0 or was_off(process) and order(process, "?")["on"])
-    return order(process, line)
-
-
-def was_off(process):
-    return order(process, "?")["closed_seconds"] > 0
+def storm_until_it_is_watched_again(process):
+    wait_until(lambda: order(process, "s50")["closed_seconds"] > 0)
+    wait_until(lambda: order(process, "s50")["on"] or order(process, "?")["openings"] > 0)
+    return order(process, "s50")
 
 
 @pytest.fixture
@@ -95,7 +89,7 @@ def test_attach_has_a_budget_unless_it_is_off_and_run_has_none(hookline, program
 
 def test_two_noisy_events_both_rest(hookline, target):
     attached = hookline.attach(target.pid)
-    account = order(target, "o700")
+    account = order(target, "o400")
     report = attached.report()
     assert fraction(report, "app.noisy") < 0.9 and fraction(report, "app.other") < 0.9
     assert_quiet_events_are_whole(report, account)
@@ -103,7 +97,7 @@ def test_two_noisy_events_both_rest(hookline, target):
 
 def test_class_loads_are_exact_while_their_link_is_replaced_and_their_cost_is_told(hookline, program):
     """Each child has a link of its own, which is replaced while three threads are trapping on it."""
-    report = hookline.run(program, options=["--max-overhead", "2%"], input="f\nl300\nq\n" * 6)
+    report = hookline.run(program, options=["--max-overhead", "2%"], input="f\nl100\nq\n" * 6)
     accounts = [account for account in map(json.loads, report.stdout.splitlines()) if account["loads"]]
     assert len(accounts) == 6
     for account in accounts:
@@ -181,8 +175,8 @@ def test_bpftrace_stays_exact_through_rests(hookline, program, target):
     need("bpftrace")
     peer = start("bpftrace", "-p", target.pid, "-e", f"usdt:{program}:app:noisy {{ @hits = count(); }}")
     wait_until(lambda: order(target, "?")["on"])
-    attached = hookline.attach(target.pid, options=GENEROUS)
-    account = order(target, "s1500")
+    attached = hookline.attach(target.pid, options=["--max-overhead", "4%"])
+    account = order(target, "s900")
     report = attached.report()
     target.communicate(timeout=TIMEOUT)  # bpftrace ends with it, and can miss a signal
     assert maps_in(peer.communicate(timeout=TIMEOUT)[0]) == {"hits": account["noisy"]}
@@ -192,7 +186,7 @@ def test_bpftrace_stays_exact_through_rests(hookline, program, target):
 
 def test_serve_marks_a_sampled_event_and_keeps_no_cut_span(root, target):
     server = Server("--pid", target.pid, "--methods", env={**os.environ, "HOOKLINE_MAX_OVERHEAD": "3%"})
-    order(target, "m1200")
+    order(target, "m1000")
     metrics = server.scrape_until(lambda seen: seen.total("hookline_collector_map_entries", map="spans") == 0)
     assert metrics.notices() == {"partly_observed"}
     assert metrics.total("hookline_lost_events_total") == 0

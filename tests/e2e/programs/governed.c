@@ -21,13 +21,17 @@ __attribute__((section(".probes"), used)) volatile unsigned short shared_site_se
 static long noisy, noisy_while_on, quiet, shared, closed_ns, openings;
 static atomic_long loads;
 
-static long now_ns(void) {
+static long time_on(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static long deadline_in(long milliseconds) { return now_ns() + milliseconds * 1000000; }
+static long now_ns(void) { return time_on(CLOCK_MONOTONIC); }
+
+/* A storm lasts for so much CPU time, so that it is as heavy on a busy machine. */
+static long work_ns(void) { return time_on(CLOCK_THREAD_CPUTIME_ID); }
+static long deadline_in(long milliseconds) { return work_ns() + milliseconds * 1000000; }
 
 /* Three in four are common. */
 static void fire_noisy(long times) {
@@ -55,7 +59,7 @@ static void fire_quietly(void) {
 static void storm(long milliseconds, bool with_other) {
   const hookline_token job = HOOKLINE_BEGIN(app_job);
   bool was_on = true;
-  for (long last = now_ns(), next_quiet = last, end = deadline_in(milliseconds); last < end;) {
+  for (long last = now_ns(), next_quiet = last, end = deadline_in(milliseconds); work_ns() < end;) {
     fire_noisy(20);
     for (int time = 0; with_other && time < 20; ++time) HOOKLINE_FIRE(app_other);
     const bool is_on = HOOKLINE_ENABLED(app_noisy);
@@ -90,7 +94,7 @@ static void storm_beside_loads(long milliseconds) {
 }
 
 static void fire_shared_site(long milliseconds) {
-  for (const long end = deadline_in(milliseconds); now_ns() < end; ++shared)
+  for (const long end = deadline_in(milliseconds); work_ns() < end; ++shared)
     STAP_PROBE(shared, site);
 }
 
@@ -101,7 +105,7 @@ static void recurse(int depth) {
 }
 
 static void call(long milliseconds) {
-  for (const long end = deadline_in(milliseconds); now_ns() < end;) recurse(200);
+  for (const long end = deadline_in(milliseconds); work_ns() < end;) recurse(200);
 }
 
 /* The child obeys until it is told to quit. */
