@@ -17,7 +17,10 @@ std::atomic<bool> counting{false};
 
 bool counts_calls() { return counting.load(std::memory_order_relaxed); }
 
-void forget_call_events() { counting = false; }
+void forget_call_events() {
+  counting = false;
+  abandon_code();
+}
 
 void follow_gate() {
   const bool wanted = calls_are_wanted();
@@ -29,6 +32,7 @@ void follow_gate() {
     counting = turn_call_events_on();
   } else {
     turn_call_events_off();
+    forget_code();
     start_watcher();
   }
   exception.restore();

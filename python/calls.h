@@ -30,7 +30,8 @@ void turn_call_events_off();
 class OpenCalls {
  public:
   static OpenCalls& of_this_thread() {
-    constinit static thread_local OpenCalls calls;
+    // The lane has put this module's thread-local data in the static block already.
+    [[gnu::tls_model("initial-exec")]] constinit static thread_local OpenCalls calls;
     return calls;
   }
 

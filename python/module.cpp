@@ -29,9 +29,7 @@ int start(PyObject* module) {
   forget_call_events();
   // `hookline run` sets this where it will never ask for methods.
   const bool needs_watcher = member_of(module, "_needs_watcher") != Py_False;
-  if (!start_naming() || !report_collections() || (needs_watcher && !allow_watcher()) ||
-      !report_imports())
-    return -1;
+  if (!report_collections() || (needs_watcher && !allow_watcher()) || !report_imports()) return -1;
   guard_namespace_calls();
   HOOKLINE_FIRE(bridge);
   follow_gate();

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "calls.h"
+#include "set_profile.h"
 
 namespace hookline::python {
 namespace {
@@ -104,6 +105,18 @@ long subscribe(PyObject* monitoring, const Subscription& subscription) {
              : 0;
 }
 
+Py_tracefunc python_profiler = nullptr;
+
+int skip_first_return(PyObject* object, PyFrameObject* frame, int what, PyObject* argument) {
+  PyThreadState_Get()->c_profilefunc = python_profiler;
+  return what == PyTrace_C_RETURN ? 0 : python_profiler(object, frame, what, argument);
+}
+
+void after_set_profile(PyThreadState* thread, Py_tracefunc earlier) {
+  if (counts_calls() && earlier == nullptr && thread->c_profilefunc != nullptr)
+    python_profiler = std::exchange(thread->c_profilefunc, skip_first_return);
+}
+
 PyObject* sys_monitoring() {
   PyObject* monitoring = PySys_GetObject("monitoring");
   return monitoring != nullptr && PyModule_Check(monitoring) ? monitoring : nullptr;
@@ -125,6 +138,7 @@ bool turn_call_events_on() {
   }
   if (tool < 0) return false;
 
+  wrap_set_profile<after_set_profile>();
   long events = 0;
   for (const Subscription& subscription : subscriptions) {
     if (PyErr_Occurred() == nullptr) events |= subscribe(monitoring, subscription);

@@ -1,16 +1,10 @@
 #include "names.h"
 
-#include <array>
-#include <bit>
 #include <cstring>
 #include <string>
 #include <unordered_set>
 
-#if PY_VERSION_HEX < 0x030C0000
-#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
-#define PyUnstable_Code_GetExtra _PyCode_GetExtra
-#define PyUnstable_Code_SetExtra _PyCode_SetExtra
-#endif
+#include "address_table.h"
 
 namespace hookline::python {
 namespace {
@@ -19,20 +13,33 @@ constexpr size_t max_names = 50'000;
 constexpr size_t max_name_bytes = 257;  // one more than a report shows, so that it marks the cut
 constexpr Symbol past_the_limit{"(other)"};
 
-// A code object carries its Symbol, so the two cannot part when its address is reused.
-Py_ssize_t symbol_index = -1;
+// Code can be freed and its address reused. The entry owns two parts of it, which therefore no
+// other code can have at the same addresses. (A slot in co_extra would do, but then every other
+// user of co_extra has its destructor called for code that it never saw.)
+struct KnownCode {
+  const void* address;
+  PyObject* qualified_name;
+  PyObject* line_table;
+  const char* name;
 
-// A definition can be freed and its address reused, as pybind11's are, so its name is checked too.
+  void release() const {
+    Py_DECREF(qualified_name);
+    Py_DECREF(line_table);
+  }
+};
+
+// So can the definition of a built-in, as pybind11's are, and the text of its name tells.
 struct KnownBuiltin {
-  const PyMethodDef* definition;
+  const void* address;
   const char* short_name;
   const char* name;
   bool never_returns;
+
+  void release() const {}
 };
 
-constexpr unsigned builtin_bits = 12;
-std::array<KnownBuiltin, size_t{1} << builtin_bits> known_builtins;
-size_t known_builtin_count = 0;
+constinit AddressTable<KnownCode> known_code;
+constinit AddressTable<KnownBuiltin> known_builtins;
 
 // Null past the limit.
 const char* keep(std::string text) {
@@ -75,10 +82,7 @@ PyObject* item_of(PyObject* dictionary, const char* key) {
     return (module.empty() ? text_of(code->co_filename) : module) + '.' +
            text_of(code->co_qualname);
   });
-  KeptException exception;
-  PyUnstable_Code_SetExtra(reinterpret_cast<PyObject*>(code), symbol_index,
-                           const_cast<char*>(name));
-  exception.restore();
+  known_code.put({code, Py_NewRef(code->co_qualname), Py_NewRef(code->co_linetable), name});
   return name;
 }
 
@@ -118,53 +122,37 @@ std::string owner_of(const PyCFunctionObject* function) {
   return self == nullptr || PyType_Check(self) ? "builtins" : name_of_type(Py_TYPE(self));
 }
 
-KnownBuiltin& place_of(const PyMethodDef* definition) {
-  constexpr std::uint64_t spreader = 0x9e3779b97f4a7c15;
-  size_t at = (std::bit_cast<std::uintptr_t>(definition) * spreader) >> (64 - builtin_bits);
-  while (known_builtins[at].definition != definition && known_builtins[at].definition != nullptr)
-    at = (at + 1) % known_builtins.size();
-  return known_builtins[at];
-}
-
 [[gnu::noinline]] Builtin describe_new(const PyCFunctionObject* function) {
   const PyMethodDef* definition = function->m_ml;
   const char* name = keep_safely([=] { return owner_of(function) + '.' + definition->ml_name; });
   const std::string_view text = name;
   const bool never_returns =
       text == "posix._exit" || text == "posix.execv" || text == "posix.execve";
-  if (++known_builtin_count > known_builtins.size() / 2) {
-    known_builtins.fill({});
-    known_builtin_count = 1;
-  }
   if (text.ends_with(definition->ml_name)) {
-    place_of(definition) = {definition, name + text.size() - std::strlen(definition->ml_name), name,
-                            never_returns};
+    known_builtins.put(
+        {definition, name + text.size() - std::strlen(definition->ml_name), name, never_returns});
   }
   return {Symbol::from_stable(name), never_returns};
 }
 
 }  // namespace
 
-bool start_naming() {
-  symbol_index = PyUnstable_Eval_RequestCodeExtraIndex(nullptr);
-  if (symbol_index < 0) {
-    PyErr_SetString(PyExc_ImportError,
-                    "hookline needs a slot in code objects, and other tools have taken them all");
-  }
-  return symbol_index >= 0;
-}
+void forget_code() { known_code.clear(); }
+
+void abandon_code() { known_code = {}; }
 
 Symbol name_of(PyCodeObject* code) {
-  void* name = nullptr;
-  PyUnstable_Code_GetExtra(reinterpret_cast<PyObject*>(code), symbol_index, &name);
-  return Symbol::from_stable(name != nullptr ? static_cast<char*>(name) : name_new_code(code));
+  const KnownCode* known = known_code.find(code);
+  const bool is_same = known != nullptr && known->qualified_name == code->co_qualname &&
+                       known->line_table == code->co_linetable;
+  return Symbol::from_stable(is_same ? known->name : name_new_code(code));
 }
 
 Builtin describe(PyCFunctionObject* function) {
-  const KnownBuiltin& known = place_of(function->m_ml);
-  if (known.definition == nullptr || std::strcmp(known.short_name, function->m_ml->ml_name) != 0)
+  const KnownBuiltin* known = known_builtins.find(function->m_ml);
+  if (known == nullptr || std::strcmp(known->short_name, function->m_ml->ml_name) != 0)
     return describe_new(function);
-  return {Symbol::from_stable(known.name), known.never_returns};
+  return {Symbol::from_stable(known->name), known->never_returns};
 }
 
 }  // namespace hookline::python

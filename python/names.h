@@ -8,8 +8,9 @@
 
 namespace hookline::python {
 
-// For each new interpreter. Returns false with an exception set.
-bool start_naming();
+// The Symbols stay. The second is for what an earlier interpreter left, which cannot be released.
+void forget_code();
+void abandon_code();
 
 // Of the code that the current frame runs.
 Symbol name_of(PyCodeObject* code);

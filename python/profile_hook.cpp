@@ -11,6 +11,7 @@
 //   then sets a trace function for one instruction, from which it steps in again.
 #include "audit_hook.h"
 #include "calls.h"
+#include "set_profile.h"
 
 // It needs Python.h first.
 #include <internal/pycore_frame.h>
@@ -170,25 +171,10 @@ int on_audit(const char* event, PyObject* /*arguments*/, void* /*data*/) {
   return 0;
 }
 
-vectorcallfunc set_profile = nullptr;
-
-PyObject* set_profile_and_step_in(PyObject* function, PyObject* const* arguments, size_t count,
-                                  PyObject* keywords) {
-  PyObject* result = set_profile(function, arguments, count, keywords);
-  if (PyThreadState* thread = PyThreadState_Get(); counts_calls_of(thread)) step_in(thread);
-  return result;
-}
-
-// A profiler in Python must not hear the return from the very call that sets it, which comes
-// before the next instruction. One in C does hear it; cProfile ignores it.
-void wrap_set_profile() {
-  PyObject* function = PySys_GetObject("setprofile");
-  if (function == nullptr || !PyCFunction_Check(function) ||
-      PyCFunction_GET_FLAGS(function) != METH_O)
-    return;
-  vectorcallfunc& entry = reinterpret_cast<PyCFunctionObject*>(function)->vectorcall;
-  if (entry != nullptr && entry != set_profile_and_step_in)
-    set_profile = std::exchange(entry, set_profile_and_step_in);
+// The next instruction would be too late. A profiler in C does hear that one return, and cProfile
+// ignores it.
+void step_in_at_once(PyThreadState* thread, Py_tracefunc /*earlier*/) {
+  if (counts_calls_of(thread)) step_in(thread);
 }
 
 }  // namespace
@@ -200,7 +186,7 @@ bool turn_call_events_on() {
     PyObjectArenaAllocator wrapper{arenas.ctx, allocate_arena, arenas.free};
     PyObject_SetArenaAllocator(&wrapper);
   }
-  wrap_set_profile();
+  wrap_set_profile<step_in_at_once>();
   step_in_everywhere();
   // If the program's own audit hook refuses this one, calls are counted all the same.
   if (!std::exchange(has_audit_hook, true)) PySys_AddAuditHook(on_audit, nullptr);

@@ -3,11 +3,12 @@
 import collections
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, account_in, ask, execute, need, start
+from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, Report, account_in, ask, execute, need, start
 from test_script import Trace, waiting
 
 BRIDGED = PROGRAMS / "bridged.py"
@@ -138,6 +139,29 @@ def test_a_process_with_probes_and_the_bridge_is_counted_once(hookline, importab
     modules = report.by_label("class_load", "class")
     assert (modules["colorsys"], modules["sitecustomize"]) == (1, 1)
     assert [process["runtime"] for process in report.processes] == ["cpython"]
+
+
+def test_without_privileges_the_bridge_reports_everything(root, public_folder, python):
+    need("setpriv")
+    home = Path(tempfile.mkdtemp(dir=public_folder))
+    shutil.chown(home, "nobody")
+    nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+    command = [*nobody, shutil.copy(HOOKLINE, home), "run", "--methods", "--classes", "--json", home / "report.json", "--"]
+
+    def run(case):
+        result = execute(*command, python, shutil.copy(BRIDGED, home), case, env={"HOOKLINE_CACHE_DIR": str(home)})
+        report = Report(home / "report.json", result.stdout, result.stderr)
+        (process,) = report.processes
+        assert (process["runtime"], report.lost) == ("cpython", NO_LOSS)
+        assert {row["name"] for row in process["events"]} == {"gc", "gc_pause", "class_load", "method"}
+        assert not any(row.get("sums") for row in process["events"])
+        return report, account_in(report.stdout)
+
+    report, account = run("threads")
+    assert report.count("method", method=STEP) == account["steps"]
+    report, account = run("collections")
+    assert report.count("gc", collector="generation 2") == account["generation 2"]
+    assert report.count("class_load", **{"class": "colorsys"}) == 1
 
 
 def test_a_second_copy_of_the_module_counts_nothing(hookline, importable):
