@@ -1,7 +1,11 @@
 # The system's Python comes before one that a version manager has put on PATH. To build for
 # another, set Python3_EXECUTABLE.
-if(NOT DEFINED Python3_EXECUTABLE AND NOT DEFINED Python3_ROOT_DIR AND EXISTS /usr/bin/python3)
-  set(Python3_EXECUTABLE /usr/bin/python3)
+if(NOT DEFINED Python3_EXECUTABLE AND NOT DEFINED Python3_ROOT_DIR)
+  if(CMAKE_CROSSCOMPILING)
+    return()
+  elseif(EXISTS /usr/bin/python3)
+    set(Python3_EXECUTABLE /usr/bin/python3)
+  endif()
 endif()
 find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python3_FOUND OR NOT Python3_SOABI MATCHES "^cpython-[0-9]+-")
@@ -28,7 +32,10 @@ set_target_properties(hookline_python PROPERTIES
 target_link_libraries(hookline_python PRIVATE hookline::runtime)
 # It shares nothing with the rest of the process: the runtime and its lane are its own, and the
 # program's other extensions still get the libstdc++ that they would get without it.
-target_link_options(hookline_python PRIVATE -static-libstdc++ $<$<CONFIG:Release>:-s>
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ HOOKLINE_HAS_STATIC_LIBSTDCXX)
+target_link_options(hookline_python PRIVATE
+  $<$<BOOL:${HOOKLINE_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++> $<$<CONFIG:Release>:-s>
   LINKER:--exclude-libs=ALL,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # A command that runs as another user cannot cache the compiled loader, so it comes compiled.
@@ -45,7 +52,8 @@ add_custom_command(
 add_custom_target(hookline_python_loader DEPENDS ${compiled_loader})
 add_dependencies(hookline_python_loader hookline_python)
 
-set(HOOKLINE_PYTHON_INSTALL_DIR lib/python${version}/site-packages CACHE STRING
+cmake_path(GET Python3_SITEARCH FILENAME packages) # Debian's is dist-packages
+set(HOOKLINE_PYTHON_INSTALL_DIR lib/python${version}/${packages} CACHE STRING
     "Where the Python module is installed, under the prefix")
 set(python_bridge_version ${version} PARENT_SCOPE)
 set(python_bridge_files $<TARGET_FILE:hookline_python> ${loader} ${compiled_loader} PARENT_SCOPE)

@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-/* Returns whether it is gone. */
+/* Returns 0 if this build of Python does not allow it, and otherwise the hook is not there. */
 int hookline_remove_audit_hook(Py_AuditHookFunction hook);
 
 #ifdef __cplusplus

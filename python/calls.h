@@ -16,7 +16,7 @@ void follow_gate();
 bool counts_calls();
 inline bool calls_are_wanted() { return HOOKLINE_ENABLED(vm::method); }
 
-// For each new interpreter.
+// Once the interpreter is gone.
 void forget_call_events();
 
 // Each version of Python has its own source of call events: profile_hook.cpp or monitoring.cpp.

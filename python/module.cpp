@@ -26,7 +26,7 @@ bool claim_interpreter() {
 int start(PyObject* module) {
   if (PyInterpreterState_Get() != PyInterpreterState_Main() || !claim_interpreter())
     return PyErr_Occurred() != nullptr ? -1 : 0;
-  forget_call_events();
+  Py_AtExit(forget_call_events);  // an embedding program may start another interpreter
   // `hookline run` sets this where it will never ask for methods.
   const bool needs_watcher = member_of(module, "_needs_watcher") != Py_False;
   if (!report_collections() || (needs_watcher && !allow_watcher()) || !report_imports()) return -1;

@@ -8,7 +8,7 @@
 
 namespace hookline::python {
 
-// The Symbols stay. The second is for what an earlier interpreter left, which cannot be released.
+// The Symbols stay. The second is for when the interpreter is gone, and nothing can be released.
 void forget_code();
 void abandon_code();
 

@@ -29,7 +29,7 @@ namespace {
 constexpr size_t max_profilers = 8;
 std::array<Py_tracefunc, max_profilers> profilers;
 
-bool has_audit_hook = false;
+bool has_lasting_audit_hook = false;
 PyObjectArenaAllocator arenas;
 
 void set_function(PyThreadState* thread, Py_tracefunc& place, Py_tracefunc function) {
@@ -189,10 +189,11 @@ bool turn_call_events_on() {
   wrap_set_profile<step_in_at_once>();
   step_in_everywhere();
   // If the program's own audit hook refuses this one, calls are counted all the same.
-  if (!std::exchange(has_audit_hook, true)) PySys_AddAuditHook(on_audit, nullptr);
+  if (hookline_remove_audit_hook(on_audit) != 0 || !std::exchange(has_lasting_audit_hook, true))
+    PySys_AddAuditHook(on_audit, nullptr);
   return true;
 }
 
-void turn_call_events_off() { has_audit_hook = hookline_remove_audit_hook(on_audit) == 0; }
+void turn_call_events_off() { hookline_remove_audit_hook(on_audit); }
 
 }  // namespace hookline::python

@@ -164,6 +164,15 @@ def test_without_privileges_the_bridge_reports_everything(root, public_folder, p
     assert report.count("class_load", **{"class": "colorsys"}) == 1
 
 
+def test_another_tools_destructor_for_code_is_not_called_for_the_bridges_sake(hookline):
+    program = """if True:
+        import ctypes
+        destructor = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(print)
+        ctypes.pythonapi._PyEval_RequestCodeExtraIndex(destructor)
+        exec("pass")"""
+    assert hookline.run(PYTHON, "-c", program, options=METHODS).stdout == ""
+
+
 def test_a_second_copy_of_the_module_counts_nothing(hookline, importable):
     program = "import sys; del sys.modules['hookline']; import hookline, colorsys; print(hookline.__file__); divmod(1, 1)"
     report = hookline.run(PYTHON, "-c", program, options=METHODS, env=importable)
@@ -271,8 +280,15 @@ def test_script_takes_each_event_of_a_process_from_one_source(root, module):
     assert result.stderr == ""
 
 
-def test_the_installed_module_can_be_imported(tmp_path):
-    execute("cmake", "--install", BUILD, "--prefix", tmp_path)
-    (installed,) = tmp_path.glob("lib/python3*/site-packages/hookline.*.so")
-    program = "import hookline; print(hookline.counts_calls())"
-    assert execute(PYTHON, "-c", program, env={"PYTHONPATH": str(installed.parent)}).stdout == "False\n"
+def test_a_program_that_embeds_python_can_start_it_again(hookline, build):
+    need("/usr/bin/python3-config")
+    flags = execute("/usr/bin/python3-config", "--embed", "--includes", "--ldflags").stdout.split()
+    program = "import cProfile\nwith cProfile.Profile(): divmod(1, 1)\ndivmod(1, 1)"
+    report = hookline.run(build("embeds_python.c", *flags), program, program, program, options=METHODS)
+    assert (report.count("method", method="builtins.divmod"), report.lost) == (6, NO_LOSS)
+
+
+def test_the_module_installs_into_a_virtualenv(tmp_path):
+    execute(PYTHON, "-m", "venv", "--without-pip", tmp_path)
+    execute("cmake", "--install", BUILD, "--component", "python", "--prefix", tmp_path)
+    assert execute(tmp_path / "bin/python", "-I", "-c", "import hookline; print(hookline.counts_calls())").stdout == "False\n"

@@ -205,6 +205,8 @@ def is_hooked():
     """The interpreter specialises no code while it has a profile function."""
     import dis
 
+    if hasattr(sys, "monitoring"):
+        return sys.monitoring.get_tool(4) == "hookline"
     scope = {}
     exec("def add(a): return a + a\nfor _ in range(100): add(1)", scope)
     return all(each.opname != "BINARY_OP_ADD_INT" for each in dis.get_instructions(scope["add"], adaptive=True))
