@@ -41,7 +41,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     const int outcome = take_begin(registers, site, &key, &span);
     if (outcome == END_UNPAIRED) count_stray_end(row);
     if (outcome == END_PAIRED && span.row != HL_NO_ROW)
-      finish_span(registers, site, row, &span, now_ns);
+      finish_span(registers, site, row, &key, &span, now_ns);
     return;
   }
 
@@ -49,5 +49,5 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (site->action == HL_BEGIN && !place_begin(registers, site, &key, &span)) return;
   if (verdict == WANTED) span.row = count_event(registers, site, row, &span.operands);
   if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
-  if (site->action == HL_BEGIN) store_begin(&key, &span);
+  if (site->action == HL_BEGIN) store_begin(site, &key, &span);
 }

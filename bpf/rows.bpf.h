@@ -18,7 +18,8 @@ VERIFIED_ONCE int add_amounts(struct hl_row* row, const struct hl_operands* oper
   return 0;
 }
 
-VERIFIED_ONCE int insert_row(const struct hl_row_key* key, const struct hl_operands* operands) {
+VERIFIED_ONCE int insert_row(const struct hl_row_key* key, const struct hl_operands* operands,
+                             int of_calls) {
   struct hl_row row = {};
   if (!key || !operands) return -1;
 #pragma unroll
@@ -31,13 +32,18 @@ VERIFIED_ONCE int insert_row(const struct hl_row_key* key, const struct hl_opera
   const struct hl_row_key own_key = *key;
   if (bpf_map_update_elem(&rows, &own_key, &row, BPF_NOEXIST) != 0) return -1;
   struct hl_losses* subject = bpf_map_lookup_elem(&losses, &own_key.subject);
-  if (subject) __sync_fetch_and_add(&subject->rows_made, 1);
+  if (!subject) return 0;
+  __sync_fetch_and_add(of_calls ? &subject->call_rows_made : &subject->rows_made, 1);
+  if (of_calls) __sync_fetch_and_add(&call_rows_made, 1);
   return 0;
 }
 
-VERIFIED_ONCE int is_at_its_cap(__u32 subject) {
+/* Methods have caps of their own: the busiest may come after thousands that ran once. */
+VERIFIED_ONCE int is_at_a_cap(__u32 subject, __u64 rows_of_event, int of_calls) {
+  if (rows_of_event == 0) return false;
+  if (of_calls) return rows_of_event >= max_call_rows_per_event || call_rows_made >= max_call_rows;
   const struct hl_losses* entry = bpf_map_lookup_elem(&losses, &subject);
-  return !entry || entry->rows_made >= max_rows_per_subject;
+  return !entry || rows_of_event >= max_rows_per_event || entry->rows_made >= max_rows_per_subject;
 }
 
 /* The slow path, for labels that are new. It reads the operands again to store their text, and
@@ -48,14 +54,13 @@ static __always_inline struct hl_row* make_row(registers_t* registers, const str
   const __u64 labels = key->labels;
   key->labels = HL_OVERFLOW_ROW;
   struct hl_row* overflow = find_or_add(&rows, key, &empty_row);
-  if (!overflow || overflow->rows_made >= max_rows_per_event) return overflow;
-  if (overflow->rows_made != 0 && is_at_its_cap(key->subject)) return overflow;
+  if (!overflow || is_at_a_cap(key->subject, overflow->rows_made, is_call(site))) return overflow;
 
   const int outcome = read_operands(registers, site, key->subject, operands);
   operands->labels = labels;
   if (outcome != TEXT_READ) return overflow;
   key->labels = labels;
-  if (insert_row(key, operands) == 0) __sync_fetch_and_add(&overflow->rows_made, 1);
+  if (insert_row(key, operands, is_call(site)) == 0) __sync_fetch_and_add(&overflow->rows_made, 1);
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);
   if (row) return row;
   key->labels = HL_OVERFLOW_ROW;
@@ -104,10 +109,10 @@ static __always_inline __u64 fixed_bucket(__u64 nanoseconds) {
  * collector sees the difference, and marks the row's percentiles as a sample. Fixed buckets are
  * the only count that a span has in the metrics, so there it is a loss. */
 VERIFIED_ONCE int record_duration(struct hl_row* row, const struct hl_row_key* key,
-                                  __u64 nanoseconds) {
+                                  __u64 nanoseconds, __u64 total_gain_ns) {
   if (!row || !key) return 0;
   __sync_fetch_and_add(&row->ended, 1);
-  __sync_fetch_and_add(&row->total_ns, nanoseconds);
+  __sync_fetch_and_add(&row->total_ns, total_gain_ns);
 
   struct hl_row_key octave_key = *key;
   __u64 bucket = nanoseconds;

@@ -6,7 +6,7 @@
  * stays until the collector evicts it, and shows as a row's count less its ends. */
 #pragma once
 
-#include "rows.bpf.h"
+#include "calls.bpf.h"
 
 enum { SEARCH_STRIDE = 128 };
 
@@ -31,10 +31,13 @@ static __always_inline bool place_begin(registers_t* registers, const struct hl_
   return site->pairing == HL_BY_STACK;
 }
 
-static __always_inline void store_begin(const struct hl_span_key* key, struct hl_span* span) {
+static __always_inline void store_begin(const struct hl_site* site, const struct hl_span_key* key,
+                                        struct hl_span* span) {
   span->depth = 1;
-  span->start_ns = bpf_ktime_get_ns();
-  if (key->subject != untimed_subject) {
+  if (key->subject != untimed_subject &&
+      (!is_call(site) || span->row == HL_NO_ROW ||
+       enter_call(key, span, site->pairing == HL_BY_STACK && key->slot == 0))) {
+    span->start_ns = bpf_ktime_get_ns();
     if (bpf_map_update_elem(&spans, key, span, BPF_ANY) == 0) return;
     spans_full = true;
   }
@@ -102,11 +105,15 @@ static __always_inline int take_begin(registers_t* registers, const struct hl_si
 
 /* Adds an end's operands and the duration to the row of its begin. */
 static __always_inline int finish_span(registers_t* registers, const struct hl_site* site,
-                                       struct hl_row_key* key, struct hl_span* span, __u64 now_ns) {
+                                       struct hl_row_key* key, const struct hl_span_key* span_key,
+                                       struct hl_span* span, __u64 now_ns) {
   struct hl_operands* operands = &span->operands;
   key->labels = span->row;
   struct hl_row* row = bpf_map_lookup_elem(&rows, key);
   if (!row) return 0;
+  const __u64 duration_ns = now_ns - span->start_ns;
+  __u64 total_gain_ns = duration_ns;
+  if (is_call(site)) leave_call(span_key, span, row, &total_gain_ns);
 
   if (site->flags & HL_END_ADDS_LABELS && span->row != HL_OVERFLOW_ROW) {
     __sync_fetch_and_add(&row->moved, 1);
@@ -123,5 +130,5 @@ static __always_inline int finish_span(registers_t* registers, const struct hl_s
       COUNT_LOSS(key->subject, unreadable);
     add_amounts(row, operands, 1);
   }
-  return record_duration(row, key, now_ns - span->start_ns);
+  return record_duration(row, key, duration_ns, total_gain_ns);
 }

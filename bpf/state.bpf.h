@@ -37,14 +37,19 @@ HASH_MAP(spans, struct hl_span_key, struct hl_span, HL_MAX_OPEN_SPANS);
 /* A subject's entry is made before its first event, so counting a loss cannot fail. */
 HASH_MAP(losses, __u32, struct hl_losses, HL_MAX_PROCESSES);
 
-/* The collector sizes these three. */
+/* The collector sizes these five. */
 HASH_MAP(rows, struct hl_row_key, struct hl_row, 1);
 HASH_MAP(histograms, struct hl_row_key, struct hl_octave, 1);
 HASH_MAP(texts, struct hl_text_key, struct hl_text, 1);
+HASH_MAP(call_clocks, struct hl_span_key, struct hl_call_clock, 1);
+HASH_MAP(paths, struct hl_row_key, struct hl_path, 1);
 
 const volatile __u64 hash_seed = 0;
 const volatile __u64 max_rows_per_event = 0;
 const volatile __u64 max_rows_per_subject = 0;
+const volatile __u64 max_call_rows_per_event = 0; /* 0 when no calls are wanted */
+const volatile __u64 max_call_rows = 0;
+const volatile __u8 keeps_paths = false;
 const volatile __u8 may_sleep = false;
 const volatile __u8 fixed_buckets = false;
 
@@ -53,6 +58,8 @@ __u8 link_counts[HL_MAX_LINKS] = {};
 
 __u8 counting = false;
 __u8 spans_full = false;
+__u8 call_clocks_full = false;
+__u64 call_rows_made = 0;
 __u32 untimed_subject = 0; /* it keeps filling the table of open spans, which all must share */
 
 #define COUNT_LOSS(subject, reason)                                \
@@ -61,6 +68,10 @@ __u32 untimed_subject = 0; /* it keeps filling the table of open spans, which al
     struct hl_losses* lost = bpf_map_lookup_elem(&losses, &loser); \
     if (lost) __sync_fetch_and_add(&lost->reason, 1);              \
   } while (0)
+
+static __always_inline bool is_call(const struct hl_site* site) {
+  return max_call_rows_per_event != 0 && site->flags & HL_IS_CALL;
+}
 
 static __always_inline void* find_or_add(void* map, const void* key, const void* empty) {
   void* value = bpf_map_lookup_elem(map, key);

@@ -1,19 +1,53 @@
 #include "cli/report_files.h"
 
+#include <fmt/format.h>
+
+#include "base/error.h"
 #include "launch/user.h"
+#include "report/filter.h"
+#include "report/folded.h"
 #include "report/json.h"
+#include "report/pprof.h"
 
 namespace hookline {
 
-ReportFiles::ReportFiles(const TraceOptions& options)
-    : takes_standard_output_{options.json_path == "-"} {
-  if (!options.json_path) return;
-  json_.emplace(*options.json_path);
-  if (const auto caller = sudo_caller()) json_->give_to(caller->id, caller->group);
+ReportFiles::ReportFiles(const TraceOptions& options) : filters_{options.selection.filters} {
+  add("--json", options.json_path,
+      [](const Snapshot& snapshot, const Sink& sink) { sink(render_json(snapshot)); });
+  add("--folded", options.folded_path, write_folded);
+  add("--pprof", options.pprof_path, write_pprof);
+  if (options.pprof_path == "-" && isatty(STDOUT_FILENO) != 0)
+    throw UsageError{"--pprof is binary, and standard output is a terminal; name a file"};
 }
 
-void ReportFiles::write(const Snapshot& snapshot) {
-  if (json_) json_->write(render_json(snapshot));
+void ReportFiles::add(const char* flag, const std::optional<std::string>& path, Format format) {
+  if (!path) return;
+  OutputFile file{*path};
+  for (const Output& other : outputs_) {
+    if (file.clashes_with(other.file)) {
+      throw UsageError{"{} and {} would both write to {}; give each a file of its own", other.flag,
+                       flag, file.path()};
+    }
+  }
+  if (const auto caller = sudo_caller()) file.give_to(caller->id, caller->group);
+  takes_standard_output_ = takes_standard_output_ || path == "-";
+  outputs_.push_back({flag, std::move(file), format});
+}
+
+void ReportFiles::write(const Snapshot& whole) {
+  std::optional<Snapshot> filtered;
+  if (!filters_.empty()) keep_methods(filtered.emplace(whole), filters_);
+  const Snapshot& snapshot = filtered ? *filtered : whole;
+
+  std::vector<std::string> failures;
+  for (Output& output : outputs_) {
+    try {
+      output.file.write_pieces([&](const Sink& sink) { output.format(snapshot, sink); });
+    } catch (const Error& failure) {
+      failures.emplace_back(failure.what());
+    }
+  }
+  if (!failures.empty()) throw Error{"{}", fmt::to_string(fmt::join(failures, "; and "))};
 }
 
 }  // namespace hookline

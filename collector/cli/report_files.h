@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "cli/commands.h"
 #include "report/output_file.h"
@@ -16,12 +18,23 @@ class ReportFiles {
 
   [[nodiscard]] bool takes_standard_output() const { return takes_standard_output_; }
 
-  // Throws Error.
-  void write(const Snapshot& snapshot);
+  // Tries each file, and then throws an Error for those that failed.
+  void write(const Snapshot& whole);
 
  private:
-  std::optional<OutputFile> json_;
-  bool takes_standard_output_;
+  using Format = void (*)(const Snapshot&, const Sink&);
+
+  struct Output {
+    const char* flag;
+    OutputFile file;
+    Format format;
+  };
+
+  void add(const char* flag, const std::optional<std::string>& path, Format format);
+
+  std::vector<Output> outputs_;
+  std::vector<std::string> filters_;
+  bool takes_standard_output_ = false;
 };
 
 }  // namespace hookline

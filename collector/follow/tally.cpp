@@ -6,6 +6,8 @@
 #include <bit>
 
 #include "base/text.h"
+#include "plan/calls.h"
+#include "report/call_tree.h"
 #include "report/merge.h"
 
 namespace hookline {
@@ -41,6 +43,7 @@ Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
   const hl_row& totals = raw.totals;
   Row row{event.name, {}, totals.count - totals.moved};
   if (event.is_span()) row.durations = Durations{totals.total_ns, totals.max_ns, raw.durations};
+  if (follows_calls(event)) row.self_ns = totals.self_ns;
 
   const __u64* value = std::begin(totals.values);
   for (const LabelRule& label : event.labels) {
@@ -73,11 +76,59 @@ std::uint64_t count_unpaired(const RawCounts& counts, std::map<EventId, std::uin
   return begins + ends - std::min<std::uint64_t>({counts.losses.begins_dropped, begins, ends});
 }
 
+// What a method's row holds beyond the paths that have been placed.
+struct Unplaced {
+  std::uint32_t method;
+  std::uint64_t calls;
+  std::uint64_t self_ns;
+};
+
+using UnplacedByRow = std::map<std::pair<EventId, std::uint64_t>, Unplaced>;
+
+void place_paths(CallTree& tree, std::vector<RawPath> paths, UnplacedByRow& rows) {
+  using Caller = std::pair<EventId, std::uint64_t>;
+  const auto caller_of = [](const RawPath& path) { return Caller{path.event, path.totals.caller}; };
+  std::ranges::sort(paths, {}, caller_of);
+  std::vector<Caller> placed;
+  const auto place = [&](const RawPath& path, std::uint32_t caller) {
+    const auto row = rows.find({path.event, path.totals.row});
+    if (row == rows.end()) return;
+    Unplaced& rest = row->second;
+    const CallPath& added = tree.paths.emplace_back(
+        CallPath{caller, rest.method, std::min<std::uint64_t>(path.totals.calls, rest.calls),
+                 std::min<std::uint64_t>(path.totals.self_ns, rest.self_ns)});
+    rest.calls -= added.calls;
+    rest.self_ns -= added.self_ns;
+    placed.emplace_back(path.event, path.hash);
+  };
+  for (const RawPath& path : paths) {
+    if (path.totals.caller == HL_NO_CALLER) place(path, CallPath::no_caller);
+  }
+  for (std::uint32_t caller = 0; caller < placed.size(); ++caller) {
+    for (const RawPath& path :
+         std::ranges::equal_range(paths, Caller{placed[caller]}, {}, caller_of))
+      place(path, caller);
+  }
+}
+
+void place_the_rest(CallTree& tree, const UnplacedByRow& rows) {
+  const auto cut = static_cast<std::uint32_t>(tree.paths.size());
+  for (const auto& [key, rest] : rows) {
+    if (rest.calls == 0) continue;
+    if (tree.paths.size() == cut) {
+      tree.paths.push_back({CallPath::no_caller, static_cast<std::uint32_t>(tree.methods.size())});
+      tree.methods.emplace_back(CallTree::cut);
+    }
+    tree.paths.push_back({cut, rest.method, rest.calls, rest.self_ns});
+  }
+}
+
 }  // namespace
 
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last) {
   std::map<EventId, std::uint64_t> unended;
+  UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
     if (event == watched.end() || raw.totals.count <= raw.totals.moved) continue;
@@ -87,6 +138,15 @@ void tally(ProcessReport& report, const RawCounts& counts,
     const Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts));
     if (row.durations && is_last)
       unended[key.first] += row.count - std::min<std::uint64_t>(raw.totals.ended, row.count);
+    if (row.self_ns && counts.paths) {
+      unplaced[key] = {static_cast<std::uint32_t>(report.calls.methods.size()), row.count,
+                       *row.self_ns};
+      report.calls.methods.push_back(method_name(row));
+    }
+  }
+  if (counts.paths) {
+    place_paths(report.calls, *counts.paths, unplaced);
+    place_the_rest(report.calls, unplaced);
   }
   report.lost = {.map_full = counts.losses.map_full,
                  .unreadable_string = counts.losses.unreadable,
@@ -95,6 +155,7 @@ void tally(ProcessReport& report, const RawCounts& counts,
   for (const auto& [id, event] : watched) {
     Row& row = report.rows.emplace_back(Row{event->name});
     if (event->is_span()) row.durations.emplace();
+    if (follows_calls(*event)) row.self_ns = 0;
   }
   // Different pieces, or different invalid bytes, can spell the same label.
   consolidate(report.rows);

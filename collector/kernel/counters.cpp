@@ -38,6 +38,15 @@ MapUse use_of(const bpf_map* map) {
   return use;
 }
 
+template <typename Predicate>
+void drop_call_clocks(const collector_bpf& programs, Predicate is_dropped) {
+  const bpf_map* const clocks = programs.maps.call_clocks;
+  for_each_entry<hl_span_key, hl_call_clock>(
+      clocks, [&](const hl_span_key& key, const hl_call_clock& clock) {
+        if (is_dropped(key, clock)) bpf_map_delete_elem(bpf_map__fd(clocks), &key);
+      });
+}
+
 std::uint64_t top_of_fixed_bucket(unsigned octave, unsigned sub_bucket) {
   constexpr std::array<std::uint64_t, HL_FIXED_BOUNDS + 1> tops{HL_FIXED_BOUNDS_NS, UINT64_MAX};
   return tops.at(octave * HL_SUB_BUCKETS + sub_bucket);
@@ -51,11 +60,23 @@ class Harvest {
     const int losses = bpf_map__fd(programs.maps.losses);
     for (const SubjectId subject : subjects) {
       bpf_map_lookup_elem(losses, &subject, &counts_[subject].losses);
-      if (retires) bpf_map_delete_elem(losses, &subject);
+      if (programs.rodata->keeps_paths != 0) counts_[subject].paths.emplace();
+      if (!retires) continue;
+      bpf_map_delete_elem(losses, &subject);
+      __atomic_sub_fetch(&programs.bss->call_rows_made, counts_[subject].losses.call_rows_made,
+                         __ATOMIC_RELAXED);
     }
   }
 
   Counters::BySubject gather() {
+    // Before the rows, because a call is in its row before it is in its path.
+    if (programs_.rodata->keeps_paths != 0) {
+      walk<hl_row_key, hl_path>(programs_.maps.paths,
+                                [](RawCounts& counts, const hl_row_key& key, const hl_path& path) {
+                                  if (counts.paths)
+                                    counts.paths->push_back({key.event, key.labels, path});
+                                });
+    }
     walk<hl_row_key, hl_row>(programs_.maps.rows,
                              [](RawCounts& counts, const hl_row_key& key, const hl_row& row) {
                                counts.rows[{key.event, key.labels}].totals = row;
@@ -78,19 +99,30 @@ class Harvest {
           kept.assign(text.bytes, std::min<size_t>(text.length, HL_MAX_TEXT));
           if (text.length > HL_MAX_TEXT) kept += "…";
         });
-    if (retires_)
+    if (retires_) {
       walk<hl_span_key, hl_span>(programs_.maps.spans,
                                  [](RawCounts&, const hl_span_key&, const hl_span&) {});
+      drop_call_clocks(programs_, [this](const hl_span_key& key, const hl_call_clock&) {
+        return is_retired(key.subject);
+      });
+    }
     return std::move(counts_);
   }
+
+  [[nodiscard]] const std::vector<MapUse>& walked() const { return walked_; }
 
  private:
   template <typename Key, typename Value, typename Keeper>
   void walk(const bpf_map* map, Keeper keep) {
+    MapUse& use = walked_.emplace_back(MapUse{bpf_map__name(map), 0, bpf_map__max_entries(map)});
     for_each_entry<Key, Value>(map, [&](const Key& key, const Value& value) {
       if (const auto wanted = counts_.find(key.subject); wanted != counts_.end())
         keep(wanted->second, key, value);
-      if (retires_ && is_retired(key.subject)) bpf_map_delete_elem(bpf_map__fd(map), &key);
+      if (retires_ && is_retired(key.subject)) {
+        bpf_map_delete_elem(bpf_map__fd(map), &key);
+      } else {
+        ++use.entries;
+      }
     });
   }
 
@@ -107,6 +139,7 @@ class Harvest {
   bool retires_;
   Counters::BySubject counts_;
   std::unordered_map<SubjectId, bool> retired_;
+  std::vector<MapUse> walked_;
 };
 
 }  // namespace
@@ -128,8 +161,11 @@ SubjectId Counters::add_subject() const {
 }
 
 Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool retires) const {
+  walked_.clear();
   if (subjects.empty()) return {};
-  BySubject counts = Harvest{programs_, subjects, retires}.gather();
+  Harvest pass{programs_, subjects, retires};
+  BySubject counts = pass.gather();
+  if (!retires) walked_ = pass.walked();
   for (const auto& [subject, spans] : dropped_spans_) {
     if (subjects.contains(subject)) counts[subject].losses.begins_dropped += spans;
   }
@@ -170,6 +206,9 @@ void Counters::drop_open_spans(SubjectId subject) {
                                        [&](const hl_span_key& key, const hl_span&) {
                                          if (key.subject == subject) drop_span(key);
                                        });
+  drop_call_clocks(programs_, [subject](const hl_span_key& key, const hl_call_clock&) {
+    return key.subject == subject;
+  });
 }
 
 void Counters::drop_open_spans(SubjectId subject, EventId event) {
@@ -179,6 +218,9 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
     if (key.subject != subject || key.event != event) return;
     bpf_map_delete_elem(bpf_map__fd(spans), &key);
     if (span.start_ns != 0 && span.row != HL_NO_ROW) ++cut;
+  });
+  drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {
+    return key.subject == subject && key.event == event;
   });
 }
 
@@ -198,13 +240,39 @@ SubjectId Counters::evict_spans() {
                   return entry.second.size();
                 })->second;
   std::ranges::sort(spans, {}, &OpenSpan::start_ns);
-  const SubjectId subject = spans.front().key.subject;
+  const hl_span_key oldest = spans.front().key;
   spans.resize(spans.size() / 2);
-  for (const OpenSpan& span : spans) drop_span(span.key);
-  return subject;
+  std::set<std::uint32_t> threads;
+  for (const OpenSpan& span : spans) {
+    drop_span(span.key);
+    threads.insert(span.key.thread);
+  }
+  // Without the ends of their outer calls, these threads would never climb back out.
+  drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {
+    return key.slot == HL_NO_ROW && key.subject == oldest.subject && key.event == oldest.event &&
+           threads.contains(key.thread);
+  });
+  return oldest.subject;
+}
+
+// Those that have stood still for longest are likely of threads that ended in mid-call.
+void Counters::evict_call_clocks() {
+  std::vector<std::uint64_t> times;
+  for_each_entry<hl_span_key, hl_call_clock>(
+      programs_.maps.call_clocks, [&times](const hl_span_key&, const hl_call_clock& clock) {
+        times.push_back(clock.counted_ns);
+      });
+  if (times.size() < HL_MAX_CALL_CLOCKS / 2) return;
+  const auto middle = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, middle);
+  drop_call_clocks(programs_, [middle](const hl_span_key&, const hl_call_clock& clock) {
+    return clock.counted_ns < *middle;
+  });
 }
 
 void Counters::make_room_for_spans(Clock::time_point now) {
+  if (__atomic_exchange_n(&programs_.bss->call_clocks_full, 0, __ATOMIC_RELAXED) != 0)
+    evict_call_clocks();
   const bool is_recent = now - last_eviction_ < 1min;
   if (!is_recent) __atomic_store_n(&programs_.bss->untimed_subject, 0, __ATOMIC_RELAXED);
   if (__atomic_exchange_n(&programs_.bss->spans_full, 0, __ATOMIC_RELAXED) == 0) return;
@@ -217,10 +285,17 @@ void Counters::make_room_for_spans(Clock::time_point now) {
 
 std::vector<MapUse> Counters::use() const {
   const auto& maps = programs_.maps;
-  return {
-      use_of<hl_row_key, hl_row>(maps.rows),     use_of<hl_row_key, hl_octave>(maps.histograms),
-      use_of<hl_text_key, hl_text>(maps.texts),  use_of<hl_span_key, hl_span>(maps.spans),
-      use_of<SubjectId, hl_losses>(maps.losses), use_of<std::uint32_t, hl_process>(maps.followed)};
+  std::vector<MapUse> use = walked_;
+  if (use.empty()) {
+    use = {use_of<hl_row_key, hl_row>(maps.rows), use_of<hl_row_key, hl_octave>(maps.histograms),
+           use_of<hl_text_key, hl_text>(maps.texts)};
+  }
+  use.push_back(use_of<hl_span_key, hl_span>(maps.spans));
+  use.push_back(use_of<SubjectId, hl_losses>(maps.losses));
+  use.push_back(use_of<std::uint32_t, hl_process>(maps.followed));
+  if (programs_.rodata->max_call_rows_per_event != 0)
+    use.push_back(use_of<hl_span_key, hl_call_clock>(maps.call_clocks));
+  return use;
 }
 
 }  // namespace hookline

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -27,11 +28,18 @@ struct RawRow {
   std::map<std::uint64_t, std::uint64_t> durations;  // count by a duration in each bucket, in ns
 };
 
+struct RawPath {
+  EventId event;
+  std::uint64_t hash;
+  hl_path totals;
+};
+
 struct RawCounts {
   std::map<std::pair<EventId, std::uint64_t>, RawRow> rows;  // by event and label hash
   std::unordered_map<std::uint64_t, std::string> texts;      // by hash
   hl_losses losses{};
   std::map<EventId, std::uint64_t> cut_spans;  // of each event whose watch had pauses
+  std::optional<std::vector<RawPath>> paths;   // in no order, if they are kept
 };
 
 struct MapUse {
@@ -70,16 +78,19 @@ class Counters {
   // cuts are no loss, and neither is any end of that event that finds no begin.
   void drop_open_spans(SubjectId subject, EventId event);
 
+  // The tables that read() walks are as it last found them.
   [[nodiscard]] std::vector<MapUse> use() const;
 
  private:
   SubjectId evict_spans();
+  void evict_call_clocks();
   void drop_span(const hl_span_key& key);
   [[nodiscard]] BySubject harvest(const std::set<SubjectId>& subjects, bool retires) const;
 
   collector_bpf& programs_;
   std::map<SubjectId, std::uint64_t> dropped_spans_;
   std::map<SubjectId, std::map<EventId, std::uint64_t>> cut_spans_;
+  mutable std::vector<MapUse> walked_;
   SubjectId last_evicted_ = 0;
   Clock::time_point last_eviction_;
 };

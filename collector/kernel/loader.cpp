@@ -39,7 +39,16 @@ Skeleton open_programs() {
 // The kernel allocates a map's buckets up front, so a map is no larger than its use needs.
 void size_maps(collector_bpf& object, const KernelSettings& settings) {
   // Room for two events at their cap, beside everybody's few ordinary rows.
-  const std::uint32_t rows = 2 * settings.max_rows + (settings.for_metrics ? 60'000 : 12'000);
+  std::uint32_t rows = 2 * settings.max_rows + (settings.for_metrics ? 60'000 : 12'000);
+  // For metrics, methods have room of their own, so that they crowd out no other event.
+  const std::uint32_t call_rows = settings.for_metrics ? 4 * settings.max_methods : rows;
+  if (settings.for_metrics) rows += call_rows;
+  object.rodata->max_call_rows_per_event = settings.max_methods;
+  object.rodata->max_call_rows = call_rows;
+  object.rodata->keeps_paths = settings.call_paths;
+  if (settings.max_methods != 0)
+    bpf_map__set_max_entries(object.maps.call_clocks, HL_MAX_CALL_CLOCKS);
+  if (settings.call_paths) bpf_map__set_max_entries(object.maps.paths, HL_MAX_CALL_PATHS);
   object.rodata->max_rows_per_event = settings.max_rows;
   object.rodata->max_rows_per_subject = settings.for_metrics ? 2 * settings.max_rows : rows;
   bpf_map__set_max_entries(object.maps.rows, rows);

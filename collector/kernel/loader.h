@@ -18,6 +18,8 @@ struct KernelSettings {
   std::uint32_t max_rows = 1;      // for each event of each process
   hl_scope_kind scope = HL_NAMED;
   bool per_file = false;
+  std::uint32_t max_methods = 0;  // in place of max_rows, for calls; 0 if none can be wanted
+  bool call_paths = false;
 
   // Buckets are the fixed ones, and no process may take more than a share of any table.
   bool for_metrics = false;

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "metrics/busiest_methods.h"
 #include "metrics/identity.h"
 #include "metrics/readers.h"
 #include "metrics/samples.h"
@@ -57,6 +58,11 @@ class Ledger {
     bool by_ended;
   };
 
+  struct Observed {
+    Clock::time_point when;
+    double fraction;
+  };
+
   // The series that share their process labels.
   struct Group {
     std::shared_ptr<const Labels> labels;
@@ -66,17 +72,28 @@ class Ledger {
     Clock::time_point touched{};
     std::map<SeriesName, Series> series{};
     size_t size = 0;
-    std::map<std::string, Held> notices{};  // by code
+    std::map<std::string, Held> notices{};       // by code
+    std::map<std::string, Observed> observed{};  // by event
+    BusiestMethods methods{};
   };
 
   struct Account {
     std::map<SeriesName, Reading> highest;
+    MethodReadings highest_methods;
     Phase phase = Phase::running;
   };
 
   Group* group_for(const Observation& seen, Clock::time_point now);
   Group& overflow_group(Clock::time_point now);
   void credit(Group* group, const SeriesName& name, const Sample& gain, Clock::time_point now);
+  void credit_methods(Group* group, const MethodReadings& gains, Clock::time_point now);
+  void credit_from_reserve(Group* group, const SeriesName& name, const Sample& gain,
+                           Clock::time_point now);
+  MethodReading remove_method(Group& group, const Labels& labels);
+  void note_observed(Group& group, const ProcessReport& report, Clock::time_point now);
+  [[nodiscard]] size_t own_cap() const;
+  [[nodiscard]] size_t overflow_cap() const;
+  [[nodiscard]] size_t within_total(const Group& group, size_t cap) const;
   bool add_to(Group& group, const SeriesName& name, const Sample& gain, size_t cap,
               Clock::time_point now);
   [[nodiscard]] bool is_spent(Clock::time_point ended, Clock::time_point now) const;

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,11 @@ struct Histogram {
   // Not cumulative. A bucket includes its upper bound, and the last has none.
   std::array<std::uint64_t, bucket_bounds_ns.size() + 1> counts{};
   std::uint64_t total_ns = 0;
+
+  [[nodiscard]] std::uint64_t count() const {
+    return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
+  }
+  [[nodiscard]] double total_seconds() const { return in_seconds(total_ns); }
 };
 
 // Label names are valid in Prometheus, and differ within a point. Values are UTF-8, and not empty.
@@ -46,10 +52,13 @@ struct Metric {
   std::string name;  // as Prometheus has it, with its unit and _total
   MetricKind kind = MetricKind::counter;
   std::string help{};
-  std::string unit{};  // in UCUM. A value in "s" has a fraction, and any other is whole
+  std::string unit{};  // in UCUM
   std::vector<Point> points{};
   std::string otlp_name{};  // where OTLP has another name for it
   std::vector<OtlpAttribute> otlp_attributes{};
+
+  // OTLP gives all of a metric's points one type.
+  [[nodiscard]] bool is_whole() const { return unit != "s" && unit != "1"; }
 };
 
 // No two have one name. The points of one process share their `process` pointer.

@@ -1,7 +1,6 @@
 #include "metrics/otel_names.h"
 
 #include <algorithm>
-#include <numeric>
 #include <string_view>
 
 #include "base/text.h"
@@ -78,9 +77,7 @@ void rename_collector(Labels& labels, const CollectorAttribute& attribute) {
 }
 
 Point count_of(const Point& point) {
-  const auto& counts = point.histogram.counts;
-  return {point.process, point.labels, point.since,
-          static_cast<double>(std::accumulate(counts.begin(), counts.end(), std::uint64_t{0}))};
+  return {point.process, point.labels, point.since, static_cast<double>(point.histogram.count())};
 }
 
 void apply(const Convention& convention, Metrics& metrics) {

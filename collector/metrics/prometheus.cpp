@@ -32,15 +32,13 @@ void append_line(std::string& text, std::string_view name, std::string_view endi
   text.append(1, ' ').append(value).append(1, '\n');
 }
 
-double seconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
-
 void append_histogram(std::string& text, const std::string& name, const std::string& labels,
                       const Histogram& histogram) {
   static const std::vector<std::string> bounds = [] {
     std::vector<std::string> all;
     all.reserve(bucket_bounds_ns.size() + 1);
     for (const std::uint64_t bound : bucket_bounds_ns)
-      all.push_back(fmt::format("le=\"{}\"}} ", seconds(bound)));
+      all.push_back(fmt::format("le=\"{}\"}} ", in_seconds(bound)));
     all.emplace_back("le=\"+Inf\"} ");
     return all;
   }();
@@ -53,7 +51,7 @@ void append_histogram(std::string& text, const std::string& name, const std::str
         .append(fmt::format_int{count}.c_str())
         .append(1, '\n');
   }
-  append_line(text, name, "_sum", labels, fmt::format("{}", seconds(histogram.total_ns)));
+  append_line(text, name, "_sum", labels, fmt::format("{}", histogram.total_seconds()));
   append_line(text, name, "_count", labels, fmt::format_int{count}.c_str());
 }
 

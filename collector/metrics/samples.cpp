@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
 
 #include "base/text.h"
 
@@ -30,7 +29,8 @@ Labels labels_of(const Row& row) {
   Labels labels;
   for (const auto& [field, value] : row.labels) {
     std::string name = identifier(field);
-    while (is_taken(name) || std::ranges::count(labels, name, &Labels::value_type::first) != 0)
+    while (is_taken(name) || (row.name == "method" && name == stint_label) ||
+           std::ranges::count(labels, name, &Labels::value_type::first) != 0)
       name = fmt::format("field_{}", name);
     labels.emplace_back(std::move(name), label_text(value));
   }
@@ -45,24 +45,41 @@ size_t bucket_of(std::uint64_t nanoseconds) {
                              bucket_bounds_ns.begin());
 }
 
+bool is_named_method(const Row& row) {
+  return row.name == "method" && std::ranges::any_of(row.labels, [](const auto& label) {
+           return label.first != "overflow" && !label.second.empty();
+         });
+}
+
+MethodReading reading_of_method(const Row& row) {
+  if (!row.durations) return {{static_cast<double>(row.count)}, 1};
+  return {{static_cast<double>(row.count), row.durations->total_seconds(),
+           in_seconds(row.self_ns.value_or(0))},
+          row.self_ns ? 3U : 2U};
+}
+
 void add_row(Samples& samples, const Row& row) {
+  if (is_named_method(row) && row.sums.empty()) return;
   const std::string stem = fmt::format("{}{}", prefix, identifier(row.name));
   const Labels labels = labels_of(row);
   const auto add = [&](std::string_view ending, Measure measure, const Reading& reading) {
     samples.try_emplace({fmt::format("{}_{}", stem, ending), labels}, Sample{measure})
         .first->second.reading.add(reading);
   };
-  const Reading count{static_cast<double>(row.count)};
   if (row.name == "method") {
-    add("calls_total", Measure::events, count);
-    if (row.durations) add("seconds_total", Measure::seconds, {row.durations->total_seconds()});
+    const MethodReading method = is_named_method(row) ? MethodReading{} : reading_of_method(row);
+    for (size_t at = 0; at < method.known; ++at) {
+      const auto& [name, measure] = method_metrics.at(at);
+      samples.try_emplace({name, labels}, Sample{measure})
+          .first->second.reading.add({method.values.at(at)});
+    }
   } else if (row.durations) {
     Histogram histogram{.total_ns = row.durations->total_ns};
     for (const auto& [duration, spans] : row.durations->histogram)
       histogram.counts.at(bucket_of(duration)) += spans;
     add("duration_seconds", Measure::durations, {0, histogram});
   } else {
-    add("total", Measure::events, count);
+    add("total", Measure::events, {static_cast<double>(row.count)});
   }
   for (const auto& [field, sum] : row.sums)
     add(identifier(field) + "_total", Measure::amount, {static_cast<double>(sum)});
@@ -90,8 +107,16 @@ Reading Reading::advance_to(const Reading& now) {
   return gain;
 }
 
-std::uint64_t Reading::samples() const {
-  return std::accumulate(histogram.counts.begin(), histogram.counts.end(), std::uint64_t{0});
+void MethodReading::add(const MethodReading& other) {
+  known = std::max(known, other.known);
+  for (size_t at = 0; at < values.size(); ++at) values.at(at) += other.values.at(at);
+}
+
+MethodReading MethodReading::advance_to(const MethodReading& now) {
+  MethodReading gain{.known = now.known};
+  for (size_t at = 0; at < values.size(); ++at)
+    gain.values.at(at) = advance(values.at(at), now.values.at(at));
+  return gain;
 }
 
 SeriesName lost_events(std::string reason) {
@@ -111,6 +136,14 @@ Samples samples_of(const ProcessReport& report) {
   return samples;
 }
 
+MethodReadings methods_of(const ProcessReport& report) {
+  MethodReadings methods;
+  for (const Row& row : report.rows) {
+    if (is_named_method(row)) methods[labels_of(row)].add(reading_of_method(row));
+  }
+  return methods;
+}
+
 Metric describe(const std::string& name, Measure measure) {
   const auto what = [&name](std::string_view ending) {
     return name.substr(prefix.size(), name.size() - prefix.size() - ending.size());
@@ -121,6 +154,8 @@ Metric describe(const std::string& name, Measure measure) {
               fmt::format("How long each {} took.", what("_duration_seconds")), "s"};
     case Measure::seconds:
       return {name, MetricKind::counter, "Time in each method, with the calls inside it.", "s"};
+    case Measure::self_seconds:
+      return {name, MetricKind::counter, "Time in each method, without the calls inside it.", "s"};
     case Measure::amount:
       return {name, MetricKind::counter, fmt::format("The sum of {}.", what("_total"))};
     case Measure::losses:

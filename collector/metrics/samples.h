@@ -31,13 +31,12 @@ struct Reading {
   // Raises this to `now` where that is higher, and returns by how much.
   Reading advance_to(const Reading& now);
 
-  [[nodiscard]] std::uint64_t samples() const;
   [[nodiscard]] bool is_zero() const {
-    return value == 0 && histogram.total_ns == 0 && samples() == 0;
+    return value == 0 && histogram.total_ns == 0 && histogram.count() == 0;
   }
 };
 
-enum class Measure { events, durations, seconds, amount, losses };
+enum class Measure { events, durations, seconds, self_seconds, amount, losses };
 
 struct Sample {
   Measure measure = Measure::events;
@@ -51,7 +50,37 @@ struct Sample {
 
 using Samples = std::map<SeriesName, Sample>;
 
+// Without the counters of named methods, which methods_of() has.
 Samples samples_of(const ProcessReport& report);
+
+struct MethodMetric {
+  const char* name;
+  Measure measure;
+};
+
+inline constexpr std::array method_metrics{
+    MethodMetric{"hookline_method_calls_total", Measure::events},
+    MethodMetric{"hookline_method_seconds_total", Measure::seconds},
+    MethodMetric{"hookline_method_self_seconds_total", Measure::self_seconds}};
+
+// Tells the series of a method that has come back from those that it had.
+inline constexpr const char* stint_label = "stint";
+
+// Small, because a process can have tens of thousands.
+struct MethodReading {
+  std::array<double, method_metrics.size()> values{};
+  size_t known = 0;  // how many of the values its runtime gives
+
+  [[nodiscard]] double calls() const { return values.front(); }
+  [[nodiscard]] double self_seconds() const { return values.back(); }
+
+  void add(const MethodReading& other);
+  MethodReading advance_to(const MethodReading& now);
+};
+
+using MethodReadings = std::map<Labels, MethodReading>;
+
+MethodReadings methods_of(const ProcessReport& report);
 
 SeriesName lost_events(std::string reason);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <protozero/pbf_builder.hpp>
 
 #include "base/text.h"
@@ -53,10 +52,6 @@ constexpr size_t framing_size = 64;
 template <typename Message>
 using Writer = protozero::pbf_builder<Message>;
 
-constexpr double in_seconds(std::uint64_t nanoseconds) {
-  return static_cast<double>(nanoseconds) / 1e9;
-}
-
 constexpr auto bucket_bounds = [] {
   std::array<double, bucket_bounds_ns.size()> bounds{};
   std::transform(bucket_bounds_ns.begin(), bucket_bounds_ns.end(), bounds.begin(), in_seconds);
@@ -105,9 +100,8 @@ std::string encode_point(const Metric& metric, const Point& point, WallClock::ti
     const auto& counts = point.histogram.counts;
     Writer<HistogramPoint> writer{bytes};
     write_identity(writer, metric, point, now);
-    writer.add_fixed64(HistogramPoint::count,
-                       std::accumulate(counts.begin(), counts.end(), std::uint64_t{0}));
-    writer.add_double(HistogramPoint::sum, in_seconds(point.histogram.total_ns));
+    writer.add_fixed64(HistogramPoint::count, point.histogram.count());
+    writer.add_double(HistogramPoint::sum, point.histogram.total_seconds());
     writer.add_packed_fixed64(HistogramPoint::bucket_counts, counts.begin(), counts.end());
     writer.add_packed_double(HistogramPoint::explicit_bounds, bucket_bounds.begin(),
                              bucket_bounds.end());
@@ -115,7 +109,7 @@ std::string encode_point(const Metric& metric, const Point& point, WallClock::ti
   }
   Writer<NumberPoint> writer{bytes};
   write_identity(writer, metric, point, now);
-  if (metric.unit != "s" && std::abs(point.value) < 0x1p63 &&
+  if (metric.is_whole() && std::abs(point.value) < 0x1p63 &&
       point.value == std::trunc(point.value)) {
     writer.add_sfixed64(NumberPoint::as_int, static_cast<std::int64_t>(point.value));
   } else {

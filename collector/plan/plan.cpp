@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "plan/calls.h"
 #include "plan/hook_rule.h"
 
 namespace hookline {
@@ -74,6 +75,7 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
   description.action = action;
   description.pairing = event.pairing;
   if (event.end_repeats_labels) description.flags = HL_END_REPEATS_LABELS;
+  if (follows_calls(event)) description.flags |= HL_IS_CALL;
   if (action != HL_END && event.when.test != HL_ALWAYS) {
     description.test = event.when.test;
     description.test_value = event.when.value;

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "report/call_tree.h"
+
 namespace hookline {
 namespace {
 
@@ -24,7 +26,7 @@ Json json_of(const Row& row) {
   Json json{{"name", row.name}, {"labels", Json::object()}, {"count", row.count}};
   for (const auto& [name, value] : row.labels) json["labels"][name] = value;
   if (row.durations) json["seconds"] = row.durations->total_seconds();
-  if (row.self_ns) json["self_seconds"] = static_cast<double>(*row.self_ns) / 1e9;
+  if (row.self_ns) json["self_seconds"] = in_seconds(*row.self_ns);
   if (row.durations && row.durations->samples() != 0) {
     json["p50_seconds"] = row.durations->percentile_seconds(50);
     json["p99_seconds"] = row.durations->percentile_seconds(99);
@@ -64,6 +66,7 @@ void append_process(std::string& text, const ProcessReport& process) {
   if (process.container_id) members["container_id"] = *process.container_id;
   if (const auto fraction = process.gc_pause_fraction()) members["gc_pause_fraction"] = *fraction;
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
+  if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
   append_list(text, "events", process.rows, 4,
               [&text](const Row& row) { text += dump(json_of(row)); });

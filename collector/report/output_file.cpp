@@ -78,11 +78,33 @@ void OutputFile::give_to(uid_t user, gid_t group) {
   group_ = group;
 }
 
+// Returns false if it does not exist yet, with its folder's status.
+bool OutputFile::find_target(struct stat& status) const {
+  if (folder_ && fstatat(folder_.get(), name_.c_str(), &status, 0) == 0) return true;
+  fstat((folder_ ? folder_ : file_).get(), &status);
+  return !folder_;
+}
+
+bool OutputFile::clashes_with(const OutputFile& other) const {
+  struct stat mine {};
+  struct stat theirs {};
+  const bool exists = find_target(mine);
+  if (exists != other.find_target(theirs) || mine.st_dev != theirs.st_dev ||
+      mine.st_ino != theirs.st_ino)
+    return false;
+  if (S_ISCHR(mine.st_mode)) return path_ == other.path_ && path_ != "/dev/null";
+  return exists || name_ == other.name_;
+}
+
 void OutputFile::write(std::string_view bytes) {
-  if (!folder_) {
+  write_pieces([bytes](const Sink& sink) { sink(bytes); });
+}
+
+void OutputFile::write_pieces(const std::function<void(const Sink&)>& produce) {
+  const Sink sink = [this](std::string_view bytes) {
     if (!write_all(file_.get(), bytes)) fail();
-    return;
-  }
+  };
+  if (!folder_) return produce(sink);
   const std::string temporary = temporary_name();
   const bool nameless = static_cast<bool>(file_);
   if (!nameless) file_ = create_named(temporary);
@@ -92,14 +114,17 @@ void OutputFile::write(std::string_view bytes) {
   if (mode_ != 0) fchmod(file_.get(), mode_);
 
   const int folder = folder_.get();
-  if (!write_all(file_.get(), bytes) || fdatasync(file_.get()) != 0 ||
-      (nameless &&
-       linkat(AT_FDCWD, file_.path().c_str(), folder, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) ||
-      renameat(folder, temporary.c_str(), folder, name_.c_str()) != 0) {
-    const int error_number = errno;
+  try {
+    produce(sink);
+    if (fdatasync(file_.get()) != 0 ||
+        (nameless && linkat(AT_FDCWD, file_.path().c_str(), folder, temporary.c_str(),
+                            AT_SYMLINK_FOLLOW) != 0) ||
+        renameat(folder, temporary.c_str(), folder, name_.c_str()) != 0)
+      fail();
+  } catch (...) {
     unlinkat(folder, temporary.c_str(), 0);
-    errno = error_number;
-    fail();
+    file_.reset();  // on a full disk, the next file needs the room
+    throw;
   }
 }
 

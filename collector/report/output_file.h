@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "report/sink.h"
 
 namespace hookline {
 
@@ -23,10 +24,17 @@ class OutputFile {
   void set_mode(mode_t mode) { mode_ = mode; }
 
   void write(std::string_view bytes);
+  void write_pieces(const std::function<void(const Sink&)>& produce);
+
+  // Whether one would replace the other, or run into it.
+  [[nodiscard]] bool clashes_with(const OutputFile& other) const;
+
+  [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   void open_beside(const std::string& target);
   [[nodiscard]] Fd create_named(const std::string& name) const;
+  [[nodiscard]] bool find_target(struct stat& status) const;
   [[noreturn]] void fail() const;
 
   std::string path_;

@@ -16,7 +16,7 @@ double Durations::percentile_seconds(unsigned percent) const {
   std::uint64_t seen = 0;
   for (const auto& [middle, count] : histogram) {
     seen += count;
-    if (seen >= rank && rank < total) return static_cast<double>(std::min(middle, max_ns)) / 1e9;
+    if (seen >= rank && rank < total) return in_seconds(std::min(middle, max_ns));
   }
   return max_seconds();
 }

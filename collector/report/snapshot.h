@@ -12,6 +12,10 @@
 
 namespace hookline {
 
+constexpr double in_seconds(std::uint64_t nanoseconds) {
+  return static_cast<double>(nanoseconds) / 1e9;
+}
+
 struct Durations {
   std::uint64_t total_ns = 0;
   std::uint64_t max_ns = 0;
@@ -26,8 +30,8 @@ struct Durations {
 
   // By nearest rank. There must be a sample.
   [[nodiscard]] double percentile_seconds(unsigned percent) const;
-  [[nodiscard]] double total_seconds() const { return static_cast<double>(total_ns) / 1e9; }
-  [[nodiscard]] double max_seconds() const { return static_cast<double>(max_ns) / 1e9; }
+  [[nodiscard]] double total_seconds() const { return in_seconds(total_ns); }
+  [[nodiscard]] double max_seconds() const { return in_seconds(max_ns); }
 };
 
 using Labels = std::vector<std::pair<std::string, std::string>>;

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "report/call_tree.h"
 #include "report/columns.h"
 
 namespace hookline {
@@ -82,9 +83,7 @@ Cells cells_of(std::string title, const Row& row, double seconds) {
           with_commas(row.count),
           row.observed_fraction ? "-" : format_rate(row.count, seconds),
           is_timed ? time(row.durations->total_seconds()) : "-",
-          row.self_ns && (is_timed || *row.self_ns != 0)
-              ? time(static_cast<double>(*row.self_ns) / 1e9)
-              : "-",
+          row.self_ns && (is_timed || *row.self_ns != 0) ? time(in_seconds(*row.self_ns)) : "-",
           is_timed ? time(row.durations->percentile_seconds(50)) : "-",
           is_timed ? time(row.durations->percentile_seconds(99)) : "-",
           is_timed ? time(row.durations->max_seconds()) : "-",
@@ -163,6 +162,12 @@ std::string render_losses(const ProcessReport& process) {
       text +=
           wrap(fmt::format("Lost in pid {}: {} {}", process.pid, with_commas(count), explanation),
                text_width, "  ");
+  }
+  if (const auto cut = count_cut_calls(process.calls); cut != 0) {
+    text += wrap(fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "
+                             "was too deep, or there were too many paths)",
+                             process.pid, with_commas(cut), CallTree::cut),
+                 text_width, "  ");
   }
   return text;
 }

@@ -67,6 +67,117 @@ TEST(Samples, ABucketIncludesItsBoundAndTheTextIsCumulative) {
     EXPECT_THAT(text, HasSubstr(line));
 }
 
+// A process whose methods each take a microsecond a call, unless they are told otherwise.
+struct Caller {
+  void call(const std::string& method, std::uint64_t calls, std::uint64_t each_ns = 1000) {
+    Row& row = rows.try_emplace(method, Row{"method", {{"method", method}}}).first->second;
+    row.add({"method", {}, calls, Durations{calls * each_ns, 0, {}}, {}, calls * each_ns});
+    made += calls;
+  }
+
+  [[nodiscard]] Observation seen(std::uint64_t process = 7) const {
+    Observation seen = ticks(process, 0);
+    for (const auto& [method, row] : rows) seen.report.rows.push_back(row);
+    return seen;
+  }
+
+  std::map<std::string, Row> rows;
+  std::uint64_t made = 0;
+};
+
+std::map<Labels, double> values_of(const Metrics& metrics, const std::string& name) {
+  std::map<Labels, double> values;
+  for (const Metric& metric : metrics) {
+    for (const Point& point : metric.points) {
+      if (metric.name == name) values[point.labels] += point.value;
+    }
+  }
+  return values;
+}
+
+TEST(Ledger, TheBusiestMethodsByCallsOrBySelfTimeHaveSeries) {
+  Books books{{.max_process_series = 12}};
+  Caller caller;
+  for (int method = 0; method < 100; ++method) caller.call(std::to_string(method), 10);
+  caller.call("often", 5000);
+  caller.call("slow", 1, 9'000'000);
+  EXPECT_EQ(values_of(books.read({caller.seen()}), "hookline_method_calls_total"),
+            (std::map<Labels, double>{{{{"method", "often"}}, 5000},
+                                      {{{"method", "slow"}}, 1},
+                                      {{{"overflow", "true"}}, 1000}}));
+}
+
+TEST(Ledger, AsTheBusyMethodsChangeNoSeriesFallsAndTheSumIsExact) {
+  Books books{{.max_process_series = 60}};
+  Caller caller;
+  std::mt19937 random{3};
+  std::map<Labels, double> highest;
+  for (int round = 0; round < 400; ++round) {
+    const std::string busy = std::to_string(random() % 30);
+    caller.call(busy, 100'000);
+    for (int other = 0; other < 20; ++other) caller.call(std::to_string(random() % 500), 3);
+    double sum = 0;
+    bool has_busy = false;
+    for (const auto& [labels, value] :
+         values_of(books.read({caller.seen()}, 15s), "hookline_method_calls_total")) {
+      ASSERT_GE(value, std::exchange(highest[labels], value));
+      sum += value;
+      has_busy = has_busy || labels.at(0).second == busy;
+    }
+    ASSERT_EQ(sum, caller.made);
+    ASSERT_TRUE(has_busy);
+    ASSERT_LE(books.ledger.series(), 60);
+  }
+  EXPECT_GT(highest.size(), 30);
+}
+
+TEST(Ledger, MethodsThatAreAboutAsBusyDoNotTakeTurns) {
+  Books books{{.max_process_series = 60}};
+  Caller caller;
+  std::mt19937 random{3};
+  std::set<Labels> shown;
+  for (int round = 0; round < 100; ++round) {
+    for (int method = 0; method < 40; ++method)
+      caller.call(std::to_string(method), 100 + random() % 90);
+    for (const auto& [labels, value] :
+         values_of(books.read({caller.seen()}, 15s), "hookline_method_calls_total"))
+      shown.insert(labels);
+  }
+  EXPECT_EQ(shown.size(), 10 + 1);
+}
+
+TEST(Ledger, MethodsLeaveRoomForAnEventThatComesLater) {
+  Books books{{.max_process_series = 100}};
+  Caller caller;
+  for (int method = 0; method < 100; ++method) caller.call(std::to_string(method), 1);
+  books.read({caller.seen()});
+  Observation seen = caller.seen();
+  seen.report.rows.push_back({"gc", {{"collector", "full"}}, 1, Durations{5, 5, {{5, 1}}}});
+  EXPECT_THAT(books.text({seen}), HasSubstr(R"(collector="full"} 1)"));
+}
+
+TEST(Ledger, AnEstimateThatDipsIsNotCountedAgainAsItRecovers) {
+  Books books;
+  Caller caller;
+  caller.call("a", 1);
+  for (const auto& [estimate, shown] : {std::pair{4, 4.0}, {3, 4}, {5, 5}}) {
+    caller.rows["a"].self_ns = estimate * 1'000'000'000ULL;
+    EXPECT_EQ(values_of(books.read({caller.seen()}), "hookline_method_self_seconds_total"),
+              (std::map<Labels, double>{{{{"method", "a"}}, shown}}));
+  }
+}
+
+TEST(Ledger, AGovernedEventHasAGaugeThatCanFall) {
+  Books books;
+  Observation seen = ticks(7, 1);
+  EXPECT_THAT(books.text({seen}), Not(HasSubstr("observed_fraction")));
+  for (const double fraction : {0.5, 0.25}) {
+    seen.report.rows[0].observed_fraction = fraction;
+    EXPECT_THAT(books.text({seen}),
+                HasSubstr(fmt::format(R"(runtime="hookline",event="app.tick"}} {})", fraction)));
+  }
+}
+
 TEST(Ledger, ASumThatFallsStaysAtItsHighest) {
   Books books;
   Observation seen = ticks(1, 1);

@@ -45,9 +45,9 @@ TEST(Tally, RowsThatSpellTheSameLabelAreOne) {
       {"kind", parse_label_text("{str(arg0)}"), false, {{"a.b", "named"}}, {{"/", "."}}}};
   RawCounts counts;
   counts.texts = {{1, "a/b"}, {2, "a.b"}};
-  counts.rows[{0, 100}].totals = {3, 0, 3, 30, 10, 0, {1}};
-  counts.rows[{0, 104}].totals = {4, 0, 2, 50, 40, 0, {2}};
-  counts.rows[{0, HL_OVERFLOW_ROW}].totals = {0, 0, 0, 0, 0, 2, {}};
+  counts.rows[{0, 100}].totals = {3, 0, 3, 30, 10, 0, {1}, 0};
+  counts.rows[{0, 104}].totals = {4, 0, 2, 50, 40, 0, {2}, 0};
+  counts.rows[{0, HL_OVERFLOW_ROW}].totals = {0, 0, 0, 0, 0, 2, {}, 0};
   counts.losses.ends_without_begin = 5;
   ProcessReport report;
   tally(report, counts, {{0, &event}}, true);

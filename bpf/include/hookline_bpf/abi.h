@@ -21,7 +21,10 @@ enum {
   HL_MAX_PROCESSES = 16384, /* with probes, and alive at once */
   HL_MAX_RUNTIMES = 16,     /* under per-file links */
   HL_MAX_OPEN_SPANS = 65536,
-  HL_MAX_DEPTH = 16384,   /* of one event's spans on one thread, where they pair by order */
+  HL_MAX_DEPTH = 16384, /* of one event's spans on one thread, where they pair by order */
+  HL_MAX_CALL_CLOCKS = 65536,
+  HL_MAX_CALL_PATHS = 262144, /* of all live processes */
+  HL_MAX_PATH_DEPTH = 256,
   HL_SUB_BUCKET_BITS = 4, /* sixteen to an octave keep a percentile within 3.2% */
   HL_SUB_BUCKETS = 1 << HL_SUB_BUCKET_BITS,
   HL_MAX_PATH = 256
@@ -77,7 +80,8 @@ enum hl_test { HL_ALWAYS, HL_EQUAL, HL_NOT_EQUAL, HL_LESS, HL_GREATER };
 enum hl_site_flag {
   HL_END_REPEATS_LABELS = 1, /* so it can pick its begin from among abandoned ones */
   HL_END_ADDS_LABELS = 2,    /* so the span moves to another row when it ends */
-  HL_END_HAS_AMOUNTS = 4
+  HL_END_HAS_AMOUNTS = 4,
+  HL_IS_CALL = 8 /* a method's span, which has a self time and a path */
 };
 
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands. */
@@ -118,6 +122,7 @@ struct hl_row {
   __u64 max_ns;
   __u64 rows_made;             /* in the overflow row, for the cap */
   __u64 values[HL_MAX_VALUES]; /* a number, the hash of a text, or a sum */
+  __u64 self_ns;               /* of calls, whose total_ns counts a recursion's time once */
 };
 
 /* Octave 0 holds 0 to 15 ns. Octave n holds 2^(n+3) to 2^(n+4) ns, in equal parts. With
@@ -151,11 +156,40 @@ struct hl_span_key {
   __u64 event;
 };
 
+enum { HL_NO_CALLER = 0, HL_CUT_PATH = 1 };
+
+/* One chain of callers. Its key has the chain's hash for labels. */
+struct hl_path {
+  __u64 caller;
+  __u64 row;
+  __u64 calls;
+  __u64 self_ns;
+};
+
+/* Of a thread, with HL_NO_ROW for its key's slot; or of a method on it, with the method's row. */
+struct hl_call_clock {
+  __u64 counted_ns;
+  __u64 depth; /* of the thread's latest call, or the method's outermost */
+  __u64 path;  /* of the thread's latest call */
+};
+
+struct hl_call {
+  __u64 labels; /* as in hl_operands */
+  __u64 depth;
+  __u64 thread_mark_ns;
+  __u64 method_mark_ns;
+  __u64 caller;
+  __u64 path;
+};
+
 struct hl_span {
   __u64 start_ns; /* 0 once a burst has ended */
   __u64 row;
   __u64 depth; /* in a stack's outermost entry */
-  struct hl_operands operands;
+  union {
+    struct hl_operands operands;
+    struct hl_call call; /* once it is counted, a call has no use for its values */
+  };
 };
 
 struct hl_losses {
@@ -164,6 +198,7 @@ struct hl_losses {
   __u64 ends_without_begin;
   __u64 begins_dropped; /* counted, but not kept for their ends */
   __u64 rows_made;      /* for the cap */
+  __u64 call_rows_made; /* its share of the cap on all processes' */
 };
 
 /* Where the running kernel keeps what the process tracepoints read, in bytes. */
