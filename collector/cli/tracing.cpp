@@ -57,8 +57,10 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   if (options.max_overhead) budget = parse_budget(*options.max_overhead);
   std::vector<Adapter> adapters = load_adapters(options.adapter_paths);
   const bool per_file = links_per_file(options.strategy, scope, adapters.size());
+  const bool has_methods = options.selection.wants({.runtime = "", .name = "method", .hot = true});
   return {scope,
-          {options.backend, max_rows, scope.kind, per_file},
+          {options.backend, max_rows, scope.kind, per_file, has_methods ? max_rows : 0,
+           options.selection.call_paths},
           std::move(adapters),
           options.selection,
           options.lane,
