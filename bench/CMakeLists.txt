@@ -15,7 +15,19 @@ target_link_libraries(bench_target PRIVATE hookline::probes)
 add_executable(bench_empty_probe empty_probe.cpp)
 target_link_libraries(bench_empty_probe PRIVATE hookline_collector)
 
-foreach(target bench_hook bench_registry bench_target bench_empty_probe)
+add_executable(bench_calls calls.cpp)
+target_link_libraries(bench_calls PRIVATE hookline::runtime)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(lttng IMPORTED_TARGET lttng-ust)
+if(lttng_FOUND)
+  add_executable(bench_calls_lttng calls.cpp)
+  target_compile_definitions(bench_calls_lttng PRIVATE WITH_LTTNG)
+  target_include_directories(bench_calls_lttng PRIVATE .)
+  target_link_libraries(bench_calls_lttng PRIVATE hookline::probes PkgConfig::lttng)
+endif()
+
+foreach(target bench_calls bench_hook bench_registry bench_target bench_empty_probe)
   hookline_warnings(${target})
 endforeach()
 

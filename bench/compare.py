@@ -20,7 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from fleet import churn, discovery, fallback, fanout, steady
+from lane import lane
 from measure import BIN, HOOKLINE, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
+from targets import traced_by
 
 ROOT = Path(__file__).resolve().parent.parent
 COUNT_BY_LABEL = "usdt:{file}:bench:event { @[str(arg0, arg1)] = count(); }"
@@ -39,47 +41,9 @@ def seconds_to_run(command: Sequence[str]) -> float:
     return time.perf_counter() - start
 
 
-class Target:
-    """A running bench_target."""
-
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        self.process = process
-
-    def fire(self, kind: str, count: int) -> tuple[float, bool]:
-        assert self.process.stdin and self.process.stdout
-        print(kind, count, file=self.process.stdin, flush=True)
-        nanoseconds, traced = self.process.stdout.readline().split()
-        return float(nanoseconds), traced == "1"
-
-
-@contextlib.contextmanager
-def traced_by(tracer: Sequence[str]) -> Iterator[tuple[Target, int]]:
-    """Yields a fresh target, on a file of its own, and the PID of its tracer."""
-    pipe, discard = subprocess.PIPE, subprocess.DEVNULL
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([file := shutil.copy(TARGET, folder)], stdin=pipe, stdout=pipe, text=True) as process,
-    ):
-        os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
-        target = Target(process)
-        target.fire("event", 1)
-        command = [word.replace("{pid}", str(process.pid)).replace("{file}", file) for word in tracer]
-        with subprocess.Popen(command, stdin=pipe, stdout=discard, stderr=discard) as running:
-            try:
-                while not target.fire("event", 1)[1]:
-                    if running.poll() is not None:
-                        raise RuntimeError(f"{command} ended before it attached")
-                    time.sleep(0.02)
-                time.sleep(0.1)
-                target.fire("event", 20_000)
-                yield target, running.pid
-            finally:
-                running.send_signal(signal.SIGINT)
-
-
 TRACERS = {
-    "hookline": [HOOKLINE, "attach", "--pid", "{pid}"],
-    "hookline, perf fallback": [HOOKLINE, "attach", "--pid", "{pid}", "--backend", "perf"],
+    "hookline": [HOOKLINE, "attach", "--pid", "{pid}", "--max-overhead", "off"],
+    "hookline, perf fallback": [HOOKLINE, "attach", "--pid", "{pid}", "--max-overhead", "off", "--backend", "perf"],
     "bpftrace": ["bpftrace", "-p", "{pid}", "-e", COUNT_BY_LABEL],
     "empty program": [str(BIN / "bench_empty_probe"), "{file}", "{pid}", "bench:event", "best"],
     "empty program, as a trap": [str(BIN / "bench_empty_probe"), "{file}", "{pid}", "bench:event", "trap"],
@@ -283,7 +247,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

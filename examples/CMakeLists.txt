@@ -6,6 +6,10 @@ add_executable(tiny_vm tiny_vm/tiny_vm.c)
 target_link_libraries(tiny_vm PRIVATE hookline::probes)
 hookline_warnings(tiny_vm)
 
+# The same source. Linking the runtime library is all that the fast lane needs.
+add_executable(fast_vm tiny_vm/tiny_vm.c)
+target_link_libraries(fast_vm PRIVATE hookline::runtime)
+
 add_executable(c_runtime c_runtime/c_runtime.c)
 target_link_libraries(c_runtime PRIVATE hookline::runtime)
 hookline_warnings(c_runtime)

@@ -6,7 +6,7 @@ build=$root/build
 
 build_packages=(g++ make cmake pkg-config clang bpftool libbpf-dev libelf-dev libcli11-dev
   libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libmicrohttpd-dev libcurl4-openssl-dev
-  libprotozero-dev zlib1g-dev)
+  libprotozero-dev zlib1g-dev python3-dev)
 
 fail() {
   echo "$(basename "$0"): $*" >&2
@@ -42,6 +42,7 @@ has_equivalent() {
     [openjdk-17-jdk-headless]=javac [php-cli]=php [python3-pytest]=pytest [lld]=ld.lld
     [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64
     [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox [systemd]=systemd-analyze
+    [python3-dev]=python3-config [liblttng-ust-dev]=lttng/tracepoint.h [lttng-tools]=lttng
     [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in
@@ -84,7 +85,7 @@ install_without_service() {
 # configure_and_build FOLDER "TARGETS" CMAKE_ARGUMENTS...
 configure_and_build() {
   local folder=$1 targets
-  read -ra targets <<<"$2"
+  read -ra targets <<<"${2//$'\n'/ }"
   shift 2
   echo "Building in $folder"
   cmake -S "$root" -B "$folder" -DCMAKE_RULE_MESSAGES=OFF "$@" >/dev/null

@@ -1,5 +1,5 @@
 /* The smallest runtime that has something to report: classes, calls and a mark-and-sweep heap.
- * It is C11, and links nothing.
+ * It is C11, and links nothing; fast_vm is the same with hookline::runtime, and so the fast lane.
  *
  *   hookline run --methods --classes -- tiny_vm */
 #include <hookline/vm.h>

@@ -1,0 +1,118 @@
+"""The fast lane beside bpftrace and LTTng-UST."""
+
+import contextlib
+import json
+import os
+import pwd
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measure import BIN, HOOKLINE, hold, interleaved, median_ratio, medians, show
+from targets import Target, started, traced_by
+
+CALLS = str(BIN / "bench_calls")
+ATTACH = [HOOKLINE, "attach", "--pid", "{pid}", "--methods", "--max-overhead", "off"]
+
+# The least that sees both ends of a call: it reads no name and no clock.
+COUNT_BOTH = "usdt:{file}:vm:method_begin { @calls[arg0] = count(); } usdt:{file}:vm:method_end { @ends = count(); }"
+
+
+@contextlib.contextmanager
+def traced_by_lttng() -> Iterator[Target]:
+    """A session daemon of an unprivileged user's own, which records into memory and nowhere else."""
+    user = pwd.getpwnam("nobody")
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, user.pw_uid, user.pw_gid)
+        inside = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups", "env", f"LTTNG_HOME={home}"]
+        with subprocess.Popen([*inside, "lttng-sessiond", "--no-kernel", "--quiet"]) as daemon:
+            try:
+                lttng = [*inside, "lttng", "--no-sessiond", "--quiet"]
+                while subprocess.run([*lttng, "list"], capture_output=True).returncode != 0:
+                    if daemon.poll() is not None:
+                        raise RuntimeError("lttng-sessiond ended")
+                    time.sleep(0.05)
+                for words in ("create bench --snapshot --no-output", "enable-event --userspace bench:*", "start"):
+                    subprocess.run([*lttng, *words.split()], check=True)
+                with started([*inside, shutil.copy(BIN / "bench_calls_lttng", home)]) as target:
+                    if not target.fire("event", 4)[1]:
+                        raise RuntimeError("LTTng has not turned its events on")
+                    yield target
+            finally:
+                daemon.terminate()
+
+
+def bursts_of(target: Target, count: int, kind: str = "event") -> Callable[[], float]:
+    return lambda: target.fire(kind, count)[0]
+
+
+def require_lane(report: Path, calls: int) -> None:
+    rows = [row for row in json.loads(report.read_text())["processes"][0]["events"] if row["name"] == "method"]
+    counted = sum(row["count"] - row.get("trapped", 0) for row in rows if row["path"] == "lane")
+    if counted < calls:
+        raise RuntimeError(f"the lane counted {counted} of {calls} calls")
+
+
+def kibibytes_of_lane(pid: int) -> tuple[int, int]:
+    """What is resident of the shared file and of the private arena, which a fork would wipe."""
+    areas = re.split(r"(?m)^(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text())[1:]
+    shared, private = (
+        sum(int(re.findall(r"(?m)^Rss:\s*(\d+)", area)[0]) for area in areas if re.search(mark, area))
+        for mark in ("memfd:hookline-lane", r"VmFlags:.* wf\b")
+    )
+    return shared, private
+
+
+def lane() -> None:
+    """One call (enter and leave) in the fast lane"""
+    rounds, burst = 101, 400_000
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        report = Path(folder, "report.json")
+        with traced_by([*ATTACH, "--json", str(report)], CALLS) as (counted, _):
+            timed = stack.enter_context(traced_by([*ATTACH, "--timing", "all"], CALLS))[0]
+            trapped = stack.enter_context(traced_by([*ATTACH, "--lane", "off"], CALLS))[0]
+            peer = stack.enter_context(traced_by(["bpftrace", "-p", "{pid}", "-e", COUNT_BOTH], CALLS))[0]
+            alone = stack.enter_context(started([CALLS]))
+            trials = {
+                "nobody looking": bursts_of(alone, burst),
+                "lane": bursts_of(counted, burst),
+                "lane, every call timed": bursts_of(timed, burst // 2),
+                "lane, an event with a text label": bursts_of(timed, burst, "label"),
+                "lane, a span with a text label": bursts_of(timed, burst // 4, "span"),
+                "two LTTng-UST events": bursts_of(stack.enter_context(traced_by_lttng()), burst // 10),
+                "hookline's uprobes": bursts_of(trapped, 2_000),
+                "bpftrace": bursts_of(peer, 2_000),
+            }
+            costs = interleaved(rounds, trials)
+            idle, busy = kibibytes_of_lane(alone.process.pid), kibibytes_of_lane(counted.process.pid)
+            threads = beside_a_second(counted, 8 * burst)
+        require_lane(report, rounds * burst)
+    for name, nanoseconds in medians(costs).items():
+        show(name, nanoseconds, "ns")
+    hold("lane / bpftrace", median_ratio(costs, "lane", "bpftrace"), 1 / 100)
+    hold("lane / two LTTng-UST events", median_ratio(costs, "lane", "two LTTng-UST events"), 1 / 10)
+    hold("every call timed / bpftrace", median_ratio(costs, "lane, every call timed", "bpftrace"), 1 / 40)
+    show("two processes / one", median_ratio(threads, "two processes", "one"), "x")
+    hold("two threads / one", median_ratio(threads, "two threads", "one"), 1.1)
+    show("shared memory, with 32 paths on one thread", busy[0], "KiB")
+    show("private memory", busy[1], "KiB")
+    hold("KiB before it is turned on", sum(idle), 0)
+
+
+def beside_a_second(target: Target, burst: int) -> dict[str, list[float]]:
+    """Two processes share nothing, so they show what the machine itself allows."""
+    everywhere = os.sched_getaffinity(0)
+    with traced_by(ATTACH, CALLS) as (other, _):
+        for process in (target.process, other.process):
+            os.sched_setaffinity(process.pid, everywhere)
+
+        def two_processes() -> float:
+            other.begin("event", burst)
+            return max(target.fire("event", burst)[0], other.result()[0])
+
+        trials = {"one": bursts_of(target, burst), "two threads": bursts_of(target, burst, "pair")}
+        return interleaved(41, {**trials, "two processes": two_processes})
