@@ -94,7 +94,7 @@ TEST(ProbeFile, ASpanHasTwoSitesOneGateAndASchema) {
   EXPECT_EQ(file.sites[0].semaphore_offset, file.sites[1].semaphore_offset);
   EXPECT_FALSE(file.sites[0].on_shared_page);
   ASSERT_EQ(file.hooks.size(), 1);
-  EXPECT_EQ(file.hooks[0].flags, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HOT);
+  EXPECT_EQ(file.hooks[0].flags, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HOT | HOOKLINE_HOOK_HAS_LANE);
   EXPECT_EQ(file.hooks[0].fields.at(1).flags, HOOKLINE_FIELD_AT_END | HOOKLINE_FIELD_LABEL);
 }
 

@@ -3,7 +3,7 @@
  *
  * A lane is a sealed memfd, cut into chunks. The first holds the Header. Every other belongs to one
  * thread, which appends records to it and alone writes their counters. A record refers to another
- * by its offset in the file, and only ever to an earlier one. docs/lane.md describes the protocol.
+ * by its offset in the file, and only ever to an earlier one.
  */
 #ifndef HOOKLINE_LANE_LAYOUT_H
 #define HOOKLINE_LANE_LAYOUT_H

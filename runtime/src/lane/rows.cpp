@@ -154,7 +154,8 @@ Row* end_row_for(Thread& thread, Hook& hook, Row& begin, const uint64_t* words) 
   return begin.key == overflow_key ? &begin : find_or_make_row(thread, hook, &begin, words);
 }
 
-Octave* make_octave(Thread& thread, Row& row, uint64_t octave) noexcept {
+Octave* octave_for(Thread& thread, Row& row, uint64_t octave) noexcept {
+  if (auto* known = thread.find<Octave>(row.record, octave)) return known;
   if (row.key != overflow_key && !has_room_for_rows()) return nullptr;
   auto* made = thread.make<Octave>(row.record, octave, Kind::octave, row.record);
   if (made == nullptr) return nullptr;

@@ -30,8 +30,13 @@ struct Hook : Entry {
   uint32_t span_count;
 };
 
+struct Octave : Entry {
+  OctaveRecord* record;
+};
+
 struct Row : Entry {
   RowRecord* record;
+  Octave* last_octave;
   uint64_t open_calls;  // of a method, among the frames that are marked as counted
 
   [[nodiscard]] uint64_t* sums() const { return reinterpret_cast<uint64_t*>(record + 1); }
@@ -45,11 +50,7 @@ Hook* make_hook(Thread& thread, uint64_t key, const hookline_record& record) noe
 Row* row_for(Thread& thread, Hook& hook, const uint64_t* words) noexcept;
 Row* end_row_for(Thread& thread, Hook& hook, Row& begin, const uint64_t* words) noexcept;
 
-struct Octave : Entry {
-  OctaveRecord* record;
-};
-
-Octave* make_octave(Thread& thread, Row& row, uint64_t octave) noexcept;
+Octave* octave_for(Thread& thread, Row& row, uint64_t octave) noexcept;
 
 // A duration that finds no room is still in the total; the collector sees the difference.
 inline void add_to_histogram(Thread& thread, Row& row, uint64_t nanoseconds, uint64_t weight) {
@@ -57,9 +58,8 @@ inline void add_to_histogram(Thread& thread, Row& row, uint64_t nanoseconds, uin
     __atomic_store_n(&row.record->max_ns, nanoseconds, __ATOMIC_RELAXED);
   const auto dropped_bits = static_cast<uint64_t>(59 - std::countl_zero(nanoseconds | 16U));
   const uint64_t number = dropped_bits + (nanoseconds >= 16 ? 1 : 0);
-  auto* octave = thread.find<Octave>(row.record, number);
-  if (octave == nullptr) [[unlikely]]
-    octave = make_octave(thread, row, number);
+  Octave*& octave = row.last_octave;
+  if (octave == nullptr || octave->key != number) octave = octave_for(thread, row, number);
   if (octave != nullptr) add(octave->record->counts[nanoseconds >> dropped_bits & 15U], weight);
 }
 

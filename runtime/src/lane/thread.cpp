@@ -147,7 +147,8 @@ void Thread::publish() const noexcept {
 
 void Thread::insert(Entry& entry, const void* scope, uint64_t key) noexcept {
   const size_t size = size_t{1} << (64 - bucket_shift);
-  if (++entries == size / 2) grow_table(*this, size);
+  // A collision costs a call a third more, so a table is sparse while that is cheap.
+  if (++entries == (size < 16'384 ? size / 8 : size / 2)) grow_table(*this, size);
   Entry*& bucket = bucket_of(scope, key);
   entry = {key, scope, bucket};
   bucket = &entry;
