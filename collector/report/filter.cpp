@@ -40,13 +40,26 @@ void keep_paths(CallTree& tree, const std::vector<std::string>& globs) {
 }
 
 template <typename Predicate>
-const Row* find_method(const Snapshot& snapshot, Predicate fits) {
+const Row* find_row(const Snapshot& snapshot, Predicate fits) {
   for (const ProcessReport& process : snapshot.processes) {
-    for (const Row& row : process.rows) {
-      if (is_called_method(row) && fits(method_name(row))) return &row;
-    }
+    if (const auto row = std::ranges::find_if(process.rows, fits); row != process.rows.end())
+      return &*row;
   }
   return nullptr;
+}
+
+void explain_unmatched(Snapshot& snapshot, const std::string& glob) {
+  const auto is_method = [](const Row& row) { return row.name == "method"; };
+  const auto matches = [&glob](const Row& row) {
+    return is_called_method(row) && glob_matches(glob, method_name(row));
+  };
+  // When methods could not be watched, another notice says why.
+  if (find_row(snapshot, is_method) == nullptr || find_row(snapshot, matches) != nullptr) return;
+  snapshot.notices.push_back(
+      {0, "unknown_method",
+       fmt::format("no method that was called matches '{}'; a glob must match the whole name, as "
+                   "--methods without --filter shows it",
+                   glob)});
 }
 
 }  // namespace
@@ -62,19 +75,7 @@ void keep_methods(ProcessReport& report, const std::vector<std::string>& globs) 
 }
 
 void keep_methods(Snapshot& snapshot, const std::vector<std::string>& globs) {
-  const Row* const example = find_method(snapshot, [](const std::string&) { return true; });
-  for (const std::string& glob : globs) {
-    // When no method was called at all, another notice says why.
-    if (example == nullptr || find_method(snapshot, [&glob](const std::string& name) {
-                                return glob_matches(glob, name);
-                              }) != nullptr)
-      continue;
-    snapshot.notices.push_back(
-        {0, "unknown_method",
-         fmt::format("no method that was called matches '{}'; a glob must match the whole of a "
-                     "name, such as '{}'",
-                     glob, method_name(*example))});
-  }
+  for (const std::string& glob : globs) explain_unmatched(snapshot, glob);
   for (ProcessReport& process : snapshot.processes) keep_methods(process, globs);
 }
 

@@ -1,12 +1,14 @@
 """Total time, self time and call paths of trapped calls, against each program's own account."""
 
 import glob
+import os
 import re
 import shutil
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, account_in, ask, execute, need, start
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, RUNTIME, account_in, ask, execute, need, start, wait_until
+from otlp_receiver import Receiver
 from serving import Server
 
 EXACT = ["--max-overhead", "off"]
@@ -143,6 +145,17 @@ def test_pprof_shows_the_callers_of_all_threads(hookline, calls, pprof, tmp_path
     assert re.search(rf"(?m)^ *{own}ns .* {total}ns .* root$", top), top
 
 
+def test_the_lane_has_the_same_paths(hookline, build, pprof, tmp_path):
+    program = build("calls.c", *RUNTIME, "-lstdc++")
+    found = {}
+    for path, options in {"lane": [], "uprobe": ["--lane", "off"]}.items():
+        lines = "threads 50\nrecurse 2\njump 2\ndive 300\n"
+        report = hookline.run(program, input=lines, options=["--pprof", tmp_path / path, *options])
+        assert {row["path"] for row in report.rows("method")} == {path}
+        found[path] = calls_by_stack(pprof, tmp_path / path)
+    assert found["lane"] == found["uprobe"] and found["lane"]["work", "root", "left"] == 200
+
+
 def test_hostile_names_stay_text_and_processes_stay_apart(hookline, calls, pprof, tmp_path):
     options = ["--folded", tmp_path / "folded", "--pprof", tmp_path / "profile"]
     report = hookline.run("sh", "-c", f"echo hostile | {calls}; echo branch 1 | {calls}", options=options)
@@ -171,6 +184,14 @@ def test_two_outputs_may_not_share_a_file(root, tmp_path, first, second):
     result = execute(HOOKLINE, "run", "--json", first, "--folded", second, "--", "touch", "ran", status=125, cwd=tmp_path)
     assert "--json and --folded would both write to" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["kept", "link"]
+
+
+def test_a_profile_is_not_written_to_a_terminal(root):
+    controller, terminal = os.openpty()
+    process = start(HOOKLINE, "run", "--pprof", "-", "--", "true", stdout=terminal)
+    assert "is a terminal" in process.communicate()[1] and process.returncode == 125
+    os.close(controller)
+    os.close(terminal)
 
 
 def test_an_output_that_fails_does_not_cost_the_others(root, calls, tmp_path):
@@ -243,6 +264,21 @@ def test_serve_lets_in_a_method_that_becomes_busy_late(root, calls):
         assert len(now) <= 120 and all(now[series] >= value for series, value in before.items() if series in now)
         before = now
     assert 0 < metrics.total("hookline_method_self_seconds_total") == pytest.approx(metrics.total("hookline_method_seconds_total"))
+
+
+def test_otlp_has_self_times_and_the_observed_share_of_governed_methods(root, calls):
+    target = start(calls)
+    with Receiver() as receiver:
+        settings = {**os.environ, "no_proxy": "*", "OTEL_METRIC_EXPORT_INTERVAL": "50"}
+        Server("--pid", target.pid, "--methods", "--otlp-endpoint", receiver.url, env=settings)
+        assert ask(target, "numbered 1 1 500000") == "done"
+        wait_until(lambda: receiver.requests and receiver.requests[-1].points("hookline_observed_fraction"))
+        request = receiver.requests[-1]
+    (share,) = request.points("hookline_observed_fraction", event="method")
+    (own,) = request.points("hookline_method_self_seconds_total", method="m1")
+    assert (share.kind, own.kind, own.unit, own.monotonic) == ("gauge", "sum", "s", True)
+    assert 0 < share.value < 1 and own.value > 0
+    assert 0 < request.total("hookline_method_calls_total") < 500000
 
 
 def test_threads_that_end_in_mid_call_do_not_fill_the_tables_for_good(root, calls):
