@@ -124,8 +124,8 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
   HOOKLINE_EXTERN_DATA_(struct hookline_slot, slot, id, provider, name)                           \
   HOOKLINE_EXTERN_DATA_(uint64_t, key, id, provider, name)                                        \
   HOOKLINE_EXTERN_DATA_(const struct hookline_record, record, id, provider, name)                 \
-  HOOKLINE_EXTERN_SITE_(hookline_site_MAIN_##id, HOOKLINE_SYMBOL_(MAIN, provider, name))          \
-  HOOKLINE_EXTERN_SITE_(hookline_site_END_##id, HOOKLINE_SYMBOL_(END, provider, name))            \
+  HOOKLINE_EXTERN_SITE_(hookline_site_MAIN_##id, HOOKLINE_SYMBOL_(MAIN, provider, name) ".site")  \
+  HOOKLINE_EXTERN_SITE_(hookline_site_END_##id, HOOKLINE_SYMBOL_(END, provider, name) ".site")    \
   HOOKLINE_EXTERN_SITE_(hookline_twin_MAIN_##id, HOOKLINE_SYMBOL_(MAIN, provider, name) ".twin")  \
   HOOKLINE_EXTERN_SITE_(hookline_twin_END_##id, HOOKLINE_SYMBOL_(END, provider, name) ".twin")
 /* clang-format on */

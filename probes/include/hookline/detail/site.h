@@ -5,9 +5,9 @@
  * that C cannot express: a hook that is declared and never used leaves no trace; C and C++ files,
  * however many, share one gate and one site; and no optimiser can clone, fold or inline the site.
  *
- * A group is named after the hook's lane key. An object from before the lane has a group of another
- * name with the same weak symbols, so both survive a link, and the collector sees from the two
- * schemas that some of the module's code would pass the lane by.
+ * An object from before the lane shares the gate and the slot, which are weak symbols, but its group
+ * and its sites have other names. So its group lives exactly as long as its code, and the collector
+ * sees from its schema that some events would pass the lane by.
  *
  * A site is a function that does nothing, so its arguments sit where the calling convention puts
  * them, in forms that every tracer reads. Sites live in a section named like a C identifier, which
@@ -194,7 +194,7 @@
 #define HOOKLINE_ASM_SITE_(part, suffix, provider, name, ...)                                    \
   HOOKLINE_ASM_SECTION_("hookline_sites", "ax", "progbits", HOOKLINE_SYMBOL_(key, provider, name)) \
   HOOKLINE_ASM_KEEP_(HOOKLINE_SYMBOL_(gate, provider, name))                                     \
-  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name), "7720")                         \
+  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name) ".site", "7720")                 \
   HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name) ".twin", "7721")                 \
   ".popsection\n"                                                                                \
   HOOKLINE_ASM_NOTE_(".note.stapsdt", "", HOOKLINE_SYMBOL_(key, provider, name), "stapsdt", "3", \
@@ -228,7 +228,7 @@
   "7730: .long 7731f - 7730b\n"                                                       \
   ".long " gate " - .\n"                                                              \
   ".long " HOOKLINE_SYMBOL_(slot, provider, name) " - .\n"                            \
-  ".long " HOOKLINE_SYMBOL_(MAIN, provider, name) " - .\n"                            \
+  ".long " HOOKLINE_SYMBOL_(MAIN, provider, name) ".site - .\n"                       \
   HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__)                                   \
   ".balign 4\n.long " HOOKLINE_MODULE_LANE_ " - .\n7731:\n"                           \
   ".popsection\n"                                                                     \
