@@ -60,10 +60,11 @@ def counting(plain: Callable[[str, str], float], folder: str) -> None:
 
 
 def idle(plain: Callable[[str, str], float]) -> None:
-    def slowdown(load: str) -> float:
-        results = interleaved(41, {setup: functools.partial(plain, load, setup) for setup in ("nothing", "import")})
-        return 100 * (median_ratio(results, "import", "nothing") - 1)
+    def slowdown(load: str, setup: str = "import") -> float:
+        results = interleaved(121, {"alone": lambda: plain(load, "nothing"), "ours": lambda: plain(load, setup)})
+        return 100 * (median_ratio(results, "ours", "alone") - 1)
 
+    show("noise: a load against itself", slowdown("calls", "nothing"), "% slower")
     for load in ("calls", "library"):
         hold(f"{load}: % slower with nobody looking", slowdown(load), 1)
     # The worst case: the interpreter builds two dictionaries for each collection that has a callback.

@@ -15,13 +15,8 @@ if(NOT Python3_FOUND OR NOT Python3_SOABI MATCHES "^cpython-[0-9]+-")
 endif()
 set(version ${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR})
 
-if(version VERSION_LESS 3.12)
-  set(call_source profile_hook.cpp audit_hook.c)
-else()
-  set(call_source monitoring.cpp)
-endif()
-Python3_add_library(hookline_python MODULE WITH_SOABI
-  calls.cpp garbage.cpp imports.cpp module.cpp names.cpp namespaces.cpp watcher.cpp ${call_source})
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+Python3_add_library(hookline_python MODULE WITH_SOABI ${sources})
 hookline_warnings(hookline_python)
 set_target_properties(hookline_python PROPERTIES
   OUTPUT_NAME hookline

@@ -2,7 +2,6 @@
 // is null in a free place, and a `release()`.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <span>
@@ -43,7 +42,7 @@ class AddressTable {
   [[nodiscard]] Entry& place_of(const void* address) const {
     constexpr std::uint64_t spreader = 0x9e3779b97f4a7c15;
     const size_t mask = places_.size() - 1;
-    size_t at = ((std::bit_cast<std::uintptr_t>(address) * spreader) >> 32U) & mask;
+    size_t at = ((reinterpret_cast<std::uintptr_t>(address) * spreader) >> 32U) & mask;
     while (places_[at].address != address && places_[at].address != nullptr) at = (at + 1) & mask;
     return places_[at];
   }

@@ -2,6 +2,8 @@
 #define Py_BUILD_CORE_MODULE
 #include "audit_hook.h"
 
+#if PY_VERSION_HEX < 0x030C0000
+
 #include <internal/pycore_runtime.h>
 
 int hookline_remove_audit_hook(Py_AuditHookFunction hook) {
@@ -19,3 +21,5 @@ int hookline_remove_audit_hook(Py_AuditHookFunction hook) {
   }
   return 1;
 }
+
+#endif

@@ -5,6 +5,8 @@
 #include "calls.h"
 #include "set_profile.h"
 
+#if PY_VERSION_HEX >= 0x030C0000
+
 namespace hookline::python {
 namespace {
 
@@ -159,3 +161,5 @@ void turn_call_events_off() {
 }
 
 }  // namespace hookline::python
+
+#endif

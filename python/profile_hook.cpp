@@ -13,7 +13,8 @@
 #include "calls.h"
 #include "set_profile.h"
 
-// It needs Python.h first.
+#if PY_VERSION_HEX < 0x030C0000
+
 #include <internal/pycore_frame.h>
 
 #include <algorithm>
@@ -105,7 +106,9 @@ void step_in(PyThreadState* thread) {
 // One that is still joining has yet to allocate its stack.
 void step_in_everywhere() {
   PyThreadState* const self = PyThreadState_Get();
-  for (PyThreadState* thread = self; thread != nullptr; thread = thread->next) step_in(thread);
+  step_in(self);
+  for (PyThreadState* thread = self->next; thread != nullptr; thread = thread->next)
+    step_in(thread);
   for (PyThreadState* thread = self->prev; thread != nullptr && thread->_initialized != 0;
        thread = thread->prev)
     step_in(thread);
@@ -197,3 +200,5 @@ bool turn_call_events_on() {
 void turn_call_events_off() { hookline_remove_audit_hook(on_audit); }
 
 }  // namespace hookline::python
+
+#endif
