@@ -52,6 +52,7 @@ static __always_inline void start_metering(__u16 link, __u16 event) {
   struct meter* meter = this_meter();
   if (!meter || --meter->hits_left > 0) return;
   meter->reading.pid = current_pid();
+  meter->reading.thread = visible_tid(bpf_get_current_task());
   meter->reading.link = link;
   meter->reading.event = event;
   meter->started_ns = bpf_ktime_get_ns();

@@ -46,6 +46,12 @@ void Account::charge_switching(Nanoseconds cost, Clock::time_point now) {
   balance_ -= seconds_of(cost);
 }
 
+// The floor keeps a debt from growing without end while exempt events take what is left.
+void Account::withhold(Nanoseconds waited, Clock::time_point now) {
+  advance(now);
+  balance_ = std::max(balance_ - budget_ * seconds_of(waited), std::min(balance_, -credit_));
+}
+
 bool Account::must_rest(EventId event) const {
   const auto own = loads_.find(event);
   if (balance_ > 0 || own == loads_.end()) return false;

@@ -25,6 +25,10 @@ class Account {
   // For taking probes out and putting them back.
   void charge_switching(Nanoseconds cost, Clock::time_point now);
 
+  // Time spent waiting for a core earns nothing, or a process that gets half a core would be slowed
+  // by twice the budget.
+  void withhold(Nanoseconds waited, Clock::time_point now);
+
   // When the balance is spent, all must rest but the lightest events, which together take at most a
   // quarter of the budget.
   [[nodiscard]] bool must_rest(EventId event) const;

@@ -62,7 +62,9 @@ void Governor::catch_up() {
       pay_for_closing(*rest, *link);
       link->end_handover();
     }
-    if (!rest->closing && end_of(*rest) <= now) due.emplace_back(rest, std::move(link));
+    if (rest->closing || end_of(*rest) > now) continue;
+    withhold_waits(*rest, now);
+    if (end_of(*rest) <= now + closing_poll_interval) due.emplace_back(rest, std::move(link));
   }
   for (const auto& [rest, link] : due) {
     if (end_rest(*rest, *link)) rests_.erase(rest);
@@ -81,11 +83,11 @@ void Governor::bill(const hl_reading& reading) {
   const Clock::time_point time{Nanoseconds{reading.time_ns}};
   const auto pid = static_cast<int>(reading.pid);
   Link* link = tracing_.linker.find(reading.link);
-  auto& [account, bill] = payer(pid, time);
+  auto& [account, bill, run_queue] = payer(pid, time);
   const Nanoseconds cost = bill.add(reading, trap_cost(link, reading.event));
   if (!is_exempt(*event->key)) {
     account.charge(reading.event, cost, time);
-    if (link != nullptr && account.must_rest(reading.event)) begin_rest(*link, event, pid);
+    if (link != nullptr && account.must_rest(reading.event)) begin_rest(*link, event, reading);
     return;
   }
   account.charge_exempt(cost, time);
@@ -103,17 +105,16 @@ Nanoseconds Governor::trap_cost(const Link* link, EventId event) {
                                          link->share_of_trap(event));
 }
 
-void Governor::begin_rest(Link& link, const EventTicket& event, int pid) {
+void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading& reading) {
+  const auto pid = static_cast<int>(reading.pid);
   const auto known = std::ranges::find_if(rests_, [&](const Rest& rest) {
     return rest.event == event && rest.link.lock().get() == &link;
   });
-  if (known != rests_.end()) {
-    known->payers.insert(pid);
-    return;
-  }
   const Clock::time_point now = Clock::now();
-  if (now < next_try_) return;
-  auto& [account, bill] = payer(pid, now);
+  auto& [account, bill, run_queue] = payer(pid, now);
+  if (known != rests_.end() ? !known->payers.insert(pid).second : now < next_try_) return;
+  run_queue.watch(pid, static_cast<int>(reading.thread));
+  if (known != rests_.end()) return;
   const Nanoseconds work_before = thread_cpu_time();
   try {
     std::shared_ptr<const Closing> closing = link.rest(static_cast<EventId>(event->first));
@@ -142,6 +143,13 @@ void Governor::pay_for_closing(Rest& rest, const Link& link) {
   for (const Subject* subject : subjects_on(link, *rest.event->key)) drop_cut_spans(rest, *subject);
   cost += thread_cpu_time() - work_before;
   for (const int pid : rest.payers) payer(pid, now).account.charge_switching(cost, now);
+}
+
+void Governor::withhold_waits(const Rest& rest, Clock::time_point now) {
+  for (const int pid : rest.payers) {
+    auto& [account, bill, run_queue] = payer(pid, now);
+    account.withhold(run_queue.take_wait(), now);
+  }
 }
 
 Clock::time_point Governor::end_of(const Rest& rest) const {
@@ -176,7 +184,7 @@ bool Governor::end_rest(Rest& rest, Link& link) {
   const Clock::time_point now = Clock::now();
   note_gaps(rest, link, now);
   for (const int pid : rest.payers) {
-    auto& [account, bill] = payer(pid, now);
+    auto& [account, bill, run_queue] = payer(pid, now);
     bill.end_spell();
     account.begin_spell();
     account.charge_switching(work, now);
@@ -202,6 +210,7 @@ void Governor::keep_house(Clock::time_point now) {
   std::set<int> waiting;
   for (const Rest& rest : rests_) {
     waiting.insert(rest.payers.begin(), rest.payers.end());
+    withhold_waits(rest, now);
     if (const std::shared_ptr<Link> link = rest.link.lock()) note_gaps(rest, *link, now);
   }
   std::erase_if(payers_, [&](const auto& entry) {

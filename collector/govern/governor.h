@@ -13,6 +13,7 @@
 #include "govern/bill.h"
 #include "govern/marks.h"
 #include "govern/meter.h"
+#include "govern/run_queue.h"
 #include "kernel/self_test.h"
 
 namespace hookline {
@@ -50,6 +51,7 @@ class Governor {
   struct Payer {
     Account account;
     Bill bill{};
+    RunQueueClock run_queue{};  // of the thread whose hit began the last rest
   };
 
   // One event of one link, while its probes are out.
@@ -72,8 +74,9 @@ class Governor {
   Payer& payer(int pid, Clock::time_point now);
   void bill(const hl_reading& reading);
   Nanoseconds trap_cost(const Link* link, EventId event);
-  void begin_rest(Link& link, const EventTicket& event, int pid);
+  void begin_rest(Link& link, const EventTicket& event, const hl_reading& reading);
   void pay_for_closing(Rest& rest, const Link& link);
+  void withhold_waits(const Rest& rest, Clock::time_point now);
   [[nodiscard]] Clock::time_point end_of(const Rest& rest) const;
   bool end_rest(Rest& rest, Link& link);
   void free_children(Clock::time_point now);

@@ -153,6 +153,15 @@ TEST(Account, ExemptEventsOverTheBudgetAreNoticedAndLeaveATenth) {
   EXPECT_FALSE(process.account.exempt_events_exceed_budget());
 }
 
+TEST(Account, AProcessThatGetsHalfACoreGetsHalfTheBudget) {
+  Simulation process{0.02, {{1, 0.5}}};
+  for (int turn = 0; turn < 6000; ++turn) {
+    process.run(100ms);
+    process.account.withhold(50ms, process.now);
+  }
+  EXPECT_NEAR(process.loads[0].share_of(10min), 0.01, 0.0005);
+}
+
 TEST(Account, ADebtIsNotForgotten) {
   Account account{0.02, epoch};
   account.charge(1, 1s, epoch);
@@ -175,9 +184,9 @@ hl_reading reading_at(Nanoseconds time, Nanoseconds elapsed, Nanoseconds work) {
           .work_ns = static_cast<__u64>(work.count()),
           .hits = 500,
           .pid = 1,
+          .thread = 1,
           .link = 0,
-          .event = 0,
-          .unused = 0};
+          .event = 0};
 }
 
 TEST(Bill, HitsCostTheirTrapAndWorkButNoMoreThanTheTimeThatPassed) {

@@ -12,9 +12,9 @@ struct hl_reading {
   __u64 work_ns;    /* that the program took for the last hit */
   __u32 hits;
   __u32 pid; /* 0 outside the collector's namespace */
+  __u32 thread;
   __u16 link;
   __u16 event;
-  __u32 unused;
 };
 
 /* The values of link_counts. In a handover two links are on the same sites, and their states also
