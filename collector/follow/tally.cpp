@@ -105,9 +105,10 @@ void place_paths(CallTree& tree, std::vector<RawPath> paths, UnplacedByRow& rows
     if (path.totals.caller == HL_NO_CALLER) place(path, CallPath::no_caller);
   }
   for (std::uint32_t caller = 0; caller < placed.size(); ++caller) {
-    for (const RawPath& path :
-         std::ranges::equal_range(paths, Caller{placed[caller]}, {}, caller_of))
-      place(path, caller);
+    const Caller key = placed[caller];
+    for (auto path = std::ranges::lower_bound(paths, key, {}, caller_of);
+         path != paths.end() && caller_of(*path) == key; ++path)
+      place(*path, caller);
   }
 }
 

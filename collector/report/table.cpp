@@ -146,23 +146,24 @@ bool any_row(const Snapshot& snapshot, Predicate holds) {
   });
 }
 
-std::string render_losses(const ProcessReport& process) {
+std::string render_losses(const Losses& lost, std::string_view where) {
   const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
-      {process.lost.ring_full, "ring_full (not counted: the ring buffer was full)"},
-      {process.lost.map_full,
-       "map_full (not counted: the kernel's table was full; raise --max-rows)"},
-      {process.lost.unreadable_string,
-       "unreadable_string (not counted: an argument could not be read)"},
-      {process.lost.unpaired,
-       "unpaired (spans that lack their begin or their end, and so a duration)"},
+      {lost.ring_full, "ring_full (not counted: the ring buffer was full)"},
+      {lost.map_full, "map_full (not counted: the kernel's table was full; raise --max-rows)"},
+      {lost.unreadable_string, "unreadable_string (not counted: an argument could not be read)"},
+      {lost.unpaired, "unpaired (spans that lack their begin or their end, and so a duration)"},
   }};
   std::string text;
   for (const auto& [count, explanation] : reasons) {
     if (count != 0)
-      text +=
-          wrap(fmt::format("Lost in pid {}: {} {}", process.pid, with_commas(count), explanation),
-               text_width, "  ");
+      text += wrap(fmt::format("Lost in {}: {} {}", where, with_commas(count), explanation),
+                   text_width, "  ");
   }
+  return text;
+}
+
+std::string render_losses(const ProcessReport& process) {
+  std::string text = render_losses(process.lost, fmt::format("pid {}", process.pid));
   if (const auto cut = count_cut_calls(process.calls); cut != 0) {
     text += wrap(fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "
                              "was too deep, or there were too many paths)",
@@ -181,6 +182,7 @@ std::string render_table(const Snapshot& snapshot) {
     text.append(render_process(process)).append("\n");
     remarks += render_losses(process);
   }
+  remarks += render_losses(snapshot.lost_by_nobody, "processes that got no entry");
   if (any_row(snapshot, is_estimate))
     text += "A time with ~ is estimated from the share that was timed. Counts are not estimated.\n";
   if (any_row(snapshot, [](const Row& row) { return row.observed_fraction.has_value(); })) {

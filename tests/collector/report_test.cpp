@@ -89,6 +89,11 @@ TEST(Table, ALongEventIsSummedAndCut) {
               testing::ContainsRegex("a\\.b +200 .*\\(85 more; see --json\\) +170 "));
 }
 
+TEST(Table, ShowsTheLossesOfProcessesThatGotNoEntry) {
+  EXPECT_THAT(render_table({1, "", {}, {}, {.ring_full = 3}}),
+              testing::StartsWith("Lost in processes that got no entry: 3 ring_full"));
+}
+
 TEST(Json, HasTheMembersOfVersionOne) {
   EXPECT_EQ(nlohmann::json::parse(render_json(sample())), nlohmann::json::parse(R"({
     "version": 1, "duration_seconds": 2.41, "backend": "perf",

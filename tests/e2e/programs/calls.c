@@ -107,7 +107,7 @@ static void* work(void* times) {
 static void* quit(void* unused) {
   for (int method = 0; method < 100; ++method) {
     char name[16];
-    snprintf(name, sizeof name, "left%d", method);
+    (void)snprintf(name, sizeof name, "left%d", method);
     ENTER(name);
   }
   return unused;
@@ -143,7 +143,7 @@ static void call_hostile_names(void) {
 static void call_numbered(int first, int last, int times) {
   static char names[20000][8];
   for (int method = first; method <= last; ++method) {
-    snprintf(names[method], sizeof *names, "m%u", (unsigned)method % 20000);
+    (void)snprintf(names[method], sizeof *names, "m%u", (unsigned)method % 20000);
     for (int time = 0; time < times; ++time) {
       METHOD(names[method]);
     }
@@ -151,11 +151,14 @@ static void call_numbered(int first, int last, int times) {
 }
 
 int main(void) {
-  char line[64];
-  while (fgets(line, sizeof line, stdin)) {
-    char word[16] = "";
-    int a = 0, b = 0, c = 0;
-    sscanf(line, "%15s %d %d %d", word, &a, &b, &c);
+  char line[64] = "";
+  while (fgets(line, sizeof line - 1, stdin)) {
+    const char* word = line;
+    char* numbers = line + strcspn(line, " \n");
+    *numbers++ = 0;
+    const int a = (int)strtol(numbers, &numbers, 10);
+    const int b = (int)strtol(numbers, &numbers, 10);
+    const int c = (int)strtol(numbers, &numbers, 10);
     if (strcmp(word, "recurse") == 0) recurse(a);
     if (strcmp(word, "jump") == 0) jump(a);
     if (strcmp(word, "dive") == 0) dive(a);
@@ -167,7 +170,7 @@ int main(void) {
     if (strcmp(word, "numbered") == 0) call_numbered(a, b, c);
     if (strcmp(word, "enter") == 0) ENTER("down");
     puts("done");
-    fflush(stdout);
+    (void)fflush(stdout);
   }
   return 0;
 }
