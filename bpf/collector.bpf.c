@@ -10,7 +10,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /* The fast lane's own sites count nothing, and speak before the counting starts. */
 static __always_inline void tell_of_lane(const struct hl_site* site) {
-  struct hl_process_change change = {.change = (__u32)site->test_value, .pid = current_pid()};
+  struct hl_process_change change = {.change = (__u32)site->test_value,
+                                     .pid = current_pid(),
+                                     .thread = visible_tid(bpf_get_current_task())};
   if (is_followed(change.pid)) report(&change, sizeof change);
 }
 

@@ -92,7 +92,7 @@ void take_lanes(LaneSocket& socket, Session& session) {
                [&session](int pid, const Fd& lane) {
                  Target* target = session.find_now(pid);
                  if (target == nullptr) return;
-                 target->lanes().adopt(lane);
+                 if (lane) target->lanes().adopt(lane);
                  target->look(Moment::held);
                });
 }
@@ -154,7 +154,9 @@ int run_by_lane_alone(Job& job, const std::string& why) {
   Signals signals = block_signals();
   Child child{job.options.command, job.environment, job.user, signals.earlier_mask()};
   raise_descriptor_limit();
-  const SignalRelay relay{child.pid(), [&session](int pid) { return session.is_descendant(pid); }};
+  const SignalWitness witness;
+  const SignalRelay relay{child.pid(), [&session](int pid) { return session.is_descendant(pid); },
+                          [&witness](int number) { return witness.last_signalled(number); }};
   session.start(child.pid());
   child.release();
 

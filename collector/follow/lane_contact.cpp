@@ -9,12 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A process takes an offer at its next event. It must not have time to enter a sandbox first, and
-// a child that it forks inherits the offer.
-constexpr Nanoseconds offer_life = 100ms;
+constexpr int price_of_searching = 20;
 
-// By then it has trapped thousands of events, so its next is microseconds away.
-constexpr unsigned requests_of_a_busy_process = 8;
+// By then it has trapped a thousand events.
+constexpr unsigned requests_of_a_busy_process = 3;
 
 }  // namespace
 
@@ -49,15 +47,25 @@ void LaneContact::find_lanes(int thread, bool is_new) {
   next_check_ = {};
 }
 
-void LaneContact::on_request(bool is_settled) {
+bool LaneContact::on_made(int thread) {
   const Clock::time_point now = Clock::now();
-  const bool is_busy = ++requests_ >= requests_of_a_busy_process;
-  if (!(is_settled || is_busy) || is_offering() || libraries_.empty() || now < next_check_ ||
+  if (now < next_search_ && !is_offering()) return lanes_->answer_forks(), false;
+  const Nanoseconds work_before = thread_cpu_time();
+  find_lanes(thread, true);
+  withdraw_offer();
+  next_search_ = now + price_of_searching * (thread_cpu_time() - work_before);
+  return true;
+}
+
+void LaneContact::on_request(int thread) {
+  const Clock::time_point now = Clock::now();
+  ++requests_;
+  if (is_offering() || libraries_.empty() || now < next_check_ ||
       lanes_->size() >= ProcessLanes::max_lanes)
     return;
   // A process that cannot make a lane asks for ever.
-  next_check_ = now + offer_life * (1U << std::min(vain_offers_++, 9U));
-  is_sandboxed_ = !lanes_->is_safe();
+  next_check_ = now + 100us * (1U << std::min(vain_offers_++, 16U));
+  is_sandboxed_ = !lanes_->is_safe_for(thread);
   if (is_sandboxed_) return;
   offered_ = now;
   for (const auto& [inode, library] : libraries_) {
@@ -76,7 +84,7 @@ void LaneContact::withdraw_offer() {
 }
 
 void LaneContact::keep_house() {
-  if (Clock::now() - offered_ > offer_life) withdraw_offer();
+  if (Clock::now() - offered_ >= offer_life) withdraw_offer();
   lanes_->answer_forks();
 }
 

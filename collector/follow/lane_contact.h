@@ -13,6 +13,9 @@ namespace hookline {
 
 class LaneContact {
  public:
+  // An offer that comes too late stands in the way of the next request.
+  static constexpr Nanoseconds offer_life = std::chrono::milliseconds{5};
+
   LaneContact(Programs& programs, Closer& closer, LaneRules& rules, int pid)
       : programs_{programs},
         closer_{closer},
@@ -26,14 +29,18 @@ class LaneContact {
   void note_library(const Fd& file, const InodeId& inode, const LoadedPlan& loaded);
   void on_exec();
 
-  // After each look at the process, and when it says that it has made one. `is_new` is whether it
+  // After each look at the process. `is_new` is whether it
   // has been followed since its fork or exec.
   void find_lanes(int thread, bool is_new);
 
-  // `is_settled` is whether it is past the start-up in which programs enter their sandboxes.
-  void on_request(bool is_settled);
+  // The thread waits a few milliseconds for its offer.
+  void on_request(int thread);
 
-  // Call it a few times a second.
+  // A process may say that it has made a lane as often as it likes. Returns false if it has used
+  // up its share of the collector's time, and must wait for its next look.
+  bool on_made(int thread);
+
+  // Call it a few times a second, and when an offer's life is over.
   void keep_house();
 
   [[nodiscard]] const std::shared_ptr<ProcessLanes>& lanes() const { return lanes_; }
@@ -58,6 +65,7 @@ class LaneContact {
   std::vector<Fd> offer_;
   Clock::time_point offered_;
   Clock::time_point next_check_;
+  Clock::time_point next_search_;
   unsigned requests_ = 0;
   unsigned vain_offers_ = 0;
   bool has_looked_ = false;

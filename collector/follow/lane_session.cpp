@@ -39,6 +39,12 @@ bool LaneSession::is_descendant(int pid) const {
 }
 
 void LaneSession::adopt(int pid, const Fd& lane) {
+  if (!lane) {
+    notices_.add({pid, "lane_refused",
+                  "it is not counted, because it could not make a lane; raise its limits on file "
+                  "size (32 MiB), address space (1.5 GiB) and descriptors"});
+    return;
+  }
   catch_up();  // its number may be that of a process that has ended
   if (!processes_.contains(pid)) {
     processes_.emplace(pid, Process{++last_order_,
@@ -85,6 +91,8 @@ const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const
   const Adapter* adapter = find_adapter(settings_.adapters, runtime);
   EventRule event = adapter != nullptr ? rule_for(hook, *adapter) : rule_for(hook);
   if (event.bridged && !is_standard_event(event.name)) return nullptr;
+  if (offered_events_.size() == HL_MAX_SITES || events_.size() == HL_MAX_SITES)
+    throw Error{"the processes have more than {} events, the limit", int{HL_MAX_SITES}};
   offered_events_.insert(event.name);
   if (!settings_.selection.wants(event)) return nullptr;
   if (!hook.has(HOOKLINE_HOOK_HAS_LANE)) {
@@ -100,13 +108,19 @@ const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const
 }
 
 void LaneSession::report_on(int pid, Process& process) {
+  if (const std::uint64_t children = process.lanes.forks_unanswered(); children != 0) {
+    notices_.add({pid, "children_not_counted",
+                  fmt::format("{} of its children are not counted, because hookline did not answer "
+                              "their forks in time",
+                              children)});
+  }
   for (const std::string& runtime : process.lanes.runtimes()) {
     ProcessReport report{pid, process.command, runtime, process.container.id,
                          seconds_of(Clock::now() - process.since)};
     std::vector<Notice> notices;
     process.lanes.add_to(report, notices,
                          {[&](const HookSchema& hook) { return rule_of(pid, runtime, hook); },
-                          settings_.selection, settings_.kernel.max_rows, false, true});
+                          settings_.selection, settings_.kernel.max_rows, false, true, false});
     for (Notice& notice : notices) notices_.add(std::move(notice));
 
     reports_.emplace(process.order, std::move(report));
@@ -127,8 +141,8 @@ Snapshot LaneSession::finish(const std::string& why) {
       {0, "lane_only",
        fmt::format("only the fast lane was read, so these were not seen: HotSpot, Ruby, PHP and "
                    "CPython's own probes; programs that do not link hookline::runtime; and "
-                   "processes that are sandboxed, made by clone, or started with a cleared "
-                   "environment. The cause: {}",
+                   "processes that are sandboxed, in another network namespace, made by clone, or "
+                   "started with a cleared environment. The cause: {}",
                    why)});
   if (snapshot.processes.empty()) {
     notices_.add({0, "nothing_seen", "nothing was seen, because no process had a lane"});

@@ -96,6 +96,7 @@ void Session::await_lanes() {
                                                   any(std::mem_fn(&LaneContact::is_offering))) {
     std::this_thread::sleep_for(200us);
     apply_changes();
+    end_offers(Clock::now());
   }
 }
 
@@ -137,6 +138,7 @@ Clock::time_point Session::next_deadline() const {
   Clock::time_point deadline = next_housekeeping_;
   if (!tracing_.agenda.empty()) deadline = std::min(deadline, tracing_.agenda.begin()->first);
   if (governor_) deadline = std::min(deadline, governor_->next_deadline());
+  for (const auto& [pid, end] : offers_) deadline = std::min(deadline, end);
   return deadline;
 }
 
@@ -173,7 +175,7 @@ void Session::apply(const hl_exec& record) {
       target_since(pid, time).on_first_hit(change.runtime, change.subject);
       return;
     case HL_WANTS_LANE:
-      if (target != nullptr) target->on_lane_request();
+      if (target != nullptr) on_lane_request(*target, static_cast<int>(change.thread));
       return;
     case HL_MADE_LANE:
       if (target != nullptr) target->on_lane_made();
@@ -185,6 +187,20 @@ void Session::apply(const hl_exec& record) {
       // A scan may have found a newer process with this number.
       if (target != nullptr && target->since() < time) retire(pid, time);
   }
+}
+
+void Session::on_lane_request(Target& target, int thread) {
+  target.on_lane_request(thread);
+  if (target.lane_contact().is_offering())
+    offers_.emplace(target.pid(), Clock::now() + LaneContact::offer_life);
+}
+
+void Session::end_offers(Clock::time_point now) {
+  std::erase_if(offers_, [&](const auto& offer) {
+    Target* target = find(offer.first);
+    if (target != nullptr && offer.second <= now) target->lane_contact().keep_house();
+    return target == nullptr || !target->lane_contact().is_offering();
+  });
 }
 
 void Session::on_fork(const hl_process_change& change) {
@@ -212,6 +228,7 @@ void Session::catch_up() {
   while (!tracing_.agenda.empty() && tracing_.agenda.begin()->first <= now &&
          Clock::now() - now < longest_turn)
     targets_.at(tracing_.agenda.begin()->second).look(Moment::running);
+  end_offers(now);
   if (now >= next_housekeeping_) keep_house(now);
 }
 

@@ -71,6 +71,8 @@ class Session {
   void on_fork(const hl_process_change& change);
   Target& target_since(int pid, Clock::time_point time);
   void await_lanes();
+  void on_lane_request(Target& target, int thread);
+  void end_offers(Clock::time_point now);
   void keep_house(Clock::time_point now);
   bool renew_mark();
   void scan(Moment moment);
@@ -89,7 +91,8 @@ class Session {
   Tracing tracing_;
   std::map<int, Target> targets_;
   std::optional<Governor> governor_;
-  std::vector<Subject> ended_;  // whose counts are still in the kernel
+  std::vector<Subject> ended_;               // whose counts are still in the kernel
+  std::map<int, Clock::time_point> offers_;  // of lanes, by process, with their ends
   std::set<const Switch*> switches_set_;
   hl_scope_mark mark_{};
   std::uint64_t changes_lost_at_scan_ = 0;

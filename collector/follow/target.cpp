@@ -14,8 +14,6 @@ using namespace std::chrono_literals;
 // Most children run another program before this, and need no look until then.
 constexpr Nanoseconds first_look_delay = 250ms;
 
-constexpr Nanoseconds time_to_settle = 1s;
-
 bool is_own(const std::pair<const InodeId, std::shared_ptr<Link>>& entry) {
   return !entry.second->is_per_file();
 }
@@ -135,13 +133,15 @@ void Target::on_uncounted_fork() {
                       "--exe, --cgroup or hookline run"});
 }
 
-void Target::on_lane_request() {
+void Target::on_lane_request(int thread) {
   // A per-file link can speak before the first look.
   if (!lane_contact_.has_library()) on_change(Clock::now());
-  lane_contact_.on_request(!image_.is_new || Clock::now() - image_.since > time_to_settle);
+  lane_contact_.on_request(thread);
 }
 
-void Target::on_lane_made() { lane_contact_.find_lanes(thread_, true); }
+void Target::on_lane_made() {
+  if (!lane_contact_.on_made(thread_)) on_change(Clock::now());
+}
 
 bool Target::on_first_hit(unsigned runtime, SubjectId id) {
   Subject& subject = subject_for(runtime_numbered(tracing_.settings.adapters, runtime));

@@ -57,7 +57,7 @@ class Target {
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
   void on_uncounted_fork();
-  void on_lane_request();
+  void on_lane_request(int thread);
   void on_lane_made();
 
   // Returns false if that runtime has another subject already: this is then a new process.

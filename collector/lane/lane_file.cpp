@@ -70,10 +70,16 @@ LaneWords LaneFile::copy() const {
   const std::uint64_t chunks = load(header_->chunks);
   if (chunks == 0 || chunks > lane::file_bytes / lane::chunk_bytes)
     throw Error{"its header is garbage"};
-  LaneWords copy(chunks * words_in_chunk);
-  for (size_t first = 0; first < copy.size(); first += words_in_chunk) {
+  LaneWords copy;
+  copy.reserve(chunks * words_in_chunk);
+  // Reading a hole fills it, at the collector's cost. A thread writes its chunk as soon as it has
+  // it.
+  size_t holes_left = 64;
+  for (size_t first = 0; first < chunks * words_in_chunk; first += words_in_chunk) {
+    copy.resize(first + words_in_chunk);
     const std::uint64_t* chunk = words_.get() + first;
     copy[first] = load(*chunk);
+    if (copy[first] == 0 && holes_left-- == 0) throw Error{"it claims chunks that are empty"};
     const size_t bytes =
         first == 0 ? sizeof(lane::Header) : std::min(copy[first], lane::chunk_bytes);
     // Backwards, so that no span is seen to have ended without having begun.
@@ -88,6 +94,8 @@ LaneWords LaneFile::copy() const {
 bool LaneFile::is_unread() const { return load(header_->state) == lane::unread; }
 
 bool LaneFile::has_records() const { return load(header_->chunks) != 1; }
+
+std::uint64_t LaneFile::forks_unanswered() const { return load(header_->forks_unanswered); }
 
 void LaneFile::open(const lane::ClockSetting& clock) {
   if (!is_unread()) return;

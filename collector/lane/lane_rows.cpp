@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "lane/path_times.h"
 #include "plan/hook_rule.h"
@@ -13,6 +14,7 @@ namespace hookline {
 namespace {
 
 constexpr std::uint64_t overflow_hash = 0;
+constexpr size_t max_row_bytes = 2 * lane::file_bytes;
 
 std::uint64_t mix_in(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
@@ -56,7 +58,9 @@ class RowMaker {
   }
 
   ProcessReport make() {
-    report_.lost = {.map_full = records_.uncounted, .unpaired = records_.ends_without_begin};
+    report_.lost = {
+        .map_full = records_.uncounted + (reading_.probes_twins ? 0 : records_.left_to_twin),
+        .unpaired = records_.ends_without_begin};
     for (std::uint32_t index = 0; index < records_.rows.size(); ++index) add_row(index);
     add_paths();
     add_durations();
@@ -132,6 +136,11 @@ class RowMaker {
     if (row == nullptr) {
       row = &rows_.emplace_back(blank_row(rule));
       row->labels = hash == overflow_hash ? Labels{{"overflow", "true"}} : labels_of(index);
+      row_bytes_ += rule.name.size();
+      for (const auto& [name, value] : row->labels) row_bytes_ += name.size() + value.size();
+      for (const SumRule& sum : rule.sums) row_bytes_ += sum.name.size();
+      if (row_bytes_ > max_row_bytes)
+        throw Error{"its rows have more than {} MiB of text, the limit", max_row_bytes >> 20U};
     }
     return *(places_[index] = row);
   }
@@ -232,6 +241,7 @@ class RowMaker {
   std::vector<std::uint64_t> hashes_;  // these two are by the lane's row
   std::vector<Row*> places_;
   std::deque<Row> rows_;
+  size_t row_bytes_ = 0;
   Row dropped_{.name = "", .durations = Durations{}};
   std::map<const EventRule*, std::unordered_map<std::uint64_t, Row*>> by_hash_;
   std::unordered_map<std::uint64_t, std::uint32_t> method_numbers_;

@@ -19,12 +19,14 @@ struct LaneReading {
   std::uint32_t max_rows;  // of one event
   bool fixed_buckets;
   bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
+  bool probes_twins = true;
 };
 
 // By event, the hashes of the labels that have a row of their own. Kept from one reading to the
 // next, so that no count moves to the overflow row.
 using AdmittedRows = std::map<std::string, std::unordered_set<std::uint64_t>>;
 
+// Throws Error.
 ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,
                            AdmittedRows& admitted);
 

@@ -41,6 +41,22 @@ void ProcessLanes::guard(Lane& lane, Action action) {
   }
 }
 
+void ProcessLanes::take_baseline(Lane& lane) {
+  constexpr size_t most = size_t{256} << 20U;
+  lane.baseline.reset();
+  LaneWords words = lane.file->copy();
+  const size_t bytes = words.size() * sizeof words[0];
+  if (rules_.baseline_bytes + bytes > most)
+    throw Error{"the lanes held more than {} MiB before this collector came, the limit",
+                most >> 20U};
+  rules_.baseline_bytes += bytes;
+  lane.baseline.reset(new LaneWords{std::move(words)},
+                      [&rules = rules_, bytes](const LaneWords* old) {
+                        rules.baseline_bytes -= bytes;
+                        delete old;
+                      });
+}
+
 void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
   if (lanes_.contains(inode) || lanes_.size() > max_lanes) return;
   Lane& lane = lanes_[inode];
@@ -50,7 +66,7 @@ void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
     if (!file) throw Error{"the process has closed its descriptor (needs CAP_CHECKPOINT_RESTORE)"};
     const Adapter* adapter = find_adapter(rules_.adapters, lane.file.emplace(file).runtime());
     if (adapter != nullptr && !adapter->bridge.empty()) lane.runtime = adapter->runtime;
-    if (!was_watching && !lane.file->is_unread()) lane.baseline = lane.file->copy();
+    if (!was_watching && !lane.file->is_unread()) take_baseline(lane);
     lane.file->open(rules_.clock.setting());
   });
 }
@@ -72,29 +88,38 @@ void ProcessLanes::adopt(const Fd& file) { add(version_of(file).inode, file, tru
 void ProcessLanes::restart() {
   for (auto& entry : lanes_) {
     Lane& lane = entry.second;
-    guard(lane, [&lane] { lane.baseline = lane.file->copy(); });
+    guard(lane, [&] { take_baseline(lane); });
   }
 }
 
-bool ProcessLanes::is_safe() const {
-  const std::vector<int> threads = numbered_entries(fmt::format("/proc/{}/task", pid_));
-  return std::ranges::all_of(threads, [this](int thread) {
-    const auto status =
-        read_start(fmt::format("/proc/{}/task/{}/status", pid_, thread), size_t{1} << 20U);
-    if (!status) return errno == ENOENT || errno == ESRCH;
-    const std::string_view mode = status_field(*status, "Seccomp");
-    if (mode != "2") return mode != "1";
-    return rules_.settings.use == LaneUse::even_in_sandboxes ||
-           parse_integer<unsigned>(status_field(*status, "Seccomp_filters")) == rules_.safe_filters;
-  });
+bool ProcessLanes::is_safe_for(int thread) const {
+  const auto status =
+      read_start(fmt::format("/proc/{}/task/{}/status", pid_, thread), size_t{1} << 20U);
+  if (!status) return errno == ENOENT || errno == ESRCH;
+  const std::string_view mode = status_field(*status, "Seccomp");
+  if (mode != "2") return mode != "1";
+  return rules_.settings.use == LaneUse::even_in_sandboxes ||
+         parse_integer<unsigned>(status_field(*status, "Seccomp_filters")) == rules_.safe_filters;
 }
 
+// The thread that forks cannot say which it is.
 bool ProcessLanes::answer_forks() {
   bool all_safe = true;
+  const auto is_safe = [&] {
+    return all_safe =
+               all_safe && std::ranges::all_of(numbered_entries(fmt::format("/proc/{}/task", pid_)),
+                                               [this](int thread) { return is_safe_for(thread); });
+  };
   for (auto& [inode, lane] : lanes_) {
-    if (lane.file) lane.file->answer_fork([&] { return all_safe = all_safe && is_safe(); });
+    if (lane.file) lane.file->answer_fork(is_safe);
   }
   return all_safe;
+}
+
+std::uint64_t ProcessLanes::forks_unanswered() const {
+  std::uint64_t forks = 0;
+  for (const auto& [inode, lane] : lanes_) forks += lane.file ? lane.file->forks_unanswered() : 0;
+  return forks;
 }
 
 void ProcessLanes::close() {
@@ -124,8 +149,11 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
     if (lane.file && lane.runtime != report.runtime) continue;
     guard(lane, [&] {
       const LaneWords words = lane.file->copy();
-      merge(report, rows_of_lane(decode_lane(words, lane.baseline, reading.fixed_buckets), reading,
-                                 admitted_[report.runtime]));
+      merge(report, rows_of_lane(decode_lane(words,
+                                             lane.baseline ? std::span{*lane.baseline}
+                                                           : std::span<const std::uint64_t>{},
+                                             reading.fixed_buckets),
+                                 reading, admitted_[report.runtime]));
     });
     if (damage.empty()) damage = lane.damage;
     // A lane has no record of a hook that never fired.

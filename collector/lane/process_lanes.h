@@ -17,6 +17,7 @@ struct LaneRules {
   const std::vector<Adapter>& adapters;
   unsigned safe_filters;  // the seccomp filters that every process has inherited from the collector
   LaneClock clock{};
+  size_t baseline_bytes = 0;
 };
 
 class ProcessLanes {
@@ -35,11 +36,12 @@ class ProcessLanes {
   // What has been counted so far is left out.
   void restart();
 
-  // Whether making a lane can do the process no harm.
-  [[nodiscard]] bool is_safe() const;
+  // Whether that thread can make a lane without harm.
+  [[nodiscard]] bool is_safe_for(int thread) const;
 
   // Returns false if a child was refused its lane.
   bool answer_forks();
+  [[nodiscard]] std::uint64_t forks_unanswered() const;
 
   // For a process that is about to lose its clock. Its events trap from now on.
   void close();
@@ -55,13 +57,14 @@ class ProcessLanes {
  private:
   struct Lane {
     std::optional<LaneFile> file{};
-    LaneWords baseline{};
+    std::shared_ptr<const LaneWords> baseline{};
     std::string runtime{own_hooks_runtime};
     std::string damage{};
   };
 
   template <typename Action>
   static void guard(Lane& lane, Action action);
+  void take_baseline(Lane& lane);
   void add(std::uint64_t inode, const Fd& file, bool was_watching);
 
   LaneRules& rules_;

@@ -38,6 +38,7 @@ class Decoder {
     require(header.magic == lane::magic && header.version == HOOKLINE_LANE_VERSION &&
             end_ % lane::chunk_bytes == 0);
     records_.uncounted = gain(offsetof(lane::Header, uncounted));
+    records_.left_to_twin = gain(offsetof(lane::Header, left_to_twin));
     records_.ends_without_begin = gain(offsetof(lane::Header, ends_without_begin));
     for (size_t chunk = lane::chunk_bytes; chunk < words_.size() * word_bytes;
          chunk += lane::chunk_bytes) {

@@ -45,6 +45,7 @@ struct LaneRecords {
   std::vector<Path> paths;
   std::vector<Bucket> buckets;
   std::uint64_t uncounted = 0;
+  std::uint64_t left_to_twin = 0;
   std::uint64_t ends_without_begin = 0;
 };
 

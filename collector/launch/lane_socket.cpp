@@ -68,9 +68,8 @@ LaneSocket::LaneSocket(const LaneSettings& settings, const Selection* selection)
 void LaneSocket::serve(const std::function<bool(const ucred&)>& is_ours,
                        const std::function<void(int pid, const Fd& lane)>& adopt) {
   socket_.serve(is_ours, [&](const LocalCall& call) {
-    if (!call.file) return;
     adopt(call.pid, call.file);
-    call.answer("\1", lease_file_.get());
+    if (call.file) call.answer("\1", lease_file_.get());
   });
 }
 

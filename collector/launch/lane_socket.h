@@ -20,7 +20,7 @@ class LaneSocket {
   [[nodiscard]] const std::string& name() const { return socket_.name(); }
   [[nodiscard]] std::vector<int> descriptors() const { return socket_.descriptors(); }
 
-  // Never blocks.
+  // Never blocks. The lane is not open if the process could not make one.
   void serve(const std::function<bool(const ucred&)>& is_ours,
              const std::function<void(int pid, const Fd& lane)>& adopt);
 

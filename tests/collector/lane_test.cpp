@@ -24,7 +24,9 @@ class WrittenLane {
                               .chunks = 2,
                               .uncounted = 0,
                               .ends_without_begin = 0,
+                              .left_to_twin = 0,
                               .forks_asked = 0,
+                              .forks_unanswered = 0,
                               .state = lane::counting,
                               .clock = {},
                               .fork_answer = 0};

@@ -1,9 +1,11 @@
 """The fast lane: how it starts and ends, what it counts, and what it survives."""
 
+import os
 import platform
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -213,9 +215,11 @@ def test_the_program_keeps_its_lowest_descriptors(hookline, runtime):
     assert hookline.run(runtime, "open_lowest", options=METHODS).stdout == "descriptor: 3\non\n"
 
 
-def test_a_limit_on_file_size_leaves_the_program_to_traps(hookline, runtime):
-    report = hookline.run("prlimit", "--fsize=100000", runtime, "calls 4000", options=METHODS)
+@pytest.mark.parametrize("limit", ["--fsize=100000", "--as=200000000"])
+def test_a_tight_limit_leaves_the_program_to_traps(hookline, nobody, runtime, limit):
+    report = hookline.run("prlimit", limit, runtime, "calls 4000", options=METHODS)
     assert (report.count("method"), paths_of(report)) == (4000, {"uprobe"})
+    assert "raise its limits" in nobody.run("prlimit", limit, runtime, "calls 4000", options=METHODS).notice("lane_refused")
 
 
 def test_a_program_that_enters_a_sandbox_lives_and_may_fork(anybody, runtime):
@@ -392,3 +396,33 @@ def test_a_hook_with_code_from_before_the_lane_traps_and_stays_exact(hookline, n
     assert (report.count("build.tick"), report.stdout) == (4000, "heard: 4000\n")
     assert (paths_of(report, "build.tick"), paths_of(report, "build.twin_b")) == ({"uprobe"}, {"lane"})
     assert "build it again" in nobody.run(program).notice("event_unavailable")
+
+
+@pytest.mark.parametrize("calls", [4, 252, 256])
+def test_a_process_may_enter_a_sandbox_at_any_point_of_asking(hookline, runtime, calls):
+    target = running(runtime)
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    assert [ask(target, command) for command in (f"calls {calls}", "sandbox", "calls 4000")] == ["on"] * 3
+    assert attached.report().count("method") == calls + 4000
+
+
+def test_a_fork_that_a_stopped_collector_missed_is_told_and_the_next_is_counted(nobody, runtime):
+    collector = start(*nobody.command(runtime, options=METHODS))
+    ask(collector, "nothing")
+    collector.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "T (stopped)" in Path(f"/proc/{collector.pid}/status").read_text())
+    ask(collector, "worker 400")
+    collector.send_signal(signal.SIGCONT)
+    time.sleep(0.3)
+    ask(collector, "worker 4000")
+    collector.communicate()
+    report = Report(nobody.path, "", "")
+    assert report.count("method") == 4002 and "1 of its children" in report.notice("children_not_counted")
+
+
+def test_without_rights_a_signal_to_the_group_arrives_once(nobody):
+    script = "trap 'echo got it' USR1; echo ready; for i in 1 2 3 4 5 6; do (trap '' USR1; sleep 0.1) & wait $!; done"
+    collector = start(*nobody.command("sh", "-c", script), start_new_session=True)
+    assert collector.stdout.readline() == "ready\n"
+    os.killpg(collector.pid, signal.SIGUSR1)
+    assert collector.communicate()[0] == "got it\n"

@@ -31,7 +31,7 @@ struct Control {
 enum ControlKind {
   wants_lane, /* runs now and then while events trap for want of a lane */
   made_lane,  /* runs when the lane needs a collector's attention */
-  offer,      /* never runs; raised for a moment, it says that the system calls are safe */
+  offer,      /* never runs; raised for a moment, it tells the thread that asked that it is safe */
   time_all,   /* never runs; raised, it has every call timed */
   control_count
 };
@@ -67,7 +67,9 @@ struct Header {
   uint64_t chunks;  /* in use, this one included */
   uint64_t uncounted;
   uint64_t ends_without_begin;
+  uint64_t left_to_twin; /* events of a leased hook that only a collector with probes has had */
   uint64_t forks_asked;
+  uint64_t forks_unanswered;
 
   /* Collectors write the rest. */
   State state;
@@ -145,7 +147,8 @@ struct FixedRecord {
 
 /* Under `hookline run`, this variable lists abstract sockets, separated by commas. A name starts
  * with the number of seccomp filters under which it is safe to call, or with `*`. A process
- * connects, sends one byte with its lane, and waits for one byte with a Lease. */
+ * connects, sends one byte with its lane, or with none if it cannot make one, and waits for one
+ * byte with a Lease. */
 inline constexpr const char* sockets_variable = "HOOKLINE_LANE_SOCKETS";
 inline constexpr size_t max_collectors = 4;
 
@@ -163,7 +166,7 @@ struct Lease {
 
 inline constexpr uint32_t holder_mask = 0x3fffffff;
 
-static_assert(sizeof(Header) == 96 && offsetof(Header, state) == 64);
+static_assert(sizeof(Header) == 112 && offsetof(Header, state) == 80);
 static_assert(sizeof(RecordHead) == 8 && sizeof(RowRecord) == 48 && sizeof(PathRecord) == 64);
 static_assert(sizeof(OctaveRecord) == 144 && sizeof(FixedRecord) == 168 && sizeof(Lease) == 4096);
 static_assert(sizeof(FixedRecord::counts) == sizeof fixed_bounds_ns + sizeof(uint64_t));

@@ -13,6 +13,7 @@ namespace {
 constinit std::atomic<uint64_t> keys_made{0};
 
 constinit std::atomic<uint64_t> events_refused{0};
+constinit std::atomic<bool> is_asking{false};
 
 uint64_t key_of(uint64_t& key, const hookline_record& record) {
   if (load(key) == 0) {
@@ -23,11 +24,30 @@ uint64_t key_of(uint64_t& key, const hookline_record& record) {
   return load(key);
 }
 
-// Asking is a trap too, and a process that is refused may go on for ever.
+// Only the thread that has just asked may take an offer, since it cannot have entered a sandbox
+// meanwhile. It counts rounds and not time, because strict seccomp takes the clock away.
+bool is_offered_lane() {
+  constexpr unsigned rounds_of_a_few_ms = 8'000'000;
+  hookline_lane_wanted();
+  for (unsigned round = 0; round < rounds_of_a_few_ms; ++round) {
+    if (is_raised(offer)) return true;
+  }
+  return false;
+}
+
+// A process that is refused may go on for ever, so it asks ever more rarely.
 void ask_for_lane() {
-  const uint64_t refused = events_refused.fetch_add(1, std::memory_order_relaxed);
-  if (refused % (refused < 8'192 ? 256 : 4'096) == 0) hookline_lane_wanted();
-  if (is_raised(offer) && open_file() >= 0) hookline_lane_made();
+  constexpr uint64_t first = 256;
+  constexpr uint64_t longest_gap = 65'536;
+  const uint64_t refused = ++events_refused;
+  const bool is_due = refused < longest_gap ? refused >= first && std::has_single_bit(refused)
+                                            : refused % longest_gap == 0;
+  if (!is_due || has_failed_to_open() || is_raised(offer) || is_asking.exchange(true)) return;
+  if (is_offered_lane() && open_file() >= 0) {
+    events_refused = 0;  // for a child
+    hookline_lane_made();
+  }
+  is_asking = false;
 }
 
 // The kernel lowers its semaphores for a collector that has died, but a lease is up to us.
@@ -47,12 +67,15 @@ __attribute__((noinline)) Thread* find_thread(const hookline_record& record, uin
     return nullptr;
   }
   Thread* thread = claim_thread(*header);
-  // With no twin site to fall back on, it is a loss.
-  if (thread == nullptr && load(impl::follow<hookline_gate>(record.gate)->lane) == 0) {
-    add_shared(header->uncounted);
+  if (thread != nullptr) return thread;
+  const hookline_gate& gate = *impl::follow<hookline_gate>(record.gate);
+  if (load(gate.lane) == 0) {
+    add_shared(header->uncounted);  // it has no twin site to fall back on
     verdict = token_is_dropped | HOOKLINE_TOKEN_IN_LANE;
+  } else if ((load(gate.listeners) & HOOKLINE_GATE_LEASED) != 0) {
+    add_shared(header->left_to_twin);
   }
-  return thread;
+  return nullptr;
 }
 
 __attribute__((noinline)) uint64_t take_any(uint64_t* key, const uint64_t* words,
@@ -115,6 +138,7 @@ void connect(const hookline_module& module) noexcept {
     *impl::follow<const hookline_lane*>(after[-1]) = &functions;
     return false;
   });
+  prepare_for_threads();
   meet_launchers(module);
 }
 

@@ -4,8 +4,8 @@
 // An event that the lane does not take traps at its twin site instead, so the lane may refuse one
 // at any time. That is how it starts:
 //
-//   events trap ─ wants_lane ─► the collector sees that no seccomp filter would kill the process
-//   open_file()  ◄─ offer ─────  and says so, for a moment
+//   events trap ─ wants_lane ─► the collector sees that the thread has no seccomp filter
+//   open_file()  ◄─ offer ─────  and says so, while the thread waits for a moment
 //   events trap ─ made_lane ──► it maps the file, so that a crash can lose nothing
 //   events count ◄─ counting ──
 //

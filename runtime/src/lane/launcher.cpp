@@ -38,7 +38,7 @@ struct Address {
 
 constinit std::array<Address, max_collectors> addresses{};  // of the leases
 constinit std::atomic<bool> has_looked{false};
-constinit std::atomic<bool> has_given_up{false};
+constinit std::atomic<uint64_t> unanswered_fork{0};
 constinit thread_local bool child_may_call __attribute__((tls_model("initial-exec"))) = false;
 
 int64_t milliseconds_now() {
@@ -82,6 +82,7 @@ int exchange(int connection, const Address& address, int file) {
   Parcel out;
   out.head() = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
   std::memcpy(CMSG_DATA(&out.head()), &file, sizeof file);
+  if (file < 0) out.message.msg_controllen = 0;
   if (::connect(connection, reinterpret_cast<const sockaddr*>(&address.name), address.size) != 0 ||
       sendmsg(connection, &out.message, MSG_NOSIGNAL) != 1)
     return -1;
@@ -112,23 +113,28 @@ int hand_over(const Address& address, int file) {
 void before_fork() {
   child_may_call = false;
   Header* header = open_header();
-  if (header == nullptr || has_given_up) return;
+  if (header == nullptr) return;
+  // A collector that has been stopped is waited for once.
+  const bool is_silent = load(header->fork_answer) / 2 < unanswered_fork;
   const uint64_t asked = __atomic_add_fetch(&header->forks_asked, 1, __ATOMIC_SEQ_CST);
   hookline_lane_made();
   const int64_t deadline = milliseconds_now() + patience_for_fork_ms;
-  while (any_lease([](const Lease&) { return true; }) && !has_given_up) {
+  while (!is_silent && any_lease([](const Lease&) { return true; }) &&
+         milliseconds_now() < deadline) {
     if (const uint64_t answer = load(header->fork_answer); answer / 2 >= asked) {
       child_may_call = answer % 2 != 0;
       return;
     }
-    if (milliseconds_now() > deadline) has_given_up = true;
   }
+  unanswered_fork = asked;
+  add_shared(header->forks_unanswered);
 }
 
 void in_child() {
   const int saved_errno = errno;
+  unanswered_fork = 0;
   const int file = child_may_call ? open_file() : -1;
-  for (size_t index = 0; file >= 0 && index < leases.size(); ++index) {
+  for (size_t index = 0; child_may_call && index < leases.size(); ++index) {
     if (const int lease = is_held(leases[index]) ? hand_over(addresses[index], file) : -1;
         lease >= 0)
       close(lease);
@@ -154,7 +160,7 @@ void call_launchers(std::string_view names) {
     address.size += static_cast<socklen_t>(
         name.copy(&address.name.sun_path[1], sizeof address.name.sun_path - 1));
     if (file < 0) file = open_file();
-    const int lease = file >= 0 ? hand_over(address, file) : -1;
+    const int lease = hand_over(address, file);
     if (lease < 0) continue;
     void* page = mmap(nullptr, sizeof(Lease), PROT_READ, MAP_SHARED, lease, 0);
     close(lease);

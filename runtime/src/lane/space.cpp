@@ -78,6 +78,10 @@ int make_file() {
 }
 
 int open_file_once() {
+  // The program's own memory would be short of what the lane reserves.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur < 16 * (arena_bytes + file_bytes))
+    return -1;
   Arena* memory = find_or_map_arena();
   if (memory == nullptr || memory->was_tried.exchange(true)) return -1;
   close_file_of_parent();

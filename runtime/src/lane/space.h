@@ -40,6 +40,11 @@ inline Header* open_header() {
   return memory != nullptr ? memory->header.load(std::memory_order_acquire) : nullptr;
 }
 
+inline bool has_failed_to_open() {
+  const Arena* memory = arena.load();
+  return memory != nullptr && memory->was_tried && memory->header == nullptr;
+}
+
 // Makes the file, once in a process. Returns its descriptor, which stays open, or -1.
 int open_file() noexcept;
 

@@ -31,14 +31,6 @@ void on_thread_exit(void* /*stale_after_a_fork*/) {
   thread.owner.store(nullptr);
 }
 
-// A thread that loses the race for the key keeps its state for ever, which costs a few pages.
-void release_at_exit(Thread& thread) {
-  if (KeyState none = no_key; key_state.compare_exchange_strong(none, making_key) &&
-                              pthread_key_create(&exit_key, on_thread_exit) == 0)
-    key_state = has_key;
-  if (key_state == has_key) pthread_setspecific(exit_key, &thread);
-}
-
 // This copy of the library may be unloaded.
 __attribute__((destructor)) void forget_exit_key() {
   if (key_state.exchange(making_key) == has_key) pthread_key_delete(exit_key);
@@ -95,17 +87,24 @@ void grow_table(Thread& thread, size_t size) {
 
 constinit thread_local Thread* this_thread = &no_thread;
 
+void prepare_for_threads() noexcept {
+  if (KeyState none = no_key; key_state.compare_exchange_strong(none, making_key) &&
+                              pthread_key_create(&exit_key, on_thread_exit) == 0)
+    key_state = has_key;
+}
+
 Thread* claim_thread(Header& header) noexcept {
   if (this_thread->owner.load(std::memory_order_relaxed) == &this_thread)
     return is_own_and_idle(*this_thread) ? this_thread : nullptr;
   Thread* thread = adopt_thread();
   if (thread == nullptr) thread = make_thread(header);
   if (thread == nullptr) return nullptr;
+  this_thread = thread;
+  const Update update{*thread};
   const int saved_errno = errno;
-  release_at_exit(*thread);
+  if (key_state == has_key) pthread_setspecific(exit_key, thread);
   errno = saved_errno;
-  thread->idle_owner = &this_thread;
-  return this_thread = thread;
+  return thread;
 }
 
 void* Thread::allocate(size_t bytes) noexcept {

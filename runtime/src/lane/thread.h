@@ -152,6 +152,9 @@ class Update {
 
 inline bool is_own_and_idle(const Thread& thread) { return thread.idle_owner == &this_thread; }
 
+// Takes a key for the ends of threads. It must be early, because a late key makes libc allocate.
+void prepare_for_threads() noexcept;
+
 // This thread's state, which it may be the first to ask for. Null during an update, or with no
 // room.
 Thread* claim_thread(Header& header) noexcept;
