@@ -1,6 +1,6 @@
 """Measures hookline beside its peers, and holds each ratio against its target.
 
-Usage: compare.py BIN_DIR [off|listeners|scale|event|start|memory|jvm|steady|fallback|fanout|discovery|churn]...
+Usage: compare.py BIN_DIR [PART]...
 """
 
 import contextlib
@@ -20,8 +20,10 @@ from pathlib import Path
 from typing import Any
 
 from fleet import churn, discovery, fallback, fanout, steady
+from governor import governor
 from lane import lane
 from measure import BIN, HOOKLINE, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
+from python_bridge import python
 from targets import traced_by
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -247,7 +249,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

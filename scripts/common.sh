@@ -43,7 +43,8 @@ has_equivalent() {
     [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64
     [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox [systemd]=systemd-analyze
     [python3-dev]=python3-config [liblttng-ust-dev]=lttng/tracepoint.h [lttng-tools]=lttng
-    [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4)
+    [python3-greenlet]=greenlet.py [python3-venv]=ensurepip.py 
+    [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in
   *.h | *.hpp) echo "#include <$sign>" | c++ -E -xc++ - ;;

@@ -4,14 +4,13 @@
 
 #include "base/error.h"
 #include "launch/user.h"
-#include "report/filter.h"
 #include "report/folded.h"
 #include "report/json.h"
 #include "report/pprof.h"
 
 namespace hookline {
 
-ReportFiles::ReportFiles(const TraceOptions& options) : filters_{options.selection.filters} {
+ReportFiles::ReportFiles(const TraceOptions& options) {
   add("--json", options.json_path,
       [](const Snapshot& snapshot, const Sink& sink) { sink(render_json(snapshot)); });
   add("--folded", options.folded_path, write_folded);
@@ -34,11 +33,7 @@ void ReportFiles::add(const char* flag, const std::optional<std::string>& path, 
   outputs_.push_back({flag, std::move(file), format});
 }
 
-void ReportFiles::write(const Snapshot& whole) {
-  std::optional<Snapshot> filtered;
-  if (!filters_.empty()) keep_methods(filtered.emplace(whole), filters_);
-  const Snapshot& snapshot = filtered ? *filtered : whole;
-
+void ReportFiles::write(const Snapshot& snapshot) {
   std::vector<std::string> failures;
   for (Output& output : outputs_) {
     try {

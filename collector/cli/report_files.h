@@ -19,7 +19,7 @@ class ReportFiles {
   [[nodiscard]] bool takes_standard_output() const { return takes_standard_output_; }
 
   // Tries each file, and then throws an Error for those that failed.
-  void write(const Snapshot& whole);
+  void write(const Snapshot& snapshot);
 
  private:
   using Format = void (*)(const Snapshot&, const Sink&);
@@ -33,7 +33,7 @@ class ReportFiles {
   void add(const char* flag, const std::optional<std::string>& path, Format format);
 
   std::vector<Output> outputs_;
-  std::vector<std::string> filters_;
+
   bool takes_standard_output_ = false;
 };
 

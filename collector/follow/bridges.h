@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "base/notice.h"
-#include "kernel/counters.h"
-#include "plan/adapter.h"
+#include "follow/subject.h"
 
 namespace hookline {
 
 // Leaves one source for each event. The runtime's own probes win, because they are there from its
 // start; a subject never loses an event, so the choice lasts. Where the bridge supplies methods,
 // the notice that the runtime has none goes.
-void reconcile_bridge(std::map<EventId, const EventRule*>& watched, std::vector<Notice>& notices);
+void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*>& watched,
+                      std::vector<Notice>& notices);
 
 }  // namespace hookline

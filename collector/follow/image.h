@@ -49,6 +49,7 @@ struct Image {
   std::map<std::string, std::uint64_t> linked_late{};  // inode numbers, by path
   std::map<std::string, std::uint64_t> linked_at_last_look{};
   std::map<std::string, std::string> files_of_runtimes{};  // that should have probes
+  std::map<std::string, bool> is_bridged_alone{};          // by runtime: without probes of its own
   Notices notices{};
   bool waits_for_us = false;  // the audit library is in it
   bool accounted_for = true;  // nothing can have been loaded unseen

@@ -8,12 +8,13 @@
 #include "follow/image.h"
 #include "kernel/rights.h"
 #include "plan/hook_rule.h"
+#include "report/filter.h"
 
 namespace hookline {
 namespace {
 
 // A thread that is about to fork can make no call to wake us, and waits for its answer.
-constexpr Nanoseconds polling_interval = std::chrono::milliseconds{2};
+constexpr Nanoseconds fork_check_interval = std::chrono::milliseconds{2};
 
 }  // namespace
 
@@ -66,7 +67,7 @@ std::vector<int> LaneSession::descriptors() const {
 }
 
 Clock::time_point LaneSession::next_deadline() const {
-  return Clock::now() + (processes_.empty() ? std::chrono::seconds{1} : polling_interval);
+  return Clock::now() + (processes_.empty() ? std::chrono::seconds{1} : fork_check_interval);
 }
 
 void LaneSession::catch_up() {
@@ -145,11 +146,14 @@ Snapshot LaneSession::finish(const std::string& why) {
                    "started with a cleared environment. The cause: {}",
                    why)});
   if (snapshot.processes.empty()) {
-    notices_.add({0, "nothing_seen", "nothing was seen, because no process had a lane"});
+    notices_.add({0, "nothing_seen",
+                  "nothing was seen, because no process had a lane; a Python needs the bridge, "
+                  "which run cannot load under -I, -S or -E, or into another minor version"});
   } else {
     explain_silence(snapshot, settings_.selection, offered_events_, notices_);
   }
   snapshot.notices = notices_.list();
+  keep_methods(snapshot, settings_.selection.filters);
   return snapshot;
 }
 

@@ -226,6 +226,10 @@ bool Target::link(const Fd& file, const InodeId& inode,
     }
     links_.emplace(inode, tracing_.linker.link(request));
   }
+  for (const EventRule& event : plan.events) {
+    bool& is_alone = image_.is_bridged_alone.try_emplace(event.runtime, true).first->second;
+    is_alone = is_alone && event.bridged;
+  }
   if (plan.lane_offer) lane_contact_.note_library(file, inode, *loaded);
   for (const EventTicket& event : loaded->events)
     subjects_.at(event->key->runtime).events.emplace(static_cast<EventId>(event->first), event);

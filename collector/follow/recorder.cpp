@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "follow/findings.h"
+#include "report/filter.h"
 
 namespace hookline {
 
@@ -50,6 +51,7 @@ Snapshot Recorder::finish(Session& session) {
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
   explain_silence(snapshot, session.settings().selection, session.offered_events(), notices_);
   snapshot.notices = notices_.list();
+  keep_methods(snapshot, session.settings().selection.filters);
   return snapshot;
 }
 

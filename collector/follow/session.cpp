@@ -10,6 +10,7 @@
 #include "follow/tally.h"
 #include "kernel/rights.h"
 #include "plan/hook_rule.h"
+#include "report/filter.h"
 
 namespace hookline {
 namespace {
@@ -331,7 +332,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   }
   std::map<EventId, const EventRule*> watched;
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
-  reconcile_bridge(watched, seen.notices);
+  reconcile_bridge(subject, watched, seen.notices);
   tally(seen.report, counts, watched, phase == Phase::ended);
   subject.lanes->add_to(
       seen.report, seen.notices,
@@ -341,6 +342,8 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set_);
   if (governor_) governor_->annotate(seen, subject);
+  // A report is filtered as a whole, so that it can tell of a glob that matches nothing.
+  if (settings_.kernel.for_metrics) keep_methods(seen.report, settings_.selection.filters);
   return seen;
 }
 

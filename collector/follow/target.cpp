@@ -87,6 +87,7 @@ void Target::on_exec(const hl_exec& exec) {
   for (auto& [runtime, subject] : subjects_) {
     subject.until = subject.until.value_or(now);
     subject.fleeting = subject.inherited;
+    subject.was_bridged_alone = subject.was_bridged_alone || image_.is_bridged_alone[runtime];
   }
   thread_ = pid_;
   container_.reset();
@@ -224,6 +225,9 @@ std::map<std::string, Notice> Target::runtimes_without_probes() const {
 
 std::vector<Subject> Target::subjects() const {
   std::map<std::string, Subject> all = subjects_;
+  for (const auto& [runtime, is_alone] : image_.is_bridged_alone) {
+    if (is_alone) all.at(runtime).was_bridged_alone = true;
+  }
   const auto bearer = [&](const std::string& runtime) -> Subject& {
     Subject& subject = all.try_emplace(runtime, new_subject(runtime)).first->second;
     subject.until.reset();

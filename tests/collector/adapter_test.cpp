@@ -74,12 +74,12 @@ TEST(Bridge, FillsOnlyTheGapsOfTheRuntimesOwnProbes) {
   std::vector<Notice> notices{{1, "methods_unavailable", ""}, {1, "late_attach", ""}};
 
   std::map<EventId, const EventRule*> watched{{1, &bridged_gc}};
-  reconcile_bridge(watched, notices);
+  reconcile_bridge({}, watched, notices);
   EXPECT_EQ(watched.size(), 1);
   EXPECT_EQ(notices.size(), 2);
 
   watched.insert({{2, &own_gc}, {3, &method}});
-  reconcile_bridge(watched, notices);
+  reconcile_bridge({}, watched, notices);
   EXPECT_THAT(watched, testing::ElementsAre(testing::Key(2), testing::Key(3)));
   EXPECT_THAT(notices, testing::ElementsAre(Notice{1, "late_attach", ""}));
 }

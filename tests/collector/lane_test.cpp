@@ -11,7 +11,6 @@ namespace hookline {
 namespace {
 
 using namespace std::string_view_literals;
-using lane::Kind;
 using testing::HasSubstr;
 
 // A lane with one thread, whose records fit into one chunk.
@@ -34,7 +33,7 @@ class WrittenLane {
     used() = sizeof(lane::ChunkHead);
   }
 
-  std::uint32_t append(Kind kind, std::uint32_t parent, std::vector<std::uint64_t> body,
+  std::uint32_t append(lane::Kind kind, std::uint32_t parent, std::vector<std::uint64_t> body,
                        std::string_view text = "") {
     const auto offset = static_cast<std::uint32_t>(lane::chunk_bytes + used());
     const lane::RecordHead head{
@@ -47,14 +46,14 @@ class WrittenLane {
   }
 
   std::uint32_t method(std::string_view name) {
-    if (methods_ == 0) methods_ = append(Kind::hook, 0, {}, "\x0b\1vm\0method\0\n\0name\0"sv);
-    return append(Kind::row, methods_, {0, 0, 0, 0, 0, name.size()}, name);
+    if (methods_ == 0) methods_ = append(lane::Kind::hook, 0, {}, "\x0b\1vm\0method\0\n\0name\0"sv);
+    return append(lane::Kind::row, methods_, {0, 0, 0, 0, 0, name.size()}, name);
   }
 
   // `timed` of the calls took `total_ns` together with those that they stand for.
   std::uint32_t path(std::uint32_t method, std::uint32_t caller, std::uint64_t calls,
                      std::uint64_t timed, std::uint64_t total_ns) {
-    return append(Kind::path, method, {caller, calls, calls, timed, calls, total_ns, 0});
+    return append(lane::Kind::path, method, {caller, calls, calls, timed, calls, total_ns, 0});
   }
 
   std::uint64_t& used() { return words[lane::chunk_bytes / 8]; }
@@ -87,17 +86,17 @@ WrittenLane lane_of_every_kind() {
   WrittenLane made;
   const std::uint32_t main = made.method("main");
   made.path(made.method("leaf"), made.path(main, 0, 1, 1, 900), 100, 3, 500);
-  made.append(Kind::cut_path, main, {0, 2, 2, 2, 2, 70, 0});
-  const std::uint32_t hook =
-      made.append(Kind::hook, 0, {}, "\x09\3a\0b\0\x4b\0path\0\x8c\0sent\0\x84\x09status\0"sv);
-  const std::uint32_t begin = made.append(Kind::row, hook, {5, 4, 0, 0, 0, 1, 2}, "/x");
-  const std::uint32_t end = made.append(Kind::end_row, begin, {4, 0, 4, 40, 12, 9, 200});
-  made.append(Kind::overflow_row, hook, {1, 0, 1, 3, 3, 7});
+  made.append(lane::Kind::cut_path, main, {0, 2, 2, 2, 2, 70, 0});
+  const std::uint32_t hook = made.append(lane::Kind::hook, 0, {},
+                                         "\x09\3a\0b\0\x4b\0path\0\x8c\0sent\0\x84\x09status\0"sv);
+  const std::uint32_t begin = made.append(lane::Kind::row, hook, {5, 4, 0, 0, 0, 1, 2}, "/x");
+  const std::uint32_t end = made.append(lane::Kind::end_row, begin, {4, 0, 4, 40, 12, 9, 200});
+  made.append(lane::Kind::overflow_row, hook, {1, 0, 1, 3, 3, 7});
   std::vector<std::uint64_t> counts(20);
   counts[10] = 4;
-  made.append(Kind::fixed, end, counts);
+  made.append(lane::Kind::fixed, end, counts);
   counts.resize(17);
-  made.append(Kind::octave, end, counts);
+  made.append(lane::Kind::octave, end, counts);
   return made;
 }
 

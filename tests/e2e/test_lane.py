@@ -426,3 +426,9 @@ def test_without_rights_a_signal_to_the_group_arrives_once(nobody):
     assert collector.stdout.readline() == "ready\n"
     os.killpg(collector.pid, signal.SIGUSR1)
     assert collector.communicate()[0] == "got it\n"
+
+
+def test_the_filter_narrows_the_table_too(anybody, runtime):
+    report = anybody.run(runtime, "calls 400", options=["--filter", "le*", "--filter", "nowhere", "--max-rows", 1])
+    assert report.by_label("method", "method") == {"leaf": 300} and "branch" not in report.stderr
+    assert report.notice("unknown_method").count("nowhere") == 1

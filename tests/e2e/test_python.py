@@ -292,3 +292,8 @@ def test_the_module_installs_into_a_virtualenv(tmp_path):
     execute(PYTHON, "-m", "venv", "--without-pip", tmp_path)
     execute("cmake", "--install", BUILD, "--component", "python", "--prefix", tmp_path)
     assert execute(tmp_path / "bin/python", "-I", "-c", "import hookline; print(hookline.counts_calls())").stdout == "False\n"
+
+
+def test_an_exec_into_a_python_without_probes_is_said_to_be_uncounted(hookline, without_probes):
+    program = f"import os; os.execv('{without_probes}', ['{without_probes}', '-c', 'import gc; gc.collect()'])"
+    assert "another without" in hookline.run(PYTHON, "-c", program).notice("event_unavailable")
