@@ -114,7 +114,8 @@ static void give_way_to_child(void) {
     wait(NULL);
     return;
   }
-  noisy = noisy_while_on = quiet = closed_ns = openings = loads = 0;
+  noisy = noisy_while_on = quiet = closed_ns = openings = 0;
+  loads = 0;
 }
 
 int main(int count, char** words) {
