@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, TIMEOUT, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, account_in, ask, execute, maps_in, need, start, wait_until
 from serving import Server
 
 
@@ -189,8 +189,22 @@ def test_serve_marks_a_sampled_event_and_keeps_no_cut_span(root, target):
     order(target, "m1000")
     metrics = server.scrape_until(lambda seen: seen.total("hookline_collector_map_entries", map="spans") == 0)
     assert metrics.notices() == {"partly_observed"}
+    assert 0 < metrics.total("hookline_observed_fraction", event="method") < 0.9
     assert metrics.total("hookline_lost_events_total") == 0
     assert "--max-overhead 3%" in server.stop()
+
+
+def test_hotspot_collections_and_class_loads_stay_exact_while_its_methods_are_sampled(each_backend, tmp_path):
+    need("java", "javac")
+    execute("javac", "-d", tmp_path, PROGRAMS / "Account.java")
+    log = tmp_path / "classes.log"
+    java = ["java", "-XX:+UseSerialGC", "-Xmx96m", f"-Xlog:class+load:file={log}:none", "-cp", tmp_path, "Account", "collections"]
+    report = each_backend.run(*java, options=["--methods", "--max-overhead", "2%"])
+    assert report.by_label("gc", "collector") == {name: count for name, count in account_in(report.stdout).items() if count}
+    assert report.count("class_load") == len(log.read_text().splitlines())
+    assert [fraction(report, event) for event in ("gc", "gc_pause", "class_load")] == [None] * 3
+    assert fraction(report, "method") < 1
+    assert "-XX:+DTraceMethodProbes" in report.notice("switch_cost")
 
 
 PHP = """<?php
