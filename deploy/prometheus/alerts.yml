@@ -48,7 +48,7 @@ groups:
       - alert: HooklineProcessNotice
         expr: |
           sum by (job, runtime, command, code) (hookline_process_notice{
-            code!~"attach_failed|unreadable_file|bad_note|leader_exited|late_attach|switch_off"})
+            code!~"attach_failed|unreadable_file|bad_note|leader_exited|late_attach|switch_off|switch_cost|partly_observed"})
         for: 15m
         labels: {severity: info}
         annotations:
