@@ -88,6 +88,7 @@ static HOOKLINE_INLINE_ uint64_t hookline_admit_(const union hookline_gate_word_
   const uint64_t leased = UINT64_C(1) * HOOKLINE_GATE_LEASED << 32;
   const uint64_t open = __atomic_load_n(&gate->word, __ATOMIC_RELAXED);
   uint64_t token = 0;
+  if (open == listened) return HOOKLINE_TOKEN_LISTENED;
   if ((open & (twin | leased)) != 0 && hookline_lane_) {
     token = hookline_lane_->take(key, words, record);
     if (__builtin_expect(token != 0 && (open & (tracers | listened)) == 0, 1)) return token;
