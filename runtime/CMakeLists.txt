@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/lane/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
 add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
 target_include_directories(hookline_runtime_objects PRIVATE include)

@@ -1,8 +1,8 @@
-// The functions behind <hookline/c_api.h>, and the table through which every copy of the library
+// The exported functions, and the table through which every copy of the library
 // in a process reaches the one copy that holds the registry. Rows are only ever added at the end.
 #pragma once
 
-#include <hookline/c_api.h>
+#include <hookline/instrument.h>
 
 // X(name, result, value on failure, parameters, arguments)
 #define HOOKLINE_OOM HOOKLINE_ERROR_OUT_OF_MEMORY
@@ -56,11 +56,38 @@
   X(save_registry, hookline_error, HOOKLINE_OOM, (), ()) \
   X(restore_registry, hookline_error, HOOKLINE_OOM, (), ())
 
+// A copy from before these has a shorter table.
+#define HOOKLINE_CODE_FUNCTIONS(X) \
+  X(code_reason, const char*, "", (), ()) \
+  X(code_declare_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
+  X(code_find_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
+  X(code_load_source_, hookline_error, HOOKLINE_OOM, (const hookline_source_info* info, hookline_source** source), (info, source)) \
+  X(code_unload_source_, hookline_error, HOOKLINE_OOM, (hookline_source* source), (source)) \
+  X(code_source_runs, hookline_error, HOOKLINE_OOM, (hookline_source* source), (source)) \
+  X(code_describe_source, const hookline_source_info*, nullptr, (const hookline_source* source), (source)) \
+  X(code_line_count, uint32_t, 0, (const hookline_source* source), (source)) \
+  X(code_line_range, hookline_error, HOOKLINE_OOM, (const hookline_source* source, uint32_t line, hookline_range* range), (source, line, range)) \
+  X(code_add_root, hookline_error, HOOKLINE_OOM, (hookline_source* source, const char* name, hookline_range range, bool internal, hookline_root** root), (source, name, range, internal, root)) \
+  X(code_add_sections, hookline_error, HOOKLINE_OOM, (hookline_root* root, const hookline_section_info* infos, size_t count, hookline_section** sections), (root, infos, count, sections)) \
+  X(code_add_tags, hookline_error, HOOKLINE_OOM, (hookline_section* section, hookline_tags tags), (section, tags)) \
+  X(code_describe_section, hookline_error, HOOKLINE_OOM, (const hookline_section* section, hookline_section_details* details), (section, details)) \
+  X(code_forget_node, hookline_error, HOOKLINE_OOM, (hookline_section* section, const void* node), (section, node)) \
+  X(code_enter_, hookline_error, HOOKLINE_OOM, (hookline_visit* visit, bool* is_selected), (visit, is_selected)) \
+  X(code_leave_, hookline_error, HOOKLINE_OOM, (hookline_visit* visit, hookline_result result), (visit, result)) \
+  X(code_take_failure, hookline_error, HOOKLINE_OOM, (hookline_failure* failure), (failure)) \
+  X(code_make_binding, hookline_error, HOOKLINE_OOM, (const hookline_code_request* request, void* data, const hookline_listen_options* options, hookline_binding* binding), (request, data, options, binding)) \
+  X(code_attach, hookline_error, HOOKLINE_OOM, (hookline_binding binding), (binding)) \
+  X(code_binding_state, hookline_binding_state, HOOKLINE_DISPOSED, (hookline_binding binding), (binding)) \
+  X(code_dispose_all, hookline_error, HOOKLINE_OOM, (const hookline_binding* bindings, size_t count), (bindings, count)) \
+  X(code_remove_instrument, hookline_error, HOOKLINE_OOM, (hookline_section* section, hookline_binding binding), (section, binding)) \
+  X(code_get_statistics, hookline_error, HOOKLINE_OOM, (hookline_code_statistics* statistics), (statistics))
+
 // These two are for the library's own constructors.
 #define HOOKLINE_TABLE(X) \
   X(add_module, hookline_error, HOOKLINE_OOM, (const hookline_module* module), (module)) \
   X(load_agents_from, hookline_error, HOOKLINE_OOM, (const char* list), (list)) \
-  HOOKLINE_FUNCTIONS(X)
+  HOOKLINE_FUNCTIONS(X) \
+  HOOKLINE_CODE_FUNCTIONS(X)
 // clang-format on
 
 // They may throw std::bad_alloc, and have then changed nothing.

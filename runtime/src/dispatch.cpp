@@ -6,22 +6,13 @@
 #include <chrono>
 #include <exception>
 
-#include "no_throw.h"
-#include "readers.h"
-#include "registry.h"
+#include "frames.h"
 
 namespace hookline::impl {
 namespace {
 
 Channel& channel_of(const hookline_channel* channel) {
   return *const_cast<Channel*>(static_cast<const Channel*>(channel));
-}
-
-// The writer's membarrier stands in for the fence.
-template <typename T>
-void publish_unfenced(std::atomic<const T*>& hazard, const T* pointer) {
-  hazard.store(pointer, std::memory_order_release);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 #ifdef __cpp_exceptions
@@ -56,16 +47,6 @@ __attribute__((always_inline)) inline void call(const Listener& listener,
 #endif
 }
 
-__attribute__((always_inline)) inline void leave(ThreadRecord& reader, ThreadRecord::Frame& frame) {
-  frame.listener.store(nullptr, std::memory_order_release);
-  frame.snapshot.store(nullptr, std::memory_order_release);
-  if (reader.owes_cleanup) [[unlikely]] {
-    if (reader.is_dispatching()) return;
-    reader.owes_cleanup = false;
-    destroy_finished_listeners();
-  }
-}
-
 void call_timed(const Listener& listener, const hookline_event& event, uint32_t every_nth) {
   auto& timing = const_cast<Timing&>(listener.timing);
   if (timing.calls.fetch_add(1, std::memory_order_relaxed) % every_nth != every_nth - 1)
@@ -96,14 +77,10 @@ bool wants(const Snapshot::Call& call, const hookline_event& event, const Thread
 
 // Says why, if there is none.
 ThreadRecord::Frame* free_frame(Channel& channel) {
-  if (this_reader == nullptr && claim_reader() == nullptr) {
+  if (ThreadRecord::Frame* frame = find_free_frame()) return frame;
+  if (this_reader == nullptr) {
     report({"an event of ", channel.path, " was not delivered: out of memory"});
-    return nullptr;
-  }
-  for (ThreadRecord::Frame& frame : this_reader->frames) {
-    if (frame.snapshot.load(std::memory_order_relaxed) == nullptr) return &frame;
-  }
-  if (!channel.reported_too_deep.exchange(true)) {
+  } else if (!channel.reported_too_deep.exchange(true)) {
     report({"listeners fired hooks more than 16 deep; such events of ", channel.path,
             " are not delivered"});
   }
@@ -129,7 +106,7 @@ hookline_outcome deliver(const hookline_event& event, int flags, ThreadRecord& r
     every_nth != 0 ? call_timed(*next.listener, event, every_nth) : call(*next.listener, event);
     outcome = HOOKLINE_DELIVERED;
   }
-  leave(reader, frame);
+  leave_frame(reader, frame);
   return outcome;
 }
 
@@ -154,7 +131,7 @@ void tell_of_absence(const Listener& listener, const char* member) noexcept {
       })) {
     report({"the listener of ", listener.hook->path, " from ", listener.source, " threw"});
   }
-  leave(*this_reader, *frame);
+  leave_frame(*this_reader, *frame);
 }
 
 // A disposal keeps a listener alive until no record names it, so this needs no snapshot.
@@ -173,7 +150,7 @@ void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags
     return dispatch_careful(channel, words, flags);
   }
   call(*listener, event);
-  leave(*reader, frame);
+  leave_frame(*reader, frame);
 }
 
 void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
@@ -195,7 +172,7 @@ void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags)
     if (listener->attached.load(std::memory_order_relaxed)) [[likely]]
       call(*listener, event);
   }
-  leave(*reader, frame);
+  leave_frame(*reader, frame);
 }
 
 }  // namespace hookline::impl

@@ -49,6 +49,7 @@ void Disposal::take(Listener& listener) noexcept {
   last_ = &listener.next_disposed;
   state.listeners_on_names.erase(listener.id);
   for (Channel* channel : listener.channels) drop_detached(*channel);
+  if (listener.extension) listener.extension->detach();
   update_interest();
 }
 

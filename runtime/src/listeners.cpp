@@ -8,20 +8,15 @@
 namespace hookline::impl {
 namespace {
 
-// A caller that was built against a later version may pass more, if all of that is zero.
 hookline_error copy_options(const hookline_listen_options* given,
                             hookline_listen_options& options) {
-  constexpr size_t largest_size = 4096;
   options = {sizeof options, HOOKLINE_AGENT_DEFAULT, 0, nullptr, 0, nullptr, nullptr};
   if (given == nullptr) return HOOKLINE_OK;
-  if (given->size < sizeof options || given->size > largest_size)
-    return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
-  const std::string_view rest{reinterpret_cast<const char*>(given + 1),
-                              given->size - sizeof options};
+  if (!has_known_size(given, given->size, sizeof options)) return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
   options = *given;
-  const bool is_known = rest.find_first_not_of('\0') == std::string_view::npos &&
-                        (options.flags & ~uint64_t{HOOKLINE_LISTEN_DISABLED}) == 0;
-  return is_known ? HOOKLINE_OK : HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
+  return (options.flags & ~uint64_t{HOOKLINE_LISTEN_DISABLED}) == 0
+             ? HOOKLINE_OK
+             : HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
 }
 
 Listener* find_counted(const Channel& hook, hookline_listener* function, void* data) {
@@ -55,6 +50,13 @@ std::shared_ptr<Listener> listener_numbered(hookline_binding binding) {
 }
 
 }  // namespace
+
+bool has_known_size(const void* given, size_t size, size_t known_size) {
+  constexpr size_t largest_size = 4096;
+  return size >= known_size && size <= largest_size &&
+         std::string_view{static_cast<const char*>(given), size}.find_first_not_of(
+             '\0', known_size) == std::string_view::npos;
+}
 
 hookline_error make_listener(Channel* hook, hookline_listener* function, void* data,
                              const hookline_listen_options* given,
@@ -92,7 +94,8 @@ hookline_error attach(std::unique_lock<std::mutex> lock, const std::shared_ptr<L
   change.put(listener, std::move(settings), std::move(channels));
   decltype(state.listeners) entry{{listener->id, listener}};
   decltype(state.undestroyed) agent{listener->options.agent};
-  if (listener->hook == nullptr) state.listeners_on_names.insert(listener->id);
+  if (listener->hook == nullptr && !listener->extension)
+    state.listeners_on_names.insert(listener->id);
 
   state.listeners.merge(entry);
   state.undestroyed.merge(agent);
@@ -159,7 +162,8 @@ hookline_error enable(hookline_binding binding, hookline_thread thread, bool ena
   {
     const std::scoped_lock lock{registry().mutex};
     const auto listener = listener_numbered(binding);
-    if (!listener) return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
+    if (!listener || (listener->extension && thread != HOOKLINE_ALL_THREADS))
+      return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
     if (thread != HOOKLINE_ALL_THREADS && !registry().threads.contains(thread))
       return HOOKLINE_ERROR_THREAD_NOT_ALIVE;
     Settings settings = *listener->settings;
@@ -173,6 +177,7 @@ hookline_error enable(hookline_binding binding, hookline_thread thread, bool ena
     Change change;
     change.put(listener, std::move(settings), listener->channels);
     change.commit();
+    if (listener->extension) listener->extension->is_enabled = enabled;
   }
   announce_interest();
   return HOOKLINE_OK;

@@ -33,6 +33,16 @@ struct Timing {
   std::atomic<uint64_t> calls, timed_calls, total_ns, last_ns, longest_ns;
 };
 
+// The rest of a listener that is a binding on code.
+struct Extension {
+  virtual ~Extension() = default;
+
+  // With the lock, as its disposal begins.
+  virtual void detach() noexcept = 0;
+
+  std::atomic<bool> is_enabled{true};
+};
+
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the timing has its own cache line
 struct Listener {
   hookline_listener* function = nullptr;
@@ -48,6 +58,7 @@ struct Listener {
   uint64_t count = 0;       // 0 unless it came from hookline_add_listener
   std::shared_ptr<const Settings> settings;
   std::vector<Channel*> channels;
+  std::unique_ptr<Extension> extension;
   std::shared_ptr<Listener> next_disposed;  // a list that needs no allocation
   alignas(64) Timing timing{};              // apart from what every dispatch reads
 };

@@ -59,7 +59,7 @@ bool is_inside_listener() { return this_reader != nullptr && this_reader->is_dis
 Registry& registry() {
   static Registry* const instance = [] {
     auto* made = new Registry;
-    made->needs_fences = !start_readers(end_thread);
+    switches.needs_fences = !start_readers(end_thread);
     pthread_atfork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); },
                    after_fork_in_child);
     started.store(true);
@@ -126,11 +126,11 @@ hookline_error shutdown() {
 hookline_error save_registry() {
   Registry& state = registry();
   const std::scoped_lock lock{state.mutex};
-  SavedRegistry saved{state.last_binding,    state.last_agent, {},
-                      state.groups,          state.classes,    {},
-                      state.default_timing,  switches.slow_ns, switches.phase,
-                      state.phase_was_set,   switches.logging, state.shut_down,
-                      switches.error_handler};
+  SavedRegistry saved{state.last_binding,     state.last_agent, {},
+                      state.groups,           state.classes,    {},
+                      state.default_timing,   switches.slow_ns, switches.phase,
+                      state.phase_was_set,    switches.logging, state.shut_down,
+                      switches.error_handler, save_code()};
   for (const auto& [path, hook] : state.hooks) {
     if (hook->state != Hook::enabled || hook->reservations != 0)
       saved.hooks[hook.get()] = {hook->state, hook->reservations};
@@ -154,6 +154,7 @@ hookline_error restore_registry() {
         [&saved](const Listener& listener) { return listener.id > saved->last_binding; });
   }
   const hookline_error outcome = release_agents_after(saved->last_agent);
+  restore_code(saved->code);
   read_delivery_log(nullptr, nullptr);
   {
     const std::scoped_lock lock{state.mutex};

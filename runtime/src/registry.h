@@ -31,6 +31,11 @@ using Groups = std::map<std::string, std::set<std::string, std::less<>>, std::le
 using Classes =
     std::map<std::string, std::multimap<std::string, std::string>>;  // symbols by member
 
+struct SavedCode {
+  uint64_t last_serial;
+  size_t tags;
+};
+
 // What a test's fixture puts back.
 struct SavedRegistry {
   hookline_binding last_binding;
@@ -46,11 +51,12 @@ struct SavedRegistry {
   bool logging;
   bool shut_down;
   const ErrorHandler* error_handler;
+  SavedCode code;
 };
 
 struct Registry {
   std::mutex mutex;
-  bool needs_fences = false;
+
   bool shut_down = false;
   bool phase_was_set = false;
   bool environment_read = false;
@@ -87,6 +93,7 @@ bool registry_is_started();
 struct Switches {
   std::atomic<hookline_phase> phase{HOOKLINE_PHASE_LIVE};
   std::atomic<bool> logging{false};
+  std::atomic<bool> needs_fences{false};
   std::atomic<uint64_t> interest{0};
   std::atomic<uint64_t> slow_ns{100'000'000};
   std::atomic<const ErrorHandler*> error_handler{nullptr};
@@ -126,6 +133,9 @@ void free_unused_snapshots() noexcept;
 bool is_hooked(const Hook& hook);
 
 // listeners.cpp
+// A caller that was built against a later version may pass more, if all of that is zero.
+bool has_known_size(const void* given, size_t size, size_t known_size);
+
 // Checks the arguments, with the lock. The hook is null for a listener on names.
 hookline_error make_listener(Channel* hook, hookline_listener* function, void* data,
                              const hookline_listen_options* given, std::shared_ptr<Listener>& made);
@@ -179,6 +189,10 @@ void dispatch_careful(const hookline_channel* channel, uint64_t* words, int flag
 
 // Calls the listener's `missing`, which a disposal waits for as for any other call.
 void tell_of_absence(const Listener& listener, const char* member) noexcept;
+
+// code/sources.cpp
+SavedCode save_code();  // with the lock
+void restore_code(const SavedCode& saved);
 
 // fields.cpp
 const char* first_symbol(const Channel& channel, const uint64_t* words);

@@ -61,7 +61,7 @@ bool is_attached(const Snapshot::Call& call) { return call.listener->attached.lo
 
 bool needs_care(const Channel& channel) {
   const Snapshot& snapshot = *channel.snapshot.load();
-  return registry().needs_fences || switches.logging || snapshot.has_filter ||
+  return switches.needs_fences || switches.logging || snapshot.has_filter ||
          channel.owner->state != Hook::enabled || (channel.phases >> switches.phase & 1U) == 0 ||
          std::ranges::any_of(snapshot.calls,
                              [](const auto& call) { return call.listener->timing.every_nth != 0; });

@@ -114,4 +114,5 @@ def test_the_shared_library_exports_the_c_api_with_a_version_and_nothing_else():
     symbols = execute("nm", "--dynamic", "--defined-only", "--format=just-symbols", BUILD / "lib/libhookline.so").stdout.split()
     header = (ROOT / "runtime/include/hookline/c_api.h").read_text()
     declared = {*re.findall(r"^HOOKLINE_API [^(]*?(hookline_\w+)\(", header, re.MULTILINE), "hookline_module_loaded"}
-    assert set(symbols) == {"HOOKLINE_1", *(f"{name}@@HOOKLINE_1" for name in declared)}
+    later = re.findall(r"^HOOKLINE_API [^(]*?(hookline_\w+)\(", (ROOT / "runtime/include/hookline/instrument.h").read_text(), re.MULTILINE)
+    assert set(symbols) == {"HOOKLINE_1", "HOOKLINE_2", *(f"{name}@@HOOKLINE_1" for name in declared), *(f"{name}@@HOOKLINE_2" for name in later)}

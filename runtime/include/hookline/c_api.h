@@ -1,4 +1,5 @@
-/* The registry, for C. This is the library's whole ABI; <hookline/registry.h> wraps it for C++.
+/* The registry, for C. With <hookline/instrument.h> it is the library's whole ABI;
+ * <hookline/registry.h> wraps it for C++.
  *
  *   static void on_gc(const hookline_event* event, void* data) {
  *     const vm_gc_end gc = HOOKLINE_READ(vm_gc_end, event);
@@ -30,7 +31,8 @@ typedef enum hookline_error {
   HOOKLINE_ERROR_INVALID_EVENT = 4,
   HOOKLINE_ERROR_ILLEGAL_ARGUMENT = 5,
   HOOKLINE_ERROR_THREAD_NOT_ALIVE = 6,
-  HOOKLINE_ERROR_OUT_OF_MEMORY = 7
+  HOOKLINE_ERROR_OUT_OF_MEMORY = 7,
+  HOOKLINE_ERROR_FOR_GUEST = 8 /* only from <hookline/instrument.h> */
 } hookline_error;
 
 HOOKLINE_API const char* hookline_error_text(hookline_error error);
