@@ -15,6 +15,9 @@ target_link_libraries(bench_target PRIVATE hookline::probes)
 add_executable(bench_empty_probe empty_probe.cpp)
 target_link_libraries(bench_empty_probe PRIVATE hookline_collector)
 
+add_executable(bench_code code.cpp)
+target_link_libraries(bench_code PRIVATE hookline::runtime)
+
 add_executable(bench_calls calls.cpp)
 target_link_libraries(bench_calls PRIVATE hookline::runtime)
 
@@ -27,7 +30,7 @@ if(lttng_FOUND)
   target_link_libraries(bench_calls_lttng PRIVATE hookline::probes PkgConfig::lttng)
 endif()
 
-foreach(target bench_calls bench_hook bench_registry bench_target bench_empty_probe)
+foreach(target bench_code bench_calls bench_hook bench_registry bench_target bench_empty_probe)
   hookline_warnings(${target})
 endforeach()
 
