@@ -49,6 +49,8 @@ double least_nanoseconds(int rounds, Action action) {
   return least.count();
 }
 
+size_t bytes_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
 double cost_of_binding() {
   return least_nanoseconds(
       1'000, [] { code::on_execution(code::Filter{}.source({"0"})).attach().dispose(); });
@@ -71,13 +73,20 @@ double cost_of_visit(hookline_section* section) {
 
 int main() {
   hookline_section* section = load("0");
-  std::cout << "binding, alone: " << cost_of_binding() << '\n';
-  const size_t before = mallinfo2().uordblks + mallinfo2().hblkhd;
-  for (int number = 1; number <= 1'000; ++number) load(std::to_string(number));
-  std::cout << "bytes: "
-            << static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd - before) / 1e6
-            << '\n';
-  std::cout << "binding, among many: " << cost_of_binding() << '\n';
+  double alone = INFINITY;
+  double among_many = INFINITY;
+  // They take turns, because the machine's speed drifts.
+  for (int turn = 0; turn < 5; ++turn) {
+    alone = std::min(alone, cost_of_binding());
+    hookline_save_registry();
+    const size_t before = bytes_in_use();
+    for (int number = 1; number <= 1'000; ++number) load(std::to_string(number));
+    if (turn == 0)
+      std::cout << "bytes: " << static_cast<double>(bytes_in_use() - before) / 1e6 << '\n';
+    among_many = std::min(among_many, cost_of_binding());
+    hookline_restore_registry();
+  }
+  std::cout << "binding, alone: " << alone << "\nbinding, among many: " << among_many << '\n';
   std::cout << "visit, no instrument: " << cost_of_visit(section) << '\n';
   const auto ignore = [](const code::Event&) {};
   const Binding binding =
