@@ -37,7 +37,20 @@ add_library(hookline::testing ALIAS hookline_testing)
 set_target_properties(hookline_testing PROPERTIES EXPORT_NAME testing)
 target_link_libraries(hookline_testing INTERFACE hookline::runtime $<TARGET_NAME_IF_EXISTS:GTest::gmock>)
 
-add_library(hookline_log MODULE agents/log.cpp)
-hookline_warnings(hookline_log)
-target_link_libraries(hookline_log PRIVATE hookline::runtime)
-set_target_properties(hookline_log PROPERTIES PREFIX "" OUTPUT_NAME hookline-log CXX_VISIBILITY_PRESET hidden)
+function(hookline_agent name)
+  add_library(hookline_${name} MODULE ${ARGN})
+  hookline_warnings(hookline_${name})
+  target_compile_definitions(hookline_${name} PRIVATE HOOKLINE_AGENT_NAME="hookline-${name}")
+  target_link_libraries(hookline_${name} PRIVATE hookline::runtime)
+  set_target_properties(hookline_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME hookline-${name} CXX_VISIBILITY_PRESET hidden)
+endfunction()
+
+hookline_agent(log agents/log.cpp)
+hookline_agent(coverage agents/coverage/coverage.cpp agents/coverage/lcov.cpp
+               agents/coverage/report_file.cpp agents/common/tool.cpp)
+hookline_agent(tracepoint agents/tracepoint/tracepoint.cpp agents/common/tool.cpp)
+if(HOOKLINE_INSTALL)
+  install(TARGETS hookline_coverage hookline_tracepoint
+          LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hookline)
+endif()

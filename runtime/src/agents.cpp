@@ -23,12 +23,22 @@ hookline_error refuse(const char* path, std::string_view why, std::string_view d
   return HOOKLINE_ERROR_INVALID_AGENT;
 }
 
-// A path of hooks has double colons, so only a single one separates two agents.
+// A single colon separates two agents, unless a whole number follows it among the options. That
+// leaves room for a path of hooks, `vm::gc`, and for a place, `fib.lua:12:5`.
 size_t end_of_first_agent(std::string_view list) {
-  size_t at = list.find(':');
-  while (at != std::string_view::npos && list.substr(at).starts_with("::"))
-    at = list.find(':', at + 2);
-  return std::min(at, list.size());
+  const size_t options = list.find('=');
+  for (size_t at = list.find(':'); at != std::string_view::npos; at = list.find(':', at + 1)) {
+    const std::string_view after = list.substr(at + 1);
+    const std::string_view word = after.substr(0, after.find_first_of(",:"));
+    const bool is_number =
+        !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+    if (after.starts_with(':')) {
+      ++at;
+    } else if (!is_number || at < options) {
+      return at;
+    }
+  }
+  return list.size();
 }
 
 }  // namespace
