@@ -19,4 +19,18 @@ target_link_libraries(gc_budget PRIVATE hookline::runtime_shared)
 set_target_properties(gc_budget PROPERTIES PREFIX "")
 hookline_warnings(gc_budget)
 
+add_executable(sapling sapling/main.cpp sapling/parser.cpp sapling/report.cpp
+                       sapling/interpreter.cpp sapling/explain.cpp)
+target_link_libraries(sapling PRIVATE hookline::runtime)
+hookline_warnings(sapling)
+
+find_library(BOEHM_LIBRARY gc)
+find_path(BOEHM_INCLUDE_DIR gc/gc.h)
+if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
+  add_executable(boehm_churn boehm/boehm_churn.c)
+  target_include_directories(boehm_churn SYSTEM PRIVATE ${BOEHM_INCLUDE_DIR})
+  target_link_libraries(boehm_churn PRIVATE hookline::runtime ${BOEHM_LIBRARY})
+  hookline_warnings(boehm_churn)
+endif()
+
 # recorder/heap_test.cpp needs GoogleTest, so it is built with the tests.
