@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <iostream>
 #include <vector>
 
@@ -53,7 +54,7 @@ size_t bytes_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 double cost_of_binding() {
   return least_nanoseconds(
-      1'000, [] { code::on_execution(code::Filter{}.source({"0"})).attach().dispose(); });
+      200, [] { code::on_execution(code::Filter{}.source({"0"})).attach().dispose(); });
 }
 
 double cost_of_visit(hookline_section* section) {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/text.h"
 #include "plan/calls.h"
+#include "plan/label_text.h"
 #include "report/call_tree.h"
 #include "report/merge.h"
 
@@ -14,19 +14,9 @@ namespace hookline {
 namespace {
 
 std::string text_of(Piece::Kind kind, std::uint64_t value, const RawCounts& counts) {
-  using enum Piece::Kind;
-  switch (kind) {
-    case signed_number: return std::to_string(static_cast<std::int64_t>(value));
-    case unsigned_number: return std::to_string(value);
-    case hex: return fmt::format("{:#x}", value);
-    case boolean: return value != 0 ? "true" : "false";
-    case float32: return fmt::format("{}", std::bit_cast<float>(static_cast<std::uint32_t>(value)));
-    case float64: return fmt::format("{}", std::bit_cast<double>(value));
-    default: {
-      const auto found = counts.texts.find(value);
-      return found == counts.texts.end() ? "" : found->second;
-    }
-  }
+  if (const std::optional<std::string> number = spell_number(kind, value)) return *number;
+  const auto found = counts.texts.find(value);
+  return found == counts.texts.end() ? "" : found->second;
 }
 
 std::string polish(std::string text, const LabelRule& label) {

@@ -62,7 +62,7 @@
   X(code_declare_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
   X(code_find_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
   X(code_load_source_, hookline_error, HOOKLINE_OOM, (const hookline_source_info* info, hookline_source** source), (info, source)) \
-  X(code_unload_source_, hookline_error, HOOKLINE_OOM, (hookline_source* source), (source)) \
+  X(code_unload_source_, hookline_error, HOOKLINE_OOM, (hookline_source* source, void (*announce)(const char* name)), (source, announce)) \
   X(code_source_runs, hookline_error, HOOKLINE_OOM, (hookline_source* source), (source)) \
   X(code_describe_source, const hookline_source_info*, nullptr, (const hookline_source* source), (source)) \
   X(code_line_count, uint32_t, 0, (const hookline_source* source), (source)) \

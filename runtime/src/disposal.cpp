@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "readers.h"
 #include "registry.h"
 
@@ -20,18 +22,25 @@ bool is_running(const Listener& listener) {
 }
 
 // Inside a listener, a thread cannot wait for itself, nor for another that is waiting in the same
-// way. Returns false if one of those still runs the listener.
-bool wait_until_idle(const Listener& listener) {
+// way. Returns whether it is inside one.
+template <typename Predicate>
+bool wait_while_any_thread(Predicate is_busy) {
   ThreadRecord* self = this_reader;
   const bool inside_listener = self != nullptr && self->is_dispatching();
   if (inside_listener) self->disposing.store(true);
   const auto must_wait_for = [&](const ThreadRecord& reader) {
-    return reader.runs(&listener) && !(inside_listener && reader.disposing.load());
+    return is_busy(reader) && !(inside_listener && reader.disposing.load());
   };
   for (unsigned round = 0; any_reader(must_wait_for); ++round) pause_for(round);
-  if (!inside_listener) return true;
-  self->disposing.store(false);
-  return !is_running(listener);
+  if (inside_listener) self->disposing.store(false);
+  return inside_listener;
+}
+
+// Returns false if a thread that could not be waited for still runs the listener.
+bool wait_until_idle(const Listener& listener) {
+  return !wait_while_any_thread([&listener](const ThreadRecord& reader) {
+    return reader.runs(&listener);
+  }) || !is_running(listener);
 }
 
 void destroy_data(const Listener& listener) {
@@ -58,6 +67,10 @@ Disposal::~Disposal() {
   Registry& state = registry();
   {
     const std::scoped_lock lock{state.mutex};
+    for (const Listener* listener = first_.get(); listener != nullptr;
+         listener = listener->next_disposed.get()) {
+      if (listener->extension) listener->extension->let_go();
+    }
     state.retired != nullptr ? free_unused_snapshots() : synchronize();
   }
   while (std::shared_ptr<Listener> listener = std::move(first_)) {
@@ -87,6 +100,13 @@ void destroy_finished_listeners() noexcept {
     }
     destroy_data(*finished);
   }
+}
+
+void wait_until_let_go(const void* held) noexcept {
+  wait_while_any_thread([held](const ThreadRecord& reader) {
+    return std::ranges::any_of(reader.frames,
+                               [held](const auto& frame) { return frame.snapshot.load() == held; });
+  });
 }
 
 void wait_for_disposals_of(hookline_agent agent) noexcept {

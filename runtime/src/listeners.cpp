@@ -177,7 +177,10 @@ hookline_error enable(hookline_binding binding, hookline_thread thread, bool ena
     Change change;
     change.put(listener, std::move(settings), listener->channels);
     change.commit();
-    if (listener->extension) listener->extension->is_enabled = enabled;
+    if (Extension* code = listener->extension.get()) {
+      if (enabled && !code->is_enabled) code->enabled_at = ++switches.enablings;
+      code->is_enabled = enabled;
+    }
   }
   announce_interest();
   return HOOKLINE_OK;

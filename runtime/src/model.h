@@ -40,7 +40,11 @@ struct Extension {
   // With the lock, as its disposal begins.
   virtual void detach() noexcept = 0;
 
+  // With the lock again, once all of that disposal's listeners are detached.
+  virtual void let_go() noexcept = 0;
+
   std::atomic<bool> is_enabled{true};
+  std::atomic<uint64_t> enabled_at{0};  // a value of Switches::enablings
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the timing has its own cache line

@@ -95,6 +95,7 @@ struct Switches {
   std::atomic<bool> logging{false};
   std::atomic<bool> needs_fences{false};
   std::atomic<uint64_t> interest{0};
+  std::atomic<uint64_t> enablings{0};
   std::atomic<uint64_t> slow_ns{100'000'000};
   std::atomic<const ErrorHandler*> error_handler{nullptr};
 };
@@ -169,6 +170,9 @@ class Disposal {
 };
 
 void destroy_finished_listeners() noexcept;
+
+// For what a thread's frame holds in place of a snapshot.
+void wait_until_let_go(const void* held) noexcept;
 
 // Another thread, or the listener itself, may have begun a disposal that is not over yet.
 void wait_for_disposals_of(hookline_agent agent) noexcept;

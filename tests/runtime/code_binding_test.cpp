@@ -88,6 +88,45 @@ TEST_F(CodeBindings, AListenerMayDisposeOfItself) {
   EXPECT_EQ(order, "oxx");
 }
 
+TEST_F(CodeBindings, OneThatIsEnabledInMidVisitGetsNoLeave) {
+  const Program program{"a"};
+  hookline_section* a = program.add("a");
+  Binding binding = code::on_execution({}).enter(note('e')).leave(note('l')).attach();
+  binding.disable();
+  code::execute(a, nullptr, nullptr, nullptr, [&](const auto&) { binding.enable(); });
+  run_section(a);
+  EXPECT_EQ(order, "el");
+}
+
+TEST_F(CodeBindings, HearNoMoreOfASourceThatIsUnloaded) {
+  Program program{"a b"};
+  program.add("a"), program.add("b");
+  const Binding binding =
+      code::on_section_loaded({}, [&](const auto&) { program.unload(), order += 's'; })
+          .replay()
+          .attach();
+  EXPECT_EQ(order, "s");
+}
+
+TEST_F(CodeBindings, TheRuntimeMayWaitInAnInvalidationForAThreadThatAttaches) {
+  std::atomic<int> calls = 0;
+  hookline_source_info info = HOOKLINE_SOURCE_INFO;
+  info.data = &calls;
+  info.invalidate = [](hookline_section*, void* data) {
+    if (++*static_cast<std::atomic<int>*>(data) == 1)
+      std::thread{[] { code::on_execution({}).attach().dispose(); }}.join();
+  };
+  hookline_source* source = nullptr;
+  hookline_root* root = nullptr;
+  hookline_section* section = nullptr;
+  const hookline_section_info empty{};
+  hookline_code_load_source(&info, &source);
+  hookline_code_add_root(source, "main", {}, false, &root);
+  hookline_code_add_sections(root, &empty, 1, &section);
+  code::on_execution({}).attach().dispose();
+  EXPECT_EQ(calls, 4);
+}
+
 TEST_F(CodeBindings, HearOfSourcesAsTheyLoadAndFirstRun) {
   const Program old{"a", "old"};
   const Program idle{"a", "idle"};
@@ -311,7 +350,7 @@ TEST_F(CodeBindings, AListenerInCFailsByAMessage) {
   request.kind = HOOKLINE_ON_EXECUTION;
   request.flags = HOOKLINE_CODE_LANGUAGE;
   request.leave = [](hookline_code_event* event, void* data) {
-    event->failure = {"no", data, nullptr};
+    event->failure = {"no", data, nullptr, false};
   };
   hookline_binding id = 0;
   hookline_code_make_binding(&request, &id, nullptr, &id);

@@ -28,7 +28,8 @@ TEST_F(Filters, PassOverAWholeSourceOrRootThatCannotMatch) {
            {Filter{}.tag_is(statement), 2},
            {Filter{}.internal(true), 2},
            {Filter{}.lines(HOOKLINE_STARTS_IN, {{2, 2}}), 2},
-           {Filter{}.tag_is(HOOKLINE_TAG_CALL), 0}}) {
+           {Filter{}.tag_is(HOOKLINE_TAG_CALL), 0},
+           {Filter{}.source_if([](const auto&) { return false; }), 0}}) {
     const uint64_t before = code_statistics().sections_examined;
     EXPECT_EQ(replayed(filter).size(), count);
     EXPECT_EQ(code_statistics().sections_examined - before, count);
@@ -68,7 +69,7 @@ TEST_F(Nearest, IsExactThenContainingFollowingPrecedingAndParent) {
   EXPECT_EQ(nearest_to(1, 21), "two");
   EXPECT_EQ(nearest_to(1, 32), "call(arg)");
   EXPECT_EQ(nearest_to(1, 23), "call(arg)");
-  EXPECT_EQ(nearest_to(2, 1), "call(arg)");
+  EXPECT_EQ(nearest_to(1, 99), "call(arg)");
   EXPECT_EQ(nearest_to(3, 1), "none");
 }
 
@@ -101,6 +102,19 @@ TEST_F(Nearest, EachSourceHasOneWinnerAndTheBindingMovesToCloserCode) {
   run_section(far), run_section(near), run_section(program.add("ar\nf"));
   EXPECT_EQ(order, "faronlynear");
   EXPECT_THAT(told, ElementsAre(near));
+}
+
+TEST_F(Nearest, IsNotSoughtAgainForARootThatIsElsewhere) {
+  const Program program{"first\nsecond\n"};
+  const Binding breakpoint = code::on_execution({}).nearest(2).attach();
+  hookline_section* second =
+      program.add("econd", statement, nullptr, program.add_root("g", "second\n"));
+  const uint64_t before = code_statistics().sections_examined;
+  program.add("first", statement, nullptr, program.add_root("f", "first"));
+  EXPECT_EQ(code_statistics().sections_examined, before);
+  program.add("irst", statement, nullptr, program.add_root("f", "irst\n"));
+  EXPECT_TRUE(hookline_code_is_instrumented(second));
+  EXPECT_THAT(replayed({}, {2, 1}), ElementsAre(second));
 }
 
 // Random programs, and what a filter or a position selects in them, worked out the slow way.
@@ -189,6 +203,10 @@ class CodeModel : public Isolated {
       };
       return std::ranges::any_of(intervals, [&](hookline_interval interval) {
         const uint32_t start = measure(item.range.start), end = measure(item.last());
+        const uint32_t more_lines = position_of(item.function->program, item.last()).line -
+                                    position_of(item.function->program, item.range.start).line;
+        if (relation == HOOKLINE_OVERLAPS && unit == 1 && more_lines != 0)
+          return more_lines > 1 || start <= interval.last || end >= interval.first;
         if (relation == HOOKLINE_OVERLAPS) return start <= interval.last && end >= interval.first;
         const uint32_t point = relation == HOOKLINE_STARTS_IN ? start : end;
         return interval.first <= point && point <= interval.last;
@@ -267,9 +285,14 @@ class CodeModel : public Isolated {
         starts_earlier);
     const Function* inner = nullptr;
     for (const Function& function : functions) {
-      if (function.range.start <= offset && offset <= function.range.end &&
-          (inner == nullptr ||
-           function.range.end - function.range.start <= inner->range.end - inner->range.start))
+      const auto rank = [offset](hookline_range range) {
+        return std::pair{range.end == offset, range.end - range.start};
+      };
+      const auto [start, end] = function.range;
+      const bool is_inside =
+          start <= offset &&
+          (offset < end || (offset == end && (start == end || texts[0][end - 1] != '\n')));
+      if (is_inside && (inner == nullptr || rank(function.range) <= rank(inner->range)))
         inner = &function;
     }
     if (found != nullptr || inner == nullptr) return found;

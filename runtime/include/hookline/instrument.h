@@ -120,7 +120,8 @@ typedef struct hookline_source_info {
 
 HOOKLINE_API hookline_error hookline_code_load_source_(const hookline_source_info* info,
                                                        hookline_source** source);
-HOOKLINE_API hookline_error hookline_code_unload_source_(hookline_source* source);
+HOOKLINE_API hookline_error hookline_code_unload_source_(hookline_source* source,
+                                                         void (*announce)(const char* name));
 
 /* The runtime calls this before it runs a source's code. Only the first call does anything. */
 HOOKLINE_API hookline_error hookline_code_source_runs(hookline_source* source);
@@ -233,6 +234,7 @@ HOOKLINE_RESULT_MAKER_(bool, BOOL, bool)
 /* One execution of a section. It lives with the caller, and may be moved, or dropped by longjmp. */
 typedef struct hookline_visit {
   uint64_t state_;
+  uint64_t enablings_;
   hookline_section* section_;
   void* node_;
   void* frame_;
@@ -264,10 +266,11 @@ typedef struct hookline_failure {
   const char* message;
   void* payload;
   void (*release)(void* payload);
+  bool is_exception_; /* the C++ wrappers made it */
 } hookline_failure;
 
 /* A call that returns HOOKLINE_ERROR_FOR_GUEST has done all of its work, and a listener or filter
- * of the language's own has failed in it. This hands over the first such failure. */
+ * of the language's own has failed in it. The caller must take the first such failure, by this. */
 HOOKLINE_API hookline_error hookline_code_take_failure(hookline_failure* failure);
 
 /* ---- Filters ---- */
@@ -428,11 +431,14 @@ static inline hookline_error hookline_code_load_source(const hookline_source_inf
   return error;
 }
 
-/* Frees its roots and sections. None of them may be executing. */
+static inline void hookline_code_announce_unload_(const char* name) {
+  HOOKLINE_FIRE(code_source_unload, name);
+}
+
+/* Frees its roots and sections, none of which may be executing. It waits for listeners that are
+ * being told of them. */
 static inline hookline_error hookline_code_unload_source(hookline_source* source) {
-  if (source != NULL)
-    HOOKLINE_FIRE(code_source_unload, hookline_code_describe_source(source)->name);
-  return hookline_code_unload_source_(source);
+  return hookline_code_unload_source_(source, hookline_code_announce_unload_);
 }
 
 static inline hookline_token hookline_code_begin_span_(const hookline_section* section) {
@@ -446,7 +452,7 @@ static inline hookline_token hookline_code_begin_span_(const hookline_section* s
 __attribute__((noinline, unused)) static hookline_error hookline_code_enter_slowly_(
     hookline_visit* visit, hookline_section* section, void* node, void* frame,
     const hookline_visit* outer) {
-  const hookline_visit opened = {HOOKLINE_VISIT_UNSEEN_, section, node, frame, outer, {0}};
+  const hookline_visit opened = {HOOKLINE_VISIT_UNSEEN_, 0, section, node, frame, outer, {0}};
   bool is_selected = false;
   *visit = opened;
   const hookline_error error = hookline_code_enter_(visit, &is_selected);

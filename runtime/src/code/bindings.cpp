@@ -123,29 +123,29 @@ hookline_error code_make_binding(const hookline_code_request* request, void* dat
 }
 
 hookline_error code_attach(hookline_binding id) {
-  std::vector<Channel*> allocation_hooks;
-  {
-    std::unique_lock lock{registry().mutex};
-    const auto listener = code_listener(id);
-    if (listener && binding_of(*listener).is(HOOKLINE_ON_ALLOCATION)) {
-      lock.unlock();
-      const std::array identities{code_allocating::hookline_identify(),
-                                  code_allocated::hookline_identify()};
-      allocation_hooks = {find(identities.data()), find(&identities[1])};
-    }
-  }
+  constexpr const char* is_gone = "the binding has been disposed of, or is not one on code";
   Guard guard;  // so that a disposal waits for all of this
+  std::unique_lock lock{registry().mutex};
+  const auto listener = code_listener(id);
+  if (!listener) return refuse(is_gone);
+  if (!guard.name(*listener)) return refuse("listeners nest too deeply", HOOKLINE_ERROR_IN_USE);
+  lock.unlock();
+  std::vector<Channel*> allocation_hooks;
+  if (binding_of(*listener).is(HOOKLINE_ON_ALLOCATION)) {
+    const std::array identities{code_allocating::hookline_identify(),
+                                code_allocated::hookline_identify()};
+    allocation_hooks = {find(identities.data()), find(&identities[1])};
+  }
   Delivery delivery;
+  delivery.test_sources(*listener);
   {
-    const std::scoped_lock lock{registry().mutex};
-    const auto listener = code_listener(id);
-    if (!listener) return refuse("the binding has been disposed of, or is not one on code");
+    const std::scoped_lock again{registry().mutex};
+    if (!listener->attached) return refuse(is_gone);
     Binding& binding = binding_of(*listener);
     Catalog& all = catalog();
     if (binding.order != 0) return refuse("the binding is attached already", HOOKLINE_ERROR_IN_USE);
     if (binding.is(HOOKLINE_ON_TAG_TRAP) && std::ranges::any_of(all.attached, is_trap))
       return refuse("a tag trap is set already; dispose of that one first", HOOKLINE_ERROR_IN_USE);
-    if (!guard.name(*listener)) return refuse("listeners nest too deeply", HOOKLINE_ERROR_IN_USE);
     Change change;
     change.put(listener, *listener->settings, std::move(allocation_hooks));
     delivery.note_new_binding(listener);

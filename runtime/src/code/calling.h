@@ -7,7 +7,8 @@
 
 namespace hookline::impl::code {
 
-// While it lives, the listener that it names is not destroyed, nor the chain that it holds.
+// While it lives, the listener that it names is not destroyed, nor the chain or the source that it
+// holds.
 class Guard {
  public:
   Guard() noexcept;
@@ -22,6 +23,12 @@ class Guard {
     if (frame_ == nullptr) return false;
     publish(frame_->listener, &listener);
     return listener.attached.load(std::memory_order_relaxed);
+  }
+
+  // Returns false if it is being unloaded. Otherwise that waits for this guard.
+  bool hold(const Source& source) noexcept {
+    if (frame_ != nullptr) frame_->snapshot.store(reinterpret_cast<const Snapshot*>(&source));
+    return source.is_loaded;
   }
 
   // The section's chain, or null.
@@ -57,7 +64,7 @@ class Failures {
   template <typename Action>
   bool run(const Binding& binding, hookline_code_event& event, Action action) noexcept {
     if (!succeeds(action)) [[unlikely]]
-      event.failure = {"it threw", nullptr, nullptr};
+      event.failure = {"it threw", nullptr, nullptr, false};
     if (event.failure.message == nullptr) [[likely]]
       return true;
     take(binding, std::exchange(event.failure, {}));

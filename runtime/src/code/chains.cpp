@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "../no_throw.h"
-#include "../readers.h"
+#include "calling.h"
 
 namespace hookline::impl::code {
 namespace {
@@ -23,6 +22,10 @@ void replace_chain(Section& section, Chain* chain) noexcept {
 
 bool is_live(const std::shared_ptr<Instrument>& instrument) {
   return instrument->is_linked && instrument->listener->attached;
+}
+
+bool has_dead_instrument(const Section& section) {
+  return section.chain() != nullptr && !std::ranges::all_of(section.chain()->instruments, is_live);
 }
 
 // The live instruments, and one more. It allocates nothing when there are none.
@@ -56,26 +59,25 @@ std::shared_ptr<Instrument> find_instrument(const Binding& binding, const Sectio
 
 }  // namespace
 
-Invalidations::~Invalidations() {
+void Invalidations::tell() noexcept {
   if (changed_.empty()) return;
   {
     const std::scoped_lock lock{registry().mutex};
     free_unused_chains();
   }
-  for (const auto& [source, section] : changed_) invalidate(*source, *section);
+  for (const auto& [source, section] : std::exchange(changed_, {})) invalidate(*source, *section);
 }
 
 std::shared_ptr<Instrument> Invalidations::add(const std::shared_ptr<Listener>& listener,
                                                Section& section,
                                                const std::shared_ptr<Instrument>& parent) {
   Binding& binding = binding_of(*listener);
-  const std::shared_ptr<Source> source = section.source().shared_from_this();
-  Share& share = binding.shares.try_emplace(source.get(), Share{source}).first->second;
+  Share& share = binding.share_in(section.source());
   std::shared_ptr<Instrument> made{new Instrument{listener, &binding, &section,
                                                   ++catalog().last_serial, parent,
                                                   parent ? parent->inputs_found++ : 0}};
   share.instruments.push_back(made);
-  changed_.emplace_back(source, &section);
+  changed_.emplace_back(share.source, &section);
   rebuild(section, made);
   return made;
 }
@@ -126,12 +128,13 @@ void Invalidations::review_input(Section& section) {
   }
 }
 
+void Binding::detach() noexcept { catalog().attached.erase(order); }
+
 // Without memory the instrument stays in its chain, where it is passed over.
-void Binding::detach() noexcept {
-  catalog().attached.erase(order);
+void Binding::let_go() noexcept {
   for (const auto& [source, share] : shares) {
     for (const auto& instrument : share.instruments) {
-      if (instrument->is_linked && source->is_loaded &&
+      if (instrument->is_linked && source->is_loaded && has_dead_instrument(*instrument->section) &&
           !succeeds([&] { rebuild(*instrument->section, nullptr); }))
         __atomic_add_fetch(&instrument->section->version_, 1, __ATOMIC_RELEASE);
     }
@@ -165,8 +168,8 @@ void free_unused_chains() noexcept {
 
 void invalidate(Source& source, Section& section) noexcept {
   if (source.info.invalidate == nullptr) return;
-  const std::scoped_lock lock{source.invalidating};
-  if (source.is_loaded && !succeeds([&] { source.info.invalidate(&section, source.info.data); }))
+  Guard guard;
+  if (guard.hold(source) && !succeeds([&] { source.info.invalidate(&section, source.info.data); }))
     report({"the runtime threw as it invalidated code in ", source.name});
 }
 

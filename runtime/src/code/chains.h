@@ -12,7 +12,9 @@ class Invalidations {
   Invalidations() = default;
   Invalidations(const Invalidations&) = delete;
   Invalidations& operator=(const Invalidations&) = delete;
-  ~Invalidations();
+  ~Invalidations() { tell(); }
+
+  void tell() noexcept;
 
   // These need the lock. They do nothing if the instrument is there already, or is not.
   void link(const std::shared_ptr<Listener>& listener, Section& section);

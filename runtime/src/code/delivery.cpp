@@ -21,9 +21,7 @@ bool seeks_nearest(const Binding& binding) { return binding.request.nearest.line
 Section* choose_nearest(Binding& binding, Source& source) {
   Section* winner =
       find_nearest(source, binding.filter.sections_in(source), binding.request.nearest);
-  return std::exchange(
-      binding.shares.try_emplace(&source, Share{source.shared_from_this()}).first->second.nearest,
-      winner);
+  return std::exchange(binding.share_in(source).nearest, winner);
 }
 
 }  // namespace
@@ -45,7 +43,8 @@ void Delivery::note_source(Source& source, hookline_code_kind kind) {
 void Delivery::note_new_sections(Root& root, std::span<Section* const> sections) {
   for (const auto& [order, listener] : catalog().attached) {
     const Binding& binding = binding_of(*listener);
-    if (!is_on_sections(binding) || !binding.filter.may_match_in(*root.source)) continue;
+    if (!is_on_sections(binding) || !binding.may_match_in(*root.source)) continue;
+    if (seeks_nearest(binding) && !may_hold_nearest(root, binding.request.nearest)) continue;
     std::vector<Item> items;
     for (Section* section : !seeks_nearest(binding) && binding.filter.may_match_in(root)
                                 ? sections
@@ -63,9 +62,9 @@ void Delivery::note_new_tags(Section& section, hookline_tags old_tags) {
   for (const auto& [order, listener] : catalog().attached) {
     const Binding& binding = binding_of(*listener);
     const Filter& filter = binding.filter;
-    if (!is_on_sections(binding) || !filter.may_match_in(section.source())) continue;
+    if (!is_on_sections(binding) || !binding.may_match_in(section.source())) continue;
     if (seeks_nearest(binding)) {
-      add(listener, section.source());
+      if (may_hold_nearest(*section.root, binding.request.nearest)) add(listener, section.source());
     } else if (binding.is(HOOKLINE_ON_PROBES)) {
       add(listener, section.source(), {{&section, section.tags & ~old_tags, false}});
     } else if (!filter.may_match_in(*section.root) || !filter.matches(section, section.tags)) {
@@ -86,12 +85,14 @@ void Delivery::note_new_binding(const std::shared_ptr<Listener>& listener) {
       if (binding.filter.admits(*source) &&
           (binding.is(HOOKLINE_ON_SOURCE_LOADED) || source->has_run))
         add(listener, *source);
+    } else if (!binding.may_match_in(*source)) {
+      continue;
     } else if (!seeks_nearest(binding)) {
       std::vector<Item> items;
       for (Section* section : binding.filter.sections_in(*source))
         items.push_back({section, section->tags});
       add(listener, *source, std::move(items));
-    } else if (binding.filter.may_match_in(*source)) {
+    } else {
       replays ? add(listener, *source) : static_cast<void>(choose_nearest(binding, *source));
     }
   }
@@ -102,10 +103,45 @@ bool Delivery::passes_tests(const Binding& binding, hookline_clause_kind kind,
                             hookline_code_event event) {
   return std::ranges::all_of(binding.filter.clauses(), [&](const Clause& clause) {
     bool holds = clause.given.kind != kind;
-    return holds || (binding.listener->attached && failures_.run(binding, event, [&] {
-             holds = clause.given.test(&event, clause.given.test_data);
-           }) && holds);
+    return holds ||
+           (binding.listener->attached && event.source->is_loaded &&
+            failures_.run(binding, event,
+                          [&] { holds = clause.given.test(&event, clause.given.test_data); }) &&
+            holds);
   });
+}
+
+// The answer is kept, so that a source that fails is passed over from then on.
+bool Delivery::passes_source_tests(const Listener& listener,
+                                   const std::shared_ptr<Source>& source) {
+  Binding& binding = binding_of(listener);
+  if (!binding.filter.has(HOOKLINE_CLAUSE_SOURCE_IF)) return true;
+  std::unique_lock lock{registry().mutex};
+  if (!listener.attached || !source->is_loaded) return false;
+  if (const std::optional<bool> known = binding.share_in(*source).passes_tests) return *known;
+  lock.unlock();
+  hookline_code_event event{};
+  event.source = source.get();
+  const bool passes = passes_tests(binding, HOOKLINE_CLAUSE_SOURCE_IF, event);
+  lock.lock();
+  if (listener.attached && source->is_loaded) binding.share_in(*source).passes_tests = passes;
+  return passes;
+}
+
+void Delivery::test_sources(const Listener& listener) {
+  const Binding& binding = binding_of(listener);
+  if (!is_on_sections(binding) || !binding.filter.has(HOOKLINE_CLAUSE_SOURCE_IF)) return;
+  std::vector<std::shared_ptr<Source>> sources;
+  {
+    const std::scoped_lock lock{registry().mutex};
+    for (Source* source : binding.filter.candidates()) {
+      if (binding.may_match_in(*source)) sources.push_back(source->shared_from_this());
+    }
+  }
+  for (const auto& source : sources) {
+    if (Guard guard; guard.name(listener) && guard.hold(*source))
+      passes_source_tests(listener, source);
+  }
 }
 
 // The tags may have changed while the tests ran.
@@ -152,7 +188,8 @@ void Delivery::run(Match& match) {
   const Binding& binding = binding_of(*match.listener);
   hookline_code_event event{};
   event.source = match.source.get();
-  if (!guard.name(*match.listener) || !passes_tests(binding, HOOKLINE_CLAUSE_SOURCE_IF, event))
+  if (!guard.name(*match.listener) || !guard.hold(*match.source) ||
+      !passes_source_tests(*match.listener, match.source))
     return;
   if (is_on_sources(binding)) return tell(binding, *match.source, {nullptr});
   if (binding.filter.has(HOOKLINE_CLAUSE_SECTION_IF)) {
@@ -164,12 +201,13 @@ void Delivery::run(Match& match) {
   if (seeks_nearest(binding)) move_to_nearest(match);
   if (binding.executes()) return link(match);
   for (const Item& item : match.items) {
-    if (match.listener->attached) tell(binding, *match.source, item);
+    if (match.listener->attached && match.source->is_loaded) tell(binding, *match.source, item);
   }
 }
 
 hookline_error Delivery::run() {
   for (Match& match : matches_) run(match);
+  invalidations_.tell();
   return failures_.hand_over();
 }
 

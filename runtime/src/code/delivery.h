@@ -17,6 +17,8 @@ class Delivery {
   void note_new_tags(Section& section, hookline_tags old_tags);
   void note_new_binding(const std::shared_ptr<Listener>& listener);
 
+  // These two must not have it. The first is for a binding that is about to be attached.
+  void test_sources(const Listener& listener);
   hookline_error run();
 
  private:
@@ -35,6 +37,7 @@ class Delivery {
   void add(const std::shared_ptr<Listener>& listener, Source& source, std::vector<Item> items = {});
   void run(Match& match);
   bool passes_tests(const Binding& binding, hookline_clause_kind kind, hookline_code_event event);
+  bool passes_source_tests(const Listener& listener, const std::shared_ptr<Source>& source);
   void link(const Match& match);
   void move_to_nearest(Match& match);
   void tell(const Binding& binding, Source& source, const Item& item);

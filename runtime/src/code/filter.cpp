@@ -45,6 +45,11 @@ const char* read_intervals(Clause& clause) {
     if (interval.first == 0 && given.kind != HOOKLINE_CLAUSE_INDICES)
       return "lines and columns count from 1";
   }
+  // Sorted, and each reaching as far as any before it, they can be searched by halves.
+  std::ranges::sort(clause.intervals, {}, &hookline_interval::first);
+  for (size_t index = 1; index < clause.intervals.size(); ++index)
+    clause.intervals[index].last =
+        std::max(clause.intervals[index].last, clause.intervals[index - 1].last);
   return nullptr;
 }
 
@@ -89,9 +94,20 @@ hookline_interval measure(const Clause& clause, const Text& text, hookline_range
 bool lies_in(const Clause& clause, hookline_relation relation, hookline_interval ends) {
   if (relation == HOOKLINE_STARTS_IN) ends.last = ends.first;
   if (relation == HOOKLINE_ENDS_IN) ends.first = ends.last;
-  return std::ranges::any_of(clause.intervals, [ends](hookline_interval interval) {
-    return ends.first <= interval.last && ends.last >= interval.first;
-  });
+  const auto found =
+      std::ranges::lower_bound(clause.intervals, ends.first, {}, &hookline_interval::last);
+  return found != clause.intervals.end() && found->first <= ends.last;
+}
+
+bool range_matches(const Clause& clause, const Text& text, hookline_range range) {
+  const hookline_relation relation = clause.given.relation;
+  const hookline_interval ends = measure(clause, text, range);
+  if (clause.given.kind != HOOKLINE_CLAUSE_COLUMNS || relation != HOOKLINE_OVERLAPS)
+    return lies_in(clause, relation, ends);
+  const uint32_t more_lines = text.line_of(last_of(range)) - text.line_of(range.start);
+  if (more_lines == 0) return lies_in(clause, relation, ends);
+  return more_lines > 1 || lies_in(clause, relation, {ends.first, UINT32_MAX}) ||
+         lies_in(clause, relation, {1, ends.last});
 }
 
 // `extent` holds every section, and an empty one may lie at its very end.
@@ -168,8 +184,7 @@ bool Filter::matches(const Section& section, hookline_tags tags) const {
     if (given.kind == HOOKLINE_CLAUSE_TAG_IS) return (tags & given.tags) != 0;
     if (given.kind == HOOKLINE_CLAUSE_TAG_IS_NOT) return (tags & given.tags) == 0;
     if (given.kind == HOOKLINE_CLAUSE_SECTION) return given.section == &section;
-    return clause.intervals.empty() ||
-           lies_in(clause, given.relation, measure(clause, section.source().text, section.range));
+    return clause.intervals.empty() || range_matches(clause, section.source().text, section.range);
   });
 }
 

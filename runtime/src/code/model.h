@@ -58,7 +58,7 @@ struct hookline_source : std::enable_shared_from_this<hookline_source> {
   uint64_t serial = 0;
   std::atomic<bool> has_run{false};
   std::atomic<bool> is_loaded{true};
-  std::recursive_mutex invalidating;
+
   hookline_tags tags = 0;
   std::deque<hookline_root> roots;
   std::deque<hookline::impl::code::Section> sections;
@@ -108,14 +108,27 @@ struct Share {
   std::shared_ptr<Source> source;
   Instruments instruments{};
   Section* nearest = nullptr;
+  std::optional<bool> passes_tests{};
 };
 
 struct Binding : Extension {
   void detach() noexcept override;
+  void let_go() noexcept override;
 
   [[nodiscard]] bool is(hookline_code_kind kind) const { return request.kind == kind; }
   [[nodiscard]] bool executes() const {
     return is(HOOKLINE_ON_EXECUTION) || is(HOOKLINE_ON_TAG_TRAP);
+  }
+
+  Share& share_in(Source& source) {
+    return shares.try_emplace(&source, Share{source.shared_from_this()}).first->second;
+  }
+
+  // As far as can be told without running a test.
+  [[nodiscard]] bool may_match_in(const Source& source) const {
+    const auto share = shares.find(&source);
+    return filter.may_match_in(source) &&
+           (share == shares.end() || share->second.passes_tests != false);
   }
 
   hookline_code_request request{};  // without what it pointed at

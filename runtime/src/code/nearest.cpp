@@ -26,13 +26,18 @@ Section* best_of(const std::vector<Section*>& sections, Predicate qualifies, Ran
   return best;
 }
 
-// A function ends with its last line, so that a breakpoint there stays inside it.
+// The place just after a root is still in it, unless that is on the next line or in another root.
 const Root* innermost_root(const Source& source, uint32_t offset) {
   const Root* best = nullptr;
+  const auto rank = [offset](const Root& root) {
+    return std::pair{offset == root.range.end, length_of(root.range)};
+  };
   for (const Root& root : source.roots) {
-    if (root.first != nullptr && root.range.start <= offset && offset <= root.range.end &&
-        (best == nullptr || length_of(root.range) <= length_of(best->range)))
-      best = &root;
+    if (root.first == nullptr || offset < root.range.start || offset > root.range.end) continue;
+    if (offset == root.range.end &&
+        source.text.line_of(last_of(root.range)) != source.text.line_of(offset))
+      continue;
+    if (best == nullptr || rank(root) <= rank(*best)) best = &root;
   }
   return best;
 }
@@ -69,6 +74,13 @@ class Kinship {
 };
 
 }  // namespace
+
+bool may_hold_nearest(const Root& root, hookline_position position) {
+  const Text& text = root.source->text;
+  const std::optional<uint32_t> offset = text.offset_of(position);
+  return offset && std::max(root.range.end, root.extent.end) >= *offset &&
+         text.line_of(std::min(root.range.start, root.extent.start)) <= position.line;
+}
 
 Section* find_nearest(const Source& source, const std::vector<Section*>& wanted,
                       hookline_position position) {

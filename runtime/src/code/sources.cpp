@@ -144,7 +144,7 @@ hookline_error code_source_runs(hookline_source* source) {
   });
 }
 
-hookline_error code_unload_source_(hookline_source* source) {
+hookline_error code_unload_source_(hookline_source* source, void (*announce)(const char* name)) {
   if (source == nullptr) return refuse(null_argument);
   std::shared_ptr<Source> kept;
   {
@@ -157,9 +157,10 @@ hookline_error code_unload_source_(hookline_source* source) {
     for (Section& section : source->sections) take_chain_off(section);
     free_unused_chains();
   }
+  wait_until_let_go(source);
   while (destroy_one_share_of(*source)) {
   }
-  const std::scoped_lock last_call_is_over{source->invalidating};
+  if (announce != nullptr) announce(source->info.name);
   return HOOKLINE_OK;
 }
 
@@ -266,7 +267,7 @@ void restore_code(const SavedCode& saved) {
     if (later == all.sources.end()) return all.tags.resize(saved.tags);
     const std::shared_ptr<Source> source = later->second;
     lock.unlock();
-    code_unload_source_(source.get());
+    code_unload_source_(source.get(), nullptr);
   }
 }
 

@@ -7,17 +7,19 @@ using namespace code;
 
 namespace {
 
-// It stands in the place of a node that has been forgotten.
+// They stand in the place of a node that has been forgotten, and of one that is taking it.
 const char no_node = 0;
+const char coming_node = 0;
 
 NodeData* find_node(const Instrument& instrument, const void* node) {
   NodeData* known = instrument.nodes.load(std::memory_order_acquire);
-  while (known != nullptr && known->node.load(std::memory_order_relaxed) != node)
+  while (known != nullptr && known->node.load(std::memory_order_acquire) != node)
     known = known->next;
   return known;
 }
 
-// Of two threads that come to a new node together, one's data is destroyed again.
+// Of two threads that come to a new node together, one's data is destroyed again, or else never
+// used.
 __attribute__((noinline)) NodeData* make_node(Instrument& instrument, hookline_code_event event,
                                               Failures& failures) {
   const Binding& binding = *instrument.binding;
@@ -25,6 +27,14 @@ __attribute__((noinline)) NodeData* make_node(Instrument& instrument, hookline_c
   if (!made || !binding.is_enabled) return nullptr;
   failures.call(binding, binding.request.make_node_data, event);
   made->data = event.node_data;
+  NodeData* free =
+      find_node(instrument, event.node) == nullptr ? find_node(instrument, &no_node) : nullptr;
+  if (const void* none = &no_node;
+      free != nullptr && free->node.compare_exchange_strong(none, &coming_node)) {
+    free->data = made->data;
+    free->node = event.node;
+    return free;
+  }
   while (true) {
     made->next = instrument.nodes.load();
     if (NodeData* first = find_node(instrument, event.node)) {
@@ -48,6 +58,11 @@ bool set_node_data(Instrument& instrument, hookline_code_event& event,
   return event.node_data != nullptr;
 }
 
+bool had_enter(const Instrument& instrument, uint64_t newest, const hookline_visit& visit) {
+  return instrument.serial <= newest &&
+         instrument.binding->enabled_at.load(std::memory_order_relaxed) <= visit.enablings_;
+}
+
 hookline_code_event event_of(const hookline_visit& visit, hookline_result result = {}) {
   auto& section = static_cast<Section&>(*visit.section_);
   return {&section.source(), &section, visit.node_, visit.frame_, nullptr, result,
@@ -62,8 +77,8 @@ __attribute__((noinline)) void give_input(const Instrument& input, const hooklin
   if (outer == nullptr && !has_reported.exchange(true))
     report(
         {"inputs are not delivered where the runtime enters a section without its parent's visit"});
-  if (outer == nullptr || outer->state_ < parent.serial || outer->section_ != parent.section ||
-      result.kind == HOOKLINE_RESULT_EXCEPTION)
+  if (outer == nullptr || !had_enter(parent, outer->state_, *outer) ||
+      outer->section_ != parent.section || result.kind == HOOKLINE_RESULT_EXCEPTION)
     return;
   hookline_code_event event = event_of(*outer, result);
   event.input = visit.section_;
@@ -84,6 +99,7 @@ hookline_error code_enter_(hookline_visit* visit, bool* is_selected) {
     const Chain* chain = guard.hold_chain_of(static_cast<Section&>(*visit->section_));
     if (chain == nullptr) return failures.hand_over();
     visit->state_ = chain->newest;
+    visit->enablings_ = switches.enablings.load(std::memory_order_relaxed);
     *is_selected = chain->is_selected;
     for (const auto& instrument : chain->instruments) {
       if (!instrument->parent && guard.name(*instrument->listener) &&
@@ -109,7 +125,7 @@ hookline_error code_leave_(hookline_visit* visit, hookline_result result) {
     hookline_code_event event = event_of(*visit, result);
     for (auto next = chain->instruments.rbegin(); next != chain->instruments.rend(); ++next) {
       Instrument& instrument = **next;
-      if (instrument.serial > newest || !guard.name(*instrument.listener)) continue;
+      if (!had_enter(instrument, newest, *visit) || !guard.name(*instrument.listener)) continue;
       if (instrument.parent) {
         give_input(instrument, *visit, result, failures);
       } else if (set_node_data(instrument, event, nullptr)) {
@@ -128,8 +144,8 @@ hookline_error code_forget_node(hookline_section* section, const void* node) {
   for (const auto& instrument : chain->instruments) {
     NodeData* known = guard.name(*instrument->listener) ? find_node(*instrument, node) : nullptr;
     if (known == nullptr) continue;
-    known->node = &no_node;
     void* data = std::exchange(known->data, nullptr);
+    known->node = &no_node;
     const Binding& binding = *instrument->binding;
     if (data != nullptr && binding.request.destroy_node_data != nullptr)
       binding.request.destroy_node_data(data, binding.data);

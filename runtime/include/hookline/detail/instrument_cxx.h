@@ -30,9 +30,6 @@ inline hookline_section_details describe(const hookline_section* probe) noexcept
 namespace detail {
 
 #ifdef __cpp_exceptions
-/* It marks the payload of a failure, which may also come from a listener in C. */
-inline constexpr std::string_view thrown_mark = "it threw: ";
-
 struct Thrown {
   std::exception_ptr exception;
   std::string message;
@@ -40,10 +37,11 @@ struct Thrown {
 
 inline hookline_failure failure_of_exception(const char* what) noexcept {
   try {
-    auto* thrown = new Thrown{std::current_exception(), std::string{thrown_mark} + what};
-    return {thrown->message.c_str(), thrown, [](void* kept) { delete static_cast<Thrown*>(kept); }};
+    auto* thrown = new Thrown{std::current_exception(), std::string{"it threw: "} + what};
+    return {thrown->message.c_str(), thrown, [](void* kept) { delete static_cast<Thrown*>(kept); },
+            true};
   } catch (const std::bad_alloc&) {
-    return {"it threw, and then memory ran out", nullptr, nullptr};
+    return {"it threw, and then memory ran out", nullptr, nullptr, false};
   }
 }
 
@@ -59,12 +57,11 @@ void keep_exception(Event& event, Action action) noexcept {
 }
 
 [[noreturn]] __attribute__((noinline)) inline void throw_failure() {
-  hookline_failure failure{"", nullptr, nullptr};
+  hookline_failure failure{"", nullptr, nullptr, false};
   hookline_code_take_failure(&failure);
   const std::unique_ptr<void, void (*)(void*)> owner{
       failure.release != nullptr ? failure.payload : nullptr, failure.release};
-  if (failure.payload != nullptr &&
-      std::string_view{failure.message}.substr(0, thrown_mark.size()) == thrown_mark)
+  if (failure.is_exception_)
     std::rethrow_exception(static_cast<Thrown*>(failure.payload)->exception);
   throw std::runtime_error{failure.message};
 }
@@ -78,10 +75,15 @@ void keep_exception(Event&, Action action) noexcept {
 }  // namespace detail
 
 /* For the result of any call in the C API. It throws what is meant for the guest, and returns the
- * rest. */
+ * rest. Without exceptions it can only drop that, so such a runtime should use the C API. */
 inline Error check(Error error) {
 #ifdef __cpp_exceptions
   if (__builtin_expect(error == HOOKLINE_ERROR_FOR_GUEST, 0)) detail::throw_failure();
+#else
+  if (hookline_failure dropped{}; error == HOOKLINE_ERROR_FOR_GUEST &&
+                                  hookline_code_take_failure(&dropped) == HOOKLINE_OK &&
+                                  dropped.release != nullptr)
+    dropped.release(dropped.payload);
 #endif
   return error;
 }
@@ -133,7 +135,7 @@ auto execute(hookline_section* probe, void* node, void* frame, const hookline_vi
       throw;
     }
 #else
-    hookline_code_enter(&visit, probe, node, frame, outer);
+    check(hookline_code_enter(&visit, probe, node, frame, outer));
     return body(std::as_const(visit));
 #endif
   };
