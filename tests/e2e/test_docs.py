@@ -1,11 +1,12 @@
 """The examples in the README and the docs compile and run, and the pages list what the code does."""
 
+import os
 import re
 import shlex
 
 import pytest
 
-from harness import HOOKLINE, INCLUDES, ROOT, RUNTIME, execute, maps_in, need
+from harness import BUILD, HOOKLINE, INCLUDES, ROOT, RUNTIME, execute, maps_in, need
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -44,6 +45,27 @@ def test_the_bpftrace_line_counts(root):
     (line,) = re.findall(r"^bpftrace .*", (ROOT / "docs/hooks.md").read_text(), re.MULTILINE)
     words = shlex.split(line.replace("build/bin", str(HOOKLINE.parent)))
     assert sum(maps_in(execute(*words).stdout).values()) == 1000
+
+
+def test_the_guide_can_be_followed(root, tmp_path):
+    """Its files are named by their first lines. Its commands print what it shows, where … is any text."""
+    need("bpftrace", "genhtml", "pkg-config")
+    prefix = tmp_path / "prefix"
+    execute("cmake", "--install", BUILD, "--prefix", prefix)
+    env = {"P": str(prefix), "PATH": f"{HOOKLINE.parent}:{os.environ['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    steps = re.findall(r"^```(\w+) guide\n(.*?)^```", (ROOT / "docs/guide.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert steps
+    for language, text in steps:
+        if language != "console":
+            (tmp_path / text.split()[1]).write_text(text)
+            continue
+        for step in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+            command, *shown = step.splitlines()
+            strict = re.sub(r"^cc ", "cc -Wall -Wextra -Wpedantic -Werror ", command)
+            output = execute("sh", "-c", f"{strict} 2>&1", cwd=tmp_path, env=env).stdout
+            for line in shown:
+                pattern = r" +".join(map(re.escape, line.split())).replace("…", ".*")
+                assert re.search(rf"^ *{pattern}( |$)", output, re.MULTILINE), f"{command}\n{output}"
 
 
 def test_every_option_is_documented():
