@@ -10,7 +10,7 @@
 namespace sapling {
 namespace {
 
-constexpr int max_depth = 4000;
+constexpr int max_depth = 1500;  // of nodes; 8 MiB of stack holds that in any build
 constexpr uint64_t calls_before_inlining = 10;
 
 struct Frame {
