@@ -63,9 +63,15 @@ std::string main_program(std::span<const std::string> words, const CommandSyntax
 std::string command_name(std::string_view executable, std::span<const std::string> words,
                          const std::vector<Adapter>& adapters) {
   std::string name{base_name(executable)};
-  for (const Adapter& adapter : adapters) {
-    if (!any_glob_matches(adapter.command.launchers, name)) continue;
-    const std::string program = main_program(words, adapter.command);
+  std::vector<const CommandSyntax*> syntaxes;
+  syntaxes.reserve(adapters.size() + 1);
+  for (const Adapter& adapter : adapters) syntaxes.push_back(&adapter.command);
+  // It has hooks of its own, and so no adapter.
+  const CommandSyntax lua_host{{"hookline-lua"}, {"-l"}, {}, {"-e"}, true};
+  syntaxes.push_back(&lua_host);
+  for (const CommandSyntax* syntax : syntaxes) {
+    if (!any_glob_matches(syntax->launchers, name)) continue;
+    const std::string program = main_program(words, *syntax);
     return program.empty() ? name : name.append(" ").append(program);
   }
   return name;

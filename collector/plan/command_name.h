@@ -10,7 +10,7 @@
 
 namespace hookline {
 
-// `words` is the whole command line. An executable that is no adapter's launcher stands alone.
+// `words` is the whole command line. An executable that is no known launcher stands alone.
 std::string command_name(std::string_view executable, std::span<const std::string> words,
                          const std::vector<Adapter>& adapters);
 

@@ -144,6 +144,11 @@ def test_run_counts_each_call_under_its_name(lua, hookline, tmp_path, lane, tail
     assert {len(path) for path in paths if path[-1] in ("is_even", "is_odd")} == {2}
 
 
+@pytest.mark.parametrize("words, named", [(["-W", "-l", "string", "covered.lua", "secret"], "covered.lua"), (["-esecret=1"], "-e")])
+def test_the_report_names_the_script_and_no_more(lua, hookline, words, named):
+    assert [process["command"] for process in hookline.run(lua, *words).processes] == [f"hookline-lua {named}"]
+
+
 def test_bpftrace_counts_each_call(lua, root):
     probes = f"usdt:{lua}:vm:method_begin {{ @[str(arg0)] = count(); @begun = count(); }} usdt:{lua}:vm:method_end {{ @ended = count(); }}"
     output = bpftrace(probes, lua, "calls.lua", 500)
