@@ -192,6 +192,8 @@ def test_a_tracer_comes_and_goes_in_a_loop_that_allocates_nothing(lua, hookline)
     assert ask(process, "spin") == "spinning"
     attached = hookline.attach(process.pid, options=["--methods", "--max-overhead", "off"])
     assert process.stdout.readline() == "hooked\n"
+    # The gate opens a moment before the watch begins, so the calls to count come only now.
+    assert ask(process, 1000) == "stepped"
     assert attached.report().count("method", method="step") == 1000
     assert process.stdout.readline() == "free\n"
 

@@ -14,8 +14,9 @@ for line in io.lines() do
   if line == "spin" then
     print "spinning"
     coroutine.wrap(function() while not is_hooked() do end end)()
-    for _ = 1, 1000 do step() end
     print "hooked"
+    for _ = 1, tonumber(io.read()) do step() end
+    print "stepped"
     while is_hooked() do end
     print "free"
   else
