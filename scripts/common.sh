@@ -44,6 +44,7 @@ has_equivalent() {
     [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox [systemd]=systemd-analyze
     [python3-dev]=python3-config [liblttng-ust-dev]=lttng/tracepoint.h [lttng-tools]=lttng
     [python3-greenlet]=greenlet.py [python3-venv]=ensurepip.py 
+    [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [lcov]=genhtml
     [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in

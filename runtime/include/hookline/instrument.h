@@ -243,7 +243,7 @@ typedef struct hookline_visit {
 } hookline_visit;
 
 /* Above these, the state says which instruments have had the enter. */
-enum { HOOKLINE_VISIT_CLOSED_ = 0, HOOKLINE_VISIT_UNSEEN_ = 1 };
+enum { HOOKLINE_VISIT_CLOSED_ = 0, HOOKLINE_VISIT_UNSEEN_ = 1, HOOKLINE_VISIT_IN_SPAN_ = 2 };
 
 HOOKLINE_API hookline_error hookline_code_enter_(hookline_visit* visit, bool* is_selected);
 HOOKLINE_API hookline_error hookline_code_leave_(hookline_visit* visit, hookline_result result);
@@ -456,8 +456,10 @@ __attribute__((noinline, unused)) static hookline_error hookline_code_enter_slow
   bool is_selected = false;
   *visit = opened;
   const hookline_error error = hookline_code_enter_(visit, &is_selected);
-  if (is_selected && HOOKLINE_ENABLED(code_section))
+  if (is_selected && HOOKLINE_ENABLED(code_section)) {
     visit->token_ = hookline_code_begin_span_(section);
+    if (visit->state_ == HOOKLINE_VISIT_UNSEEN_) visit->state_ = HOOKLINE_VISIT_IN_SPAN_;
+  }
   return error;
 }
 

@@ -10,13 +10,10 @@ thread_local hookline_failure failure_for_guest{};
 
 namespace code {
 
-Guard::Guard() noexcept : frame_{find_free_frame()} {
+void Guard::report_depth() noexcept {
   static constinit std::atomic<bool> has_reported{false};
-  if (frame_ != nullptr) {
-    frame_->snapshot.store(&no_listeners, std::memory_order_release);
-  } else if (!has_reported.exchange(true)) {
+  if (!has_reported.exchange(true))
     report({"listeners ran guest code more than 16 deep; such events are not delivered"});
-  }
 }
 
 void Failures::take(const Binding& binding, hookline_failure failure) noexcept {

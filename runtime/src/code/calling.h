@@ -11,7 +11,10 @@ namespace hookline::impl::code {
 // holds.
 class Guard {
  public:
-  Guard() noexcept;
+  Guard() noexcept : frame_{find_free_frame()} {
+    frame_ != nullptr ? frame_->snapshot.store(&no_listeners, std::memory_order_release)
+                      : report_depth();
+  }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
   ~Guard() {
@@ -41,6 +44,8 @@ class Guard {
   }
 
  private:
+  static void report_depth() noexcept;
+
   template <typename T>
   void publish(std::atomic<const T*>& hazard, const T* pointer) const {
     switches.needs_fences.load(std::memory_order_relaxed) ? hazard.store(pointer)

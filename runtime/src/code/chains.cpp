@@ -40,8 +40,9 @@ void rebuild(Section& section, const std::shared_ptr<Instrument>& more) {
   for (const auto& instrument : chain->instruments) {
     chain->newest = std::max(chain->newest, instrument->serial);
     chain->is_selected = chain->is_selected || !instrument->parent;
-    chain->is_left =
-        chain->is_left || instrument->parent || instrument->binding->request.leave != nullptr;
+    chain->is_left = chain->is_left || instrument->parent ||
+                     instrument->binding->request.leave != nullptr ||
+                     instrument->binding->request.input != nullptr;
   }
   replace_chain(section, chain);
 }

@@ -99,7 +99,7 @@ struct Chain {
   Instruments instruments;  // the trap, and then in the order of attaching
   uint64_t newest = 0;
   bool is_selected = false;
-  bool is_left = false;  // whether a leave has anything to do
+  bool is_left = false;  // whether a leave or an input has anything to do
   Chain* next_retired = nullptr;
 };
 
@@ -148,7 +148,7 @@ struct Catalog {
   std::set<std::pair<std::string_view, uint64_t>> sources_by_name;
   std::map<uint64_t, std::shared_ptr<Listener>> attached;  // by order
   Chain* retired = nullptr;
-  uint64_t last_serial = HOOKLINE_VISIT_UNSEEN_;  // of sources, orders and instruments alike
+  uint64_t last_serial = HOOKLINE_VISIT_IN_SPAN_;  // of sources, orders and instruments alike
   uint64_t sections = 0;
   uint64_t sections_examined = 0;
 

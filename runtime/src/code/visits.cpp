@@ -63,10 +63,22 @@ bool had_enter(const Instrument& instrument, uint64_t newest, const hookline_vis
          instrument.binding->enabled_at.load(std::memory_order_relaxed) <= visit.enablings_;
 }
 
+// Member by member, because gcc clears a whole struct with a slow string instruction.
 hookline_code_event event_of(const hookline_visit& visit, hookline_result result = {}) {
   auto& section = static_cast<Section&>(*visit.section_);
-  return {&section.source(), &section, visit.node_, visit.frame_, nullptr, result,
-          nullptr,           0,        0,           nullptr,      {}};
+  hookline_code_event event;
+  event.source = &section.source();
+  event.section = &section;
+  event.node = visit.node_;
+  event.frame = visit.frame_;
+  event.node_data = nullptr;
+  event.result = result;
+  event.input = nullptr;
+  event.input_index = 0;
+  event.tag = 0;
+  event.allocation = nullptr;
+  event.failure = {};
+  return event;
 }
 
 __attribute__((noinline)) void give_input(const Instrument& input, const hookline_visit& visit,
@@ -98,7 +110,7 @@ hookline_error code_enter_(hookline_visit* visit, bool* is_selected) {
     Guard guard;
     const Chain* chain = guard.hold_chain_of(static_cast<Section&>(*visit->section_));
     if (chain == nullptr) return failures.hand_over();
-    visit->state_ = chain->newest;
+    if (chain->is_left) visit->state_ = chain->newest;
     visit->enablings_ = switches.enablings.load(std::memory_order_relaxed);
     *is_selected = chain->is_selected;
     for (const auto& instrument : chain->instruments) {
