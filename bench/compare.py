@@ -22,6 +22,7 @@ from typing import Any
 from fleet import churn, discovery, fallback, fanout, steady
 from governor import governor
 from lane import lane
+from lua import lua
 from measure import BIN, HOOKLINE, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
 from probes import probes
 from python_bridge import python
@@ -250,7 +251,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

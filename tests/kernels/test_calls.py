@@ -1,8 +1,8 @@
-"""The verifier follows the code for calls and their paths only when they are asked for."""
+"""Calls by either path. The verifier follows the code for them only when they are asked for."""
 
 import json
 
-from harness import HOOKLINE
+from harness import HOOKLINE, RUNTIME, ask
 
 
 def test_self_times_and_paths_add_up_under_recursion(machine, build, copy, folder):
@@ -13,3 +13,17 @@ def test_self_times_and_paths_add_up_under_recursion(machine, build, copy, folde
     (top,) = (row for row in process["events"] if row["labels"] == {"method": "top"})
     assert {"top;down;down;leaf", "top;ping;pong;ping;pong;leaf"} <= set(stacks)
     assert sum(map(int, stacks.values())) == round(top["seconds"] * 1e9)
+
+
+def test_a_running_program_gets_its_lane(machine, build, copy, folder):
+    target = machine.start(copy(build("lane.c", *RUNTIME, "-lstdc++", "-static")))
+    ask(target, "nothing")
+    collector = machine.start(HOOKLINE, "attach", "--pid", target.pid, "--methods", "--max-overhead", "off", "--json", f"{folder}/report.json")
+    assert "watching" in collector.stderr.readline()
+    for _ in range(40):
+        ask(target, "calls 2000")
+    ask(target, "crash")
+    assert collector.wait() == 0
+    (process,) = json.loads(machine.shell(f"cat {folder}/report.json"))["processes"]
+    rows = {row["labels"]["method"]: (row["count"], row["path"]) for row in process["events"] if row["name"] == "method"}
+    assert rows == {"branch": (20_000, "lane"), "leaf": (60_000, "lane")}
