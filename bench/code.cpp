@@ -72,6 +72,7 @@ double cost_of_visit(hookline_section* section) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): no listener here belongs to the language
 int main() {
   hookline_section* section = load("0");
   double alone = INFINITY;

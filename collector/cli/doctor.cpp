@@ -88,7 +88,9 @@ void check_kernel(Checklist& list) {
   uname(&system);
   list.ok("kernel", fmt::format("Linux {} on {}", system.release, system.machine));
   check_rights(list);
-  if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty()) return;
+  if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty())
+    return list.note(
+        "lane", "without BPF, run still reports Python and programs that link hookline::runtime");
 
   require_bpf();
 

@@ -119,9 +119,13 @@ void LaneSession::report_on(int pid, Process& process) {
     ProcessReport report{pid, process.command, runtime, process.container.id,
                          seconds_of(Clock::now() - process.since)};
     std::vector<Notice> notices;
-    process.lanes.add_to(report, notices,
-                         {[&](const HookSchema& hook) { return rule_of(pid, runtime, hook); },
-                          settings_.selection, settings_.kernel.max_rows, false, true, false});
+    process.lanes.add_to(
+        report, notices,
+        {.rule_for = [&](const HookSchema& hook) { return rule_of(pid, runtime, hook); },
+         .selection = settings_.selection,
+         .limits = settings_.kernel,
+         .is_last = true,
+         .probes_twins = false});
     for (Notice& notice : notices) notices_.add(std::move(notice));
 
     reports_.emplace(process.order, std::move(report));

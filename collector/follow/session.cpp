@@ -9,7 +9,6 @@
 #include "follow/findings.h"
 #include "follow/tally.h"
 #include "kernel/rights.h"
-#include "plan/hook_rule.h"
 #include "report/filter.h"
 
 namespace hookline {
@@ -34,24 +33,6 @@ std::set<SubjectId> ids_of(const std::vector<Subject>& subjects) {
   for (const Subject& subject : subjects) ids.insert(subject.id);
   ids.erase(0);
   return ids;
-}
-
-// Two modules can give one name to hooks with different fields.
-const EventRule* watched_rule_for(const HookSchema& hook,
-                                  const std::map<EventId, const EventRule*>& watched) {
-  const EventRule whole = rule_for(hook);
-  const auto has_all = [](const auto& all, const auto& some) {
-    return std::ranges::all_of(
-        some, [&all](const auto& item) { return std::ranges::count(all, item) != 0; });
-  };
-  const EventRule* fullest = nullptr;
-  for (const auto& [id, event] : watched) {
-    if (event->from_hook && event->probes == whole.probes && has_all(whole.labels, event->labels) &&
-        has_all(whole.sums, event->sums) &&
-        (fullest == nullptr || event->value_count() > fullest->value_count()))
-      fullest = event;
-  }
-  return fullest;
 }
 
 }  // namespace
@@ -337,8 +318,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   subject.lanes->add_to(
       seen.report, seen.notices,
       {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
-       settings_.selection, settings_.kernel.max_rows, settings_.kernel.for_metrics,
-       phase == Phase::ended});
+       settings_.selection, settings_.kernel, phase == Phase::ended});
   if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set_);
   if (governor_) governor_->annotate(seen, subject);

@@ -130,7 +130,10 @@ class RowMaker {
     const EventRule& rule = *event_of(index).rule;
     std::unordered_set<std::uint64_t>& admitted = admitted_[rule.name];
     std::uint64_t hash = hashes_[index];
-    if (hash != overflow_hash && admitted.size() < reading_.max_rows) admitted.insert(hash);
+    const std::uint32_t most = rule.name == "method" && reading_.limits.max_methods != 0
+                                   ? reading_.limits.max_methods
+                                   : reading_.limits.max_rows;
+    if (hash != overflow_hash && admitted.size() < most) admitted.insert(hash);
     if (!admitted.contains(hash)) hash = overflow_hash;
     Row*& row = by_hash_[&rule][hash];
     if (row == nullptr) {
@@ -250,6 +253,23 @@ class RowMaker {
 };
 
 }  // namespace
+
+const EventRule* watched_rule_for(const HookSchema& hook,
+                                  const std::map<EventId, const EventRule*>& watched) {
+  const EventRule whole = rule_for(hook);
+  const auto has_all = [](const auto& all, const auto& some) {
+    return std::ranges::all_of(
+        some, [&all](const auto& item) { return std::ranges::count(all, item) != 0; });
+  };
+  const EventRule* fullest = nullptr;
+  for (const auto& [id, event] : watched) {
+    if (event->from_hook && event->probes == whole.probes && has_all(whole.labels, event->labels) &&
+        has_all(whole.sums, event->sums) &&
+        (fullest == nullptr || event->value_count() > fullest->value_count()))
+      fullest = event;
+  }
+  return fullest;
+}
 
 ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,
                            AdmittedRows& admitted) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <unordered_set>
 
+#include "kernel/counters.h"
+#include "kernel/loader.h"
 #include "lane/records.h"
 #include "plan/selection.h"
 #include "report/snapshot.h"
@@ -16,11 +18,15 @@ struct LaneReading {
   // Null for a hook that this collector does not report. The rule may lack some of its labels.
   std::function<const EventRule*(const HookSchema&)> rule_for;
   const Selection& selection;
-  std::uint32_t max_rows;  // of one event
-  bool fixed_buckets;
+  const KernelSettings& limits;  // so that the rows are as the kernel would have kept them
   bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
   bool probes_twins = true;
 };
+
+// The rule under which a lane's hook was linked, or null. Two modules can give one name to hooks
+// with different fields.
+const EventRule* watched_rule_for(const HookSchema& hook,
+                                  const std::map<EventId, const EventRule*>& watched);
 
 // By event, the hashes of the labels that have a row of their own. Kept from one reading to the
 // next, so that no count moves to the overflow row.

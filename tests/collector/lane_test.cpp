@@ -65,13 +65,14 @@ class WrittenLane {
 };
 
 ProcessReport read_lane(const LaneWords& words, const LaneWords& baseline = {},
-                        std::uint32_t max_rows = 100, AdmittedRows* kept = nullptr) {
+                        std::uint32_t max_methods = 100, AdmittedRows* kept = nullptr) {
   std::set<EventRule> rules;
   const Selection selection{.patterns = {}, .call_paths = true};
+  const KernelSettings limits{.backend = {}, .max_rows = 100, .max_methods = max_methods};
   AdmittedRows fresh;
   const LaneReading reading{
       [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; }, selection,
-      max_rows, false, true};
+      limits, true};
   return rows_of_lane(decode_lane(words, baseline, false), reading,
                       kept != nullptr ? *kept : fresh);
 }

@@ -432,3 +432,15 @@ def test_the_filter_narrows_the_table_too(anybody, runtime):
     report = anybody.run(runtime, "calls 400", options=["--filter", "le*", "--filter", "nowhere", "--max-rows", 1])
     assert report.by_label("method", "method") == {"leaf": 300} and "branch" not in report.stderr
     assert report.notice("unknown_method").count("nowhere") == 1
+
+
+def test_serve_finds_a_busy_method_behind_thousands_of_idle_ones(root, runtime, tmp_path):
+    space = Namespace()
+    target = space.start(shutil.copy(runtime, tmp_path))
+    ask(target, "nothing")
+    server = space.serve("--exe", tmp_path / "lane", "--max-overhead", "off", *METHODS)
+    ask(target, "timed 100000 0")
+    ask(target, "many_methods 3000 8")
+    server.scrape()
+    ask(target, "calls 400000")
+    server.scrape_until(lambda metrics: metrics.total("hookline_method_calls_total", method="leaf") == 300_000)

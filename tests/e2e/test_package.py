@@ -85,3 +85,10 @@ def test_the_installed_test_helpers_and_log_agent(prefix, tmp_path):
     result = execute(tmp_path / "out/user", env={"HOOKLINE_AGENTS": f"{agent}=vm::gc::end"})
     assert "[  PASSED  ] 2 tests." in result.stdout
     assert '"event":"vm::gc::end","fields":{"freed_bytes":32}' in result.stderr
+
+
+def test_the_installed_lua_host_and_coverage_agent(prefix, tmp_path):
+    (tmp_path / "a.lua").write_text("for round = 1, 3 do\n  print(round)\nend\n")
+    (agent,) = prefix.glob("**/hookline/hookline-coverage.so")
+    result = execute(prefix / "bin/hookline-lua", tmp_path / "a.lua", env={"HOOKLINE_AGENTS": f"{agent}=file={tmp_path}/a.info"})
+    assert result.stdout == "1\n2\n3\n" and "DA:2,3\n" in (tmp_path / "a.info").read_text()
