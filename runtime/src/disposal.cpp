@@ -25,14 +25,15 @@ bool is_running(const Listener& listener) {
 // way. Returns whether it is inside one.
 template <typename Predicate>
 bool wait_while_any_thread(Predicate is_busy) {
-  ThreadRecord* self = this_reader;
-  const bool inside_listener = self != nullptr && self->is_dispatching();
-  if (inside_listener) self->disposing.store(true);
+  ThreadRecord* const self =
+      this_reader != nullptr && this_reader->is_dispatching() ? this_reader : nullptr;
+  const bool inside_listener = self != nullptr;
+  if (self != nullptr) self->disposing.store(true);
   const auto must_wait_for = [&](const ThreadRecord& reader) {
     return is_busy(reader) && !(inside_listener && reader.disposing.load());
   };
   for (unsigned round = 0; any_reader(must_wait_for); ++round) pause_for(round);
-  if (inside_listener) self->disposing.store(false);
+  if (self != nullptr) self->disposing.store(false);
   return inside_listener;
 }
 

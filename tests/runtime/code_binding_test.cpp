@@ -132,7 +132,7 @@ TEST_F(CodeBindings, HearOfSourcesAsTheyLoadAndFirstRun) {
   const Program idle{"a", "idle"};
   hookline_code_source_runs(old.source);
   std::vector<std::string> heard;
-  const auto keep = [&](std::string what) {
+  const auto keep = [&](const std::string& what) {
     return [&heard, what](const code::Event& event) {
       heard.push_back(what + hookline_code_describe_source(event.source)->name);
     };
@@ -195,6 +195,7 @@ TEST_F(CodeBindings, ReplayHasEachItemOnceWhileLoadingGoesOn) {
   std::vector<Binding> bindings;
   {
     std::vector<std::jthread> loaders;
+    loaders.reserve(programs.size());
     for (auto& own : programs) {
       loaders.emplace_back([&own] {
         while (own.size() < sources_each) {
