@@ -32,7 +32,7 @@ int attach_command(const AttachOptions& options) {
   const SessionSettings settings = settings_for(options.trace, scope);
   check_event_names(settings.selection, settings.adapters, {});
   require_scope(settings.scope);
-  ReportFiles files{options.trace};
+  ReportFiles files{options.trace.outputs};
   std::optional<OutputFile> table;
   if (!files.takes_standard_output()) table.emplace("-");
 

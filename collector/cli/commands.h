@@ -21,12 +21,28 @@ struct ScopeOptions {
   std::optional<std::string> executable;
 };
 
+enum class FollowFormat { text, json };
+
+struct StreamOptions {
+  std::optional<FollowFormat> follow;
+  std::optional<std::string> follow_path;
+  std::optional<std::string> trace_path;
+  std::optional<std::string> slower_than;
+};
+
+struct OutputOptions {
+  std::optional<std::string> json_path;
+  std::optional<std::string> html_path;
+  std::optional<std::string> folded_path;
+  std::optional<std::string> pprof_path;
+  std::vector<std::string> fail_if;
+};
+
 struct TraceOptions {
   Selection selection;
   std::vector<std::string> adapter_paths;
-  std::optional<std::string> json_path;
-  std::optional<std::string> folded_path;
-  std::optional<std::string> pprof_path;
+  OutputOptions outputs;
+  StreamOptions stream;
   std::optional<std::string> max_overhead;
   LaneSettings lane;
   std::optional<Backend> backend;
@@ -63,6 +79,20 @@ struct ServeOptions {
   std::map<std::string, std::string> environment;
 };
 
+struct TopOptions {
+  TraceOptions trace;
+  ScopeOptions scope;
+  std::optional<std::string> interval;
+  std::optional<size_t> frames;
+  std::optional<std::string> sort;
+  std::string match;
+};
+
+struct ReportOptions {
+  std::vector<std::string> paths;  // one, or two to compare
+  OutputOptions outputs;
+};
+
 struct ListOptions {
   std::optional<std::string> file;
   std::optional<int> pid;
@@ -85,6 +115,8 @@ struct DoctorOptions {
 int run_command(const RunOptions& options);
 int attach_command(const AttachOptions& options);
 int serve_command(const ServeOptions& options);
+int top_command(const TopOptions& options);
+int report_command(const ReportOptions& options);
 int list_command(const ListOptions& options);
 int script_command(const ScriptOptions& options);
 int doctor_command(const DoctorOptions& options);

@@ -128,19 +128,48 @@ void add_trace_options(CLI::App& command, TraceOptions& options) {
       ->check(CLI::IsMember({"auto", "per-process", "per-file"}));
 }
 
-void add_report_options(CLI::App& command, TraceOptions& options) {
-  add_trace_options(command, options);
+void add_output_options(CLI::App& command, OutputOptions& options) {
   add_optional(command, "--json", options.json_path, "FILE",
                "Write the report as JSON; - is standard output");
-  const auto needs_paths = [&options](const std::string&) {
-    options.selection.methods = options.selection.call_paths = true;
-  };
+  add_optional(command, "--html", options.html_path, "FILE",
+               "Write the report as a page that needs no network");
   add_optional(command, "--folded", options.folded_path, "FILE",
-               "Write call paths as folded stacks; implies --methods")
-      ->each(needs_paths);
+               "Write call paths as folded stacks");
   add_optional(command, "--pprof", options.pprof_path, "FILE",
-               "Write call paths as a pprof profile; implies --methods")
-      ->each(needs_paths);
+               "Write call paths as a pprof profile");
+  command
+      .add_option("--fail-if", options.fail_if,
+                  "Fail if this holds, such as 'gc_pause.p99 > 50ms'; repeatable")
+      ->type_name("CONDITION")
+      ->allow_extra_args(false);
+}
+
+void add_stream_options(CLI::App& command, StreamOptions& options) {
+  add_optional(command, "--trace", options.trace_path, "FILE",
+               "Write a timeline for Perfetto's UI");
+  command.add_flag("--follow{text}")
+      ->description("Print events as they come; --follow=json prints JSON lines")
+      ->check(CLI::IsMember({"text", "json"}).description(""))
+      ->each([&options](const std::string& format) {
+        options.follow = format == "json" ? FollowFormat::json : FollowFormat::text;
+      });
+  add_optional(command, "--follow-to", options.follow_path, "FILE",
+               "Print them to this file; - is standard output");
+  add_optional(command, "--slower-than", options.slower_than, "TIME",
+               "Leave shorter spans out of --follow and --trace");
+}
+
+void add_report_options(CLI::App& command, TraceOptions& options) {
+  add_trace_options(command, options);
+  add_output_options(command, options.outputs);
+  add_stream_options(command, options.stream);
+  for (const char* name : {"--folded", "--pprof"}) {
+    CLI::Option& option = *command.get_option(name);
+    option.description(option.get_description() + "; implies --methods")
+        ->each([&options](const std::string&) {
+          options.selection.methods = options.selection.call_paths = true;
+        });
+  }
 }
 
 void add_scope_options(CLI::App& command, ScopeOptions& options) {
@@ -261,6 +290,26 @@ int parse_and_run(std::vector<std::string> words, bool is_run) {
       "serve", "Find every runtime in a scope, and feed Prometheus and OpenTelemetry");
   add_serve_options(serve_app, serve);
 
+  TopOptions top;
+  CLI::App& top_app =
+      *app.add_subcommand("top", "Show a live table of processes by their time in GC");
+  add_scope_options(top_app, top.scope);
+  add_optional(top_app, "--interval", top.interval, "TIME", "Between frames (default: 1s)");
+  add_optional(top_app, "--frames", top.frames, "N", "End after this many frames")
+      ->check(count_up_to(UINT32_MAX));
+  add_optional(top_app, "--sort", top.sort, "COLUMN", "The column to sort by (default: gc)");
+  top_app.add_option("--match", top.match, "Show only processes whose line has this text")
+      ->type_name("TEXT");
+  add_trace_options(top_app, top.trace);
+
+  ReportOptions report;
+  CLI::App& report_app = *app.add_subcommand("report", "Show a saved report again, or compare two");
+  report_app.add_option("REPORT", report.paths, "What --json wrote; with two, before and after")
+      ->type_name("")
+      ->expected(1, 2)
+      ->required();
+  add_output_options(report_app, report.outputs);
+
   ListOptions list;
   CLI::App& list_app = *app.add_subcommand(
       "list", "Show the probes of a file or a process, and the adapter that matches");
@@ -305,11 +354,14 @@ int parse_and_run(std::vector<std::string> words, bool is_run) {
     apply_setting_layers(serve_app, serve);
     return serve_command(serve);
   }
+  if (top_app.parsed()) return top_command(top);
+  if (report_app.parsed()) return report_command(report);
   if (list_app.parsed()) return list_command(list);
   if (script_app.parsed()) return script_command(script);
   if (doctor_app.parsed()) return doctor_command(doctor);
   if (!run_app.parsed())
-    throw UsageError{"name a command: run, attach, serve, list, script or doctor; see {}", help};
+    throw UsageError{
+        "name a command: run, attach, serve, top, report, list, script or doctor; see {}", help};
   if (const auto extras = run_app.remaining(); !extras.empty()) {
     throw UsageError{"'{}' is not an option of run, and the command must follow --; see {}",
                      extras[0], help};

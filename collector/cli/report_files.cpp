@@ -4,15 +4,17 @@
 
 #include "base/error.h"
 #include "launch/user.h"
+#include "page/page.h"
 #include "report/folded.h"
 #include "report/json.h"
 #include "report/pprof.h"
 
 namespace hookline {
 
-ReportFiles::ReportFiles(const TraceOptions& options) {
+ReportFiles::ReportFiles(const OutputOptions& options) {
   add("--json", options.json_path,
       [](const Snapshot& snapshot, const Sink& sink) { sink(render_json(snapshot)); });
+  add("--html", options.html_path, write_page);
   add("--folded", options.folded_path, write_folded);
   add("--pprof", options.pprof_path, write_pprof);
   if (options.pprof_path == "-" && isatty(STDOUT_FILENO) != 0)

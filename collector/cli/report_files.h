@@ -14,7 +14,7 @@ namespace hookline {
 class ReportFiles {
  public:
   // Throws Error.
-  explicit ReportFiles(const TraceOptions& options);
+  explicit ReportFiles(const OutputOptions& options);
 
   [[nodiscard]] bool takes_standard_output() const { return takes_standard_output_; }
 

@@ -213,7 +213,7 @@ int run_command(const RunOptions& options) {
           std::move(environment),
           std::move(executable),
           options.user ? find_user(*options.user) : sudo_caller(),
-          ReportFiles{options.trace}};
+          ReportFiles{options.trace.outputs}};
   require_own_proc();
   const std::optional<std::string> why = why_no_bpf(job);
   if (job.user) adopt_identity(job.environment, *job.user);

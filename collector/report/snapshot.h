@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/notice.h"
+#include "report/timeline.h"
 
 namespace hookline {
 
@@ -90,7 +91,9 @@ struct ProcessReport {
   double seconds = 0;       // for which it was watched
   std::vector<Row> rows{};  // those of one name stand together, the weightiest first
   Losses lost{};
-  CallTree calls{};  // empty unless paths were asked for
+  CallTree calls{};          // empty unless paths were asked for
+  double since_seconds = 0;  // from the report's start to that of this watch
+  std::optional<Timeline> timeline{};
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;
@@ -102,6 +105,7 @@ struct Snapshot {
   std::vector<ProcessReport> processes;
   std::vector<Notice> notices;
   Losses lost_by_nobody{};  // in processes that got no entry
+  std::optional<std::int64_t> started_unix_ms{};
 
   [[nodiscard]] Losses lost() const;
 };
