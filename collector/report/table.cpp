@@ -9,53 +9,19 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "report/call_tree.h"
+#include "report/cells.h"
 #include "report/columns.h"
 
 namespace hookline {
 namespace {
 
 constexpr size_t max_rows_shown = 15;  // of one event
-constexpr size_t max_label_width = 60;
 constexpr size_t text_width = 100;
-
-template <typename Integer>
-std::string with_commas(Integer number) {
-  std::string digits = std::to_string(number);
-  const size_t sign = digits.starts_with('-') ? 1 : 0;
-  for (size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
-
-std::string format_rate(std::uint64_t count, double seconds) {
-  if (count == 0 || seconds <= 0) return "-";
-  double rate = static_cast<double>(count) / seconds;
-  if (rate < 0.1) return fmt::format("{:.3g}/h", rate * 3600);
-  std::string_view prefix;
-  for (const std::string_view larger : {"k", "M", "G"}) {
-    if (rate >= 999.5) rate /= 1000, prefix = larger;
-  }
-  return fmt::format("{:.3g}{}/s", rate, prefix);
-}
-
-std::string describe_labels(const Row& row) {
-  // The one label of a standard event needs no name.
-  const bool bare = row.labels.size() == 1 && row.name.find('.') == std::string::npos &&
-                    row.labels[0].first != "overflow";
-  std::string text;
-  for (const auto& [name, value] : row.labels) {
-    text.append(text.empty() ? "" : " ")
-        .append(bare ? "" : name + '=')
-        .append(value.empty() ? "\"\"" : value);
-  }
-  return shorten(printable(text), max_label_width);
-}
 
 bool is_estimate(const Row& row) {
   return row.durations && row.durations->sampled && *row.durations->sampled != 0 &&
          row.timed_fraction();
 }
-
-std::string format_share(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
 
 std::string remarks_on(const Row& row) {
   std::vector<std::string> remarks;
