@@ -89,20 +89,20 @@ CallTree merge_equal_paths(const CallTree& tree) {
                         waiting.back().method == sum.method;
          waiting.pop_back()) {
       const CallPath& path = tree.paths[equal.emplace_back(waiting.back().path)];
-      sum.calls += path.calls;
-      sum.self_ns += path.self_ns;
+      sum.calls = capped_sum(sum.calls, path.calls);
+      sum.self_ns = capped_sum(sum.self_ns, path.self_ns);
     }
   }
 }
 
 std::uint64_t count_cut_calls(const CallTree& tree) {
-  std::uint64_t calls = 0;
+  std::uint64_t calls = tree.stated_cut_calls;
   std::vector<bool> is_cut;
   for (const CallPath& path : tree.paths) {
     is_cut.push_back(path.caller == CallPath::no_caller
                          ? tree.methods.at(path.method) == CallTree::cut
                          : is_cut.at(path.caller));
-    if (is_cut.back()) calls += path.calls;
+    if (is_cut.back()) calls = capped_sum(calls, path.calls);
   }
   return calls;
 }

@@ -1,31 +1,62 @@
 #include "report/snapshot.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace hookline {
+namespace {
+
+void add_durations(Durations& sum, const Durations& more) {
+  if (sum.sampled || more.sampled) sum.sampled = capped_sum(sum.timed(), more.timed());
+  sum.total_ns = capped_sum(sum.total_ns, more.total_ns);
+  sum.max_ns = std::max(sum.max_ns, more.max_ns);
+  if (!sum.stated && !more.stated) {
+    for (const auto& [middle, samples] : more.histogram)
+      sum.histogram[middle] = capped_sum(sum.histogram[middle], samples);
+  } else if (sum.samples() == 0) {
+    sum.stated = more.stated;
+    sum.histogram = more.histogram;
+  } else if (more.samples() != 0) {
+    sum.stated = StatedDurations{capped_sum(sum.samples(), more.samples())};
+    sum.histogram.clear();
+  }
+}
+
+}  // namespace
 
 std::uint64_t Durations::samples() const {
-  std::uint64_t total = 0;
-  for (const auto& [middle, count] : histogram) total += count;
+  std::uint64_t total = stated ? stated->samples : 0;
+  for (const auto& [middle, count] : histogram) total = capped_sum(total, count);
   return total;
 }
 
-double Durations::percentile_seconds(unsigned percent) const {
+std::optional<double> Durations::percentile(unsigned percent) const {
   const std::uint64_t total = samples();
-  const std::uint64_t rank = (total * percent + 99) / 100;
+  if (total == 0) return std::nullopt;
+  if (stated) {
+    if (percent == 50 && stated->p50_ns) return in_seconds(*stated->p50_ns);
+    if (percent == 99 && stated->p99_ns) return in_seconds(*stated->p99_ns);
+    return std::nullopt;
+  }
+  const std::uint64_t rank = total / 100 * percent + (total % 100 * percent + 99) / 100;
   std::uint64_t seen = 0;
   for (const auto& [middle, count] : histogram) {
-    seen += count;
+    seen = capped_sum(seen, count);
     if (seen >= rank && rank < total) return in_seconds(std::min(middle, max_ns));
   }
   return max_seconds();
 }
 
+double Durations::percentile_seconds(unsigned percent) const {
+  return percentile(percent).value_or(std::numeric_limits<double>::quiet_NaN());
+}
+
 void Row::add(const Row& other) {
   if (trapped || other.trapped)
-    trapped = trapped.value_or(count) + other.trapped.value_or(other.count);
-  count += other.count;
-  if (other.self_ns) self_ns = self_ns.value_or(0) + *other.self_ns;
+    trapped = capped_sum(trapped.value_or(count), other.trapped.value_or(other.count));
+  knows_path = knows_path && other.knows_path;
+  count = capped_sum(count, other.count);
+  if (other.self_ns) self_ns = capped_sum(self_ns.value_or(0), *other.self_ns);
   if (other.observed_fraction)
     observed_fraction = std::min(observed_fraction.value_or(1), *other.observed_fraction);
   for (const auto& [field, amount] : other.sums) {
@@ -33,14 +64,8 @@ void Row::add(const Row& other) {
     sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
                                             static_cast<std::uint64_t>(amount));
   }
-  if (!other.durations) return;
-  if (!durations) durations.emplace();
-  if (durations->sampled || other.durations->sampled)
-    durations->sampled = durations->timed() + other.durations->timed();
-  durations->total_ns += other.durations->total_ns;
-  durations->max_ns = std::max(durations->max_ns, other.durations->max_ns);
-  for (const auto& [middle, samples] : other.durations->histogram)
-    durations->histogram[middle] += samples;
+  if (other.durations)
+    add_durations(durations ? *durations : durations.emplace(), *other.durations);
 }
 
 std::optional<double> Row::timed_fraction() const {
@@ -48,11 +73,19 @@ std::optional<double> Row::timed_fraction() const {
   return static_cast<double>(durations->timed()) / static_cast<double>(count);
 }
 
+bool Row::is_estimate() const {
+  return durations && durations->sampled.value_or(0) != 0 && timed_fraction();
+}
+
 void Losses::add(const Losses& other) {
-  ring_full += other.ring_full;
-  map_full += other.map_full;
-  unreadable_string += other.unreadable_string;
-  unpaired += other.unpaired;
+  ring_full = capped_sum(ring_full, other.ring_full);
+  map_full = capped_sum(map_full, other.map_full);
+  unreadable_string = capped_sum(unreadable_string, other.unreadable_string);
+  unpaired = capped_sum(unpaired, other.unpaired);
+}
+
+std::uint64_t Losses::total() const {
+  return capped_sum(capped_sum(ring_full, map_full), capped_sum(unreadable_string, unpaired));
 }
 
 std::optional<double> ProcessReport::gc_pause_fraction() const {

@@ -1,6 +1,7 @@
 // What was counted, as plain values. Every output is a function of one Snapshot.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -17,6 +18,19 @@ constexpr double in_seconds(std::uint64_t nanoseconds) {
   return static_cast<double>(nanoseconds) / 1e9;
 }
 
+// Stops at the largest number, since a saved report may hold any.
+constexpr std::uint64_t capped_sum(std::uint64_t a, std::uint64_t b) {
+  return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+// What a saved report states of durations whose histogram it lacks. Percentiles do not add up, so
+// a sum of rows has none.
+struct StatedDurations {
+  std::uint64_t samples = 0;
+  std::optional<std::uint64_t> p50_ns{};
+  std::optional<std::uint64_t> p99_ns{};
+};
+
 struct Durations {
   std::uint64_t total_ns = 0;
   std::uint64_t max_ns = 0;
@@ -26,10 +40,15 @@ struct Durations {
   // estimates for all of them.
   std::optional<std::uint64_t> sampled{};
 
+  std::optional<StatedDurations> stated{};  // in place of the histogram, which is then empty
+
   [[nodiscard]] std::uint64_t samples() const;
   [[nodiscard]] std::uint64_t timed() const { return sampled ? *sampled : samples(); }
 
-  // By nearest rank. There must be a sample.
+  // By nearest rank. Nothing without a sample, or where only other percentiles are stated.
+  [[nodiscard]] std::optional<double> percentile(unsigned percent) const;
+
+  // The same, with NaN for nothing.
   [[nodiscard]] double percentile_seconds(unsigned percent) const;
   [[nodiscard]] double total_seconds() const { return in_seconds(total_ns); }
   [[nodiscard]] double max_seconds() const { return in_seconds(max_ns); }
@@ -46,13 +65,15 @@ struct Row {
   std::optional<std::uint64_t> self_ns{};     // of a method: without the calls that it made
   std::optional<double> observed_fraction{};  // of the time, when it is not all of it
   std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
+  bool knows_path = true;                     // a saved report need not tell it
 
   // The count of a row that did not take the lane was trapped, all of it.
   void add(const Row& other);
 
   // The share of the count that the percentiles rest on, when it is not all of it.
   [[nodiscard]] std::optional<double> timed_fraction() const;
-  [[nodiscard]] const char* path() const { return trapped ? "lane" : "uprobe"; }
+  [[nodiscard]] bool is_estimate() const;  // of its times
+  [[nodiscard]] const char* path() const { return !knows_path ? "-" : trapped ? "lane" : "uprobe"; }
 };
 
 struct Losses {
@@ -62,8 +83,16 @@ struct Losses {
   std::uint64_t unpaired = 0;
 
   void add(const Losses& other);
+  [[nodiscard]] std::uint64_t total() const;
   bool operator==(const Losses&) const = default;
 };
+
+inline constexpr std::array<std::pair<const char*, std::uint64_t Losses::*>, 4> loss_reasons{{
+    {"ring_full", &Losses::ring_full},
+    {"map_full", &Losses::map_full},
+    {"unreadable_string", &Losses::unreadable_string},
+    {"unpaired", &Losses::unpaired},
+}};
 
 // One method, as it was reached by one chain of callers. A path may occur more than once.
 struct CallPath {
@@ -81,6 +110,7 @@ struct CallTree {
 
   std::vector<std::string> methods;
   std::vector<CallPath> paths;
+  std::uint64_t stated_cut_calls = 0;  // by a saved report that has no paths
 };
 
 struct ProcessReport {
