@@ -12,11 +12,11 @@
 namespace hookline {
 
 ReportFiles::ReportFiles(const OutputOptions& options) {
-  add("--json", options.json_path,
-      [](const Snapshot& snapshot, const Sink& sink) { sink(render_json(snapshot)); });
-  add("--html", options.html_path, write_page);
-  add("--folded", options.folded_path, write_folded);
-  add("--pprof", options.pprof_path, write_pprof);
+  const auto write_json = [](const auto& subject, const Sink& sink) { sink(render_json(subject)); };
+  add("--json", options.json_path, {write_json, write_json});
+  add("--html", options.html_path, {write_page});
+  add("--folded", options.folded_path, {write_folded});
+  add("--pprof", options.pprof_path, {write_pprof});
   if (options.pprof_path == "-" && isatty(STDOUT_FILENO) != 0)
     throw UsageError{"--pprof is binary, and standard output is a terminal; name a file"};
 }
@@ -36,10 +36,21 @@ void ReportFiles::add(const char* flag, const std::optional<std::string>& path, 
 }
 
 void ReportFiles::write(const Snapshot& snapshot) {
+  write_each([&](const Output& output, const Sink& sink) { output.format.report(snapshot, sink); });
+}
+
+void ReportFiles::write(const Comparison& comparison) {
+  write_each([&](const Output& output, const Sink& sink) {
+    if (output.format.comparison == nullptr) throw Error{"{} cannot show two reports", output.flag};
+    output.format.comparison(comparison, sink);
+  });
+}
+
+void ReportFiles::write_each(const std::function<void(const Output&, const Sink&)>& produce) {
   std::vector<std::string> failures;
   for (Output& output : outputs_) {
     try {
-      output.file.write_pieces([&](const Sink& sink) { output.format(snapshot, sink); });
+      output.file.write_pieces([&](const Sink& sink) { produce(output, sink); });
     } catch (const Error& failure) {
       failures.emplace_back(failure.what());
     }

@@ -1,11 +1,13 @@
 // The files that a report is written to. They are opened before anything is traced.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/commands.h"
+#include "report/comparison.h"
 #include "report/output_file.h"
 #include "report/snapshot.h"
 
@@ -20,9 +22,13 @@ class ReportFiles {
 
   // Tries each file, and then throws an Error for those that failed.
   void write(const Snapshot& snapshot);
+  void write(const Comparison& comparison);
 
  private:
-  using Format = void (*)(const Snapshot&, const Sink&);
+  struct Format {
+    void (*report)(const Snapshot&, const Sink&);
+    void (*comparison)(const Comparison&, const Sink&) = nullptr;
+  };
 
   struct Output {
     const char* flag;
@@ -31,6 +37,7 @@ class ReportFiles {
   };
 
   void add(const char* flag, const std::optional<std::string>& path, Format format);
+  void write_each(const std::function<void(const Output&, const Sink&)>& produce);
 
   std::vector<Output> outputs_;
 

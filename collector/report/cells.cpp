@@ -2,13 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "base/text.h"
+#include "report/columns.h"
 
 namespace hookline {
 
 std::string format_rate(std::uint64_t count, double seconds) {
-  if (count == 0 || seconds <= 0) return "-";
-  double rate = static_cast<double>(count) / seconds;
+  return count == 0 || seconds <= 0 ? "-" : format_per_second(static_cast<double>(count) / seconds);
+}
+
+std::string format_per_second(double rate) {
+  if (rate == 0) return "0/s";
   if (rate < 0.1) return fmt::format("{:.3g}/h", rate * 3600);
   std::string_view prefix;
   for (const std::string_view larger : {"k", "M", "G"}) {
@@ -18,6 +24,21 @@ std::string format_rate(std::uint64_t count, double seconds) {
 }
 
 std::string format_share(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
+
+std::string format_change(double change) {
+  if (change == 0) return "0%";
+  if (std::isinf(change)) return "from 0";
+  return fmt::format("{:+.{}f}%", 100 * change, std::abs(change) < 1 ? 1 : 0);
+}
+
+std::string describe_name(const std::string& name) { return shorten(printable(name), 120); }
+
+std::string as_paragraph(const std::string& text) { return wrap(printable(text), 100, "  "); }
+
+std::string describe_notice(const char* kind, const Notice& notice) {
+  const std::string about = notice.pid == 0 ? "" : fmt::format(" for pid {}", notice.pid);
+  return as_paragraph(fmt::format("{}{} [{}]: {}", kind, about, notice.code, notice.text));
+}
 
 std::string describe_labels(const Row& row) {
   constexpr size_t max_label_width = 60;

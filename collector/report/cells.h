@@ -19,9 +19,24 @@ std::string with_commas(Integer number) {
 // Such as 1.2k/s or 36/h, and "-" if there is none.
 std::string format_rate(std::uint64_t count, double seconds);
 
+std::string format_per_second(double rate);
+
 std::string format_share(double fraction);
+
+// Of relative_change: "+12.5%".
+std::string format_change(double change);
+
+// Of an event or a field. Printable, and cut to the width of a cell.
+std::string describe_name(const std::string& name);
 
 // Printable, and cut to the width of a cell.
 std::string describe_labels(const Row& row);
+
+// A paragraph under a table. `kind` is its first word.
+std::string describe_notice(const char* kind, const Notice& notice);
+std::string as_paragraph(const std::string& text);
+
+inline constexpr const char* estimate_legend =
+    "A time with ~ is estimated from the share that was timed. Counts are not estimated.\n";
 
 }  // namespace hookline

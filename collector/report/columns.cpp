@@ -19,6 +19,10 @@ std::string align_columns(const std::vector<Cells>& lines, std::string_view alig
     std::string line{indent};
     for (size_t column = 0; column < cells.size(); ++column) {
       if (widths[column] == 0) continue;
+      if (column + 1 == cells.size() && alignment[column] == 'l') {
+        line += cells[column];
+        break;
+      }
       const std::string padding(widths[column] - count_characters(cells[column]), ' ');
       line.append(alignment[column] == 'l' ? cells[column] + padding : padding + cells[column])
           .append("  ");

@@ -1,8 +1,11 @@
 #include "report/json.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "base/text.h"
 #include "report/call_tree.h"
 
 namespace hookline {
@@ -15,28 +18,39 @@ std::string dump(const Json& value) {
   return value.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
+template <typename Value>
+void set_if_known(Json& json, const char* name, const std::optional<Value>& value) {
+  if (value) json[name] = *value;
+}
+
 Json json_of(const Losses& lost) {
-  return {{"ring_full", lost.ring_full},
-          {"map_full", lost.map_full},
-          {"unreadable_string", lost.unreadable_string},
-          {"unpaired", lost.unpaired}};
+  Json json;
+  for (const auto& [reason, count] : loss_reasons) json[reason] = lost.*count;
+  return json;
+}
+
+// A target's text passes valid_utf8, as for the table, so that a saved report gives the same table.
+Json json_of(const Labels& labels) {
+  Json json = Json::object();
+  for (const auto& [name, value] : labels) json[valid_utf8(name)] = valid_utf8(value);
+  return json;
 }
 
 Json json_of(const Row& row) {
-  Json json{{"name", row.name}, {"labels", Json::object()}, {"count", row.count}};
-  for (const auto& [name, value] : row.labels) json["labels"][name] = value;
+  Json json{{"name", valid_utf8(row.name)}, {"labels", json_of(row.labels)}, {"count", row.count}};
   if (row.durations) json["seconds"] = row.durations->total_seconds();
   if (row.self_ns) json["self_seconds"] = in_seconds(*row.self_ns);
   if (row.durations && row.durations->samples() != 0) {
-    json["p50_seconds"] = row.durations->percentile_seconds(50);
-    json["p99_seconds"] = row.durations->percentile_seconds(99);
+    set_if_known(json, "p50_seconds", row.durations->percentile(50));
+    set_if_known(json, "p99_seconds", row.durations->percentile(99));
     json["max_seconds"] = row.durations->max_seconds();
   }
-  if (const auto fraction = row.timed_fraction()) json["timed_fraction"] = *fraction;
-  if (row.observed_fraction) json["observed_fraction"] = *row.observed_fraction;
+  set_if_known(json, "timed_fraction", row.timed_fraction());
+  set_if_known(json, "observed_fraction", row.observed_fraction);
   if (!row.sums.empty()) json["sums"] = row.sums;
-  json["path"] = row.path();
+  if (row.knows_path) json["path"] = row.path();
   if (row.trapped.value_or(0) != 0) json["trapped"] = *row.trapped;
+  if (row.durations) set_if_known(json, "sampled", row.durations->sampled);
   return json;
 }
 
@@ -57,38 +71,181 @@ void open_object(std::string& text, const Json& members) {
   text.pop_back();
 }
 
+// A list of short lists of numbers, all on one line. `numbers` gives one's text, or none.
+template <typename Items, typename Speller>
+void append_tuples(std::string& text, std::string_view key, const Items& items, Speller numbers) {
+  text.append(",\"").append(key).append("\":[");
+  for (const auto& item : items) {
+    if (const std::string spelled = numbers(item); !spelled.empty())
+      text.append(text.back() == '[' ? "[" : ",[").append(spelled) += ']';
+  }
+  text += ']';
+}
+
+void append_row(std::string& text, const Row& row) {
+  open_object(text, json_of(row));
+  if (row.durations && !row.durations->stated && row.durations->samples() != 0) {
+    append_tuples(text, "histogram_ns", row.durations->histogram, [](const auto& bucket) {
+      return bucket.second == 0 ? "" : fmt::format("{},{}", bucket.first, bucket.second);
+    });
+  }
+  text += '}';
+}
+
+void append_timeline(std::string& text, const Timeline& timeline) {
+  text += ",\n   \"timeline\":";
+  open_object(text, {{"slice_ns", timeline.slice_ns}});
+  append_tuples(text, "slices", timeline.slices, [](const TimeSlice& slice) {
+    return fmt::format("{},{},{},{}", slice.at_ns, slice.pauses, slice.paused_ns,
+                       slice.class_loads);
+  });
+  append_tuples(text, "pauses", timeline.pauses, [](const Pause& pause) {
+    return fmt::format("{},{}", pause.at_ns, pause.duration_ns);
+  });
+  append_tuples(text, "gaps", timeline.gaps, [](const StreamGap& gap) {
+    return fmt::format("{},{},{}", gap.from_ns, gap.until_ns, gap.events);
+  });
+  text += '}';
+}
+
+void append_calls(std::string& text, CallTree tree) {
+  for (std::string& method : tree.methods) method = valid_utf8(method);
+  tree = merge_equal_paths(tree);
+  text += ",\n   \"calls\":";
+  open_object(text, {{"methods", tree.methods}});
+  append_tuples(text, "paths", tree.paths, [](const CallPath& path) {
+    return fmt::format("{},{},{},{}",
+                       path.caller == CallPath::no_caller ? "null" : std::to_string(path.caller),
+                       path.method, path.calls, path.self_ns);
+  });
+  text += '}';
+}
+
 void append_process(std::string& text, const ProcessReport& process) {
   Json members{{"pid", process.pid},
-               {"command", process.command},
-               {"runtime", process.runtime},
+               {"command", valid_utf8(process.command)},
+               {"runtime", valid_utf8(process.runtime)},
                {"container_id", nullptr},
                {"duration_seconds", process.seconds}};
-  if (process.container_id) members["container_id"] = *process.container_id;
-  if (const auto fraction = process.gc_pause_fraction()) members["gc_pause_fraction"] = *fraction;
+  set_if_known(members, "container_id", process.container_id);
+  if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
+  set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
-  append_list(text, "events", process.rows, 4,
-              [&text](const Row& row) { text += dump(json_of(row)); });
+  append_list(text, "events", process.rows, 4, [&text](const Row& row) { append_row(text, row); });
+  if (process.timeline) append_timeline(text, *process.timeline);
+  if (!process.calls.paths.empty()) append_calls(text, process.calls);
+  text += '}';
+}
+
+void append_notices(std::string& text, std::string_view key, const std::vector<Notice>& notices) {
+  append_list(text, key, notices, 2, [&text](const Notice& notice) {
+    text += dump({{"pid", notice.pid == 0 ? Json{} : Json(notice.pid)},
+                  {"code", notice.code},
+                  {"text", valid_utf8(notice.text)}});
+  });
+}
+
+constexpr std::array<std::pair<const char*, std::optional<double> RowFigures::*>, 7> figure_members{
+    {
+        {"rate", &RowFigures::rate},
+        {"share", &RowFigures::share},
+        {"seconds", &RowFigures::seconds},
+        {"self_seconds", &RowFigures::self_seconds},
+        {"p50_seconds", &RowFigures::p50_seconds},
+        {"p99_seconds", &RowFigures::p99_seconds},
+        {"max_seconds", &RowFigures::max_seconds},
+    }};
+
+Json json_of(const std::optional<RowFigures>& figures) {
+  if (!figures) return nullptr;
+  Json json{{"count", figures->count}};
+  for (const auto& [name, member] : figure_members) set_if_known(json, name, *figures.*member);
+  if (!figures->sums.empty()) json["sums"] = figures->sums;
+  if (figures->is_estimate) json["estimated"] = true;
+  set_if_known(json, "observed_fraction", figures->observed_fraction);
+  return json;
+}
+
+// An infinite change is written as null.
+Json json_of_change(const RowFigures& before, const RowFigures& after) {
+  Json json{{"count",
+             relative_change(static_cast<double>(before.count), static_cast<double>(after.count))}};
+  for (const auto& [name, member] : figure_members) {
+    const std::optional<double> from = before.*member;
+    const std::optional<double> to = after.*member;
+    if (from && to) json[name] = relative_change(*from, *to);
+  }
+  return json;
+}
+
+Json with_sides(Json json, const ComparedRow& row) {
+  json["before"] = json_of(row.before);
+  json["after"] = json_of(row.after);
+  if (row.before && row.after) json["change"] = json_of_change(*row.before, *row.after);
+  return json;
+}
+
+Json json_of(const std::optional<ProcessGroup>& group) {
+  if (!group) return nullptr;
+  return {{"command", group->command},
+          {"pids", group->pids},
+          {"duration_seconds", group->seconds},
+          {"lost", json_of(group->lost)}};
+}
+
+void append_compared(std::string& text, const ComparedProcess& process) {
+  open_object(text, {{"command", process.latest().command},
+                     {"runtime", process.latest().runtime},
+                     {"before", json_of(process.before)},
+                     {"after", json_of(process.after)}});
+  append_list(text, "events", process.events, 4, [&text](const ComparedEvent& event) {
+    open_object(text, with_sides({{"name", event.name}}, event.total));
+    append_list(text, "rows", event.rows, 6, [&text](const ComparedRow& row) {
+      text += dump(with_sides({{"labels", json_of(row.labels)}}, row));
+    });
+    text += '}';
+  });
+  text += '}';
+}
+
+void append_side(std::string& text, std::string_view key, const ComparedReport& report) {
+  Json members{{"file", report.name}, {"duration_seconds", report.seconds}};
+  set_if_known(members, "started_unix_ms", report.started_unix_ms);
+  members["lost"] = json_of(report.lost);
+  text.append(",\n\"").append(key).append("\":");
+  open_object(text, members);
+  append_notices(text, "notices", report.notices);
   text += '}';
 }
 
 }  // namespace
 
 std::string render_json(const Snapshot& snapshot) {
+  Json members{{"version", report_version}, {"duration_seconds", snapshot.seconds}};
+  set_if_known(members, "started_unix_ms", snapshot.started_unix_ms);
+  if (!snapshot.backend.empty()) members["backend"] = snapshot.backend;
+  members["lost"] = json_of(snapshot.lost());
   std::string text;
-  open_object(text, {{"version", report_version},
-                     {"duration_seconds", snapshot.seconds},
-                     {"backend", snapshot.backend},
-                     {"lost", json_of(snapshot.lost())}});
+  open_object(text, members);
   append_list(text, "processes", snapshot.processes, 2,
               [&text](const ProcessReport& process) { append_process(text, process); });
-  append_list(text, "notices", snapshot.notices, 2, [&text](const Notice& notice) {
-    text += dump({{"pid", notice.pid == 0 ? Json{} : Json(notice.pid)},
-                  {"code", notice.code},
-                  {"text", notice.text}});
-  });
-  return text + "}\n";
+  append_notices(text, "notices", snapshot.notices);
+  text += "}\n";
+  return text;
+}
+
+std::string render_json(const Comparison& comparison) {
+  std::string text;
+  open_object(text, {{"version", report_version}, {"kind", "comparison"}});
+  append_side(text, "before", comparison.before);
+  append_side(text, "after", comparison.after);
+  append_list(text, "processes", comparison.processes, 2,
+              [&text](const ComparedProcess& process) { append_compared(text, process); });
+  append_notices(text, "warnings", comparison.warnings);
+  text += "}\n";
+  return text;
 }
 
 }  // namespace hookline

@@ -1,8 +1,9 @@
-// The JSON report. docs/reports.md describes it.
+// The JSON report and the JSON of a comparison. docs/reports.md and docs/compare.md describe them.
 #pragma once
 
 #include <string>
 
+#include "report/comparison.h"
 #include "report/snapshot.h"
 
 namespace hookline {
@@ -10,5 +11,6 @@ namespace hookline {
 inline constexpr int report_version = 1;
 
 std::string render_json(const Snapshot& snapshot);
+std::string render_json(const Comparison& comparison);
 
 }  // namespace hookline

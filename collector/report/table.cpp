@@ -11,24 +11,20 @@
 #include "report/call_tree.h"
 #include "report/cells.h"
 #include "report/columns.h"
+#include "report/figures.h"
+#include "report/ink.h"
 
 namespace hookline {
 namespace {
 
 constexpr size_t max_rows_shown = 15;  // of one event
-constexpr size_t text_width = 100;
-
-bool is_estimate(const Row& row) {
-  return row.durations && row.durations->sampled && *row.durations->sampled != 0 &&
-         row.timed_fraction();
-}
 
 std::string remarks_on(const Row& row) {
   std::vector<std::string> remarks;
   for (const auto& [field, sum] : row.sums)
     remarks.push_back(printable(field) + '=' + with_commas(sum));
   if (const auto fraction = row.timed_fraction()) {
-    remarks.push_back(is_estimate(row)
+    remarks.push_back(row.is_estimate()
                           ? format_share(*fraction) + " timed"
                           : with_commas(row.count - row.durations->timed()) + " untimed");
   }
@@ -40,26 +36,26 @@ std::string remarks_on(const Row& row) {
 enum Column : std::uint8_t { total_column = 3, self_column };
 
 Cells cells_of(std::string title, const Row& row, double seconds) {
-  const bool is_timed = row.durations && row.durations->samples() != 0;
-  const auto time = [&row](double value) {
-    return std::string{is_estimate(row) ? "~" : ""} + format_seconds(value);
+  const RowFigures figures = figures_of(row, seconds);
+  const auto time = [&row](const std::optional<double>& value) {
+    if (!value) return std::string{"-"};
+    return fmt::format("{}{}", row.is_estimate() ? "~" : "", format_seconds(*value));
   };
-  // A program runs at another speed while it is observed, so the rest of the time is unknown.
+  const bool is_timed = figures.max_seconds.has_value();
   return {std::move(title),
           with_commas(row.count),
-          row.observed_fraction ? "-" : format_rate(row.count, seconds),
-          is_timed ? time(row.durations->total_seconds()) : "-",
-          row.self_ns && (is_timed || *row.self_ns != 0) ? time(in_seconds(*row.self_ns)) : "-",
-          is_timed ? time(row.durations->percentile_seconds(50)) : "-",
-          is_timed ? time(row.durations->percentile_seconds(99)) : "-",
-          is_timed ? time(row.durations->max_seconds()) : "-",
+          figures.rate ? format_rate(row.count, seconds) : "-",
+          is_timed ? time(figures.seconds) : "-",
+          is_timed || row.self_ns != 0U ? time(figures.self_seconds) : "-",
+          time(figures.p50_seconds),
+          time(figures.p99_seconds),
+          time(figures.max_seconds),
           row.path(),
           remarks_on(row)};
 }
 
 Cells cells_of_sum(std::string title, std::span<const Row> rows, double seconds) {
-  Row total;
-  for (const Row& row : rows) total.add(row);
+  const Row total = sum_of_rows(rows);
   Cells cells = cells_of(std::move(title), total, seconds);
   // One method's total includes another's, so only their self times add up.
   if (total.self_ns) cells[total_column] = std::string{"-"};
@@ -67,7 +63,7 @@ Cells cells_of_sum(std::string title, std::span<const Row> rows, double seconds)
 }
 
 void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seconds) {
-  const std::string name = printable(rows.front().name);
+  const std::string name = describe_name(rows.front().name);
   if (rows.size() == 1) {
     const std::string labels = describe_labels(rows.front());
     lines.push_back(cells_of(labels.empty() ? name : name + "  " + labels, rows.front(), seconds));
@@ -83,26 +79,24 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
   }
 }
 
-std::string render_process(const ProcessReport& process) {
-  std::string text = fmt::format("{} (pid {}, {}): watched for {}", printable(process.command),
-                                 process.pid, process.runtime, format_seconds(process.seconds));
+std::string render_process(const ProcessReport& process, const Painter& paint) {
+  std::string text =
+      fmt::format("{} (pid {}, {}): watched for {}", printable(process.command), process.pid,
+                  printable(process.runtime), format_seconds(process.seconds));
   if (const auto fraction = process.gc_pause_fraction())
     text += fmt::format(", {:.1f}% in GC pauses", 100 * *fraction);
-  text += '\n';
+  text = paint(Ink::bold, text + '\n');
   if (process.rows.empty()) return text;
 
   std::vector<Cells> lines{
       {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
-  for (auto first = process.rows.begin(); first != process.rows.end();) {
-    const auto last = std::find_if(first, process.rows.end(),
-                                   [first](const Row& row) { return row.name != first->name; });
-    add_event(lines, {first, last}, process.seconds);
-    first = last;
-  }
+  for (const auto rows : rows_by_event(process.rows)) add_event(lines, rows, process.seconds);
   if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
     for (Cells& cells : lines) cells[self_column].clear();
   }
-  return text + align_columns(lines, "lrrrrrrrll", "  ");
+  const std::string aligned = align_columns(lines, "lrrrrrrrll", "  ");
+  const size_t body = aligned.find('\n') + 1;
+  return text + paint(Ink::faint, aligned.substr(0, body)) + aligned.substr(body);
 }
 
 template <typename Predicate>
@@ -112,9 +106,10 @@ bool any_row(const Snapshot& snapshot, Predicate holds) {
   });
 }
 
-std::string render_losses(const Losses& lost, std::string_view where) {
+// A process's own ring_full is another loss than that of the processes that got no entry.
+std::string render_losses(const Losses& lost, std::string_view where, std::string_view ring_full) {
   const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
-      {lost.ring_full, "ring_full (not counted: the ring buffer was full)"},
+      {lost.ring_full, ring_full},
       {lost.map_full,
        "map_full (not counted: the lane or the kernel's table had no room; for the latter, raise "
        "--max-rows)"},
@@ -124,47 +119,48 @@ std::string render_losses(const Losses& lost, std::string_view where) {
   std::string text;
   for (const auto& [count, explanation] : reasons) {
     if (count != 0)
-      text += wrap(fmt::format("Lost in {}: {} {}", where, with_commas(count), explanation),
-                   text_width, "  ");
+      text +=
+          as_paragraph(fmt::format("Lost in {}: {} {}", where, with_commas(count), explanation));
   }
   return text;
 }
 
 std::string render_losses(const ProcessReport& process) {
-  std::string text = render_losses(process.lost, fmt::format("pid {}", process.pid));
+  std::string text =
+      render_losses(process.lost, fmt::format("pid {}", process.pid),
+                    "ring_full (in the counts, but missing from --follow, --trace and "
+                    "the timeline, because the ring was full)");
   if (const auto cut = count_cut_calls(process.calls); cut != 0) {
-    text += wrap(fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "
-                             "was too deep, or there were too many paths)",
-                             process.pid, with_commas(cut), CallTree::cut),
-                 text_width, "  ");
+    text += as_paragraph(
+        fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "
+                    "was too deep, or there were too many paths)",
+                    process.pid, with_commas(cut), CallTree::cut));
   }
   return text;
 }
 
 }  // namespace
 
-std::string render_table(const Snapshot& snapshot) {
+std::string render_table(const Snapshot& snapshot, bool has_colour) {
+  const Painter paint{has_colour};
   std::string text;
-  std::string remarks;
+  std::string losses;
   for (const ProcessReport& process : snapshot.processes) {
-    text.append(render_process(process)).append("\n");
-    remarks += render_losses(process);
+    text.append(render_process(process, paint)).append("\n");
+    losses += render_losses(process);
   }
-  remarks += render_losses(snapshot.lost_by_nobody, "processes that got no entry");
-  if (any_row(snapshot, is_estimate))
-    text += "A time with ~ is estimated from the share that was timed. Counts are not estimated.\n";
+  losses += render_losses(snapshot.lost_by_nobody, "processes that got no entry",
+                          "ring_full (not counted: the ring buffer was full)");
+  if (any_row(snapshot, &Row::is_estimate)) text += estimate_legend;
+  std::string notices;
   if (any_row(snapshot, [](const Row& row) { return row.observed_fraction.has_value(); })) {
-    remarks += wrap(
+    notices += as_paragraph(
         "A row that was observed for a share of the time holds only what was seen then; "
-        "--max-overhead off observes all of it.",
-        text_width, "  ");
+        "--max-overhead off observes all of it.");
   }
-  for (const Notice& notice : snapshot.notices) {
-    const std::string about = notice.pid == 0 ? "" : fmt::format(" for pid {}", notice.pid);
-    remarks += wrap(fmt::format("Notice{} [{}]: {}", about, notice.code, printable(notice.text)),
-                    text_width, "  ");
-  }
-  return text + (remarks.empty() ? "Nothing was lost.\n" : remarks);
+  for (const Notice& notice : snapshot.notices) notices += describe_notice("Notice", notice);
+  if (losses.empty() && notices.empty()) return text + "Nothing was lost.\n";
+  return text + paint(Ink::red, losses) + paint(Ink::yellow, notices);
 }
 
 }  // namespace hookline

@@ -7,6 +7,6 @@
 
 namespace hookline {
 
-std::string render_table(const Snapshot& snapshot);
+std::string render_table(const Snapshot& snapshot, bool has_colour = false);
 
 }  // namespace hookline

@@ -1,0 +1,431 @@
+#include "report/reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+#include "report/json.h"
+#include "report/json_shape.h"
+#include "report/screening.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_fields_of_row = 64;
+constexpr size_t max_path_depth = 512;  // folded stacks and pprof spell each path out
+constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
+constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
+
+using Shapes = std::vector<JsonShape>;
+using Step = std::function<void()>;
+
+JsonShape needed(std::string_view name, JsonShape shape) {
+  shape.name = name;
+  shape.is_required = true;
+  return shape;
+}
+
+JsonShape needed(JsonShape shape) { return needed("", std::move(shape)); }
+
+JsonShape maybe(std::string_view name, JsonShape shape) {
+  shape.name = name;
+  return shape;
+}
+
+JsonShape object_of(Shapes members, Step end = {}) {
+  return {.kind = JsonShape::Kind::object, .parts = std::move(members), .end = std::move(end)};
+}
+
+JsonShape tuple_of(Shapes items, Step end) {
+  return {.kind = JsonShape::Kind::tuple, .parts = std::move(items), .end = std::move(end)};
+}
+
+JsonShape list_of(JsonShape item) {
+  return {.kind = JsonShape::Kind::list, .parts = {needed(std::move(item))}};
+}
+
+JsonShape text_to(std::function<void(std::string)> take) {
+  return {.kind = JsonShape::Kind::text, .take_text = std::move(take)};
+}
+
+template <typename Target>
+JsonShape text_into(Target& target) {
+  return text_to([&target](std::string text) { target = std::move(text); });
+}
+
+JsonShape number_to(std::function<void(long double)> take) {
+  return {.kind = JsonShape::Kind::number, .take_number = std::move(take)};
+}
+
+template <typename Integer, typename Target>
+JsonShape whole_into(Target& target, Integer least, Integer most) {
+  return number_to([&target, least, most](long double value) {
+    if (value < least || value > most || value != static_cast<Integer>(value))
+      throw WrongJsonValue{"is not a whole number from {} to {}", least, most};
+    target = static_cast<Integer>(value);
+  });
+}
+
+template <typename Target>
+JsonShape count_into(Target& target, std::uint64_t most = UINT64_MAX) {
+  return whole_into<std::uint64_t>(target, 0, most);
+}
+
+template <typename Target>
+JsonShape seconds_as_ns_into(Target& target) {
+  return number_to([&target](long double seconds) {
+    if (seconds < 0 || seconds > in_seconds(UINT64_MAX))
+      throw WrongJsonValue{"is not a time from 0 to 584 years"};
+    target = static_cast<std::uint64_t>(std::min<long double>(seconds * 1e9L + 0.5L, UINT64_MAX));
+  });
+}
+
+// Less than a nanosecond is none, so that no rate is infinite.
+JsonShape watch_seconds_into(double& target) {
+  return number_to([&target](long double seconds) {
+    if (seconds < 0 || seconds > in_seconds(longest_watch_ns))
+      throw WrongJsonValue{"is not a time from 0 to 31 years"};
+    target = seconds < 1e-9 ? 0 : static_cast<double>(seconds);
+  });
+}
+
+JsonShape fraction_into(std::optional<double>& target) {
+  return number_to([&target](long double value) {
+    if (value < 0 || value > 1) throw WrongJsonValue{"is not a fraction from 0 to 1"};
+    target = static_cast<double>(value);
+  });
+}
+
+JsonShape losses_into(Losses& lost) {
+  Shapes members;
+  for (const auto& [reason, count] : loss_reasons)
+    members.push_back(maybe(reason, count_into(lost.*count)));
+  return object_of(std::move(members));
+}
+
+// A row as the file has it.
+struct SavedRow {
+  Row row;
+  std::optional<std::uint64_t> total_ns, p50_ns, p99_ns, max_ns, sampled;
+  std::optional<double> timed_fraction;
+  std::map<std::uint64_t, std::uint64_t> histogram;
+  std::string path;
+  std::uint64_t trapped = 0;
+
+  [[nodiscard]] std::uint64_t stated_timed() const {
+    return static_cast<std::uint64_t>(
+        std::roundl(timed_fraction.value_or(1) * static_cast<long double>(row.count)));
+  }
+
+  // It does not if someone edited them, and then they are what was meant.
+  [[nodiscard]] bool agrees_with_stated_figures(const Durations& durations) const {
+    const auto near = [](double a, double b) { return std::abs(a - b) <= 1e-9 * b; };
+    const auto agrees = [&](const std::optional<std::uint64_t>& stated, unsigned percent) {
+      return !stated || near(durations.percentile_seconds(percent), in_seconds(*stated));
+    };
+    return agrees(p50_ns, 50) && agrees(p99_ns, 99) &&
+           near(static_cast<double>(std::min(durations.timed(), row.count)),
+                timed_fraction.value_or(1) * static_cast<double>(row.count));
+  }
+
+  Row finish() {
+    row.knows_path = path == "lane" || path == "uprobe";
+    if (path == "lane") row.trapped = trapped;
+    if (!total_ns) {
+      if (p50_ns || p99_ns || max_ns) throw WrongJsonValue{"lacks \"seconds\""};
+      return std::move(row);
+    }
+    const bool is_timed = !histogram.empty() || stated_timed() != 0;
+    if (is_timed && !max_ns) throw WrongJsonValue{"lacks \"max_seconds\""};
+    Durations& durations = row.durations.emplace(
+        Durations{*total_ns, is_timed ? max_ns.value_or(0) : 0, std::move(histogram), sampled});
+    if (is_timed && (durations.histogram.empty() || !agrees_with_stated_figures(durations))) {
+      durations.histogram.clear();
+      durations.stated = {stated_timed(), p50_ns, p99_ns};
+      if (sampled) durations.sampled = stated_timed();
+    }
+    return std::move(row);
+  }
+};
+
+// A report without histograms does not say which times are estimates. Only the lane samples, and
+// it did where more spans lack a duration than were unpaired.
+void mark_estimates(ProcessReport& process) {
+  for (Row& row : process.rows) {
+    if (row.trapped && row.durations && row.durations->stated &&
+        row.count - row.durations->timed() > process.lost.unpaired)
+      row.durations->sampled = row.durations->timed();
+  }
+}
+
+void bring_events_together(std::vector<Row>& rows) {
+  std::map<std::string, size_t> ranks;
+  for (const Row& row : rows) ranks.try_emplace(row.name, ranks.size());
+  const auto rank = [&ranks](const Row& row) { return ranks.at(row.name); };
+  if (!std::ranges::is_sorted(rows, {}, rank)) std::ranges::stable_sort(rows, {}, rank);
+}
+
+void check_paths(const CallTree& tree) {
+  std::vector<size_t> depths;
+  for (const CallPath& path : tree.paths) {
+    const bool is_root = path.caller == CallPath::no_caller;
+    if (path.method >= tree.methods.size())
+      throw WrongJsonValue{"has no method {} for path {}", path.method, depths.size()};
+    if (!is_root && path.caller >= depths.size())
+      throw WrongJsonValue{"has path {} before its caller", depths.size()};
+    depths.push_back(is_root ? 1 : depths[path.caller] + 1);
+    if (depths.back() > max_path_depth)
+      throw WrongJsonValue{"has a path more than {} deep", max_path_depth};
+  }
+}
+
+template <typename Item>
+void append_within(std::vector<Item>& items, const Item& item, size_t limit) {
+  if (items.size() == limit) throw WrongJsonValue{"is past the limit of {}", limit};
+  items.push_back(item);
+}
+
+void check_timeline(Timeline& timeline) {
+  constexpr std::uint64_t shortest = Timeline{}.slice_ns;
+  if (timeline.slice_ns % shortest != 0 || !std::has_single_bit(timeline.slice_ns / shortest))
+    throw WrongJsonValue{"has a slice_ns that is not 1 ms times a power of two"};
+  std::uint64_t earliest = 0;
+  for (const TimeSlice& slice : timeline.slices) {
+    if (slice.at_ns < earliest || slice.at_ns % timeline.slice_ns != 0)
+      throw WrongJsonValue{"has a slice out of place at {} ns", slice.at_ns};
+    earliest = slice.at_ns + timeline.slice_ns;
+  }
+  if (!std::ranges::is_sorted(timeline.pauses, {}, &Pause::at_ns) ||
+      !std::ranges::is_sorted(timeline.gaps, {}, &StreamGap::from_ns))
+    throw WrongJsonValue{"is not in the order of time"};
+}
+
+// The shapes refer to the members, which hold the item that is being read.
+class ReportReader {
+ public:
+  Snapshot read(std::string_view text) {
+    read_json(text, report());
+    Losses owned;
+    for (ProcessReport& process : snapshot_.processes) {
+      if (process.seconds == unstated) process.seconds = snapshot_.seconds;
+      owned.add(process.lost);
+    }
+    for (const auto& [reason, count] : loss_reasons)
+      snapshot_.lost_by_nobody.*count = lost_.*count - std::min(lost_.*count, owned.*count);
+    return std::move(snapshot_);
+  }
+
+ private:
+  static constexpr double unstated = -1;
+
+  JsonShape report() {
+    return needed(
+        object_of({needed("version", whole_into(version_, report_version, report_version)),
+                   needed("duration_seconds", watch_seconds_into(snapshot_.seconds)),
+                   maybe("backend", text_into(snapshot_.backend)),
+                   maybe("started_unix_ms",
+                         whole_into<std::int64_t>(snapshot_.started_unix_ms, 0, last_unix_ms)),
+                   maybe("lost", losses_into(lost_)), needed("processes", list_of(process())),
+                   maybe("notices", list_of(notice()))}));
+  }
+
+  JsonShape notice() {
+    return object_of(
+        {maybe("pid", whole_into(notice_.pid, 0, INT_MAX)), needed("code", text_into(notice_.code)),
+         maybe("text", text_into(notice_.text))},
+        [this] { snapshot_.notices.push_back(std::exchange(notice_, {})); });
+  }
+
+  JsonShape process() {
+    JsonShape shape = object_of(
+        {needed("pid", whole_into(process_.pid, 0, INT_MAX)),
+         needed("command", text_into(process_.command)),
+         needed("runtime", text_into(process_.runtime)),
+         maybe("container_id", text_into(process_.container_id)),
+         maybe("duration_seconds", watch_seconds_into(process_.seconds)),
+         maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
+         maybe("lost", losses_into(process_.lost)),
+         maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
+         needed("events", list_of(row())), maybe("timeline", timeline()), maybe("calls", calls())},
+        [this] {
+          if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
+          bring_events_together(process_.rows);
+          mark_estimates(process_);
+          snapshot_.processes.push_back(std::exchange(process_, {}));
+        });
+    shape.begin = [this] { process_.seconds = unstated; };
+    return shape;
+  }
+
+  JsonShape row() {
+    return object_of(
+        {needed("name", text_into(row_.row.name)), maybe("labels", labels()),
+         needed("count", count_into(row_.row.count)),
+         maybe("seconds", seconds_as_ns_into(row_.total_ns)),
+         maybe("self_seconds", seconds_as_ns_into(row_.row.self_ns)),
+         maybe("p50_seconds", seconds_as_ns_into(row_.p50_ns)),
+         maybe("p99_seconds", seconds_as_ns_into(row_.p99_ns)),
+         maybe("max_seconds", seconds_as_ns_into(row_.max_ns)),
+         maybe("timed_fraction", fraction_into(row_.timed_fraction)),
+         maybe("observed_fraction", fraction_into(row_.row.observed_fraction)),
+         maybe("sums", sums()), maybe("path", text_into(row_.path)),
+         maybe("trapped", count_into(row_.trapped)), maybe("sampled", count_into(row_.sampled)),
+         maybe("histogram_ns", histogram())},
+        [this] { process_.rows.push_back(std::exchange(row_, {}).finish()); });
+  }
+
+  JsonShape fields_of(JsonShape value) {
+    return {.kind = JsonShape::Kind::dictionary,
+            .parts = {needed(std::move(value))},
+            .take_text = [this](std::string name) { field_ = std::move(name); }};
+  }
+
+  JsonShape labels() {
+    return fields_of(text_to([this](std::string value) {
+      if (std::ranges::count(row_.row.labels, field_, &Labels::value_type::first) != 0)
+        throw WrongJsonValue{"occurs twice"};
+      append_within(row_.row.labels, {field_, std::move(value)}, max_fields_of_row);
+    }));
+  }
+
+  JsonShape sums() {
+    const JsonShape amount = whole_into<std::int64_t>(amount_, INT64_MIN, INT64_MAX);
+    return fields_of(number_to([this, take = amount.take_number](long double value) {
+      take(value);
+      row_.row.sums[field_] = amount_;
+      if (row_.row.sums.size() > max_fields_of_row)
+        throw WrongJsonValue{"is past the limit of {}", max_fields_of_row};
+    }));
+  }
+
+  JsonShape histogram() {
+    return list_of(
+        tuple_of({needed(count_into(bucket_.first)), needed(count_into(bucket_.second))}, [this] {
+          if (bucket_.second == 0) return;
+          std::uint64_t& samples = row_.histogram[bucket_.first];
+          samples = capped_sum(samples, bucket_.second);
+        }));
+  }
+
+  JsonShape timeline() {
+    const auto time = [](std::uint64_t& ns) { return needed(count_into(ns, longest_watch_ns)); };
+    // So that those of a timeline can be added up.
+    const auto count = [](std::uint64_t& events) {
+      return needed(count_into(events, 1ULL << 53U));
+    };
+    JsonShape slice =
+        tuple_of({time(slice_.at_ns), count(slice_.pauses), time(slice_.paused_ns),
+                  count(slice_.class_loads)},
+                 [this] { append_within(timeline_.slices, slice_, Timeline::max_slices); });
+    JsonShape pause = tuple_of({time(pause_.at_ns), time(pause_.duration_ns)}, [this] {
+      append_within(timeline_.pauses, pause_, Timeline::max_pauses);
+    });
+    JsonShape gap = tuple_of({time(gap_.from_ns), time(gap_.until_ns), count(gap_.events)}, [this] {
+      if (gap_.until_ns < gap_.from_ns) throw WrongJsonValue{"ends before it begins"};
+      append_within(timeline_.gaps, gap_, Timeline::max_gaps);
+    });
+    return object_of(
+        {needed("slice_ns", time(timeline_.slice_ns)), maybe("slices", list_of(std::move(slice))),
+         maybe("pauses", list_of(std::move(pause))), maybe("gaps", list_of(std::move(gap)))},
+        [this] {
+          check_timeline(timeline_);
+          process_.timeline = std::exchange(timeline_, {});
+        });
+  }
+
+  JsonShape calls() {
+    const auto index = [](std::uint32_t& at) {
+      return whole_into<std::uint32_t>(at, 0, CallPath::no_caller - 1);
+    };
+    JsonShape method =
+        text_to([this](std::string name) { process_.calls.methods.push_back(std::move(name)); });
+    JsonShape path = tuple_of({index(path_.caller), needed(index(path_.method)),
+                               needed(count_into(path_.calls)), needed(count_into(path_.self_ns))},
+                              [this] { process_.calls.paths.push_back(std::exchange(path_, {})); });
+    return object_of(
+        {needed("methods", list_of(std::move(method))), needed("paths", list_of(std::move(path)))},
+        [this] { check_paths(process_.calls); });
+  }
+
+  Snapshot snapshot_;
+  int version_ = 0;
+  Losses lost_;
+  Notice notice_;
+  ProcessReport process_;
+  SavedRow row_;
+  std::string field_;
+  std::int64_t amount_ = 0;
+  std::pair<std::uint64_t, std::uint64_t> bucket_;
+  Timeline timeline_;
+  TimeSlice slice_;
+  Pause pause_;
+  StreamGap gap_;
+  CallPath path_;
+};
+
+// Before a file is called damaged: is it meant to be a report of this version at all? Members come
+// in any order, so the one that did not fit may have come before those that tell.
+void require_this_version(std::string_view text) {
+  std::optional<double> version;
+  bool has_processes = false;
+  bool is_comparison = false;
+  bool is_whole = false;
+  const auto stop_when_known = [&] {
+    if (version && (has_processes || *version > report_version)) throw WrongJsonValue{"suffices"};
+  };
+  const JsonShape outline = object_of({maybe("version", number_to([&](long double number) {
+                                               version = static_cast<double>(number);
+                                               stop_when_known();
+                                             })),
+                                       maybe("kind", text_to([&](const std::string& kind) {
+                                               is_comparison = kind == "comparison";
+                                             })),
+                                       maybe("processes", {.begin =
+                                                               [&] {
+                                                                 has_processes = true;
+                                                                 stop_when_known();
+                                                               }})},
+                                      [&is_whole] { is_whole = true; });
+  try {
+    read_json(text, outline);
+  } catch (const WrongJsonValue&) {
+    is_whole = is_whole || (!version && !has_processes);
+  } catch (const Error&) {
+    if (!is_whole) return;
+  }
+  if (is_comparison)
+    throw Error{"it is a comparison, not a report; give the reports that it was made from"};
+  if (version > report_version) {
+    throw Error{"it is of version {}, and this hookline reads version {}; use a later hookline",
+                *version, report_version};
+  }
+  if (is_whole && (!version || !has_processes)) {
+    throw Error{"it is JSON, but not a report: it has no {}; give the file that --json wrote",
+                version ? "\"processes\"" : "\"version\" number"};
+  }
+}
+
+}  // namespace
+
+Snapshot parse_report(std::string_view text) {
+  ReportScreening{}.take(text);
+  std::string_view content = text;
+  consume(content, "\xef\xbb\xbf");
+  if (trim(content).empty()) throw Error{"it is empty; give the file that --json wrote"};
+  try {
+    return ReportReader{}.read(text);
+  } catch (const JsonCutShort& error) {
+    throw Error{"it is cut short: {}; copy it again, or record it anew", error.what()};
+  } catch (const WrongJsonSyntax& error) {
+    throw Error{"it is not valid JSON in UTF-8 at {}; mend it there, or record it anew",
+                error.what()};
+  } catch (const WrongJsonValue& error) {
+    require_this_version(text);
+    throw Error{"it is damaged: {}; mend it, or record it anew", error.what()};
+  }
+}
+
+}  // namespace hookline

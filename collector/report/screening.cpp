@@ -1,0 +1,86 @@
+#include "report/screening.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "report/cells.h"
+
+namespace hookline {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Null if it may be a report.
+const char* other_kind_of_file(std::string_view start) {
+  const auto holds = [&start](std::string_view words) { return start.find(words) != start.npos; };
+  if (start.starts_with("\x1f\x8b")) return "a pprof profile or another gzip file";
+  const bool starts_as_packet = start.starts_with('\n');
+  consume(start, "\xef\xbb\xbf");
+  start = trim(start);
+  if (holds("\"traceEvents\":") || (start.starts_with('[') && holds("\"ph\":"))) return "a trace";
+  if (start.empty() || start.starts_with('{')) return nullptr;
+  if (start.starts_with('<')) return "a page";
+  if (std::ranges::any_of(start, [](char byte) { return static_cast<unsigned char>(byte) < '\t'; }))
+    return starts_as_packet ? "a trace or another binary file" : "a binary file";
+  if (holds("): watched for ")) return "the table";
+  return start.starts_with('[') ? "a JSON list" : "text that does not begin with {";
+}
+
+void check_kind_of_file(std::string_view start) {
+  for (const auto mark : {"\xff\xfe"sv, "\xfe\xff"sv, "{\0"sv, "\0{"sv}) {
+    if (start.starts_with(mark)) {
+      throw Error{
+          "it is UTF-16, which PowerShell's > writes; save it as UTF-8, or convert it with iconv "
+          "-f UTF-16 -t UTF-8"};
+    }
+  }
+  if (const char* kind = other_kind_of_file(start.substr(0, 256)))
+    throw Error{"it is {}, not a report; give the file that --json wrote", kind};
+}
+
+[[noreturn]] void refuse_as_too_large(const std::string& amount) {
+  throw Error{
+      "it holds more than {}, the limit for a report; record less, with --events, --filter or "
+      "--max-rows",
+      amount};
+}
+
+}  // namespace
+
+void ReportScreening::check_size(size_t bytes) {
+  if (bytes > max_bytes) refuse_as_too_large(fmt::format("{} MiB", max_bytes >> 20U));
+}
+
+void ReportScreening::take(std::string_view piece) {
+  if (bytes_ == 0) check_kind_of_file(piece);
+  check_size(bytes_ += piece.size());
+  for (const char byte : piece) {
+    if (is_in_text_) {
+      is_in_text_ = is_escaped_ || byte != '"';
+      is_escaped_ = !is_escaped_ && byte == '\\';
+      if (is_in_text_ && ++text_bytes_ > max_text_bytes) {
+        throw Error{"it has a text of more than {} KiB, which no report has; it may be damaged",
+                    max_text_bytes >> 10U};
+      }
+    } else if (byte == '"') {
+      is_in_text_ = true;
+      text_bytes_ = 0;
+    } else if (byte == ',') {
+      if (++values_ > max_values) refuse_as_too_large(with_commas(max_values) + " values");
+    } else if (byte == '{' || byte == '[') {
+      if (++nesting_ > max_nesting) {
+        throw Error{
+            "it is nested more than {} deep, which no report is; give the file that --json "
+            "wrote",
+            max_nesting};
+      }
+      if (byte == '{' && ++objects_ > max_objects)
+        refuse_as_too_large(with_commas(max_objects) + " objects");
+    } else if ((byte == '}' || byte == ']') && nesting_ != 0) {
+      --nesting_;
+    }
+  }
+}
+
+}  // namespace hookline
