@@ -19,6 +19,14 @@ if(TARGET hookline_command)
   install(DIRECTORY bpf/tools DESTINATION ${CMAKE_INSTALL_DATADIR}/hookline USE_SOURCE_PERMISSIONS)
   install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/hookline)
 endif()
+if(TARGET hookline_usage)
+  install(FILES ${PROJECT_BINARY_DIR}/share/hookline.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+          COMPONENT usage)
+  install(FILES ${PROJECT_BINARY_DIR}/share/hookline.bash RENAME hookline
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT usage)
+  install(FILES ${PROJECT_BINARY_DIR}/share/_hookline DESTINATION ${HOOKLINE_ZSH_COMPLETION_DIR}
+          COMPONENT usage)
+endif()
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

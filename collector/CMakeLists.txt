@@ -35,6 +35,8 @@ list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
 add_library(hookline_collector STATIC ${sources})
 hookline_warnings(hookline_collector)
 set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS HOOKLINE_VERSION="${PROJECT_VERSION}")
+hookline_embed(hookline_collector embedded_completion ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.bash
+               ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.zsh)
 hookline_embed(hookline_collector embedded_adapters ${adapters})
 hookline_embed(hookline_collector embedded_audit_library $<TARGET_FILE:hookline_audit>)
 add_dependencies(hookline_collector hookline_audit)
@@ -47,9 +49,10 @@ target_include_directories(hookline_collector SYSTEM PUBLIC ${libcurl_INCLUDE_DI
 target_link_libraries(hookline_collector
   PUBLIC hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE PkgConfig::libelf PkgConfig::libmicrohttpd tomlplusplus::tomlplusplus ZLIB::ZLIB
-          ${CMAKE_DL_LIBS} -pthread)
+          CLI11::CLI11 ${CMAKE_DL_LIBS} -pthread)
 
 add_executable(hookline_command cli/main.cpp)
 hookline_warnings(hookline_command)
 set_target_properties(hookline_command PROPERTIES OUTPUT_NAME hookline)
-target_link_libraries(hookline_command PRIVATE hookline_collector CLI11::CLI11)
+target_link_libraries(hookline_command PRIVATE hookline_collector)
+include(${PROJECT_SOURCE_DIR}/cmake/Usage.cmake)

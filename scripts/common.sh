@@ -45,10 +45,12 @@ has_equivalent() {
     [python3-dev]=python3-config [liblttng-ust-dev]=lttng/tracepoint.h [lttng-tools]=lttng
     [python3-greenlet]=greenlet.py [python3-venv]=ensurepip.py 
     [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [lcov]=genhtml
-    [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4)
+    [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
+    [man-db]=man [bash-completion]=/usr/share/bash-completion/bash_completion)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in
   *.h | *.hpp) echo "#include <$sign>" | c++ -E -xc++ - ;;
+  /*) [[ -e $sign ]] ;;
   *.py) /usr/bin/python3 -c "import ${sign%.py}" ;;
   *.so.*) [[ $(ldconfig --print-cache) == *"$sign "* ]] ;;
   *) command -v "$sign" ;;

@@ -13,6 +13,7 @@ struct EmbeddedFile {
 
 std::span<const EmbeddedFile> embedded_adapters();
 std::span<const EmbeddedFile> embedded_audit_library();
+std::span<const EmbeddedFile> embedded_completion();
 std::span<const EmbeddedFile> embedded_python_bridge();  // empty in a build without it
 
 }  // namespace hookline

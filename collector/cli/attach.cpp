@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "cli/progress.h"
 #include "cli/report_files.h"
 #include "cli/tracing.h"
 #include "follow/recorder.h"
@@ -16,7 +17,8 @@ void require_events_exist(const SessionSettings& settings, const std::set<std::s
   for (const std::string& pattern : unmatched_patterns(settings.selection, offered)) {
     if (!is_glob(pattern) && !is_standard_event(pattern)) {
       throw UsageError{
-          "unknown event '{}': these processes do not have it (see hookline list --pid)", pattern};
+          "unknown event '{}': these processes do not have it (see hookline list --pid){}", pattern,
+          suggest_event(pattern, offered)};
     }
   }
 }
@@ -53,12 +55,15 @@ int attach_command(const AttachOptions& options) {
   // More may come into a cgroup, or run an executable, so a wait that was asked for is not cut
   // short.
   bool awaits_more = settings.scope.is_open();
+  ProgressLine progress{duration, options.trace.stream};
   while (Clock::now() < deadline && !signals.next()) {
     if (session.targets().empty() && !awaits_more) break;
     if (!session.targets().empty() && !options.duration) awaits_more = false;
-    signals.wait(session.descriptors(), std::min(deadline, session.next_deadline()));
+    const Clock::time_point redraw = progress.update(session.targets().size());
+    signals.wait(session.descriptors(), std::min({deadline, redraw, session.next_deadline()}));
     session.catch_up();
   }
+  progress.clear();
 
   const Snapshot snapshot = recorder.finish(session);
   // Each output is tried, so that one failure does not cost the other.

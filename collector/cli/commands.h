@@ -13,6 +13,10 @@
 
 namespace hookline {
 
+namespace usage {
+struct Grammar;
+}
+
 enum class Strategy { automatic, per_process, per_file };
 
 struct ScopeOptions {
@@ -112,6 +116,11 @@ struct DoctorOptions {
   std::vector<std::string> adapter_paths;
 };
 
+struct HelpOptions {
+  std::optional<std::string> command;
+  bool manual = false;
+};
+
 int run_command(const RunOptions& options);
 int attach_command(const AttachOptions& options);
 int serve_command(const ServeOptions& options);
@@ -120,9 +129,17 @@ int report_command(const ReportOptions& options);
 int list_command(const ListOptions& options);
 int script_command(const ScriptOptions& options);
 int doctor_command(const DoctorOptions& options);
+int help_command(const usage::Grammar& grammar, const HelpOptions& options);
+int completion_command(const usage::Grammar& grammar, const std::string& shell);
+
+// For the completion scripts. `words` are a command line that is not finished.
+int event_names_command(const std::vector<std::string>& words);
 
 // Writes "hookline: " and the message to standard error. A message may quote a target's text.
 void say(const std::string& message);
+
+// The same for an error, whose prefix is red on a terminal.
+void complain(const std::string& message);
 
 // Throws Error if it cannot be written.
 void print(const std::string& text);

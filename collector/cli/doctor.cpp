@@ -4,6 +4,8 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
+#include "base/paint.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "discover/process.h"
@@ -20,10 +22,14 @@ namespace {
 
 class Checklist {
  public:
-  void ok(const std::string& topic, const std::string& text) { add("ok", topic, text); }
-  void note(const std::string& topic, const std::string& text) { add("note", topic, text); }
+  void ok(const std::string& topic, const std::string& text) {
+    add("ok", Paint::green, topic, text);
+  }
+  void note(const std::string& topic, const std::string& text) {
+    add("note", Paint::yellow, topic, text);
+  }
   void fail(const std::string& topic, const std::string& text) {
-    add("FAIL", topic, text);
+    add("FAIL", Paint::red, topic, text);
     failed_ = true;
   }
 
@@ -43,8 +49,10 @@ class Checklist {
   }
 
  private:
-  void add(const char* verdict, const std::string& topic, const std::string& text) {
-    lines_.push_back({verdict, printable(topic), printable(text)});
+  void add(const char* verdict, Paint colour, const std::string& topic, const std::string& text) {
+    // Every colour's code is equally long, so the columns stay aligned.
+    lines_.push_back(
+        {paint(verdict, colour, wants_colour(STDOUT_FILENO)), printable(topic), printable(text)});
   }
 
   std::vector<Cells> lines_;

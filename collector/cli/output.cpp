@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/paint.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -9,6 +11,11 @@ namespace hookline {
 
 void say(const std::string& message) {
   write_all(STDERR_FILENO, "hookline: " + printable(message) + '\n');
+}
+
+void complain(const std::string& message) {
+  write_all(STDERR_FILENO, paint("hookline:", Paint::red, wants_colour(STDERR_FILENO)) + ' ' +
+                               printable(message) + '\n');
 }
 
 void print(const std::string& text) {

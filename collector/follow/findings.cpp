@@ -56,8 +56,9 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
     return;
   }
   for (const std::string& pattern : unmatched_patterns(selection, offered)) {
-    notices.add(
-        {0, "unknown_event", fmt::format("no process had an event that matches '{}'", pattern)});
+    notices.add({0, "unknown_event",
+                 fmt::format("no process had an event that matches '{}'{}", pattern,
+                             suggest_event(pattern, offered))});
   }
   bool watched = false;
   for (const ProcessReport& process : snapshot.processes) {

@@ -29,6 +29,9 @@ struct Selection {
 void check_event_names(const Selection& selection, const std::vector<Adapter>& adapters,
                        const std::set<std::string>& hooks);
 
+// "; did you mean 'gc'?" for a name or glob that matches none of these events, or else nothing.
+std::string suggest_event(const std::string& pattern, const std::set<std::string>& events);
+
 // The patterns that match none of these events.
 std::vector<std::string> unmatched_patterns(const Selection& selection,
                                             const std::set<std::string>& events);

@@ -167,10 +167,12 @@ class ProgramWriter {
     probe_patterns_ = unmatched_patterns(selection_, described);
     for (const std::string& pattern : unmatched_patterns(selection_, all)) {
       if (!is_glob(pattern) && !is_standard_event(pattern)) {
-        throw UsageError{"unknown event '{}': {} has {} (see hookline list)", pattern, title(),
-                         list_some(described.empty() ? all : described)};
+        throw UsageError{"unknown event '{}': {} has {} (see hookline list){}", pattern, title(),
+                         list_some(described.empty() ? all : described),
+                         suggest_event(pattern, all)};
       }
-      omissions_.push_back(fmt::format("no event matches '{}'", pattern));
+      omissions_.push_back(
+          fmt::format("no event matches '{}'{}", pattern, suggest_event(pattern, all)));
     }
   }
 

@@ -24,7 +24,6 @@ def gone():
 @pytest.mark.parametrize(
     "words, message",
     [
-        ([], "name a command"),
         (["trace"], "trace"),
         (["attach"], "--pid is required"),
         (["attach", "--pid", "abc"], "'abc' is not a process ID"),
