@@ -1,7 +1,9 @@
 // hookline attach: report on running processes.
 #include "base/error.h"
 #include "base/signals.h"
+#include "base/terminal.h"
 #include "base/text.h"
+#include "cli/fail_if.h"
 #include "cli/progress.h"
 #include "cli/report_files.h"
 #include "cli/tracing.h"
@@ -28,6 +30,7 @@ void require_events_exist(const SessionSettings& settings, const std::set<std::s
 int attach_command(const AttachOptions& options) {
   const Nanoseconds duration =
       options.duration ? parse_duration(*options.duration) : Nanoseconds::zero();
+  const FailIf fail_if{options.trace};
   const Scope scope = scope_for(options.scope);
   if (scope.kind == HL_NAMESPACE)
     throw UsageError{"--pid is required, or --cgroup or --exe; see hookline attach --help"};
@@ -73,11 +76,12 @@ int attach_command(const AttachOptions& options) {
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  table ? table->write(render_table(snapshot))
-        : static_cast<void>(write_all(STDERR_FILENO, render_table(snapshot)));
+  const std::string text =
+      render_table(snapshot, wants_colour(table ? STDOUT_FILENO : STDERR_FILENO));
+  table ? table->write(text) : static_cast<void>(write_all(STDERR_FILENO, text));
   if (session.leave_slow_links()) say(slow_links_message);
   if (failure) std::rethrow_exception(failure);
-  return 0;
+  return fail_if.exit_status(snapshot);
 }
 
 }  // namespace hookline

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/terminal.h"
+#include "cli/fail_if.h"
 #include "cli/report_files.h"
 #include "cli/saved_report.h"
 #include "report/comparison_table.h"
@@ -59,18 +60,19 @@ void show_and_write(const Subject& subject, ReportFiles& files) {
 
 int report_command(const ReportOptions& options) {
   check_report_options(options);
+  const FailIf fail_if{options};
   ReportFiles files{options.outputs};
   const SavedReport first = load_report(options.paths.at(0));
   if (options.paths.size() == 1) {
     if (options.outputs.folded_path || options.outputs.pprof_path) require_call_paths(first);
     show_and_write(first.snapshot, files);
-    return 0;
+    return fail_if.exit_status(first.snapshot);
   }
   const SavedReport second = load_report(options.paths[1]);
   const Comparison comparison =
       compare_reports(first.snapshot, second.snapshot, first.name, second.name);
   show_and_write(comparison, files);
-  return 0;
+  return fail_if.exit_status(second.snapshot, &comparison);
 }
 
 }  // namespace hookline

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "base/embedded.h"
+#include "base/terminal.h"
 #include "base/text.h"
+#include "cli/fail_if.h"
 #include "cli/report_files.h"
 #include "cli/tracing.h"
 #include "follow/lane_session.h"
@@ -62,6 +64,8 @@ struct Job {
   Fd executable;
   std::optional<User> user;
   ReportFiles files;
+  FailIf fail_if{options.trace};
+  int status_of_conditions = 0;
 
   [[nodiscard]] std::string executable_path() const {
     return read_link(executable.path()).value_or(options.command[0]);
@@ -69,8 +73,9 @@ struct Job {
 
   void report(const Snapshot& snapshot) {
     // A closed standard error is the user's way of not wanting the table.
-    write_all(STDERR_FILENO, '\n' + render_table(snapshot));
+    write_all(STDERR_FILENO, '\n' + render_table(snapshot, wants_colour(STDERR_FILENO)));
     files.write(snapshot);
+    status_of_conditions = fail_if.exit_status(snapshot);
   }
 };
 
@@ -218,7 +223,8 @@ int run_command(const RunOptions& options) {
   const std::optional<std::string> why = why_no_bpf(job);
   if (job.user) adopt_identity(job.environment, *job.user);
   offer_python_bridge(job.environment, job.settings.selection, !why);
-  return why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
+  const int status = why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
+  return status != 0 ? status : job.status_of_conditions;
 }
 
 }  // namespace hookline

@@ -138,15 +138,16 @@ struct SavedRow {
       if (p50_ns || p99_ns || max_ns) throw WrongJsonValue{"lacks \"seconds\""};
       return std::move(row);
     }
-    const bool is_timed = !histogram.empty() || stated_timed() != 0;
+    const bool is_timed = !histogram.empty() || (stated_timed() != 0 && (max_ns || !sampled));
     if (is_timed && !max_ns) throw WrongJsonValue{"lacks \"max_seconds\""};
     Durations& durations = row.durations.emplace(
-        Durations{*total_ns, is_timed ? max_ns.value_or(0) : 0, std::move(histogram), sampled});
+        Durations{*total_ns, max_ns.value_or(0), std::move(histogram), sampled});
     if (is_timed && (durations.histogram.empty() || !agrees_with_stated_figures(durations))) {
       durations.histogram.clear();
       durations.stated = {stated_timed(), p50_ns, p99_ns};
       if (sampled) durations.sampled = stated_timed();
     }
+    if (durations.samples() == 0) durations.max_ns = 0;
     return std::move(row);
   }
 };
@@ -194,7 +195,8 @@ void check_timeline(Timeline& timeline) {
     throw WrongJsonValue{"has a slice_ns that is not 1 ms times a power of two"};
   std::uint64_t earliest = 0;
   for (const TimeSlice& slice : timeline.slices) {
-    if (slice.at_ns < earliest || slice.at_ns % timeline.slice_ns != 0)
+    if (slice.at_ns < earliest || slice.at_ns % timeline.slice_ns != 0 ||
+        slice.at_ns / timeline.slice_ns >= Timeline::max_slices)
       throw WrongJsonValue{"has a slice out of place at {} ns", slice.at_ns};
     earliest = slice.at_ns + timeline.slice_ns;
   }

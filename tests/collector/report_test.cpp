@@ -94,6 +94,23 @@ TEST(Table, ShowsTheLossesOfProcessesThatGotNoEntry) {
               testing::StartsWith("Lost in processes that got no entry: 3 ring_full"));
 }
 
+TEST(Table, TellsAFullRingThatCostCountsFromOneThatCostTheStream) {
+  Snapshot snapshot = sample();
+  snapshot.processes[0].lost = {.ring_full = 5};
+  snapshot.lost_by_nobody = {.ring_full = 3};
+  EXPECT_THAT(render_table(snapshot), HasSubstr("pid 4711: 5 ring_full (in the counts, but"));
+  EXPECT_THAT(render_table(snapshot), HasSubstr("no entry: 3 ring_full (not counted"));
+}
+
+TEST(Table, ColourChangesNoText) {
+  std::string text = render_table(sample(), true);
+  EXPECT_THAT(text, HasSubstr("\x1b[31mLost in pid 4711"));
+  EXPECT_THAT(text, HasSubstr("\x1b[33mNotice for pid 4711"));
+  for (size_t at = 0; (at = text.find('\x1b')) != text.npos;)
+    text.erase(at, text.find('m', at) + 1 - at);
+  EXPECT_EQ(text, render_table(sample()));
+}
+
 TEST(Json, HasTheMembersOfVersionOne) {
   EXPECT_EQ(nlohmann::json::parse(render_json(sample())), nlohmann::json::parse(R"({
     "version": 1, "duration_seconds": 2.41, "backend": "perf",
@@ -104,7 +121,8 @@ TEST(Json, HasTheMembersOfVersionOne) {
       "lost": {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 1},
       "events": [
         {"name": "gc_pause", "labels": {}, "count": 101, "seconds": 0.25,
-         "p50_seconds": 0.002, "p99_seconds": 0.002, "max_seconds": 0.008, "path": "uprobe"},
+         "p50_seconds": 0.002, "p99_seconds": 0.002, "max_seconds": 0.008, "path": "uprobe",
+         "histogram_ns": [[2000000, 100], [8000000, 1]]},
         {"name": "class_load", "labels": {"class": "\u001b[31m\"x\""}, "count": 1423, "path": "uprobe"},
         {"name": "method", "labels": {"method": "Main.run"}, "count": 1, "seconds": 0.0,
          "timed_fraction": 0.0, "path": "uprobe"}]}],

@@ -1,0 +1,53 @@
+#include "cli/fail_if.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "report/judgement.h"
+
+namespace hookline {
+
+FailIf::FailIf(const OutputOptions& options, bool has_two_reports) {
+  for (const std::string& text : options.fail_if) {
+    conditions_.push_back(parse_fail_condition(text));
+    if (conditions_.back().basis != FailCondition::Basis::value && !has_two_reports) {
+      throw UsageError{
+          "bad condition '{}': a value with a sign is a change, which takes two reports; drop the "
+          "sign, or use hookline report BEFORE.json AFTER.json",
+          text};
+    }
+  }
+}
+
+FailIf::FailIf(const ReportOptions& options) : FailIf{options.outputs, options.paths.size() > 1} {}
+
+FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
+  const Selection& selection = options.selection;
+  for (const FailCondition& condition : conditions_) {
+    const std::string& event = condition.event;
+    if (event.empty()) continue;
+    if (!selection.wants({.runtime = "", .name = event, .hot = event == "method"})) {
+      throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, event,
+                       event == "method" ? "--methods" : "it to --events"};
+    }
+    if ((event == "class_load" || event == "class_unload") && !selection.classes &&
+        std::ranges::count(condition.selector, "class", &Labels::value_type::first) != 0)
+      throw UsageError{"bad condition '{}': classes would not be named; add --classes",
+                       condition.text};
+  }
+}
+
+int FailIf::exit_status(const Snapshot& snapshot, const Comparison* comparison) const {
+  int status = 0;
+  for (const FailCondition& condition : conditions_) {
+    const Judgement judgement =
+        comparison != nullptr && condition.basis != FailCondition::Basis::value
+            ? judge(condition, *comparison)
+            : judge(condition, snapshot);
+    for (const std::string& line : judgement.lines) say(line);
+    if (judgement.outcome != Judgement::Outcome::passed) status = 1;
+  }
+  return status;
+}
+
+}  // namespace hookline

@@ -1,0 +1,27 @@
+// Tests a condition of --fail-if against a report. What cannot be known never counts as a pass.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "report/comparison.h"
+#include "report/fail_condition.h"
+#include "report/snapshot.h"
+
+namespace hookline {
+
+struct Judgement {
+  enum class Outcome : std::uint8_t { passed, unjudged, failed };
+
+  Outcome outcome = Outcome::passed;
+  std::vector<std::string> lines{};  // for the user; they quote a target's text
+};
+
+// Each process that has the event is judged by itself.
+Judgement judge(const FailCondition& condition, const Snapshot& snapshot);
+
+// Of a condition on a change. Each pair that has the event is judged by itself.
+Judgement judge(const FailCondition& condition, const Comparison& comparison);
+
+}  // namespace hookline
