@@ -1,66 +1,45 @@
 #include "otlp/http_client.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
+#include "base/library.h"
 
 namespace hookline {
 namespace {
 
 using Fault = OtlpAnswer::Fault;
 
-// It is never unloaded: a name lookup may outlive the client that began it.
-void* load_libcurl() {
-  void* library = dlopen("libcurl.so.4", RTLD_NOW);
-  if (library != nullptr) return library;
-  const std::string cause = dlerror();
-  library = dlopen("libcurl-gnutls.so.4", RTLD_NOW);
-  if (library != nullptr) return library;
-  throw Error{"cannot push OTLP without libcurl: {} (install it; on Debian it is libcurl4)", cause};
-}
-
 // OpenSSL would free its tables at exit, under a thread that was left behind in a handshake.
-void keep_openssl_at_exit(void* libcurl) {
+void keep_openssl_at_exit(const Library& libcurl) {
   constexpr std::uint64_t no_atexit = 0x80000;  // OPENSSL_INIT_NO_ATEXIT
-  if (void* const start = dlsym(libcurl, "OPENSSL_init_crypto")) {
+  if (void* const start = libcurl.look_up("OPENSSL_init_crypto")) {
     reinterpret_cast<int (*)(std::uint64_t, const void*)>(start)(no_atexit, nullptr);
   }
 }
 
 struct Functions {
-  template <typename Function>
-  Function* find(const char* name) const {
-    void* const address = dlsym(library, name);
-    if (address == nullptr) {
-      throw Error{"cannot push OTLP: libcurl lacks {} (install version 7.66 or later)", name};
-    }
-    return reinterpret_cast<Function*>(address);
-  }
-
-  void* library = load_libcurl();
-#define HOOKLINE_CURL_FUNCTION(name) \
-  decltype(curl_##name)* name = find<decltype(curl_##name)>("curl_" #name)
-  HOOKLINE_CURL_FUNCTION(global_init);
-  HOOKLINE_CURL_FUNCTION(easy_init);
-  HOOKLINE_CURL_FUNCTION(easy_setopt);
-  HOOKLINE_CURL_FUNCTION(easy_getinfo);
-  HOOKLINE_CURL_FUNCTION(easy_strerror);
-  HOOKLINE_CURL_FUNCTION(easy_cleanup);
-  HOOKLINE_CURL_FUNCTION(multi_init);
-  HOOKLINE_CURL_FUNCTION(multi_add_handle);
-  HOOKLINE_CURL_FUNCTION(multi_perform);
-  HOOKLINE_CURL_FUNCTION(multi_poll);
-  HOOKLINE_CURL_FUNCTION(multi_info_read);
-  HOOKLINE_CURL_FUNCTION(multi_remove_handle);
-  HOOKLINE_CURL_FUNCTION(multi_strerror);
-  HOOKLINE_CURL_FUNCTION(multi_cleanup);
-  HOOKLINE_CURL_FUNCTION(slist_append);
-  HOOKLINE_CURL_FUNCTION(slist_free_all);
-#undef HOOKLINE_CURL_FUNCTION
+  Library library{{"push OTLP", "libcurl", "libcurl4", "7.66"},
+                  {"libcurl.so.4", "libcurl-gnutls.so.4"}};
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, global_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_setopt);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_getinfo);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_strerror);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_cleanup);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_add_handle);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_perform);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_poll);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_info_read);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_remove_handle);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_strerror);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_cleanup);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_append);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_free_all);
 };
 
 size_t receive(char* bytes, size_t /*one*/, size_t size, void* destination) {

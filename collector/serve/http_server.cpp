@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/gzip.h"
+#include "base/library.h"
 #include "base/text.h"
 #include "serve/listener.h"
 
@@ -18,8 +19,28 @@ constexpr unsigned idle_seconds = 30;
 constexpr size_t max_user_agent_bytes = 200;
 constexpr size_t smallest_worth_packing = 1024;
 
+struct Microhttpd {
+  Library library{{"serve HTTP", "libmicrohttpd", "libmicrohttpd12", "0.9.74"},
+                  {"libmicrohttpd.so.12"}};
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, add_response_header);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, create_response_from_buffer_with_free_callback_cls);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, destroy_response);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, get_connection_info);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, lookup_connection_value);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, queue_response);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, quiesce_daemon);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, start_daemon);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, stop_daemon);
+};
+
+// Linked in, it would bring GnuTLS and eight more libraries into every command.
+const Microhttpd& mhd() {
+  static const Microhttpd functions;
+  return functions;
+}
+
 std::string_view header(MHD_Connection* connection, const char* name) {
-  const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+  const char* value = mhd().lookup_connection_value(connection, MHD_HEADER_KIND, name);
   return value == nullptr ? "" : value;
 }
 
@@ -34,7 +55,7 @@ bool accepts_gzip(MHD_Connection* connection) {
 
 HttpRequest request_on(MHD_Connection* connection, const char* path) {
   const sockaddr* peer =
-      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+      mhd().get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
   return {
       path,
       fmt::format("{} {}", numeric_address(*peer).host,
@@ -50,7 +71,7 @@ class HttpServer::Daemon {
   Daemon(Fd listener, Handler handler)
       : listener_{std::move(listener)},
         handler_{std::move(handler)},
-        daemon_{MHD_start_daemon(
+        daemon_{mhd().start_daemon(
             MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, on_request, this,
             MHD_OPTION_LISTEN_SOCKET, listener_.get(), MHD_OPTION_CONNECTION_LIMIT,
             static_cast<unsigned>(2 * max_connections), MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
@@ -62,8 +83,8 @@ class HttpServer::Daemon {
   Daemon& operator=(const Daemon&) = delete;
 
   ~Daemon() {
-    MHD_quiesce_daemon(daemon_);  // or the library would close the listener too
-    MHD_stop_daemon(daemon_);
+    mhd().quiesce_daemon(daemon_);  // or the library would close the listener too
+    mhd().stop_daemon(daemon_);
   }
 
  private:
@@ -117,19 +138,19 @@ class HttpServer::Daemon {
     note_unsent(connection, answer.body.size());
     auto* body = new std::string{std::move(answer.body)};
     const auto release = [](void* owned) { delete static_cast<std::string*>(owned); };
-    MHD_Response* response = MHD_create_response_from_buffer_with_free_callback_cls(
+    MHD_Response* response = mhd().create_response_from_buffer_with_free_callback_cls(
         body->size(), body->data(), release, body);
     if (response == nullptr) {
       release(body);
       return MHD_NO;
     }
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, answer.content_type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (is_packed) MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip");
+    mhd().add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, answer.content_type);
+    mhd().add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (is_packed) mhd().add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip");
     if (answer.status == MHD_HTTP_METHOD_NOT_ALLOWED)
-      MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    const MHD_Result result = MHD_queue_response(connection, answer.status, response);
-    MHD_destroy_response(response);
+      mhd().add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    const MHD_Result result = mhd().queue_response(connection, answer.status, response);
+    mhd().destroy_response(response);
     return result;
   }
 
@@ -152,9 +173,10 @@ class HttpServer::Daemon {
   }
 
   void cut_off(Clients::iterator client) {
-    shutdown(
-        MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        SHUT_RDWR);
+    shutdown(mhd()
+                 .get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                 ->connect_fd,
+             SHUT_RDWR);
     clients_.erase(client);
   }
 

@@ -40,15 +40,11 @@ std::vector<std::string> Grammar::command_names() const {
 const Command& Grammar::command(std::string_view name) const {
   const auto found = std::ranges::find(commands, name, &Command::name);
   if (found != commands.end()) return *found;
-  constexpr std::string_view see_help = "; see hookline --help";
-  if (!name.starts_with('-')) {
-    throw UsageError{"'{}' is not a command{}", name,
-                     did_you_mean(word_meant(name, command_names()), see_help)};
-  }
-  const auto meant =
-      word_meant(name, {std::string{help_query.name}, std::string{version_query.name}});
-  throw UsageError{"'{}' is not a command, and options follow the command{}", name,
-                   did_you_mean(meant, see_help)};
+  std::vector<std::string> words = command_names();
+  words.insert(words.end(), {std::string{help_query.name}, std::string{version_query.name}});
+  throw UsageError{"'{}' is not a command{}{}", name,
+                   name.starts_with('-') ? ", and options follow the command" : "",
+                   did_you_mean(word_meant(name, words), "; see hookline --help")};
 }
 
 }  // namespace hookline::usage

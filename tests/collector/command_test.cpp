@@ -33,7 +33,7 @@ void parse_line(CommandLine& line, const std::string& text) {
   parse_words(line.grammar.command(words.at(0)), {words.begin() + 1, words.end()});
 }
 
-std::string refusal_of(const std::string& arguments) {
+std::string complaint_about(const std::string& arguments) {
   CommandLine line;
   return error_of([&] { parse_line(line, "hookline " + arguments); });
 }
@@ -112,7 +112,7 @@ TEST(CommandLine, AMistakeIsNamedInTheUsersWords) {
            {"run java Main", "'java' is not an option of run, and the command must follow --"},
            {"report a b c", "'c' is one word too many for report"},
            {"completion fish", "'fish' is not one of bash, zsh"}}) {
-    EXPECT_THAT(refusal_of(arguments), HasSubstr(message));
+    EXPECT_THAT(complaint_about(arguments), HasSubstr(message));
   }
 }
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, need, start, stop_all, wait_until
+from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, http_library, need, start, stop_all, wait_until
 from serving import Namespace
 
 yaml = pytest.importorskip("yaml", reason="python3-yaml is not installed")
@@ -70,6 +70,7 @@ class Image:
 def collector_image(folder):
     image = Image(folder / "collector-image")
     image.add_program(HOOKLINE, "/usr/local/bin/hookline")
+    image.add_program(http_library())
     return image
 
 

@@ -48,6 +48,11 @@ def execute(*words, status=0, env=None, **options):
     return result
 
 
+def http_library():
+    """`serve` loads it by name, so ldd does not show it."""
+    return os.path.normpath(execute("gcc", "-print-file-name=libmicrohttpd.so.12").stdout.strip())
+
+
 def start(*words, **options):
     pipes = {stream: subprocess.PIPE for stream in ("stdin", "stdout", "stderr")}
     process = subprocess.Popen([str(word) for word in words], text=True, **{**pipes, **options})

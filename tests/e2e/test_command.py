@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HOOKLINE, ROOT, ask, execute, need, start, wait_until
+from harness import BUILD, HOOKLINE, ROOT, ask, execute, http_library, need, start, wait_until
 
 SHOP = BUILD / "bin/shop"
 COMMANDS = ["run", "attach", "serve", "top", "report", "list", "script", "doctor", "completion", "help"]
@@ -305,3 +305,10 @@ def test_a_stalled_terminal_does_not_hold_up_the_watch(target, tmp_path):
         terminal.process.send_signal(signal.SIGTERM)
         wait_until((tmp_path / "report.json").exists)
     assert json.loads((tmp_path / "report.json").read_text())["processes"][0]["pid"] == target.pid
+
+
+def test_only_serve_needs_the_http_library(target):
+    hidden = ["unshare", "-m", "sh", "-c", f'mount --bind /dev/null {http_library()} && exec "$@"', "-", HOOKLINE]
+    assert "placed 1000 orders" in execute(*hidden, "run", "--", SHOP).stdout
+    message = execute(*hidden, "serve", "--pid", target.pid, "--listen", "127.0.0.1:0", status=1).stderr
+    assert "cannot serve HTTP without libmicrohttpd" in message and "libmicrohttpd12" in message

@@ -37,7 +37,7 @@ def test_the_container_file_installs_every_library_and_what_otlp_needs():
             brought_in.add(package)
             pending += depends.get(package, [])
     assert "libbpf1" in linked and linked <= brought_in
-    assert {"libcurl4", "ca-certificates"} <= installed
+    assert {"libcurl4", "libmicrohttpd12", "ca-certificates"} <= installed
 
 
 @pytest.mark.parametrize("name", ["daemonset", "sidecar"])

@@ -8,7 +8,7 @@ import runpy
 import pytest
 
 from guest import Resident, Server
-from harness import BUILD, HOOKLINE, ROOT, Builder, need
+from harness import BUILD, HOOKLINE, ROOT, Builder, http_library, need
 from machine import PROGRAMS, Machine
 
 # The rule that a skip fails in CI.
@@ -46,7 +46,7 @@ def machine(request, build, tmp_path_factory):
     if not package.exists():
         pytest.skip(f"needs a kernel package unpacked in {package}; scripts/test-kernels does that on Debian 12")
     with Machine(request.param, package, build(str(PROGRAMS / "agent.c")), tmp_path_factory.mktemp("machine")) as booted:
-        booted.install(HOOKLINE)
+        booted.install(HOOKLINE, http_library())
         assert booted.shell("uname -r").startswith(f"{request.param}.")
         yield booted
 
