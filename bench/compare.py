@@ -26,6 +26,7 @@ from lua import lua
 from measure import BIN, HOOKLINE, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
 from probes import probes
 from python_bridge import python
+from stream import stream
 from targets import traced_by
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -251,7 +252,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

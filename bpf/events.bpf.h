@@ -3,6 +3,7 @@
 #pragma once
 
 #include "spans.bpf.h"
+#include "stream.bpf.h"
 
 enum verdict { WANTED, NOT_WANTED, UNREADABLE };
 
@@ -33,15 +34,16 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
                                      struct hl_row_key* row) {
   struct hl_span span = {};
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
-  if (site->action != HL_COUNT) key.thread = (__u32)bpf_get_current_pid_tgid();
+  if (site->action != HL_COUNT || has_fields(site)) key.thread = (__u32)bpf_get_current_pid_tgid();
 
   if (site->action == HL_END) {
     const __u64 now_ns = bpf_ktime_get_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
     if (outcome == END_UNPAIRED) count_stray_end(row);
-    if (outcome == END_PAIRED && span.row != HL_NO_ROW)
-      finish_span(registers, site, row, &key, &span, now_ns);
+    if (outcome != END_PAIRED || span.row == HL_NO_ROW) return;
+    if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
+    finish_span(registers, site, row, &key, &span, now_ns);
     return;
   }
 
@@ -49,5 +51,11 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (site->action == HL_BEGIN && !place_begin(registers, site, &key, &span)) return;
   if (verdict == WANTED) span.row = count_event(registers, site, row, &span.operands);
   if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
-  if (site->action == HL_BEGIN) store_begin(site, &key, &span);
+  if (has_fields(site) && span.row != HL_NO_ROW) make_draft(registers, site, &key);
+  if (site->action == HL_BEGIN) {
+    if (!store_begin(site, &key, &span)) drop_draft(site, &key);
+  } else if (is_streamed(site) && span.row != HL_NO_ROW) {
+    const __u64 now_ns = bpf_ktime_get_ns();
+    send_event(registers, site, &key, now_ns, now_ns);
+  }
 }

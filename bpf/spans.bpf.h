@@ -31,17 +31,19 @@ static __always_inline bool place_begin(registers_t* registers, const struct hl_
   return site->pairing == HL_BY_STACK;
 }
 
-static __always_inline void store_begin(const struct hl_site* site, const struct hl_span_key* key,
+/* Returns false if it is not kept. */
+static __always_inline bool store_begin(const struct hl_site* site, const struct hl_span_key* key,
                                         struct hl_span* span) {
   span->depth = 1;
   if (key->subject != untimed_subject &&
       (!is_call(site) || span->row == HL_NO_ROW ||
        enter_call(key, span, site->pairing == HL_BY_STACK && key->slot == 0))) {
     span->start_ns = bpf_ktime_get_ns();
-    if (bpf_map_update_elem(&spans, key, span, BPF_ANY) == 0) return;
+    if (bpf_map_update_elem(&spans, key, span, BPF_ANY) == 0) return true;
     spans_full = true;
   }
   COUNT_LOSS(key->subject, begins_dropped);
+  return false;
 }
 
 /* Walks down from the key's slot. Returns 1 with the key on a match, and -1 at the bottom. */

@@ -25,6 +25,12 @@ Nanoseconds thread_cpu_time() {
   return std::chrono::seconds{time.tv_sec} + Nanoseconds{time.tv_nsec};
 }
 
+std::uint64_t unix_nanoseconds(Clock::time_point time) {
+  const Nanoseconds age = Clock::now() - time;
+  return static_cast<std::uint64_t>(
+      (std::chrono::system_clock::now().time_since_epoch() - age).count());
+}
+
 Nanoseconds parse_duration(std::string_view text) {
   // A unit that begins another one comes after it.
   constexpr std::array<Unit, 8> units{{{"ns", 1e-9},

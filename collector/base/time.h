@@ -16,6 +16,9 @@ inline double seconds_of(Nanoseconds duration) {
 
 Nanoseconds thread_cpu_time();
 
+// By the wall clock, as it is set now.
+std::uint64_t unix_nanoseconds(Clock::time_point time);
+
 // "10s", "1.5m", "250ms", "1h30m". Throws UsageError.
 Nanoseconds parse_duration(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include "cli/fail_if.h"
 #include "cli/progress.h"
 #include "cli/report_files.h"
+#include "cli/stream_outputs.h"
 #include "cli/tracing.h"
 #include "follow/recorder.h"
 #include "report/table.h"
@@ -38,12 +39,13 @@ int attach_command(const AttachOptions& options) {
   check_event_names(settings.selection, settings.adapters, {});
   require_scope(settings.scope);
   ReportFiles files{options.trace.outputs};
+  Recorder recorder{settings, open_stream_outputs(options.trace, files, STDOUT_FILENO)};
   std::optional<OutputFile> table;
   if (!files.takes_standard_output()) table.emplace("-");
 
   Signals signals{SIGHUP, SIGINT, SIGTERM};
   raise_descriptor_limit();
-  Recorder recorder;
+
   Session session{settings, recorder.hooks()};
   session.enter_scope();
   if (!settings.scope.is_open()) require_events_exist(settings, session.offered_events());
@@ -55,11 +57,13 @@ int attach_command(const AttachOptions& options) {
       "watching {} process{} {}", count, count == 1 ? "" : "es",
       options.duration ? "for " + format_seconds(seconds_of(duration)) : "until Ctrl-C"));
 
+  recorder.start(session);
+
   // More may come into a cgroup, or run an executable, so a wait that was asked for is not cut
   // short.
   bool awaits_more = settings.scope.is_open();
   ProgressLine progress{duration, options.trace.stream};
-  while (Clock::now() < deadline && !signals.next()) {
+  while (Clock::now() < deadline && !signals.next() && !recorder.has_lost_its_reader()) {
     if (session.targets().empty() && !awaits_more) break;
     if (!session.targets().empty() && !options.duration) awaits_more = false;
     const Clock::time_point redraw = progress.update(session.targets().size());
@@ -73,6 +77,7 @@ int attach_command(const AttachOptions& options) {
   std::exception_ptr failure;
   try {
     files.write(snapshot);
+    recorder.check_stream();
   } catch (const Error&) {
     failure = std::current_exception();
   }

@@ -10,6 +10,7 @@
 #include "kernel/links.h"
 #include "lane/settings.h"
 #include "plan/selection.h"
+#include "stream/lines.h"
 
 namespace hookline {
 
@@ -25,13 +26,13 @@ struct ScopeOptions {
   std::optional<std::string> executable;
 };
 
-enum class FollowFormat { text, json };
-
 struct StreamOptions {
   std::optional<FollowFormat> follow;
   std::optional<std::string> follow_path;
   std::optional<std::string> trace_path;
   std::optional<std::string> slower_than;
+
+  [[nodiscard]] bool is_wanted() const { return follow || follow_path || trace_path; }
 };
 
 struct OutputOptions {

@@ -35,6 +35,11 @@ void ReportFiles::add(const char* flag, const std::optional<std::string>& path, 
   outputs_.push_back({flag, std::move(file), format});
 }
 
+OutputFile& ReportFiles::open(const char* flag, const std::string& path) {
+  add(flag, path, {});
+  return outputs_.back().file;
+}
+
 void ReportFiles::write(const Snapshot& snapshot) {
   write_each([&](const Output& output, const Sink& sink) { output.format.report(snapshot, sink); });
 }
@@ -49,6 +54,7 @@ void ReportFiles::write(const Comparison& comparison) {
 void ReportFiles::write_each(const std::function<void(const Output&, const Sink&)>& produce) {
   std::vector<std::string> failures;
   for (Output& output : outputs_) {
+    if (output.format.report == nullptr) continue;
     try {
       output.file.write_pieces([&](const Sink& sink) { produce(output, sink); });
     } catch (const Error& failure) {

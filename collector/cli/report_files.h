@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ class ReportFiles {
   explicit ReportFiles(const OutputOptions& options);
 
   [[nodiscard]] bool takes_standard_output() const { return takes_standard_output_; }
+
+  // One more, which the caller writes. It lasts as long as this does.
+  OutputFile& open(const char* flag, const std::string& path);
 
   // Tries each file, and then throws an Error for those that failed.
   void write(const Snapshot& snapshot);
@@ -39,7 +43,7 @@ class ReportFiles {
   void add(const char* flag, const std::optional<std::string>& path, Format format);
   void write_each(const std::function<void(const Output&, const Sink&)>& produce);
 
-  std::vector<Output> outputs_;
+  std::list<Output> outputs_;
 
   bool takes_standard_output_ = false;
 };

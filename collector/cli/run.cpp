@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/fail_if.h"
 #include "cli/report_files.h"
+#include "cli/stream_outputs.h"
 #include "cli/tracing.h"
 #include "follow/lane_session.h"
 #include "follow/recorder.h"
@@ -104,7 +105,7 @@ void take_lanes(LaneSocket& socket, Session& session) {
 
 int run_with_bpf(Job& job) {
   Environment& environment = job.environment;
-  Recorder recorder;
+  Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
   Session session{job.settings, recorder.hooks()};
   for (const Switch* setting : switches_asked_for(job.settings)) {
     environment.turn_on(*setting);
@@ -134,6 +135,7 @@ int run_with_bpf(Job& job) {
                         {job.executable_path(), job.options.command, environment.entries()});
   session.start();
   child.release();
+  recorder.start(session);
 
   std::optional<int> status;
   while (!status) {
@@ -148,6 +150,7 @@ int run_with_bpf(Job& job) {
   lanes.reset();
   job.report(recorder.finish(session));
   session.leave_dead_links();
+  recorder.check_stream();
   return *status;
 }
 
@@ -187,7 +190,7 @@ int run_by_lane_alone(Job& job, const std::string& why) {
 bool may_have_lanes(const Job& job) {
   const TraceOptions& trace = job.options.trace;
   const std::string name{base_name(job.executable_path())};
-  return !trace.backend && trace.lane.use != LaneUse::never &&
+  return !trace.backend && !trace.stream.is_wanted() && trace.lane.use != LaneUse::never &&
          std::ranges::none_of(job.settings.adapters, [&name](const Adapter& adapter) {
            return adapter.bridge.empty() && any_glob_matches(adapter.command.launchers, name);
          });

@@ -29,6 +29,28 @@ bool links_per_file(Strategy strategy, const Scope& scope, size_t adapters) {
          kernel_finds_inodes();
 }
 
+void plan_stream(SessionSettings& settings, const TraceOptions& options) {
+  // At the highest rate that a thread can trap, the larger one holds a third of a second.
+  constexpr std::uint32_t ring_for_events = 16 << 20;
+  constexpr std::uint32_t ring_for_timelines = 1 << 20;
+  const StreamOptions& stream = options.stream;
+  if (stream.slower_than && !stream.is_wanted())
+    throw UsageError{"--slower-than narrows --follow and --trace, and no count; add one of those"};
+  Selection& selection = settings.selection;
+  KernelSettings& kernel = settings.kernel;
+  kernel.streams_fields = selection.streams = stream.is_wanted();
+  if (stream.slower_than)
+    kernel.shortest_span_ns =
+        static_cast<std::uint64_t>(parse_duration(*stream.slower_than).count());
+  if (options.outputs.json_path) selection.timeline = TimelineUse::outside_the_lane;
+  if (options.outputs.html_path || (options.outputs.json_path && selection.streams))
+    selection.timeline = TimelineUse::always;
+  if (selection.timeline != TimelineUse::never) kernel.ring_bytes = ring_for_timelines;
+  if (selection.streams) kernel.ring_bytes = ring_for_events;
+  if (options.outputs.html_path && kernel.max_methods != 0)
+    kernel.call_paths = selection.call_paths = true;
+}
+
 }  // namespace
 
 Scope scope_for(const ScopeOptions& options) {
@@ -58,13 +80,15 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   std::vector<Adapter> adapters = load_adapters(options.adapter_paths);
   const bool per_file = links_per_file(options.strategy, scope, adapters.size());
   const bool has_methods = options.selection.wants({.runtime = "", .name = "method", .hot = true});
-  return {scope,
-          {options.backend, max_rows, scope.kind, per_file, has_methods ? max_rows : 0,
-           options.selection.call_paths},
-          std::move(adapters),
-          options.selection,
-          options.lane,
-          budget};
+  SessionSettings settings{scope,
+                           {options.backend, max_rows, scope.kind, per_file,
+                            has_methods ? max_rows : 0, options.selection.call_paths},
+                           std::move(adapters),
+                           options.selection,
+                           options.lane,
+                           budget};
+  plan_stream(settings, options);
+  return settings;
 }
 
 void raise_descriptor_limit() {

@@ -118,6 +118,7 @@ void LaneSession::report_on(int pid, Process& process) {
   for (const std::string& runtime : process.lanes.runtimes()) {
     ProcessReport report{pid, process.command, runtime, process.container.id,
                          seconds_of(Clock::now() - process.since)};
+    report.since_seconds = seconds_of(process.since - started_);
     std::vector<Notice> notices;
     process.lanes.add_to(
         report, notices,
@@ -134,6 +135,7 @@ void LaneSession::report_on(int pid, Process& process) {
 
 Snapshot LaneSession::finish(const std::string& why) {
   Snapshot snapshot{seconds_of(Clock::now() - started_), "none", {}, {}};
+  snapshot.started_unix_ms = unix_nanoseconds(started_) / 1'000'000;
   catch_up();
   for (auto& [pid, process] : processes_) {
     report_on(pid, process);

@@ -207,6 +207,7 @@ bool Target::link(const Fd& file, const InodeId& inode,
   LinkRequest request{file, inode, loaded, pid_, thread_, {}};
   for (const std::string& runtime : plan.runtimes) {
     const SubjectId id = subject_for(runtime).id;
+    introduce(subjects_.at(runtime), loaded.get());
     request.owners[runtime] = tracing_.settings.kernel.per_file
                                   ? number_of_runtime(tracing_.settings.adapters, runtime)
                                   : id;

@@ -9,11 +9,29 @@
 
 namespace hookline {
 
+Recorder::Recorder(const SessionSettings& settings, StreamOutputs outputs) {
+  if (settings.kernel.ring_bytes != 0) stream_.emplace(std::move(outputs));
+}
+
 SessionHooks Recorder::hooks() {
-  return {[this](Observation seen) {
+  SessionHooks hooks{[this](Observation seen) {
     for (Notice& notice : seen.notices) notices_.add(std::move(notice));
-    if (seen.order != 0) reports_[seen.order] = std::move(seen.report);
+    if (seen.order == 0) return;
+    reports_[seen.order] = std::move(seen.report);
+    if (seen.timeline_subject != 0) timelines_[seen.order] = seen.timeline_subject;
   }};
+  if (stream_) hooks.stream = &*stream_;
+  return hooks;
+}
+
+void Recorder::start(Session& session) {
+  started_unix_ns_ = unix_nanoseconds(session.started());
+  if (stream_)
+    stream_->start(session.programs().stream_descriptor(), session.started(), started_unix_ns_);
+}
+
+void Recorder::check_stream() const {
+  if (stream_) stream_->check();
 }
 
 void Recorder::note_unheld_loads(const volatile hl_board& board) {
@@ -29,6 +47,11 @@ void Recorder::note_unheld_loads(const volatile hl_board& board) {
 Snapshot Recorder::finish(Session& session) {
   const double seconds = seconds_of(Clock::now() - session.started());
   session.finish();
+  if (stream_) {
+    stream_->finish();
+    for (const auto& [order, subject] : timelines_)
+      reports_[order].timeline = stream_->take_timeline(subject);
+  }
   Programs& programs = session.programs();
   for (const auto& [pid, target] : session.targets()) {
     if (session.settings().scope.kind == HL_DESCENDANTS && programs.followed().contains(pid)) {
@@ -46,6 +69,7 @@ Snapshot Recorder::finish(Session& session) {
   }
 
   Snapshot snapshot{seconds, std::string{name_of(programs.backend())}, {}, {}};
+  snapshot.started_unix_ms = started_unix_ns_ / 1'000'000;
   snapshot.lost_by_nobody = {.ring_full = programs.counters().unowned_ring_full(),
                              .map_full = programs.counters().unowned_map_full()};
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));

@@ -10,6 +10,7 @@
 #include "follow/tally.h"
 #include "kernel/rights.h"
 #include "report/filter.h"
+#include "stream/stream.h"
 
 namespace hookline {
 namespace {
@@ -301,6 +302,7 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
                    subject.container.pod_uid,
                    std::move(subject.notices),
                    subject.start_ticks};
+  seen.report.since_seconds = seconds_of(since - started_);
   if (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime)) {
     seen.order = 0;
     if (governor_ && phase == Phase::ended) governor_->forget(subject);
@@ -315,6 +317,16 @@ Observation Session::observation_of(Subject subject, const RawCounts& counts, Ph
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
   reconcile_bridge(subject, watched, seen.notices);
   tally(seen.report, counts, watched, phase == Phase::ended);
+  if (hooks_.stream != nullptr && phase == Phase::ended) {
+    hl_gap last = counts.losses.gap;
+    last.subject = subject.id;
+    if (last.events != 0) hooks_.stream->add_gap(last);
+    if (std::ranges::any_of(watched, [](const auto& entry) { return entry.second->for_timeline; }))
+      seen.timeline_subject = subject.id;
+    // Nobody asked for this timeline, so its gaps are its own affair.
+    if (settings_.selection.timeline == TimelineUse::outside_the_lane)
+      seen.report.lost.ring_full = 0;
+  }
   subject.lanes->add_to(
       seen.report, seen.notices,
       {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },

@@ -14,6 +14,8 @@
 
 namespace hookline {
 
+class Stream;
+
 struct SessionSettings {
   Scope scope;
   KernelSettings kernel;
@@ -33,6 +35,8 @@ struct SessionHooks {
 
   // A process ended before what it had loaded could be looked at.
   std::function<void()> unseen = [] {};
+
+  Stream* stream = nullptr;  // if the kernel has a ring for one
 };
 
 }  // namespace hookline

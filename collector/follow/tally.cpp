@@ -19,15 +19,6 @@ std::string text_of(Piece::Kind kind, std::uint64_t value, const RawCounts& coun
   return found == counts.texts.end() ? "" : found->second;
 }
 
-std::string polish(std::string text, const LabelRule& label) {
-  for (const auto& [from, to] : label.replace) {
-    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-      text.replace(at, from.size(), to);
-  }
-  const auto name = label.names.find(text);
-  return valid_utf8(name == label.names.end() ? text : name->second);
-}
-
 Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
            const RawCounts& counts) {
   const hl_row& totals = raw.totals;
@@ -139,7 +130,8 @@ void tally(ProcessReport& report, const RawCounts& counts,
     place_paths(report.calls, *counts.paths, unplaced);
     place_the_rest(report.calls, unplaced);
   }
-  report.lost = {.map_full = counts.losses.map_full,
+  report.lost = {.ring_full = counts.losses.ring_full,
+                 .map_full = counts.losses.map_full,
                  .unreadable_string = counts.losses.unreadable,
                  .unpaired = count_unpaired(counts, std::move(unended))};
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "stream/stream.h"
+
 namespace hookline {
 namespace {
 
@@ -147,7 +149,27 @@ void Target::on_lane_made() {
 bool Target::on_first_hit(unsigned runtime, SubjectId id) {
   Subject& subject = subject_for(runtime_numbered(tracing_.settings.adapters, runtime));
   if (subject.id == 0) subject.id = id;
+  introduce(subject);
   return subject.id == id;
+}
+
+// Before its link is made, so that the stream knows an event before it comes.
+void Target::introduce(const Subject& subject, const LoadedPlan* next) const {
+  Stream* const stream = tracing_.hooks.stream;
+  if (stream == nullptr) return;
+  Origin origin{pid_, subject.command, subject.runtime};
+  const auto add_events = [&](const LoadedPlan& loaded) {
+    for (const EventTicket& event : loaded.events) {
+      const EventRule& rule = *event->key;
+      if (rule.runtime != subject.runtime) continue;
+      if (&loaded == next && rule.streamed)
+        stream->describe(static_cast<EventId>(event->first), rule);
+      if (!rule.from_hook) origin.own_events.insert(rule.name);
+    }
+  };
+  for (const auto& [inode, link] : links_) add_events(link->plan());
+  if (next != nullptr) add_events(*next);
+  if (subject.id != 0) stream->introduce(subject.id, std::move(origin));
 }
 
 void Target::on_fresh_start() {

@@ -102,6 +102,7 @@ class Target {
   void release_unmapped_files();
   void drop_own_links();
   void identify();
+  void introduce(const Subject& subject, const LoadedPlan* next = nullptr) const;
   Subject& subject_for(const std::string& runtime);
   [[nodiscard]] Subject new_subject(const std::string& runtime) const;
   void note_plan(const LoadedPlan& loaded);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "stream/stream.h"
 
 namespace hookline {
 namespace {
@@ -183,6 +184,7 @@ bool Governor::end_rest(Rest& rest, Link& link) {
   const Nanoseconds work = thread_cpu_time() - work_before;
   const Clock::time_point now = Clock::now();
   note_gaps(rest, link, now);
+  for (const Subject* subject : subjects_on(link, event)) tell_stream(rest, *subject, now);
   for (const int pid : rest.payers) {
     auto& [account, bill, run_queue] = payer(pid, now);
     bill.end_spell();
@@ -241,6 +243,14 @@ void Governor::note_gap(const Rest& rest, const Subject& subject, Clock::time_po
       std::min(until, subject.until.value_or(until)));
 }
 
+void Governor::tell_stream(const Rest& rest, const Subject& subject,
+                           Clock::time_point until) const {
+  if (tracing_.hooks.stream == nullptr || !rest.event->key->streamed || subject.id == 0) return;
+  tracing_.hooks.stream->add_rest(subject.id, rest.event->key->name,
+                                  std::max(rest.since, subject.since),
+                                  std::min(until, subject.until.value_or(until)));
+}
+
 void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text) {
   for (const Subject* subject : subjects_on(link, event))
     marks_[subject->order].failures.add({subject->pid, "attach_failed", text});
@@ -264,9 +274,11 @@ void Governor::on_end(const Target& target, Clock::time_point time) {
   settle(target, time);
   for (Rest& rest : rests_) {
     rest.payers.erase(target.pid());
-    const std::shared_ptr<Link> link = rest.closing ? rest.link.lock() : nullptr;
-    if (const Subject* subject = link ? subject_on(target, *link, *rest.event->key) : nullptr)
-      drop_cut_spans(rest, *subject);
+    const std::shared_ptr<Link> link = rest.link.lock();
+    const Subject* subject = link ? subject_on(target, *link, *rest.event->key) : nullptr;
+    if (subject == nullptr) continue;
+    if (rest.closing) drop_cut_spans(rest, *subject);
+    tell_stream(rest, *subject, time);
   }
   const auto last = payers_.extract(target.pid());
   if (!last.empty() && target.parent() != 0)

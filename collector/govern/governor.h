@@ -83,6 +83,7 @@ class Governor {
   void keep_house(Clock::time_point now);
   void note_gaps(const Rest& rest, const Link& link, Clock::time_point until);
   void note_gap(const Rest& rest, const Subject& subject, Clock::time_point until);
+  void tell_stream(const Rest& rest, const Subject& subject, Clock::time_point until) const;
   void note_failure(const Link& link, const EventRule& event, const std::string& text);
   void drop_cut_spans(const Rest& rest, const Subject& subject);
   [[nodiscard]] std::vector<const Subject*> subjects_on(const Link& link,

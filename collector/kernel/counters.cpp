@@ -47,6 +47,12 @@ void drop_call_clocks(const collector_bpf& programs, Predicate is_dropped) {
       });
 }
 
+bool erase_span(const collector_bpf& programs, const hl_span_key& key) {
+  if (programs.rodata->streams_fields != 0)
+    bpf_map_delete_elem(bpf_map__fd(programs.maps.drafts), &key);
+  return bpf_map_delete_elem(bpf_map__fd(programs.maps.spans), &key) == 0;
+}
+
 std::uint64_t top_of_fixed_bucket(unsigned octave, unsigned sub_bucket) {
   constexpr std::array<std::uint64_t, HL_FIXED_BOUNDS + 1> tops{HL_FIXED_BOUNDS_NS, UINT64_MAX};
   return tops.at(octave * HL_SUB_BUCKETS + sub_bucket);
@@ -102,6 +108,10 @@ class Harvest {
     if (retires_) {
       walk<hl_span_key, hl_span>(programs_.maps.spans,
                                  [](RawCounts&, const hl_span_key&, const hl_span&) {});
+      if (programs_.rodata->streams_fields != 0) {
+        walk<hl_span_key, hl_record>(programs_.maps.drafts,
+                                     [](RawCounts&, const hl_span_key&, const hl_record&) {});
+      }
       drop_call_clocks(programs_, [this](const hl_span_key& key, const hl_call_clock&) {
         return is_retired(key.subject);
       });
@@ -197,8 +207,7 @@ std::uint64_t Counters::unowned_map_full() const {
 }
 
 void Counters::drop_span(const hl_span_key& key) {
-  if (bpf_map_delete_elem(bpf_map__fd(programs_.maps.spans), &key) == 0)
-    ++dropped_spans_[key.subject];
+  if (erase_span(programs_, key)) ++dropped_spans_[key.subject];
 }
 
 void Counters::drop_open_spans(SubjectId subject) {
@@ -216,7 +225,7 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
   std::uint64_t& cut = cut_spans_[subject][event];
   for_each_entry<hl_span_key, hl_span>(spans, [&](const hl_span_key& key, const hl_span& span) {
     if (key.subject != subject || key.event != event) return;
-    bpf_map_delete_elem(bpf_map__fd(spans), &key);
+    erase_span(programs_, key);
     if (span.start_ns != 0 && span.row != HL_NO_ROW) ++cut;
   });
   drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {

@@ -54,6 +54,11 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   bpf_map__set_max_entries(object.maps.rows, rows);
   bpf_map__set_max_entries(object.maps.texts, rows);
   bpf_map__set_max_entries(object.maps.histograms, settings.for_metrics ? rows : 2 * rows);
+  object.rodata->ring_bytes = settings.ring_bytes;
+  object.rodata->streams_fields = settings.streams_fields;
+  object.rodata->shortest_span_ns = settings.shortest_span_ns;
+  if (settings.ring_bytes != 0) bpf_map__set_max_entries(object.maps.records, settings.ring_bytes);
+  if (settings.streams_fields) bpf_map__set_max_entries(object.maps.drafts, HL_MAX_OPEN_SPANS);
   const bool has_bystanders = settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP;
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);
 }

@@ -48,6 +48,8 @@ void Programs::attach_tracepoint(const char* name, const bpf_program* program) {
     throw Error{"cannot attach to tracepoint {}: {} (see hookline doctor)", name, reason(errno)};
 }
 
+int Programs::stream_descriptor() const { return bpf_map__fd(skeleton_->maps.records); }
+
 int Programs::board_descriptor() const { return bpf_map__fd(skeleton_->maps.board); }
 
 void Programs::watch_signals_to(int pid) {

@@ -58,6 +58,8 @@ class Programs {
   // Returns the map on which the readings come.
   int start_metering();
 
+  [[nodiscard]] int stream_descriptor() const;
+
   // For a process under `run` to map.
   [[nodiscard]] int board_descriptor() const;
   [[nodiscard]] const volatile hl_board& board() const { return *board_; }

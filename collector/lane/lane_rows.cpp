@@ -263,8 +263,8 @@ const EventRule* watched_rule_for(const HookSchema& hook,
   };
   const EventRule* fullest = nullptr;
   for (const auto& [id, event] : watched) {
-    if (event->from_hook && event->probes == whole.probes && has_all(whole.labels, event->labels) &&
-        has_all(whole.sums, event->sums) &&
+    if (event->from_hook && !event->streamed && event->probes == whole.probes &&
+        has_all(whole.labels, event->labels) && has_all(whole.sums, event->sums) &&
         (fullest == nullptr || event->value_count() > fullest->value_count()))
       fullest = event;
   }

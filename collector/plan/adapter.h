@@ -81,7 +81,10 @@ struct EventRule {
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
   bool from_hook = false;
-  bool bridged = false;  // it is a hook of the runtime's bridge
+  bool bridged = false;   // it is a hook of the runtime's bridge
+  bool streamed = false;  // so it cannot take the lane
+  bool for_timeline = false;
+  std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
 
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
 

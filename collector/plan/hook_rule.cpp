@@ -53,10 +53,9 @@ EventRule rule_for(const HookSchema& hook) {
     next_argument.at(field.part()) += static_cast<size_t>(HOOKLINE_TYPE_WORDS(field.type));
 
     const Piece::Kind kind = piece_kind(field.type);
-    if (is_label(field.type, field.flags)) {
-      event.labels.push_back(
-          {label_name(event, field), {{kind, {}, argument, argument + 1}}, at_end});
-    }
+    event.fields.push_back(
+        {label_name(event, field), {{kind, {}, argument, argument + 1}}, at_end});
+    if (is_label(field.type, field.flags)) event.labels.push_back(event.fields.back());
     if (field.type == HOOKLINE_TYPE_AMOUNT) event.sums.push_back({field.name, argument, at_end});
   }
   if (event.value_count() > HL_MAX_VALUES) {
@@ -73,8 +72,11 @@ EventRule rule_for(const HookSchema& hook, const Adapter& bridged) {
   // A standard hook has sums that the runtime may not know, and a zero there would be false.
   for (const EventRule& own : bridged.events) {
     if (own.name != event.name) continue;
-    std::erase_if(event.sums, [&own](const SumRule& sum) {
-      return std::ranges::count(own.sums, sum.name, &SumRule::name) == 0;
+    std::erase_if(event.sums, [&](const SumRule& sum) {
+      if (std::ranges::count(own.sums, sum.name, &SumRule::name) != 0) return false;
+      std::erase_if(event.fields,
+                    [&sum](const LabelRule& field) { return field.name == sum.name; });
+      return true;
     });
   }
   return event;

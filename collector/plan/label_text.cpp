@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "base/text.h"
+
 namespace hookline {
 
 std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value) {
@@ -17,6 +19,15 @@ std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value) {
     case float64: return fmt::format("{}", std::bit_cast<double>(value));
     default: return std::nullopt;
   }
+}
+
+std::string polish(std::string text, const LabelRule& label) {
+  for (const auto& [from, to] : label.replace) {
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+      text.replace(at, from.size(), to);
+  }
+  const auto name = label.names.find(text);
+  return valid_utf8(name == label.names.end() ? text : name->second);
 }
 
 }  // namespace hookline

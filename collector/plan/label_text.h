@@ -1,4 +1,4 @@
-// How a number is written in a label.
+// How a label's text is written.
 #pragma once
 
 #include <cstdint>
@@ -11,5 +11,8 @@ namespace hookline {
 
 // Nothing for a piece that is text.
 std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value);
+
+// Applies the rule's replacements and names, and makes the text valid UTF-8.
+std::string polish(std::string text, const LabelRule& label);
 
 }  // namespace hookline

@@ -16,7 +16,8 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
   if (settings.use == LaneUse::never || file.machine != this_machine) return;
   for (PlannedSite& site : plan.sites) {
     // An adapter may name a hook's probe too, and the lane knows nothing of its rule.
-    if (!plan.events[site.event].from_hook || !file.twinned.contains(site.offset)) continue;
+    const EventRule& event = plan.events[site.event];
+    if (!event.from_hook || event.streamed || !file.twinned.contains(site.offset)) continue;
     site.offset += HOOKLINE_TWIN_DISTANCE;
     site.semaphore_offset += offsetof(hookline_gate, lane);
   }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "plan/calls.h"
 #include "plan/hook_rule.h"
+#include "plan/streaming.h"
 
 namespace hookline {
 namespace {
@@ -43,7 +44,6 @@ void add_piece(PlannedSite& planned, const ProbeSite& site, const Piece& piece, 
     planned.arguments.push_back(
         locate(site, piece.argument, piece.kind == Piece::Kind::text ? HL_TEXT : HL_NUMBER, slot));
   }
-  ++planned.description.operand_count;
 }
 
 void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& event,
@@ -52,7 +52,10 @@ void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& 
   for (const LabelRule& label : event.labels) {
     for (const Piece& piece : label.pieces) {
       if (piece.kind == Piece::Kind::literal) continue;
-      if (label.at_end == at_end || event.end_repeats_labels) add_piece(planned, site, piece, slot);
+      if (label.at_end == at_end || event.end_repeats_labels) {
+        add_piece(planned, site, piece, slot);
+        ++planned.description.operand_count;
+      }
       if (label.at_end) planned.description.flags |= HL_END_ADDS_LABELS;
       ++slot;
     }
@@ -64,6 +67,28 @@ void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& 
     }
     if (sum.at_end) planned.description.flags |= HL_END_HAS_AMOUNTS;
     ++slot;
+  }
+}
+
+void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& event, bool at_end) {
+  hl_site& description = planned.description;
+  description.flags |= HL_STREAMED;
+  if (event.for_timeline) description.flags |= HL_AT_ANY_LENGTH;
+  if (!event.fields.empty()) description.flags |= HL_HAS_FIELDS;
+  description.first_field = static_cast<__u8>(planned.arguments.size());
+  for (const LabelRule& field : event.fields) {
+    for (const Piece& piece : field.pieces) {
+      if (field.at_end != at_end || piece.kind == Piece::Kind::literal) continue;
+      const size_t before = planned.arguments.size();
+      try {
+        add_piece(planned, site, piece, 0);
+      } catch (const Error&) {
+        // The count does not need this one, so the site stays. No argument is that large.
+        planned.arguments.resize(before);
+        planned.arguments.emplace_back().size = 15;
+      }
+      ++description.field_count;
+    }
   }
 }
 
@@ -85,6 +110,7 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
     planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
   }
   add_operands(planned, site, event, action == HL_END);
+  if (event.streamed) add_fields(planned, site, event, action == HL_END);
   return planned;
 }
 
@@ -184,11 +210,16 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     // What a stock runtime lacks is news only to someone who asked for it.
     const bool lacking = event.probes.empty();
     if (lacking ? !selection.names(event.name) : !selection.wants(event)) continue;
+    choose_streaming(event, selection);
     selection.drop_unwanted_labels(event);
     planner.add(event);
   }
-  std::stable_partition(plan.sites.begin(), plan.sites.end(),
-                        [](const PlannedSite& site) { return site.description.action == HL_END; });
+  const auto ends = std::stable_partition(
+      plan.sites.begin(), plan.sites.end(),
+      [](const PlannedSite& site) { return site.description.action == HL_END; });
+  // Events on the same two probes then end in the reverse order of their begins, and so nest.
+  std::stable_sort(plan.sites.begin(), ends,
+                   [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });
   if (plan.has_shared_pages) {
     planner.notify(
         "shared_page",

@@ -9,12 +9,16 @@
 
 namespace hookline {
 
+enum class TimelineUse { never, outside_the_lane, always };
+
 struct Selection {
   std::vector<std::string> patterns;  // none means every event that is not hot
   bool methods = false;
   bool classes = false;
   std::vector<std::string> filters{};  // globs for the methods to report; none means all
   bool call_paths = false;
+  bool streams = false;  // every event, with its fields
+  TimelineUse timeline = TimelineUse::never;
 
   [[nodiscard]] bool wants(const EventRule& event) const;
 

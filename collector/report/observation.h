@@ -27,6 +27,8 @@ struct Observation {
 
   // When the process began, or 0. It tells one that has come back into a cgroup from a new one.
   std::uint64_t start_ticks = 0;
+
+  std::uint32_t timeline_subject = 0;  // under which the stream has its timeline, if it has one
 };
 
 }  // namespace hookline

@@ -128,6 +128,29 @@ void OutputFile::write_pieces(const std::function<void(const Sink&)>& produce) {
   }
 }
 
+bool OutputFile::append(std::string_view bytes, std::string_view ending) {
+  const int file = file_.get();
+  if (!folder_) {
+    if (write_all(file, bytes)) return true;
+    if (errno != EPIPE) fail();
+    return false;
+  }
+  const std::string whole = std::string{bytes}.append(ending);
+  if (!appended_) {
+    write(whole);
+  } else if (lseek(file, *appended_, SEEK_SET) < 0 || !write_all(file, whole)) {
+    const int cause = errno;
+    if (ftruncate(file, *appended_ + std::ssize(ending_)) == 0 &&
+        lseek(file, *appended_, SEEK_SET) >= 0)
+      write_all(file, ending_);
+    errno = cause;
+    fail();
+  }
+  appended_ = appended_.value_or(0) + std::ssize(bytes);
+  ending_ = ending;
+  return true;
+}
+
 void OutputFile::fail() const {
   const char* advice = errno == ENOENT   ? "create its folder first"
                        : errno == ENOSPC ? "free some space"

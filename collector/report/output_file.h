@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,11 @@ class OutputFile {
   void write(std::string_view bytes);
   void write_pieces(const std::function<void(const Sink&)>& produce);
 
+  // For a file that is read while it grows: the first call makes it appear. Where it can be
+  // rewritten, `ending` follows the bytes until more come, and stays if they cannot be written.
+  // Returns false if it is a pipe that nobody reads any more.
+  bool append(std::string_view bytes, std::string_view ending);
+
   // Whether one would replace the other, or run into it.
   [[nodiscard]] bool clashes_with(const OutputFile& other) const;
 
@@ -41,6 +47,8 @@ class OutputFile {
   Fd file_;
   Fd folder_;  // open unless the file is written in place
   std::string name_;
+  std::optional<off_t> appended_;
+  std::string ending_;
   mode_t mode_ = 0;
   uid_t user_ = static_cast<uid_t>(-1);
   gid_t group_ = static_cast<gid_t>(-1);

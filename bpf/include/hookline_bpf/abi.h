@@ -81,10 +81,14 @@ enum hl_site_flag {
   HL_END_REPEATS_LABELS = 1, /* so it can pick its begin from among abandoned ones */
   HL_END_ADDS_LABELS = 2,    /* so the span moves to another row when it ends */
   HL_END_HAS_AMOUNTS = 4,
-  HL_IS_CALL = 8 /* a method's span, which has a self time and a path */
+  HL_IS_CALL = 8, /* a method's span, which has a self time and a path */
+  HL_STREAMED = 16,
+  HL_HAS_FIELDS = 32,   /* its event has, at the begin or at the end */
+  HL_AT_ANY_LENGTH = 64 /* a timeline needs the short spans too */
 };
 
-/* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands. */
+/* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
+ * fields that are streamed. */
 struct hl_site {
   __s64 test_value;
   __u32 first_argument;
@@ -94,7 +98,9 @@ struct hl_site {
   __u8 test;
   __u8 flags;
   __u8 operand_count;
-  __u8 unused[5];
+  __u8 first_field; /* from first_argument */
+  __u8 field_count;
+  __u8 unused[3];
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -192,6 +198,35 @@ struct hl_span {
   };
 };
 
+/* A record of the stream is one of these, or the used part of an hl_record, which is longer. */
+struct hl_gap {
+  __u64 from_ns;
+  __u64 until_ns;
+  __u64 events;
+  __u64 subject;
+};
+
+struct hl_record_head {
+  __u64 start_ns;
+  __u64 end_ns;
+  __u32 subject;
+  __u32 thread;
+  char thread_name[16];
+  __u16 event;
+  __u16 field_bytes;
+  __u32 unused;
+};
+
+/* Strings stop at HL_FIELD_TEXT_BYTES, which leaves room for any numbers after them. */
+enum { HL_FIELD_BYTES = 896, HL_FIELD_TEXT_BYTES = 632 };
+enum { HL_FIELD_LENGTH = 0x1ff, HL_FIELD_CUT = 0x4000, HL_FIELD_UNREADABLE = 0x8000 };
+
+/* Each value is a 16-bit tag, and then as many bytes as the tag says. The begin's come first. */
+struct hl_record {
+  struct hl_record_head head;
+  char fields[HL_FIELD_BYTES];
+};
+
 struct hl_losses {
   __u64 map_full;
   __u64 unreadable;
@@ -199,6 +234,8 @@ struct hl_losses {
   __u64 begins_dropped; /* counted, but not kept for their ends */
   __u64 rows_made;      /* for the cap */
   __u64 call_rows_made; /* its share of the cap on all processes' */
+  __u64 ring_full;      /* counted, but not streamed */
+  struct hl_gap gap;    /* the latest of those, until a record tells of them */
 };
 
 /* Where the running kernel keeps what the process tracepoints read, in bytes. */
@@ -295,6 +332,8 @@ struct hl_exec {
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_site) == 24, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_gap) < sizeof(struct hl_record_head), "the size tells them apart");
+HL_ASSERT(HL_FIELD_TEXT_BYTES + 2 * HL_MAX_VALUES * 10 + 2 <= HL_FIELD_BYTES, "every number fits");
 HL_ASSERT(sizeof(struct hl_row_key) == 16, "a key must have no hidden padding");
 HL_ASSERT(sizeof(struct hl_text_key) == 16, "a key must have no hidden padding");
 HL_ASSERT(sizeof(struct hl_span_key) == 24, "a key must have no hidden padding");
