@@ -10,6 +10,7 @@ option(HOOKLINE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HOOKLINE_BUILD_TESTS "Build the tests" OFF)
 option(HOOKLINE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(HOOKLINE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(HOOKLINE_UNITY_BUILD "Compile each folder as one unit, which is faster from scratch" ON)
 option(HOOKLINE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -28,6 +29,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_C_STANDARD 11)
 
 include(GNUInstallDirs)
+include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)
 
 add_subdirectory(probes)

@@ -34,6 +34,7 @@ list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
 
 add_library(hookline_collector STATIC ${sources})
 hookline_warnings(hookline_collector)
+hookline_compile_by_folder(hookline_collector)
 set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS HOOKLINE_VERSION="${PROJECT_VERSION}")
 hookline_embed(hookline_collector embedded_completion ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.bash
                ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.zsh)

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
 add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
+hookline_compile_by_folder(hookline_runtime_objects)
 target_include_directories(hookline_runtime_objects PRIVATE include)
 target_link_libraries(hookline_runtime_objects PRIVATE hookline::probes)
 set_target_properties(hookline_runtime_objects PROPERTIES

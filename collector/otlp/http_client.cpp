@@ -21,27 +21,6 @@ void keep_openssl_at_exit(const Library& libcurl) {
   }
 }
 
-struct Functions {
-  Library library{{"push OTLP", "libcurl", "libcurl4", "7.66"},
-                  {"libcurl.so.4", "libcurl-gnutls.so.4"}};
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, global_init);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_init);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_setopt);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_getinfo);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_strerror);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_cleanup);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_init);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_add_handle);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_perform);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_poll);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_info_read);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_remove_handle);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_strerror);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_cleanup);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_append);
-  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_free_all);
-};
-
 size_t receive(char* bytes, size_t /*one*/, size_t size, void* destination) {
   auto& body = *static_cast<std::string*>(destination);
   if (body.size() + size > HttpClient::answer_limit) return 0;
@@ -67,7 +46,28 @@ OtlpAnswer failure(Fault fault, std::string account = {}) {
 
 }  // namespace
 
-struct HttpClient::Curl : Functions {
+struct CurlFunctions {
+  Library library{{"push OTLP", "libcurl", "libcurl4", "7.66"},
+                  {"libcurl.so.4", "libcurl-gnutls.so.4"}};
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, global_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_setopt);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_getinfo);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_strerror);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, easy_cleanup);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_init);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_add_handle);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_perform);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_poll);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_info_read);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_remove_handle);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_strerror);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, multi_cleanup);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_append);
+  HOOKLINE_LIBRARY_FUNCTION(library, curl_, slist_free_all);
+};
+
+struct HttpClient::Curl : CurlFunctions {
   CURL* easy = nullptr;
   CURLM* multi = nullptr;
   curl_slist* headers = nullptr;

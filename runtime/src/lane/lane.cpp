@@ -38,10 +38,10 @@ bool is_offered_lane() {
 // A process that is refused may go on for ever, so it asks ever more rarely.
 void ask_for_lane() {
   constexpr uint64_t first = 256;
-  constexpr uint64_t longest_gap = 65'536;
+  constexpr uint64_t rarest_request = 65'536;
   const uint64_t refused = ++events_refused;
-  const bool is_due = refused < longest_gap ? refused >= first && std::has_single_bit(refused)
-                                            : refused % longest_gap == 0;
+  const bool is_due = refused < rarest_request ? refused >= first && std::has_single_bit(refused)
+                                               : refused % rarest_request == 0;
   if (!is_due || has_failed_to_open() || is_raised(offer) || is_asking.exchange(true)) return;
   if (is_offered_lane() && open_file() >= 0) {
     events_refused = 0;  // for a child
