@@ -35,7 +35,8 @@ TEST(TimelineBuilder, EqualsABruteForceModelHoweverOftenItsSlicesWiden) {
   std::vector<std::uint64_t> loads;
   std::uint64_t now_ns = 0;
   while (pauses.size() < 3 * Timeline::max_pauses) {
-    const std::uint64_t duration_ns = random() % (std::uint64_t{1} << random() % 33) * 4096 + pauses.size();
+    const std::uint64_t duration_ns =
+        random() % (std::uint64_t{1} << random() % 33) * 4096 + pauses.size();
     builder.add_pause(pauses.emplace_back(Pause{now_ns, duration_ns}));
     now_ns += duration_ns + 1;
     builder.add_class_load(loads.emplace_back(random() % now_ns));
@@ -65,7 +66,8 @@ TEST(TimelineBuilder, EqualsABruteForceModelHoweverOftenItsSlicesWiden) {
 
 TEST(TimelineBuilder, PastTheLimitTheNearestGapsMergeAndNoLostEventIsForgotten) {
   TimelineBuilder builder;
-  for (std::uint64_t gap = 0; gap < Timeline::max_gaps; ++gap) builder.add_gap({100 * gap, 100 * gap + 10, 1});
+  for (std::uint64_t gap = 0; gap < Timeline::max_gaps; ++gap)
+    builder.add_gap({100 * gap, 100 * gap + 10, 1});
   builder.add_gap({515, 520, 5});
   const std::vector<StreamGap> gaps = std::move(builder).finish(0).gaps;
   ASSERT_EQ(gaps.size(), Timeline::max_gaps);

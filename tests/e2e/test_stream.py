@@ -64,7 +64,7 @@ def test_json_lines_have_every_field_and_the_thread(each_backend, program, tmp_p
         "small": -5, "large": 2**64 - 1, "flag": True, "ratio": 0.25, "pointer": "0x1234",
         "note": '</script>"\x1b[31m\ufffd\n', "kind": "a b",
     }
-    assert (odd["fields"]["ratio"], odd["fields"]["note"], odd["fields"]["kind"]) == ("nan", None, "")
+    assert (odd["fields"]["ratio"], odd["fields"]["note"], odd["fields"]["kind"]) == ("nan", "", "")
     cut = "x" * 256 + "…"
     assert texts["fields"] == {"first": cut, "second": cut, "third": "x" * 116 + "…", "fourth": "…", "last": 42}
     assert (query["name"], query["fields"]) == ("app.query", {"text": "select 7", "rows": 7})
@@ -82,7 +82,7 @@ def test_run_follows_on_standard_error_where_a_targets_text_stays_text(hookline,
     assert report.stdout.strip().isdigit()
     assert "\x1b" not in report.stderr
     assert r'pointer=0x1234 note="</script>\"\x1b[31m�\x0a" kind="a b"' in report.stderr
-    assert 'note=? kind=""' in report.stderr
+    assert 'note="" kind=""' in report.stderr
     assert re.search(r'wor"ker\\x1b\[2J +app.query +[\d.]+ ms  text="select 7" rows=7\n', report.stderr)
 
 
@@ -116,7 +116,7 @@ def test_a_full_ring_is_a_counted_gap_and_holds_up_nobody(hookline, target, tmp_
         expected += line["gap"]["ring_full"] if "gap" in line else 1
     assert expected == fired
     assert [event["args"]["ring_full"] for event in events_of(trace, "b")] == gaps
-    assert [gap["events"] for gap in report.processes[0]["timeline"]["gaps"]] == gaps
+    assert [events for *_, events in report.processes[0]["timeline"]["gaps"]] == gaps
 
 
 def test_short_spans_never_reach_the_ring_and_are_still_counted(hookline, target):

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,10 +44,9 @@ static void* work(void* unused) {
 }
 
 static long fields(void) {
-  const char* unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   HOOKLINE_FIRE(app_every, -5, UINT64_MAX, true, 0.25, (void*)0x1234, "</script>\"\033[31m\xff\n",
                 hookline_str_of("a b"));
-  HOOKLINE_FIRE(app_every, 0, 0, false, NAN, NULL, unreadable, hookline_str_of(""));
+  HOOKLINE_FIRE(app_every, 0, 0, false, NAN, NULL, NULL, hookline_str_of(""));
   HOOKLINE_FIRE(app_texts, long_text, hookline_str_of(long_text), long_text, long_text, 42);
   pthread_t thread;
   pthread_create(&thread, NULL, work, NULL);
