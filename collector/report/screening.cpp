@@ -55,32 +55,48 @@ void ReportScreening::check_size(size_t bytes) {
 void ReportScreening::take(std::string_view piece) {
   if (bytes_ == 0) check_kind_of_file(piece);
   check_size(bytes_ += piece.size());
-  for (const char byte : piece) {
-    if (is_in_text_) {
-      is_in_text_ = is_escaped_ || byte != '"';
-      is_escaped_ = !is_escaped_ && byte == '\\';
-      if (is_in_text_ && ++text_bytes_ > max_text_bytes) {
-        throw Error{"it has a text of more than {} KiB, which no report has; it may be damaged",
-                    max_text_bytes >> 10U};
-      }
-    } else if (byte == '"') {
-      is_in_text_ = true;
-      text_bytes_ = 0;
-    } else if (byte == ',') {
-      if (++values_ > max_values) refuse_as_too_large(with_commas(max_values) + " values");
-    } else if (byte == '{' || byte == '[') {
+  while (!piece.empty())
+    piece.remove_prefix(is_in_text_ ? take_text(piece) : take_structure(piece));
+}
+
+size_t ReportScreening::take_text(std::string_view piece) {
+  size_t at = is_escaped_ ? 1 : 0;
+  while (at < piece.size() && piece[at] != '"') {
+    if (piece[at++] == '\\') ++at;
+  }
+  is_escaped_ = at > piece.size();
+  is_in_text_ = at >= piece.size();
+  text_bytes_ += std::min(at, piece.size());
+  if (text_bytes_ > max_text_bytes) {
+    throw Error{"it has a text of more than {} KiB, which no report has; it may be damaged",
+                max_text_bytes >> 10U};
+  }
+  return std::min(at + 1, piece.size());
+}
+
+size_t ReportScreening::take_structure(std::string_view piece) {
+  size_t at = 0;
+  size_t commas = 0;
+  for (; at < piece.size() && piece[at] != '"'; ++at) {
+    const char byte = piece[at];
+    commas += byte == ',' ? 1 : 0;
+    if (byte == '{' || byte == '[') {
+      objects_ += byte == '{' ? 1 : 0;
       if (++nesting_ > max_nesting) {
         throw Error{
-            "it is nested more than {} deep, which no report is; give the file that --json "
-            "wrote",
+            "it is nested more than {} deep, which no report is; give the file that --json wrote",
             max_nesting};
       }
-      if (byte == '{' && ++objects_ > max_objects)
-        refuse_as_too_large(with_commas(max_objects) + " objects");
     } else if ((byte == '}' || byte == ']') && nesting_ != 0) {
       --nesting_;
     }
   }
+  values_ += commas;
+  if (values_ > max_values) refuse_as_too_large(with_commas(max_values) + " values");
+  if (objects_ > max_objects) refuse_as_too_large(with_commas(max_objects) + " objects");
+  is_in_text_ = at < piece.size();
+  text_bytes_ = 0;
+  return std::min(at + 1, piece.size());
 }
 
 }  // namespace hookline

@@ -21,6 +21,10 @@ class ReportScreening {
   static void check_size(size_t bytes);
 
  private:
+  // These go up to and over the next quote, and return how far that is.
+  size_t take_text(std::string_view piece);
+  size_t take_structure(std::string_view piece);
+
   size_t bytes_ = 0;
   size_t nesting_ = 0;
   size_t objects_ = 0;

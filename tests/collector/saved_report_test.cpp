@@ -221,6 +221,17 @@ TEST(SavedReport, IsRefusedWithTheReason) {
   for (const auto& [text, reason] : cases) EXPECT_THAT(refusal_of(text), HasSubstr(reason));
 }
 
+TEST(SavedReport, BracketsInATextAreNoNestingWhereverAPieceEnds) {
+  const std::string text = R"({"a\\":"\")" + std::string(70, '[') + "\"}";
+  for (size_t cut = 1; cut < text.size(); ++cut) {
+    ReportScreening screening;
+    screening.take(text.substr(0, cut));
+    screening.take(text.substr(cut));
+    screening.take(std::string(ReportScreening::max_nesting, '['));
+    EXPECT_THAT(error_of([&] { screening.take("["); }), HasSubstr("nested")) << cut;
+  }
+}
+
 Row spans_of(std::string name, Labels labels, std::uint64_t count, std::uint64_t milliseconds) {
   const std::uint64_t ns = milliseconds * 1'000'000;
   return {std::move(name), std::move(labels), count,
