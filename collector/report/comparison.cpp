@@ -73,8 +73,9 @@ std::vector<ComparedProcess> pair_processes(const Snapshot& before, const Snapsh
     processes.push_back({.after = std::move(group)});
   for (const CommandPart part : {whole_command, script_part, executable_part, no_part})
     pair_by(part, processes);
-  std::ranges::stable_partition(
-      processes, [](const ComparedProcess& process) { return process.before && process.after; });
+  std::stable_partition(processes.begin(), processes.end(), [](const ComparedProcess& process) {
+    return process.before && process.after;
+  });
   return processes;
 }
 

@@ -43,7 +43,7 @@ struct JsonShape {
   std::vector<JsonShape> parts{};
   std::function<void()> begin{};
   std::function<void()> end{};
-  std::function<void(std::string)> take_text{};
+  std::function<void(const std::string&)> take_text{};
   std::function<void(long double)> take_number{};  // wide enough for any 64-bit integer
 
   std::string_view name{};   // of a member

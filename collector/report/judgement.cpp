@@ -112,7 +112,7 @@ Measured measure_rows(const FailCondition& condition, std::span<const Row> rows,
 }
 
 // Whatever was not seen could only have added to a count, a total or a maximum.
-Measured as_partial(const FailCondition& condition, Measured measured, std::string why) {
+Measured as_partial(const FailCondition& condition, const Measured& measured, std::string why) {
   const bool only_grows = condition.measure != Asked::rate && condition.measure != Asked::share &&
                           condition.measure != Asked::sum && condition.measure != Asked::percentile;
   return {only_grows && measured.kind == Found::known ? Found::at_least : Found::unknown,

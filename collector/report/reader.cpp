@@ -47,13 +47,13 @@ JsonShape list_of(JsonShape item) {
   return {.kind = JsonShape::Kind::list, .parts = {needed(std::move(item))}};
 }
 
-JsonShape text_to(std::function<void(std::string)> take) {
+JsonShape text_to(std::function<void(const std::string&)> take) {
   return {.kind = JsonShape::Kind::text, .take_text = std::move(take)};
 }
 
 template <typename Target>
 JsonShape text_into(Target& target) {
-  return text_to([&target](std::string text) { target = std::move(text); });
+  return text_to([&target](const std::string& text) { target = text; });
 }
 
 JsonShape number_to(std::function<void(long double)> take) {
@@ -282,14 +282,14 @@ class ReportReader {
   JsonShape fields_of(JsonShape value) {
     return {.kind = JsonShape::Kind::dictionary,
             .parts = {needed(std::move(value))},
-            .take_text = [this](std::string name) { field_ = std::move(name); }};
+            .take_text = [this](const std::string& name) { field_ = name; }};
   }
 
   JsonShape labels() {
-    return fields_of(text_to([this](std::string value) {
+    return fields_of(text_to([this](const std::string& value) {
       if (std::ranges::count(row_.row.labels, field_, &Labels::value_type::first) != 0)
         throw WrongJsonValue{"occurs twice"};
-      append_within(row_.row.labels, {field_, std::move(value)}, max_fields_of_row);
+      append_within(row_.row.labels, {field_, value}, max_fields_of_row);
     }));
   }
 
@@ -343,7 +343,7 @@ class ReportReader {
       return whole_into<std::uint32_t>(at, 0, CallPath::no_caller - 1);
     };
     JsonShape method =
-        text_to([this](std::string name) { process_.calls.methods.push_back(std::move(name)); });
+        text_to([this](const std::string& name) { process_.calls.methods.push_back(name); });
     JsonShape path = tuple_of({index(path_.caller), needed(index(path_.method)),
                                needed(count_into(path_.calls)), needed(count_into(path_.self_ns))},
                               [this] { process_.calls.paths.push_back(std::exchange(path_, {})); });

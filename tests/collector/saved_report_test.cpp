@@ -102,7 +102,7 @@ std::string profiles_of(const Snapshot& snapshot) {
   return bytes;
 }
 
-std::string refusal_of(std::string_view text) {
+std::string why_not_read(std::string_view text) {
   return error_of([text] { parse_report(text); });
 }
 
@@ -132,7 +132,7 @@ TEST(SavedReport, IsCalledCutShortWhereverItIsCut) {
       report_with(R"({"name":"g\u00e9","count":12,"seconds":1.5e-3,"max_seconds":0.001})",
                   R"(,"container_id":null)");
   for (size_t size = 1; size < whole.size(); ++size)
-    ASSERT_THAT(refusal_of(whole.substr(0, size)), HasSubstr("cut short")) << size;
+    ASSERT_THAT(why_not_read(whole.substr(0, size)), HasSubstr("cut short")) << size;
 }
 
 TEST(SavedReport, WithAnyNumberInAnyPlaceIsRefusedOrShownWithoutNonsense) {
@@ -218,7 +218,7 @@ TEST(SavedReport, IsRefusedWithTheReason) {
       {with_paths(deep_paths), "512 deep"},
       {"{\"a\":" + std::string(64, '['), "nested more than 64"},
       {"{\"" + std::string(ReportScreening::max_text_bytes + 1, 'a'), "64 KiB"}};
-  for (const auto& [text, reason] : cases) EXPECT_THAT(refusal_of(text), HasSubstr(reason));
+  for (const auto& [text, reason] : cases) EXPECT_THAT(why_not_read(text), HasSubstr(reason));
 }
 
 TEST(SavedReport, BracketsInATextAreNoNestingWhereverAPieceEnds) {
@@ -288,7 +288,7 @@ TEST(Comparison, WarnsOfWhatMakesAChangeDoubtful) {
 }
 
 template <typename Subject>
-std::string judged(std::string_view condition, const Subject& subject) {
+std::string lines_judging(std::string_view condition, const Subject& subject) {
   const Judgement judgement = judge(parse_fail_condition(condition), subject);
   EXPECT_EQ(judgement.outcome == Judgement::Outcome::passed,
             judgement.lines.at(0).starts_with("passed"));
@@ -317,16 +317,16 @@ TEST(FailIf, HoldsExactlyWhenTheFigureSaysSo) {
         "gc.total == 1s190ms", "gc.max != 0", "gc{collector=G1*}.count == 100",
         R"(gc{collector="G1 \"Old\""}.p90 > 100ms)", "shop.sale{country=NZ}.sum(cents) < -249",
         "shop.sale{country=DE}.count < 1", "compile.count < 1", "lost > 1", "lost.unpaired == 2"})
-    EXPECT_THAT(judged(condition, two_jvms()), testing::StartsWith("failed"));
+    EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("failed"));
   for (const char* condition :
        {"gc_pause.p99 > 80ms", "gc.p99 > 10ms", "gc.count != 100", "gc.rate > 10/s",
         "gc_pause.share > 10%", "gc.total > 1min", "gc{collector = G1 Young}.max > 10ms",
         "shop.sale.sum(cents) < -250", "compile.p99 < 1ms", "lost.map_full > 0"})
-    EXPECT_THAT(judged(condition, two_jvms()), testing::StartsWith("passed"));
+    EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("passed"));
 }
 
 TEST(FailIf, NamesTheProcessAndTheValue) {
-  EXPECT_EQ(judged("gc_pause.p99 > 50ms", two_jvms()),
+  EXPECT_EQ(lines_judging("gc_pause.p99 > 50ms", two_jvms()),
             "failed 'gc_pause.p99 > 50ms': 80.0 ms in java B (pid 2, hotspot)\n");
 }
 
@@ -348,19 +348,19 @@ TEST(FailIf, DoesNotPassWhatItCannotJudge) {
            {"exception{type=B}.count > 0", "overflow"},
            {"gc_pause.count > 500", "observed for only 25%"},
            {"gc_pause.share > 50%", "observed for only 25%"}})
-    EXPECT_THAT(judged(condition, snapshot),
+    EXPECT_THAT(lines_judging(condition, snapshot),
                 testing::AllOf(testing::StartsWith("cannot judge"), HasSubstr(reason)));
-  EXPECT_THAT(judged("gc_pause.max > 50ms", snapshot), HasSubstr("at least 80.0 ms"));
-  EXPECT_THAT(judged("gc.count > 0", Snapshot{}), testing::StartsWith("cannot judge"));
+  EXPECT_THAT(lines_judging("gc_pause.max > 50ms", snapshot), HasSubstr("at least 80.0 ms"));
+  EXPECT_THAT(lines_judging("gc.count > 0", Snapshot{}), testing::StartsWith("cannot judge"));
 }
 
 TEST(FailIf, APassSaysWhatItCouldNotSee) {
   Snapshot snapshot = two_jvms();
   snapshot.processes[0].lost.map_full = 4;
   snapshot.notices = {{3, "no_probes", ""}};
-  EXPECT_THAT(judged("gc.max > 1s", snapshot),
+  EXPECT_THAT(lines_judging("gc.max > 1s", snapshot),
               ContainsRegex("^passed.*4 events were lost.*no_probes"));
-  EXPECT_THAT(judged("shop.sale{country=NX}.count > 0", snapshot),
+  EXPECT_THAT(lines_judging("shop.sale{country=NX}.count > 0", snapshot),
               ContainsRegex("^passed.*there is NZ"));
 }
 
@@ -372,13 +372,13 @@ TEST(FailIf, JudgesAChangeBetweenPairs) {
   for (const char* condition :
        {"gc_pause.p99 >= +10%", "gc_pause.p99 > +999us", "gc_pause.count < -49%",
         "gc_pause.count == -50", "gc.max > +1000%"})
-    EXPECT_THAT(judged(condition, comparison), testing::StartsWith("failed"));
+    EXPECT_THAT(lines_judging(condition, comparison), testing::StartsWith("failed"));
   for (const char* condition :
        {"gc_pause.p99 > +10%", "gc_pause.p99 > +1ms", "gc_pause.count > +0%", "lost > +0"})
-    EXPECT_THAT(judged(condition, comparison), testing::StartsWith("passed"));
-  EXPECT_THAT(judged("gc_pause.p99 > +5%", comparison),
+    EXPECT_THAT(lines_judging(condition, comparison), testing::StartsWith("passed"));
+  EXPECT_THAT(lines_judging("gc_pause.p99 > +5%", comparison),
               HasSubstr("10.0 ms became 11.0 ms (+10.0%) in java A"));
-  EXPECT_THAT(judged("compile.count > +5%", comparison),
+  EXPECT_THAT(lines_judging("compile.count > +5%", comparison),
               ContainsRegex("^cannot judge.*before, compile was not watched"));
 }
 
