@@ -34,8 +34,17 @@ static __always_inline bool has_fields(const struct hl_site* site) {
 }
 
 /* Returns the field's tag. */
-static __always_inline __u16 copy_text(char* into, __u64 room, __u64 address, __s64 length) {
+static __always_inline __u16 copy_text(struct hl_record* record, __u64 address, __s64 length) {
   if (address == 0) return 0;
+  __u64 used = record->head.field_bytes;
+  barrier_var(used);
+  if (used >= HL_FIELD_TEXT_BYTES) return HL_FIELD_CUT;
+  barrier_var(used); /* an older verifier must see the bound before the address is made */
+  char* into = record->fields + used + sizeof(__u16);
+  __u64 room = HL_FIELD_TEXT_BYTES - used;
+  barrier_var(room);
+  if (room > HL_MAX_TEXT) room = HL_MAX_TEXT;
+  barrier_var(room);
   if (length == NOT_COUNTED) {
     const __u32 size = (__u32)room + 2; /* a byte that shows whether it goes on, and the NUL */
     length = bpf_probe_read_user_str(into, size, (const void*)address) - 1;
@@ -71,14 +80,8 @@ VERIFIED_ONCE int add_field(registers_t* registers, __u32 position, struct hl_re
   if (is_readable && argument->role == HL_NUMBER) {
     tag = sizeof value;
     *(__u64*)(field + sizeof tag) = value;
-  } else if (is_readable && used >= HL_FIELD_TEXT_BYTES) {
-    tag = HL_FIELD_CUT;
   } else if (is_readable) {
-    __u64 room = HL_FIELD_TEXT_BYTES - used;
-    barrier_var(room);
-    if (room > HL_MAX_TEXT) room = HL_MAX_TEXT;
-    barrier_var(room);
-    tag = copy_text(field + sizeof tag, room, value, (__s64)length);
+    tag = copy_text(record, value, (__s64)length);
   }
   *(__u16*)field = tag;
   record->head.field_bytes = (__u16)(used + sizeof tag + (tag & HL_FIELD_LENGTH));

@@ -91,7 +91,8 @@ int load(collector_bpf& object) {
 
 [[noreturn]] void fail_to_load(int error_number) {
   throw Error{
-      "cannot load BPF programs: {} ({})", reason(error_number),
+      "cannot load BPF programs: {} ({})",
+      error_number == EACCES ? "the verifier refuses them" : reason(error_number),
       error_number == EPERM
           ? "a user namespace, a seccomp filter, a security module or kernel lockdown may forbid it"
           : "hookline needs Linux 5.15 or later; HOOKLINE_DEBUG=1 shows the kernel's log"};

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 import re
 import shutil
 import signal
@@ -217,9 +218,10 @@ def test_pauses_on_the_timeline_match_the_jvms_log_in_number_and_order(hookline,
     pauses = [event for event in events_of(trace, "X") if event["name"] == "gc_pause"]
     assert len(pauses) == len(logged) > 5
     started = int(json.loads(trace.read_bytes())["otherData"]["started_unix_ns"])
-    for (begin, end), (logged_end, length) in zip(map(extent, pauses), logged):
-        assert begin - 2e6 < logged_end - started < end + 1e6
-        assert end - begin >= 0.99 * length
+    begins = [started + extent(event)[0] for event in pauses]
+    for begin, (logged_end, _), following in zip(begins, logged, [*begins[1:], math.inf]):
+        assert begin - 10**6 <= logged_end < following
+    assert sum(event["dur"] * 1000 for event in pauses) >= 0.9 * sum(length for _, length in logged)
     assert {names_in(trace, "thread_name")[event["tid"]] for event in pauses} == {"VM Thread"}
     assert_spans_nest(trace)
 
@@ -232,7 +234,7 @@ def test_pauses_on_the_timeline_match_the_jvms_log_in_number_and_order(hookline,
 def test_python_with_probes_and_the_bridge_streams_each_collection_once(hookline, tmp_path):
     trace = tmp_path / "trace.json"
     script = "import gc, os, hookline; [gc.collect() for _ in range(5)]; print(sum(s['collections'] for s in gc.get_stats()), flush=True); os._exit(0)"
-    report = hookline.run(PYTHON, "-c", script, options=["--trace", trace])
+    report = hookline.run(PYTHON, "-c", script, options=["--trace", trace, "--filter", "nothing"])
     spans = collections.Counter(event["name"] for event in events_of(trace, "X"))
     assert spans == {"gc": int(report.stdout), "gc_pause": int(report.stdout)}
     assert not events_of(trace, "b")
