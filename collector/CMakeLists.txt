@@ -8,6 +8,11 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_file(HOOKLINE_CHART_JS chart.min.js HINTS ENV HOOKLINE_CHART_DIR PATHS /usr/share/javascript/chart.js)
+if(NOT EXISTS "${HOOKLINE_CHART_JS}")
+  message(FATAL_ERROR "The report page needs Chart.js 3. Install Debian's libjs-chart.js, or set the "
+                      "environment variable HOOKLINE_CHART_DIR to a folder that holds its chart.min.js.")
+endif()
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 # It runs inside other programs, so it takes no libc, and none of this build's instrumentation.
@@ -39,6 +44,9 @@ set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS HOOKLINE_VERSI
 hookline_embed(hookline_collector embedded_completion ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.bash
                ${CMAKE_CURRENT_SOURCE_DIR}/usage/hookline.zsh)
 hookline_embed(hookline_collector embedded_adapters ${adapters})
+file(GLOB page_assets CONFIGURE_DEPENDS page/assets/*)
+hookline_embed(hookline_collector embedded_page_assets ${page_assets})
+hookline_embed(hookline_collector embedded_chart_library ${HOOKLINE_CHART_JS})
 hookline_embed(hookline_collector embedded_audit_library $<TARGET_FILE:hookline_audit>)
 add_dependencies(hookline_collector hookline_audit)
 hookline_embed(hookline_collector embedded_python_bridge ${python_bridge_files})

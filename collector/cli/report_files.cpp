@@ -14,7 +14,7 @@ namespace hookline {
 ReportFiles::ReportFiles(const OutputOptions& options) {
   const auto write_json = [](const auto& subject, const Sink& sink) { sink(render_json(subject)); };
   add("--json", options.json_path, {write_json, write_json});
-  add("--html", options.html_path, {write_page});
+  add("--html", options.html_path, {write_page, write_comparison_page});
   add("--folded", options.folded_path, {write_folded});
   add("--pprof", options.pprof_path, {write_pprof});
   if (options.pprof_path == "-" && isatty(STDOUT_FILENO) != 0)

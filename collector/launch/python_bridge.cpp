@@ -24,7 +24,7 @@ bool wants_bridge_events(const Selection& selection) {
 
 std::string publish_bridge() {
   std::map<std::string, std::string_view> files;
-  for (const auto& [name, bytes] : embedded_python_bridge())
+  for (const auto& [name, bytes, sha256] : embedded_python_bridge())
     files[fmt::format("{}{}", name.ends_with(".pyc") ? "__pycache__/" : "", name)] = bytes;
   return publish_folder("python", files);
 }

@@ -1,11 +1,13 @@
-// --html: a report as one page that needs no network.
+// --html: a report, or a comparison of two, as one page that needs no network.
 #pragma once
 
+#include "report/comparison.h"
 #include "report/sink.h"
 #include "report/snapshot.h"
 
 namespace hookline {
 
 void write_page(const Snapshot& snapshot, const Sink& sink);
+void write_comparison_page(const Comparison& comparison, const Sink& sink);
 
 }  // namespace hookline

@@ -54,4 +54,18 @@ std::string describe_labels(const Row& row) {
   return shorten(printable(text), max_label_width);
 }
 
+std::string remarks_on(const Row& row) {
+  std::vector<std::string> remarks;
+  for (const auto& [field, sum] : row.sums)
+    remarks.push_back(printable(field) + '=' + with_commas(sum));
+  if (const auto fraction = row.timed_fraction()) {
+    remarks.push_back(row.is_estimate()
+                          ? format_share(*fraction) + " timed"
+                          : with_commas(row.count - row.durations->timed()) + " untimed");
+  }
+  if (row.trapped.value_or(0) != 0) remarks.push_back(with_commas(*row.trapped) + " trapped");
+  if (row.observed_fraction) remarks.push_back(format_share(*row.observed_fraction) + " observed");
+  return fmt::to_string(fmt::join(remarks, " "));
+}
+
 }  // namespace hookline

@@ -32,6 +32,9 @@ std::string describe_name(const std::string& name);
 // Printable, and cut to the width of a cell.
 std::string describe_labels(const Row& row);
 
+// A row's sums, and what qualifies its figures.
+std::string remarks_on(const Row& row);
+
 // A paragraph under a table. `kind` is its first word.
 std::string describe_notice(const char* kind, const Notice& notice);
 std::string as_paragraph(const std::string& text);

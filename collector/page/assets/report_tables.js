@@ -1,0 +1,82 @@
+// The tables of a report.
+'use strict';
+
+function spanColumn(title, member, hint) {
+  return numberColumn(title, (row) => row[member], (ns, row) => (row.estimated ? '~' : '') + formatTime(ns), { hint, optional: true });
+}
+
+const percentileColumns = [
+  spanColumn('p50', 'p50', 'Half took no longer'),
+  spanColumn('p99', 'p99', '99 in 100 took no longer'),
+  spanColumn('Max', 'max'),
+];
+
+const remarksColumn = { title: 'Remarks', kind: 'text', value: (row) => row.remarks || null, optional: true };
+
+function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
+  const several = report.processes.length > 1;
+  const process = { title: 'Process', kind: 'text', value: (row) => (several ? row.process?.name ?? null : null), optional: true };
+  const clockOf = (pause) => report.clockAt(pause.at) || null;
+  return {
+    pauses: new Table(byId('pause-table'), {
+      title: 'Longest pauses', sortBy: 'Length', pageSize: 7,
+      columns: [
+        numberColumn('Length', (pause) => pause.took, formatTime),
+        numberColumn('At', (pause) => pause.at, (ns) => formatMoment(ns), { open: zoomToPause, hint: 'Time since the start' }),
+        { title: 'Clock', kind: 'word', value: clockOf, optional: true },
+        process,
+      ],
+    }),
+    methods: new Table(byId('method-table'), {
+      title: 'All methods', sortBy: 'Self', pageSize: 15,
+      columns: [
+        { title: 'Method', kind: 'name', value: (row) => row.labels, open: report.hasCalls && ((row) => findMethod(row.labels)) },
+        process,
+        numberColumn('Calls', (row) => row.count, formatCount),
+        spanColumn('Self', 'self', 'Without the calls that it made'),
+        spanColumn('Total', 'total', 'With the calls that it made'),
+        ...percentileColumns,
+        remarksColumn,
+      ],
+    }),
+    events: new Table(byId('event-table'), {
+      title: 'By event and label', empty: 'No event was watched, other than methods.',
+      columns: [
+        { title: 'Event', kind: 'word', value: (row) => row.name },
+        { title: 'Labels', kind: 'text', value: (row) => row.labels || null, optional: true },
+        process,
+        numberColumn('Count', (row) => row.count, formatCount),
+        numberColumn('Rate', (row) => (row.count === 0 || row.partlyObserved || !row.process.watched ? null : row.count * 1e9 / row.process.watched), formatRate),
+        spanColumn('Total', 'total'),
+        ...percentileColumns,
+        { title: 'Path', kind: 'word', value: (row) => row.path, hint: 'How it was counted' },
+        remarksColumn,
+      ],
+    }),
+    processes: new Table(byId('process-table'), {
+      title: 'All processes', sortBy: 'Paused', empty: 'No process with probes was seen. The notices below say why.',
+      columns: [
+        { title: 'Command', kind: 'text', value: (row) => row.command || '""', open: several && chooseProcess },
+        { title: 'PID', kind: 'word', value: (row) => row.pid },
+        { title: 'Runtime', kind: 'word', value: (row) => row.runtime },
+        { title: 'Container', kind: 'word', value: (row) => row.container, format: (id) => id.slice(0, 12), optional: true },
+        numberColumn('Watched', (row) => row.watched, formatTime),
+        numberColumn('Paused', (row) => row.pauses?.share ?? null, (share, row) => (row.pauses.partlyObserved ? '≥' : '') + formatShare(share), { hint: 'Share of that time in GC pauses' }),
+        numberColumn('Pauses', (row) => row.pauses?.count ?? null, formatCount),
+        numberColumn('p99', (row) => row.pauses?.p99 ?? null, formatTime, { hint: '99 pauses in 100 took no longer' }),
+        numberColumn('Longest', (row) => row.pauses?.max ?? null, formatTime),
+        numberColumn('Class loads', (row) => row.classLoads, formatCount, { optional: true }),
+      ],
+    }),
+    losses: new Table(byId('loss-table'), {
+      title: 'Losses', sortBy: 'Count', empty: 'Nothing was lost.',
+      columns: [
+        { title: 'Reason', kind: 'word', value: (loss) => loss.reason },
+        numberColumn('Count', (loss) => loss.count, formatCount),
+        { title: 'Process', kind: 'text', value: (loss) => loss.process?.name ?? 'Processes that got no entry' },
+        { title: 'Meaning', kind: 'text', value: (loss) => loss.meaning },
+      ],
+    }),
+    notices: new Table(byId('notice-table'), { title: 'Notices', columns: noticeColumns, empty: 'There are no notices.' }),
+  };
+}

@@ -1,0 +1,125 @@
+// The findings of a comparison.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "page/findings.h"
+#include "page/wording.h"
+#include "report/cells.h"
+
+namespace hookline {
+namespace {
+
+using FigureMember = std::optional<double> RowFigures::*;
+
+// A row that both reports have.
+struct PairedRow {
+  size_t process;
+  std::string name;
+  const RowFigures* before;
+  const RowFigures* after;
+};
+
+// Of the rows that `offer` hands over, the one in which `member` changed most.
+template <typename Offerer>
+std::optional<PairedRow> largest_change(const Comparison& comparison, FigureMember member,
+                                        Offerer offer) {
+  std::optional<PairedRow> largest;
+  double most = -1;
+  for (size_t process = 0; process < comparison.processes.size(); ++process) {
+    for (const ComparedEvent& event : comparison.processes[process].events) {
+      offer(event, [&](const ComparedRow& row) {
+        if (!row.before || !row.after) return;
+        const auto before = *row.before.*member;
+        const auto after = *row.after.*member;
+        if (!before || !after || (*before == 0 && *after == 0) ||
+            std::abs(*after - *before) <= most)
+          return;
+        most = std::abs(*after - *before);
+        const std::string name =
+            row.labels.empty() ? printable(event.name) : labels_text(event.name, row.labels);
+        largest = PairedRow{process, shorten(name, 120), &*row.before, &*row.after};
+      });
+    }
+  }
+  return largest;
+}
+
+std::optional<Finding> describe_change(Finding finding, const PairedRow& row, FigureMember member,
+                                       std::string (*format)(double)) {
+  const auto before = *row.before.*member;
+  const auto after = *row.after.*member;
+  if (!before || !after) return std::nullopt;
+  finding.process = row.process;
+  finding.figure = fmt::format("{}{} → {}{}", row.before->is_estimate ? "~" : "", format(*before),
+                               row.after->is_estimate ? "~" : "", format(*after));
+  const double change = relative_change(*before, *after);
+  finding.text =
+      fmt::format("{}The count was {} before and {} after.",
+                  std::isinf(change) ? "" : fmt::format("A change of {}. ", format_change(change)),
+                  with_commas(row.before->count), with_commas(row.after->count));
+  if (row.before->observed_fraction || row.after->observed_fraction)
+    finding.text += " Only part of the time was observed.";
+  return finding;
+}
+
+Finding count_warnings(const Comparison& comparison) {
+  const size_t notices = comparison.before.notices.size() + comparison.after.notices.size();
+  Finding finding{"warnings", "warnings", "Warnings and notices", "No warning"};
+  finding.is_warning = !comparison.warnings.empty();
+  if (finding.is_warning) {
+    finding.figure = counted(comparison.warnings.size(), "warning");
+    finding.text = "A change may not be what it seems. ";
+  }
+  if (notices != 0)
+    finding.text += fmt::format("The reports have {}. ", counted(notices, "notice"));
+  finding.text += "Two runs also differ by chance.";
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_changes(const Comparison& comparison) {
+  std::vector<Finding> findings;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (!finding || !finding->process) return;
+    finding->subject = process_name(comparison.processes[*finding->process]);
+    findings.push_back(std::move(*finding));
+  };
+
+  const auto pauses = [](const ComparedEvent& event, const auto& take) {
+    if (event.name == "gc_pause") take(event.total);
+  };
+  if (const auto row = largest_change(comparison, &RowFigures::seconds, pauses)) {
+    add(describe_change({"paused", "pauses", "Time in GC pauses", ""}, *row, &RowFigures::share,
+                        plain_share));
+    add(describe_change({"p99", "pauses", "99th percentile of pauses", ""}, *row,
+                        &RowFigures::p99_seconds, format_seconds));
+    add(describe_change({"longest", "pauses", "Longest pause", ""}, *row, &RowFigures::max_seconds,
+                        format_seconds));
+  }
+
+  const auto methods = [](const ComparedEvent& event, const auto& take) {
+    if (event.name != "method") return;
+    for (const ComparedRow& row : event.rows) take(row);
+  };
+  if (const auto row = largest_change(comparison, &RowFigures::self_seconds, methods)) {
+    add(describe_change(
+        {"method", "labels", "Largest change in a method's own time", "", "", row->name}, *row,
+        &RowFigures::self_seconds, format_seconds));
+  }
+
+  const auto hooks = [](const ComparedEvent& event, const auto& take) {
+    if (event.name.find('.') != std::string::npos) take(event.total);
+  };
+  if (const auto row = largest_change(comparison, &RowFigures::seconds, hooks)) {
+    add(describe_change({"hook", "events", "Largest change in a span's time", "", "", row->name},
+                        *row, &RowFigures::seconds, format_seconds));
+  }
+  findings.push_back(count_warnings(comparison));
+  return findings;
+}
+
+}  // namespace hookline
