@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 #include "page/findings.h"
@@ -127,7 +128,8 @@ PageJson calls_data(const CallTree& calls, TextTable& texts) {
   for (const CallPath& path : tree.paths)
     depths.push_back(path.caller == CallPath::no_caller ? 0 : depths[path.caller] + 1);
   return {{"depth", depths},
-          {"method", column(tree.paths, [&](const CallPath& path) { return names[path.method]; })},
+          {"names", names},
+          {"method", column(tree.paths, &CallPath::method)},
           {"count", column(tree.paths, &CallPath::calls)},
           {"self", column(tree.paths, &CallPath::self_ns)}};
 }
@@ -135,6 +137,10 @@ PageJson calls_data(const CallTree& calls, TextTable& texts) {
 PageJson timeline_data(const std::optional<Timeline>& timeline) {
   if (!timeline) return nullptr;
   const auto& [slice_ns, slices, pauses, gaps] = *timeline;
+  std::uint64_t last_ns = 0;
+  const auto since_last = [&last_ns](const Pause& pause) {
+    return static_cast<std::int64_t>(pause.at_ns - std::exchange(last_ns, pause.at_ns));
+  };
   return {
       {"slice", std::max<std::uint64_t>(slice_ns, 1)},
       {"slices",
@@ -143,7 +149,7 @@ PageJson timeline_data(const std::optional<Timeline>& timeline) {
         {"paused", column(slices, &TimeSlice::paused_ns)},
         {"classLoads", column(slices, &TimeSlice::class_loads)}}},
       {"pauses",
-       {{"at", column(pauses, &Pause::at_ns)}, {"took", column(pauses, &Pause::duration_ns)}}},
+       {{"sinceLast", column(pauses, since_last)}, {"took", column(pauses, &Pause::duration_ns)}}},
       {"gaps", column(gaps, [](const StreamGap& gap) {
          return PageJson{{"from", gap.from_ns}, {"until", gap.until_ns}, {"events", gap.events}};
        })}};

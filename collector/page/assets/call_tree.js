@@ -25,7 +25,7 @@ class CallTree {
     for (const { name, calls } of processes) {
       if (several) add(name, 1);
       calls.depth.forEach((depth, path) => {
-        const added = add(texts[calls.method[path]], depth + (several ? 2 : 1));
+        const added = add(texts[calls.names[calls.method[path]]], depth + (several ? 2 : 1));
         this.isMethod[added] = 1;
         this.self.time[added] = calls.self[path];
         this.self.calls[added] = calls.count[path];

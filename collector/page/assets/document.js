@@ -84,10 +84,9 @@ function offerProcesses(processes, show) {
 }
 
 async function readData() {
-  const text = atob(byId('data').textContent);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; ++at) bytes[at] = text.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
+  const text = byId('data').textContent;
+  const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream('gzip'))).json();
 }
 
 async function startPage(show) {

@@ -4,6 +4,7 @@
 class FlameGraph {
   static rowHeight = 20;
   static maxRows = 300;  // a browser refuses a canvas that is much taller
+  static colours = ['frame-0', 'frame-1', 'frame-2', 'frame-3', 'frame-4'];
   static maxCallersShown = 12;
 
   constructor(figure) {
@@ -150,9 +151,11 @@ class FlameGraph {
   colourOf(frame) {
     if (this.matchSet) return this.matchSet.has(frame) ? 'frame-match' : 'frame-plain';
     if (!this.tree.isMethod[frame] || frame < this.zoomed) return 'frame-plain';
-    let hash = 0;
-    for (const character of this.tree.names[frame]) hash = (hash * 31 + character.codePointAt(0)) % 65521;
-    return `frame-${hash % 5}`;
+    // By the end of its name, so that a method has one colour everywhere.
+    const name = this.tree.names[frame];
+    let hash = name.length;
+    for (let at = Math.max(name.length - 4, 0); at < name.length; ++at) hash = hash * 31 + name.charCodeAt(at);
+    return FlameGraph.colours[hash % FlameGraph.colours.length];
   }
 
   draw() {

@@ -16,6 +16,11 @@ function axis(title, { ticks, grid, ...rest } = {}) {
   };
 }
 
+// Colours that are functions would be resolved for each of thousands of bars.
+function paint(dataset) {
+  return Object.assign(dataset, { backgroundColor: theme.colour(dataset.colour), hoverBackgroundColor: theme.colour('text') });
+}
+
 class Plot {
   constructor(figure, plugins = []) {
     Object.assign(this, { figure, plugins, stops: [], stop: -1 });
@@ -34,7 +39,10 @@ class Plot {
       End: () => this.visit(this.stops.length - 1),
     });
     this.canvas.addEventListener('blur', () => this.highlight([]));
-    theme.listeners.push(() => this.chart?.update());
+    theme.listeners.push(() => {
+      this.chart?.data.datasets.forEach(paint);
+      this.chart?.update();
+    });
   }
 
   showNothing(reason) {
@@ -55,11 +63,7 @@ class Plot {
       swatch.style.background = `var(--${colour})`;
       return element('li', {}, swatch, element('bdi', {}, label));
     }));
-    const datasets = series.map(({ colour, data }) => ({
-      data,
-      backgroundColor: () => theme.colour(colour),
-      hoverBackgroundColor: () => theme.colour('text'),
-    }));
+    const datasets = series.map(({ colour, data }) => paint({ colour, data }));
     const tooltip = { filter: (_, at) => at === 0, callbacks: { title: () => '', label: describe } };
     this.chart?.destroy();
     this.chart = new Chart(this.canvas, { type, data: { datasets }, options: { ...options, plugins: { tooltip } }, plugins: this.plugins });

@@ -14,13 +14,12 @@ class Report {
         total: rows.total[at], self: rows.self[at], p50: rows.p50[at], p99: rows.p99[at], max: rows.max[at],
         estimated: rows.estimated[at], partlyObserved: rows.partlyObserved[at],
       }));
+      const pauses = process.timeline?.pauses;
+      let moment = 0;
+      if (pauses) pauses.at = pauses.sinceLast.map((ns) => moment += ns);
       for (const loss of process.losses) loss.process = process;
     }
     this.hasCalls = this.processes.some((process) => process.calls.depth.length > 0);
-    this.pausesLongestFirst = this.processes.flatMap((process) => {
-      const { at = [], took } = process.timeline?.pauses ?? {};
-      return at.map((at, pause) => ({ at, took: took[pause], process }));
-    }).sort((a, b) => b.took - a.took);
   }
 
   clockAt(ns) {
@@ -68,7 +67,6 @@ class ReportPage {
     const { report, tables } = this;
     const one = processes === report.processes ? null : processes[0];
     this.processes = processes;
-    this.pauses = one ? report.pausesLongestFirst.filter((pause) => pause.process === one) : report.pausesLongestFirst;
     const rows = this.processes.flatMap((process) => process.rows);
 
     this.showPauses();
@@ -87,7 +85,7 @@ class ReportPage {
       : this.paused.length === 0 && 'No GC pause was seen.';
     if (!showUnless(byId('pauses'), reason || null)) return;
 
-    this.tables.pauses.show(this.pauses.slice(0, ReportPage.maxPausesListed), 'The report does not say when its pauses came.');
+    this.tables.pauses.show(longestPauses(this.paused, 0, Infinity, ReportPage.maxPausesListed).pauses, 'The report does not say when its pauses came.');
     const known = this.paused.filter(({ pauses }) => pauses.histogram.length > 0);
     if (known.length === 0) {
       this.distribution.showNothing('This report has no histogram of its pauses. Their percentiles, where known, are under Events.');
@@ -106,7 +104,7 @@ class ReportPage {
     const groups = groupByColour(this.processes);
     this.pausedPlot.figure.hidden = !paused.some(hasTimeline);
     if (paused.some(hasTimeline)) {
-      plotPauses(this.pausePlot, report, paused, groups, this.pauses);
+      plotPauses(this.pausePlot, report, paused, groups);
       plotSlices(this.pausedPlot, report, paused, groups, {
         member: 'paused', title: 'Paused', format: formatTime, formatTick: formatRoundTime,
         wasPartlyObserved: (process) => process.pauses.partlyObserved,

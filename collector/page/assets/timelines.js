@@ -35,10 +35,26 @@ function timelineCaveats(processes, wasPartlyObserved) {
   ];
 }
 
-function plotPauses(plot, report, processes, groups, longestFirst) {
-  const { from, until } = plot.view;
-  const visible = longestFirst.filter((pause) => pause.at >= from && pause.at <= until);
-  const drawn = visible.slice(0, maxDots);
+// The longest pauses of a stretch of time, and how many it has. Only those kept become objects.
+function longestPauses(processes, from, until, limit) {
+  const forEachPause = (visit) => {
+    for (const process of processes) {
+      const { at = [], took } = process.timeline?.pauses ?? {};
+      for (let pause = 0; pause < at.length; ++pause) {
+        if (at[pause] >= from && at[pause] <= until) visit(at[pause], took[pause], process);
+      }
+    }
+  };
+  const lengths = [];
+  forEachPause((_, took) => lengths.push(took));
+  const least = Float64Array.from(lengths).sort().at(-limit) ?? 0;
+  const pauses = [];
+  forEachPause((at, took, process) => took >= least && pauses.push({ at, took, process }));
+  return { pauses: pauses.sort((a, b) => b.took - a.took).slice(0, limit), inStretch: lengths.length };
+}
+
+function plotPauses(plot, report, processes, groups) {
+  const { pauses: drawn, inStretch } = longestPauses(processes, plot.view.from, plot.view.until, maxDots);
   const series = groupsAmong(groups, processes).map((group) => {
     const members = new Set(group.members);
     return { ...group, data: drawn.filter((pause) => members.has(pause.process)).map((pause) => ({ x: pause.at, y: pause.took, pause })) };
@@ -59,7 +75,7 @@ function plotPauses(plot, report, processes, groups, longestFirst) {
     gaps: gapsOf(processes),
     notes: [
       drawn.length === counted ? `All ${countOf(counted, 'pause')}.` : `${formatCount(drawn.length)} of ${countOf(counted, 'pause')}.`,
-      drawn.length < visible.length && 'These are the longest; zoom in for more.',
+      drawn.length < inStretch && 'These are the longest; zoom in for more.',
       isThinned && 'A timeline keeps only the longest pauses of its process; the other charts count them all.',
       ...timelineCaveats(processes, (process) => process.pauses.partlyObserved),
       'Drag to zoom. Keys: ← → read, + − zoom, Page Up and Page Down move, Esc resets.',
