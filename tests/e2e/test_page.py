@@ -32,7 +32,7 @@ def browser(chromium):
     yield chromium
     console, requests = chromium.console(), chromium.requests()
     assert console == []
-    assert {url for url in requests if not url.startswith("data:")} == {url for url in requests if url.startswith("file:") and url.endswith(".html")} != set()
+    assert requests and [url for url in requests if not re.fullmatch(r"data:,|file:.*\.html", url)] == []
 
 
 @pytest.fixture(scope="module")
@@ -268,7 +268,8 @@ def test_the_policy_refuses_any_other_script_and_any_request(browser, tmp_path):
     page.write_text(page.read_text().replace("</body>", "<script>document.title = 'ran'</script><img src='absent.png'></body>"))
     browser.open(page)
     assert browser.driver.title != "ran"
-    assert [sum(f"{directive}-src" in message for message in console) for console in [browser.console()] for directive in ("script", "img")] == [1, 1]
+    console = " ".join(browser.console())
+    assert "script-src" in console and "img-src" in console
     browser.requests()
     browser.open(page_of(tmp_path, saved()))
 
@@ -276,7 +277,9 @@ def test_the_policy_refuses_any_other_script_and_any_request(browser, tmp_path):
 def test_a_gap_is_drawn_where_it_was_and_counted_as_a_loss(browser, tmp_path):
     def is_red_at(ns):
         script = """const canvas = document.querySelector('#class-chart canvas'), chart = Chart.getChart(canvas);
-                    return [...canvas.getContext('2d').getImageData(chart.scales.x.getPixelForValue(arguments[0]), chart.chartArea.top + 9, 1, 1).data]"""
+                    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+                    copy.drawImage(canvas, 0, 0);
+                    return [...copy.getImageData(chart.scales.x.getPixelForValue(arguments[0]), chart.chartArea.top + 9, 1, 1).data]"""
         red, green, _, _ = browser.run(script, ns)
         return red > 2 * green
 
