@@ -139,7 +139,7 @@ def page() -> None:
         start = time.perf_counter()
         subprocess.run([HOOKLINE, "report", str(report), "--html", str(html)], check=True, stdout=subprocess.DEVNULL)
         show("reading the report and writing its page", time.perf_counter() - start, "s")
-        usable, filtering, searching = map(statistics.median, zip(*(measure_page(html) for _ in range(5))))
+        usable, filtering, searching = (statistics.median(trials) for trials in zip(*(measure_page(html) for _ in range(5))))
         show("a key in the methods' filter", 1000 * filtering, "ms")
         show("a key in the flame graph's search", 1000 * searching, "ms")
         hold("MB", html.stat().st_size / 1e6, 10)

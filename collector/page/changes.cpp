@@ -48,7 +48,8 @@ std::optional<PairedRow> largest_change(const Comparison& comparison, FigureMemb
 }
 
 std::optional<Finding> describe_change(Finding finding, const PairedRow& row, FigureMember member,
-                                       std::string (*format)(double)) {
+                                       std::string (*format)(double),
+                                       const char* counted_noun = nullptr) {
   const auto before = *row.before.*member;
   const auto after = *row.after.*member;
   if (!before || !after) return std::nullopt;
@@ -56,10 +57,14 @@ std::optional<Finding> describe_change(Finding finding, const PairedRow& row, Fi
   finding.figure = fmt::format("{}{} → {}{}", row.before->is_estimate ? "~" : "", format(*before),
                                row.after->is_estimate ? "~" : "", format(*after));
   const double change = relative_change(*before, *after);
-  finding.text =
-      fmt::format("{}The count was {} before and {} after.",
-                  std::isinf(change) ? "" : fmt::format("A change of {}. ", format_change(change)),
-                  with_commas(row.before->count), with_commas(row.after->count));
+  if (change != 0 && !std::isinf(change)) {
+    finding.text = fmt::format("That is {} {} than before. ", plain_share(std::abs(change)),
+                               change < 0 ? "less" : "more");
+  }
+  if (counted_noun != nullptr) {
+    finding.text += fmt::format("{} became {}.", counted(row.before->count, counted_noun),
+                                with_commas(row.after->count));
+  }
   if (row.before->observed_fraction || row.after->observed_fraction)
     finding.text += " Only part of the time was observed.";
   return finding;
@@ -94,7 +99,7 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
   };
   if (const auto row = largest_change(comparison, &RowFigures::seconds, pauses)) {
     add(describe_change({"paused", "pauses", "Time in GC pauses", ""}, *row, &RowFigures::share,
-                        plain_share));
+                        plain_share, "pause"));
     add(describe_change({"p99", "pauses", "99th percentile of pauses", ""}, *row,
                         &RowFigures::p99_seconds, format_seconds));
     add(describe_change({"longest", "pauses", "Longest pause", ""}, *row, &RowFigures::max_seconds,
@@ -108,7 +113,7 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
   if (const auto row = largest_change(comparison, &RowFigures::self_seconds, methods)) {
     add(describe_change(
         {"method", "labels", "Largest change in a method's own time", "", "", row->name}, *row,
-        &RowFigures::self_seconds, format_seconds));
+        &RowFigures::self_seconds, format_seconds, "call"));
   }
 
   const auto hooks = [](const ComparedEvent& event, const auto& take) {
@@ -116,7 +121,7 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
   };
   if (const auto row = largest_change(comparison, &RowFigures::seconds, hooks)) {
     add(describe_change({"hook", "events", "Largest change in a span's time", "", "", row->name},
-                        *row, &RowFigures::seconds, format_seconds));
+                        *row, &RowFigures::seconds, format_seconds, "span"));
   }
   findings.push_back(count_warnings(comparison));
   return findings;

@@ -280,7 +280,8 @@ Finding find_losses(const Snapshot& snapshot) {
   Finding finding{"losses", "losses", "Losses and notices", "Nothing lost"};
   finding.is_warning = !sentences.empty();
   if (lost.total() != 0) {
-    finding.figure = with_commas(lost.total()) + " lost";
+    finding.figure =
+        with_commas(lost.total()) + (lost.total() == lost.unpaired ? " unpaired" : " lost");
   } else if (finding.is_warning) {
     finding.figure = "Partly observed";
   }

@@ -70,7 +70,7 @@ void write_comparison_page(const Comparison& comparison, const Sink& sink) {
   sink(render_document(
       {.kind = "comparison",
        .title = fmt::format("{} → {}", base_name(before.name), base_name(after.name)),
-       .subtitle = fmt::format("Before: {}. After: {}.",
+       .subtitle = fmt::format("Before: watched for {}. After: for {}.",
                                describe_period(before.seconds, before.started_unix_ms),
                                describe_period(after.seconds, after.started_unix_ms)),
        .body = fill_template(page_asset("comparison.html"), {{"findings", findings}}),

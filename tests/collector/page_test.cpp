@@ -172,7 +172,7 @@ TEST(Findings, AComparisonGivesBothSidesOfItsPausesAndItsMostChangedMethod) {
   };
   const auto changes = find_changes(compare_reports(run(400, 10), run(100, 30)));
   EXPECT_EQ(finding_on(changes, "paused").figure, "4% → 1%");
-  EXPECT_THAT(finding_on(changes, "longest").text, HasSubstr("-75.0%"));
+  EXPECT_THAT(finding_on(changes, "longest").text, HasSubstr("75% less"));
   EXPECT_EQ(finding_on(changes, "method").name, "changed");
 }
 

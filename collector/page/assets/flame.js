@@ -1,6 +1,17 @@
 // Draws a CallTree with callers on top, and lets the pointer or the keyboard zoom and search it.
 'use strict';
 
+// A method gives up its package and its class before any of its own name.
+function fitName(name, room, isMethod) {
+  let fitted = name;
+  while (isMethod && fitted.length > room) {
+    const shorter = fitted.replace(/^.+?(?:\.|::|[#/])(?=.)/, '');
+    if (shorter === fitted) break;
+    fitted = shorter;
+  }
+  return fitted.length <= room ? fitted : `${fitted.slice(0, room - 1)}…`;
+}
+
 class FlameGraph {
   static rowHeight = 20;
   static maxRows = 300;  // a browser refuses a canvas that is much taller
@@ -184,10 +195,8 @@ class FlameGraph {
         if (frame === this.current && frame !== 0) pen.strokeRect(left + 1, top + 1, Math.max(width - 3, 1), rowHeight - 3);
         const room = Math.floor((width - 8) / letterWidth);
         if (room < 4) continue;
-        // The end of a name says more than its package does.
-        const name = this.tree.names[frame];
         pen.fillStyle = theme.colour('text');
-        pen.fillText(name.length <= room ? name : `…${name.slice(1 - room)}`, left + 4, top + rowHeight / 2, width - 8);
+        pen.fillText(fitName(this.tree.names[frame], room, this.tree.isMethod[frame]), left + 4, top + rowHeight / 2, width - 8);
       }
     });
   }
