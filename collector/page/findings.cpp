@@ -142,7 +142,8 @@ struct LoadBurst {
 // The stretch with the most loads, of those no longer than a tenth of the watch.
 LoadBurst densest_loading(const ProcessReport& process) {
   if (!process.timeline) return {};
-  const auto& [slice_ns, slices, pauses, gaps] = *process.timeline;
+  const std::vector<TimeSlice>& slices = process.timeline->slices;
+  const std::uint64_t slice_ns = process.timeline->slice_ns;
   LoadBurst best;
   std::uint64_t loads = 0;
   for (size_t first = 0, last = 0; last < slices.size(); ++last) {

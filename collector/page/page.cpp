@@ -36,7 +36,7 @@ std::string render_findings(const std::vector<Finding>& findings) {
 std::string title_of(const Snapshot& snapshot) {
   const auto& processes = snapshot.processes;
   if (processes.empty()) return "No process was seen";
-  const std::string first = shorten(printable(processes.front().command), max_title_length);
+  std::string first = shorten(printable(processes.front().command), max_title_length);
   if (processes.size() == 1) return first;
   const bool are_alike = std::ranges::all_of(processes, [&](const ProcessReport& process) {
     return process.command == processes.front().command;
