@@ -127,9 +127,9 @@ def test_the_charts_hold_every_pause_and_load_of_the_chosen_processes(browser, c
     def check(processes):
         pauses = [pause for process in processes for pause in process["timeline"]["pauses"]]
         assert sorted(plotted(browser, "#pause-chart")) == sorted(pauses) != []
-        assert sum(y for _, y in plotted(browser, "#paused-chart")) / 1e9 == rounded(sum(pauses_of(process)["seconds"] for process in processes))
+        assert sum(y or 0 for _, y in plotted(browser, "#paused-chart")) / 1e9 == rounded(sum(pauses_of(process)["seconds"] for process in processes))
         assert sum(y or 0 for _, y in plotted(browser, "#distribution")) == sum(pauses_of(process)["count"] for process in processes)
-        assert sum(y for _, y in plotted(browser, "#class-chart")) == sum(churn.report.count("class_load", process["pid"]) for process in processes)
+        assert sum(y or 0 for _, y in plotted(browser, "#class-chart")) == sum(churn.report.count("class_load", process["pid"]) for process in processes)
 
     browser.open(churn.page)
     check(churn.report.processes)

@@ -35,7 +35,7 @@ function plotDistribution(plot, sides, note) {
       datasets: { bar: { minBarLength: 3, barPercentage: 0.95, categoryPercentage: 0.9, maxBarThickness: 80 } },
       interaction: { mode: 'index', intersect: false },
       scales: {
-        x: axis('Length of pause', { labels, grid: { display: false } }),
+        x: axis('Length of pause', { labels, grid: { display: false }, ticks: { maxRotation: 45, autoSkipPadding: 2 } }),
         y: axis('Pauses', { beginAtZero: true, ticks: { maxTicksLimit: 6, precision: 0 } }),
       },
     },

@@ -94,8 +94,8 @@ class ReportPage {
     const [{ pauses }] = known;
     const percentiles = known.length > 1 ? '' : `Half took at most ${formatTime(pauses.p50)}, and 99 in 100 at most ${formatTime(pauses.p99)}. `;
     const estimate = known.some((process) => process.pauses.estimated) ? ' Counts are estimated from the pauses that were timed.' : '';
-    plotDistribution(this.distribution, [{ colour: 'series-0', histogram: known.flatMap((process) => process.pauses.histogram) }],
-      `${percentiles}Lengths are within 3.2%, so a pause near the edge of a range may be in the next.${estimate}`);
+    plotDistribution(this.distribution, [{ colour: known.length > 1 ? 'series-rest' : 'series-0', histogram: known.flatMap((process) => process.pauses.histogram) }],
+      `${percentiles}Lengths are within 3.2%, so a pause at an edge may be in the next bar.${estimate}`);
   }
 
   showTimePlots() {

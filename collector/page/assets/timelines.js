@@ -61,7 +61,7 @@ function plotPauses(plot, report, processes, groups) {
   });
   const counted = sumOf(processes, (process) => process.pauses.count);
   const isThinned = processes.some(({ timeline }) => timeline && timeline.pauses.at.length < sumOf(timeline.slices.pauses));
-  const radius = drawn.length > 300 ? 2 : 3.5;
+  const radius = drawn.length > 600 ? 2 : 3;
   plot.showOverTime({
     type: 'scatter',
     series,
@@ -78,7 +78,7 @@ function plotPauses(plot, report, processes, groups) {
       drawn.length < inStretch && 'These are the longest; zoom in for more.',
       isThinned && 'A timeline keeps only the longest pauses of its process; the other charts count them all.',
       ...timelineCaveats(processes, (process) => process.pauses.partlyObserved),
-      'Drag to zoom. Keys: ← → read, + − zoom, Page Up and Page Down move, Esc resets.',
+      'Drag to zoom. Keys: arrows read values, plus and minus zoom, Page Up and Page Down move, Esc resets.',
     ],
   });
 }
@@ -92,11 +92,11 @@ function plotSlices(plot, report, processes, groups, { member, title, format, fo
   const bars = Math.max(Math.ceil(plot.view.until / width) - first, 2);
   const totals = new Array(bars).fill(0);
   const series = groupsAmong(groups, processes).map((group) => {
-    const data = totals.map((_, bar) => ({ x: (first + bar + 0.5) * width, y: 0 }));
+    const data = totals.map((_, bar) => ({ x: (first + bar + 0.5) * width, y: null }));
     for (const { timeline: { slices } } of group.members) {
       slices.at.forEach((at, slice) => {
         const bar = Math.floor(at / width) - first;
-        if (bar < 0 || bar >= bars) return;
+        if (bar < 0 || bar >= bars || slices[member][slice] === 0) return;
         data[bar].y += slices[member][slice];
         totals[bar] += slices[member][slice];
       });
@@ -117,6 +117,6 @@ function plotSlices(plot, report, processes, groups, { member, title, format, fo
       return total > 0 ? [{ datasetIndex, index, at: (first + index + 0.5) * width }] : [];
     }),
     gaps: gapsOf(processes),
-    notes: timelineCaveats(processes, wasPartlyObserved),
+    notes: [series.length > 1 && 'Each bar adds up the processes.', ...timelineCaveats(processes, wasPartlyObserved)],
   });
 }
