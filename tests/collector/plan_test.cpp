@@ -8,7 +8,6 @@ namespace hookline {
 namespace {
 
 using testing::ElementsAre;
-using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
@@ -55,20 +54,21 @@ TEST(Plan, OnlyASiteWhoseNeededArgumentIsUnreadableIsSkipped) {
   const Plan plan = plan_of({site("start", 1, "8@%xmm0"), site("start", 2, "8@%rax 8@%xmm0"),
                              site("done", 3, "8@%xmm0")});
   EXPECT_THAT(offsets_of(plan), ElementsAre(3, 2));
-  EXPECT_THAT(plan.notices, ElementsAre(Field(&Notice::text, HasSubstr("arg0 is at '8@%xmm0'"))));
+  EXPECT_THAT(plan.notices,
+              ElementsAre(testing::Field(&Notice::text, HasSubstr("arg0 is at '8@%xmm0'"))));
 }
 
 TEST(Plan, ASpanWithoutItsEndIsNotCounted) {
   const Plan plan = plan_of({site("start", 1)});
   EXPECT_THAT(plan.sites, IsEmpty());
-  EXPECT_THAT(plan.notices, ElementsAre(Field(&Notice::code, "missing_probe")));
+  EXPECT_THAT(plan.notices, ElementsAre(testing::Field(&Notice::code, "missing_probe")));
 }
 
 TEST(Plan, ASecondSemaphoreOnOneAddressIsSkipped) {
   const Plan plan =
       plan_of({site("start", 1, "8@$1", 100), site("done", 2), site("row", 1, "", 102)}, {{"*"}});
   EXPECT_THAT(offsets_of(plan), ElementsAre(2, 1));
-  EXPECT_THAT(plan.notices, ElementsAre(Field(&Notice::text, HasSubstr("folded"))));
+  EXPECT_THAT(plan.notices, ElementsAre(testing::Field(&Notice::text, HasSubstr("folded"))));
 }
 
 TEST(HookRule, StringsAreLabelsAndAmountsAreSumsUnlessFlagged) {
@@ -81,8 +81,8 @@ TEST(HookRule, StringsAreLabelsAndAmountsAreSumsUnlessFlagged) {
                                     {"size", HOOKLINE_TYPE_I8, HOOKLINE_FIELD_LABEL},
                                     {"cents", HOOKLINE_TYPE_AMOUNT, 0}}});
   EXPECT_EQ(rule.name, "shop.sale");
-  EXPECT_THAT(rule.labels,
-              ElementsAre(Field(&LabelRule::name, "country"), Field(&LabelRule::name, "size")));
+  EXPECT_THAT(rule.labels, ElementsAre(testing::Field(&LabelRule::name, "country"),
+                                       testing::Field(&LabelRule::name, "size")));
   EXPECT_THAT(rule.sums, ElementsAre(SumRule{"cents", 5, false}));
 }
 

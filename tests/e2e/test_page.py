@@ -204,8 +204,10 @@ def test_the_keyboard_alone_reaches_searches_walks_and_zooms_the_flame_graph(bro
     assert frame() == ("Calls.fail", 300)
     browser.press(Keys.UP, Keys.UP, Keys.ENTER)
     assert frame() == ("Calls.attempt", 300) and browser.find("#flame-reset").get_attribute("aria-disabled") == "false"
-    browser.press(Keys.DOWN, Keys.RIGHT)
-    assert frame() == ("Calls.recover", 300)
+    browser.press(Keys.DOWN)
+    wider = frame()
+    browser.press(Keys.RIGHT)
+    assert {wider, frame()} == {("Calls.relay", 300), ("Calls.recover", 300)}
     browser.press(Keys.ESCAPE)
     assert browser.find("#flame-reset").get_attribute("aria-disabled") == "true"
 
