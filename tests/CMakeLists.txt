@@ -24,6 +24,7 @@ target_link_options(test_agent PRIVATE LINKER:--exclude-libs,ALL)
 file(GLOB runtime_tests CONFIGURE_DEPENDS runtime/*_test.cpp)
 list(FILTER runtime_tests EXCLUDE REGEX allocation_test)
 hookline_test(runtime_tests ${runtime_tests} ${PROJECT_SOURCE_DIR}/examples/recorder/heap_test.cpp)
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/examples/recorder/heap_test.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(runtime_tests PRIVATE hookline::testing)
 target_compile_definitions(runtime_tests PRIVATE
   PLUGIN_PATH="$<TARGET_FILE:test_plugin>"
