@@ -40,3 +40,8 @@ add_dependencies(bench_newcomer bench_newcomer_library)
 foreach(target bench_newcomer bench_newcomer_library)
   target_link_libraries(${target} PRIVATE hookline::probes ${CMAKE_DL_LIBS})
 endforeach()
+
+add_executable(bench_growth growth.c)
+add_executable(bench_growth_in_lane growth.c)
+target_link_libraries(bench_growth PRIVATE hookline::probes)
+target_link_libraries(bench_growth_in_lane PRIVATE hookline::runtime)

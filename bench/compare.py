@@ -21,15 +21,15 @@ from typing import Any
 
 from fleet import churn, discovery, fallback, fanout, steady
 from governor import governor
+from growth import growth
 from lane import lane
 from lua import lua
-from measure import BIN, HOOKLINE, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
+from measure import BIN, HOOKLINE, ROOT, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
 from probes import probes
 from python_bridge import python
 from stream import stream
 from targets import traced_by
 
-ROOT = Path(__file__).resolve().parent.parent
 COUNT_BY_LABEL = "usdt:{file}:bench:event { @[str(arg0, arg1)] = count(); }"
 
 SPAN = "hookline, a span with its histogram"
@@ -252,7 +252,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, growth)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.argv[1]).resolve()
 HOOKLINE = str(BIN / "hookline")
 TARGET = str(BIN / "bench_target")
@@ -42,10 +43,8 @@ def median_ratio(results: dict[str, list[float]], ours: str, theirs: str) -> flo
     return statistics.median(a / b for a, b in zip(results[ours], results[theirs]))
 
 
-def peak_mebibytes(pid: int) -> float:
-    """The peak resident set, plus what the kernel charges for each of its BPF maps and programs."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    total = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024
+def kernel_mebibytes(pid: int) -> float:
+    """What the kernel charges for each of its BPF maps and programs."""
     objects: dict[str, int] = {}
     for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
@@ -53,4 +52,10 @@ def peak_mebibytes(pid: int) -> float:
                 objects[name] = int(size)
     if not objects:
         raise RuntimeError(f"found no BPF maps in process {pid}")
-    return (total + sum(objects.values())) / 2**20
+    return sum(objects.values()) / 2**20
+
+
+def peak_mebibytes(pid: int) -> float:
+    """The peak resident set, plus the kernel's share."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024 + kernel_mebibytes(pid)

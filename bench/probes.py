@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measure import BIN, hold, show
 
-ROOT = Path(__file__).resolve().parent.parent
+
 
 VISIT = """#include <hookline/instrument.h>
 void work(void);
