@@ -6,9 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import BIN, hold, show
-
-
+from measure import BIN, ROOT, hold, show
 
 VISIT = """#include <hookline/instrument.h>
 void work(void);
