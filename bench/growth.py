@@ -1,7 +1,6 @@
 """How the time and memory of a whole `hookline run` grow with its sites, methods and processes."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 from measure import BIN, HOOKLINE, ROOT, hold, kernel_mebibytes, show
 
 ROUNDS = 3
+LIFE_SECONDS = 3  # the collector looks at a process again as it ages, so both sizes get the same age
 
 
 def program_with_sites(sites: int, folder: Path) -> str:
@@ -25,19 +25,21 @@ def program_with_sites(sites: int, folder: Path) -> str:
 
 def cost_of_run(words: list[str], events: int, folder: Path) -> tuple[float, float]:
     """CPU seconds, the command's included, and MiB."""
-    report = folder / "report.json"
+    report, usage = folder / "report.json", folder / "usage"
+    # A child of this script would inherit its peak memory.
+    timer = ["/usr/bin/time", "--format=%U %S %M", f"--output={usage}"]
     command = [HOOKLINE, "run", "--json", str(report), "--html", str(folder / "page.html"), *words]
     time.sleep(0.5)  # the kernel may still be freeing the probes of the run before
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-        assert run.stdin and run.stdout
+    with subprocess.Popen([*timer, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        assert run.stdout
         run.stdout.readline()
-        in_kernel = kernel_mebibytes(run.pid)
-        run.stdin.close()
-        _, run.returncode, usage = os.wait4(run.pid, 0)
+        time.sleep(LIFE_SECONDS if "processes" in words else 0)
+        in_kernel = kernel_mebibytes(int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text()))
     counted = sum(row["count"] for process in json.loads(report.read_text())["processes"] for row in process["events"])
     if run.returncode != 0 or counted != events:
         raise RuntimeError(f"{command} counted {counted} of {events}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024 + in_kernel
+    user, system, kibibytes = map(float, usage.read_text().split())
+    return user + system, kibibytes / 1024 + in_kernel
 
 
 def tenfold(what: str, runs: dict[int, list[str]], folder: Path) -> None:
