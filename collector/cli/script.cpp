@@ -9,8 +9,6 @@
 namespace hookline {
 namespace {
 
-constexpr size_t max_maps_bytes = size_t{64} << 20U;
-
 bpftrace::Subject file_subject(const std::string& path, const std::vector<Adapter>& adapters) {
   SurveyedFile file = survey_file(path, adapters);
   if (file.probes.sites.empty() && file.probes.bad_notes.empty() && file.probes.needs_loader)
@@ -26,14 +24,7 @@ bpftrace::Subject file_subject(const std::string& path, const std::vector<Adapte
 }
 
 bpftrace::Subject process_subject(int pid, const std::vector<Adapter>& adapters) {
-  bpftrace::Subject subject{survey_process(pid, adapters), pid, read_start_up(pid)};
-  const std::string maps =
-      read_start(fmt::format("/proc/{}/maps", pid), max_maps_bytes).value_or("");
-  for (const SurveyedFile& file : subject.files) {
-    if (maps.find(fmt::format(" {} (deleted)\n", file.path)) != std::string::npos)
-      subject.deleted_paths.insert(file.path);
-  }
-  return subject;
+  return {survey_process(pid, adapters), pid, read_start_up(live_thread(pid).value_or(pid))};
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& ad
   std::vector<SurveyedFile> files;
   MappedFiles mapped{pid};
   for (const Mapping& mapping : code_files(read_mappings(pid))) {
-    SurveyedFile& surveyed = files.emplace_back(SurveyedFile{mapping.path});
+    SurveyedFile& surveyed =
+        files.emplace_back(SurveyedFile{.path = mapping.path, .is_deleted = mapping.is_deleted});
     try {
       const Fd file = mapped.open(mapping).value_or(Fd{});
       if (file && is_elf(file)) surveyed.probes = read_probe_file(file, mapping.path);

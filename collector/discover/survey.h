@@ -13,6 +13,7 @@ struct SurveyedFile {
   std::string path;
   ProbeFile probes{};
   std::string problem{};  // it cannot be read, or it lacks the probes that its runtime can have
+  bool is_deleted = false;
 };
 
 // Throws Error if the file cannot be read as a whole.

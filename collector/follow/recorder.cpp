@@ -48,6 +48,8 @@ Snapshot Recorder::finish(Session& session) {
   const double seconds = seconds_of(Clock::now() - session.started());
   session.finish();
   if (stream_) {
+    // A pager may leave the last lines unread for hours.
+    if (session.settings().selection.streams) session.close_links();
     stream_->finish();
     for (const auto& [order, subject] : timelines_)
       reports_[order].timeline = stream_->take_timeline(subject);

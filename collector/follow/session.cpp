@@ -5,12 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "follow/bridges.h"
-#include "follow/findings.h"
-#include "follow/tally.h"
 #include "kernel/rights.h"
-#include "report/filter.h"
-#include "stream/stream.h"
 
 namespace hookline {
 namespace {
@@ -52,7 +47,8 @@ Session::Session(const SessionSettings& settings, SessionHooks hooks)
                closer_,
                {settings.lane, settings.adapters,
                 settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0}} {
-  if (settings.budget) governor_.emplace(*settings.budget, tracing_, closer_, targets_);
+  if (settings.budget)
+    observer_.governor = &governor_.emplace(*settings.budget, tracing_, closer_, targets_);
 }
 
 void Session::enter_scope() {
@@ -105,9 +101,9 @@ Target* Session::find_now(int pid) {
 
 void Session::start() {
   for (auto& [pid, target] : targets_) target.lanes().restart();
-  started_ = Clock::now();
-  next_housekeeping_ = started_ + housekeeping_interval;
-  if (governor_) governor_->start(started_);
+  observer_.started = Clock::now();
+  next_housekeeping_ = observer_.started + housekeeping_interval;
+  if (governor_) governor_->start(observer_.started);
   programs_.set_counting(true);
 }
 
@@ -292,60 +288,13 @@ void Session::end(Target& target, Clock::time_point until) {
   std::ranges::move(target.finish(until), std::back_inserter(ended_));
 }
 
-Observation Session::observation_of(Subject subject, const RawCounts& counts, Phase phase) {
-  const Clock::time_point since = std::max(subject.since, started_);
-  Observation seen{subject.process,
-                   subject.order,
-                   phase,
-                   {subject.pid, subject.command, subject.runtime, subject.container.id,
-                    std::max(0.0, seconds_of(subject.until.value_or(Clock::now()) - since))},
-                   subject.container.pod_uid,
-                   std::move(subject.notices),
-                   subject.start_ticks};
-  seen.report.since_seconds = seconds_of(since - started_);
-  if (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime)) {
-    seen.order = 0;
-    if (governor_ && phase == Phase::ended) governor_->forget(subject);
-    return seen;
-  }
-  // A per-file link counts in a process before anybody has looked at it.
-  for (const auto& [key, row] : counts.rows) {
-    if (EventTicket event = catalog_.event(key.first))
-      subject.events.emplace(key.first, std::move(event));
-  }
-  std::map<EventId, const EventRule*> watched;
-  for (const auto& [id, event] : subject.events) watched[id] = event->key;
-  reconcile_bridge(subject, watched, seen.notices);
-  tally(seen.report, counts, watched, phase == Phase::ended);
-  if (hooks_.stream != nullptr && phase == Phase::ended) {
-    hl_gap last = counts.losses.gap;
-    last.subject = subject.id;
-    if (last.events != 0) hooks_.stream->add_gap(last);
-    if (std::ranges::any_of(watched, [](const auto& entry) { return entry.second->for_timeline; }))
-      seen.timeline_subject = subject.id;
-    // Nobody asked for this timeline, so its gaps are its own affair.
-    if (settings_.selection.timeline == TimelineUse::outside_the_lane)
-      seen.report.lost.ring_full = 0;
-  }
-  subject.lanes->add_to(
-      seen.report, seen.notices,
-      {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
-       settings_.selection, settings_.kernel, phase == Phase::ended});
-  if (const Adapter* adapter = find_adapter(settings_.adapters, subject.runtime))
-    explain_switches(seen, subject, *adapter, watched, switches_set_);
-  if (governor_) governor_->annotate(seen, subject);
-  // A report is filtered as a whole, so that it can tell of a glob that matches nothing.
-  if (settings_.kernel.for_metrics) keep_methods(seen.report, settings_.selection.filters);
-  return seen;
-}
-
 void Session::collect_ended(bool make_room) {
   std::vector<Subject> subjects = std::exchange(ended_, {});
   Counters& counters = programs_.counters();
   auto counts = make_room ? counters.take(ids_of(subjects)) : counters.read(ids_of(subjects));
   for (Subject& subject : subjects) {
     const RawCounts raw = std::move(counts[subject.id]);
-    hooks_.ended(observation_of(std::move(subject), raw, Phase::ended));
+    hooks_.ended(observer_.observe(std::move(subject), raw, Phase::ended));
   }
 }
 
@@ -361,7 +310,7 @@ void Session::observe(const std::function<void(Observation)>& visit) {
   for (Subject& subject : subjects) {
     const RawCounts raw = std::move(counts[subject.id]);
     const Phase phase = subject.until ? Phase::replaced : Phase::running;
-    visit(observation_of(std::move(subject), raw, phase));
+    visit(observer_.observe(std::move(subject), raw, phase));
   }
 }
 
@@ -372,6 +321,12 @@ void Session::finish() {
   for (auto& [pid, target] : targets_) end(target, now);
   if (governor_) governor_->finish();
   collect_ended(false);
+}
+
+void Session::close_links() {
+  for (const auto& [pid, target] : targets_) {
+    for (const auto& [inode, link] : target.links()) link->close();
+  }
 }
 
 bool Session::leave_slow_links() {

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "follow/observer.h"
 #include "follow/target.h"
 #include "govern/governor.h"
 
@@ -37,7 +38,7 @@ class Session {
 
   Programs& programs() { return programs_; }
 
-  void note_switch_set(const Switch& setting) { switches_set_.insert(&setting); }
+  void note_switch_set(const Switch& setting) { observer_.switches_set.insert(&setting); }
 
   [[nodiscard]] std::vector<int> descriptors();
   [[nodiscard]] Clock::time_point next_deadline() const;
@@ -51,6 +52,9 @@ class Session {
   // not wait for that.
   void finish();
 
+  // After finish(), and before a wait that nobody governs.
+  void close_links();
+
   // Spares the exit the wait for the links of processes that have ended.
   void leave_dead_links();
 
@@ -59,7 +63,7 @@ class Session {
   bool leave_slow_links();
 
   [[nodiscard]] const SessionSettings& settings() const { return settings_; }
-  [[nodiscard]] Clock::time_point started() const { return started_; }
+  [[nodiscard]] Clock::time_point started() const { return observer_.started; }
   [[nodiscard]] const std::map<int, Target>& targets() const { return targets_; }
   [[nodiscard]] size_t link_count() const { return linker_.count(); }
   [[nodiscard]] const std::set<std::string>& offered_events() const {
@@ -80,7 +84,6 @@ class Session {
   void retire(int pid, Clock::time_point until);
   void end(Target& target, Clock::time_point until);
   void collect_ended(bool make_room);
-  [[nodiscard]] Observation observation_of(Subject subject, const RawCounts& counts, Phase phase);
 
   const SessionSettings& settings_;
   SessionHooks hooks_;
@@ -93,10 +96,9 @@ class Session {
   std::optional<Governor> governor_;
   std::vector<Subject> ended_;               // whose counts are still in the kernel
   std::map<int, Clock::time_point> offers_;  // of lanes, by process, with their ends
-  std::set<const Switch*> switches_set_;
+  Observer observer_{tracing_};
   hl_scope_mark mark_{};
   std::uint64_t changes_lost_at_scan_ = 0;
-  Clock::time_point started_;
   Clock::time_point next_housekeeping_;
   Clock::time_point last_scan_;
 };

@@ -3,12 +3,10 @@
 
 #include <hookline_bpf/governor_abi.h>
 
-#include <memory>
 #include <vector>
 
 #include "kernel/programs.h"
-
-struct ring_buffer;
+#include "kernel/ring.h"
 
 namespace hookline {
 
@@ -26,7 +24,7 @@ class Meter {
 
  private:
   std::vector<hl_reading> readings_;
-  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  Ring ring_;
 };
 
 }  // namespace hookline

@@ -4,9 +4,7 @@
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "base/error.h"
 
@@ -15,18 +13,11 @@ namespace hookline {
 Followed::Followed(collector_bpf& programs)
     : programs_{programs},
       map_{bpf_map__fd(programs.maps.followed)},
-      ring_{nullptr, ring_buffer__free} {
-  const auto keep_change = [](void* queue, void* data, size_t size) {
-    constexpr size_t more_than_the_ring_holds = 20'000;
-    auto& changes = *static_cast<std::deque<hl_exec>*>(queue);
-    hl_exec& change = changes.emplace_back();
-    std::memcpy(&change, data, std::min(size, sizeof change));
-    return changes.size() < more_than_the_ring_holds ? 0 : -EAGAIN;
-  };
-  ring_.reset(
-      ring_buffer__new(bpf_map__fd(programs.maps.changes), keep_change, &changes_, nullptr));
-  if (!ring_) throw Error{"cannot map the BPF ring buffer: {}", reason(errno)};
-}
+      ring_{bpf_map__fd(programs.maps.changes), [this](std::string_view record) {
+              constexpr size_t more_than_the_ring_holds = 20'000;
+              changes_.push_back(record_as<hl_exec>(record));
+              return changes_.size() < more_than_the_ring_holds;
+            }} {}
 
 void Followed::add(int pid) const {
   const hl_process fresh{};
@@ -45,9 +36,9 @@ bool Followed::contains(int pid) const {
 
 void Followed::set_mark(const hl_scope_mark& mark) const { programs_.bss->mark = mark; }
 
-int Followed::descriptor() const { return ring_buffer__epoll_fd(ring_.get()); }
+int Followed::descriptor() const { return ring_.descriptor(); }
 
-void Followed::receive() { ring_buffer__consume(ring_.get()); }
+void Followed::receive() { ring_.read(); }
 
 std::optional<hl_exec> Followed::next_change() {
   if (changes_.empty()) return std::nullopt;

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <optional>
 
+#include "kernel/ring.h"
+
 struct collector_bpf;
-struct ring_buffer;
 
 namespace hookline {
 
@@ -40,7 +40,7 @@ class Followed {
   collector_bpf& programs_;
   int map_;
   std::deque<hl_exec> changes_;
-  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  Ring ring_;
 };
 
 }  // namespace hookline

@@ -194,7 +194,7 @@ class ProgramWriter {
       throw Error{"{} has no probe {}", path, rule.end_probes.front()};
     if (offer.file->probes.machine != this_machine)
       throw Error{"{} is for another kind of processor; run hookline script there", path};
-    if (subject_.deleted_paths.contains(path)) {
+    if (offer.file->is_deleted) {
       throw Error{
           "{} was deleted or replaced, so bpftrace cannot open it (hookline attach can); restart "
           "the process",

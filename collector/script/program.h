@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,6 @@ struct Subject {
   std::vector<SurveyedFile> files;  // with absolute paths; exactly one, without a pid
   std::optional<int> pid{};
   StartUp start_up{};
-  std::set<std::string> deleted_paths{};
 };
 
 struct Program {

@@ -21,13 +21,6 @@ std::uint64_t nanoseconds_of(Clock::time_point time) {
   return static_cast<std::uint64_t>(Nanoseconds{time.time_since_epoch()}.count());
 }
 
-template <typename Struct>
-Struct start_of(std::string_view record) {
-  Struct value{};
-  std::memcpy(&value, record.data(), std::min(sizeof value, record.size()));
-  return value;
-}
-
 }  // namespace
 
 Stream::~Stream() { finish(); }
@@ -74,7 +67,10 @@ void Stream::start(int ring, Clock::time_point started, std::uint64_t started_un
   started_ns_ = nanoseconds_of(started);
   if (outputs_.follow) lines_.emplace(outputs_.format, started_unix_ns);
   if (outputs_.trace) trace_.emplace(started_unix_ns);
-  ring_.emplace(ring, std::bind_front(&Stream::take_record, this));
+  ring_.emplace(ring, [this](std::string_view record) {
+    take_record(record);
+    return true;
+  });
   thread_ = std::thread{&Stream::run, this};
 }
 
@@ -123,8 +119,8 @@ const Origin& Stream::origin_of(SubjectId subject) {
 
 void Stream::take_record(std::string_view record) {
   take_news();
-  if (record.size() == sizeof(hl_gap)) return take_gap(start_of<hl_gap>(record));
-  take_event(start_of<hl_record_head>(record), record.substr(sizeof(hl_record_head)));
+  if (record.size() == sizeof(hl_gap)) return take_gap(record_as<hl_gap>(record));
+  take_event(record_as<hl_record_head>(record), record.substr(sizeof(hl_record_head)));
   if ((lines_ && lines_->pending().size() >= batch_bytes) ||
       (trace_ && trace_->pending().size() >= batch_bytes))
     flush(false);

@@ -16,7 +16,7 @@
 
 #include "base/time.h"
 #include "kernel/counters.h"
-#include "kernel/record_ring.h"
+#include "kernel/ring.h"
 #include "plan/adapter.h"
 #include "stream/lines.h"
 #include "stream/timeline_builder.h"
@@ -86,7 +86,7 @@ class Stream {
 
   // These belong to the thread while it runs.
   StreamOutputs outputs_;
-  std::optional<RecordRing> ring_;
+  std::optional<Ring> ring_;
   std::optional<LineWriter> lines_;
   std::optional<TraceWriter> trace_;
   std::unordered_map<EventId, EventRule> events_;

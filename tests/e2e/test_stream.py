@@ -120,6 +120,16 @@ def test_a_full_ring_is_a_counted_gap_and_holds_up_nobody(hookline, target, tmp_
     assert [events for *_, events in report.processes[0]["timeline"]["gaps"]] == gaps
 
 
+def test_the_probes_go_at_the_end_even_if_nobody_reads_the_last_lines(hookline, target):
+    watch = hookline.attach(target.pid, options=["--follow", *EXACT])
+    ask(target, "s1000")
+    assert ask(target, "o") == "1"
+    watch.process.send_signal(signal.SIGINT)
+    wait_until(lambda: ask(target, "o") == "0")
+    assert watch.process.poll() is None
+    assert watch.report(interrupt=False).stdout.count("app.step") == 1000
+
+
 def test_short_spans_never_reach_the_ring_and_are_still_counted(hookline, target):
     watch = hookline.attach(target.pid, options=["--follow=json", "--slower-than", "20ms", *EXACT])
     watch.process.send_signal(signal.SIGSTOP)  # so that they would fill it

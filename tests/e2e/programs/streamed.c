@@ -86,6 +86,7 @@ static long obey(char order, long number) {
     case 'x': return cross();
     case 'c': return call(number);
     case 'q': return queries(number);
+    case 'o': return HOOKLINE_ENABLED(app_step);
     case 'w': return query(1, number);
     case 's':
       for (; number > 0; --number, ++steps) HOOKLINE_FIRE(app_step, steps, long_text);

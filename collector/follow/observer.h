@@ -1,0 +1,21 @@
+// Makes an observation of a subject from all that knows of it: the kernel's counts, its lanes, the
+// governor and the stream.
+#pragma once
+
+#include <set>
+
+#include "follow/target.h"
+#include "govern/governor.h"
+
+namespace hookline {
+
+struct Observer {
+  Tracing& tracing;
+  Governor* governor = nullptr;
+  Clock::time_point started{};
+  std::set<const Switch*> switches_set{};  // by `run`
+
+  [[nodiscard]] Observation observe(Subject subject, const RawCounts& counts, Phase phase) const;
+};
+
+}  // namespace hookline
