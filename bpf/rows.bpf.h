@@ -127,7 +127,7 @@ VERIFIED_ONCE int record_duration(struct hl_row* row, const struct hl_row_key* k
   struct hl_octave* octave = find_or_add(&histograms, &octave_key, &empty_octave);
   barrier_var(bucket);
   if (octave) __sync_fetch_and_add(&octave->counts[bucket & (HL_SUB_BUCKETS - 1)], 1);
-  if (!octave && fixed_buckets) COUNT_LOSS(octave_key.subject, map_full);
+  if (!octave && shares_tables) COUNT_LOSS(octave_key.subject, map_full);
 
   /* A round is lost only to another thread's new maximum. */
   for (int round = 0; round < 16; ++round) {

@@ -52,6 +52,7 @@ const volatile __u64 max_call_rows = 0;
 const volatile __u8 keeps_paths = false;
 const volatile __u8 may_sleep = false;
 const volatile __u8 fixed_buckets = false;
+const volatile __u8 shares_tables = false; /* no process may take more than its part */
 
 /* Closing a link takes long. Cleared here, it stops counting at once, and another can follow it. */
 __u8 link_counts[HL_MAX_LINKS] = {};

@@ -1,6 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libmicrohttpd REQUIRED libmicrohttpd) # for its header: it is loaded only to serve
+pkg_check_modules(ncursesw REQUIRED ncursesw) # for its header: it is loaded only to draw top
 pkg_check_modules(libcurl REQUIRED libcurl) # for its header: it is loaded only to push OTLP
 find_path(HOOKLINE_PROTOZERO_DIR protozero/pbf_writer.hpp REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -55,7 +56,7 @@ if(TARGET hookline_python)
 endif()
 target_include_directories(hookline_collector PUBLIC . ${PROJECT_SOURCE_DIR}/runtime/include) # the lane's layout
 target_include_directories(hookline_collector SYSTEM PUBLIC ${libcurl_INCLUDE_DIRS} ${libmicrohttpd_INCLUDE_DIRS}
-                           ${HOOKLINE_PROTOZERO_DIR})
+                           ${ncursesw_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR})
 target_link_libraries(hookline_collector
   PUBLIC hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE PkgConfig::libelf tomlplusplus::tomlplusplus ZLIB::ZLIB

@@ -6,7 +6,7 @@ build=$root/build
 
 build_packages=(g++ make cmake pkg-config clang bpftool libbpf-dev libelf-dev libcli11-dev
   libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libmicrohttpd-dev libcurl4-openssl-dev
-  libprotozero-dev zlib1g-dev python3-dev libjs-chart.js)
+  libprotozero-dev zlib1g-dev libncurses-dev python3-dev libjs-chart.js)
 
 fail() {
   echo "$(basename "$0"): $*" >&2
@@ -46,7 +46,7 @@ has_equivalent() {
     [python3-greenlet]=greenlet.py [python3-venv]=ensurepip.py 
     [libjs-chart.js]=${HOOKLINE_CHART_DIR:-/usr/share/javascript/chart.js}/chart.min.js
     [chromium-driver]=chromedriver [python3-selenium]=selenium.py
-    [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [lcov]=genhtml
+    [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [libncurses-dev]=curses.h [lcov]=genhtml
     [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
     [man-db]=man [bash-completion]=/usr/share/bash-completion/bash_completion)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin

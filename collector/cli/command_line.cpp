@@ -90,7 +90,7 @@ Command describe_top(TopOptions& options) {
           "watches every process in its PID namespace. Without a terminal it prints plain frames.",
           {},
           {scope_group(options.scope), view_group(options), event_group(options.trace),
-           probe_group(options.trace, Tracer::attach)},
+           probe_group(options.trace, Tracer::top)},
           {{"Every runtime on this host", "sudo hookline top"},
            {"One process, with its methods", "sudo hookline top --pid 4711 --methods"},
            {"A minute of JVMs, for a log",

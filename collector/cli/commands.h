@@ -88,6 +88,7 @@ struct TopOptions {
   TraceOptions trace;
   ScopeOptions scope;
   std::optional<std::string> interval;
+  std::optional<std::string> window;
   std::optional<size_t> frames;
   std::optional<std::string> sort;
   std::string match;

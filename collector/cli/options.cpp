@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "top/listing.h"
 
 namespace hookline {
 namespace {
@@ -159,8 +160,9 @@ Group probe_group(TraceOptions& options, Tracer tracer) {
                                              tracer == Tracer::run ? "off" : "2%"))),
            value_option("--max-rows", "N", count_into(options.max_rows, largest_max_rows),
                         fmt::format("Rows for one event of one process (default: {})",
-                                    tracer == Tracer::serve
-                                        ? "1000"
+                                    tracer == Tracer::serve ? "1000"
+                                    : tracer == Tracer::top
+                                        ? "1000, and 10000 methods"
                                         : "10000, or 50000 with --methods or --classes")),
            choice_option("--lane", {"auto", "on", "off"}, set_lane,
                          "Count in shared memory where a program can; on does so under seccomp too "
@@ -262,15 +264,19 @@ Group metric_group(ServeOptions& options) {
 }
 
 Group view_group(TopOptions& options) {
-  return {
-      "View",
-      {value_option("--interval", "TIME", into(options.interval),
-                    "The time between frames (default: 1s)"),
-       value_option("--frames", "N", count_into(options.frames, size_t{UINT32_MAX}),
-                    "End after this many frames"),
-       value_option("--sort", "COLUMN", into(options.sort), "The column to sort by (default: gc)"),
-       value_option("--match", "TEXT", into(options.match),
-                    "Show only processes whose line has this text")}};
+  return {"View",
+          {value_option("--interval", "TIME", into(options.interval),
+                        "The time between frames (default: 1s)"),
+           offering({"10s", "1m", "all"},
+                    value_option("--window", "TIME|all", into(options.window),
+                                 "What the figures are taken over (default: 10s)")),
+           value_option("--frames", "N", count_into(options.frames, size_t{UINT32_MAX}),
+                        "Print this many plain frames, and end"),
+           offering(top::column_names(),
+                    value_option("--sort", "COLUMN", into(options.sort),
+                                 "The column to sort by, such as p99 or loads (default: gc)")),
+           value_option("--match", "TEXT", into(options.match),
+                        "Show only processes whose line has this text")}};
 }
 
 Group list_group(ListOptions& options) {

@@ -8,7 +8,7 @@
 namespace hookline {
 
 // Their defaults differ.
-enum class Tracer { run, attach, serve };
+enum class Tracer { run, attach, serve, top };
 
 usage::Group scope_group(ScopeOptions& options);
 usage::Group event_group(TraceOptions& options);

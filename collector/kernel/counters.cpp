@@ -286,7 +286,7 @@ void Counters::make_room_for_spans(Clock::time_point now) {
   if (!is_recent) __atomic_store_n(&programs_.bss->untimed_subject, 0, __ATOMIC_RELAXED);
   if (__atomic_exchange_n(&programs_.bss->spans_full, 0, __ATOMIC_RELAXED) == 0) return;
   const SubjectId subject = evict_spans();
-  if (programs_.rodata->fixed_buckets != 0 && is_recent && subject == last_evicted_)
+  if (programs_.rodata->shares_tables != 0 && is_recent && subject == last_evicted_)
     __atomic_store_n(&programs_.bss->untimed_subject, subject, __ATOMIC_RELAXED);
   last_evicted_ = subject;
   last_eviction_ = now;

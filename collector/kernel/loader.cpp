@@ -53,12 +53,13 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   object.rodata->max_rows_per_subject = settings.for_metrics ? 2 * settings.max_rows : rows;
   bpf_map__set_max_entries(object.maps.rows, rows);
   bpf_map__set_max_entries(object.maps.texts, rows);
-  bpf_map__set_max_entries(object.maps.histograms, settings.for_metrics ? rows : 2 * rows);
   object.rodata->ring_bytes = settings.ring_bytes;
   object.rodata->streams_fields = settings.streams_fields;
   object.rodata->shortest_span_ns = settings.shortest_span_ns;
   if (settings.ring_bytes != 0) bpf_map__set_max_entries(object.maps.records, settings.ring_bytes);
   if (settings.streams_fields) bpf_map__set_max_entries(object.maps.drafts, HL_MAX_OPEN_SPANS);
+  const std::uint32_t octaves = settings.keeps_fine_buckets ? 4 : settings.for_metrics ? 1 : 2;
+  bpf_map__set_max_entries(object.maps.histograms, octaves * rows);
   const bool has_bystanders = settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP;
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);
 }
@@ -66,7 +67,8 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
 void configure(collector_bpf& object, const KernelSettings& settings, Backend backend) {
   std::random_device entropy;
   object.rodata->hash_seed = std::uniform_int_distribution<std::uint64_t>{}(entropy);
-  object.rodata->fixed_buckets = settings.for_metrics;
+  object.rodata->fixed_buckets = settings.has_fixed_buckets();
+  object.rodata->shares_tables = settings.for_metrics;
   object.rodata->pid_namespace_inode = pid_namespace_inode();
   object.rodata->in_first_namespace = in_first_pid_namespace();
   object.rodata->scope = static_cast<__u8>(settings.scope);

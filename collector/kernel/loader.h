@@ -23,10 +23,13 @@ struct KernelSettings {
 
   // Buckets are the fixed ones, and no process may take more than a share of any table.
   bool for_metrics = false;
+  bool keeps_fine_buckets = false;  // even so, for percentiles
 
   std::uint32_t ring_bytes = 0;  // of the stream, if there is one
   bool streams_fields = false;
   std::uint64_t shortest_span_ns = 0;
+
+  [[nodiscard]] bool has_fixed_buckets() const { return for_metrics && !keeps_fine_buckets; }
 };
 
 using Skeleton = std::unique_ptr<collector_bpf, void (*)(collector_bpf*)>;

@@ -152,7 +152,7 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
       merge(report, rows_of_lane(decode_lane(words,
                                              lane.baseline ? std::span{*lane.baseline}
                                                            : std::span<const std::uint64_t>{},
-                                             reading.limits.for_metrics),
+                                             reading.limits.has_fixed_buckets()),
                                  reading, admitted_[report.runtime]));
     });
     if (damage.empty()) damage = lane.damage;

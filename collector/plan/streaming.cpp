@@ -23,7 +23,8 @@ void choose_streaming(EventRule& event, const Selection& selection) {
       event.fields.push_back(
           {sum.name, {{Piece::Kind::signed_number, {}, sum.argument}}, sum.at_end});
   }
-  std::ranges::stable_partition(event.fields, std::logical_not{}, &LabelRule::at_end);
+  std::stable_partition(event.fields.begin(), event.fields.end(),
+                        [](const LabelRule& field) { return !field.at_end; });
 }
 
 }  // namespace hookline

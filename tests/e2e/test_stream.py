@@ -191,13 +191,14 @@ def test_a_command_that_cannot_run_leaves_an_older_trace_alone(root, tmp_path):
 @pytest.mark.parametrize("strategy", ["per-process", "per-file"])
 def test_processes_share_one_clock_also_in_a_pid_namespace(hookline, program, tmp_path, strategy):
     trace = tmp_path / "trace.json"
-    script = f"for turn in 1 2 3; do printf 'f\\nw1000\\n' | {program}; done"
+    script = f"for turn in 1 2 3; do printf 'f\\nw1000\\nt\\n' | {program}; done"
     options = ["--trace", trace, "--events", "app.query", "--attach", strategy]
     report = hookline.run("sh", "-c", script, options=options, through=["unshare", "-pf", "--mount-proc"])
-    pids = [int(line) for line in report.stdout.split()[::2]]
+    pids = [int(line) for line in report.stdout.split()[::3]]
     spans = sorted(events_of(trace, "X"), key=extent)
     assert [event["pid"] for event in spans] == [pid for pid in pids for _ in range(2)]
-    assert [event["tid"] - event["pid"] for event in spans] == [1, 0] * 3
+    threads = [int(line) for line in report.stdout.split()[2::3]]
+    assert [event["tid"] for event in spans] == [tid for pair in zip(threads, pids) for tid in pair]
     assert all(extent(earlier)[1] < extent(later)[0] for earlier, later in zip(spans, spans[1:]))
     assert names_in(trace, "process_name") == dict.fromkeys(pids, "streamed")
 

@@ -24,6 +24,7 @@ static long now_ns(void) {
 
 static char long_text[301];
 static long steps;
+static long worker;
 
 /* Its text is gone by the end. Returns how long it took, at most. */
 static long query(int rows, long microseconds) {
@@ -39,6 +40,7 @@ static long query(int rows, long microseconds) {
 
 static void* work(void* unused) {
   pthread_setname_np(pthread_self(), "wor\"ker\033[2J");
+  worker = gettid();
   query(7, 2000);
   return unused;
 }
@@ -87,6 +89,7 @@ static long obey(char order, long number) {
     case 'c': return call(number);
     case 'q': return queries(number);
     case 'o': return HOOKLINE_ENABLED(app_step);
+    case 't': return worker;
     case 'w': return query(1, number);
     case 's':
       for (; number > 0; --number, ++steps) HOOKLINE_FIRE(app_step, steps, long_text);

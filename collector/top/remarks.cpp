@@ -1,0 +1,72 @@
+#include "top/remarks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "report/cells.h"
+
+namespace hookline::top {
+namespace {
+
+struct Reason {
+  std::uint64_t Losses::*count;
+  std::string_view words;
+};
+
+constexpr std::array<Reason, 4> reasons{{
+    {&Losses::ring_full, "ring_full: not counted, since the collector was behind"},
+    {&Losses::map_full, "map_full: a table had no room; raise --max-rows"},
+    {&Losses::unreadable_string, "unreadable_string: not counted, since an argument was bad"},
+    {&Losses::unpaired, "unpaired: spans that lack their begin or their end, and so a duration"},
+}};
+
+std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notices,
+                           Charset charset) {
+  std::vector<Span> remarks;
+  for (const auto& [count, words] : reasons) {
+    if (lost.*count != 0)
+      remarks.push_back({fmt::format("lost {} {}", with_commas(lost.*count), words), Style::alarm});
+  }
+  for (const Notice& notice : notices) {
+    remarks.push_back({legible(fmt::format("[{}] {}", notice.code, notice.text), charset),
+                       notice.code == "late_attach" ? Style::plain : Style::warning});
+  }
+  return remarks;
+}
+
+}  // namespace
+
+std::vector<Span> remarks_on(const Process& process, Charset charset) {
+  std::vector<Span> remarks = describe(process.report->lost, process.notices, charset);
+  std::ranges::stable_partition(remarks, [](const Span& r) { return r.style != Style::plain; });
+  return remarks;
+}
+
+std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
+  std::vector<Remark> remarks;
+  const auto add = [&remarks](const std::string& about, std::vector<Span> more) {
+    for (Span& words : more) remarks.push_back({about, std::move(words)});
+  };
+  add("", describe({}, frame.notices, charset));
+  Losses elsewhere = frame.lost;
+  for (const auto& process : frame.processes) {
+    add(name_of(*process, charset), remarks_on(*process, charset));
+    for (const Reason& reason : reasons)
+      elsewhere.*reason.count -= process->report->lost.*reason.count;
+  }
+  add("Processes that have no row", describe(elsewhere, {}, charset));
+  std::ranges::stable_partition(remarks,
+                                [](const Remark& r) { return r.words.style != Style::plain; });
+  return remarks;
+}
+
+std::string name_of(const Process& process, Charset charset) {
+  const ProcessReport& report = *process.report;
+  return legible(fmt::format("{} (pid {}{}{})", report.command, report.pid,
+                             report.runtime.empty() ? "" : ", ", report.runtime),
+                 charset);
+}
+
+}  // namespace hookline::top

@@ -1,0 +1,24 @@
+// Losses and notices, in words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "top/board.h"
+#include "top/lines.h"
+
+namespace hookline::top {
+
+// The spans' text is legible.
+std::vector<Span> remarks_on(const Process& process, Charset charset);
+
+struct Remark {
+  std::string about;  // a process, or nothing
+  Span words;
+};
+
+std::vector<Remark> remarks_on(const Frame& frame, Charset charset);
+
+std::string name_of(const Process& process, Charset charset);
+
+}  // namespace hookline::top
