@@ -38,4 +38,4 @@ class Library {
 
 // Declares a member `name`, which points to the function that the header calls prefix##name.
 #define HOOKLINE_LIBRARY_FUNCTION(library, prefix, name) \
-  decltype(prefix##name)* name = library.function<decltype(prefix##name)>(#prefix #name)
+  decltype(::prefix##name)* name = library.function<decltype(::prefix##name)>(#prefix #name)
