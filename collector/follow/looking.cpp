@@ -88,7 +88,8 @@ void Target::look(Moment moment) {
               image_.has_deferred_file ? News::by_polling
               : image_.waits_for_us    ? News::from_the_process
               : is_announced           ? News::from_the_kernel
-                                       : News::by_polling);
+                                       : News::by_polling,
+              tracing_.agenda.size());
   set_pace(next);
 }
 

@@ -14,8 +14,10 @@ class Pace {
 
   void expect_change(Clock::time_point at);
 
-  // A process may use up a hundredth of the collector's time, on average.
-  void looked(Clock::time_point now, Nanoseconds cost, News news);
+  // A process may use up a hundredth of the collector's time, on average. Those that tell of their
+  // own libraries are only double-checked, and the `crowd` of all processes shares one rate for
+  // that.
+  void looked(Clock::time_point now, Nanoseconds cost, News news, size_t crowd = 1);
 
   [[nodiscard]] Clock::time_point next() const { return next_; }
 

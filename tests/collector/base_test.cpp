@@ -135,5 +135,18 @@ TEST(Pace, LooksThinOutAfterAChangeAndAGreedyProcessWaits) {
   EXPECT_NEAR(30 / seconds_of(greedy.next() - start), 0.01, 0.0005);
 }
 
+TEST(Pace, DoubleChecksOfHeldProcessesStayUnderOneRateHoweverManyTheyAre) {
+  using namespace std::chrono_literals;
+  const Clock::time_point now{1h};
+  const auto looks_per_second = [&](size_t crowd) {
+    Pace pace{now};
+    pace.looked(now, 0ns, News::from_the_process, crowd);
+    return static_cast<double>(crowd) / seconds_of(pace.next() - now);
+  };
+  EXPECT_NEAR(looks_per_second(1), 2, 0.1);
+  EXPECT_DOUBLE_EQ(looks_per_second(2000), 500);
+  EXPECT_DOUBLE_EQ(looks_per_second(20'000), 500);
+}
+
 }  // namespace
 }  // namespace hookline
