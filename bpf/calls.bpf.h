@@ -52,7 +52,7 @@ static __always_inline __u64 count_path(const struct hl_span_key* call, __u64 ca
 VERIFIED_ONCE int enter_call(const struct hl_span_key* span_key, struct hl_span* span,
                              int is_outermost) {
   if (!span_key || !span) return 0;
-  const __u64 now_ns = bpf_ktime_get_ns();
+  const __u64 now_ns = clock_ns();
   struct hl_span_key key = *span_key;
   key.slot = span->row;
   struct hl_call_clock* method = open_clock(&key, now_ns);

@@ -37,7 +37,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (site->action != HL_COUNT || has_fields(site)) key.thread = (__u32)bpf_get_current_pid_tgid();
 
   if (site->action == HL_END) {
-    const __u64 now_ns = bpf_ktime_get_ns();
+    const __u64 now_ns = clock_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
     if (outcome == END_UNPAIRED) count_stray_end(row);
@@ -55,7 +55,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (site->action == HL_BEGIN) {
     if (!store_begin(site, &key, &span)) drop_draft(site, &key);
   } else if (is_streamed(site) && span.row != HL_NO_ROW) {
-    const __u64 now_ns = bpf_ktime_get_ns();
+    const __u64 now_ns = clock_ns();
     send_event(registers, site, &key, now_ns, now_ns);
   }
 }

@@ -55,14 +55,14 @@ static __always_inline void start_metering(__u16 link, __u16 event) {
   meter->reading.thread = visible_tid(bpf_get_current_task());
   meter->reading.link = link;
   meter->reading.event = event;
-  meter->started_ns = bpf_ktime_get_ns();
+  meter->started_ns = clock_ns();
 }
 
 static __always_inline void finish_metering(void) {
   struct meter* meter = this_meter();
   if (!meter || meter->started_ns == 0) return;
   struct hl_reading* reading = &meter->reading;
-  const __u64 now_ns = bpf_ktime_get_ns();
+  const __u64 now_ns = clock_ns();
   reading->work_ns = now_ns - meter->started_ns;
   reading->elapsed_ns = now_ns - reading->time_ns;
   reading->time_ns = now_ns;

@@ -119,8 +119,7 @@ int on_mapping(struct bpf_raw_tracepoint_args* context __attribute__((unused))) 
   if ((flags & (MAP_KIND | MAP_IS_ANONYMOUS)) != MAP_IS_PRIVATE) return 0;
   struct hl_process_change change = {.change = HL_MAPPING, .pid = current_pid()};
   struct hl_process* process = bpf_map_lookup_elem(&followed, &change.pid);
-  if (!process || bpf_ktime_get_ns() - process->mapping_reported_ns < MAPPING_REPORT_GAP_NS)
-    return 0;
+  if (!process || clock_ns() - process->mapping_reported_ns < MAPPING_REPORT_GAP_NS) return 0;
   report(&change, sizeof change);
   process->mapping_reported_ns = change.time_ns;
   return 0;
@@ -150,6 +149,6 @@ int on_signal(struct bpf_raw_tracepoint_args* context) {
   barrier_var(number);
   if (number >= HL_SIGNALS || command_pid == 0 || visible_pid(context->args[2]) != command_pid)
     return 0;
-  if (current_pid() != collector_pid) command_signalled_ns[number] = bpf_ktime_get_ns();
+  if (current_pid() != collector_pid) command_signalled_ns[number] = clock_ns();
   return 0;
 }

@@ -30,7 +30,7 @@ static const struct hl_process empty_process;
 static const struct hl_losses no_losses;
 
 static __always_inline void report(struct hl_process_change* change, __u64 size) {
-  change->time_ns = bpf_ktime_get_ns();
+  change->time_ns = clock_ns();
   if (bpf_ringbuf_output(&changes, change, size, 0) != 0) __sync_fetch_and_add(&changes_lost, 1);
 }
 
@@ -82,7 +82,7 @@ VERIFIED_ONCE __u32 current_subject(__u64 runtime) {
   if (bpf_map_update_elem(&losses, &subject, &no_losses, BPF_NOEXIST) != 0) {
     __sync_fetch_and_add(&unowned_map_full, 1);
   } else if (__sync_bool_compare_and_swap(slot, 0, subject)) {
-    *change = (struct hl_process_change){.time_ns = bpf_ktime_get_ns(),
+    *change = (struct hl_process_change){.time_ns = clock_ns(),
                                          .change = HL_FIRST_HIT,
                                          .pid = pid,
                                          .subject = subject,

@@ -38,7 +38,7 @@ static __always_inline bool store_begin(const struct hl_site* site, const struct
   if (key->subject != untimed_subject &&
       (!is_call(site) || span->row == HL_NO_ROW ||
        enter_call(key, span, site->pairing == HL_BY_STACK && key->slot == 0))) {
-    span->start_ns = bpf_ktime_get_ns();
+    span->start_ns = clock_ns();
     if (bpf_map_update_elem(&spans, key, span, BPF_ANY) == 0) return true;
     spans_full = true;
   }

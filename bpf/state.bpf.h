@@ -44,6 +44,7 @@ HASH_MAP(texts, struct hl_text_key, struct hl_text, 1);
 HASH_MAP(call_clocks, struct hl_span_key, struct hl_call_clock, 1);
 HASH_MAP(paths, struct hl_row_key, struct hl_path, 1);
 
+const volatile __u64 clock_offset_ns = 0;
 const volatile __u64 hash_seed = 0;
 const volatile __u64 max_rows_per_event = 0;
 const volatile __u64 max_rows_per_subject = 0;
@@ -69,6 +70,9 @@ __u32 untimed_subject = 0; /* it keeps filling the table of open spans, which al
     struct hl_losses* lost = bpf_map_lookup_elem(&losses, &loser); \
     if (lost) __sync_fetch_and_add(&lost->reason, 1);              \
   } while (0)
+
+/* The collector's monotonic clock. The kernel's own knows nothing of time namespaces. */
+static __always_inline __u64 clock_ns(void) { return bpf_ktime_get_ns() + clock_offset_ns; }
 
 static __always_inline bool is_call(const struct hl_site* site) {
   return max_call_rows_per_event != 0 && site->flags & HL_IS_CALL;

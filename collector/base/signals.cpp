@@ -36,4 +36,14 @@ void Signals::wait(const std::vector<int>& descriptors, Clock::time_point deadli
   ppoll(waits.data(), waits.size(), &timeout, nullptr);
 }
 
+void stop_by(int number, const std::function<void()>& prepare) {
+  sigset_t only{};
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  static_cast<void>(std::raise(number));
+  prepare();
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
 }  // namespace hookline

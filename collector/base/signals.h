@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include <csignal>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <vector>
@@ -29,5 +30,9 @@ class Signals {
   sigset_t earlier_mask_{};
   Fd descriptor_;
 };
+
+// Lets a blocked signal stop the process after all, once `prepare` is done. A SIGCONT that comes
+// meanwhile calls that off.
+void stop_by(int number, const std::function<void()>& prepare);
 
 }  // namespace hookline

@@ -43,7 +43,7 @@ int attach_command(const AttachOptions& options) {
   std::optional<OutputFile> table;
   if (!files.takes_standard_output()) table.emplace("-");
 
-  Signals signals{SIGHUP, SIGINT, SIGTERM};
+  Signals signals = signals_of_a_watch();
   raise_descriptor_limit();
 
   Session session{settings, recorder.hooks()};
@@ -63,7 +63,7 @@ int attach_command(const AttachOptions& options) {
   // short.
   bool awaits_more = settings.scope.is_open();
   ProgressLine progress{duration, options.trace.stream};
-  while (Clock::now() < deadline && !signals.next() && !recorder.has_lost_its_reader()) {
+  while (Clock::now() < deadline && session.goes_on(signals) && !recorder.has_lost_its_reader()) {
     if (session.targets().empty() && !awaits_more) break;
     if (!session.targets().empty() && !options.duration) awaits_more = false;
     const Clock::time_point redraw = progress.update(session.targets().size());

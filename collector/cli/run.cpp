@@ -107,10 +107,9 @@ int run_with_bpf(Job& job) {
   Environment& environment = job.environment;
   Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
   Session session{job.settings, recorder.hooks()};
-  for (const Switch* setting : switches_asked_for(job.settings)) {
-    environment.turn_on(*setting);
-    session.note_switch_set(*setting);
-  }
+  const std::set<const Switch*> switches = switches_asked_for(job.settings);
+  environment.turn_on(switches);
+  for (const Switch* setting : switches) session.note_switch_set(*setting);
   std::optional<Checkpoints> checkpoints;
   if (job.settings.holds) {
     environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),

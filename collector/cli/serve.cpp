@@ -75,7 +75,7 @@ int serve_command(const ServeOptions& options) {
   Fd listener = listen_on(address);
   const std::string url = fmt::format("http://{}/metrics", address_of(listener));
 
-  Signals signals{SIGHUP, SIGINT, SIGTERM};
+  Signals signals = signals_of_a_watch();
   raise_descriptor_limit();
   keep_heap_small();
   Service service{settings, std::move(ledger), say};

@@ -62,7 +62,9 @@ std::string rights_advice() {
 
 bool StartUp::has(const Switch& setting) const {
   const auto is_value = [&setting](std::string_view word) {
-    return setting.file_name.empty() ? word == setting.value : word.ends_with(setting.file_name);
+    if (!setting.same_as.empty() && word == setting.same_as) return true;
+    return setting.file_name.empty() ? word == setting.value
+                                     : word.find(setting.file_name) != std::string_view::npos;
   };
   if (setting.append && std::ranges::any_of(words, is_value)) return true;
   return std::ranges::any_of(environment, [&](std::string_view entry) {

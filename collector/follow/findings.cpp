@@ -33,9 +33,10 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
                  setting.by_hand});
       }
       if (!set_by_us.contains(&setting) || subject.inherited) continue;
+      const std::string meaning = setting.same_as.empty() ? "" : ", for " + setting.same_as;
       seen.notices.push_back({report.pid, "switch_set",
-                              fmt::format("hookline set {}={}{}", setting.variable,
-                                          setting.value_for(setting.file_name), cost)});
+                              fmt::format("hookline set {}={}{}{}", setting.variable,
+                                          setting.value_for(setting.file_name), meaning, cost)});
     } else if (std::erase_if(report.rows, is_silent) != 0) {
       seen.notices.push_back(
           {report.pid, name == "method" ? "methods_off" : "switch_off",

@@ -66,6 +66,14 @@ std::shared_ptr<const Closing> Link::rest(EventId event) {
   return linker_.closer_.close_first(std::exchange(own->second.descriptors, {}));
 }
 
+std::vector<EventId> Link::separate_events() const {
+  std::vector<EventId> events;
+  for (const auto& [event, part] : parts_) {
+    if (event && !part.descriptors.empty()) events.push_back(*event);
+  }
+  return events;
+}
+
 std::shared_ptr<const Closing> Link::hand_over_all_but(EventId event) {
   require_same_file();
   const auto shared = parts_.find(std::nullopt);

@@ -52,10 +52,13 @@ class Link : public std::enable_shared_from_this<Link> {
   // False if the file has been written since.
   [[nodiscard]] bool fits(const FileVersion& other) const;
 
-  // The rest is for the governor, and in link_parts.cpp. The first two throw Error.
+  // The rest is for the governor, and in link_parts.cpp. Resting and waking throw Error.
 
   // Takes one event's probes out. The others count on, with no gap.
   std::shared_ptr<const Closing> rest(EventId event);
+
+  // The events that are in, and can rest with no handover: hot ones, and all after a first rest.
+  [[nodiscard]] std::vector<EventId> separate_events() const;
 
   // Puts them back, after end_handover.
   void wake(EventId event);

@@ -211,6 +211,17 @@ void Session::catch_up() {
   if (now >= next_housekeeping_) keep_house(now);
 }
 
+bool Session::goes_on(Signals& signals) {
+  while (const auto signal = signals.next()) {
+    const auto number = static_cast<int>(signal->ssi_signo);
+    if (number != SIGTSTP && number != SIGTTIN && number != SIGTTOU) return false;
+    stop_by(number, [this] {
+      if (governor_) governor_->prepare_to_stop();
+    });
+  }
+  return true;
+}
+
 void Session::keep_house(Clock::time_point now) {
   next_housekeeping_ = now + housekeeping_interval;
   const bool lost_changes = programs_.followed().changes_lost() != changes_lost_at_scan_;

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "base/signals.h"
 #include "follow/observer.h"
 #include "follow/target.h"
 #include "govern/governor.h"
@@ -16,6 +17,11 @@ namespace hookline {
 inline constexpr const char* slow_links_message =
     "the kernel is slow to remove this many probes, so a child process waits for that and then "
     "ends";
+
+// Those that end `attach` and `serve`, and those that stop a job.
+inline Signals signals_of_a_watch() {
+  return Signals{SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
+}
 
 class Session {
  public:
@@ -44,6 +50,9 @@ class Session {
   [[nodiscard]] Clock::time_point next_deadline() const;
   void apply_changes();
   void catch_up();
+
+  // Takes the signals of signals_of_a_watch. Returns false for one that ends it.
+  bool goes_on(Signals& signals);
 
   // Every subject that has not ended. Those that have go to the hook first.
   void observe(const std::function<void(Observation)>& visit);

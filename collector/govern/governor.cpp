@@ -1,6 +1,7 @@
 #include "govern/governor.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/error.h"
 #include "stream/stream.h"
@@ -291,6 +292,20 @@ void Governor::finish() {
       if (link->has_rested()) link->close();
     }
   }
+}
+
+void Governor::prepare_to_stop() {
+  for (const auto& [pid, target] : targets_) {
+    for (const auto& [inode, link] : target.links()) {
+      for (const EventId id : link->separate_events()) {
+        rests_.push_back({link, tracing_.catalog.event(id), Clock::now(), {}, link->rest(id)});
+        note_gaps(rests_.back(), *link, rests_.back().since + 1ns);
+      }
+    }
+  }
+  const auto is_closing = [](const Rest& rest) { return rest.closing && !rest.closing->is_over(); };
+  while (std::ranges::any_of(rests_, is_closing)) std::this_thread::sleep_for(1ms);
+  next_deadline_ = Clock::now();
 }
 
 void Governor::annotate(Observation& seen, const Subject& subject) {

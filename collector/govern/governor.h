@@ -34,6 +34,10 @@ class Governor {
   // The probes that have been costly go now, since nobody governs while the report is written.
   void finish();
 
+  // Nor does anybody while the collector is stopped. This returns when the probes that may be
+  // costly are out, and the next catch_up puts them back.
+  void prepare_to_stop();
+
   // Its child has its breakpoints, and no link through which those could be metered.
   void on_uncounted_fork(int pid) { forkers_.insert(pid); }
 

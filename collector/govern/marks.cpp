@@ -51,9 +51,9 @@ void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
   for (const auto& [name, setting] : adapter.switches) {
     if (setting.cost.empty() || !switches_on.contains(name)) continue;
     // A program can do for itself what a switch's file does.
-    const std::string what = setting.file_name.empty()
-                                 ? fmt::format("{}={}", setting.variable, setting.value)
-                                 : fmt::format("the switch {}", name);
+    const std::string& value = setting.file_name.empty() ? setting.value : setting.same_as;
+    const std::string what = value.empty() ? fmt::format("the switch {}", name)
+                                           : fmt::format("{}={}", setting.variable, value);
     seen.notices.push_back(
         {seen.report.pid, "switch_cost",
          fmt::format("{} is on: {}; that is paid even when nobody is attached, and "

@@ -9,6 +9,17 @@
 #include "base/error.h"
 
 namespace hookline {
+namespace {
+
+std::uint64_t times_skipped(const bpf_program* program) {
+  bpf_prog_info info{};
+  std::uint32_t size = sizeof info;
+  if (bpf_program__autoload(program))
+    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+  return info.recursion_misses;
+}
+
+}  // namespace
 
 Followed::Followed(collector_bpf& programs)
     : programs_{programs},
@@ -47,8 +58,15 @@ std::optional<hl_exec> Followed::next_change() {
   return change;
 }
 
+// From Linux 7.0 a tracepoint's program can be preempted. Until it goes on, the kernel skips it for
+// every other task on that processor.
 std::uint64_t Followed::changes_lost() const {
-  return __atomic_load_n(&programs_.bss->changes_lost, __ATOMIC_RELAXED);
+  std::uint64_t lost = __atomic_load_n(&programs_.bss->changes_lost, __ATOMIC_RELAXED);
+  const auto& progs = programs_.progs;
+  for (const bpf_program* program :
+       {progs.on_fork, progs.on_exec, progs.on_exit, progs.on_cgroup_move})
+    lost += times_skipped(program);
+  return lost;
 }
 
 }  // namespace hookline

@@ -64,9 +64,18 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);
 }
 
+// Until BPF had an allocator of its own (Linux 6.1), a tracing program with a map that grows drew
+// a kernel warning, which is a panic under panic_on_warn.
+void preallocate_maps(collector_bpf& object) {
+  bpf_map* map = nullptr;
+  while ((map = bpf_object__next_map(object.obj, map)) != nullptr)
+    bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~__u32{BPF_F_NO_PREALLOC});
+}
+
 void configure(collector_bpf& object, const KernelSettings& settings, Backend backend) {
   std::random_device entropy;
   object.rodata->hash_seed = std::uniform_int_distribution<std::uint64_t>{}(entropy);
+  object.rodata->clock_offset_ns = static_cast<std::uint64_t>(monotonic_offset_ns());
   object.rodata->fixed_buckets = settings.has_fixed_buckets();
   object.rodata->shares_tables = settings.for_metrics;
   object.rodata->pid_namespace_inode = pid_namespace_inode();
@@ -97,7 +106,8 @@ int load(collector_bpf& object) {
       error_number == EACCES ? "the verifier refuses them" : reason(error_number),
       error_number == EPERM
           ? "a user namespace, a seccomp filter, a security module or kernel lockdown may forbid it"
-          : "hookline needs Linux 5.15 or later; HOOKLINE_DEBUG=1 shows the kernel's log"};
+          : "hookline needs Linux 5.15 or later, and 5.18 on arm64; HOOKLINE_DEBUG=1 shows the "
+            "kernel's log"};
 }
 
 }  // namespace
@@ -146,6 +156,7 @@ Skeleton load_programs(const KernelSettings& settings, Backend backend) {
   for (const bool may_sleep : {true, false}) {
     Skeleton skeleton = open_programs();
     size_maps(*skeleton, settings);
+    if (offsets.has_bpf_allocator == 0) preallocate_maps(*skeleton);
     configure(*skeleton, settings, backend);
     skeleton->rodata->offsets = offsets;
     skeleton->rodata->may_sleep = may_sleep;

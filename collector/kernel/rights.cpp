@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <sstream>
 #include <string_view>
 
 #include "base/error.h"
@@ -66,6 +67,17 @@ unsigned pid_namespace_inode() {
 bool in_first_pid_namespace() {
   constexpr unsigned fixed_by_the_kernel = 0xeffffffc;
   return pid_namespace_inode() == fixed_by_the_kernel;
+}
+
+std::int64_t monotonic_offset_ns() {
+  // The file is of the children's namespace, which after a bare unshare may not be ours.
+  if (read_link("/proc/self/ns/time") != read_link("/proc/self/ns/time_for_children")) return 0;
+  std::istringstream offsets{read_start("/proc/self/timens_offsets", 256).value_or("")};
+  std::string clock;
+  std::int64_t seconds = 0;
+  std::int64_t nanoseconds = 0;
+  offsets >> clock >> seconds >> nanoseconds;
+  return clock == "monotonic" ? seconds * 1'000'000'000 + nanoseconds : 0;
 }
 
 unsigned own_seccomp_filters() {

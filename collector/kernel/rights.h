@@ -1,6 +1,7 @@
 // The collector's own capabilities, and the confines that it runs in.
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 
@@ -21,5 +22,8 @@ unsigned pid_namespace_inode();
 
 // From there the collector sees every process of the host.
 bool in_first_pid_namespace();
+
+// What its time namespace adds to the kernel's monotonic clock.
+std::int64_t monotonic_offset_ns();
 
 }  // namespace hookline

@@ -15,14 +15,15 @@
 namespace hookline {
 namespace {
 
-constexpr std::array<std::string_view, 16> wanted_structs{"seccomp",        "task_struct",
+constexpr std::array<std::string_view, 17> wanted_structs{"seccomp",        "task_struct",
                                                           "signal_struct",  "pid",
                                                           "upid",           "pid_namespace",
                                                           "ns_common",      "linux_binprm",
                                                           "file",           "inode",
                                                           "vm_area_struct", "css_set",
                                                           "cgroup",         "cgroup_subsys_state",
-                                                          "cgroup_root",    "kernfs_node"};
+                                                          "cgroup_root",    "kernfs_node",
+                                                          "bpf_mem_alloc"};
 
 struct Record {
   std::string_view name;
@@ -168,7 +169,8 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
       .cgroup_node = of_cgroups("cgroup", "kn"),
       .cgroup_root = of_cgroups("cgroup", "root"),
       .root_hierarchy = of_cgroups("cgroup_root", "hierarchy_id"),
-      .node_id = of_cgroups("kernfs_node", "id")};
+      .node_id = of_cgroups("kernfs_node", "id"),
+      .has_bpf_allocator = structs.has("bpf_mem_alloc", "cache") ? 1U : 0U};
 }
 
 }  // namespace hookline

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "launch/cache.h"
@@ -43,10 +44,29 @@ void Environment::prepend(std::string_view name, std::string_view item, char sep
     set(name, fmt::format("{}{}{}", item, separator, list));
 }
 
-void Environment::turn_on(const Switch& setting) {
-  const std::string value = setting.value_for(
-      setting.file_name.empty() ? "" : publish_file(setting.file_name, setting.file_text));
-  setting.append ? append(setting.variable, value, ' ') : set(setting.variable, value);
+void Environment::turn_on(const std::set<const Switch*>& switches) {
+  // A runtime may read only the last file that an option names. So switches with one option share
+  // a file, and it goes before any of the user's own.
+  std::map<std::pair<std::string, std::string>, Switch> by_option;
+  for (const Switch* setting : switches) {
+    const auto [entry, is_first] =
+        by_option.try_emplace({setting->variable, setting->value}, *setting);
+    if (is_first || setting->file_name.empty()) continue;
+    entry->second.file_name += '+' + setting->file_name;
+    entry->second.file_text += setting->file_text;
+  }
+  for (const auto& [option, setting] : by_option) {
+    const bool has_file = !setting.file_name.empty();
+    const std::string value =
+        setting.value_for(has_file ? publish_file(setting.file_name, setting.file_text) : "");
+    if (!setting.append) {
+      set(setting.variable, value);
+    } else if (has_file) {
+      prepend(setting.variable, value, ' ');
+    } else {
+      append(setting.variable, value, ' ');
+    }
+  }
 }
 
 }  // namespace hookline

@@ -1,6 +1,7 @@
 // The environment of the command that `run` starts.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,8 +24,8 @@ class Environment {
   // Puts an item at the front of a list, unless it is first already.
   void prepend(std::string_view name, std::string_view item, char separator);
 
-  // Throws Error if the switch's file cannot be written.
-  void turn_on(const Switch& setting);
+  // Throws Error if a switch's file cannot be written.
+  void turn_on(const std::set<const Switch*>& switches);
 
   [[nodiscard]] const std::vector<std::string>& entries() const { return entries_; }
 

@@ -101,6 +101,7 @@ struct Switch {
   bool append = false;
   std::string file_name{};
   std::string file_text{};
+  std::string same_as{};  // another value that has the same effect
   std::string by_hand{};  // what the user of `attach` must do
   std::string cost{};
 

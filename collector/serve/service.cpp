@@ -46,10 +46,11 @@ void Service::run(Signals& signals) {
   Session& session = session_.value();
   std::vector<int> descriptors = session.descriptors();
   descriptors.push_back(wake_.get());
-  for (Clock::time_point deadline; !signals.next(); signals.wait(descriptors, deadline)) {
+  for (Clock::time_point deadline;; signals.wait(descriptors, deadline)) {
     eventfd_t ignored = 0;
     eventfd_read(wake_.get(), &ignored);
     const Turn turn = take_turn(own_patience);
+    if (!session.goes_on(signals)) break;
     session.catch_up();
     last_turn_ = Clock::now();
     if (Clock::now() - last_refresh_ > longest_without_refresh) refresh();

@@ -160,6 +160,7 @@ void Stream::take_gap(const hl_gap& gap) {
   const auto subject = static_cast<SubjectId>(gap.subject);
   const std::uint64_t from_ns = since_start(gap.from_ns);
   const std::uint64_t until_ns = std::max(from_ns, since_start(gap.until_ns));
+  origin_of(subject);  // a gap can be the first that is heard of a process
   timelines_[subject].add_gap({from_ns, until_ns, gap.events});
   take_lapse(subject, {from_ns, until_ns, gap.events});
 }

@@ -19,11 +19,11 @@ void append_microseconds(std::string& json, std::string_view name, std::uint64_t
 
 }  // namespace
 
+// It has no displayTimeUnit, which Perfetto ignores, and once took for the unit of the times.
 TraceWriter::TraceWriter(std::uint64_t started_unix_ns)
-    : text_{fmt::format(
-          R"({{"displayTimeUnit":"ns","otherData":{{"version":"hookline {}","started_unix_ns":"{}"}},)"
-          R"("traceEvents":[)",
-          version, started_unix_ns)} {}
+    : text_{fmt::format(R"({{"otherData":{{"version":"hookline {}","started_unix_ns":"{}"}},)"
+                        R"("traceEvents":[)",
+                        version, started_unix_ns)} {}
 
 bool TraceWriter::Track::nest(Extent span) {
   auto enclosed = outermost.end();
@@ -38,9 +38,9 @@ bool TraceWriter::Track::nest(Extent span) {
 void TraceWriter::open_event(char phase, std::string_view name, std::string_view category, int pid,
                              int thread, std::uint64_t at_ns) {
   text_ += std::exchange(is_empty_, false) ? "\n{\"name\":" : ",\n{\"name\":";
-  append_json_string(text_, name);
+  append_json_string(text_, name, JsonDialect::perfetto);
   text_ += R"(,"cat":)";
-  append_json_string(text_, category);
+  append_json_string(text_, category, JsonDialect::perfetto);
   fmt::format_to(std::back_inserter(text_), FMT_COMPILE(R"(,"ph":"{}","pid":{},"tid":{})"), phase,
                  pid, thread);
   append_microseconds(text_, "ts", at_ns);
@@ -48,7 +48,7 @@ void TraceWriter::open_event(char phase, std::string_view name, std::string_view
 
 void TraceWriter::close_event(const std::vector<Field>& fields) {
   text_ += R"(,"args":)";
-  append_json_object(text_, fields);
+  append_json_object(text_, fields, JsonDialect::perfetto);
   text_ += '}';
 }
 

@@ -17,14 +17,9 @@ struct Awakening {
 };
 
 // The kernel does not stop a job that has no shell.
-Awakening stop_by(int number, Signals& signals) {
-  sigset_t only{};
-  sigemptyset(&only);
-  sigaddset(&only, number);
+Awakening sleep_on(int number, Signals& signals) {
   static_cast<void>(std::signal(number, SIG_DFL));
-  static_cast<void>(std::raise(number));
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+  stop_by(number, [] {});
   keep_from_ncurses();
 
   Awakening awakening;
@@ -54,11 +49,11 @@ bool is_in_background() {
   return foreground >= 0 && foreground != getpgrp();
 }
 
-bool stop_until_continued(Signals& signals) { return !stop_by(SIGTSTP, signals).must_end; }
+bool stop_until_continued(Signals& signals) { return !sleep_on(SIGTSTP, signals).must_end; }
 
 bool stop_until_foreground(Signals& signals) {
   while (is_in_background()) {
-    const auto [was_continued, must_end] = stop_by(SIGTTOU, signals);
+    const auto [was_continued, must_end] = sleep_on(SIGTTOU, signals);
     if (must_end) return false;
     if (!was_continued)
       throw Error{"cannot draw from the background; send the output to a file or a pipe"};

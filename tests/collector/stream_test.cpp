@@ -88,5 +88,26 @@ TEST(TraceWriter, OnlyASpanThatCrossesAnotherLeavesItsThreadsTrack) {
   EXPECT_EQ(phase_of(1, 20, 50), 'e');
 }
 
+TEST(TraceWriter, WritesNoSurrogatePairAndNoNumberThatOverflowsInPerfetto) {
+  TraceWriter writer{0};
+  writer.add({1, "vm"}, StreamEvent{"method",
+                                    1,
+                                    "cut\xf0\x9f",
+                                    10,
+                                    20,
+                                    {{"method", Field::Kind::text, "é\U0001F600\x1b\U00020000"},
+                                     {"fits", Field::Kind::literal, "9223372036854775807"},
+                                     {"large", Field::Kind::literal, "9223372036854775808"},
+                                     {"long", Field::Kind::literal, "0.00012345678901234567"},
+                                     {"tiny", Field::Kind::literal, "1.2345678901234567e-100"}}});
+  EXPECT_THAT(writer.pending(),
+              testing::AllOf(
+                  testing::HasSubstr("{\"name\":\"\\u00e9\U0001F600\\u001b\U00020000\",\"cat\""),
+                  testing::HasSubstr(R"("name":"cut\ufffd)"),
+                  testing::HasSubstr(R"("fits":9223372036854775807,"large":"9223372036854775808",)"
+                                     R"("long":"0.00012345678901234567",)"
+                                     R"("tiny":1.2345678901234567e-100})")));
+}
+
 }  // namespace
 }  // namespace hookline

@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, account_in, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, Attached, account_in, ask, execute, maps_in, need, start, wait_until
 from serving import Server
 
 
@@ -245,3 +246,35 @@ def test_a_bad_budget_is_refused(command, status):
     command = [os.getpid() if word == "1" else word for word in command]
     result = execute(HOOKLINE, command[0], "--max-overhead", "2", *command[1:], status=status)
     assert "'2' is not a percentage; write one such as 2%, or off" in result.stderr
+
+
+def stop_as_a_job(process, number):
+    process.send_signal(number)
+    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == number
+
+
+@pytest.mark.parametrize("backend, number", [("auto", signal.SIGTSTP), ("perf", signal.SIGTTOU)])
+def test_calls_rest_while_attach_is_stopped_and_class_loads_stay_exact(root, target, tmp_path, backend, number):
+    path = tmp_path / "report.json"
+    # The kernel does not stop a group that has no parent in another.
+    attached = Attached(start(HOOKLINE, "attach", "--pid", target.pid, "--methods", "--backend", backend, "--json", path, process_group=0), path)
+    assert order(target, "c3")["calls_on"]
+    stop_as_a_job(attached.process, number)
+    assert not order(target, "c50")["calls_on"]
+    loads = order(target, "s1")["loads"]
+    attached.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: order(target, "?")["calls_on"])
+    report = attached.report()
+    assert (report.count("method"), report.count("class_load")) == (3, loads)
+    assert fraction(report, "method") < 1 and "method" in report.notice("partly_observed")
+
+
+def test_calls_rest_while_serve_is_stopped(root, target):
+    server = Server("--pid", target.pid, "--methods", process_group=0)
+    assert order(target, "?")["calls_on"]
+    stop_as_a_job(server.process, signal.SIGTSTP)
+    assert not order(target, "?")["calls_on"]
+    server.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: order(target, "?")["calls_on"])
+    assert server.scrape().total("hookline_observed_fraction", event="method") < 1
+    server.stop()

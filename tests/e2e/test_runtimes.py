@@ -47,7 +47,21 @@ def test_hotspot_calls_equal_the_loop_behind_a_wrapper_and_under_exceptions(each
     assert (calls["Account.step"], calls["Account.fibonacci"], calls["Account.fail"]) == (30_000, 1973, 1000)
     assert "timed_fraction" not in report.row("method", method="Account.calls")
     assert "-XX:+DTraceMethodProbes" in report.notice("switch_set")
-    assert "-Dkept=yes -XX:+DTraceMethodProbes" in report.stderr
+    assert "-Dkept=yes" in report.stderr
+
+
+def test_hotspots_switches_come_from_one_file_which_yields_to_the_users(hookline, java, public_folder):
+    """A JVM that was built without probes does not start if they are options."""
+
+    def flags_set(env):
+        options = ["--events", "method,hotspot.monitor_contended"]
+        report = hookline.run("java", "-XX:+PrintFlagsFinal", "-version", options=options, env=env)
+        assert "-XX:+DTrace" not in report.stderr and "switch_off" not in report.codes
+        return set(re.findall(r"(\w+) += true .*\{config file\}", report.stdout))
+
+    assert flags_set({}) == {"DTraceMethodProbes", "DTraceMonitorProbes"}
+    (own := public_folder / "own.flags").write_text("+ExitOnOutOfMemoryError\n")
+    assert flags_set({"JAVA_TOOL_OPTIONS": f"-XX:Flags={own}"}) == {"ExitOnOutOfMemoryError"}
 
 
 def test_a_switch_that_the_program_overrides_is_not_taken_for_zero_calls(hookline, java):

@@ -268,6 +268,7 @@ struct hl_kernel_offsets {
   __u32 cgroup_root;
   __u32 root_hierarchy;
   __u32 node_id;
+  __u32 has_bpf_allocator; /* no offset, but found with them */
 };
 
 enum hl_scope_kind { HL_NAMED, HL_DESCENDANTS, HL_NAMESPACE, HL_CGROUP, HL_EXECUTABLE };

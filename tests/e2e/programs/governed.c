@@ -129,14 +129,16 @@ int main(int count, char** words) {
     if (line[0] == 'l') storm_beside_loads(number);
     if (line[0] == 'h') fire_shared_site(number);
     if (line[0] == 'm') call(number);
+    if (line[0] == 'c') recurse((int)number);
     if (line[0] == 'f') give_way_to_child();
     if (line[0] == 'q') _exit(0);
     if (line[0] == 'x') execv(words[0], words);
     printf(
         "{\"pid\": %d, \"on\": %d, \"noisy\": %ld, \"noisy_while_on\": %ld, \"quiet\": %ld, "
-        "\"loads\": %ld, \"shared\": %ld, \"closed_seconds\": %g, \"openings\": %ld}\n",
+        "\"loads\": %ld, \"shared\": %ld, \"closed_seconds\": %g, \"openings\": %ld, \"calls_on\": "
+        "%d}\n",
         getpid(), (int)HOOKLINE_ENABLED(app_noisy), noisy, noisy_while_on, quiet, (long)loads,
-        shared, (double)closed_ns / 1e9, openings);
+        shared, (double)closed_ns / 1e9, openings, (int)HOOKLINE_ENABLED(vm_method));
     (void)fflush(stdout);
   }
   return 0;
