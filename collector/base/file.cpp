@@ -83,7 +83,10 @@ std::optional<std::string> read_link(const std::string& path) {
 std::vector<int> numbered_entries(const std::string& folder) {
   std::vector<int> numbers;
   DIR* listing = opendir(folder.c_str());
-  if (listing == nullptr) return numbers;
+  if (listing == nullptr) {
+    ShortageWatch::note_failure();
+    return numbers;
+  }
   while (const dirent* entry = readdir(listing)) {
     if (const auto number = parse_integer<int>(entry->d_name)) numbers.push_back(*number);
   }

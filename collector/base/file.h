@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -14,10 +15,29 @@
 
 namespace hookline {
 
+// What cannot be opened in /proc is mostly taken to be gone. This tells whether the cause, at any
+// time since it was made and on this thread, was a lack of descriptors instead.
+class ShortageWatch {
+ public:
+  [[nodiscard]] bool saw_shortage() const { return shortages != before_; }
+
+  // After a call that gave no descriptor.
+  static void note_failure() { shortages += errno == EMFILE || errno == ENFILE ? 1 : 0; }
+
+  static constexpr const char* problem =
+      "hookline ran out of descriptors (raise the hard limit of open files)";
+
+ private:
+  static inline thread_local std::uint64_t shortages = 0;
+  std::uint64_t before_ = shortages;
+};
+
 class Fd {
  public:
   Fd() = default;
-  explicit Fd(long descriptor) : descriptor_{static_cast<int>(descriptor)} {}
+  explicit Fd(long descriptor) : descriptor_{static_cast<int>(descriptor)} {
+    if (descriptor < 0) ShortageWatch::note_failure();
+  }
   Fd(Fd&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
   Fd& operator=(Fd&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);

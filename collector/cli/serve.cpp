@@ -71,8 +71,9 @@ int serve_command(const ServeOptions& options) {
   settings.kernel.for_metrics = true;
   settings.kernel.max_rows = options.trace.max_rows.value_or(default_max_rows);
   check_event_names(settings.selection, settings.adapters, {});
+  Fd listener = listen_on(address);  // a port below 1024 takes a right that is about to go
+  give_up_spare_rights(settings);
   require_scope(settings.scope);
-  Fd listener = listen_on(address);
   const std::string url = fmt::format("http://{}/metrics", address_of(listener));
 
   Signals signals = signals_of_a_watch();

@@ -108,6 +108,7 @@ int top_command(const TopOptions& options) {
   top::ViewSettings view = view_settings(options);
   SessionSettings settings = session_settings(options);
   check_event_names(settings.selection, settings.adapters, {});
+  give_up_spare_rights(settings);
   require_scope(settings.scope);
   view.scope = describe_scope(settings.scope);
   view.has_methods = settings.kernel.max_methods != 0;

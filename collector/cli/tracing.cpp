@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "kernel/least_privilege.h"
 #include "kernel/rights.h"
 #include "plan/adapter_file.h"
 
@@ -89,6 +90,10 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
                            budget};
   plan_stream(settings, options);
   return settings;
+}
+
+void give_up_spare_rights(const SessionSettings& settings) {
+  if (const auto refusal = give_up_all_but(capabilities_for(settings.kernel))) say(*refusal);
 }
 
 void raise_descriptor_limit() {

@@ -13,6 +13,9 @@ Scope scope_for(const ScopeOptions& options);
 void require_scope(const Scope& scope);
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope);
 
+// For the commands that stay, and write no file. Call it before there is a second thread.
+void give_up_spare_rights(const SessionSettings& settings);
+
 // The fallback needs a descriptor for each site of each process.
 void raise_descriptor_limit();
 

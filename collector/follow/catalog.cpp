@@ -25,6 +25,7 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
   if (weight_since_forgetting_ > max_unused_weight) forget_unused();
 
   auto loaded = std::make_shared<LoadedPlan>(LoadedPlan{version});
+  const ShortageWatch descriptors;
   try {
     // Other code is what a runtime made itself.
     if (is_elf(file)) read(*loaded, file, path);
@@ -32,6 +33,7 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
     return failed_plan(*loaded, error);
   } catch (const Error& error) {
     loaded = failed_plan(*loaded, error);
+    if (descriptors.saw_shortage()) return loaded;  // a later try may succeed
   }
   weight_since_forgetting_ += 1 + loaded->plan.sites.size() + loaded->plan.offered_events.size() +
                               loaded->plan.notices.size();

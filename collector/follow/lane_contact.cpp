@@ -36,10 +36,12 @@ void LaneContact::on_exec() {
 void LaneContact::find_lanes(int thread, bool is_new) {
   const size_t before = lanes_->size();
   try {
-    lanes_->find(thread, std::exchange(has_looked_, true) || is_new);
+    lanes_->find(thread, has_looked_ || (is_new && !has_failed_to_look_));
   } catch (const Error&) {
-    return;  // the look at its files has said why
+    has_failed_to_look_ = true;  // a lane that is found later may hold older counts
+    return;                      // the target's notices say why
   }
+  has_looked_ = true;
   lanes_->answer_forks();
   if (lanes_->size() == before) return;
   withdraw_offer();

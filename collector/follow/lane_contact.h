@@ -69,6 +69,7 @@ class LaneContact {
   unsigned requests_ = 0;
   unsigned vain_offers_ = 0;
   bool has_looked_ = false;
+  bool has_failed_to_look_ = false;
   bool is_sandboxed_ = false;
 };
 

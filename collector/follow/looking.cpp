@@ -32,6 +32,12 @@ void Target::note_plan(const LoadedPlan& loaded) {
     image_.notices.add({pid_, notice.code, notice.text});
 }
 
+void Target::note_shortage() {
+  image_.notices.add(
+      {pid_, "attach_failed",
+       fmt::format("its events may be missing, because {}", ShortageWatch::problem)});
+}
+
 void Target::prepare_exec(const Fd& executable, const StartUp& start_up) {
   const auto loaded = tracing_.catalog.plan_for(executable, start_up.executable);
   const std::string& path = start_up.executable;
@@ -70,6 +76,7 @@ void Target::examine_executable(const hl_exec& exec) {
 
 void Target::look(Moment moment) {
   const Nanoseconds work_before = thread_cpu_time();
+  const ShortageWatch descriptors;
   image_.linked_at_last_look.clear();
   try {
     // The kernel drops a process from this set before its number can be reused.
@@ -79,16 +86,21 @@ void Target::look(Moment moment) {
     image_.notices.add({pid_, "attach_failed", error.what()});
   }
   if (lane_contact_.has_library()) lane_contact_.find_lanes(thread_, image_.is_new);
+  if (descriptors.saw_shortage()) {
+    if (moment == Moment::named)
+      throw Error{"cannot attach to process {}: {}", pid_, ShortageWatch::problem};
+    note_shortage();
+  }
   if (!image_.notices.empty() || !image_.files_of_runtimes.empty()) identify();
 
   const bool is_announced = tracing_.programs.announces_mappings();
   Pace next = pace_;
   if (image_.has_deferred_file && moment == Moment::held) next.expect_change(Clock::now());
   next.looked(Clock::now(), is_announced ? thread_cpu_time() - work_before : 0ns,
-              image_.has_deferred_file ? News::by_polling
-              : image_.waits_for_us    ? News::from_the_process
-              : is_announced           ? News::from_the_kernel
-                                       : News::by_polling,
+              image_.has_deferred_file || descriptors.saw_shortage() ? News::by_polling
+              : image_.waits_for_us                                  ? News::from_the_process
+              : is_announced                                         ? News::from_the_kernel
+                                                                     : News::by_polling,
               tracing_.agenda.size());
   set_pace(next);
 }
@@ -128,7 +140,9 @@ void Target::look_at_files(Moment moment) {
     }
     const bool has_time = moment == Moment::held || moment == Moment::named ||
                           thread_cpu_time() - work_before < longest_look;
-    if (has_time && look_at_file(opener, mapping, mappings, moment)) continue;
+    const ShortageWatch descriptors;
+    if (has_time && look_at_file(opener, mapping, mappings, moment) && !descriptors.saw_shortage())
+      continue;
     image_.handled.erase(mapping.file);
     image_.glimpsed.insert(mapping.file);
     image_.has_deferred_file = true;

@@ -265,8 +265,11 @@ void Session::scan(Moment moment) {
   if (!settings_.scope.is_open()) return;
 
   std::vector<int> found;
+  const ShortageWatch descriptors;
   // A member may have forked between the listing and being followed.
   for (int round = 0; round < 3 && follow_new_members(found); ++round) apply_changes();
+  if (moment == Moment::found && descriptors.saw_shortage())
+    throw Error{"cannot list the processes: {}", ShortageWatch::problem};
   for (const int pid : found) {
     if (Target* target = find(pid))
       moment == Moment::found ? target->look(moment) : target->on_change(now);

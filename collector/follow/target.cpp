@@ -143,7 +143,10 @@ void Target::on_lane_request(int thread) {
 }
 
 void Target::on_lane_made() {
-  if (!lane_contact_.on_made(thread_)) on_change(Clock::now());
+  const ShortageWatch descriptors;
+  if (!lane_contact_.on_made(thread_) || descriptors.saw_shortage()) on_change(Clock::now());
+  // Another collector may open the lane, and then its events no longer trap.
+  if (descriptors.saw_shortage()) note_shortage();
 }
 
 bool Target::on_first_hit(unsigned runtime, SubjectId id) {

@@ -106,6 +106,7 @@ class Target {
   Subject& subject_for(const std::string& runtime);
   [[nodiscard]] Subject new_subject(const std::string& runtime) const;
   void note_plan(const LoadedPlan& loaded);
+  void note_shortage();
   void examine_executable(const hl_exec& exec);
   [[nodiscard]] std::map<std::string, Notice> runtimes_without_probes() const;
 

@@ -33,18 +33,28 @@ constexpr std::array<Right, 6> rights{{
     {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN},
 }};
 
-bool is_effective(unsigned number) {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets.at(number / 32).effective >> (number % 32) & 1U) != 0;
-}
+constexpr CapabilitySet set_of(unsigned number) { return CapabilitySet{1} << number; }
 
 }  // namespace
 
+CapabilitySet effective_capabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return 0;
+  return CapabilitySet{sets[1].effective} << 32U | sets[0].effective;
+}
+
+CapabilitySet least_for(std::span<const Capability> needed, CapabilitySet held) {
+  CapabilitySet least = 0;
+  for (const Capability capability : needed) {
+    const Right& right = rights.at(static_cast<size_t>(capability));
+    least |= held & set_of((held & set_of(right.number)) != 0 ? right.number : right.stand_in);
+  }
+  return least;
+}
+
 bool has_capability(Capability capability) {
-  const Right& right = rights.at(static_cast<size_t>(capability));
-  return is_effective(right.number) || is_effective(right.stand_in);
+  return least_for({&capability, 1}, effective_capabilities()) != 0;
 }
 
 std::string missing_capabilities(std::initializer_list<Capability> needed) {

@@ -3,11 +3,20 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 
 namespace hookline {
 
 enum class Capability { bpf, perfmon, sys_admin, sys_ptrace, dac_read_search, checkpoint_restore };
+
+// One bit for each of the kernel's numbers.
+using CapabilitySet = std::uint64_t;
+
+CapabilitySet effective_capabilities();
+
+// The least of `held` that gives `needed`: a broader one only where it has to stand in.
+CapabilitySet least_for(std::span<const Capability> needed, CapabilitySet held);
 
 // True also when an older, broader capability stands in for it.
 bool has_capability(Capability capability);

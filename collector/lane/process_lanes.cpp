@@ -76,7 +76,9 @@ void ProcessLanes::find(int thread, bool was_watching) {
   for (const Mapping& mapping : read_mappings(thread, Sharing::shared)) {
     if (mapping.path != path || lanes_.contains(mapping.file.inode) || lanes_.size() > max_lanes)
       continue;
+    const ShortageWatch descriptors;
     const Fd file = open_lane(thread, mapping);
+    if (!file && descriptors.saw_shortage()) throw Error{"{}", ShortageWatch::problem};
     // The process says so when it has made one, and one that has ended is past hope.
     if (file ? LaneFile::is_blank(file) : !live_thread(pid_)) continue;
     add(mapping.file.inode, file, was_watching);
@@ -106,9 +108,11 @@ bool ProcessLanes::is_safe_for(int thread) const {
 bool ProcessLanes::answer_forks() {
   bool all_safe = true;
   const auto is_safe = [&] {
-    return all_safe =
-               all_safe && std::ranges::all_of(numbered_entries(fmt::format("/proc/{}/task", pid_)),
-                                               [this](int thread) { return is_safe_for(thread); });
+    const ShortageWatch descriptors;
+    return all_safe = all_safe &&
+                      std::ranges::all_of(numbered_entries(fmt::format("/proc/{}/task", pid_)),
+                                          [this](int thread) { return is_safe_for(thread); }) &&
+                      !descriptors.saw_shortage();
   };
   for (auto& [inode, lane] : lanes_) {
     if (lane.file) lane.file->answer_fork(is_safe);

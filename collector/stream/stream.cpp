@@ -172,8 +172,9 @@ void Stream::take_lapse(SubjectId subject, const Lapse& lapse) {
 
 // Returns whether the output takes more.
 bool Stream::write(const StreamOutputs::Writer& writer, std::string& pending,
-                   std::string_view ending) {
-  if (pending.empty()) return true;
+                   std::string_view ending, bool is_last) {
+  // Even with no event a file must appear, or an earlier one would pass for it.
+  if (pending.empty() && !is_last) return true;
   try {
     const bool is_read = writer(pending, ending);
     if (!is_read) has_lost_its_reader_ = true;
@@ -187,9 +188,10 @@ bool Stream::write(const StreamOutputs::Writer& writer, std::string& pending,
 
 void Stream::flush(bool is_last) {
   if (trace_ && is_last) trace_->pending() += TraceWriter::ending;
-  if (trace_ && !write(outputs_.trace, trace_->pending(), is_last ? "" : TraceWriter::ending))
+  if (trace_ &&
+      !write(outputs_.trace, trace_->pending(), is_last ? "" : TraceWriter::ending, is_last))
     trace_.reset();
-  if (lines_ && !write(outputs_.follow, lines_->pending(), "")) lines_.reset();
+  if (lines_ && !write(outputs_.follow, lines_->pending(), "", is_last)) lines_.reset();
 }
 
 Timeline Stream::take_timeline(SubjectId subject) {

@@ -74,7 +74,8 @@ class Stream {
   const Origin& origin_of(SubjectId subject);
   [[nodiscard]] std::uint64_t since_start(std::uint64_t time_ns) const;
   void flush(bool is_last);
-  bool write(const StreamOutputs::Writer& writer, std::string& pending, std::string_view ending);
+  bool write(const StreamOutputs::Writer& writer, std::string& pending, std::string_view ending,
+             bool is_last);
 
   std::mutex mutex_;
   std::condition_variable changed_;

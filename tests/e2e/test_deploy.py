@@ -79,7 +79,7 @@ def test_the_unit_has_its_account_and_cannot_write_to_other_processes(tmp_path):
     created = execute("systemd-sysusers", "--dry-run", "--root", tmp_path, DEPLOY / "systemd/sysusers.conf").stderr
     assert f"Creating user '{Unit().values('User')[0]}'" in created
     calls = Unit().allowed_calls()
-    assert {"bpf", "perf_event_open", "openat2"} <= calls and not {"ptrace", "process_vm_writev", "open_by_handle_at"} & calls
+    assert {"bpf", "perf_event_open", "openat2", "capset"} <= calls and not {"ptrace", "process_vm_writev", "open_by_handle_at"} & calls
 
 
 def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():

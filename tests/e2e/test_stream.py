@@ -263,3 +263,9 @@ def test_python_with_probes_and_the_bridge_streams_each_collection_once(hookline
 )
 def test_a_mistake_in_the_streams_options_is_a_usage_error(root, target, tmp_path, options, message):
     assert message in execute(HOOKLINE, "attach", "--pid", target.pid, *options, status=2, cwd=tmp_path).stderr
+
+
+def test_a_follow_file_with_no_event_still_replaces_an_earlier_one(hookline, tmp_path):
+    (path := tmp_path / "events.json").write_text("of an earlier run\n")
+    hookline.run("true", options=["--follow=json", "--follow-to", path])
+    assert path.read_text() == ""

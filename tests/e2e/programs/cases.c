@@ -260,6 +260,10 @@ static void sandboxed_load(void) {
   load();
 }
 
+static void exec_without_capset(void) {
+  answer_call_with(SYS_capset, SECCOMP_RET_ERRNO | EPERM);
+  execute_rest(NULL);
+}
 static void load_without_network(void) {
   if (unshare(CLONE_NEWNET) == 0) load();
 }
@@ -356,6 +360,7 @@ int main(int count, char** words) {
   CASE(sandboxed_fork);
   CASE(sandboxed_exec);
   CASE(exec_without_bpf);
+  CASE(exec_without_capset);
   CASE(sandboxed_load);
   CASE(load_without_network);
   CASE(obey);

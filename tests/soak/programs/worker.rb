@@ -1,0 +1,20 @@
+# A soak's target; worker.c has the protocol.
+def step(sum, number) = (sum * 31 + number) % 1_000_003
+
+TracePoint.new(:call, :return) {}.enable
+GC.disable
+$stdout.sync = true
+puts "ready #{Process.pid}"
+$stdin.each_line do |line|
+  steps = Integer(line.split[1])
+  before = GC.count
+  sum = caught = 0
+  steps.times do |number|
+    sum = step(sum, number)
+    raise RangeError if sum % 8 == 0
+  rescue RangeError
+    caught += 1
+  end
+  GC.start
+  puts "#{sum} gc=#{GC.count - before} exception=#{caught} method=#{steps}"
+end

@@ -1,0 +1,86 @@
+"""The six runtimes, each on a private copy of every file that has its probes."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from signal import SIGINT, SIGTERM
+
+from memory import ProbedFile
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
+WORK = ["work 3", "work 40", "work 400"]  # a lane is asked for after 256 events
+FLOOD = "flood 22000"  # more than the default maps, the ring and a lane's room for rows can hold
+
+
+@dataclass
+class Runtime:
+    name: str
+    command: list
+    files: list
+    step: str  # the name of the method whose calls it counts
+    environment: dict = field(default_factory=dict)
+    has_lane: bool = False
+    jobs: tuple = tuple(WORK)
+    fatal_signals: tuple = (SIGTERM, SIGINT)
+    log: Path | None = None  # its latest process's standard error
+    alone: dict = field(default_factory=dict)  # for each job, its answer and what it fires
+
+
+def execute(*words):
+    return subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def installed(name):
+    return Path(shutil.which(name)).resolve()
+
+
+def replace_with_copy(path, folder):
+    """For a file that must stay where it is. The mount is seen only in the soak's namespace."""
+    execute("mount", "--bind", shutil.copy(path, folder), path)
+    return ProbedFile(path)
+
+
+def c(folder):
+    program = folder / "worker"
+    library = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded", "-lstdc++"]
+    execute("gcc", "-O2", "-pthread", f"-I{ROOT}/probes/include", PROGRAMS / "worker.c", *library, "-o", program)
+    return Runtime("c", [program], [ProbedFile(program)], "step", has_lane=True, jobs=(*WORK, FLOOD, "fork"))
+
+
+def lua(folder):
+    program = Path(shutil.copy(BUILD / "bin/hookline-lua", folder))
+    return Runtime("lua", [program, PROGRAMS / "worker.lua"], [ProbedFile(program)], "step", has_lane=True, fatal_signals=(SIGTERM,))
+
+
+def python(folder):
+    program = Path(shutil.copy(Path("/usr/bin/python3").resolve(), folder))
+    (bridge,) = (Path(shutil.copy(built, folder)) for built in (BUILD / "python/module").glob("hookline.*.so"))
+    # `run` would bring its own copy of the bridge, whose memory is not checked.
+    environment = {"PYTHONPATH": str(folder), "HOOKLINE_PYTHON": "off"}
+    files = [ProbedFile(program), ProbedFile(bridge)]
+    return Runtime("python", [program, "-S", PROGRAMS / "worker.py"], files, "__main__.step", environment, True, (*WORK, "await"))
+
+
+def ruby(folder):
+    library = Path(re.search(r"libruby\S+ => (\S+)", execute("ldd", installed("ruby")))[1]).resolve()
+    return Runtime("ruby", [installed("ruby"), "--disable-gems", PROGRAMS / "worker.rb"], [replace_with_copy(library, folder)], "Object#step")
+
+
+def php(folder):
+    program = Path(shutil.copy(installed("php"), folder))
+    return Runtime("php", [program, "-n", PROGRAMS / "worker.php"], [ProbedFile(program)], "step", {"USE_ZEND_DTRACE": "1"})
+
+
+def java(folder):
+    execute("javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-XDstringConcat=inline", "-d", folder, PROGRAMS / "Worker.java")
+    library = replace_with_copy(installed("java").parents[1] / "lib/server/libjvm.so", folder)
+    options = ["-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+DTraceMethodProbes", f"-XX:ErrorFile={folder}/crash.log"]
+    return Runtime("java", [installed("java"), *options, "-cp", folder, "Worker"], [library], "Worker.step")
+
+
+MAKERS = {make.__name__: make for make in (c, lua, python, ruby, php, java)}
