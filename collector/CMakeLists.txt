@@ -23,6 +23,9 @@ set_target_properties(hookline_audit PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(hookline_audit PRIVATE . ${PROJECT_SOURCE_DIR}/bpf/include)
 target_compile_definitions(hookline_audit PRIVATE _GNU_SOURCE)
 target_compile_options(hookline_audit PRIVATE -O2 -ffreestanding -fno-builtin -fno-stack-protector -fno-sanitize=all)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  target_compile_options(hookline_audit PRIVATE -mno-outline-atomics) # which are calls into libgcc
+endif()
 target_link_options(hookline_audit PRIVATE -nostdlib -fno-sanitize=all -s LINKER:--no-undefined)
 
 file(GLOB adapters CONFIGURE_DEPENDS adapters/*.toml)

@@ -10,8 +10,10 @@
 #include "cli/commands.h"
 #include "discover/process.h"
 #include "discover/survey.h"
+#include "govern/run_queue.h"
 #include "kernel/rights.h"
 #include "kernel/self_test.h"
+#include "lane/clock.h"
 #include "launch/cache.h"
 #include "plan/adapter_file.h"
 #include "plan/plan.h"
@@ -31,6 +33,10 @@ class Checklist {
   void fail(const std::string& topic, const std::string& text) {
     add("FAIL", Paint::red, topic, text);
     failed_ = true;
+  }
+
+  void feature(const std::string& topic, bool is_there, const char* with, const char* without) {
+    is_there ? ok(topic, with) : note(topic, without);
   }
 
   // An Error from the trial becomes the topic's failure.
@@ -74,6 +80,76 @@ void check_rights(Checklist& list) {
   check({Capability::checkpoint_restore}, "open a library that was deleted or replaced", false);
 }
 
+void check_features(Checklist& list, const KernelFeatures& features) {
+  list.feature("strings", features.probes_may_sleep,
+               "a probe can read a page that nothing has touched", without_sleeping_probes);
+  list.feature("libraries", features.announces_mappings, "the kernel tells when one is loaded",
+               without_announced_mappings);
+  list.feature("per-file", features.finds_inodes, "one link can serve every process of a file",
+               without_inodes);
+}
+
+// The verifier follows the code of an option only when that is asked for.
+void check_options(Checklist& list, Backend backend) {
+  struct Option {
+    const char* name;
+    void (*turn_on)(KernelSettings&);
+  };
+  constexpr std::uint32_t ring_bytes = 1 << 16;  // a whole page anywhere
+  constexpr std::array<Option, 3> options{{
+      {"calls and their paths",
+       [](KernelSettings& settings) {
+         settings.max_methods = 1;
+         settings.call_paths = true;
+       }},
+      {"the stream",
+       [](KernelSettings& settings) {
+         settings.ring_bytes = ring_bytes;
+         settings.streams_fields = true;
+       }},
+      {"serve",
+       [](KernelSettings& settings) {
+         settings.scope = HL_CGROUP;
+         settings.for_metrics = true;
+         settings.per_file = kernel_finds_inodes();
+       }},
+  }};
+  const auto problem_with = [backend](std::span<const Option> chosen) -> std::string {
+    KernelSettings settings{.backend = backend};
+    for (const Option& option : chosen) option.turn_on(settings);
+    try {
+      load_programs(settings, backend);
+      return {};
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  // One load is quicker than three, and nearly always enough.
+  const bool all_load = problem_with(options).empty();
+  std::vector<std::string_view> accepted;
+  for (const Option& option : options) {
+    const std::string problem = all_load ? "" : problem_with({&option, 1});
+    if (problem.empty()) {
+      accepted.emplace_back(option.name);
+    } else {
+      list.fail("verifier", fmt::format("for {}: {}", option.name, problem));
+    }
+  }
+  if (!accepted.empty())
+    list.ok("verifier", fmt::format("accepts the code for {}", fmt::join(accepted, ", ")));
+}
+
+void check_clocks(Checklist& list) {
+  list.feature("lane", is_counter_stable(), "times calls by the processor's counter",
+               "the kernel's clock source is not the processor's counter, so calls are timed by "
+               "clock_gettime, which is slower");
+  RunQueueClock run_queue;
+  run_queue.watch(getpid(), gettid());
+  list.feature("governor", run_queue.is_running(), "knows how long a thread waits for a core",
+               "this kernel does not tell how long a thread waits for a core (CONFIG_SCHED_INFO), "
+               "so on a busy machine tracing can take more than its budget");
+}
+
 void check_backend(Checklist& list, Backend backend, bool is_default) {
   constexpr unsigned trials = 100;
   Programs programs{{.backend = backend}};
@@ -89,6 +165,8 @@ void check_backend(Checklist& list, Backend backend, bool is_default) {
   list.ok("probe cost", long_nop_becomes_call(programs, closer)
                             ? "this kernel turns a hookline probe into a call"
                             : "each probe hit is a trap");
+  check_features(list, programs.features());
+  check_options(list, backend);
 }
 
 void check_kernel(Checklist& list) {
@@ -110,7 +188,11 @@ void check_kernel(Checklist& list) {
               "missing, or blind to other threads; Linux 6.10 attaches faster and needs no "
               "CAP_SYS_ADMIN");
   }
-  if (has_multi && !has_capability(Capability::sys_admin)) {
+  if (has_multi && !kernel_has_perf_uprobes()) {
+    list.note("perf",
+              "no uprobes in /sys/bus/event_source, so a process whose first thread has ended "
+              "cannot have a link of its own");
+  } else if (has_multi && !has_capability(Capability::sys_admin)) {
     list.note("perf",
               "the fallback needs CAP_SYS_ADMIN, and this kernel does not need the fallback");
   } else {
@@ -163,6 +245,7 @@ int doctor_command(const DoctorOptions& options) {
   Checklist list;
   list.attempt("/proc", require_own_proc);
   list.attempt("kernel", [&list] { check_kernel(list); });
+  check_clocks(list);
   try {
     list.ok("run", "holds a command with " +
                        publish_file("audit.so", embedded_audit_library().front().bytes));

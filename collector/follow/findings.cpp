@@ -46,6 +46,18 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
   }
 }
 
+void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope) {
+  if (seen.order == 0) return;  // it has no entry, and so no events to miss
+  const bool was_late = std::ranges::count(seen.notices, "late_attach", &Notice::code) != 0;
+  const auto tell = [&seen](const char* text) {
+    seen.notices.push_back({seen.report.pid, "kernel_limit", text});
+  };
+  if (!features.probes_may_sleep && seen.report.lost.unreadable_string != 0)
+    tell(without_sleeping_probes);
+  if (!features.announces_mappings && was_late) tell(without_announced_mappings);
+  if (!features.finds_inodes && was_late && scope == HL_NAMESPACE) tell(without_inodes);
+}
+
 void explain_silence(const Snapshot& snapshot, const Selection& selection,
                      const std::set<std::string>& offered, Notices& notices) {
   if (snapshot.processes.empty()) {

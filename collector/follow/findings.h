@@ -7,6 +7,7 @@
 
 #include "follow/notices.h"
 #include "follow/subject.h"
+#include "kernel/features.h"
 #include "plan/selection.h"
 #include "report/observation.h"
 
@@ -17,6 +18,9 @@ namespace hookline {
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
                       const std::set<const Switch*>& set_by_us);
+
+// Names what the kernel lacks, where that may have cost this process events.
+void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope);
 
 // Says why a report is empty, or why part of the selection found nothing.
 void explain_silence(const Snapshot& snapshot, const Selection& selection,

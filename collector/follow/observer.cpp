@@ -58,6 +58,7 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
        settings.selection, settings.kernel, phase == Phase::ended});
   if (const Adapter* adapter = find_adapter(settings.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set);
+  explain_kernel_limits(seen, tracing.programs.features(), settings.scope.kind);
   if (governor != nullptr) governor->annotate(seen, subject);
   // A report is filtered as a whole, so that it can tell of a glob that matches nothing.
   if (settings.kernel.for_metrics) keep_methods(seen.report, settings.selection.filters);

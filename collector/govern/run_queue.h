@@ -11,7 +11,10 @@ class RunQueueClock {
  public:
   void watch(int pid, int thread);
 
-  // Since the last call of either. It is 0 where the kernel does not tell, or the thread has ended.
+  [[nodiscard]] bool is_running() const { return last_total_.has_value(); }
+
+  // Since the last call of this or watch(). It is 0 where the kernel does not tell, or the thread
+  // has ended.
   Nanoseconds take_wait();
 
  private:

@@ -38,6 +38,12 @@ Programs::Programs(const KernelSettings& settings)
 
 Programs::~Programs() = default;
 
+KernelFeatures Programs::features() const {
+  return {.probes_may_sleep = skeleton_->rodata->may_sleep != 0,
+          .announces_mappings = announces_mappings_ || skeleton_->rodata->scope == HL_DESCENDANTS,
+          .finds_inodes = kernel_finds_inodes()};
+}
+
 bool Programs::try_tracepoint(const char* name, const bpf_program* program) {
   return static_cast<bool>(
       tracepoints_.emplace_back(bpf_raw_tracepoint_open(name, bpf_program__fd(program))));

@@ -10,6 +10,7 @@
 
 #include "base/time.h"
 #include "kernel/counters.h"
+#include "kernel/features.h"
 #include "kernel/followed.h"
 #include "kernel/loader.h"
 #include "kernel/site_tables.h"
@@ -35,6 +36,9 @@ class Programs {
 
   // Whether HL_MAPPING comes, so that nobody need poll for new libraries.
   [[nodiscard]] bool announces_mappings() const { return announces_mappings_; }
+
+  // Under `run`, which needs no word of mappings, that feature is not tried.
+  [[nodiscard]] KernelFeatures features() const;
 
   // `pid` may be every_process.
   [[nodiscard]] std::vector<Fd> link(const Fd& file, int pid,

@@ -12,14 +12,6 @@ namespace {
 // A sample is good to 50 ns, so the rate is good to one part in 40,000.
 constexpr Nanoseconds shortest_measurement = std::chrono::milliseconds{2};
 
-// The kernel keeps its own time by the counter only if that is the same on every CPU.
-bool is_counter_stable() {
-  const std::string source =
-      read_start("/sys/devices/system/clocksource/clocksource0/current_clocksource", 64)
-          .value_or("");
-  return trim(source) == "tsc" || trim(source) == "arch_sys_counter";
-}
-
 template <typename Reader>
 std::uint64_t cost_of_reading(Reader read) {
   constexpr int readings = 16;
@@ -33,6 +25,14 @@ std::uint64_t cost_of_reading(Reader read) {
 }
 
 }  // namespace
+
+// The kernel keeps its own time by the counter only if that is the same on every CPU.
+bool is_counter_stable() {
+  const std::string source =
+      read_start("/sys/devices/system/clocksource/clocksource0/current_clocksource", 64)
+          .value_or("");
+  return trim(source) == "tsc" || trim(source) == "arch_sys_counter";
+}
 
 // Of several tries, the one that was disturbed least.
 LaneClock::Sample LaneClock::take_sample() {

@@ -9,6 +9,9 @@
 
 namespace hookline {
 
+// Where it is not, a lane reads the time through clock_gettime.
+bool is_counter_stable();
+
 class LaneClock {
  public:
   // The measurement starts here, and ends with the first question.

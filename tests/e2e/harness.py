@@ -82,8 +82,8 @@ def wait_until(condition):
 
 
 class Builder:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, tool_prefix="", flags=()):
+        self.folder, self.tool_prefix, self.flags = folder, tool_prefix, flags
         self.built = {}
 
     def __call__(self, source, *flags, name=None):
@@ -91,8 +91,8 @@ class Builder:
         if key not in self.built:
             output = self.folder / str(len(self.built)) / (name or Path(source).stem)
             output.parent.mkdir(exist_ok=True)
-            compiler = ["g++", "-std=c++17"] if source.endswith(".cpp") else ["gcc", "-D_GNU_SOURCE"]
-            execute(*compiler, "-O2", "-pthread", *INCLUDES, PROGRAMS / source, *flags, "-o", output)
+            compiler, language = ("g++", "-std=c++17") if source.endswith(".cpp") else ("gcc", "-D_GNU_SOURCE")
+            execute(self.tool_prefix + compiler, language, *self.flags, "-O2", "-pthread", *INCLUDES, PROGRAMS / source, *flags, "-o", output)
             self.built[key] = output
         return self.built[key]
 

@@ -7,8 +7,9 @@ import runpy
 
 import pytest
 
+from architectures import ARCHITECTURES
 from guest import Resident, Server
-from harness import BUILD, HOOKLINE, ROOT, Builder, http_library, need
+from harness import BUILD, HOOKLINE, PYTHON, ROOT, Builder, Report, need
 from machine import PROGRAMS, Machine
 
 # The rule that a skip fails in CI.
@@ -19,6 +20,7 @@ folder_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", action="append", help="a folder in build/kernels (default: 6.1 and 6.12)")
+    parser.addoption("--arch", choices=ARCHITECTURES, default="x86-64", help="that of the guest, and of the build in HOOKLINE_BUILD")
 
 
 def pytest_generate_tests(metafunc):
@@ -33,21 +35,28 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
-    return Builder(tmp_path_factory.mktemp("programs"))
+def architecture(request):
+    if platform.machine() != "x86_64":
+        pytest.skip("the guests' programs are built on x86-64")
+    return ARCHITECTURES[request.config.getoption("arch")]
 
 
 @pytest.fixture(scope="session")
-def machine(request, build, tmp_path_factory):
-    if platform.machine() != "x86_64":
-        pytest.skip("the guest runs this machine's programs, so it needs x86-64")
-    need("qemu-system-x86_64", "busybox")
+def build(architecture, tmp_path_factory):
+    return Builder(tmp_path_factory.mktemp("programs"), architecture.tool_prefix, architecture.compiler_flags)
+
+
+@pytest.fixture(scope="session")
+def machine(request, architecture, build, tmp_path_factory):
+    need(architecture.emulator, "busybox")
     package = BUILD / "kernels" / request.param
     if not package.exists():
         pytest.skip(f"needs a kernel package unpacked in {package}; scripts/test-kernels does that on Debian 12")
-    with Machine(request.param, package, build(str(PROGRAMS / "agent.c")), tmp_path_factory.mktemp("machine")) as booted:
-        booted.install(HOOKLINE, http_library())
-        assert booted.shell("uname -r").startswith(f"{request.param}.")
+    with Machine(architecture, request.param, package, build(str(PROGRAMS / "agent.c")), tmp_path_factory.mktemp("machine")) as booted:
+        booted.install(HOOKLINE)
+        booted.install_system(architecture.libraries / "libmicrohttpd.so.12")  # `serve` loads it by name
+        release, processor = booted.shell("uname -rm").split()
+        assert release.startswith(f"{request.param}.") and processor == architecture.name
         yield booted
 
 
@@ -96,3 +105,53 @@ def resident(machine):
 @pytest.fixture
 def serve(machine):
     return functools.partial(Server, machine)
+
+
+@pytest.fixture
+def fetch_report(machine, folder, tmp_path):
+    """The folder's report.json."""
+
+    def fetch(stdout, stderr):
+        (tmp_path / "report.json").write_text(machine.shell(f"cat {folder}/report.json"))
+        return Report(tmp_path / "report.json", stdout, stderr)
+
+    return fetch
+
+
+@pytest.fixture
+def run(machine, folder, fetch_report):
+    def run_and_report(*words, through=(), **options):
+        result = machine.execute(*through, HOOKLINE, "run", "--json", f"{folder}/report.json", *words, **options)
+        return fetch_report(result.stdout, result.stderr)
+
+    return run_and_report
+
+
+@pytest.fixture
+def only(machine):
+    """The words that run a command as an ordinary user with these capabilities."""
+    setpriv = "/usr/bin/setpriv"  # busybox's own cannot change the user
+    machine.install_system(setpriv)
+    # At this level, which is Debian's own, perf_event_open needs CAP_SYS_ADMIN.
+    assert machine.shell("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
+
+    def words(capabilities):
+        kept = ",".join(["-all", *(f"+{name}" for name in capabilities)])
+        sets = [f"--{name}={kept}" for name in ("inh-caps", "ambient-caps", "bounding-set")]
+        return [setpriv, "--reuid=65534", "--regid=65534", "--clear-groups", *sets]
+
+    return words
+
+
+@pytest.fixture(params=["root", "nobody"])
+def anybody(request, machine, only, folder):
+    """The words that run a command as root, which are none, or with no rights at all."""
+    machine.execute("chown", "65534", folder)
+    return [] if request.param == "root" else [*only([]), "env", f"HOOKLINE_CACHE_DIR={folder}/cache"]
+
+
+@pytest.fixture
+def python(machine):
+    """The interpreter, and as much of its library as it needs to start and to run account.py."""
+    machine.install_system(PYTHON, *(f"/usr/lib/python3.11/{name}" for name in ("encodings", "os.py", "colorsys.py")))
+    return [PYTHON, "-I", "-B"]

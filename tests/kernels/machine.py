@@ -10,7 +10,6 @@ import io
 import lzma
 import os
 import queue
-import re
 import shutil
 import signal
 import socket
@@ -21,13 +20,15 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import TIMEOUT, execute
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 # In the order of their dependencies. Each kernel has some of them built in.
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "virtio_console", "overlay"]
 # A warning in the kernel ends the machine too, so that no test passes over one.
-KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests no_timer_check maxcpus=1"
+KERNEL_OPTIONS = "quiet panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests no_timer_check maxcpus=1"
 
 Kind = enum.IntEnum("Kind", "READY START STARTED INPUT SIGNAL OUTPUT ERRORS EXITED", start=0)
 HEADER = struct.Struct("<iiiI")
@@ -97,15 +98,15 @@ class Process:
         return self.stdout.read(), self.stderr.read()
 
 
-def make_initramfs(package, agent, folder):
+def make_initramfs(architecture, package, agent, folder):
     tree = folder / "initramfs"
     for name in ("bin", "modules"):
         (tree / name).mkdir(parents=True)
-    shutil.copy(shutil.which("busybox"), tree / "bin")
+    shutil.copy(shutil.which("busybox", path=":".join(str(architecture.on_host(name)) for name in ("/bin", "/sbin"))), tree / "bin")
     shutil.copy(agent, tree / "agent")
     shutil.copy(PROGRAMS / "init", tree)
-    for library in libraries_of(agent, tree / "bin/busybox"):
-        execute("cp", "--parents", "--dereference", library, tree)
+    for library in architecture.libraries_of(agent, tree / "bin/busybox"):
+        execute("install", "-D", library, f"{tree}{architecture.in_guest(library)}")
     modules = {path.name.split(".")[0]: path for path in package.rglob("*.ko*")}
     for position, name in enumerate(MODULES):
         if path := modules.get(name):
@@ -116,15 +117,11 @@ def make_initramfs(package, agent, folder):
     return folder / "initramfs.cpio"
 
 
-def libraries_of(*files):
-    return set(re.findall(r"(/\S+) \(0x", execute("ldd", *files, status=None).stdout))
-
-
 class Machine:
     """`package` is an unpacked kernel package, and `folder` is for the machine's own files."""
 
-    def __init__(self, version, package, agent, folder):
-        self.version, self.console = version, folder / "console.log"
+    def __init__(self, architecture, version, package, agent, folder):
+        self.architecture, self.version, self.console = architecture, version, folder / "console.log"
         self.is_ready, self.processes, self.started, self.installed = False, {}, [], set()
         (kernel,) = package.glob("boot/vmlinuz-*")
         self.port, far_end = socket.socketpair()
@@ -137,12 +134,12 @@ class Machine:
             "-display": "none",
             "-serial": "stdio",
             "-kernel": kernel,
-            "-initrd": make_initramfs(package, agent, folder),
-            "-append": KERNEL_OPTIONS,
+            "-initrd": make_initramfs(architecture, package, agent, folder),
+            "-append": f"console={architecture.console} {KERNEL_OPTIONS}",
             "-chardev": f"socket,id=agent,fd={far_end.fileno()}",
         }
         devices = ["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent,name=agent"]
-        words = ["qemu-system-x86_64", "-nodefaults", "-no-reboot", *(word for pair in options.items() for word in pair), *devices]
+        words = [architecture.emulator, *architecture.board, "-nodefaults", "-no-reboot", *(word for pair in options.items() for word in pair), *devices]
         with far_end, self.console.open("w") as log:
             self.emulator = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[far_end.fileno()])
         # The thread only empties the port, so that the guest never waits for a test.
@@ -230,18 +227,25 @@ class Machine:
         return self.execute("sh", "-ec", script, **options).stdout
 
     def install(self, *paths):
-        """Copies files of the host, and the libraries that they need, to the same paths in the guest."""
-        wanted = {str(path) for path in paths} - self.installed
+        """Copies files of the host, and the libraries that they need, to their places in the guest."""
+        wanted = {Path(path) for path in paths} - self.installed
         if not wanted:
             return
-        programs = [path for path in wanted if os.access(path, os.X_OK) or ".so" in Path(path).suffixes]
-        wanted |= libraries_of(*programs) - self.installed
+        programs = [path for path in wanted if path.is_file() and (os.access(path, os.X_OK) or ".so" in path.suffixes)]
+        wanted |= self.architecture.libraries_of(*programs) - self.installed
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w", dereference=True, format=tarfile.GNU_FORMAT) as files:
             for path in wanted:
-                files.add(path, filter=for_everyone)
+                files.add(path, self.architecture.in_guest(path), filter=for_everyone)
         self.execute("tar", "-x", "-C", "/", input=archive.getvalue())
         self.installed |= wanted
+
+    def install_system(self, *paths):
+        """The same for files of Debian's packages, by their paths in the guest."""
+        files = [self.architecture.on_host(path) for path in paths]
+        if missing := [str(file) for file in files if not file.exists()]:
+            pytest.skip(f"needs {' and '.join(missing)}")
+        self.install(*files)
 
 
 def for_everyone(member):

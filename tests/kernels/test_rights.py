@@ -1,30 +1,11 @@
 """Four capabilities are enough where the kernel has uprobe_multi. Elsewhere the message names the fifth."""
 
-import shutil
-
 import pytest
 
 from guest import CALLS
-from harness import HOOKLINE, need
+from harness import HOOKLINE
 
 FOUR = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
-
-
-@pytest.fixture
-def only(machine):
-    """The words that run a command as an ordinary user with these capabilities."""
-    need("setpriv")
-    setpriv = shutil.which("setpriv")  # busybox's own cannot change the user
-    machine.install(setpriv)
-    # At this level, which is Debian's own, perf_event_open needs CAP_SYS_ADMIN.
-    assert machine.shell("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
-
-    def words(capabilities):
-        kept = ",".join(["-all", *(f"+{name}" for name in capabilities)])
-        sets = [f"--{name}={kept}" for name in ("inh-caps", "ambient-caps", "bounding-set")]
-        return [setpriv, "--reuid=65534", "--regid=65534", "--clear-groups", *sets]
-
-    return words
 
 
 @pytest.mark.kernel("6.12")

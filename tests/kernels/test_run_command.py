@@ -1,22 +1,13 @@
 """`doctor` and `run` work on Debian's kernels. 6.1 has a stricter verifier, and only the fallback."""
 
 import re
+import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, Report
+from harness import HOOKLINE, NO_LOSS, PROGRAMS
 
 BACKEND = {"6.1": "perf", "6.12": "uprobe-multi"}
-
-
-@pytest.fixture
-def run(machine, folder, tmp_path):
-    def run_and_report(*words):
-        result = machine.execute(HOOKLINE, "run", "--json", f"{folder}/report.json", *words)
-        (tmp_path / "report.json").write_text(machine.shell(f"cat {folder}/report.json"))
-        return Report(tmp_path / "report.json", result.stdout, result.stderr)
-
-    return run_and_report
 
 
 @pytest.fixture
@@ -24,11 +15,16 @@ def cases(build, copy):
     return copy(build("cases.c"))
 
 
+def assert_has_every_feature(checks):
+    assert {"strings", "libraries", "per-file", "verifier", "governor"} <= set(re.findall(r"(?m)^ok +(\S+)", checks)), checks
+
+
 @pytest.mark.kernel("6.1")
 def test_doctor_says_that_the_fallback_is_in_use(machine):
     checks = machine.execute(HOOKLINE, "doctor").stdout
     assert re.search(r"note +uprobe-multi +missing", checks)
     assert re.search(r"ok +perf +a test probe counted 100 of 100 \(in use\)", checks)
+    assert_has_every_feature(checks)
 
 
 @pytest.mark.kernel("6.12")
@@ -36,6 +32,7 @@ def test_doctor_says_that_both_backends_work(machine):
     checks = machine.execute(HOOKLINE, "doctor").stdout
     assert re.search(r"ok +uprobe-multi +a test probe counted 100 of 100 \(in use\)", checks)
     assert re.search(r"ok +perf +a test probe counted 100 of 100 \(the fallback\)", checks)
+    assert_has_every_feature(checks)
 
 
 def test_forks_execs_and_sandboxes_are_exact(machine, run, cases):
@@ -56,3 +53,22 @@ def test_foreign_arguments_and_untouched_strings_are_read(machine, run, build, c
     assert set(report.by_label("foreign.form", "value")) == {"-33", "44", "-2", "5", "11", "77"}
     assert report.count("foreign.text", text="untouched") == 1
     assert report.row("foreign.span", depth="1")["seconds"] >= 0.03
+
+
+@pytest.mark.long
+def test_a_library_with_large_static_tls_and_one_loaded_later_are_exact(run, build, copy, cases, plugin):
+    large = copy(build("large_tls.c", "-shared", "-fPIC", "-DBYTES=20000", name="large.so"))
+    report = run("--", "env", f"LD_PRELOAD={large}", "sh", "-c", f"{cases} ticks; {cases} load {plugin}; true")
+    assert (report.count("app.tick"), report.count("build.tick"), report.codes) == (1000, 1, set())
+
+
+@pytest.mark.long
+def test_attach_counts_events_and_spans_from_then_on_and_closes_the_gate(machine, resident, program, fetch_report, folder):
+    target = resident(program, 7)
+    collector = machine.start(HOOKLINE, "attach", "--pid", target.pid, "--max-overhead", "off", "--json", f"{folder}/report.json")
+    assert "watching" in collector.stderr.readline()
+    ticks, spans = target.thread("tick", 300) - 7, target.work(20)
+    collector.send_signal(signal.SIGINT)
+    report = fetch_report(*collector.communicate())
+    assert (report.count("app.tick"), report.count("app.work", what="chore"), report.lost) == (ticks, spans, NO_LOSS)
+    assert (target.gate(), target.tick(1)) == (0, ticks + 8)

@@ -1,12 +1,9 @@
 """Under per-file links, counts on Debian's own runtimes equal the runtimes' own accounts."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
 from guest import TICKS
-from harness import PROGRAMS, PYTHON, account_in, execute, need
+from harness import PROGRAMS, account_in, execute, need
 
 COLLECTIONS = "hookline_gc_duration_seconds_count"
 
@@ -14,23 +11,15 @@ pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
-def python(machine):
-    """The interpreter, and as much of its library as it needs to start and to run account.py."""
-    library = Path(execute(PYTHON, "-c", "import os; print(os.__file__)").stdout).parent
-    machine.install(PYTHON, PROGRAMS / "account.py", *(library / name for name in ("encodings", "os.py", "colorsys.py")))
-    return [PYTHON, "-I", "-B"]
-
-
-@pytest.fixture(scope="module")
 def java(machine, tmp_path_factory):
-    need("java", "javac")
+    home = machine.architecture.on_host(f"/usr/lib/jvm/java-17-openjdk-{machine.architecture.debian_name}")
+    need(home / "bin/java", "javac")
     classes = tmp_path_factory.mktemp("classes")
-    execute("javac", "-d", classes, PROGRAMS / "Account.java")
-    home = Path(shutil.which("java")).resolve().parents[1]
+    execute("javac", "--release", 17, "-d", classes, PROGRAMS / "Account.java")
     libraries = [home / f"lib/lib{name}.so" for name in ("java", "jimage", "jli", "management", "management_ext", "net", "nio", "zip")]
     files = [home / name for name in ("bin/java", "lib/jvm.cfg", "lib/modules", "conf/security/java.security")]
     machine.install(classes, *files, *libraries, *home.glob("lib/server/*"))
-    return [home / "bin/java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes]
+    return [machine.architecture.in_guest(home / "bin/java"), "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes]
 
 
 def waiting(process):
@@ -44,6 +33,7 @@ def expect_collections(server, account, **labels):
 
 
 def test_an_exec_into_cpython_reports_both_runtimes_and_collections_equal_get_stats(machine, serve, resident, program, python):
+    machine.install(PROGRAMS / "account.py")
     waiting(machine.start(*python, "-uc", "print('ready'); input()"))
     target = resident(program)
     server = serve()
@@ -65,3 +55,22 @@ def test_hotspot_collections_equal_the_mxbeans_and_class_loads_the_log(machine, 
 
     early.communicate()
     expect_collections(server, {"MarkSweepCompact": 3}, pid=early.pid, command="java Account")
+
+
+def test_ruby_collections_equal_gc_count_and_calls_the_loop(machine, run):
+    machine.install_system("/usr/bin/ruby")
+    script = "class Counter; def step; end; end; 500.times { Counter.new.step }; 3.times { GC.start }; 7.times { raise KeyError rescue nil }"
+    report = run("--methods", "--", "/usr/bin/ruby", "--disable-gems", "-e", script + '; GC.disable; puts "collections: #{GC.count}"; $stdout.flush; exit!(0)')
+    assert report.count("gc") == account_in(report.stdout)["collections"]
+    assert (report.count("method", method="Counter#step"), report.count("exception", type="KeyError")) == (500, 7)
+
+
+def test_php_calls_equal_the_loop_or_its_build_is_said_to_have_no_probes(machine, run):
+    php = machine.architecture.on_host("/usr/bin/php8.2")
+    machine.install_system(php)
+    machine.install(PROGRAMS / "account.php")
+    report = run("--methods", "--", "/usr/bin/php8.2", "-n", PROGRAMS / "account.php")
+    if "stapsdt" in execute("readelf", "--notes", php).stdout:
+        assert report.by_label("method", "method") == {"Counter::step": 5000, "fail": 70, "main": 1}
+    else:
+        assert "/usr/bin/php8.2" in report.notice("no_probes")

@@ -38,11 +38,22 @@ static void fire_with_second_semaphore(void) {
 
 __attribute__((used)) long named_values[] = {0, 77};
 
+#ifdef __x86_64__
 #define FORM(setup, argument)                                         \
   __asm__ volatile(setup "\n" STAP_PROBE_ASM(foreign, form, argument) \
                    :                                                  \
                    : "a"(table)                                       \
                    : "rdx", "rcx", "memory")
+#else
+/* STAP_PROBE_ASM cannot take a comma between square brackets, so this goes one macro deeper. */
+#define AS_TEXT(argument) ".ascii \"" argument "\"\n"
+#define FORM(setup, after, argument)                                                          \
+  __asm__ volatile("mov x1, %0\nmov x28, %1\n" setup                                          \
+                   "\n" _SDT_ASM_BODY(foreign, form, AS_TEXT, (argument)) _SDT_ASM_BASE after \
+                   :                                                                          \
+                   : "r"(table), "r"(named_values)                                            \
+                   : "x1", "x2", "x28", "x30", "memory")
+#endif
 
 static void fire_forms(void) {
   static const int table[] = {0, 0, 0, 0, 0, -33};
@@ -56,6 +67,14 @@ static void fire_forms(void) {
   FORM("", 8@%%xmm0);
   __asm__ volatile("sub $256, %%rsp\nmovq $11, (%%rsp)\n" STAP_PROBE_ASM(foreign, form, 8@(%%rsp))
                    "\nadd $256, %%rsp" ::: "memory");
+#else
+  FORM("mov x2, 5", "", "-4@[x1, x2, lsl 2]");
+  FORM("mov x30, 0x12c", "", "1@x30");
+  FORM("mov w2, 0xfffe", "", "-2@w2");
+  FORM("", "", "4@5");
+  FORM("mov x2, 8", "", "8@[x28, x2]");
+  FORM("", "", "8@v0");
+  FORM("sub sp, sp, 32\nmov x2, 11\nstr x2, [sp, 16]", "add sp, sp, 32", "8@[sp, 16]");
 #endif
   /* clang-format on */
 }
