@@ -41,5 +41,11 @@ if(HOOKLINE_BUILD_COLLECTOR)
   file(GLOB collector_tests CONFIGURE_DEPENDS collector/*.cpp)
   hookline_test(collector_tests ${collector_tests})
   target_compile_options(collector_tests PRIVATE -O0)
+  target_compile_definitions(collector_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   target_link_libraries(collector_tests PRIVATE hookline_collector)
+
+  # Only for the linter's sake. fuzz/CMakeLists.txt builds them.
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+  add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzzers})
+  target_link_libraries(fuzzers PRIVATE hookline_collector)
 endif()

@@ -78,6 +78,15 @@ std::string_view status_field(std::string_view status, std::string_view name) {
   return {};
 }
 
+std::uint64_t parse_start_ticks(std::string_view stat) {
+  // The name is field 2 and may hold anything. The start is field 22.
+  constexpr size_t place_after_name = 19;
+  const auto fields = split(stat.substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > place_after_name
+             ? parse_integer<std::uint64_t>(fields[place_after_name]).value_or(0)
+             : 0;
+}
+
 Container parse_container(std::string_view cgroups) {
   for (const std::string_view line : split(cgroups, '\n')) {
     Container container;

@@ -38,6 +38,9 @@ std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing = Sha
 // The value of a `Name:<tab>value` line, or nothing.
 std::string_view status_field(std::string_view status, std::string_view name);
 
+// From /proc/PID/stat: when the process started, in clock ticks since boot, or else 0.
+std::uint64_t parse_start_ticks(std::string_view stat);
+
 struct Container {
   std::optional<std::string> id;
   std::optional<std::string> pod_uid;

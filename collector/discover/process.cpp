@@ -182,12 +182,7 @@ std::optional<Container> read_container(int pid) {
 }
 
 std::uint64_t read_start_ticks(int pid) {
-  constexpr size_t place_after_name = 20;
-  const std::string status = read_start(proc_path(pid, "stat"), max_start_up_bytes).value_or("");
-  const auto fields = split(std::string_view{status}.substr(status.rfind(')') + 1), ' ');
-  return fields.size() > place_after_name
-             ? parse_integer<std::uint64_t>(fields[place_after_name]).value_or(0)
-             : 0;
+  return parse_start_ticks(read_start(proc_path(pid, "stat"), max_start_up_bytes).value_or(""));
 }
 
 int read_parent(int pid) {

@@ -11,6 +11,17 @@ namespace {
 
 constexpr size_t max_segments = 1024;
 constexpr size_t max_table_bytes = size_t{64} << 20U;
+constexpr size_t max_section_names_bytes = size_t{16} << 20U;
+constexpr size_t longest_section_name = 64;  // of those that anybody asks for
+
+// Empty if it is longer. elf_strptr would search the whole table for an end, for every name.
+std::string_view name_in(const Elf_Data* table, size_t offset, size_t longest) {
+  if (table == nullptr || table->d_buf == nullptr || offset >= table->d_size) return {};
+  const std::string_view rest{static_cast<const char*>(table->d_buf) + offset,
+                              std::min(table->d_size - offset, longest + 1)};
+  const size_t end = rest.find('\0');
+  return end == std::string_view::npos ? "" : rest.substr(0, end);
+}
 
 }  // namespace
 
@@ -62,15 +73,17 @@ void ElfFile::read_sections() {
     if (gelf_getshdr(handle, &section.header) == nullptr) fail();
   }
   if (names == 0 || names > sections_.size() ||
-      sections_[names - 1].header.sh_size > max_table_bytes ||
       (sections_[names - 1].header.sh_flags & SHF_COMPRESSED) != 0) {
     throw Error{"{} is damaged: it has no usable table of section names; copy or build it again",
                 name_};
   }
-  for (Section& section : sections_) {
-    if (const char* name = elf_strptr(elf_.get(), names, section.header.sh_name))
-      section.name = name;
+  if (sections_[names - 1].header.sh_size > max_section_names_bytes) {
+    throw Error{"{} has more than {} MiB of section names, the limit", name_,
+                max_section_names_bytes >> 20U};
   }
+  const Elf_Data* table = elf_rawdata(sections_[names - 1].handle, nullptr);
+  for (Section& section : sections_)
+    section.name = name_in(table, section.header.sh_name, longest_section_name);
 }
 
 template <typename Failure>
@@ -127,6 +140,9 @@ std::map<std::string, std::uint64_t> ElfFile::find_symbols(
     const std::set<std::string>& names) const {
   std::map<std::string, std::uint64_t> addresses;
   std::set<std::string> ambiguous;
+  const std::set<std::string_view> wanted{names.begin(), names.end()};
+  size_t longest = 0;
+  for (const std::string& name : names) longest = std::max(longest, name.size());
   for (const unsigned type : {unsigned{SHT_SYMTAB}, unsigned{SHT_DYNSYM}}) {
     const auto table = std::ranges::find_if(
         sections_, [type](const Section& s) { return s.header.sh_type == type; });
@@ -138,12 +154,13 @@ std::map<std::string, std::uint64_t> ElfFile::find_symbols(
       continue;
     }
     Elf_Data* data = elf_getdata(table->handle, nullptr);
+    const Elf_Data* texts = elf_rawdata(sections_[strings - 1].handle, nullptr);
     GElf_Sym symbol{};
     for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
-      const char* name = elf_strptr(elf_.get(), strings, symbol.st_name);
-      if (name == nullptr || symbol.st_shndx == SHN_UNDEF || !names.contains(name)) continue;
+      const std::string_view name = name_in(texts, symbol.st_name, longest);
+      if (symbol.st_shndx == SHN_UNDEF || !wanted.contains(name)) continue;
       if (addresses.emplace(name, symbol.st_value).first->second != symbol.st_value)
-        ambiguous.insert(name);
+        ambiguous.emplace(name);
     }
   }
   for (const std::string& name : ambiguous) addresses.erase(name);

@@ -63,6 +63,7 @@ class SiteReader {
                    parse_arguments(note->arguments, result_.machine)};
     if (site.arguments.size() > HOOKLINE_MAX_ARGUMENTS)
       site.arguments.resize(HOOKLINE_MAX_ARGUMENTS);
+    site.arguments.shrink_to_fit();
     if (!place(site, note->address, note->semaphore)) return;
     // Code folding leaves several notes for one probe at one address.
     if (!seen_.emplace(site.offset, site.provider, site.name).second) return;
@@ -208,6 +209,17 @@ std::set<std::string> probes_with_lane(const std::vector<HookSchema>& hooks,
   return probes;
 }
 
+// Before any note is decoded, since a site takes many times the memory of its note.
+void require_notes_within_limits(const ElfFile& elf, const std::string& name) {
+  for (const char* section : {".note.stapsdt", ".note.hookline", ".note.hookline.lane"}) {
+    size_t count = 0;
+    elf.for_each_note(section, max_note_bytes, [&](const ElfNote&) {
+      if (++count > max_probe_sites)
+        throw Error{"{} has more than {} probes, the limit", name, max_probe_sites};
+    });
+  }
+}
+
 Machine machine_of(const GElf_Ehdr& header) {
   if (header.e_machine == EM_X86_64) return Machine::x86_64;
   return header.e_machine == EM_AARCH64 ? Machine::arm64 : Machine::other;
@@ -230,15 +242,11 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
   result.needs_loader =
       std::ranges::any_of(elf.segments(), [](const GElf_Phdr& s) { return s.p_type == PT_INTERP; });
 
+  require_notes_within_limits(elf, name);
   SiteReader sites{file, elf, result};
-  const auto require_room = [&name](size_t count) {
-    if (count > max_probe_sites)
-      throw Error{"{} has more than {} probes, the limit", name, max_probe_sites};
-  };
   const bool sites_whole =
       elf.for_each_note(".note.stapsdt", max_note_bytes, [&](const ElfNote& note) {
         if (note.owner == "stapsdt" && note.type == usdt_note_type) sites.add(note.body);
-        require_room(result.sites.size());
       });
   if (!sites_whole)
     sites.reject("section .note.stapsdt is malformed, and its later probes are lost");
@@ -258,7 +266,6 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
         std::string probe = hook->provider + ':' + hook->name;
         if (!hook->has(HOOKLINE_HOOK_HAS_LANE)) before_the_lane.insert(probe);
         if (declared.insert(std::move(probe)).second) result.hooks.push_back(std::move(*hook));
-        require_room(result.hooks.size());
       });
   if (!hooks_whole)
     sites.reject("section .note.hookline is malformed, and its later hooks are lost");

@@ -154,12 +154,6 @@ class Harvest {
 
 }  // namespace
 
-std::uint64_t middle_of_bucket(unsigned octave, unsigned sub_bucket) {
-  if (octave == 0) return sub_bucket;
-  const std::uint64_t width = std::uint64_t{1} << (octave - 1);
-  return (HL_SUB_BUCKETS + sub_bucket) * width + width / 2;
-}
-
 SubjectId Counters::add_subject() const {
   const SubjectId subject = __atomic_add_fetch(&programs_.bss->last_subject, 1, __ATOMIC_RELAXED);
   const hl_losses none{};

@@ -48,7 +48,11 @@ struct MapUse {
   std::uint64_t capacity;
 };
 
-std::uint64_t middle_of_bucket(unsigned octave, unsigned sub_bucket);
+constexpr std::uint64_t middle_of_bucket(unsigned octave, unsigned sub_bucket) {
+  if (octave == 0) return sub_bucket;
+  const std::uint64_t width = std::uint64_t{1} << (octave - 1);
+  return (HL_SUB_BUCKETS + sub_bucket) * width + width / 2;
+}
 
 class Counters {
  public:

@@ -36,7 +36,10 @@ std::string name_at(const TomlTable& table, std::string_view key,
 }
 
 std::vector<std::string> field_names(const TomlTable& table) {
+  constexpr size_t max_names = 32;  // with those of the end, as many as a saved report may have
   auto names = table.keys();
+  if (names.size() > max_names)
+    table.fail(names[max_names], fmt::format("is past the limit of {} in one table", max_names));
   for (const std::string& name : names) {
     if (!is_name(name)) table.fail(name, "a name may hold only letters, digits and _");
     if (name == "overflow") table.fail(name, "this name marks the overflow row; choose another");

@@ -14,8 +14,6 @@
 namespace hookline {
 namespace {
 
-constexpr size_t max_fields_of_row = 64;
-constexpr size_t max_path_depth = 512;  // folded stacks and pprof spell each path out
 constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
 constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
 
@@ -178,8 +176,8 @@ void check_paths(const CallTree& tree) {
     if (!is_root && path.caller >= depths.size())
       throw WrongJsonValue{"has path {} before its caller", depths.size()};
     depths.push_back(is_root ? 1 : depths[path.caller] + 1);
-    if (depths.back() > max_path_depth)
-      throw WrongJsonValue{"has a path more than {} deep", max_path_depth};
+    if (depths.back() > max_saved_path_depth)
+      throw WrongJsonValue{"has a path more than {} deep", max_saved_path_depth};
   }
 }
 

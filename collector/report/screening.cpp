@@ -67,6 +67,7 @@ size_t ReportScreening::take_text(std::string_view piece) {
   is_escaped_ = at > piece.size();
   is_in_text_ = at >= piece.size();
   text_bytes_ += std::min(at, piece.size());
+  lists_.take_text(piece.substr(0, at));
   if (text_bytes_ > max_text_bytes) {
     throw Error{"it has a text of more than {} KiB, which no report has; it may be damaged",
                 max_text_bytes >> 10U};
@@ -79,8 +80,11 @@ size_t ReportScreening::take_structure(std::string_view piece) {
   size_t commas = 0;
   for (; at < piece.size() && piece[at] != '"'; ++at) {
     const char byte = piece[at];
-    commas += byte == ',' ? 1 : 0;
-    if (byte == '{' || byte == '[') {
+    if (byte == ',') {
+      ++commas;
+      lists_.comma();
+    } else if (byte == '{' || byte == '[') {
+      lists_.open();
       objects_ += byte == '{' ? 1 : 0;
       if (++nesting_ > max_nesting) {
         throw Error{
@@ -89,6 +93,9 @@ size_t ReportScreening::take_structure(std::string_view piece) {
       }
     } else if ((byte == '}' || byte == ']') && nesting_ != 0) {
       --nesting_;
+      lists_.close();
+    } else {
+      lists_.take_literal(byte);
     }
   }
   values_ += commas;
@@ -96,6 +103,7 @@ size_t ReportScreening::take_structure(std::string_view piece) {
   if (objects_ > max_objects) refuse_as_too_large(with_commas(max_objects) + " objects");
   is_in_text_ = at < piece.size();
   text_bytes_ = 0;
+  if (is_in_text_) lists_.begin_text();
   return std::min(at + 1, piece.size());
 }
 

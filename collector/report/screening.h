@@ -1,9 +1,11 @@
 // What can be said against a file before it is parsed: that it is something else, or past a limit.
-// It sees the file piece by piece and keeps none, so a refusal costs little time and no memory.
+// It sees the file piece by piece and keeps none, so a refusal costs little time and memory.
 #pragma once
 
 #include <cstddef>
 #include <string_view>
+
+#include "report/list_screening.h"
 
 namespace hookline {
 
@@ -32,6 +34,7 @@ class ReportScreening {
   size_t text_bytes_ = 0;
   bool is_in_text_ = false;
   bool is_escaped_ = false;
+  ListScreening lists_;
 };
 
 }  // namespace hookline

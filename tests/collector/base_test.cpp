@@ -65,6 +65,12 @@ TEST(ProcText, OnlyPrivateFileMappingsAreKept) {
       std::tuple(0x2000, 0x3000, 42, true));
 }
 
+TEST(ProcText, TheStartTimeIsField22WhateverTheName) {
+  EXPECT_EQ(parse_start_ticks("7 (a) 1 2) S 1 7 7 0 -1 0 9 0 0 0 3 4 0 0 20 0 1 0 4711 8192 2\n"),
+            4711);
+  EXPECT_EQ(parse_start_ticks("7 (a) S 1"), 0);
+}
+
 TEST(ProcText, AContainerAndItsPodComeFromTheCgroupPath) {
   const std::string id(64, 'a');
   const std::string uid = "0f8fad5b-d9cb-469f-a165-70867728950e";

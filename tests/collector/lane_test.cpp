@@ -111,6 +111,19 @@ TEST(Lane, ASpanWithEndLabelsHasThoseOfBothParts) {
       std::tuple(4, 9, 4, 1));
 }
 
+// It is the memory of tests/e2e/programs/bakery.c, without the zeros at its end.
+TEST(Lane, OneOfVersion1IsCounted) {
+  const std::string bytes = read_file(FIXTURES "/version1/lane.bin", lane::file_bytes).value_or("");
+  LaneWords words(2 * lane::chunk_bytes / 8);
+  bytes.copy(reinterpret_cast<char*>(words.data()), 2 * lane::chunk_bytes);
+  const ProcessReport report = read_lane(words);
+  for (const auto& [label, count] : {std::pair{"rye", 30}, {"bun", 10}, {"work", 40}, {"bake", 40}})
+    EXPECT_EQ(row_labelled(report, label).count, count) << label;
+  EXPECT_EQ(row_labelled(report, "rye").sums.at("cents"), 7500);
+  EXPECT_EQ(row_labelled(report, "stone").durations->samples(), 20);
+  EXPECT_EQ(report.calls.paths.at(1).caller, 0);
+}
+
 TEST(Lane, ASampledCalleeShrinksToFitATimedCaller) {
   WrittenLane made;
   const std::uint32_t main = made.path(made.method("main"), 0, 1, 1, 1000);

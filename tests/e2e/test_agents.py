@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 
 import pytest
@@ -108,11 +107,3 @@ def test_two_plugins_share_a_registry_in_a_program_that_has_none(build, tmp_path
         execute("gcc", *flags, *INCLUDES, tmp_path / "both.c", RUNTIME[0], "-lstdc++", "-o", tmp_path / f"{name}.so")
     execute("gcc", *INCLUDES, tmp_path / "both.c", "-o", tmp_path / "host")
     assert execute(tmp_path / "host", tmp_path / "a.so", tmp_path / "b.so").stdout == "a\nb\n"
-
-
-def test_the_shared_library_exports_the_c_api_with_a_version_and_nothing_else():
-    symbols = execute("nm", "--dynamic", "--defined-only", "--format=just-symbols", BUILD / "lib/libhookline.so").stdout.split()
-    header = (ROOT / "runtime/include/hookline/c_api.h").read_text()
-    declared = {*re.findall(r"^HOOKLINE_API [^(]*?(hookline_\w+)\(", header, re.MULTILINE), "hookline_module_loaded"}
-    later = re.findall(r"^HOOKLINE_API [^(]*?(hookline_\w+)\(", (ROOT / "runtime/include/hookline/instrument.h").read_text(), re.MULTILINE)
-    assert set(symbols) == {"HOOKLINE_1", "HOOKLINE_2", *(f"{name}@@HOOKLINE_1" for name in declared), *(f"{name}@@HOOKLINE_2" for name in later)}

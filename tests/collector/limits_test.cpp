@@ -1,0 +1,131 @@
+// Input past a limit is refused before the work that it would cause. bench/limits.py has the cost.
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "elf/probe_file.h"
+#include "plan/adapter_file.h"
+#include "report/reader.h"
+#include "report/screening.h"
+#include "support.h"
+
+namespace hookline {
+namespace {
+
+using testing::HasSubstr;
+
+template <typename Speller>
+std::string joined_items(size_t count, Speller spell) {
+  std::string text;
+  for (size_t item = 0; item < count; ++item) text += (item == 0 ? "" : " , ") + spell(item);
+  return text;
+}
+
+std::string report_of_second_process(const std::string& members) {
+  return R"({"version":1,"duration_seconds":1,"other":{"processes":[]},"processes":[
+    {"pid":1,"command":"a,[","runtime":"r","events":[]},{"pid":2,"command":"a","runtime":"r",)" +
+         members + "}]}";
+}
+
+std::string report_of_fields(const char* key, const char* value, size_t count) {
+  const auto field = [value](size_t item) { return fmt::format(R"("f,{}":{})", item, value); };
+  return report_of_second_process(fmt::format(R"("events":[{{"name":"a","count":1,"{}":{{{}}}}}])",
+                                              key, joined_items(count, field)));
+}
+
+std::string report_of_timeline(const char* key, size_t count) {
+  const auto tuple = [](size_t item) { return fmt::format("[{0},{0},1,1]", item * 1'000'000); };
+  return report_of_second_process(
+      fmt::format(R"("events":[],"timeline":{{"slice_ns":1000000,"{}":[{}]}})", key,
+                  joined_items(count, tuple)));
+}
+
+std::string report_of_chain(size_t depth, const char* after_caller = "") {
+  const auto path = [after_caller](size_t item) {
+    return item == 0 ? "[null,0,1,1]" : fmt::format("[ {}{},0,1,1]", item - 1, after_caller);
+  };
+  return report_of_second_process(fmt::format(
+      R"("events":[],"calls":{{"methods":["m"],"paths":[{}]}})", joined_items(depth, path)));
+}
+
+std::string why_screened_out(std::string_view text) {
+  return error_of([text] {
+    ReportScreening screening;
+    for (size_t at = 0; at < text.size(); at += 3) screening.take(text.substr(at, 3));
+  });
+}
+
+TEST(Limits, AReportsListOpensAtItsLimitAndIsRefusedUnparsedPastIt) {
+  const std::tuple<std::function<std::string(size_t)>, size_t, const char*> lists[] = {
+      {[](size_t n) { return report_of_fields("labels", "\"a\"", n); }, 64, "events[0].labels"},
+      {[](size_t n) { return report_of_fields("sums", "1", n); }, 64, "events[0].sums"},
+      {[](size_t n) { return report_of_timeline("slices", n); }, 256, "timeline.slices"},
+      {[](size_t n) { return report_of_timeline("pauses", n); }, 1000, "timeline.pauses"},
+      {[](size_t n) { return report_of_timeline("gaps", n); }, 100, "timeline.gaps"},
+      {[](size_t n) { return report_of_chain(n); }, 512, "calls.paths"}};
+  for (const auto& [make, limit, place] : lists) {
+    EXPECT_EQ(parse_report(make(limit)).processes.size(), 2) << place;
+    EXPECT_THAT(why_screened_out(make(limit + 1)),
+                testing::AllOf(HasSubstr(fmt::format("processes[1].{} has", place)),
+                               HasSubstr(fmt::format("more than {}", limit))));
+  }
+}
+
+TEST(Limits, TheReaderRefusesWhatIsSpelledToPassTheScreening) {
+  EXPECT_THAT(error_of([] { parse_report(report_of_fields("\\u0073ums", "1", 65)); }),
+              HasSubstr("limit of 64"));
+  EXPECT_THAT(error_of([] { parse_report(report_of_chain(513, ".0")); }), HasSubstr("512 deep"));
+}
+
+TEST(Limits, AnUnknownMemberOfAReportHasNoListLimit) {
+  EXPECT_EQ(parse_report(report_of_fields("labels_to_come", "1", 65)).processes.size(), 2);
+}
+
+template <typename Record>
+std::string bytes_of(const Record& record) {
+  return {reinterpret_cast<const char*>(&record), sizeof record};
+}
+
+// Its sections are its names, which begin with that of its notes, and its notes.
+std::string why_not_listed(const std::string& notes, size_t names_size) {
+  std::string names = ".note.stapsdt";
+  names.resize(names_size);
+  Elf64_Ehdr header{.e_type = ET_DYN, .e_shoff = sizeof header, .e_shnum = 3, .e_shstrndx = 1};
+  std::memcpy(header.e_ident, ELFMAG "\2\1\1", 7);
+  const size_t names_at = sizeof header + 3 * sizeof(Elf64_Shdr);
+  const Fd file{memfd_create("test", MFD_CLOEXEC)};
+  write_all(
+      file.get(),
+      bytes_of(header) + bytes_of(Elf64_Shdr{}) +
+          bytes_of(
+              Elf64_Shdr{.sh_type = SHT_STRTAB, .sh_offset = names_at, .sh_size = names_size}) +
+          bytes_of(Elf64_Shdr{
+              .sh_type = SHT_NOTE, .sh_offset = names_at + names_size, .sh_size = notes.size()}) +
+          names + notes);
+  return error_of([&] { read_probe_file(file, "sample"); });
+}
+
+TEST(Limits, NotesAreCountedBeforeTheyAreDecoded) {
+  EXPECT_EQ(why_not_listed(std::string(100'000 * sizeof(Elf64_Nhdr), '\0'), 16),
+            "nothing was thrown");
+  EXPECT_THAT(why_not_listed(std::string(100'001 * sizeof(Elf64_Nhdr), '\0'), 16),
+              HasSubstr("more than 100000 probes"));
+}
+
+TEST(Limits, AFileWithHugeSectionNamesIsRefused) {
+  EXPECT_THAT(why_not_listed("", (16 << 20) + 4), HasSubstr("16 MiB of section names"));
+}
+
+TEST(Limits, AnAdapterCannotGiveARowMoreLabelsThanAReportMayHave) {
+  const auto with_labels = [](size_t count) {
+    return "runtime = 'a'\n[[event]]\nname = 'e'\nprobe = 'p'\nlabels = {" +
+           joined_items(count, [](size_t item) { return fmt::format("l{} = 'a'", item); }) + "}";
+  };
+  EXPECT_EQ(parse_adapter(with_labels(32), "a.toml").events.at(0).labels.size(), 32);
+  EXPECT_THAT(error_of([&] { parse_adapter(with_labels(33), "a.toml"); }),
+              HasSubstr("a.toml:5: key 'l32': is past the limit of 32"));
+}
+
+}  // namespace
+}  // namespace hookline

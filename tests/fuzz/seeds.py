@@ -1,0 +1,110 @@
+"""Writes the fuzzers' first inputs, from the project's own programs, adapters, docs and fixtures.
+
+    seeds.py FOLDER    fills FOLDER/NAME/ for each fuzzer
+"""
+
+import hashlib
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "tests/fixtures"
+PROGRAMS = ROOT / "tests/e2e/programs"
+APART = "separate-loadable-segments"  # or the lane has no controls
+CONTAINER = "0123456789abcdef" * 4
+POD = "2c48913c_b29f_11e7_9350_020968147796"
+
+
+def contents(folder: Path, pattern: str) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(folder.glob(pattern))]
+
+
+def in_docs(pattern: bytes) -> list[bytes]:
+    return [found for page in contents(ROOT / "docs", "*.md") for found in re.findall(pattern, page)]
+
+
+def library(*words: Path | str) -> bytes:
+    """As small as it gets, so that most mutations hit something that is parsed."""
+    with tempfile.NamedTemporaryFile() as output:
+        compiler = ["clang", "-Os", "-fPIC", "-shared", "-nostdlib", "-fuse-ld=lld", "-D_GNU_SOURCE", "-w"]
+        layout = ["-DHOOKLINE_PAGE_SIZE=16", "-fno-asynchronous-unwind-tables", "-Wl,-z,max-page-size=4096,-z,norelro"]
+        headers = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include", f"-I{ROOT}/runtime/src"]
+        subprocess.run([*compiler, *layout, *headers, *words, "-o", output.name], check=True)
+        return Path(output.name).read_bytes()
+
+
+def notes_in(file: bytes, owner: bytes, kind: int) -> Iterator[bytes]:
+    name = owner + b"\0"
+    head = struct.pack("<I", len(name)) + b"(....)" + struct.pack("<I", kind) + name
+    for note in re.finditer(head.replace(b"\t", b"\\t"), file, re.DOTALL):
+        start = note.end() + -len(name) % 4
+        yield file[start : start + int.from_bytes(note[1], "little")]
+
+
+def argument_specs(files: Iterable[bytes]) -> list[bytes]:
+    specs = [note[24:].split(b"\0")[2] for file in files for note in notes_in(file, b"stapsdt", 3)]
+    tested = re.findall(rb'"(-?\d+f?@[^"]*)"', (ROOT / "tests/collector/elf_test.cpp").read_bytes())
+    return specs + tested
+
+
+def proc_texts() -> list[bytes]:
+    own = {name: Path("/proc/self", name).read_bytes() for name in ("maps", "status", "stat", "cgroup")}
+    return [
+        *(text[:1000] for text in own.values()),
+        b"7f00-7f10 rw-s 00001000 00:01 42   /memfd:hookline-lane (deleted)\n",
+        f"0::/kubepods.slice/kubepods-pod{POD}.slice/cri-containerd-{CONTAINER}.scope\n".encode(),
+        b"35 26 0:31 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n\x004:cpu,cpuacct:/\n",
+        *(line.replace(b" ", b"\0") for line in (b"java -cp a:b -jar x.jar", b"python3 -um a.b", b"ruby -e 1")),
+    ]
+
+
+def settings() -> list[bytes]:
+    endpoint = b"OTEL_EXPORTER_OTLP_ENDPOINT=http://user:word@[::1]:4318/base?key=1\n"
+    values = (b"1000", b"a=b%20c,d=e", b"gzip", b"otlp")
+    return [
+        *in_docs(rb"`([\w.]+(?:\{.*?\})?[\w.]* (?:[<>]=?|[=!]=) [^`]+)`"),
+        *in_docs(rb"--fail-if '(.*?)'"),
+        *in_docs(rb"(?s)```toml settings\n(.*?)```"),
+        *(endpoint + name + b"=" + value for name in in_docs(rb"OTEL_[A-Z_]+") for value in values),
+        b"1h30m", b"0.5%", b"HOOKLINE_EVENTS=gc, method\nHOOKLINE_LISTEN=:1",
+        b'pid = [1, 2]\nadapter = "a.toml"\nmax_overhead = "2%"',
+        b"\x0a\x07\x08\x03\x12\x03old", b"\x08\x03\x12\x03bad",  # a partial success, and a status
+    ]
+
+
+def seeds() -> dict[str, list[bytes]]:
+    libraries = [
+        library(PROGRAMS / "every_form.c"),
+        library(PROGRAMS / "foreign.c"),
+        library(PROGRAMS / "tick_in_c.c", "--target=aarch64-linux-gnu", "-ffreestanding"),
+        library(PROGRAMS / "tick_in_c.c", ROOT / "runtime/src/lane/controls.cpp", "-s", f"-Wl,-z,{APART}"),
+    ]
+    lane = (FIXTURES / "version1/lane.bin").read_bytes()
+    return {
+        "notes": libraries,
+        "arguments": argument_specs(libraries),
+        "schema": [note for file in libraries for note in notes_in(file, b"hookline", 1)],
+        "adapter": [
+            *contents(ROOT / "collector/adapters", "*.toml"),
+            *contents(ROOT / "tests", "**/*.toml"),
+            *in_docs(rb"(?s)```toml\n(.*?)```"),
+        ],
+        "lane": [lane[:112] + lane[4096:]],  # without the padding of its header
+        "proc": proc_texts(),
+        "report": contents(FIXTURES, "**/*.json") + in_docs(rb"(?s)```json\n(.*?)```"),
+        "settings": settings(),
+    }
+
+
+if __name__ == "__main__":
+    for fuzzer, inputs in seeds().items():
+        assert inputs, f"there are no seeds for {fuzzer}"
+        folder = Path(sys.argv[1], fuzzer)
+        folder.mkdir(parents=True, exist_ok=True)
+        for seed in inputs:
+            (folder / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
