@@ -1,41 +1,59 @@
 include(CMakePackageConfigHelpers)
 
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hookline)
-install(TARGETS hookline_probes EXPORT hookline)
-install(DIRECTORY probes/include/ TYPE INCLUDE)
-if(TARGET hookline_runtime)
-  install(TARGETS hookline_runtime hookline_runtime_shared hookline_testing EXPORT hookline)
-  install(TARGETS hookline_log LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hookline)
-  install(DIRECTORY runtime/include/ TYPE INCLUDE)
-endif()
-if(TARGET hookline_python)
-  install(TARGETS hookline_python LIBRARY DESTINATION ${HOOKLINE_PYTHON_INSTALL_DIR} COMPONENT python)
-endif()
-if(TARGET hookline_lua)
-  install(TARGETS hookline_lua)
-endif()
-if(TARGET hookline_command)
-  install(TARGETS hookline_command)
-  install(DIRECTORY bpf/tools DESTINATION ${CMAKE_INSTALL_DATADIR}/hookline USE_SOURCE_PERMISSIONS)
-  install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/hookline)
-endif()
-if(TARGET hookline_usage)
-  install(FILES ${PROJECT_BINARY_DIR}/share/hookline.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
-          COMPONENT usage)
-  install(FILES ${PROJECT_BINARY_DIR}/share/hookline.bash RENAME hookline
-          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT usage)
-  install(FILES ${PROJECT_BINARY_DIR}/share/_hookline DESTINATION ${HOOKLINE_ZSH_COMPLETION_DIR}
-          COMPONENT usage)
-endif()
-install(FILES LICENSE README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
-
-install(EXPORT hookline NAMESPACE hookline:: FILE hooklineConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake
                                  COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake DESTINATION ${package_dir})
 
-# The prefix is found from the file's own place, so `cmake --install --prefix` works.
-file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/hookline.pc.in ${PROJECT_BINARY_DIR}/hookline.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/hookline.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+# The rules for one layout: that of `cmake --install`, or Debian's in Packages.cmake. The names of
+# its components begin with the prefix. A further argument, EXCLUDE_FROM_ALL, goes to every rule.
+function(hookline_install prefix)
+  foreach(component command usage library development python lua)
+    set(in_${component} COMPONENT ${prefix}${component} ${ARGN})
+  endforeach()
+  set(export ${prefix}hookline)
+
+  install(TARGETS hookline_probes EXPORT ${export} ${in_development})
+  install(DIRECTORY probes/include/ TYPE INCLUDE ${in_development})
+  if(TARGET hookline_runtime)
+    install(TARGETS hookline_runtime hookline_runtime_shared hookline_testing EXPORT ${export}
+            ARCHIVE ${in_development}
+            LIBRARY ${in_library} NAMELINK_COMPONENT ${prefix}development)
+    install(DIRECTORY runtime/include/ TYPE INCLUDE ${in_development})
+    install(TARGETS hookline_log hookline_coverage hookline_tracepoint
+            LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hookline ${in_command})
+  endif()
+  if(TARGET hookline_python)
+    install(TARGETS hookline_python LIBRARY DESTINATION ${HOOKLINE_PYTHON_INSTALL_DIR} ${in_python})
+  endif()
+  if(TARGET hookline_lua)
+    install(TARGETS hookline_lua RUNTIME ${in_lua})
+  endif()
+  if(TARGET hookline_command)
+    install(TARGETS hookline_command RUNTIME ${in_command})
+    install(DIRECTORY bpf/tools deploy examples/adapters DESTINATION ${CMAKE_INSTALL_DATADIR}/hookline
+            USE_SOURCE_PERMISSIONS ${in_command})
+  endif()
+  if(TARGET hookline_usage)
+    set(share ${PROJECT_BINARY_DIR}/share)
+    install(FILES ${share}/hookline.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 ${in_usage})
+    install(FILES ${share}/hookline.bash RENAME hookline
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ${in_usage})
+    install(FILES ${share}/_hookline DESTINATION ${HOOKLINE_ZSH_COMPLETION_DIR} ${in_usage})
+  endif()
+  install(FILES LICENSE README.md TYPE DOC ${in_command})
+  install(DIRECTORY docs TYPE DOC ${in_command})
+
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hookline)
+  install(EXPORT ${export} NAMESPACE hookline:: FILE hooklineConfig.cmake DESTINATION ${package_dir}
+          ${in_development})
+  install(FILES ${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake DESTINATION ${package_dir}
+          ${in_development})
+
+  # The prefix is found from the file's own place, so `cmake --install --prefix` works.
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE libraries)
+  file(RELATIVE_PATH pc_to_includes ${libraries}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/hookline.pc.in ${PROJECT_BINARY_DIR}/${export}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${export}.pc RENAME hookline.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig ${in_development})
+endfunction()
+
+hookline_install("")

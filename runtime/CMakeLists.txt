@@ -51,7 +51,3 @@ hookline_agent(log agents/log.cpp)
 hookline_agent(coverage agents/coverage/coverage.cpp agents/coverage/lcov.cpp
                agents/coverage/report_file.cpp agents/common/tool.cpp)
 hookline_agent(tracepoint agents/tracepoint/tracepoint.cpp agents/common/tool.cpp)
-if(HOOKLINE_INSTALL)
-  install(TARGETS hookline_coverage hookline_tracepoint
-          LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hookline)
-endif()

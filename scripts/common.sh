@@ -48,6 +48,7 @@ has_equivalent() {
     [chromium-driver]=chromedriver [python3-selenium]=selenium.py
     [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [libncurses-dev]=curses.h [lcov]=genhtml
     [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
+    [python3-gunicorn]=gunicorn.py
     [man-db]=man [bash-completion]=/usr/share/bash-completion/bash_completion)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in
@@ -87,6 +88,22 @@ install_without_service() {
   as_root update-rc.d "$1" disable
   as_root invoke-rc.d --quiet "$1" stop
 }
+
+# Installing PostgreSQL would add an account, a cluster and a service, so it is only unpacked.
+unpack_postgresql() (
+  local folder=$build/postgresql packages=(postgresql-15 postgresql-client-15) libraries package
+  [[ ! -e $folder ]] && is_debian && ! has_package "${packages[0]}" || return 0
+  as_root apt-get update -qq
+  mapfile -t libraries < <(apt-cache depends "${packages[@]}" | sed -n 's/^ *Depends: lib/lib/p')
+  install_packages "${libraries[@]}"
+  rm -rf "$folder.part"
+  mkdir -p "$folder.part"
+  cd "$folder.part" || return
+  apt-get download -qq "${packages[@]}" 2> >(grep -v 'unsandboxed as root' >&2)
+  for package in ./*.deb; do dpkg-deb --extract "$package" files; done
+  mv files "$folder"
+  rm -r "$folder.part"
+)
 
 # configure_and_build FOLDER "TARGETS" CMAKE_ARGUMENTS...
 configure_and_build() {

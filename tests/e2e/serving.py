@@ -44,8 +44,8 @@ class Metrics:
 class Server:
     """`through` is a command that runs it, such as Namespace.enter. Without a scope, it must be one."""
 
-    def __init__(self, *options, through=(), listen=("--listen", "127.0.0.1:0"), **settings):
-        self.process = start(*through, HOOKLINE, "serve", *listen, *options, **settings)
+    def __init__(self, *options, through=(), listen=("--listen", "127.0.0.1:0"), program=HOOKLINE, **settings):
+        self.process = start(*through, program, "serve", *listen, *options, **settings)
         self.log = ""
         while not (ready := re.search(r"serving on (http://\S+)/metrics", self.log)):
             line = self.process.stderr.readline()
