@@ -9,7 +9,18 @@ namespace hookline {
 namespace {
 
 struct ListPlace {
-  enum Name : std::uint8_t { file, root, processes, process, rows, row, timeline, calls, paths, path };
+  enum Name : std::uint8_t {
+    file,
+    root,
+    processes,
+    process,
+    rows,
+    row,
+    timeline,
+    calls,
+    paths,
+    path
+  };
 
   Name parent;
   std::string_view key;  // none for an item of a list

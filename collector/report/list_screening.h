@@ -11,7 +11,7 @@
 
 namespace hookline {
 
-inline constexpr size_t max_fields_of_row = 64;  // of its labels, and of its sums
+inline constexpr size_t max_fields_of_row = 64;      // of its labels, and of its sums
 inline constexpr size_t max_saved_path_depth = 512;  // folded stacks and pprof spell each path out
 
 // It is told what a file holds, in order. `open`, `close` and `comma` throw Error.

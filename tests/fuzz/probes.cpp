@@ -46,8 +46,9 @@ Plan check_uses(const ProbeFile& file, const std::vector<Adapter>& adapters) {
   require_json(render_listings_json(listings));
 
   Selection all{.patterns = {"*"}, .methods = true, .classes = true};
-  const auto program = unless_refused(
-      [&] { return bpftrace::write_program({{{"/input", file}}}, adapters, all).text; });
+  const auto program = unless_refused([&] {
+    return bpftrace::write_program({{{"/input", file}}}, adapters, all).text;
+  });
   require_safe_on_terminal(program.value_or(""));
 
   Plan plan = checked_plan(file, adapters, all);

@@ -1,6 +1,4 @@
 // A saved report, and then every output of it.
-#include "report/reader.h"
-
 #include "base/text.h"
 #include "fuzzing.h"
 #include "page/page.h"
@@ -9,6 +7,7 @@
 #include "report/json.h"
 #include "report/judgement.h"
 #include "report/pprof.h"
+#include "report/reader.h"
 #include "report/table.h"
 
 namespace hookline::fuzz {
@@ -71,7 +70,8 @@ void check_table_and_json(const Snapshot& snapshot) {
   for (size_t process = 0; process < again.processes.size(); ++process) {
     const auto counts = [process](const Snapshot& of) {
       std::multiset<std::pair<std::string, std::uint64_t>> all;
-      for (const Row& row : of.processes[process].rows) all.emplace(valid_utf8(row.name), row.count);
+      for (const Row& row : of.processes[process].rows)
+        all.emplace(valid_utf8(row.name), row.count);
       return all;
     };
     require(counts(again) == counts(snapshot), "a saved report keeps its counts", json);
@@ -82,7 +82,8 @@ void report(std::string_view input) {
   const auto snapshot = unless_refused([&] { return parse_report(input); });
   if (!snapshot) return;
   check_table_and_json(*snapshot);
-  require(render_json(*snapshot).size() <= 1024 + 16 * input.size(), "the JSON stays in proportion");
+  require(render_json(*snapshot).size() <= 1024 + 16 * input.size(),
+          "the JSON stays in proportion");
   require_safe_on_terminal(written(write_folded, *snapshot));
   require(written(write_pprof, *snapshot).starts_with("\x1f\x8b"), "a profile is a gzip file");
   check_page(write_page, *snapshot);
