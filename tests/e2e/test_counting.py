@@ -71,6 +71,12 @@ def test_an_abandoned_span_gets_no_duration_and_steals_none(each_backend, cases)
     assert report.processes[0]["lost"] == report.lost == {**NO_LOSS, "unpaired": 2}
 
 
+def test_an_exception_ends_a_scope_and_abandons_a_bare_begin(hookline, build):
+    report = hookline.run(build("throwing.cpp"))
+    assert (report.count("app.scoped"), report.count("app.paired"), report.lost) == (40, 40, {**NO_LOSS, "unpaired": 10})
+    assert "timed_fraction" not in report.row("app.scoped") and report.row("app.paired")["timed_fraction"] == 0.75
+
+
 def test_a_foreign_end_finds_its_begin_by_label(hookline, build):
     report = hookline.run(build("foreign.c"), options=["--adapter", PROGRAMS / "foreign.toml"])
     assert report.row("foreign.span", depth="1")["seconds"] >= 0.03

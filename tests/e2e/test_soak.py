@@ -1,0 +1,23 @@
+"""A few rounds of scripts/soak, and proof that each of its checks can fail."""
+
+import pytest
+
+from harness import PYTHON, ROOT, execute, need
+
+SOAK = [PYTHON, "-B", ROOT / "tests/soak/soak.py"]
+
+
+def test_a_short_soak_harms_no_target_and_has_exact_accounts(root):
+    need("java", "javac", "ruby", "php")
+    summary = execute(*SOAK, "--rounds", 16).stdout
+    assert "no target harmed" in summary and "accounts that were exact" in summary and "sent SIGKILL" in summary
+
+
+@pytest.mark.parametrize(
+    "sabotage, check",
+    [("crash", "crash"), ("hang", "hang"), ("answer", "answer"), ("gate", "gate"), ("site", "site"), ("overcount", "count"), ("undercount", "count")],
+)
+def test_the_soak_notices_harm_that_is_done_on_purpose(root, sabotage, check):
+    waits_for_the_harm_to_pass = ["--patience", 3] * (check in ("hang", "gate", "site"))
+    result = execute(*SOAK, "--runtimes", "c", "--sabotage", sabotage, *waits_for_the_harm_to_pass, status=1)
+    assert f": {check}: " in result.stdout.splitlines()[0]
