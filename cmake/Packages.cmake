@@ -65,8 +65,7 @@ hookline_debian_package(libhookline${abi} COMPONENTS library SECTION libs
     "The registry of hooks and listeners, code instrumentation and the fast lane.")
 set(control ${PROJECT_BINARY_DIR}/debian)
 file(WRITE ${control}/shlibs "libhookline ${abi} libhookline${abi} (>= ${PROJECT_VERSION})\n")
-file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_LIBHOOKLINE${abi}_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+set(CPACK_DEBIAN_LIBHOOKLINE${abi}_PACKAGE_CONTROL_EXTRA ${control}/shlibs)
 
 hookline_debian_package(libhookline-dev COMPONENTS development SECTION libdevel
   DEPENDS "libhookline${abi} (= ${PROJECT_VERSION}), libstdc++-12-dev | libstdc++-dev" SUGGESTS hookline

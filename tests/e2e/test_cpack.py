@@ -37,12 +37,13 @@ def test_the_command_s_package_depends_on_every_library_that_it_links_or_opens(p
     assert {owner for owner in re.findall(r"^([^:\s]+):", owners, re.MULTILINE) if not owner.endswith("-cross")} <= depends
 
 
-def test_the_debian_packages_share_no_file_run_no_script_and_carry_their_notices(packages, tmp_path):
+def test_the_debian_packages_share_no_file_run_only_ldconfig_and_carry_their_notices(packages, tmp_path):
     files = []
     for package in packages.glob("*.deb"):
         name = package.name.split("_")[0]
         execute("dpkg-deb", "--raw-extract", package, tmp_path / name)
-        assert {path.name for path in (tmp_path / name / "DEBIAN").iterdir()} <= {"control", "md5sums", "shlibs", "triggers"}
+        for_ldconfig = {"shlibs", "postinst", "postrm"} if name == "libhookline1" else set()
+        assert {path.name for path in (tmp_path / name / "DEBIAN").iterdir()} == {"control", "md5sums", *for_ldconfig}
         assert "Apache" in (tmp_path / name / f"usr/share/doc/{name}/copyright").read_text()
         files += [path.relative_to(tmp_path / name) for path in (tmp_path / name).glob("usr/**/*") if not path.is_dir()]
     assert files and len(set(files)) == len(files)

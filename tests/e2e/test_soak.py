@@ -5,6 +5,7 @@ import pytest
 from harness import PYTHON, ROOT, execute, need
 
 SOAK = [PYTHON, "-B", ROOT / "tests/soak/soak.py"]
+AFTER_THE_FLOODS = ["--first", 21]
 
 
 def test_a_short_soak_harms_no_target_and_has_exact_accounts(root):
@@ -19,5 +20,5 @@ def test_a_short_soak_harms_no_target_and_has_exact_accounts(root):
 )
 def test_the_soak_notices_harm_that_is_done_on_purpose(root, sabotage, check):
     waits_for_the_harm_to_pass = ["--patience", 3] * (check in ("hang", "gate", "site"))
-    result = execute(*SOAK, "--runtimes", "c", "--sabotage", sabotage, *waits_for_the_harm_to_pass, status=1)
+    result = execute(*SOAK, *AFTER_THE_FLOODS, "--runtimes", "c", "--sabotage", sabotage, *waits_for_the_harm_to_pass, status=1)
     assert f": {check}: " in result.stdout.splitlines()[0]
