@@ -139,9 +139,11 @@ class SiteReader {
     if (!read_nops(site)) return refuse("", "does not point at a nop");
     if (semaphore == 0) return true;
     const GElf_Phdr* data = segment_of(semaphore, PF_W);
-    if (data == nullptr || semaphore % 2 != 0)
+    if (data == nullptr || segment_of(semaphore + 1, PF_W) != data)
       return refuse("the semaphore of ", "lies outside the file's data");
     site.semaphore_offset = semaphore - data->p_vaddr + data->p_offset;
+    if (semaphore % 2 != 0 || site.semaphore_offset % 2 != 0)
+      return refuse("the semaphore of ", "is not aligned");
     // The kernel raises the semaphore in the first writable mapping, once for each breakpoint.
     site.on_shared_page =
         first_to_map(site.semaphore_offset, PF_W) != data || times_mapped(site.offset) > 1;

@@ -82,11 +82,6 @@ TEST(Limits, AnUnknownMemberOfAReportHasNoListLimit) {
   EXPECT_EQ(parse_report(report_of_fields("labels_to_come", "1", 65)).processes.size(), 2);
 }
 
-template <typename Record>
-std::string bytes_of(const Record& record) {
-  return {reinterpret_cast<const char*>(&record), sizeof record};
-}
-
 // Its sections are its names, which begin with that of its notes, and its notes.
 std::string why_not_listed(const std::string& notes, size_t names_size) {
   std::string names = ".note.stapsdt";

@@ -16,3 +16,8 @@ std::string error_of(Action action) {
   }
   return "nothing was thrown";
 }
+
+template <typename Record>
+std::string bytes_of(const Record& record) {
+  return {reinterpret_cast<const char*>(&record), sizeof record};
+}
