@@ -16,7 +16,7 @@ from target import Target, limit_descriptors
 
 # Floods are costly, so they have fixed places in every hundred rounds: (options, whether it is stopped meanwhile).
 FLOODS = {
-    3: (Options("attach", lane="off"), False),  # the maps
+    3: (Options("attach", lane="off", max_rows=15_000), False),  # the maps, before the last hook has a row
     6: (Options("attach", follow=True), True),  # the ring
     9: (Options("attach"), False),  # the lane
     12: (Options("attach", lane="off", budget="0.01%"), False),  # the governor's credit
