@@ -208,7 +208,7 @@ bool Ledger::add_to(Group& group, const SeriesName& name, const Sample& gain, si
     return true;
   }
   if (group.size + gain.series() > cap) return false;
-  group.series[name] = {gain, now};
+  group.series[name] = {gain, now, group.settled};
   group.size += gain.series();
   series_ += gain.series();
   return true;
@@ -222,6 +222,7 @@ bool Ledger::is_spent(Clock::time_point ended, Clock::time_point now) const {
 void Ledger::settle(Clock::time_point now) {
   readers_.forget_silent_since(now - std::max(reader_memory, settings_.linger));
   series_ = ended_groups_ = 0;
+  const WallClock::time_point wall_time = WallClock::now();
   for (auto& [labels, queue] : groups_) {
     while (!queue.empty()) {
       const Group& shown = queue.front();
@@ -242,6 +243,7 @@ void Ledger::settle(Clock::time_point now) {
       });
       series_ += group.size + group.notices.size() + group.observed.size();
       if (group.touched < now) ++ended_groups_;
+      group.settled = wall_time;
     }
   }
   std::erase_if(groups_, [](const auto& entry) { return entry.second.empty(); });
@@ -262,7 +264,7 @@ Metrics Ledger::read(const std::string& reader, bool zero_first, Clock::time_poi
       const bool is_withheld = zero_first && std::max(series.born, group.shown_since) > last_read;
       const Reading reading = is_withheld ? Reading{} : series.sample.reading;
       metric->second.points.push_back(
-          {group.labels, name.labels, group.since, reading.value, reading.histogram});
+          {group.labels, name.labels, series.since, reading.value, reading.histogram});
     }
     for (const auto& [code, held] : group.notices)
       notices.points.push_back({group.labels, {{"code", code}}, group.since, 1});

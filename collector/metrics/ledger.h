@@ -51,6 +51,7 @@ class Ledger {
   struct Series {
     Sample sample;
     Clock::time_point born;
+    WallClock::time_point since;  // when it was last known to be zero
   };
 
   struct Held {
@@ -70,6 +71,7 @@ class Ledger {
     WallClock::time_point since{};
     Clock::time_point shown_since{};
     Clock::time_point touched{};
+    WallClock::time_point settled = since;  // a series that it lacked then was zero
     std::map<SeriesName, Series> series{};
     size_t size = 0;
     std::map<std::string, Held> notices{};       // by code

@@ -117,7 +117,7 @@ std::string metrics_url(const Setting& endpoint, bool is_base) {
 
 struct Exporters {
   bool otlp = false;
-  bool prometheus = false;
+  bool other = false;
   bool none = false;
 };
 
@@ -129,8 +129,9 @@ Exporters named_exporters(const Environment& environment) {
     const std::string name = lower_case(trim(entry));
     if (name == "otlp") {
       named.otlp = true;
-    } else if (name == "prometheus") {
-      named.prometheus = true;
+    } else if (name == "prometheus" || name == "console" || name == "logging" ||
+               name == "otlp/stdout") {
+      named.other = true;  // a sidecar may share these with its application
     } else if (name == "none") {
       named.none = true;
     } else {
@@ -148,7 +149,7 @@ std::optional<std::string> chosen_url(const Environment& environment,
   if (named.none) return std::nullopt;
   if (endpoint) return metrics_url({"--otlp-endpoint", *endpoint}, true);
   // Then an endpoint in the environment is meant for other signals.
-  if (named.prometheus && !named.otlp) return std::nullopt;
+  if (named.other && !named.otlp) return std::nullopt;
   if (const auto given = exporter_variable(environment, "ENDPOINT")) {
     return metrics_url(*given, given->name == "OTEL_EXPORTER_OTLP_ENDPOINT");
   }

@@ -20,10 +20,15 @@ groups:
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
           or ignoring (k8s_namespace, k8s_pod) rate(hookline_gc_pause_duration_seconds_sum[5m])
 
-      # Prometheus 3 writes the bound as 1.0.
+      # Prometheus 3 writes the bound as 1.0. increase() extrapolates each series by its own first
+      # value, so the two can differ with no long pause; the exact difference settles that first.
       - record: process:hookline_gc_pauses_over_1s:increase5m
         expr: |
-          round(increase(hookline_gc_pause_duration_seconds_count[5m])
+          0 * ((hookline_gc_pause_duration_seconds_count
+              - ignoring (le) hookline_gc_pause_duration_seconds_bucket{le=~"1|1\\.0"})
+            == (hookline_gc_pause_duration_seconds_count offset 5m
+              - ignoring (le) hookline_gc_pause_duration_seconds_bucket{le=~"1|1\\.0"} offset 5m))
+          or round(increase(hookline_gc_pause_duration_seconds_count[5m])
             - ignoring (le) increase(hookline_gc_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
 
   # These name no node, pod or process, so a Prometheus above many others can federate them.

@@ -67,6 +67,20 @@ TEST(Samples, ABucketIncludesItsBoundAndTheTextIsCumulative) {
     EXPECT_THAT(text, HasSubstr(line));
 }
 
+// A receiver counts a series' first value only if its start lies in the window of the query.
+TEST(Samples, ALateSeriesStartsWhenItWasLastMissingAndNotWithItsProcess) {
+  Books books;
+  Observation seen = ticks(7, 1);
+  seen.report.seconds = 3600;
+  const WallClock::time_point before = WallClock::now();
+  const WallClock::time_point first = books.read({seen}).at(0).points.at(0).since;
+  EXPECT_LT(first, before - 59min);
+  seen.report.rows.push_back({"app.tick", {{"who", "late"}}, 50});
+  const Metrics metrics = books.read({seen});
+  EXPECT_EQ(metrics.at(0).points.at(0).since, first);
+  EXPECT_GE(metrics.at(0).points.at(1).since, before);
+}
+
 // A process whose methods each take a microsecond a call, unless they are told otherwise.
 struct Caller {
   void call(const std::string& method, std::uint64_t calls, std::uint64_t each_ns = 1000) {

@@ -47,6 +47,8 @@ TEST(OtlpSettings, PushingIsOffUnlessAskedFor) {
   EXPECT_EQ(url_of({{exporter, "prometheus, OTLP"}}), "http://localhost:4318/v1/metrics");
   EXPECT_EQ(url_of({{exporter, "prometheus"}, {endpoint, "http://a"}}), "off");
   EXPECT_EQ(url_of({{exporter, "prometheus"}}, "http://a"), "http://a/v1/metrics");
+  EXPECT_EQ(url_of({{exporter, "console,logging"}, {endpoint, "http://a"}}), "off");
+  EXPECT_EQ(url_of({{exporter, "otlp,console"}, {endpoint, "http://a"}}), "http://a/v1/metrics");
   EXPECT_EQ(url_of({{exporter, "none"}}, "http://a"), "off");
   EXPECT_EQ(url_of({{"OTEL_SDK_DISABLED", "TRUE"}}, "http://a"), "off");
   EXPECT_EQ(url_of({{"OTEL_SDK_DISABLED", "1"}}, "http://a"), "http://a/v1/metrics");

@@ -63,6 +63,16 @@ tests:
             exp_annotations: {summary: java Host in n1 paused for more than a second., description: *causes}
       - {alertname: HooklineGcPauseLong, eval_time: 16m}
 
+  - name: a burst of short pauses, long after a long one
+    interval: 50s
+    input_series:
+      - {series: 'hookline_gc_pause_duration_seconds_count{command="java Cart"}', values: 21x14 1021x10}
+      - {series: 'hookline_gc_pause_duration_seconds_bucket{command="java Cart", le="1"}', values: 20x14 1020x10}
+    alert_rule_test:
+      - {alertname: HooklineGcPauseLong, eval_time: 13m}
+      - {alertname: HooklineGcPauseLong, eval_time: 14m}
+      - {alertname: HooklineGcPauseLong, eval_time: 15m}
+
   - name: losses, but not unpaired spans
     interval: 1m
     input_series:
