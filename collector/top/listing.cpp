@@ -233,7 +233,9 @@ bool contains_text(std::string_view text, std::string_view wanted) {
   const auto lower = [](char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
   };
-  return wanted.empty() || !std::ranges::search(text, wanted, {}, lower, lower).empty();
+  const auto same = [&lower](char a, char b) { return lower(a) == lower(b); };
+  return wanted.empty() ||
+         std::search(text.begin(), text.end(), wanted.begin(), wanted.end(), same) != text.end();
 }
 
 std::uint64_t count_losses(const Losses& lost) {

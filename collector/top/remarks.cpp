@@ -40,7 +40,8 @@ std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notice
 
 std::vector<Span> remarks_on(const Process& process, Charset charset) {
   std::vector<Span> remarks = describe(process.report->lost, process.notices, charset);
-  std::ranges::stable_partition(remarks, [](const Span& r) { return r.style != Style::plain; });
+  std::stable_partition(remarks.begin(), remarks.end(),
+                        [](const Span& r) { return r.style != Style::plain; });
   return remarks;
 }
 
@@ -57,8 +58,8 @@ std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
       elsewhere.*reason.count -= process->report->lost.*reason.count;
   }
   add("Processes that have no row", describe(elsewhere, {}, charset));
-  std::ranges::stable_partition(remarks,
-                                [](const Remark& r) { return r.words.style != Style::plain; });
+  std::stable_partition(remarks.begin(), remarks.end(),
+                        [](const Remark& r) { return r.words.style != Style::plain; });
   return remarks;
 }
 

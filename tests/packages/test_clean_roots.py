@@ -57,7 +57,7 @@ def system(tmp_path):
 
 def check_the_command(system):
     """Runs `run`, `serve` and `top` on Debian's Python. Returns the libraries that `serve` had loaded."""
-    system.install("python3-minimal")
+    system.install("python3")
     report = system.run("--html report.html -- python3 /mnt/programs/account.py")
     account = account_in(report.stdout)
     del account["collected"]
