@@ -67,7 +67,7 @@ def check_the_command(system):
     python = system.start("python3 /mnt/programs/served.py")
     assert python.stdout.readline() == "ready\n"
     with Receiver() as receiver:
-        server = system.serve("--pid", python.inner_pid, "--max-overhead", "off", "--otlp-endpoint", receiver.url, "--otlp-interval", "1s")
+        server = system.serve("--pid", python.inner_pid, "--max-overhead", "off", "--otlp-endpoint", receiver.url)
         collections = json.loads(ask(python, 100))
         server.scrape_until(lambda metrics: metrics.by_label("hookline_gc_duration_seconds_count", "collector") == collections)
         wait_until(lambda: receiver.requests)
