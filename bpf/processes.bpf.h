@@ -10,11 +10,11 @@ enum { SIGNAL_GROUP_EXIT = 4, MAP_KIND = 0x0f, MAP_IS_PRIVATE = 0x02, MAP_IS_ANO
 /* The collector looks several times after each report, so it need not hear of every mapping. */
 enum { MAPPING_REPORT_GAP_NS = 4000000 };
 
-/* Where mmap's fourth argument is in pt_regs. */
+/* Where mmap's third and fourth arguments are in pt_regs. */
 #ifdef __TARGET_ARCH_arm64
-enum { MMAP_FLAGS_OFFSET = 3 * 8 };
+enum { MMAP_RIGHTS_OFFSET = 2 * 8, MMAP_FLAGS_OFFSET = 3 * 8 };
 #else
-enum { MMAP_FLAGS_OFFSET = 7 * 8 };
+enum { MMAP_RIGHTS_OFFSET = 12 * 8, MMAP_FLAGS_OFFSET = 7 * 8 };
 #endif
 
 struct {
@@ -110,13 +110,21 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-/* A loader first maps a library privately, at an address of the kernel's choice. This tracepoint
- * fires only for such a choice, while those on the mmap lock would tax every page fault. */
+/* A loader first maps a library privately, at an address of the kernel's choice. For one that is
+ * aligned to more than a page, as all are on arm64, glibc reserves the place instead. Stacks and
+ * heaps are reserved with further flags. */
+static __always_inline bool may_begin_a_load(__u64 registers) {
+  const __u32 flags = read_int(registers, MMAP_FLAGS_OFFSET);
+  if (!(flags & MAP_IS_ANONYMOUS)) return (flags & MAP_KIND) == MAP_IS_PRIVATE;
+  return flags == (MAP_IS_ANONYMOUS | MAP_IS_PRIVATE) &&
+         read_int(registers, MMAP_RIGHTS_OFFSET) == 0;
+}
+
+/* This tracepoint fires only when the kernel chooses an address, while those on the mmap lock would
+ * tax every page fault. */
 SEC("raw_tp/vm_unmapped_area")
 int on_mapping(struct bpf_raw_tracepoint_args* context __attribute__((unused))) {
-  const __u32 flags =
-      read_int((__u64)bpf_task_pt_regs(bpf_get_current_task_btf()), MMAP_FLAGS_OFFSET);
-  if ((flags & (MAP_KIND | MAP_IS_ANONYMOUS)) != MAP_IS_PRIVATE) return 0;
+  if (!may_begin_a_load((__u64)bpf_task_pt_regs(bpf_get_current_task_btf()))) return 0;
   struct hl_process_change change = {.change = HL_MAPPING, .pid = current_pid()};
   struct hl_process* process = bpf_map_lookup_elem(&followed, &change.pid);
   if (!process || clock_ns() - process->mapping_reported_ns < MAPPING_REPORT_GAP_NS) return 0;

@@ -77,7 +77,9 @@ def test_auto_goes_per_process_in_a_nested_namespace(space):
 
 
 @each_strategy
-def test_a_library_that_is_loaded_later_is_found_by_its_mapping(space, cases, plugin, strategy):
+@pytest.mark.parametrize("alignment", [4096, 2 << 20])
+def test_a_library_that_is_loaded_later_is_found_by_its_mapping(space, build, cases, plugin, strategy, alignment):
+    shutil.copyfile(build("tick_module.c", "-shared", "-fPIC", f"-Wl,-z,max-page-size={alignment}", name="plugin.so"), plugin)
     target = until(space.start(cases, "obey", plugin), "off")
     server = space.serve("--attach", strategy)
     execute("sleep", "0.5")  # past the looks that follow the start; the rescan would come too late

@@ -31,8 +31,8 @@ def test_lua_calls_and_their_paths_equal_the_scripts_account(machine, run, folde
     lua, scripts = BUILD / "bin/hookline-lua", PROGRAMS / "lua"
     need(lua)
     machine.install(lua, scripts)
-    words = ["--methods", "--lane", lane, "--folded", f"{folder}/folded", "--", lua, scripts / "calls.lua", 500]
-    report = run(*words, through=["env", f"LUA_PATH={scripts}/?.lua"])
+    words = ["--methods", "--lane", lane, "--folded", f"{folder}/folded", "--", lua, "calls.lua", 500]
+    report = run(*words, through=["sh", "-c", f'cd {scripts} && exec "$@"', "-"])
     account, counted = account_in(report.stdout), report.by_label("method", "method")
     assert len(account) == 16 and {name: counted.get(name) for name in account} == account
     assert (report.row("method", method="worker")["path"], report.lost) == (path, NO_LOSS)

@@ -31,11 +31,11 @@ def test_doctor_names_the_option_that_the_verifier_refuses(machine, lacking):
 
 
 def test_without_sleeping_probes_an_untouched_string_is_a_loss_with_its_cause(machine, run, lacking, build, copy, folder):
-    machine.shell(f"cat >{folder}/text", input=bytes(4092) + b"untouched\0")
+    machine.shell(f"cat >{folder}/text", input=bytes(65532) + b"untouched\0")
     words = ["--adapter", copy(PROGRAMS / "foreign.toml"), "--", copy(build("foreign.c")), f"{folder}/text"]
     report = run(*words, through=lacking("sleepable"))
-    # Of the program's three strings, one is null and one is a bad pointer on any kernel.
-    assert (report.count("foreign.text"), report.lost["unreadable_string"]) == (1, 2)
+    # Only the null string is left of three. Some of the six forms may be on untouched pages too.
+    assert (report.count("foreign.text"), report.count("foreign.form") + report.lost["unreadable_string"]) == (1, 6 + 2)
     assert "does not let a probe sleep" in report.notice("kernel_limit")
     assert report.count("foreign.inlined") == 300
 

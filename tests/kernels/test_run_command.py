@@ -48,7 +48,7 @@ def test_spans_pair(run, cases):
 
 
 def test_foreign_arguments_and_untouched_strings_are_read(machine, run, build, copy, folder):
-    machine.shell(f"cat >{folder}/text", input=bytes(4092) + b"untouched\0")
+    machine.shell(f"cat >{folder}/text", input=bytes(65532) + b"untouched\0")
     report = run("--adapter", copy(PROGRAMS / "foreign.toml"), "--", copy(build("foreign.c")), f"{folder}/text")
     assert set(report.by_label("foreign.form", "value")) == {"-33", "44", "-2", "5", "11", "77"}
     assert report.count("foreign.text", text="untouched") == 1

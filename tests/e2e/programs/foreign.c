@@ -79,9 +79,9 @@ static void fire_forms(void) {
   /* clang-format on */
 }
 
-/* The file holds a string that straddles two pages, and neither has been touched. */
+/* The file holds a string that straddles two pages of any size, and neither has been touched. */
 static void fire_texts(const char* path) {
-  const long page = sysconf(_SC_PAGESIZE);
+  const size_t page = 65536;
   const char* mapped = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
   const char* texts[] = {mapped + page - 4, (const char*)8, NULL};
   for (int index = 0; index < 3; ++index) STAP_PROBE1(foreign, text, texts[index]);
