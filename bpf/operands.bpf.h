@@ -52,6 +52,19 @@ static __always_inline bool read_memory(void* into, __u32 size, __u64 address) {
                     : bpf_probe_read_user(into, size, source)) == 0;
 }
 
+/* Returns the length without the NUL, or a negative number. For an empty string the helper returns
+ * 1, as its manual says, only on recent kernels; on 6.1 and 6.12 it returns 0. */
+static __always_inline __s64 copy_string(void* into, __u32 size, __u64 address) {
+  const void* source = (const void*)address;
+  __s64 copied = bpf_probe_read_user_str(into, size, source);
+  if (copied < 0 && fault_in(address)) {
+    copied = bpf_probe_read_user_str(into, size, source);
+    if (copied < 0 && fault_in(address + size - 1))
+      copied = bpf_probe_read_user_str(into, size, source);
+  }
+  return copied > 0 ? copied - 1 : copied;
+}
+
 /* Returns 0 when the argument cannot be read. */
 VERIFIED_ONCE int read_argument(registers_t* registers, __u32 position, __u64* result) {
   const struct hl_argument* argument = bpf_map_lookup_elem(&arguments, &position);
@@ -94,18 +107,10 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
  * because a probe can be preempted, which rules out per-CPU scratch space. */
 static __always_inline int hash_chunk(__u64 address, __s64 remaining, __u64* hash) {
   __u64 words[CHUNK_BYTES / 8 + 1] = {};
-  const void* source = (const void*)address;
-
   __s64 length = remaining > CHUNK_BYTES ? CHUNK_BYTES : remaining;
   if (remaining == NOT_COUNTED) {
-    long size = bpf_probe_read_user_str(words, CHUNK_BYTES + 1, source);
-    if (size <= 0 && fault_in(address)) {
-      size = bpf_probe_read_user_str(words, CHUNK_BYTES + 1, source);
-      if (size <= 0 && fault_in(address + CHUNK_BYTES))
-        size = bpf_probe_read_user_str(words, CHUNK_BYTES + 1, source);
-    }
-    if (size <= 0) return -1;
-    length = size - 1;
+    length = copy_string(words, CHUNK_BYTES + 1, address);
+    if (length < 0) return -1;
   } else {
     __u64 size = (__u64)length;
     barrier_var(size);

@@ -47,11 +47,7 @@ static __always_inline __u16 copy_text(struct hl_record* record, __u64 address, 
   barrier_var(room);
   if (length == NOT_COUNTED) {
     const __u32 size = (__u32)room + 2; /* a byte that shows whether it goes on, and the NUL */
-    length = bpf_probe_read_user_str(into, size, (const void*)address) - 1;
-    if (length < 0 && fault_in(address))
-      length = bpf_probe_read_user_str(into, size, (const void*)address) - 1;
-    if (length < 0 && fault_in(address + size - 1))
-      length = bpf_probe_read_user_str(into, size, (const void*)address) - 1;
+    length = copy_string(into, size, address);
     if (length < 0) return HL_FIELD_UNREADABLE;
   } else {
     __u64 size = (__u64)length > room ? room : (__u64)length;

@@ -104,7 +104,7 @@ def test_an_argument_form_gives_the_right_value_or_a_notice(hookline, build, fla
 def test_a_foreign_string_is_read_from_untouched_pages_or_counted_as_unreadable(each_backend, build, tmp_path):
     (tmp_path / "text").write_bytes(bytes(65532) + b"untouched\0")
     report = each_backend.run(build("foreign.c"), tmp_path / "text", options=FOREIGN)
-    assert report.by_label("foreign.text", "text") == {"untouched": 1, "": 1}
+    assert report.by_label("foreign.text", "text") == {"untouched": 1, "": 2, "x" * 64: 1}
     assert report.lost["unreadable_string"] == 1
 
 

@@ -34,8 +34,8 @@ def test_without_sleeping_probes_an_untouched_string_is_a_loss_with_its_cause(ma
     machine.shell(f"cat >{folder}/text", input=bytes(65532) + b"untouched\0")
     words = ["--adapter", copy(PROGRAMS / "foreign.toml"), "--", copy(build("foreign.c")), f"{folder}/text"]
     report = run(*words, through=lacking("sleepable"))
-    # Only the null string is left of three. Some of the six forms may be on untouched pages too.
-    assert (report.count("foreign.text"), report.count("foreign.form") + report.lost["unreadable_string"]) == (1, 6 + 2)
+    # Of five strings, one is untouched and one a bad pointer. Some of the six forms may be on untouched pages too.
+    assert (report.count("foreign.text"), report.count("foreign.form") + report.lost["unreadable_string"]) == (3, 6 + 2)
     assert "does not let a probe sleep" in report.notice("kernel_limit")
     assert report.count("foreign.inlined") == 300
 

@@ -1,5 +1,6 @@
 """`doctor` and `run` work on Debian's kernels. 6.1 has a stricter verifier, and only the fallback."""
 
+import json
 import re
 import signal
 
@@ -49,9 +50,11 @@ def test_spans_pair(run, cases):
 
 def test_foreign_arguments_and_untouched_strings_are_read(machine, run, build, copy, folder):
     machine.shell(f"cat >{folder}/text", input=bytes(65532) + b"untouched\0")
-    report = run("--adapter", copy(PROGRAMS / "foreign.toml"), "--", copy(build("foreign.c")), f"{folder}/text")
+    report = run("--adapter", copy(PROGRAMS / "foreign.toml"), "--follow=json", "--follow-to", "-", "--", copy(build("foreign.c")), f"{folder}/text")
     assert set(report.by_label("foreign.form", "value")) == {"-33", "44", "-2", "5", "11", "77"}
-    assert report.count("foreign.text", text="untouched") == 1
+    assert report.by_label("foreign.text", "text") == {"untouched": 1, "": 2, "x" * 64: 1}
+    streamed = [event["fields"]["text"] for event in map(json.loads, report.stdout.splitlines()) if event["name"] == "foreign.text"]
+    assert streamed == ["untouched", "", "", "x" * 64]
     assert report.row("foreign.span", depth="1")["seconds"] >= 0.03
 
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <hookline/hook.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sdt.h>
 #include <unistd.h>
@@ -83,8 +84,13 @@ static void fire_forms(void) {
 static void fire_texts(const char* path) {
   const size_t page = 65536;
   const char* mapped = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
-  const char* texts[] = {mapped + page - 4, (const char*)8, NULL};
-  for (int index = 0; index < 3; ++index) STAP_PROBE1(foreign, text, texts[index]);
+  char whole_chunk[65] = ""; /* the collector reads 64 bytes at a time */
+  char empty[1] = "";
+  memset(whole_chunk, 'x', 64);
+  const char* texts[] = {mapped + page - 4, (const char*)8, NULL, empty, whole_chunk};
+  __asm__ volatile("" : : "r"(texts) : "memory"); /* to the compiler, a probe reads no text */
+  for (int index = 0; index < 5; ++index) STAP_PROBE1(foreign, text, texts[index]);
+  __asm__ volatile("" : : "r"(texts) : "memory");
 }
 
 static void fire_spans(int depth) {

@@ -29,7 +29,7 @@ static long worker;
 /* Its text is gone by the end. Returns how long it took, at most. */
 static long query(int rows, long microseconds) {
   char text[32];
-  snprintf(text, sizeof text, "select %d", rows);
+  (void)snprintf(text, sizeof text, "select %d", rows);
   const long start = now_ns();
   const hookline_token token = HOOKLINE_BEGIN(app_query, text);
   memset(text, '#', sizeof text - 1);
@@ -100,6 +100,6 @@ static long obey(char order, long number) {
 
 int main(void) {
   memset(long_text, 'x', sizeof long_text - 1);
-  for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout))
+  for (char line[64]; fgets(line, sizeof line, stdin); (void)fflush(stdout))
     printf("%ld\n", obey(line[0], strtol(line + 1, NULL, 10)));
 }
