@@ -57,6 +57,18 @@ void adopt_identity(Environment& environment, const User& user) {
   environment.set("LOGNAME", user.name);
 }
 
+// A process would never call one more collector, whose report would then be wrong in silence.
+void check_nesting(const Environment& environment) {
+  static_assert(HL_MAX_COLLECTORS == lane::max_collectors);
+  for (const char* variable : {HL_SOCKETS_VARIABLE, lane::sockets_variable}) {
+    if (split(environment.get(variable), ',').size() >= lane::max_collectors)
+      throw Error{
+          "runs nest at most {} deep, and {} already names that many; leave one out, use `hookline "
+          "attach`, or unset the variable if those runs have ended",
+          lane::max_collectors, variable};
+  }
+}
+
 // All that is settled before the command is started.
 struct Job {
   const RunOptions& options;
@@ -212,6 +224,7 @@ int run_command(const RunOptions& options) {
   SessionSettings settings = settings_for(options.trace, {HL_DESCENDANTS});
   settings.holds = !options.no_hold;
   Environment environment = Environment::inherited();
+  check_nesting(environment);
   Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
   check_event_names(settings.selection, settings.adapters,
                     hooks_in(executable, options.command[0]));

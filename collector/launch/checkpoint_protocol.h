@@ -11,6 +11,8 @@
 
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 
+enum { HL_MAX_COLLECTORS = 4 };
+
 enum hl_checkpoint {
   HL_EXECUTED = 1,    /* before any of the program's code */
   HL_IN_CHILD = 2,    /* before fork returns there */

@@ -206,9 +206,20 @@ def test_a_static_program_behind_a_wrapper_is_exact(anybody, build):
     assert anybody.run("sh", "-c", f"{program} 'calls 4000'; true", options=METHODS).count("method") == 4000
 
 
-def test_runs_can_nest(hookline, runtime, tmp_path):
-    outer = hookline.run(HOOKLINE, "run", "--methods", "--json", tmp_path / "inner", "--", runtime, "worker 4000", options=METHODS)
-    assert outer.count("method") == Report(tmp_path / "inner", "", "").count("method") == 4001
+def nested_runs(reports, *options):
+    return [word for report in reports for word in (HOOKLINE, "run", *METHODS, *options, "--json", report, "--")]
+
+
+def test_runs_nest_four_deep(root, runtime, tmp_path):
+    reports = [tmp_path / f"{depth}.json" for depth in range(4)]
+    execute(*nested_runs(reports), runtime, "worker 4000")
+    assert [Report(report, "", "").count("method") for report in reports] == [4001] * 4
+
+
+@pytest.mark.parametrize("options, variable", [(["--no-hold"], "HOOKLINE_LANE_SOCKETS"), (["--lane", "off"], "HOOKLINE_RUN_SOCKETS")])
+def test_a_fifth_run_is_refused_before_its_command_starts(root, tmp_path, options, variable):
+    result = execute(*nested_runs([tmp_path / f"{depth}.json" for depth in range(5)], *options), "echo", "started", status=125)
+    assert f"runs nest at most 4 deep, and {variable}" in result.stderr and result.stdout == ""
 
 
 def test_the_program_keeps_its_lowest_descriptors(hookline, runtime):

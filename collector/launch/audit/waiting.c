@@ -11,8 +11,6 @@
 
 #include "launch/audit/system.h"
 
-enum { MAX_COLLECTORS = 4 };
-
 struct collector {
   struct sockaddr_un address;
   unsigned address_size; /* 0 once it is gone */
@@ -21,13 +19,13 @@ struct collector {
   volatile struct hl_board* board;
 };
 
-static struct collector collectors[MAX_COLLECTORS];
+static struct collector collectors[HL_MAX_COLLECTORS];
 static size_t collector_count;
 
 void find_collectors(char** environment) {
   char** entry = find_variable(environment, HL_SOCKETS_VARIABLE "=");
   const char* names = entry != NULL ? *entry + sizeof HL_SOCKETS_VARIABLE : "";
-  while (collector_count < MAX_COLLECTORS && *names != 0) {
+  while (collector_count < HL_MAX_COLLECTORS && *names != 0) {
     struct collector* collector = &collectors[collector_count++];
     collector->seccomp_filters = (long)number_at(names);
     unsigned size = 1;
@@ -129,8 +127,8 @@ bool should_ask_again(void) {
 }
 
 int fork_and_wait(int (*real_fork)(void)) {
-  __u64 free_before[MAX_COLLECTORS] = {0};
-  __u64 sandboxed_before[MAX_COLLECTORS] = {0};
+  __u64 free_before[HL_MAX_COLLECTORS] = {0};
+  __u64 sandboxed_before[HL_MAX_COLLECTORS] = {0};
   for (size_t index = 0; index < collector_count; ++index) {
     if (collectors[index].board == NULL) continue;
     free_before[index] = collectors[index].board->free_forks;
