@@ -4,11 +4,18 @@ import re
 import signal
 import time
 import urllib.request
+from pathlib import Path
 
 from harness import HOOKLINE, TIMEOUT, start
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+
+
+def outer_pid(process):
+    """The host's number for the command that nsenter or unshare runs."""
+    (pid,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return int(pid)
 
 
 class Metrics:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PYTHON, Attached, ask, execute, maps_in, need, start, wait_until
-from serving import Namespace, Server
+from serving import Namespace, Server, outer_pid
 
 TICKS = "hookline_app_tick_total"
 MODULE_TICKS = "hookline_build_tick_total"
@@ -313,16 +313,14 @@ def test_four_capabilities_are_enough_and_a_missing_one_is_named(space, cases, p
 
 
 def signal_inside(server, number):
-    (pid,) = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
-    os.kill(int(pid), number)
+    os.kill(outer_pid(server.process), number)
 
 
 @each_strategy
 def test_bpftrace_and_two_collectors_are_each_exact_and_kill_9_closes_the_gate(space, cases, strategy):
     need("bpftrace")
     target = until(space.start(cases, "obey"), "off")
-    (outer_pid,) = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().split()
-    peer = start("bpftrace", "-p", outer_pid, "-e", f"usdt:{cases}:app:tick {{ @[str(arg0)] = count(); }}")
+    peer = start("bpftrace", "-p", outer_pid(target), "-e", f"usdt:{cases}:app:tick {{ @[str(arg0)] = count(); }}")
     until(target, "on")
     first, second = space.serve("--attach", strategy), space.serve()
     ask(target, "t100")

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, ROOT, TIMEOUT, Report, ask, execute, need, start, wait_until
-from serving import OPENER, Namespace
+from serving import OPENER, Namespace, outer_pid
 
 SCALE = int(os.environ.get("HOOKLINE_TEST_SCALE", 1))
 ADAPTER = ROOT / "examples/adapters/postgresql.toml"
@@ -168,7 +168,7 @@ def test_each_gunicorn_worker_has_the_collections_of_its_own_get_stats(root, tmp
         server = start(*words, PYTHON, "-m", "gunicorn", *settings, "prefork:application", cwd=tmp_path, stderr=log, pass_fds=[listener.fileno()])
     with ThreadPoolExecutor(8) as clients:
         answered = set(clients.map(lambda _: int(OPENER.open(url, timeout=TIMEOUT).read()), range(requests)))
-    os.kill(int(Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text()), signal.SIGTERM)
+    os.kill(outer_pid(server), signal.SIGTERM)
     assert server.wait(TIMEOUT) == 0
 
     report = Report(tmp_path / "report.json", "", "")

@@ -56,7 +56,8 @@ def test_hotspots_switches_come_from_one_file_which_yields_to_the_users(hookline
     def flags_set(env):
         options = ["--events", "method,hotspot.monitor_contended"]
         report = hookline.run("java", "-XX:+PrintFlagsFinal", "-version", options=options, env=env)
-        assert "-XX:+DTrace" not in report.stderr and "switch_off" not in report.codes
+        (picked_up,) = re.findall(r"Picked up JAVA_TOOL_OPTIONS: (.*)", report.stderr)
+        assert "-XX:+DTrace" not in picked_up and "switch_off" not in report.codes
         return set(re.findall(r"(\w+) += true .*\{config file\}", report.stdout))
 
     assert flags_set({}) == {"DTraceMethodProbes", "DTraceMonitorProbes"}
