@@ -108,7 +108,8 @@ class Case:
     make: Callable[[], Pieces]
 
 
-LIST, REPORT, ADAPTER, SETTINGS = "list {}", "report {}", f"list --adapter {{}} {HOOKLINE}", "serve --pid 0 --config {}"
+LIST, REPORT, ADAPTER = "list {}", "report {}", f"list --adapter {{}} {HOOKLINE}"
+SETTINGS = "serve --pid 4194304 --config {}"  # no process has that number
 NESTED_KEYS = b"a=" + (b"[\n{" + b"a." * 199 + b"a=") * 129
 CASES = [
     Case("100,000 probes", LIST, "100000 probes", lambda: elf({".note.stapsdt": sites(100_001)})),
