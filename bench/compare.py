@@ -122,8 +122,8 @@ def listeners() -> None:
     hold("a change among 1,000 / among 100", times["add_and_dispose/1000"] / times["add_and_dispose/100"], n_log_n(100, 1000))
 
 
-def seconds_to_first_listener(hooks: int, folder: Path) -> float:
-    """Builds a program with that many hooks, and times its first listener, which is on all of them."""
+def timer_of_first_listener(hooks: int, folder: Path) -> Callable[[], float]:
+    """Builds a program with that many hooks, which times its first listener, which is on all of them."""
     lines = ["#include <hookline/c_api.h>", "#include <stdio.h>", "#include <time.h>"]
     lines += [f"HOOKLINE_HOOK(many, h{n}, (int, a)); int use{n}(void) {{ return HOOKLINE_ENABLED(many_h{n}); }}" for n in range(hooks)]
     lines.append(
@@ -139,17 +139,17 @@ def seconds_to_first_listener(hooks: int, folder: Path) -> float:
     (folder / "many.c").write_text("\n".join(lines))
     includes = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
     library = [str(BIN.parent / "lib/libhookline.a"), "-lstdc++"]
-    subprocess.run(["clang", "-fuse-ld=lld", *includes, "many.c", *library, "-o", "many"], cwd=folder, check=True)
-    return statistics.median(float(output_of([str(folder / "many")])) for _ in range(15))
+    subprocess.run(["clang", "-fuse-ld=lld", *includes, "many.c", *library, "-o", f"many{hooks}"], cwd=folder, check=True)
+    return lambda: float(output_of([f"{folder}/many{hooks}"]))
 
 
 def scale() -> None:
     """The registry's start"""
     with tempfile.TemporaryDirectory() as folder:
-        times = {hooks: seconds_to_first_listener(hooks, Path(folder)) for hooks in (1000, 10_000)}
-    for hooks, seconds in times.items():
-        show(f"a listener on {hooks:,} hooks", seconds * 1000, "ms")
-    hold("10,000 hooks / 1,000", times[10_000] / times[1000], n_log_n(1000, 10_000))
+        times = interleaved(51, {f"{hooks:,}": timer_of_first_listener(hooks, Path(folder)) for hooks in (1000, 10_000)})
+    for hooks, seconds in medians(times).items():
+        show(f"a listener on {hooks} hooks", seconds * 1000, "ms")
+    hold("10,000 hooks / 1,000", median_ratio(times, "10,000", "1,000"), n_log_n(1000, 10_000))
 
 
 def event() -> None:
@@ -243,14 +243,16 @@ def jvm() -> None:
     # HotSpot's sites are traps, and half of a span is the dearest thing that is done in one.
     costs = medians(costs_of_one())
     per_hit = costs["empty program, as a trap"] + costs[SPAN] / 2 - costs["empty program"]
-    changes = [100 * (b / a - 1) for a, b in zip(batches["alone"], batches["traced"])]
+    # The mean of each pair's own ratio would be above 1 from noise alone.
+    usual = statistics.mean(batches["alone"])
+    changes = [100 * (b - a) / usual for a, b in zip(batches["alone"], batches["traced"])]
     show("run delays the JVM's start by", 1000 * (medians(starts)["traced"] - medians(starts)["alone"]), "ms")
     show("collections", sum(row["count"] for row in rows if row["name"] == "gc") / seconds, "/s")
     show("probe hits", hits / seconds, "/s")
     show("one hit", per_hit, "ns")
     show("standard error of the wall-clock figure", statistics.stdev(changes) / len(changes) ** 0.5, "%")
     hold("% slower, as hits x cost of one", 100 * hits * per_hit / 1e9 / seconds, 1)
-    hold("% slower, by wall clock (mean of pairs)", statistics.mean(changes), 1)
+    hold("% slower, by wall clock", statistics.mean(changes), 1)
 
 
 def main() -> int:
