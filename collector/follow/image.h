@@ -43,6 +43,7 @@ struct Image {
   std::uint64_t executable_inode = 0;
   Clock::time_point last_look = since;
   std::optional<Clock::time_point> unseen_change{};  // an exec or a mapping since that look
+  std::optional<Clock::time_point> seen_change{};    // the last that a look has followed
   std::optional<Launch> launch{};
   std::map<MappedFileId, HandledFile> handled{};
   std::set<MappedFileId> glimpsed{};

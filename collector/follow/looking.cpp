@@ -13,6 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Nanoseconds time_to_load = 200ms;
+constexpr Nanoseconds longest_load = 1s;
 constexpr Nanoseconds longest_look = 250ms;
 constexpr Nanoseconds short_life = 1s;
 
@@ -23,6 +24,14 @@ size_t share_of(const Plan& plan) {
   size_t share = plan.sites.size();
   for (const PlannedSite& site : plan.sites) share += site.arguments.size();
   return share;
+}
+
+// The kernel tells of a mapping before it is made, so the first looks may have come too early.
+std::optional<Nanoseconds> time_since_change(const Image& image) {
+  const Clock::time_point now = Clock::now();
+  if (image.unseen_change) return now - *image.unseen_change;
+  if (image.seen_change && now - *image.seen_change < longest_load) return now - *image.seen_change;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -155,7 +164,7 @@ void Target::look_at_files(Moment moment) {
   if (tracing_.programs.announces_mappings())
     image_.accounted_for = image_.accounted_for || fully_loaded;
   image_.last_look = now;
-  image_.unseen_change.reset();
+  if (image_.unseen_change) image_.seen_change = std::exchange(image_.unseen_change, std::nullopt);
 }
 
 // A span whose end fell into the gap would swallow those that follow it.
@@ -210,8 +219,8 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
   if (!counts_only_now || image_.leader_exited) return true;
   (moment == Moment::running ? image_.linked_late : image_.linked_at_last_look)
       .emplace(mapping.path, mapping.file.inode);
-  if (moment == Moment::running && image_.unseen_change)
-    tracing_.hooks.attached(Clock::now() - *image_.unseen_change);
+  if (const auto delay = time_since_change(image_); delay && moment == Moment::running)
+    tracing_.hooks.attached(*delay);
   return true;
 }
 

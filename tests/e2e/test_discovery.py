@@ -90,6 +90,15 @@ def test_a_library_that_is_loaded_later_is_found_by_its_mapping(space, build, ca
     assert metrics.total("hookline_collector_attach_delay_seconds_count") == 1
 
 
+def test_the_delay_of_a_library_that_the_first_look_missed_is_counted(space, build, plugin):
+    target = space.start(build("slow_loader.c", "-D_GNU_SOURCE"), plugin)
+    server = space.serve()
+    execute("sleep", "0.5")  # past the looks that follow the start
+    print(file=target.stdin, flush=True)
+    metrics = server.scrape_until(lambda m: m.total("hookline_collector_attach_delay_seconds_count") == 1)
+    assert metrics.total("hookline_collector_attach_delay_seconds_sum") >= 0.03
+
+
 @each_strategy
 def test_a_library_that_is_written_over_and_loaded_again_gets_no_stale_breakpoints(space, build, cases, plugin, strategy):
     target = space.start(cases, "obey", plugin)
