@@ -11,7 +11,7 @@ import pytest
 
 from harness import BUILD, NO_LOSS, ROOT, Report, account_in, ask, execute, start, stop_all, wait_until
 from otlp_receiver import Receiver
-from serving import Server
+from serving import Server, outer_pid
 
 PACKAGES = BUILD / "packages"
 GLIBC = re.compile(r"ld-linux|lib(c|m|resolv)\.so")
@@ -22,7 +22,7 @@ class CleanRoot:
         script = Path(__file__).parent / "enter-root"
         first = start("unshare", "--mount", "--pid", "--fork", "--kill-child", script, BUILD / "clean-root", scratch, ROOT, PACKAGES)
         assert first.stdout.readline() == "ready\n", first.stderr.read()
-        pid = int(Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text())
+        pid = outer_pid(first)
         self.files = Path(f"/proc/{pid}/root")
         environment = ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "TERM=xterm", "DEBIAN_FRONTEND=noninteractive"]
         self.enter = ["nsenter", f"--target={pid}", "--mount", "--pid", "env", "--ignore-environment", "--chdir=/tmp", *environment]
@@ -71,7 +71,7 @@ def check_the_command(system):
         collections = json.loads(ask(python, 100))
         server.scrape_until(lambda metrics: metrics.by_label("hookline_gc_duration_seconds_count", "collector") == collections)
         wait_until(lambda: receiver.requests)
-        pid = int(Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text())
+        pid = outer_pid(server.process)
         loaded = set(re.findall(r"/\S+\.so\S*", Path(f"/proc/{pid}/maps").read_text()))
 
     top = system.start(f"script -qefc 'stty rows 24 cols 100; hookline top --pid {python.inner_pid}' screen >/dev/null")
