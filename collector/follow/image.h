@@ -49,6 +49,7 @@ struct Image {
   std::set<MappedFileId> glimpsed{};
   std::map<std::string, std::uint64_t> linked_late{};  // inode numbers, by path
   std::map<std::string, std::uint64_t> linked_at_last_look{};
+  std::set<InodeId> linked_before_the_news{};  // made after its exec or fork, yet before we heard
   std::map<std::string, std::string> files_of_runtimes{};  // that should have probes
   std::map<std::string, bool> is_bridged_alone{};          // by runtime: without probes of its own
   Notices notices{};

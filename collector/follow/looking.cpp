@@ -164,6 +164,7 @@ void Target::look_at_files(Moment moment) {
   if (tracing_.programs.announces_mappings())
     image_.accounted_for = image_.accounted_for || fully_loaded;
   image_.last_look = now;
+  image_.linked_before_the_news.clear();
   if (image_.unseen_change) image_.seen_change = std::exchange(image_.unseen_change, std::nullopt);
 }
 
@@ -216,11 +217,12 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
     return true;
   }
   handled.breakpoint = breakpoint_to_check(file, *loaded, mapping);
-  if (!counts_only_now || image_.leader_exited) return true;
+  const bool is_late = counts_only_now || image_.linked_before_the_news.contains(*handled.linked);
+  if (!is_late || image_.leader_exited) return true;
   (moment == Moment::running ? image_.linked_late : image_.linked_at_last_look)
       .emplace(mapping.path, mapping.file.inode);
-  if (const auto delay = time_since_change(image_); delay && moment == Moment::running)
-    tracing_.hooks.attached(*delay);
+  const auto delay = time_since_change(image_);
+  if (delay && counts_only_now && moment == Moment::running) tracing_.hooks.attached(*delay);
   return true;
 }
 

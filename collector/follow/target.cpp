@@ -45,6 +45,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
     image_.handled = parent.image_.handled;
     return;
   }
+  note_overtaken_links();
   // The child has its parent's breakpoints, but a per-process link counts none of its hits.
   image_.forked_unheld = std::ranges::any_of(parent.links_, is_own);
   if (image_.forked_unheld) image_.waits_for_us = false;
@@ -96,9 +97,17 @@ void Target::on_exec(const hl_exec& exec) {
   image_ = std::move(next);
   image_.accounted_for = false;
   image_.is_new = true;
+  note_overtaken_links();
   lane_contact_.on_exec();
   on_change(now);
   if (tracing_.settings.scope.kind == HL_DESCENDANTS) examine_executable(exec);
+}
+
+// The process runs on while its news waits, so a link from before the news can still be late.
+void Target::note_overtaken_links() {
+  for (const auto& [inode, link] : links_) {
+    if (link->since() > image_.since) image_.linked_before_the_news.insert(inode);
+  }
 }
 
 void Target::on_thread_exit(int thread) {

@@ -101,6 +101,7 @@ class Target {
   void check_breakpoints();
   void release_unmapped_files();
   void drop_own_links();
+  void note_overtaken_links();
   void identify();
   void introduce(const Subject& subject, const LoadedPlan* next = nullptr) const;
   Subject& subject_for(const std::string& runtime);

@@ -72,6 +72,40 @@ def test_processes_from_before_and_after_the_start_count_on_old_and_new_threads(
     assert metrics.notices(pid=after.inner_pid) == (set() if strategy == "per-file" else {"late_attach"})
 
 
+@pytest.fixture
+def overtake(space, build, folder):
+    """Returns a server, and a process that has run a shell's command while the server was about to look at it."""
+
+    def overtake(strategy, command, orders):
+        target = space.start("sh", "-c", 'echo; read -r _; exec sh -c "read -r _; $0"', command)
+        target.stdout.readline()
+        library = build("stalls_at_open.c", "-shared", "-fPIC")
+        server = space.serve("--attach", strategy, through=["env", f"LD_PRELOAD={library}", f"STALL={folder}/stall"])
+        os.symlink(f"/proc/{target.inner_pid}/maps", folder / "stall")
+        print(file=target.stdin, flush=True)
+        assert server.process.stdout.readline() == "stalled\n"
+        print(file=target.stdin, flush=True)
+        assert all(ask(target, order) for order in orders)
+        print(file=server.process.stdin, flush=True)
+        return server, target
+
+    return overtake
+
+
+@each_strategy
+@pytest.mark.parametrize("command", ["exec env {cases} obey", "LD_PRELOAD={plugin} exec cat"], ids=["two programs on", "with a library"])
+def test_a_process_that_overtakes_the_news_of_its_exec_is_still_called_late(overtake, cases, plugin, strategy, command):
+    server, target = overtake(strategy, command.format(cases=cases, plugin=plugin), ["t5"])
+    metrics = server.scrape_until(lambda m: m.notices(pid=target.inner_pid) == {"late_attach"})
+    assert metrics.total("hookline_collector_attach_delay_seconds_count") <= 1
+
+
+@each_strategy
+def test_a_child_that_overtakes_the_news_of_its_fork_is_called_late(overtake, cases, strategy):
+    server, _ = overtake(strategy, f"exec {cases} obey", ["c", "t5"])
+    server.scrape_until(lambda m: len(m.by_label("hookline_process_notice", "pid", code="late_attach")) == 2)
+
+
 def test_auto_goes_per_process_in_a_nested_namespace(space):
     assert space.serve().scrape().total("hookline_collector_info", attach="per-process") == 1
 
