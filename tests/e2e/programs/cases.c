@@ -194,15 +194,18 @@ static void exec_on_thread(void) {
   pthread_join(thread, NULL);
 }
 
-static void* tick_later(void* unused) {
-  usleep(20000);
+static void* outlive(void* leader) {
+  pthread_join(*(pthread_t*)leader, NULL);
+  usleep(20000); /* the join returns before the kernel has done with the thread */
   tick("orphan", 1);
-  return unused;
+  return NULL;
 }
 
 static void leader_leaves(void) {
+  static pthread_t leader;
+  leader = pthread_self();
   pthread_t thread;
-  pthread_create(&thread, NULL, tick_later, NULL);
+  pthread_create(&thread, NULL, outlive, &leader);
   pthread_exit(NULL);
 }
 
