@@ -115,7 +115,7 @@ def test_another_users_deleted_library_is_still_opened(private, build):
 def test_another_users_lane_is_still_opened(private, build):
     target = start(*NOBODY, private(build("served.c", *RUNTIME, "-lstdc++")))
     assert target.stdout.readline() == "ready\n"
-    server = Server("--pid", target.pid, *PER_FILE)
+    server = Server("--pid", target.pid, *PER_FILE, "--max-overhead", "off")
     wait_until(lambda: ask(target, "10000") and "hookline-lane" in Path(f"/proc/{server.process.pid}/maps").read_text())
     account = ask(target, "10000")
     metrics = server.scrape()
