@@ -8,18 +8,18 @@
 #include <string.h>
 #include <unistd.h>
 
-int open(const char* path, int flags, ...) {
+int open(const char* file, int oflag, ...) {
   va_list rest;
-  va_start(rest, flags);
+  va_start(rest, oflag);
   const mode_t mode = va_arg(rest, mode_t);
   va_end(rest);
   const char* link = getenv("STALL");
   char awaited[PATH_MAX] = "";
   if (link != NULL && readlink(link, awaited, sizeof awaited - 1) > 0 &&
-      strcmp(path, awaited) == 0 && unlink(link) == 0) {
+      strcmp(file, awaited) == 0 && unlink(link) == 0) {
     puts("stalled");
     (void)fflush(stdout);
     (void)getchar();
   }
-  return openat(AT_FDCWD, path, flags, mode);
+  return openat(AT_FDCWD, file, oflag, mode);
 }
