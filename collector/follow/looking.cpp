@@ -1,5 +1,6 @@
 // The part of Target that looks at what the process has mapped, and links it.
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -124,6 +125,7 @@ void Target::look_at_files(Moment moment) {
     thread_ = *thread;
     mappings = read_mappings(thread_);
   }
+  if (!is_still_in_scope()) return;
   if (has_closed_link()) forget_closed_links();
   const std::vector<Mapping> files = code_files(mappings);
   std::set<MappedFileId> mapped;
@@ -166,6 +168,22 @@ void Target::look_at_files(Moment moment) {
   image_.last_look = now;
   image_.linked_before_the_news.clear();
   if (image_.unseen_change) image_.seen_change = std::exchange(image_.unseen_change, std::nullopt);
+}
+
+// Mappings that were read before this can be trusted. An exec shows in them, and in /proc/PID/exe,
+// before the kernel drops the process.
+bool Target::is_still_in_scope() {
+  if (!tracing_.programs.followed().contains(pid_)) return false;
+  const Scope& scope = tracing_.settings.scope;
+  struct stat executable {};
+  if (scope.kind != HL_EXECUTABLE ||
+      stat(fmt::format("/proc/{}/exe", thread_).c_str(), &executable) != 0)
+    return true;
+  // A member stays one when its file is replaced.
+  if (executable.st_ino == image_.executable_inode) return true;
+  if (!may_run_executable(thread_, scope.path)) return false;
+  if (image_.executable_inode == 0) image_.executable_inode = executable.st_ino;
+  return true;
 }
 
 // A span whose end fell into the gap would swallow those that follow it.

@@ -93,6 +93,7 @@ class Target {
  private:
   void set_pace(const Pace& pace);
   void look_at_files(Moment moment);
+  bool is_still_in_scope();
   void forget_closed_links();
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
                     const std::vector<Mapping>& mappings, Moment moment);

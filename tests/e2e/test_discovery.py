@@ -76,11 +76,11 @@ def test_processes_from_before_and_after_the_start_count_on_old_and_new_threads(
 def overtake(space, build, folder):
     """Returns a server, and a process that has run a shell's command while the server was about to look at it."""
 
-    def overtake(strategy, command, orders):
-        target = space.start("sh", "-c", 'echo; read -r _; exec sh -c "read -r _; $0"', command)
+    def overtake(strategy, command, orders, scope=()):
+        target = space.start("sh", "-c", 'echo; read -r _; exec "$1" -c "read -r _; $0"', command, shutil.copy("/bin/sh", folder))
         target.stdout.readline()
         library = build("stalls_at_open.c", "-shared", "-fPIC")
-        server = space.serve("--attach", strategy, through=["env", f"LD_PRELOAD={library}", f"STALL={folder}/stall"])
+        server = space.serve("--attach", strategy, *scope, through=["env", f"LD_PRELOAD={library}", f"STALL={folder}/stall"])
         os.symlink(f"/proc/{target.inner_pid}/maps", folder / "stall")
         print(file=target.stdin, flush=True)
         assert server.process.stdout.readline() == "stalled\n"
@@ -104,6 +104,12 @@ def test_a_process_that_overtakes_the_news_of_its_exec_is_still_called_late(over
 def test_a_child_that_overtakes_the_news_of_its_fork_is_called_late(overtake, cases, strategy):
     server, _ = overtake(strategy, f"exec {cases} obey", ["c", "t5"])
     server.scrape_until(lambda m: len(m.by_label("hookline_process_notice", "pid", code="late_attach")) == 2)
+
+
+@each_strategy
+def test_a_process_that_overtakes_the_news_of_leaving_the_scope_is_left_alone(overtake, cases, folder, strategy):
+    server, target = overtake(strategy, f"exec {cases} obey", ["t5"], scope=["--exe", folder / "sh"])
+    assert (server.scrape().series(TICKS), ask(target, "?")) == ([], "off")
 
 
 def test_auto_goes_per_process_in_a_nested_namespace(space):
