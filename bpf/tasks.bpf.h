@@ -2,6 +2,8 @@
 /* Reads the kernel's own structs, at the offsets that the collector found. */
 #pragma once
 
+#include <hookline_bpf/process_abi.h>
+
 #include "state.bpf.h"
 
 enum { MAX_NAMESPACE_DEPTH = 32 };

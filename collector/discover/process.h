@@ -8,18 +8,10 @@
 
 #include "base/file.h"
 #include "discover/proc_text.h"
+#include "discover/start_up.h"
 #include "plan/adapter.h"
 
 namespace hookline {
-
-// What a process was started with. The words and the environment never leave the collector.
-struct StartUp {
-  std::string executable;
-  std::vector<std::string> words;
-  std::vector<std::string> environment;
-
-  [[nodiscard]] bool has(const Switch& setting) const;
-};
 
 // Throws unless /proc shows the collector's own PID namespace.
 void require_own_proc();

@@ -1,7 +1,7 @@
 // Which processes the user means, and which those are now.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #include <set>
 #include <string>

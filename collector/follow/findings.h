@@ -13,12 +13,6 @@
 
 namespace hookline {
 
-// Says which of an adapter's switches hookline set, and which are off. An event whose switch is
-// off loses its row, because a zero there would be false.
-void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
-                      const std::map<EventId, const EventRule*>& watched,
-                      const std::set<const Switch*>& set_by_us);
-
 // Names what the kernel lacks, where that may have cost this process events.
 void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope);
 

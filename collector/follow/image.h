@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "discover/process.h"
+#include "follow/launch.h"
 #include "follow/notices.h"
 #include "kernel/programs.h"
 
@@ -25,17 +26,6 @@ struct HandledFile {
   std::optional<InodeId> linked{};
   std::optional<Breakpoint> breakpoint{};
 };
-
-// All that is kept of a command line and an environment, which can be large and hold secrets.
-struct Launch {
-  std::string command;
-  bool was_readable = false;
-  std::set<const Switch*> switches_on{};
-};
-
-// `name` stands in for an executable that could not be read.
-Launch launch_of(const StartUp& start_up, const std::string& name,
-                 const std::vector<Adapter>& adapters);
 
 struct Image {
   Clock::time_point since;

@@ -4,6 +4,7 @@
 
 #include "follow/bridges.h"
 #include "follow/findings.h"
+#include "follow/switches.h"
 #include "follow/tally.h"
 #include "report/filter.h"
 #include "stream/stream.h"

@@ -1,7 +1,7 @@
 // The kernel's set of the processes in the scope, and its news of them.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #include <cstdint>
 #include <deque>

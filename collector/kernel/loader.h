@@ -1,7 +1,7 @@
 // Sizes, configures and loads the BPF programs, with as much as this kernel can do.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #include <cstdint>
 #include <memory>

@@ -4,7 +4,7 @@
 // doubles the collector's peak memory and adds a fifth to a short run. This reads it as a stream.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #include <istream>
 

@@ -7,7 +7,7 @@
 #ifndef HOOKLINE_CHECKPOINT_PROTOCOL_H
 #define HOOKLINE_CHECKPOINT_PROTOCOL_H
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 

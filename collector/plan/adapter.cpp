@@ -22,13 +22,6 @@ std::string Adapter::lacks_probes(const std::string& path) const {
   return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
 }
 
-std::string Switch::value_for(std::string_view file_path) const {
-  constexpr std::string_view placeholder = "{file}";
-  const size_t at = value.find(placeholder);
-  return at == std::string::npos ? value
-                                 : std::string{value}.replace(at, placeholder.size(), file_path);
-}
-
 bool is_standard_event(std::string_view name) {
   return std::ranges::find(standard_events, name) != standard_events.end();
 }

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "plan/switch.h"
+
 namespace hookline {
 
 inline constexpr std::string_view own_hooks_runtime = "hookline";
@@ -92,20 +94,6 @@ struct EventRule {
   [[nodiscard]] size_t value_count() const;
 
   auto operator<=>(const EventRule&) const = default;
-};
-
-// A setting that a runtime must be started with before some of its probes fire.
-struct Switch {
-  std::string variable;
-  std::string value;  // `{file}` stands for the path of `file_text`
-  bool append = false;
-  std::string file_name{};
-  std::string file_text{};
-  std::string same_as{};  // another value that has the same effect
-  std::string by_hand{};  // what the user of `attach` must do
-  std::string cost{};
-
-  [[nodiscard]] std::string value_for(std::string_view file_path) const;
 };
 
 // How to find the main class or script on a command line.

@@ -1,7 +1,6 @@
 #include "plan/adapter_file.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <set>
 
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "plan/expression.h"
+#include "plan/names.h"
 #include "plan/toml_table.h"
 
 namespace hookline {
@@ -16,24 +16,6 @@ namespace {
 
 constexpr long adapter_version = 1;
 constexpr size_t max_adapter_bytes = size_t{256} << 10U;
-
-bool is_name(std::string_view text, std::string_view also_allowed = "") {
-  return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&
-         std::ranges::all_of(text, [also_allowed](unsigned char letter) {
-           return std::isalnum(letter) != 0 || letter == '_' ||
-                  also_allowed.find(static_cast<char>(letter)) != std::string_view::npos;
-         });
-}
-
-std::string name_at(const TomlTable& table, std::string_view key,
-                    std::string_view also_allowed = "") {
-  std::string name = table.required_text(key);
-  if (!is_name(name, also_allowed)) {
-    table.fail(key, fmt::format("'{}' may hold only letters, digits and _{}, and no digit first",
-                                name, also_allowed));
-  }
-  return name;
-}
 
 std::vector<std::string> field_names(const TomlTable& table) {
   constexpr size_t max_names = 32;  // with those of the end, as many as a saved report may have
@@ -151,23 +133,6 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter, const std::
                fmt::format("there is no [switches.{}] table; add one", event.switch_name));
   }
   return event;
-}
-
-Switch read_switch(const TomlTable& table) {
-  table.allow_only(
-      {"variable", "value", "append", "file_name", "file_text", "same_as", "by_hand", "cost"});
-  Switch result{name_at(table, "variable"), table.required_text("value"), table.flag("append")};
-  if (result.value.find("{file}") != std::string::npos || table.has("file_name") ||
-      table.has("file_text")) {
-    result.file_name = name_at(table, "file_name", ".-");
-    result.file_text = table.required_text("file_text");
-  }
-  result.same_as = table.text("same_as");
-  result.by_hand = table.has("by_hand")
-                       ? table.required_text("by_hand")
-                       : fmt::format("start it with {}={}", result.variable, result.value);
-  result.cost = table.text("cost");
-  return result;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "plan/lane_sites.h"
 
+#include <hookline_bpf/process_abi.h>
+
 namespace hookline {
 namespace {
 

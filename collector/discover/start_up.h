@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/switch.h"
+
+namespace hookline {
+
+// What a process was started with. The words and the environment never leave the collector.
+struct StartUp {
+  std::string executable;
+  std::vector<std::string> words;
+  std::vector<std::string> environment;
+
+  [[nodiscard]] bool has(const Switch& setting) const;
+};
+
+}  // namespace hookline

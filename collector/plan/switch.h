@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hookline {
+
+class TomlTable;
+
+// A setting that a runtime must be started with before some of its probes fire.
+struct Switch {
+  std::string variable;
+  std::string value;  // `{file}` stands for the path of `file_text`
+  bool append = false;
+  std::string file_name{};
+  std::string file_text{};
+  std::string same_as{};  // another value that has the same effect
+  std::string by_hand{};  // what the user of `attach` must do
+  std::string cost{};
+
+  [[nodiscard]] std::string value_for(std::string_view file_path) const;
+};
+
+// From one table of an adapter's [switches]. Throws Error.
+Switch read_switch(const TomlTable& table);
+
+}  // namespace hookline
