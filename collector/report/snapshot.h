@@ -136,6 +136,9 @@ struct Snapshot {
   std::vector<Notice> notices;
   Losses lost_by_nobody{};  // in processes that got no entry
   std::optional<std::int64_t> started_unix_ms{};
+  bool adds_up_workers = false;    // the table also sums the processes that have one command
+  bool is_single_process = false;  // without BPF: the command is known to have had no child
+  std::vector<std::string> method_filters{};  // only the methods that match one have rows
 
   [[nodiscard]] Losses lost() const;
 };

@@ -7,14 +7,16 @@
 
 namespace hookline {
 
+// One stop of the process.
 struct Pause {
   std::uint64_t at_ns = 0;
   std::uint64_t duration_ns = 0;
+  bool is_vm_pause = false;  // otherwise it is a gc_pause
 
   bool operator==(const Pause&) const = default;
 };
 
-// A pause counts in the slice where it began, and its time in each slice that it covers.
+// A pause of either kind counts in the slice where it began, and its time in each that it covers.
 struct TimeSlice {
   std::uint64_t at_ns = 0;  // a multiple of Timeline::slice_ns
   std::uint64_t pauses = 0;
