@@ -18,8 +18,8 @@ namespace hookline {
 inline constexpr std::string_view own_hooks_runtime = "hookline";
 
 // In the order in which reports show them.
-inline constexpr std::array<std::string_view, 7> standard_events{
-    "gc", "gc_pause", "class_load", "class_unload", "compile", "exception", "method"};
+inline constexpr std::array<std::string_view, 8> standard_events{
+    "gc", "gc_pause", "vm_pause", "class_load", "class_unload", "compile", "exception", "method"};
 
 // One stretch of a label's text.
 struct Piece {
