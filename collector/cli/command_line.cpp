@@ -27,7 +27,8 @@ Command describe_run(RunOptions& options) {
       {"[options] -- CMD [ARG...]"},
       "Starts a command, follows it and its descendants, and reports when it ends. The "
       "command keeps its streams, terminal and signals, and the table goes to standard "
-      "error. The exit status is the command's own, unless that is 0 and --fail-if holds.",
+      "error. The exit status is the command's own, unless that is 0 and --fail-if holds or cannot "
+      "be judged.",
       operands_into(options.command, SIZE_MAX, Offer::program),
       {event_group(trace), output_group(trace.outputs, &trace.selection),
        stream_group(trace.stream), launch_group(options), probe_group(trace, Tracer::run)},
@@ -84,9 +85,9 @@ Command describe_serve(ServeOptions& options) {
 
 Command describe_top(TopOptions& options) {
   return {"top",
-          "Show a live table of processes by their time in GC",
+          "Show a live table of processes by their stopped time",
           {"[--pid PID | --cgroup PATH | --exe PATH] [options]"},
-          "Shows a live table of processes by their share of time in GC. Without a scope it "
+          "Shows a live table of processes by their share of stopped time. Without a scope it "
           "watches every process in its PID namespace. Without a terminal it prints plain frames.",
           {},
           {scope_group(options.scope), view_group(options), event_group(options.trace),
@@ -198,7 +199,7 @@ CommandLine::CommandLine()
               {{"Watch a program from start to end", "sudo hookline run -- java -jar app.jar"},
                {"Watch a running process, and write a page",
                 "sudo hookline attach --pid 4711 --duration 30s --html app.html"},
-               {"Find the process that spends the most time in GC", "sudo hookline top"}},
+               {"Find the process that is stopped the most", "sudo hookline top"}},
               {{"NO_COLOR", "If it is set and not empty, nothing is coloured."},
                {"TERM", "If it is dumb or not set, a terminal is treated as a pipe is."},
                {"HOOKLINE_CACHE_DIR",
@@ -208,7 +209,7 @@ CommandLine::CommandLine()
                {"HOOKLINE_DEBUG", "With 1, libbpf's messages and the verifier's log are shown."},
                {"HOOKLINE_*, OTEL_*", "The settings of serve, and of its push by OTLP."}},
               {{"0", "Success. run exits with its command's status, or 128 plus its signal."},
-               {"1", "A failure, or a condition of --fail-if holds."},
+               {"1", "A failure, or a condition of --fail-if holds or cannot be judged."},
                {"2", "A usage error."},
                {"125", "For run, any failure or usage error of hookline's own."},
                {"126, 127", "For run, the command cannot be run, or is not found."}}} {

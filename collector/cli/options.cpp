@@ -204,17 +204,19 @@ Group output_group(OutputOptions& options, Selection* selection) {
                        fmt::format("Write call paths as {}{}", format,
                                    selection == nullptr ? "" : "; implies --methods"));
   };
-  return {"Report",
-          {file_option("--json", into(options.json_path),
-                       "Write the report as JSON; - is standard output"),
-           file_option("--html", into(options.html_path),
-                       "Write the report as a page that needs no network"),
-           paths_option("--folded", options.folded_path, "folded stacks"),
-           paths_option("--pprof", options.pprof_path, "a pprof profile"),
-           with_arity(Arity::repeatable,
-                      value_option("--fail-if", "CONDITION", onto(options.fail_if),
-                                   "Exit 1 if this holds, such as 'gc_pause.p99 > 50ms'; "
-                                   "repeatable"))}};
+  return {
+      "Report",
+      {file_option("--json", into(options.json_path),
+                   "Write the report as JSON; - is standard output"),
+       file_option("--html", into(options.html_path),
+                   "Write the report as a page that needs no network"),
+       paths_option("--folded", options.folded_path, "folded stacks"),
+       paths_option("--pprof", options.pprof_path, "a pprof profile"),
+       with_arity(
+           Arity::repeatable,
+           value_option("--fail-if", "CONDITION", onto(options.fail_if),
+                        "Exit 1 if this holds or cannot be judged, such as 'gc_pause.p99 > 50ms'; "
+                        "repeatable"))}};
 }
 
 Group launch_group(RunOptions& options) {

@@ -12,8 +12,8 @@ std::string flag_for(Budget budget) { return fmt::format("--max-overhead {:g}%",
 }  // namespace
 
 bool is_exempt(const EventRule& event) {
-  return event.name == "gc" || event.name == "gc_pause" || event.name == "class_load" ||
-         event.name == "class_unload";
+  return event.name == "gc" || event.name == "gc_pause" || event.name == "vm_pause" ||
+         event.name == "class_load" || event.name == "class_unload";
 }
 
 void Gap::add(Clock::time_point from, Clock::time_point until) {
@@ -36,8 +36,10 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
   for (const std::string_view event : marked) {
     seen.notices.push_back(
         {report.pid, "partly_observed",
-         fmt::format("{} was watched for only part of the time, to keep within {}; its counts are "
-                     "what was seen, and give shares but no totals; --max-overhead off counts all",
+         fmt::format("{} was watched for only part of the time, to keep within {}. That is no "
+                     "share of its events, since the program runs slower while it is watched: its "
+                     "figures hold only what was seen, and a rare long one is likely to be missed; "
+                     "--max-overhead off counts all",
                      event, flag_for(budget))});
   }
 }
@@ -64,9 +66,10 @@ void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
 
 Notice exempt_events_over_budget(int pid, Budget budget) {
   return {pid, "over_budget",
-          fmt::format("its GC and class-load probes alone took more than {} allows, and those are "
-                      "never sampled; --events can leave them out",
-                      flag_for(budget))};
+          fmt::format(
+              "its GC, pause and class-load probes alone took more than {} allows, and those are "
+              "never sampled; --events can leave them out",
+              flag_for(budget))};
 }
 
 }  // namespace hookline

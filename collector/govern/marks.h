@@ -12,7 +12,7 @@
 
 namespace hookline {
 
-// GC and class loads are counted whole, whatever they cost.
+// GC, pauses and class loads are counted whole, whatever they cost.
 bool is_exempt(const EventRule& event);
 
 // The time for which one event of one subject was not watched. Rests may overlap, and may be added

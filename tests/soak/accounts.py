@@ -57,7 +57,8 @@ def read_report(report, steps):
         tally["reports with counts from a lane"] += any(row["path"] == "lane" for row in rows)
         tally["reports with an overflow row"] += any("overflow" in row["labels"] for row in rows)
     for notice in report["notices"]:
-        seen[notice["pid"]].notices.add(notice["code"])
+        for pid in notice.get("pids", [notice["pid"]]):
+            seen[pid].notices.add(notice["code"])
     tally["reports with a full map"] += report["lost"]["map_full"] != 0
     tally["reports with a full ring"] += report["lost"]["ring_full"] != 0
     return seen
