@@ -47,7 +47,7 @@ TEST(TimelineBuilder, EqualsABruteForceModelHoweverOftenItsSlicesWiden) {
   for (std::uint64_t from = 0; from <= now_ns; from += timeline.slice_ns) {
     const std::uint64_t until = from + timeline.slice_ns;
     TimeSlice slice{from};
-    for (const auto& [at, duration] : pauses) {
+    for (const auto& [at, duration, is_vm_pause] : pauses) {
       slice.pauses += at >= from && at < until ? 1 : 0;
       slice.paused_ns += std::clamp(at + duration, from, until) - std::clamp(at, from, until);
     }
