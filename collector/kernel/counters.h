@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hookline_bpf/abi.h>
+#include <hookline_bpf/process_abi.h>
 
 #include <cstdint>
 #include <map>
