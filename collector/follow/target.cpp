@@ -158,6 +158,14 @@ void Target::on_lane_made() {
   if (descriptors.saw_shortage()) note_shortage();
 }
 
+void Target::on_switch_turned_on(const Switch& setting) {
+  identify();
+  if (image_.launch) image_.launch->switches_on.insert(&setting);
+  for (const auto& [runtime, subject] : subjects_) {
+    if (!subject.until) subject_for(runtime);
+  }
+}
+
 bool Target::on_first_hit(unsigned runtime, SubjectId id) {
   Subject& subject = subject_for(runtime_numbered(tracing_.settings.adapters, runtime));
   if (subject.id == 0) subject.id = id;

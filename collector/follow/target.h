@@ -60,6 +60,9 @@ class Target {
   void on_lane_request(int thread);
   void on_lane_made();
 
+  // By the audit library, so that its command line and environment do not show it.
+  void on_switch_turned_on(const Switch& setting);
+
   // Returns false if that runtime has another subject already: this is then a new process.
   bool on_first_hit(unsigned runtime, SubjectId id);
 
