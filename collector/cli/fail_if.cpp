@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "report/judgement.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 
@@ -24,7 +25,7 @@ FailIf::FailIf(const ReportOptions& options) : FailIf{options.outputs, options.p
 FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
   const Selection& selection = options.selection;
   for (const FailCondition& condition : conditions_) {
-    const std::string& event = condition.event;
+    const std::string event = condition.event == stopped_time ? "gc_pause" : condition.event;
     if (event.empty()) continue;
     if (!selection.wants({.runtime = "", .name = event, .hot = event == "method"})) {
       throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, event,

@@ -21,7 +21,7 @@ constexpr std::uint32_t rows_for_top = 1'000;
 constexpr std::uint32_t methods_for_top = 10'000;
 
 std::string describe_scope(const Scope& scope) {
-  if (scope.kind == HL_NAMED) return "that --pid names";
+  if (!scope.pids.empty()) return "that --pid names";
   if (scope.kind == HL_NAMESPACE) return "in this PID namespace";
   return (scope.kind == HL_CGROUP ? "in " : "that runs ") + scope.path;
 }

@@ -12,7 +12,11 @@ namespace hookline {
 
 class Notices {
  public:
-  static constexpr size_t max_of_one_code = 100;
+  // A text that many processes share is shown once, so it can be kept for many more of them.
+  static constexpr size_t max_texts_of_one_code = 100;
+
+  Notices() = default;
+  explicit Notices(size_t max_of_one_code) : max_of_one_code_{max_of_one_code} {}
 
   // Returns whether it was kept.
   bool add(Notice notice);
@@ -23,9 +27,15 @@ class Notices {
   [[nodiscard]] std::vector<Notice> list() const;
 
  private:
+  struct OfOneCode {
+    std::map<std::string, std::set<int>> pids_by_text;
+    size_t kept = 0;
+    size_t left_out = 0;
+  };
+
+  size_t max_of_one_code_ = 10'000;
   std::vector<Notice> kept_;
-  std::set<Notice> seen_;
-  std::map<std::string, size_t> counts_;
+  std::map<std::string, OfOneCode> codes_;
 };
 
 }  // namespace hookline

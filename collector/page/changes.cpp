@@ -1,6 +1,7 @@
 // The findings of a comparison.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "page/findings.h"
 #include "page/wording.h"
 #include "report/cells.h"
+#include "report/shared_notice.h"
 
 namespace hookline {
 namespace {
@@ -29,20 +31,17 @@ std::optional<PairedRow> largest_change(const Comparison& comparison, FigureMemb
   std::optional<PairedRow> largest;
   double most = -1;
   for (size_t process = 0; process < comparison.processes.size(); ++process) {
-    for (const ComparedEvent& event : comparison.processes[process].events) {
-      offer(event, [&](const ComparedRow& row) {
-        if (!row.before || !row.after) return;
-        const auto before = *row.before.*member;
-        const auto after = *row.after.*member;
-        if (!before || !after || (*before == 0 && *after == 0) ||
-            std::abs(*after - *before) <= most)
-          return;
-        most = std::abs(*after - *before);
-        const std::string name =
-            row.labels.empty() ? printable(event.name) : labels_text(event.name, row.labels);
-        largest = PairedRow{process, shorten(name, 120), &*row.before, &*row.after};
-      });
-    }
+    offer(comparison.processes[process], [&](const std::string& event, const ComparedRow& row) {
+      if (!row.before || !row.after) return;
+      const auto before = *row.before.*member;
+      const auto after = *row.after.*member;
+      if (!before || !after || (*before == 0 && *after == 0) || std::abs(*after - *before) <= most)
+        return;
+      most = std::abs(*after - *before);
+      const std::string name =
+          row.labels.empty() ? printable(event) : labels_text(event, row.labels);
+      largest = PairedRow{process, shorten(name, 120), &*row.before, &*row.after};
+    });
   }
   return largest;
 }
@@ -66,18 +65,23 @@ std::optional<Finding> describe_change(Finding finding, const PairedRow& row, Fi
                                 with_commas(row.after->count));
   }
   if (row.before->observed_fraction || row.after->observed_fraction)
-    finding.text += " Only part of the time was observed.";
+    finding.text += " Only part of the time was observed, so these are not of all its events.";
   return finding;
 }
 
 Finding count_warnings(const Comparison& comparison) {
-  const size_t notices = comparison.before.notices.size() + comparison.after.notices.size();
+  const size_t notices = share_notices(comparison.before.notices).size() +
+                         share_notices(comparison.after.notices).size();
   Finding finding{"warnings", "warnings", "Warnings and notices", "No warning"};
-  finding.is_warning = !comparison.warnings.empty();
-  if (finding.is_warning) {
+  Wholeness wholeness = comparison.before.wholeness;
+  wholeness.add(comparison.after.wholeness);
+  finding.is_warning = !comparison.warnings.empty() || !wholeness.is_whole();
+  if (finding.is_warning) finding.figure = "Incomplete";
+  if (!comparison.warnings.empty()) {
     finding.figure = counted(comparison.warnings.size(), "warning");
     finding.text = "A change may not be what it seems. ";
   }
+  finding.text.append(wholeness.verdict()) += ' ';
   if (notices != 0)
     finding.text += fmt::format("The reports have {}. ", counted(notices, "notice"));
   finding.text += "Two runs also differ by chance.";
@@ -94,11 +98,11 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
     findings.push_back(std::move(*finding));
   };
 
-  const auto pauses = [](const ComparedEvent& event, const auto& take) {
-    if (event.name == "gc_pause") take(event.total);
+  const auto pauses = [](const ComparedProcess& process, const auto& take) {
+    take("", process.stopped);
   };
   if (const auto row = largest_change(comparison, &RowFigures::seconds, pauses)) {
-    add(describe_change({"paused", "pauses", "Time in GC pauses", ""}, *row, &RowFigures::share,
+    add(describe_change({"paused", "pauses", "Time stopped", ""}, *row, &RowFigures::share,
                         plain_share, "pause"));
     add(describe_change({"p99", "pauses", "99th percentile of pauses", ""}, *row,
                         &RowFigures::p99_seconds, format_seconds));
@@ -106,9 +110,10 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
                         format_seconds));
   }
 
-  const auto methods = [](const ComparedEvent& event, const auto& take) {
-    if (event.name != "method") return;
-    for (const ComparedRow& row : event.rows) take(row);
+  const auto methods = [](const ComparedProcess& process, const auto& take) {
+    const auto event = std::ranges::find(process.events, "method", &ComparedEvent::name);
+    if (event == process.events.end()) return;
+    for (const ComparedRow& row : event->rows) take(event->name, row);
   };
   if (const auto row = largest_change(comparison, &RowFigures::self_seconds, methods)) {
     add(describe_change(
@@ -116,8 +121,10 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
         &RowFigures::self_seconds, format_seconds, "call"));
   }
 
-  const auto hooks = [](const ComparedEvent& event, const auto& take) {
-    if (event.name.find('.') != std::string::npos) take(event.total);
+  const auto hooks = [](const ComparedProcess& process, const auto& take) {
+    for (const ComparedEvent& event : process.events) {
+      if (event.name.find('.') != std::string::npos) take(event.name, event.total);
+    }
   };
   if (const auto row = largest_change(comparison, &RowFigures::seconds, hooks)) {
     add(describe_change({"hook", "events", "Largest change in a span's time", "", "", row->name},

@@ -11,6 +11,9 @@
 #include "report/call_tree.h"
 #include "report/cells.h"
 #include "report/figures.h"
+#include "report/shared_notice.h"
+#include "report/stopped_time.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -29,7 +32,8 @@ struct OwnedRow {
 std::vector<OwnedRow> totals_of(const Snapshot& snapshot, std::string_view event) {
   std::vector<OwnedRow> totals;
   for (size_t at = 0; at < snapshot.processes.size(); ++at) {
-    if (auto total = event_total(snapshot.processes[at].rows, event))
+    const std::vector<Row>& rows = snapshot.processes[at].rows;
+    if (auto total = event == stopped_time ? sum_of_pauses(rows) : event_total(rows, event))
       totals.push_back({at, std::move(*total)});
   }
   return totals;
@@ -57,7 +61,8 @@ const char* estimate_mark(const Row& row) { return row.is_estimate() ? "~" : "";
 
 std::string observed_caveat(const Row& row) {
   if (!row.observed_fraction) return "";
-  return fmt::format(" Only {} of the time was observed.", plain_share(*row.observed_fraction));
+  return fmt::format(" Only {} of the time was observed, which is not the share of its events.",
+                     plain_share(*row.observed_fraction));
 }
 
 std::string describe_moment(const Snapshot& snapshot, std::uint64_t ns) {
@@ -67,17 +72,26 @@ std::string describe_moment(const Snapshot& snapshot, std::uint64_t ns) {
   return format_moment(ns) + (clock.empty() ? "" : " (" + clock + ")");
 }
 
+std::string describe_kinds_of_pause(const ProcessReport& process) {
+  if (const auto kind = unwatched_pause(process.runtime, process.rows))
+    return fmt::format(" The event {} was not watched.", *kind);
+  const Row others = event_total(process.rows, "vm_pause").value_or(Row{});
+  if (others.count == 0) return "";
+  return fmt::format(" Of those, {} ({}) had another cause than GC.", with_commas(others.count),
+                     format_seconds(in_seconds(total_ns_of(others))));
+}
+
 std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
-  const std::vector<OwnedRow> totals = totals_of(snapshot, "gc_pause");
+  const std::vector<OwnedRow> totals = totals_of(snapshot, stopped_time);
   if (totals.empty()) return std::nullopt;
   const auto share = [&snapshot](const OwnedRow& total) {
-    return snapshot.processes[total.process].gc_pause_fraction().value_or(0);
+    return paused_share(snapshot.processes[total.process]).value_or(0);
   };
   const OwnedRow& worst = *std::ranges::max_element(totals, {}, [&](const OwnedRow& total) {
     return std::pair{share(total), total.row.count};
   });
   const auto& [process, row] = worst;
-  Finding finding{"paused", "pauses", "Time in GC pauses", "0%"};
+  Finding finding{"paused", "pauses", "Time stopped", "0%"};
   if (row.count == 0) {
     const bool is_partial = std::ranges::any_of(
         totals, [](const OwnedRow& total) { return total.row.observed_fraction.has_value(); });
@@ -92,10 +106,12 @@ std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
     finding.text = counted(row.count, "pause") + " began, and none was timed.";
     return finding;
   }
-  finding.figure = (row.observed_fraction ? "≥ " : estimate_mark(row)) + plain_share(share(worst));
+  const ProcessReport& owner = snapshot.processes[process];
+  finding.figure = (is_stopped_time_whole(owner) ? "" : "≥ ") + plain_share(share(worst));
   finding.text = fmt::format("{} took {}{} of the {} watched.", counted(row.count, "pause"),
                              estimate_mark(row), format_seconds(in_seconds(total_ns_of(row))),
-                             format_seconds(snapshot.processes[process].seconds));
+                             format_seconds(owner.seconds));
+  finding.text += describe_kinds_of_pause(owner);
   if (totals.size() > 1)
     finding.text += fmt::format(" That is the highest of {}.", counted(totals.size(), "process"));
   finding.text += observed_caveat(row);
@@ -112,11 +128,11 @@ std::optional<std::uint64_t> start_of_pause(const ProcessReport& process, std::u
 
 std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   const auto longest = heaviest_row(snapshot, [](const Row& row) {
-    return row.name == "gc_pause" && row.durations ? row.durations->max_ns : 0;
+    return is_pause(row.name) && row.durations ? row.durations->max_ns : 0;
   });
   if (!longest) return std::nullopt;
   const ProcessReport& process = snapshot.processes[longest->process];
-  const Row total = event_total(process.rows, "gc_pause").value_or(Row{});
+  const Row total = sum_of_pauses(process.rows).value_or(Row{});
   const std::uint64_t took_ns = total.durations.value_or(Durations{}).max_ns;
   const bool is_of_all = !total.observed_fraction && !total.timed_fraction();
   Finding finding{"longest", "pauses", is_of_all ? "Longest pause" : "Longest pause that was timed",
@@ -125,6 +141,11 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   const auto at_ns = start_of_pause(process, took_ns);
   finding.text = at_ns ? fmt::format("It began at {}.", describe_moment(snapshot, *at_ns))
                        : "The report does not say when it came.";
+  if (longest->row.name == "vm_pause") {
+    const std::string operation = labels_text("vm_pause", longest->row.labels);
+    finding.text += fmt::format(" It was not for GC{}{}.", operation.empty() ? "" : ", but for ",
+                                shorten(operation, max_name_length));
+  }
   const RowFigures figures = figures_of(total, process.seconds);
   if (total.count > 1 && figures.p50_seconds) {
     finding.text += fmt::format(" The median pause of this process took {}{}.",
@@ -196,11 +217,6 @@ std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
 }
 
 // The overflow row is many rows' sum, so it is nobody's record.
-bool is_overflow(const Row& row) {
-  return std::ranges::any_of(row.labels,
-                             [](const auto& label) { return label.first == "overflow"; });
-}
-
 std::optional<Finding> find_busiest_method(const Snapshot& snapshot) {
   const auto is_method = [](const Row& row) { return row.name == "method" && !is_overflow(row); };
   auto busiest = heaviest_row(
@@ -262,10 +278,8 @@ Finding find_losses(const Snapshot& snapshot) {
   const std::uint64_t uncounted = capped_sum(capped_sum(lost.map_full, lost.unreadable_string),
                                              snapshot.lost_by_nobody.ring_full);
   std::uint64_t cut_calls = 0;
-  std::uint64_t partial_rows = 0;
   for (const ProcessReport& process : snapshot.processes) {
     cut_calls = capped_sum(cut_calls, count_cut_calls(process.calls));
-    for (const Row& row : process.rows) partial_rows += row.observed_fraction ? 1U : 0U;
   }
 
   std::vector<std::string> sentences;
@@ -276,21 +290,22 @@ Finding find_losses(const Snapshot& snapshot) {
   tell(unstreamed, "counted event", "missed the timeline");
   tell(lost.unpaired, "span", "lacked a begin or an end, and so a duration");
   tell(cut_calls, "call", "lost their callers");
-  tell(partial_rows, "row", "had only part of the time observed");
+  const Wholeness wholeness{snapshot};
+  for (std::string& sentence : wholeness.explanations()) sentences.push_back(std::move(sentence));
 
   Finding finding{"losses", "losses", "Losses and notices", "Nothing lost"};
-  finding.is_warning = !sentences.empty();
+  finding.is_warning = !wholeness.is_whole();
   if (lost.total() != 0) {
     finding.figure =
         with_commas(lost.total()) + (lost.total() == lost.unpaired ? " unpaired" : " lost");
   } else if (finding.is_warning) {
-    finding.figure = "Partly observed";
+    finding.figure = wholeness.has(Wholeness::Flaw::sampled) ? "Partly observed" : "Incomplete";
   }
+  if (sentences.empty()) sentences.emplace_back(wholeness.verdict());
   if (!snapshot.notices.empty()) {
-    sentences.push_back(fmt::format("{} below may qualify these numbers.",
-                                    counted(snapshot.notices.size(), "notice")));
+    sentences.push_back(
+        fmt::format("See {} below.", counted(share_notices(snapshot.notices).size(), "notice")));
   }
-  if (sentences.empty()) sentences.emplace_back("Every event that was watched is in the counts.");
   finding.text = fmt::to_string(fmt::join(sentences, " "));
   return finding;
 }

@@ -1,6 +1,7 @@
 #include "page/page_data.h"
 
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <utility>
@@ -8,9 +9,13 @@
 #include "base/text.h"
 #include "page/findings.h"
 #include "page/wording.h"
+#include "report/blind_spots.h"
 #include "report/call_tree.h"
 #include "report/cells.h"
 #include "report/figures.h"
+#include "report/shared_notice.h"
+#include "report/stopped_time.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -80,10 +85,11 @@ PageJson figures_data(const std::optional<RowFigures>& figures) {
 }
 
 PageJson pauses_data(const ProcessReport& process) {
-  const std::optional<Row> total = event_total(process.rows, "gc_pause");
+  const std::optional<Row> total = sum_of_pauses(process.rows);
   if (!total) return nullptr;
   PageJson data = figures_data(figures_of(*total, process.seconds));
-  data["share"] = or_null(process.gc_pause_fraction());
+  data["share"] = or_null(paused_share(process));
+  data["isLowerBound"] = !is_stopped_time_whole(process);
   data["histogram"] = histogram_data(total);
   return data;
 }
@@ -149,7 +155,9 @@ PageJson timeline_data(const std::optional<Timeline>& timeline) {
         {"paused", column(slices, &TimeSlice::paused_ns)},
         {"classLoads", column(slices, &TimeSlice::class_loads)}}},
       {"pauses",
-       {{"sinceLast", column(pauses, since_last)}, {"took", column(pauses, &Pause::duration_ns)}}},
+       {{"sinceLast", column(pauses, since_last)},
+        {"took", column(pauses, &Pause::duration_ns)},
+        {"isVmPause", column(pauses, &Pause::is_vm_pause)}}},
       {"gaps", column(gaps, [](const StreamGap& gap) {
          return PageJson{{"from", gap.from_ns}, {"until", gap.until_ns}, {"events", gap.events}};
        })}};
@@ -174,10 +182,18 @@ PageJson losses_data(const Losses& lost, const char* ring_full, std::uint64_t cu
 }
 
 PageJson notices_data(const std::vector<Notice>& notices) {
-  return column(notices, [](const Notice& notice) {
+  return column(share_notices(notices), [](const SharedNotice& notice) {
     return PageJson{
-        {"pid", notice.pid}, {"code", printable(notice.code)}, {"text", printable(notice.text)}};
+        {"pids", notice.pids}, {"code", printable(notice.code)}, {"text", printable(notice.text)}};
   });
+}
+
+// What the table of losses says while it has no row.
+std::string describe_wholeness(const Wholeness& wholeness) {
+  std::string text = wholeness.verdict();
+  for (const std::string& sentence : wholeness.explanations()) text += ' ' + sentence;
+  return wholeness.has(Wholeness::Flaw::unwatched) ? text + " The notices say what went unwatched."
+                                                   : text;
 }
 
 PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, TextTable& texts) {
@@ -209,7 +225,7 @@ PageJson compared_data(const ComparedEvent& event, const ComparedRow& row) {
 
 PageJson group_data(const std::optional<ProcessGroup>& group) {
   if (!group) return nullptr;
-  const std::optional<Row> pauses = event_total(group->rows, "gc_pause");
+  const std::optional<Row> pauses = sum_of_pauses(group->rows);
   return {{"count", group->pids.size()},
           {"watched", ns_or_null(group->seconds)},
           {"pauses", pauses ? pauses->count : 0},
@@ -219,6 +235,7 @@ PageJson group_data(const std::optional<ProcessGroup>& group) {
 PageJson compared_process_data(const ComparedProcess& process) {
   PageJson events = PageJson::array();
   PageJson rows = PageJson::array();
+  if (process.has_vm_pauses()) events.push_back(compared_data({stopped_time}, process.stopped));
   for (const ComparedEvent& event : process.events) {
     events.push_back(compared_data(event, event.total));
     for (const ComparedRow& row : event.rows) rows.push_back(compared_data(event, row));
@@ -238,10 +255,21 @@ std::string page_data(const Snapshot& snapshot) {
       {"watched", ns_or_null(snapshot.seconds)},
       {"startedUnixMs", or_null(snapshot.started_unix_ms)},
       {"losses", losses_data(snapshot.lost_by_nobody, "Not counted: the ring buffer was full.", 0)},
+      {"wholeness", describe_wholeness(Wholeness{snapshot})},
       {"notices", notices_data(snapshot.notices)},
       {"texts", nullptr}};
+  std::map<int, Wholeness> told;  // by the notices of each PID, and by those of none under 0
+  for (const BlindSpot& spot : find_blind_spots(snapshot)) {
+    if (spot.pids.empty()) told[0].add(Wholeness::Flaw::unwatched);
+    for (const int pid : spot.pids) told[pid].add(Wholeness::Flaw::unwatched);
+  }
   data["processes"] = column(snapshot.processes, [&](const ProcessReport& process) {
-    return process_data(snapshot, process, texts);
+    PageJson own = process_data(snapshot, process, texts);
+    Wholeness wholeness = told[0];
+    wholeness.add(told[process.pid]);
+    wholeness.add(process);
+    own["wholeness"] = describe_wholeness(wholeness);
+    return own;
   });
   data["texts"] = texts.take();
   return data.dump();

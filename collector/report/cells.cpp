@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/columns.h"
+#include "report/shared_notice.h"
 
 namespace hookline {
 
@@ -35,9 +36,13 @@ std::string describe_name(const std::string& name) { return shorten(printable(na
 
 std::string as_paragraph(const std::string& text) { return wrap(printable(text), 100, "  "); }
 
-std::string describe_notice(const char* kind, const Notice& notice) {
-  const std::string about = notice.pid == 0 ? "" : fmt::format(" for pid {}", notice.pid);
-  return as_paragraph(fmt::format("{}{} [{}]: {}", kind, about, notice.code, notice.text));
+std::string describe_notices(const char* kind, const std::vector<Notice>& notices) {
+  std::string text;
+  for (const SharedNotice& notice : share_notices(notices)) {
+    const std::string about = notice.pids.empty() ? "" : " for " + describe_pids(notice.pids);
+    text += as_paragraph(fmt::format("{}{} [{}]: {}", kind, about, notice.code, notice.text));
+  }
+  return text;
 }
 
 std::string describe_labels(const Row& row) {
@@ -64,7 +69,8 @@ std::string remarks_on(const Row& row) {
                           : with_commas(row.count - row.durations->timed()) + " untimed");
   }
   if (row.trapped.value_or(0) != 0) remarks.push_back(with_commas(*row.trapped) + " trapped");
-  if (row.observed_fraction) remarks.push_back(format_share(*row.observed_fraction) + " observed");
+  if (row.observed_fraction)
+    remarks.push_back(format_share(*row.observed_fraction) + " of the time observed");
   return fmt::to_string(fmt::join(remarks, " "));
 }
 

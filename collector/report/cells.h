@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "report/snapshot.h"
 
@@ -35,11 +36,8 @@ std::string describe_labels(const Row& row);
 // A row's sums, and what qualifies its figures.
 std::string remarks_on(const Row& row);
 
-// A paragraph under a table. `kind` is its first word.
-std::string describe_notice(const char* kind, const Notice& notice);
+// Paragraphs under a table. `kind` is the first word of each.
+std::string describe_notices(const char* kind, const std::vector<Notice>& notices);
 std::string as_paragraph(const std::string& text);
-
-inline constexpr const char* estimate_legend =
-    "A time with ~ is estimated from the share that was timed. Counts are not estimated.\n";
 
 }  // namespace hookline

@@ -9,31 +9,13 @@
 
 #include "base/time.h"
 #include "report/cells.h"
-#include "report/merge.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
 
 constexpr double tolerated_change_of_duration = 0.1;
 constexpr size_t max_warnings_of_a_kind = 10;
-
-std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
-  std::vector<ProcessGroup> groups;
-  std::map<std::pair<std::string_view, std::string_view>, size_t> places;
-  for (const ProcessReport& process : snapshot.processes) {
-    const auto [place, is_new] =
-        places.try_emplace({process.command, process.runtime}, groups.size());
-    if (is_new) groups.push_back({process.command, process.runtime});
-    ProcessGroup& group = groups[place->second];
-    group.pids.push_back(process.pid);
-    group.seconds += process.seconds;
-    group.lost.add(process.lost);
-    // A tool that rewrote one of the files may have changed the order of labels.
-    for (const Row& row : process.rows) std::ranges::sort(group.rows.emplace_back(row).labels);
-  }
-  for (ProcessGroup& group : groups) consolidate(group.rows);
-  return groups;
-}
 
 using CommandPart = std::string_view (*)(std::string_view);
 
@@ -117,6 +99,12 @@ std::vector<ComparedEvent> compare_events(const ComparedProcess& process) {
   return events;
 }
 
+std::optional<RowFigures> stopped_figures(const std::optional<ProcessGroup>& group) {
+  if (!group) return std::nullopt;
+  const std::optional<Row> pauses = sum_of_pauses(group->rows);
+  return pauses ? std::optional{figures_of(*pauses, group->seconds)} : std::nullopt;
+}
+
 class ComparisonWarnings {
  public:
   void add(const char* code, std::string text) {
@@ -152,8 +140,8 @@ class ComparisonWarnings {
     }
     if (!before->observed_fraction && !after->observed_fraction) return;
     add("partly_observed",
-        fmt::format("{} of '{}' was observed for {} of the time before and {} after, so its "
-                    "counts and totals are only what was seen",
+        fmt::format("{} of '{}' was observed for {} of the time before and {} after, which "
+                    "are not shares of its events; its figures are only what was seen",
                     event.name, command, format_share(before->observed_fraction.value_or(1)),
                     format_share(after->observed_fraction.value_or(1))));
   }
@@ -185,11 +173,22 @@ class ComparisonWarnings {
 };
 
 ComparedReport outline_of(const Snapshot& snapshot, std::string name) {
-  return {std::move(name), snapshot.seconds, snapshot.started_unix_ms, snapshot.lost(),
-          snapshot.notices};
+  return {std::move(name),
+          snapshot.seconds,
+          snapshot.started_unix_ms,
+          snapshot.lost(),
+          snapshot.notices,
+          snapshot.lost_by_nobody,
+          find_blind_spots(snapshot),
+          snapshot.method_filters,
+          Wholeness{snapshot}};
 }
 
 }  // namespace
+
+bool ComparedProcess::has_vm_pauses() const {
+  return std::ranges::count(events, "vm_pause", &ComparedEvent::name) != 0;
+}
 
 const ProcessGroup& ComparedProcess::latest() const {
   if (after) return *after;
@@ -205,6 +204,7 @@ Comparison compare_reports(const Snapshot& before, const Snapshot& after, std::s
   bool has_pair = false;
   for (ComparedProcess& process : comparison.processes) {
     process.events = compare_events(process);
+    process.stopped = {{}, stopped_figures(process.before), stopped_figures(process.after)};
     if (!process.before || !process.after) continue;
     has_pair = true;
     warnings.add_for_pair(*process.before, *process.after);

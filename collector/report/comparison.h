@@ -6,20 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "report/blind_spots.h"
 #include "report/figures.h"
+#include "report/process_group.h"
 #include "report/snapshot.h"
+#include "report/wholeness.h"
 
 namespace hookline {
-
-// A report's processes of one command and runtime, added up: PIDs differ from run to run.
-struct ProcessGroup {
-  std::string command;
-  std::string runtime;
-  std::vector<int> pids{};
-  double seconds = 0;       // of all, so a rate or a share is that of the average process
-  std::vector<Row> rows{};  // with their histograms, in a report's order
-  Losses lost{};
-};
 
 // A side is absent if that report has no such row.
 struct ComparedRow {
@@ -39,6 +32,10 @@ struct ComparedProcess {
   std::optional<ProcessGroup> before{};
   std::optional<ProcessGroup> after{};
   std::vector<ComparedEvent> events{};
+  ComparedRow stopped{};  // the sum of its pauses; a side is absent if none was watched there
+
+  // Without them, `stopped` only repeats gc_pause.
+  [[nodiscard]] bool has_vm_pauses() const;
 
   // The later side that is there.
   [[nodiscard]] const ProcessGroup& latest() const;
@@ -50,6 +47,10 @@ struct ComparedReport {
   std::optional<std::int64_t> started_unix_ms{};
   Losses lost{};
   std::vector<Notice> notices{};
+  Losses lost_by_nobody{};
+  std::vector<BlindSpot> blind_spots{};
+  std::vector<std::string> method_filters{};
+  Wholeness wholeness{};
 };
 
 struct Comparison {

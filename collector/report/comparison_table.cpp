@@ -13,6 +13,7 @@
 #include "report/cells.h"
 #include "report/columns.h"
 #include "report/ink.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -80,8 +81,6 @@ class ChangeLines {
     return text;
   }
 
-  [[nodiscard]] bool has_estimate() const { return has_estimate_; }
-
  private:
   static std::string labels_of(const ComparedEvent& event, const ComparedRow& row) {
     return describe_labels({event.name, row.labels});
@@ -129,7 +128,6 @@ class ChangeLines {
     const ShownFigure before = row.before ? show(*row.before) : ShownFigure{};
     const ShownFigure after = row.after ? show(*row.after) : ShownFigure{};
     if (!before.value && !after.value) return false;
-    has_estimate_ = has_estimate_ || before.text.starts_with('~') || after.text.starts_with('~');
     Cells& cells = lines_.emplace_back(Cells{"", std::move(figure), before.text, after.text, "-"});
     Ink& ink = inks_.emplace_back(Ink::none);
     if (!before.value || !after.value) return true;
@@ -142,7 +140,6 @@ class ChangeLines {
 
   std::vector<Cells> lines_{{"EVENT", "FIGURE", "BEFORE", "AFTER", "CHANGE"}};
   std::vector<Ink> inks_{Ink::faint};
-  bool has_estimate_ = false;
 };
 
 std::string describe_watch(const ProcessGroup& group) {
@@ -151,7 +148,7 @@ std::string describe_watch(const ProcessGroup& group) {
 }
 
 std::string heading_of(const ComparedProcess& process) {
-  const auto& [before, after, events] = process;
+  const auto& [before, after, events, stopped] = process;
   const ProcessGroup& latest = process.latest();
   const std::string title = printable(fmt::format("{} ({})", latest.command, latest.runtime));
   if (!before || !after) {
@@ -169,25 +166,24 @@ std::string render_table(const Comparison& comparison, bool has_colour) {
   const Painter paint{has_colour};
   std::string text = fmt::format("Before: {}\nAfter:  {}\n\n", printable(comparison.before.name),
                                  printable(comparison.after.name));
-  bool has_estimate = false;
   for (const ComparedProcess& process : comparison.processes) {
     ChangeLines lines;
+    if (process.has_vm_pauses())
+      lines.add_event({stopped_time, process.stopped}, process.before && process.after);
     for (const ComparedEvent& event : process.events)
       lines.add_event(event, process.before && process.after);
     text += paint(Ink::bold, heading_of(process));
     text.append(process.events.empty() ? "" : lines.render(paint)) += '\n';
-    has_estimate = has_estimate || lines.has_estimate();
   }
-  if (has_estimate) text += estimate_legend;
-  const auto remark = [&](const char* kind, const Notice& notice) {
-    text += paint(Ink::yellow, describe_notice(kind, notice));
-  };
-  for (const Notice& warning : comparison.warnings) remark("Warning", warning);
-  for (const Notice& notice : comparison.before.notices) remark("Before, a notice", notice);
-  for (const Notice& notice : comparison.after.notices) remark("After, a notice", notice);
-  if (comparison.warnings.empty() && comparison.before.lost == Losses{} &&
-      comparison.after.lost == Losses{})
-    text += "Nothing was lost.\n";
+  Wholeness wholeness = comparison.before.wholeness;
+  wholeness.add(comparison.after.wholeness);
+  std::string remarks;
+  for (const std::string& sentence : wholeness.explanations()) remarks += as_paragraph(sentence);
+  remarks += describe_notices("Warning", comparison.warnings) +
+             describe_notices("Before, a notice", comparison.before.notices) +
+             describe_notices("After, a notice", comparison.after.notices);
+  text += paint(Ink::yellow, remarks);
+  if (wholeness.is_whole() || remarks.empty()) text += as_paragraph(wholeness.verdict());
   return text;
 }
 

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "plan/adapter.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -22,6 +23,7 @@ class ConditionParser {
       : rest_{trim(text)}, condition_{std::string{rest_}} {}
 
   FailCondition parse() {
+    read_runtime();
     read_subject();
     read_relation();
     read_limit();
@@ -49,6 +51,16 @@ class ConditionParser {
 
   std::string_view take_name() { return take_until(" \t{(<>=!"); }
 
+  void read_runtime() {
+    const size_t end = rest_.find_first_of(":{(<>=!");
+    if (end == std::string_view::npos || rest_[end] != ':') return;
+    condition_.runtime = take_until(":");
+    if (condition_.runtime.empty())
+      throw UsageError{"a runtime comes before the colon, as in ruby:exception.count"};
+    take(":");
+    rest_ = trim(rest_);
+  }
+
   void read_subject() {
     const std::string_view name = take_name();
     if (name.empty())
@@ -66,6 +78,11 @@ class ConditionParser {
     const std::string_view head = name.substr(0, dot);
     if (head == "lost") {
       read_loss(name.substr(head.size()));
+    } else if (name == "stopped_fraction" || name == "gc_pause_fraction") {
+      // As the JSON spells them.
+      condition_.event = name.substr(0, name.rfind('_'));
+      condition_.measure = Measure::share;
+      is_fraction_ = true;
     } else if (dot == std::string_view::npos) {
       set_event(name);
       throw UsageError{"it names no measure; write {0}.count, for example. There are {1}", name,
@@ -80,9 +97,10 @@ class ConditionParser {
     condition_.event = name;
     if (is_glob(name)) throw UsageError{"an event cannot be a glob; give a condition for each"};
     const size_t dot = name.find('.');
-    if (is_standard_event(condition_.event) || (dot != 0 && dot < name.size() - 1)) return;
+    if (is_standard_event(name) || name == stopped_time || (dot != 0 && dot < name.size() - 1))
+      return;
     std::vector<std::string> names{standard_events.begin(), standard_events.end()};
-    names.emplace_back("lost");
+    names.insert(names.end(), {"lost", stopped_time, "stopped_fraction"});
     throw UsageError{
         "unknown event '{}'{}; the standard events are {}, and any other is provider.name", name,
         hint_at_nearest(name, names), fmt::join(standard_events, ", ")};
@@ -212,6 +230,7 @@ class ConditionParser {
 
   [[nodiscard]] double scale_of(double number, std::string_view unit) const {
     if (number == 0 && unit.empty()) return 1;
+    if (is_fraction_ && unit.empty() && number <= 1) return 1;
     if (condition_.measure == Measure::share) {
       if (unit != "%") refuse_limit();
       return 0.01;
@@ -248,6 +267,7 @@ class ConditionParser {
 
   std::string_view rest_;
   FailCondition condition_;
+  bool is_fraction_ = false;  // its value may be 0.05 as well as 5%
 };
 
 }  // namespace
@@ -255,6 +275,24 @@ class ConditionParser {
 bool FailCondition::is_of_time() const {
   return measure == Measure::total || measure == Measure::self || measure == Measure::percentile ||
          measure == Measure::max;
+}
+
+bool FailCondition::is_about(std::string_view row_name) const {
+  return event == stopped_time ? is_pause(row_name) : event == row_name;
+}
+
+double FailCondition::losses_in(const Losses& lost) const {
+  for (const auto& [reason, count] : loss_reasons) {
+    if (field == reason) return static_cast<double>(lost.*count);
+  }
+  return static_cast<double>(lost.total());
+}
+
+std::optional<bool> FailCondition::holds_between(double least, double most) const {
+  const bool holds = holds_for(least);
+  if (holds_for(most) != holds || holds_for(std::min(std::max(limit, least), most)) != holds)
+    return std::nullopt;
+  return holds;
 }
 
 bool FailCondition::holds_for(double figure) const {

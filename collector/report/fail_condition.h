@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,9 @@ struct FailCondition {
   enum class Basis : std::uint8_t { value, difference, ratio };
 
   std::string text;
-  std::string event{};  // none for losses
-  Labels selector{};    // each value is a text or a glob
+  std::string event{};    // none for losses
+  std::string runtime{};  // if only the listed processes of this runtime are meant
+  Labels selector{};      // each value is a text or a glob
   Measure measure = Measure::count;
   unsigned percent = 0;  // of a percentile
   std::string field{};   // of a sum; or the reason of a loss, unless all are meant
@@ -28,7 +30,12 @@ struct FailCondition {
   double limit = 0;  // in seconds, in events each second, as a fraction, or plain
 
   [[nodiscard]] bool is_of_time() const;
+  [[nodiscard]] bool is_about(std::string_view row_name) const;
+  [[nodiscard]] double losses_in(const Losses& lost) const;
   [[nodiscard]] bool holds_for(double figure) const;
+
+  // Nothing if it holds for some figures of this range, and not for others.
+  [[nodiscard]] std::optional<bool> holds_between(double least, double most) const;
 };
 
 // Throws UsageError.

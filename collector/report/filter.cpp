@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/blind_spots.h"
 #include "report/call_tree.h"
+#include "report/merge.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -55,11 +58,25 @@ void explain_unmatched(Snapshot& snapshot, const std::string& glob) {
   };
   // When methods could not be watched, another notice says why.
   if (find_row(snapshot, is_method) == nullptr || find_row(snapshot, matches) != nullptr) return;
+  const auto hides_calls = [](const Row& row) {
+    return row.name == "method" && (row.observed_fraction || is_overflow(row));
+  };
+  const Losses lost = snapshot.lost();
+  const bool may_be_unseen =
+      find_row(snapshot, hides_calls) != nullptr || lost.map_full != 0 ||
+      lost.unreadable_string != 0 ||
+      std::ranges::any_of(find_blind_spots(snapshot), [](const BlindSpot& spot) {
+        return spot.reach != Reach::no_row && (spot.event.empty() || spot.event == "method");
+      });
   snapshot.notices.push_back(
       {0, "unknown_method",
-       fmt::format("no method that was called matches '{}'; a glob must match the whole name, as "
-                   "--methods without --filter shows it",
-                   glob)});
+       may_be_unseen
+           ? fmt::format("no call that was seen matches '{}', but not every call was seen by its "
+                         "name, so such a method may still have been called",
+                         glob)
+           : fmt::format("no method that was called matches '{}'; a glob must match the whole "
+                         "name, as --methods without --filter shows it",
+                         glob)});
 }
 
 }  // namespace
@@ -75,8 +92,21 @@ void keep_methods(ProcessReport& report, const std::vector<std::string>& globs) 
 }
 
 void keep_methods(Snapshot& snapshot, const std::vector<std::string>& globs) {
+  snapshot.method_filters = globs;
   for (const std::string& glob : globs) explain_unmatched(snapshot, glob);
-  for (ProcessReport& process : snapshot.processes) keep_methods(process, globs);
+  for (ProcessReport& process : snapshot.processes) {
+    const auto called = std::ranges::find_if(process.rows, is_called_method);
+    if (globs.empty() || called == process.rows.end()) continue;
+    // If no method is kept, a row of 0 still says that they were watched, and for how long.
+    Row none{.name = "method",
+             .durations = Durations{},
+             .self_ns = 0,
+             .observed_fraction = called->observed_fraction};
+    if (called->trapped) none.trapped = 0;
+    keep_methods(process, globs);
+    process.rows.push_back(std::move(none));
+    consolidate(process.rows);
+  }
 }
 
 }  // namespace hookline

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <string_view>
 
 #include "base/text.h"
 #include "report/call_tree.h"
+#include "report/shared_notice.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -99,9 +102,15 @@ void append_timeline(std::string& text, const Timeline& timeline) {
     return fmt::format("{},{},{},{}", slice.at_ns, slice.pauses, slice.paused_ns,
                        slice.class_loads);
   });
-  append_tuples(text, "pauses", timeline.pauses, [](const Pause& pause) {
-    return fmt::format("{},{}", pause.at_ns, pause.duration_ns);
-  });
+  const auto append_pauses = [&](std::string_view key, bool are_vm_pauses) {
+    append_tuples(text, key, timeline.pauses, [are_vm_pauses](const Pause& pause) {
+      return pause.is_vm_pause == are_vm_pauses
+                 ? fmt::format("{},{}", pause.at_ns, pause.duration_ns)
+                 : "";
+    });
+  };
+  append_pauses("pauses", false);
+  if (std::ranges::any_of(timeline.pauses, &Pause::is_vm_pause)) append_pauses("vm_pauses", true);
   append_tuples(text, "gaps", timeline.gaps, [](const StreamGap& gap) {
     return fmt::format("{},{},{}", gap.from_ns, gap.until_ns, gap.events);
   });
@@ -130,6 +139,7 @@ void append_process(std::string& text, const ProcessReport& process) {
   set_if_known(members, "container_id", process.container_id);
   if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
+  set_if_known(members, "stopped_fraction", stopped_fraction(process));
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
@@ -140,10 +150,12 @@ void append_process(std::string& text, const ProcessReport& process) {
 }
 
 void append_notices(std::string& text, std::string_view key, const std::vector<Notice>& notices) {
-  append_list(text, key, notices, 2, [&text](const Notice& notice) {
-    text += dump({{"pid", notice.pid == 0 ? Json{} : Json(notice.pid)},
-                  {"code", notice.code},
-                  {"text", valid_utf8(notice.text)}});
+  append_list(text, key, share_notices(notices), 2, [&text](const SharedNotice& notice) {
+    Json json{{"pid", notice.pids.empty() ? Json{} : Json(notice.pids.front())}};
+    if (notice.pids.size() > 1) json["pids"] = notice.pids;
+    json["code"] = notice.code;
+    json["text"] = valid_utf8(notice.text);
+    text += dump(json);
   });
 }
 
@@ -200,6 +212,8 @@ void append_compared(std::string& text, const ComparedProcess& process) {
                      {"runtime", process.latest().runtime},
                      {"before", json_of(process.before)},
                      {"after", json_of(process.after)}});
+  if (process.stopped.before || process.stopped.after)
+    text += ",\"stopped\":" + dump(with_sides(Json::object(), process.stopped));
   append_list(text, "events", process.events, 4, [&text](const ComparedEvent& event) {
     open_object(text, with_sides({{"name", event.name}}, event.total));
     append_list(text, "rows", event.rows, 6, [&text](const ComparedRow& row) {
@@ -226,6 +240,10 @@ std::string render_json(const Snapshot& snapshot) {
   Json members{{"version", report_version}, {"duration_seconds", snapshot.seconds}};
   set_if_known(members, "started_unix_ms", snapshot.started_unix_ms);
   if (!snapshot.backend.empty()) members["backend"] = snapshot.backend;
+  if (snapshot.adds_up_workers) members["adds_up_workers"] = true;
+  if (snapshot.is_single_process) members["single_process"] = true;
+  for (const std::string& glob : snapshot.method_filters)
+    members["method_filters"].push_back(valid_utf8(glob));
   members["lost"] = json_of(snapshot.lost());
   std::string text;
   open_object(text, members);

@@ -13,6 +13,7 @@ const char* name_of_kind(JsonShape::Kind kind) {
   switch (kind) {
     case JsonShape::Kind::text: return "a text";
     case JsonShape::Kind::number: return "a number";
+    case JsonShape::Kind::boolean: return "true or false";
     case JsonShape::Kind::list:
     case JsonShape::Kind::tuple: return "a list";
     default: return "an object";
@@ -29,8 +30,11 @@ class ShapeWalker {
       refuse(*shape);
     return true;
   }
-  bool boolean(bool) {
-    if (const JsonShape* shape = next_shape()) refuse(*shape);
+  bool boolean(bool value) {
+    if (const JsonShape* shape = next_shape()) {
+      if (shape->kind != Kind::boolean) refuse(*shape);
+      shape->take_number(value ? 1 : 0);
+    }
     return true;
   }
   bool number_integer(std::int64_t value) { return number(value); }

@@ -33,6 +33,7 @@ struct JsonShape {
     anything,    // it is skipped, after `begin`
     text,        // `take_text`
     number,      // `take_number`
+    boolean,     // `take_number` gets 0 or 1
     object,      // `parts` are its members
     dictionary,  // `take_text` gets each key, and the one part each value
     list,        // the one part is each item

@@ -3,16 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <set>
 
 #include "base/text.h"
 #include "base/time.h"
 #include "report/call_tree.h"
 #include "report/cells.h"
 #include "report/figures.h"
-#include "report/measuring.h"
+#include "report/inquiry.h"
 
 namespace hookline {
 namespace {
@@ -24,11 +22,17 @@ std::string show_measure(const FailCondition& condition, double value) {
   return std::abs(value) < 9e18 ? with_commas(std::llround(value)) : fmt::format("{:.3g}", value);
 }
 
-double count_losses(const FailCondition& condition, const Losses& lost) {
-  for (const auto& [reason, count] : loss_reasons) {
-    if (condition.field == reason) return static_cast<double>(lost.*count);
-  }
-  return static_cast<double>(lost.total());
+std::string show_range(const FailCondition& condition, const Measured& measured) {
+  const std::string least = show_measure(condition, measured.least);
+  if (measured.least == measured.most) return least;
+  if (std::isinf(measured.most)) return "at least " + least;
+  return fmt::format("{} to {}", least, show_measure(condition, measured.most));
+}
+
+std::string show_doubt(const FailCondition& condition, const Measured& measured) {
+  if (!measured.seen) return measured.why;
+  return fmt::format("what was seen gives {}, but {}", show_measure(condition, *measured.seen),
+                     measured.why);
 }
 
 // Gathers what is found in each process, and words the outcome.
@@ -36,19 +40,30 @@ class Hearing {
  public:
   explicit Hearing(const FailCondition& condition) : condition_{condition} {}
 
-  void test(double figure, std::string account) {
-    if (condition_.holds_for(figure)) {
+  // Returns false if the condition holds for only a part of the range.
+  bool test(double least, double most, std::string account) {
+    const std::optional<bool> holds = condition_.holds_between(least, most);
+    if (!holds) return false;
+    if (*holds) {
       failures_.push_back(std::move(account));
-      return;
+      return true;
     }
-    const double margin = std::abs(figure - condition_.limit);
-    if (passes_++ != 0 && margin >= least_margin_) return;
-    least_margin_ = margin;
-    closest_ = std::move(account);
+    const double margin =
+        std::min(std::abs(least - condition_.limit), std::abs(most - condition_.limit));
+    if (passes_++ == 0 || margin < least_margin_) {
+      least_margin_ = margin;
+      closest_ = std::move(account);
+    }
+    return true;
   }
 
-  void pass(std::string account) {
-    if (passes_++ == 0) closest_ = std::move(account);
+  // In a process where the event never occurred, no span is too long or too short.
+  void test_idle(std::string account) {
+    ++idle_;
+    if (condition_.measure != Asked::percentile && condition_.measure != Asked::max)
+      test(0, 0, std::move(account));
+    else if (passes_++ == 0)
+      closest_ = std::move(account);
   }
 
   void cannot_tell(std::string why) { doubts_.push_back(std::move(why)); }
@@ -56,64 +71,42 @@ class Hearing {
   // It matters only if nothing at all can be judged, and is otherwise a remark.
   void leave_out(std::string why) { left_out_.push_back(std::move(why)); }
 
-  void note_events(std::span<const Row> rows) {
-    for (const auto event : rows_by_event(rows)) events_.insert(event[0].name);
-  }
-
-  void note_losses(const Losses& lost) {
-    note_uncounted(capped_sum(lost.map_full, lost.unreadable_string));
-  }
-
-  void note_uncounted(std::uint64_t events) { uncounted_ = capped_sum(uncounted_, events); }
-
-  // Those which say that a process, or a part of its life, went unwatched.
-  void note_notices(const std::vector<Notice>& notices) {
-    constexpr std::array codes{
-        "attach_failed",    "bad_lane",      "bad_note",      "children_not_counted",
-        "late_attach",      "missing_probe", "no_probes",     "not_held",
-        "processes_missed", "site_skipped",  "still_running", "unreadable_file"};
-    for (const Notice& notice : notices) {
-      if (std::ranges::count(codes, notice.code) != 0) blind_spots_.insert(notice.code);
+  // `when` begins each line.
+  void note_unseen(const Inquiry& inquiry, const std::string& when = "") {
+    // The range of the losses has already taken them in.
+    if (condition_.measure != Asked::lost) {
+      for (const std::string& why : inquiry.unseen()) unseen_.push_back(when + why);
     }
+    for (const std::string& what : inquiry.set_aside()) set_aside_.push_back(when + what);
   }
 
-  Judgement conclude() {
+  Judgement conclude(const Inquiry& inquiry) {
     Judgement judgement;
-    if (failures_.empty() && passes_ == 0) {
-      doubts_.insert(doubts_.end(), left_out_.begin(), left_out_.end());
-      left_out_.clear();
-      if (doubts_.empty()) cannot_tell(explain_absence());
-    }
-    add_lines(judgement, "failed", failures_);
-    add_lines(judgement, "cannot judge", doubts_);
-    if (!failures_.empty())
+    if (!failures_.empty()) {
       judgement.outcome = Judgement::Outcome::failed;
-    else if (!doubts_.empty())
-      judgement.outcome = Judgement::Outcome::unjudged;
-    if (judgement.outcome != Judgement::Outcome::passed) return judgement;
-
-    if (passes_ > 1) closest_ += fmt::format(", the closest of {}", with_commas(passes_));
-    if (uncounted_ != 0) {
-      closest_ += fmt::format("; but {} events were lost uncounted, which 'lost > 0' would fail on",
-                              with_commas(uncounted_));
+      add_lines(judgement, "failed", failures_);
+      return judgement;
     }
-    if (!blind_spots_.empty())
-      closest_ +=
-          fmt::format("; not all was watched, see the notice {}", fmt::join(blind_spots_, ", "));
+    // A doubt about a process most often gives the same reason.
+    if (!doubts_.empty()) unseen_.clear();
+    // An idle process does not show that the labels are spelled right.
+    if (passes_ == idle_) doubts_.insert(doubts_.end(), left_out_.begin(), left_out_.end());
+    if (passes_ == 0 && doubts_.empty()) cannot_tell(inquiry.explain_absence());
+    doubts_.insert(doubts_.end(), unseen_.begin(), unseen_.end());
+    if (!doubts_.empty()) {
+      judgement.outcome = Judgement::Outcome::unjudged;
+      add_lines(judgement, "cannot judge", doubts_);
+      return judgement;
+    }
+    if (passes_ > 1) closest_ += fmt::format(", the closest of {}", with_commas(passes_));
     add_lines(judgement, "passed", {closest_});
+    left_out_.insert(left_out_.end(), set_aside_.begin(), set_aside_.end());
     add_lines(judgement, "left out of", left_out_);
     return judgement;
   }
 
  private:
   static constexpr size_t max_lines_of_a_kind = 10;
-
-  [[nodiscard]] std::string explain_absence() const {
-    if (events_.empty()) return "the report has no events at all";
-    if (condition_.event == "method") return "methods were not watched; record them with --methods";
-    return fmt::format("no process was watched for {}{}", condition_.event,
-                       offer(condition_.event, events_));
-  }
 
   void add_lines(Judgement& judgement, const char* verb,
                  const std::vector<std::string>& accounts) const {
@@ -130,130 +123,170 @@ class Hearing {
   std::vector<std::string> failures_;
   std::vector<std::string> doubts_;
   std::vector<std::string> left_out_;
-  std::set<std::string> events_;
-  std::set<std::string> blind_spots_;
+  std::vector<std::string> unseen_;
+  std::vector<std::string> set_aside_;
   size_t passes_ = 0;
+  size_t idle_ = 0;  // of those
   double least_margin_ = HUGE_VAL;
   std::string closest_;
-  std::uint64_t uncounted_ = 0;
 };
 
-void hear_losses(const FailCondition& condition, const Snapshot& snapshot, Hearing& hearing) {
-  const double lost = count_losses(condition, snapshot.lost());
-  std::string account = show_measure(condition, lost) + " lost";
-  const auto lost_in = [&condition](const ProcessReport& process) {
-    return count_losses(condition, process.lost);
+Watched as_watched(const ProcessReport& process) {
+  return {process.runtime, {&process.pid, 1}, process.rows, process.seconds, process.lost};
+}
+
+Watched as_watched(const ProcessGroup& group) {
+  return {group.runtime, group.pids, group.rows, group.seconds, group.lost};
+}
+
+void hear_losses(const FailCondition& condition, const Snapshot& snapshot, const Inquiry& inquiry,
+                 Hearing& hearing) {
+  const Measured lost = inquiry.measure_losses();
+  std::string account = show_range(condition, lost) + " lost";
+  const auto lost_in = [&](const ProcessReport& process) {
+    return inquiry.concerns(as_watched(process)) ? condition.losses_in(process.lost) : 0;
   };
   const auto worst = std::ranges::max_element(snapshot.processes, {}, lost_in);
   if (worst != snapshot.processes.end() && lost_in(*worst) != 0) {
     account += fmt::format(", {} of them in {}", show_measure(condition, lost_in(*worst)),
                            process_frame(*worst));
   }
-  hearing.test(lost, account);
+  if (!hearing.test(lost.least, lost.most, account))
+    hearing.cannot_tell("more may be lost than was counted: " + lost.why);
 }
 
-void hear_process(const FailCondition& condition, const ProcessReport& process, Hearing& hearing) {
-  const Measured measured = measure(condition, process.rows, process.seconds);
-  const std::string why = fmt::format("in {}, {}", process_frame(process), measured.why);
-  const std::string account =
-      fmt::format("{} in {}", show_measure(condition, measured.value), process_frame(process));
-  const bool needs_spans =
-      condition.measure == Asked::percentile || condition.measure == Asked::max;
-  const bool is_upper_limit = condition.relation == FailCondition::Relation::above ||
-                              condition.relation == FailCondition::Relation::at_least;
-  const bool is_lower_limit = condition.relation == FailCondition::Relation::below ||
-                              condition.relation == FailCondition::Relation::at_most;
+void hear_process(const FailCondition& condition, const ProcessReport& process,
+                  const Measured& measured, Hearing& hearing) {
+  const std::string name = process_frame(process);
+  const std::string why = fmt::format("in {}, {}", name, show_doubt(condition, measured));
   switch (measured.kind) {
-    case Found::known: hearing.test(measured.value, account); break;
-    case Found::at_least:
-      if (condition.holds_for(measured.value) ? is_upper_limit : is_lower_limit) {
-        hearing.test(measured.value, "at least " + account);
-      } else {
+    case Found::figure:
+      if (!hearing.test(measured.least, measured.most,
+                        fmt::format("{} in {}", show_range(condition, measured), name)))
         hearing.cannot_tell(why);
-      }
       break;
-    case Found::no_event: needs_spans ? hearing.pass(why) : hearing.test(0, why); break;
+    case Found::no_event: hearing.test_idle(why); break;
     case Found::no_row:
       // Whoever limits a time expects the row to be there. Whoever limits a count may hope not.
-      condition.is_of_time() || condition.measure == Asked::share ? hearing.leave_out(why)
-                                                                  : hearing.test(0, why);
+      if (condition.is_of_time() || condition.measure == Asked::share)
+        hearing.leave_out(why);
+      else
+        hearing.test(0, 0, why);
       break;
     case Found::unknown: hearing.cannot_tell(why); break;
-    case Found::misfit: hearing.leave_out(why); break;
-    case Found::not_watched: hearing.note_events(process.rows); return;
+    case Found::not_watched: break;
   }
-  hearing.note_losses(process.lost);
 }
 
-void hear_change(const FailCondition& condition, double before, double after,
+void hear_change(const FailCondition& condition, const Measured& before, const Measured& after,
                  const std::string& where, Hearing& hearing) {
-  const double ratio = relative_change(before, after);
-  hearing.test(condition.basis == FailCondition::Basis::ratio ? ratio : after - before,
-               fmt::format("{} became {} ({}){}", show_measure(condition, before),
-                           show_measure(condition, after), format_change(ratio), where));
+  const auto change = [&condition](double from, double to) {
+    if (condition.basis == FailCondition::Basis::difference) return to - from;
+    return std::isinf(from) ? -1 : relative_change(from, to);
+  };
+  const bool is_exact = before.least == before.most && after.least == after.most;
+  const bool has_range = before.kind != Found::unknown && after.kind != Found::unknown &&
+                         std::isfinite(before.least) && std::isfinite(after.least);
+  const std::string ratio = format_change(relative_change(before.least, after.least));
+  if (has_range && hearing.test(change(before.most, after.least), change(before.least, after.most),
+                                fmt::format("{} became {}{}{}", show_range(condition, before),
+                                            show_range(condition, after),
+                                            is_exact ? fmt::format(" ({})", ratio) : "", where)))
+    return;
+  for (const auto& [side, when] : {std::pair{&before, "before"}, std::pair{&after, "after"}}) {
+    if (side->kind == Found::unknown || side->least != side->most)
+      hearing.cannot_tell(fmt::format("{}{}{}, {}", trim(where), where.empty() ? "" : " ", when,
+                                      show_doubt(condition, *side)));
+  }
 }
 
-void hear_pair(const FailCondition& condition, const ComparedProcess& process, Hearing& hearing) {
-  const ProcessGroup& latest = process.latest();
-  const std::string where = fmt::format("in {} ({})", latest.command, latest.runtime);
-  const auto measure_side = [&](const std::optional<ProcessGroup>& group) {
-    if (!group) return Measured{Found::not_watched};
-    hearing.note_events(group->rows);
-    return measure(condition, group->rows, group->seconds);
-  };
-  const Measured before = measure_side(process.before);
-  const Measured after = measure_side(process.after);
+// A process that went unseen may have had this command, and is then missing from the sum.
+Measured measure_group(const Inquiry& inquiry, const std::optional<ProcessGroup>& group) {
+  if (!group || !inquiry.concerns(as_watched(*group))) return {Found::not_watched};
+  return inquiry.measure_in(as_watched(*group),
+                            inquiry.unseen().empty() ? "" : inquiry.unseen().front());
+}
+
+void hear_pair(const FailCondition& condition, const ComparedProcess& process, Measured before,
+               Measured after, Hearing& hearing) {
+  const std::string name =
+      fmt::format("{} ({})", process.latest().command, process.latest().runtime);
   const auto both_are = [&](Found kind) { return before.kind == kind && after.kind == kind; };
   if (both_are(Found::not_watched)) return;
   if (!process.before || !process.after) {
-    hearing.leave_out(fmt::format("{} ({}) ran only {}", latest.command, latest.runtime,
-                                  process.before ? "before" : "after"));
+    const std::string why =
+        fmt::format("{} ran only {}", name, process.before ? "before" : "after");
+    // A process that is gone can have made nothing grow.
+    if (process.before && condition.holds_between(-HUGE_VAL, 0) == false)
+      hearing.leave_out(why);
+    else
+      hearing.cannot_tell(why + "; compare runs of the same commands");
     return;
   }
-  if (both_are(Found::misfit) || both_are(Found::no_row)) {
-    hearing.leave_out(fmt::format("{}, {}", where, after.why));
+  if (both_are(Found::no_row)) {
+    hearing.leave_out(fmt::format("in {}, {}", name, after.why));
     return;
   }
-  for (const auto& [side, when] : {std::pair{&before, "before"}, std::pair{&after, "after"}}) {
-    if (side->kind == Found::known || side->kind == Found::no_event || side->kind == Found::no_row)
-      continue;
-    hearing.cannot_tell(fmt::format(
-        "{} {}, {}", where, when,
-        side->kind == Found::not_watched ? condition.event + " was not watched" : side->why));
-    return;
+  for (Measured* side : {&before, &after}) {
+    if (side->kind == Found::not_watched)
+      *side = {Found::unknown, condition.event + " was not watched; record both runs alike"};
   }
-  hearing.note_losses(process.before->lost);
-  hearing.note_losses(process.after->lost);
-  hear_change(condition, before.value, after.value, fmt::format(" {}", where), hearing);
+  hear_change(condition, before, after, " in " + name, hearing);
+}
+
+Evidence evidence_of(const Comparison& comparison, const ComparedReport& report,
+                     std::optional<ProcessGroup> ComparedProcess::*side) {
+  Evidence evidence{{}, report.blind_spots, report.method_filters, report.lost_by_nobody};
+  for (const ComparedProcess& process : comparison.processes) {
+    if (const std::optional<ProcessGroup>& group = process.*side)
+      evidence.processes.push_back(as_watched(*group));
+  }
+  return evidence;
 }
 
 }  // namespace
 
 Judgement judge(const FailCondition& condition, const Snapshot& snapshot) {
+  const std::vector<BlindSpot> spots = find_blind_spots(snapshot);
+  Evidence evidence{{}, spots, snapshot.method_filters, snapshot.lost_by_nobody};
+  for (const ProcessReport& process : snapshot.processes)
+    evidence.processes.push_back(as_watched(process));
+  const Inquiry inquiry{condition, std::move(evidence)};
+
   Hearing hearing{condition};
   if (condition.measure == Asked::lost) {
-    hear_losses(condition, snapshot, hearing);
+    hear_losses(condition, snapshot, inquiry, hearing);
   } else {
-    hearing.note_uncounted(snapshot.lost_by_nobody.total());
-    hearing.note_notices(snapshot.notices);
-    for (const ProcessReport& process : snapshot.processes)
-      hear_process(condition, process, hearing);
+    for (const ProcessReport& process : snapshot.processes) {
+      if (inquiry.concerns(as_watched(process)))
+        hear_process(condition, process, inquiry.measure_in(as_watched(process)), hearing);
+    }
   }
-  return hearing.conclude();
+  hearing.note_unseen(inquiry);
+  return hearing.conclude(inquiry);
 }
 
 Judgement judge(const FailCondition& condition, const Comparison& comparison) {
+  const Inquiry before{condition,
+                       evidence_of(comparison, comparison.before, &ComparedProcess::before)};
+  const Inquiry after{condition,
+                      evidence_of(comparison, comparison.after, &ComparedProcess::after)};
   Hearing hearing{condition};
   if (condition.measure == Asked::lost) {
-    hear_change(condition, count_losses(condition, comparison.before.lost),
-                count_losses(condition, comparison.after.lost), "", hearing);
+    hear_change(condition, before.measure_losses(), after.measure_losses(), "", hearing);
   } else {
-    hearing.note_notices(comparison.before.notices);
-    hearing.note_notices(comparison.after.notices);
-    for (const ComparedProcess& process : comparison.processes)
-      hear_pair(condition, process, hearing);
+    if (condition.event == "method" &&
+        comparison.before.method_filters != comparison.after.method_filters &&
+        condition.selector.empty())
+      hearing.cannot_tell("the two runs kept different methods; record both with one --filter");
+    for (const ComparedProcess& process : comparison.processes) {
+      hear_pair(condition, process, measure_group(before, process.before),
+                measure_group(after, process.after), hearing);
+    }
   }
-  return hearing.conclude();
+  hearing.note_unseen(before, "before, ");
+  hearing.note_unseen(after, "after, ");
+  return hearing.conclude(after);
 }
 
 }  // namespace hookline

@@ -1,4 +1,5 @@
-// Tests a condition of --fail-if against a report. What cannot be known never counts as a pass.
+// Tests a condition of --fail-if against a report. It passes only if it is false wherever in its
+// range the true figure lies, in every process, and nothing that went unseen could make it true.
 #pragma once
 
 #include <cstdint>

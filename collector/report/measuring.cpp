@@ -3,13 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <vector>
 
 #include "base/text.h"
 #include "report/cells.h"
 #include "report/figures.h"
+#include "report/stopped_time.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
+
+constexpr double unbounded = HUGE_VAL;
 
 bool has_label(const Row& row, const std::pair<std::string, std::string>& wanted) {
   return std::ranges::any_of(row.labels, [&wanted](const auto& label) {
@@ -28,60 +35,225 @@ Measured explain_no_row(const FailCondition& condition, std::span<const Row> row
   std::string hint;
   for (const auto& [name, value] : condition.selector) {
     if (!values.contains(name)) {
-      return {Found::misfit, 0,
+      return {Found::unknown,
               fmt::format("{} has no label '{}'{}", condition.event, name,
                           name == "class" ? " (record it with --classes)" : offer(name, names))};
     }
     if (hint.empty() && !values[name].contains(value)) hint = offer(value, values[name]);
   }
-  return {Found::no_row, 0, fmt::format("no {} had these labels{}", condition.event, hint)};
+  return {Found::no_row, fmt::format("no {} had these labels{}", condition.event, hint)};
 }
 
-Measured measure_sum(const FailCondition& condition, const Row& total) {
-  if (const auto sum = total.sums.find(condition.field); sum != total.sums.end())
-    return {Found::known, static_cast<double>(sum->second)};
-  std::set<std::string> fields;
-  for (const auto& [field, sum] : total.sums) fields.insert(field);
-  return {Found::misfit, 0,
-          fmt::format("{} has no sum '{}'{}", condition.event, condition.field,
-                      offer(condition.field, fields))};
-}
-
-Measured measure_rows(const FailCondition& condition, std::span<const Row> rows, double seconds) {
-  const Row total = sum_of_rows(rows);
-  const RowFigures figures = figures_of_sum(rows, seconds);
-  const auto known = [](const std::optional<double>& value, const char* why_not) {
-    return value ? Measured{Found::known, *value} : Measured{Found::unknown, 0, why_not};
-  };
-  const char* const no_watch = "it was watched for no time";
-  if (condition.measure == Asked::count) return {Found::known, static_cast<double>(total.count)};
-  if (condition.measure == Asked::rate) return known(figures.rate, no_watch);
-  if (condition.measure == Asked::sum) return measure_sum(condition, total);
-  if (!total.durations)
-    return {Found::misfit, 0, condition.event + " has no duration; test its count or its rate"};
-  if (condition.measure == Asked::self && !total.self_ns)
-    return {Found::misfit, 0, condition.event + " has no self time; test its total"};
-  if (total.count == 0) return {Found::known};
-  if (!figures.max_seconds) return {Found::unknown, 0, "none of its spans was timed"};
-  if (condition.measure == Asked::max) return {Found::known, *figures.max_seconds};
-  if (condition.measure == Asked::self) return known(figures.self_seconds, "");
-  if (condition.measure == Asked::percentile) {
-    return known(total.durations->percentile(condition.percent),
-                 "the report has no histograms, so it knows only p50 and p99 of single rows; pick "
-                 "one by its labels, test max, or record it anew");
+// Why the event has no such measure at all, or nothing.
+std::string explain_misfit(const FailCondition& condition, const Row& total) {
+  if (condition.measure == Asked::count || condition.measure == Asked::rate) return "";
+  if (condition.measure == Asked::sum) {
+    if (total.count == 0 || total.sums.contains(condition.field)) return "";
+    std::set<std::string> fields;
+    for (const auto& [field, sum] : total.sums) fields.insert(field);
+    return fmt::format("{} has no sum '{}'{}", condition.event, condition.field,
+                       offer(condition.field, fields));
   }
-  if (condition.measure == Asked::share && figures.seconds) return known(figures.share, no_watch);
-  return known(figures.seconds,
-               "one method's total includes another's; test self, or pick one with {method=NAME}");
+  if (!total.durations) return condition.event + " has no duration; test its count or its rate";
+  if (condition.measure == Asked::self && !total.self_ns && condition.event != "method")
+    return condition.event + " has no self time; test its total";
+  return "";
 }
 
-// Whatever was not seen could only have added to a count, a total or a maximum.
-Measured as_partial(const FailCondition& condition, const Measured& measured, std::string why) {
-  const bool only_grows = condition.measure != Asked::rate && condition.measure != Asked::share &&
-                          condition.measure != Asked::sum && condition.measure != Asked::percentile;
-  return {only_grows && measured.kind == Found::known ? Found::at_least : Found::unknown,
-          measured.value, std::move(why)};
+// The duration at this rank, from 1, among the timed spans. Beyond them anything is possible.
+double duration_at_rank(const Durations& durations, double rank) {
+  if (rank < 1) return 0;
+  if (rank > static_cast<double>(durations.samples())) return unbounded;
+  double seen = 0;
+  for (const auto& [middle, count] : durations.histogram) {
+    seen += static_cast<double>(count);
+    if (seen >= rank && rank < static_cast<double>(durations.samples()))
+      return in_seconds(std::min(middle, durations.max_ns));
+  }
+  return durations.max_seconds();
 }
+
+// The rows that a condition selects, and all that could be missing from them.
+class Gauging {
+ public:
+  Gauging(const FailCondition& condition, const Watched& watched, std::span<const Row> event)
+      : condition_{condition}, seconds_{watched.seconds} {
+    for (const Row& row : event) sort_in(row);
+    sum_ = sum_of_rows(selected_);
+    durations_ = sum_.durations.value_or(Durations{});
+    if (const auto fraction = sum_of_rows(event).observed_fraction) {
+      miss(unbounded,
+           fmt::format("it was observed for only {} of the time, which is not the share of its "
+                       "events; record it with --max-overhead off",
+                       format_share(*fraction)));
+    }
+    // A process does not say which of its events it lost.
+    const auto miss_lost = [this](std::uint64_t lost, const char* why) {
+      if (lost != 0)
+        miss(static_cast<double>(lost),
+             fmt::format("it lost {} events {}", with_commas(lost), why));
+    };
+    miss_lost(watched.lost.map_full, "as map_full; raise --max-rows, unless its lane was full");
+    miss_lost(watched.lost.unreadable_string,
+              "as unreadable_string; leave the event with the bad argument out of --events");
+  }
+
+  void miss(double events, std::string why) {
+    uncounted_ += events;
+    reasons_.insert(std::move(why));
+  }
+
+  // Whether it is certain that no event had the labels.
+  [[nodiscard]] bool is_surely_empty() const {
+    return sum_.count == 0 && uncounted_ == 0 && unlabelled_.count == 0;
+  }
+
+  Measured measure() {
+    Measured measured = find_range();
+    if (condition_.measure == Asked::rate || condition_.measure == Asked::share) {
+      if (seconds_ <= 0) return {Found::unknown, "it was watched for no time"};
+      measured.least /= seconds_;
+      measured.most /= seconds_;
+      if (measured.seen) *measured.seen /= seconds_;
+    }
+    if (sum_.count == 0) measured.seen.reset();
+    if (measured.kind == Found::figure)
+      measured.why = fmt::to_string(fmt::join(reasons_, "; also, "));
+    return measured;
+  }
+
+ private:
+  static Measured range(double least, double most, std::optional<double> seen) {
+    return {Found::figure, "", least, most, seen};
+  }
+
+  void sort_in(const Row& row) {
+    has_estimates_ = has_estimates_ || has_sampled_times(row);
+    const auto fits = [&row](const auto& label) { return has_label(row, label); };
+    // A span that never ended lacks the labels of its end.
+    const auto might_fit = [&row](const auto& label) {
+      return has_label(row, label) ||
+             (count_untimed(row) != 0 && has_label(row, {label.first, ""}));
+    };
+    if (std::ranges::all_of(condition_.selector, fits)) {
+      selected_.push_back(row);
+    } else if (is_overflow(row)) {
+      unlabelled_.add(row);
+      reasons_.insert(
+          "its overflow row may hold more with these labels; raise --max-rows, unless its lane was "
+          "full");
+    } else if (std::ranges::all_of(condition_.selector, might_fit)) {
+      miss(static_cast<double>(count_untimed(row)),
+           "spans that never ended lack the labels of their end; watch until they have ended");
+    }
+  }
+
+  Measured find_range() {
+    if (condition_.measure == Asked::count || condition_.measure == Asked::rate) {
+      const auto count = static_cast<double>(sum_.count);
+      return range(count, count + static_cast<double>(unlabelled_.count) + uncounted_, count);
+    }
+    explain_untimed();
+    if (condition_.measure == Asked::sum) return range_of_sum();
+    if (condition_.measure == Asked::self) return range_of_self();
+    if (condition_.measure == Asked::percentile) return range_of_percentile();
+    if (condition_.measure == Asked::max)
+      return range(durations_.max_seconds(), longest_possible(),
+                   if_timed(durations_.max_seconds()));
+    return range_of_total();
+  }
+
+  void explain_untimed() {
+    const std::uint64_t untimed = count_untimed(sum_);
+    if (untimed == 0 || sum_.observed_fraction) return;
+    if (has_sampled_times(sum_)) {
+      if (condition_.measure == Asked::sum) return;
+      reasons_.insert(fmt::format("only {} of its {} calls were timed; record it with --timing all",
+                                  with_commas(sum_.count - untimed), with_commas(sum_.count)));
+    } else {
+      reasons_.insert(fmt::format(
+          "{} of its {} spans did not end, or lost their duration; watch until they have ended, or "
+          "test a count or a lower percentile",
+          with_commas(untimed), with_commas(sum_.count)));
+    }
+  }
+
+  [[nodiscard]] std::optional<double> if_timed(double seconds) const {
+    return durations_.samples() != 0 ? std::optional{seconds} : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_all_timed() const {
+    return uncounted_ == 0 && count_untimed(sum_) == 0 && count_untimed(unlabelled_) == 0;
+  }
+
+  [[nodiscard]] double longest_possible() const {
+    if (!is_all_timed()) return unbounded;
+    return std::max(durations_.max_seconds(),
+                    unlabelled_.durations ? unlabelled_.durations->max_seconds() : 0);
+  }
+
+  [[nodiscard]] double largest_total() const {
+    if (!is_all_timed()) return unbounded;
+    return durations_.total_seconds() +
+           (unlabelled_.durations ? unlabelled_.durations->total_seconds() : 0);
+  }
+
+  // An amount can be negative, and can come with the end of a span.
+  [[nodiscard]] Measured range_of_sum() const {
+    const auto found = sum_.sums.find(condition_.field);
+    const double sum = found == sum_.sums.end() ? 0 : static_cast<double>(found->second);
+    return reasons_.empty() ? range(sum, sum, sum) : range(-unbounded, unbounded, sum);
+  }
+
+  [[nodiscard]] Measured range_of_total() const {
+    if (sum_.self_ns && selected_.size() > 1) {
+      return {Found::unknown,
+              "one method's total includes another's; test self, or pick one with {method=NAME}"};
+    }
+    // An estimate can be too high, but the longest call was really timed.
+    const double least =
+        has_sampled_times(sum_) ? durations_.max_seconds() : durations_.total_seconds();
+    return range(least, largest_total(), if_timed(durations_.total_seconds()));
+  }
+
+  Measured range_of_self() {
+    const double self = in_seconds(sum_.self_ns.value_or(0));
+    if (!has_estimates_) {
+      const double most = self + in_seconds(unlabelled_.self_ns.value_or(0));
+      return range(self, is_all_timed() ? most : unbounded, if_timed(self));
+    }
+    if (!has_sampled_times(sum_))
+      reasons_.insert("the times of what it called are estimates; record it with --timing all");
+    return range(0, largest_total(), if_timed(self));
+  }
+
+  // The spans with no known duration may all be the shortest, or all the longest.
+  Measured range_of_percentile() {
+    const std::optional<double> seen = durations_.percentile(condition_.percent);
+    const double unknown = static_cast<double>(count_untimed(sum_)) +
+                           static_cast<double>(unlabelled_.count) + uncounted_;
+    if (seen && unknown == 0) return range(*seen, *seen, seen);
+    if (has_sampled_times(sum_) || unknown == unbounded) return range(0, unbounded, seen);
+    const double spans = static_cast<double>(durations_.samples()) + unknown;
+    const double rank = std::ceil(spans * condition_.percent / 100);
+    const double most = std::min(duration_at_rank(durations_, rank), longest_possible());
+    if (!durations_.stated) return range(duration_at_rank(durations_, rank - unknown), most, seen);
+    reasons_.insert(
+        "the report has no histograms, so it knows only p50 and p99 of single rows; pick one by "
+        "its labels, test max, or record it anew");
+    return range(0, most, seen);
+  }
+
+  const FailCondition& condition_;
+  double seconds_;
+  std::vector<Row> selected_;
+  Row sum_;
+  Durations durations_;
+  Row unlabelled_;  // what was counted, and may belong to the selected rows
+  double uncounted_ = 0;
+  bool has_estimates_ = false;  // in any row of the event
+  std::set<std::string> reasons_;
+};
 
 }  // namespace
 
@@ -92,47 +264,32 @@ std::string offer(const std::string& typed, const std::set<std::string>& names) 
              : nearest;
 }
 
-Measured measure(const FailCondition& condition, std::span<const Row> all, double seconds) {
-  const std::vector<std::span<const Row>> events = rows_by_event(all);
-  const auto event = std::ranges::find(
-      events, condition.event, [](auto rows) -> auto& { return rows[0].name; });
-  if (event == events.end()) return {Found::not_watched};
-  const Row total = sum_of_rows(*event);
-  Measured measured = measure_rows(condition, *event, seconds);
-  if (measured.kind == Found::misfit) return measured;
+Measured measure(const FailCondition& condition, const Watched& watched,
+                 const std::string& blindness) {
+  std::vector<Row> event;
+  std::ranges::copy_if(watched.rows, std::back_inserter(event),
+                       [&condition](const Row& row) { return condition.is_about(row.name); });
+  if (event.empty()) return {Found::not_watched};
+  const Row total = sum_of_rows(event);
+  if (std::string why = explain_misfit(condition, total); !why.empty())
+    return {Found::unknown, std::move(why)};
 
-  const auto is_selected = [&condition](const Row& row) {
-    return std::ranges::all_of(condition.selector,
-                               [&row](const auto& label) { return has_label(row, label); });
-  };
-  std::vector<Row> rows;
-  std::ranges::copy_if(*event, std::back_inserter(rows), is_selected);
-  if (total.count == 0 && condition.event == "method")
-    return {Found::unknown, 0,
-            "no call at all was seen, so the runtime's switch may have been off"};
-  if (total.count == 0) {
-    measured = {Found::no_event, 0, fmt::format("no {} occurred", condition.event)};
-  } else if (rows.empty()) {
-    measured = explain_no_row(condition, *event);
-    if (measured.kind == Found::misfit) return measured;
-  } else if (!condition.selector.empty()) {
-    measured = measure_rows(condition, rows, seconds);
+  Gauging gauging{condition, watched, event};
+  if (!blindness.empty()) gauging.miss(unbounded, blindness);
+  if (const auto kind = unwatched_pause(watched.runtime, event);
+      kind && condition.event == stopped_time) {
+    gauging.miss(
+        unbounded,
+        fmt::format("{0} was not watched; record it anew, with {0} in any --events", *kind));
   }
-
-  // A share of the time is a fair sample for a percentile.
-  if (total.observed_fraction &&
-      (condition.measure != Asked::percentile || measured.kind != Found::known)) {
-    return as_partial(
-        condition, measured,
-        fmt::format("it was observed for only {} of the time; record it with --max-overhead off",
-                    format_share(*total.observed_fraction)));
+  if (total.count != 0) {
+    Measured no_row = explain_no_row(condition, event);
+    if (no_row.kind == Found::unknown && std::ranges::none_of(event, is_overflow)) return no_row;
+    if (gauging.is_surely_empty()) return no_row;
+  } else if (gauging.is_surely_empty()) {
+    return {Found::no_event, fmt::format("no {} occurred", condition.event)};
   }
-  if (std::ranges::any_of(*event, [&](const Row& row) {
-        return has_label(row, {"overflow", "true"}) && !is_selected(row);
-      }))
-    return as_partial(condition, measured,
-                      "its overflow row may hold more with these labels; raise --max-rows");
-  return measured;
+  return gauging.measure();
 }
 
 }  // namespace hookline

@@ -1,7 +1,13 @@
-// Finds the figure that a condition of --fail-if asks for, or why a report cannot give it.
+// Finds the figure that a condition of --fail-if asks for, in one process.
+//
+// A report need not hold all that happened, so the answer is a range in which the true figure must
+// lie. Whatever is missing widens it: 4 lost events make a count of 10 into "10 to 14", and a span
+// with no duration leaves a maximum without an upper bound. The range is certain, never likely. A
+// sample gives no bound on a percentile, since the calls that were not timed can be the slow ones.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -11,28 +17,37 @@
 
 namespace hookline {
 
-// A condition's measure in one process.
 struct Measured {
   enum class Kind : std::uint8_t {
-    known,
-    at_least,    // more may have happened unseen
-    no_event,    // it was watched and did not occur; the value is 0
-    no_row,      // it occurred, but not with these labels; the value is 0
-    unknown,     // the report cannot tell
-    misfit,      // the process's event has no such measure or label
+    figure,
+    no_event,    // it was watched and certainly did not occur; the range is 0
+    no_row,      // it occurred, but certainly not with these labels; the range is 0
+    unknown,     // the report can give no range
     not_watched  // the process does not have the event
   };
 
   Kind kind;
-  double value = 0;
-  std::string why{};  // unless it is known
+  std::string why{};  // with what to do, unless the figure is exact
+  double least = 0;
+  double most = 0;               // it can be infinite
+  std::optional<double> seen{};  // as the table shows it
 };
 
 using Asked = FailCondition::Measure;
 using Found = Measured::Kind;
 
-// `all` are the rows of one process, which was watched for so many seconds.
-Measured measure(const FailCondition& condition, std::span<const Row> all, double seconds);
+// One process, or the sum of several.
+struct Watched {
+  std::string_view runtime;
+  std::span<const int> pids;
+  std::span<const Row> rows;
+  double seconds;
+  Losses lost;
+};
+
+// `blindness` says why any number of its events may have gone unseen, and is empty if none did.
+Measured measure(const FailCondition& condition, const Watched& watched,
+                 const std::string& blindness);
 
 // To follow a message about a name that is not among these: the nearest, or else a short list.
 std::string offer(const std::string& typed, const std::set<std::string>& names);

@@ -43,6 +43,8 @@ void consolidate(std::vector<Row>& rows) {
     Row* const last = !kept.empty() && kept.back().name == row.name ? &kept.back() : nullptr;
     const bool is_blank = last != nullptr && last->labels.empty() && last->count == 0;
     if (is_blank && (row.count != 0 || !row.labels.empty())) {
+      row.observed_fraction =
+          row.observed_fraction ? row.observed_fraction : last->observed_fraction;
       *last = std::move(row);
     } else if (last != nullptr && last->labels == row.labels) {
       last->add(row);

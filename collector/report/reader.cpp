@@ -4,6 +4,7 @@
 #include <bit>
 #include <climits>
 #include <cmath>
+#include <functional>
 #include <map>
 
 #include "base/text.h"
@@ -16,6 +17,9 @@ namespace {
 
 constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
 constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
+
+constexpr size_t max_saved_filters = 100'000;
+constexpr size_t max_copied_notice_bytes = 64 << 20;
 
 using Shapes = std::vector<JsonShape>;
 using Step = std::function<void()>;
@@ -95,6 +99,11 @@ JsonShape fraction_into(std::optional<double>& target) {
     if (value < 0 || value > 1) throw WrongJsonValue{"is not a fraction from 0 to 1"};
     target = static_cast<double>(value);
   });
+}
+
+JsonShape flag_into(bool& target) {
+  return {.kind = JsonShape::Kind::boolean,
+          .take_number = [&target](long double value) { target = value != 0; }};
 }
 
 JsonShape losses_into(Losses& lost) {
@@ -198,9 +207,15 @@ void check_timeline(Timeline& timeline) {
       throw WrongJsonValue{"has a slice out of place at {} ns", slice.at_ns};
     earliest = slice.at_ns + timeline.slice_ns;
   }
-  if (!std::ranges::is_sorted(timeline.pauses, {}, &Pause::at_ns) ||
+  // The two kinds of pause come as two lists.
+  std::vector<Pause>& pauses = timeline.pauses;
+  const auto vm_pauses =
+      std::stable_partition(pauses.begin(), pauses.end(), std::not_fn(&Pause::is_vm_pause));
+  if (!std::ranges::is_sorted(pauses.begin(), vm_pauses, {}, &Pause::at_ns) ||
+      !std::ranges::is_sorted(vm_pauses, pauses.end(), {}, &Pause::at_ns) ||
       !std::ranges::is_sorted(timeline.gaps, {}, &StreamGap::from_ns))
     throw WrongJsonValue{"is not in the order of time"};
+  std::ranges::stable_sort(pauses, {}, &Pause::at_ns);
 }
 
 // The shapes refer to the members, which hold the item that is being read.
@@ -228,15 +243,36 @@ class ReportReader {
                    maybe("backend", text_into(snapshot_.backend)),
                    maybe("started_unix_ms",
                          whole_into<std::int64_t>(snapshot_.started_unix_ms, 0, last_unix_ms)),
+                   maybe("adds_up_workers", flag_into(snapshot_.adds_up_workers)),
+                   maybe("single_process", flag_into(snapshot_.is_single_process)),
+                   maybe("method_filters", list_of(text_to([this](const std::string& glob) {
+                           append_within(snapshot_.method_filters, glob, max_saved_filters);
+                         }))),
                    maybe("lost", losses_into(lost_)), needed("processes", list_of(process())),
                    maybe("notices", list_of(notice()))}));
   }
 
   JsonShape notice() {
+    JsonShape pid = number_to([this](long double value) {
+      whole_into(notice_pids_.emplace_back(), 1, INT_MAX).take_number(value);
+    });
     return object_of(
-        {maybe("pid", whole_into(notice_.pid, 0, INT_MAX)), needed("code", text_into(notice_.code)),
-         maybe("text", text_into(notice_.text))},
-        [this] { snapshot_.notices.push_back(std::exchange(notice_, {})); });
+        {maybe("pid", whole_into(notice_.pid, 0, INT_MAX)), maybe("pids", list_of(std::move(pid))),
+         needed("code", text_into(notice_.code)), maybe("text", text_into(notice_.text))},
+        [this] { copy_notice_to_its_processes(); });
+  }
+
+  void copy_notice_to_its_processes() {
+    copied_notice_bytes_ +=
+        notice_pids_.size() * (sizeof notice_ + notice_.code.size() + notice_.text.size());
+    if (copied_notice_bytes_ > max_copied_notice_bytes) {
+      throw WrongJsonValue{"is past the limit of {} MiB for notices, counted once for each PID",
+                           max_copied_notice_bytes >> 20U};
+    }
+    if (notice_pids_.empty()) notice_pids_.push_back(notice_.pid);
+    for (const int pid : std::exchange(notice_pids_, {}))
+      snapshot_.notices.push_back({pid, notice_.code, notice_.text});
+    notice_ = {};
   }
 
   JsonShape process() {
@@ -320,20 +356,24 @@ class ReportReader {
         tuple_of({time(slice_.at_ns), count(slice_.pauses), time(slice_.paused_ns),
                   count(slice_.class_loads)},
                  [this] { append_within(timeline_.slices, slice_, Timeline::max_slices); });
-    JsonShape pause = tuple_of({time(pause_.at_ns), time(pause_.duration_ns)}, [this] {
-      append_within(timeline_.pauses, pause_, Timeline::max_pauses);
-    });
+    const auto pauses = [&](bool are_vm_pauses) {
+      return list_of(
+          tuple_of({time(pause_.at_ns), time(pause_.duration_ns)}, [this, are_vm_pauses] {
+            pause_.is_vm_pause = are_vm_pauses;
+            append_within(timeline_.pauses, pause_, Timeline::max_pauses);
+          }));
+    };
     JsonShape gap = tuple_of({time(gap_.from_ns), time(gap_.until_ns), count(gap_.events)}, [this] {
       if (gap_.until_ns < gap_.from_ns) throw WrongJsonValue{"ends before it begins"};
       append_within(timeline_.gaps, gap_, Timeline::max_gaps);
     });
-    return object_of(
-        {needed("slice_ns", time(timeline_.slice_ns)), maybe("slices", list_of(std::move(slice))),
-         maybe("pauses", list_of(std::move(pause))), maybe("gaps", list_of(std::move(gap)))},
-        [this] {
-          check_timeline(timeline_);
-          process_.timeline = std::exchange(timeline_, {});
-        });
+    return object_of({needed("slice_ns", time(timeline_.slice_ns)),
+                      maybe("slices", list_of(std::move(slice))), maybe("pauses", pauses(false)),
+                      maybe("vm_pauses", pauses(true)), maybe("gaps", list_of(std::move(gap)))},
+                     [this] {
+                       check_timeline(timeline_);
+                       process_.timeline = std::exchange(timeline_, {});
+                     });
   }
 
   JsonShape calls() {
@@ -354,6 +394,8 @@ class ReportReader {
   int version_ = 0;
   Losses lost_;
   Notice notice_;
+  std::vector<int> notice_pids_;
+  size_t copied_notice_bytes_ = 0;
   ProcessReport process_;
   SavedRow row_;
   std::string field_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 #include <span>
 
 #include "base/text.h"
@@ -13,6 +15,9 @@
 #include "report/columns.h"
 #include "report/figures.h"
 #include "report/ink.h"
+#include "report/process_group.h"
+#include "report/stopped_time.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -65,15 +70,15 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
   }
 }
 
-std::string render_process(const ProcessReport& process, const Painter& paint) {
-  std::string text =
-      fmt::format("{} (pid {}, {}): watched for {}", printable(process.command), process.pid,
-                  printable(process.runtime), format_seconds(process.seconds));
-  if (const auto fraction = process.gc_pause_fraction())
-    text += fmt::format(", {:.1f}% in GC pauses", 100 * *fraction);
-  text = paint(Ink::bold, text + '\n');
-  if (process.rows.empty()) return text;
+std::string describe_stops(const ProcessReport& process) {
+  const std::optional<double> share = paused_share(process);
+  if (!share) return "";
+  return fmt::format(", {}{:.1f}% stopped", is_stopped_time_whole(process) ? "" : "at least ",
+                     100 * *share);
+}
 
+std::string render_rows(const ProcessReport& process, const Painter& paint) {
+  if (process.rows.empty()) return "";
   std::vector<Cells> lines{
       {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
   for (const auto rows : rows_by_event(process.rows)) add_event(lines, rows, process.seconds);
@@ -82,14 +87,41 @@ std::string render_process(const ProcessReport& process, const Painter& paint) {
   }
   const std::string aligned = align_columns(lines, "lrrrrrrrll", "  ");
   const size_t body = aligned.find('\n') + 1;
-  return text + paint(Ink::faint, aligned.substr(0, body)) + aligned.substr(body);
+  return paint(Ink::faint, aligned.substr(0, body)) + aligned.substr(body);
 }
 
-template <typename Predicate>
-bool any_row(const Snapshot& snapshot, Predicate holds) {
-  return std::ranges::any_of(snapshot.processes, [&holds](const ProcessReport& process) {
-    return std::ranges::any_of(process.rows, holds);
-  });
+std::string render_process(const ProcessReport& process, const Painter& paint) {
+  return paint(Ink::bold,
+               fmt::format("{} (pid {}, {}): watched for {}{}\n", printable(process.command),
+                           process.pid, printable(process.runtime), format_seconds(process.seconds),
+                           describe_stops(process))) +
+         render_rows(process, paint) + '\n';
+}
+
+// A rate is of all the workers together, over the time in which any of them was watched. The share
+// that was stopped is that of the average worker.
+std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
+  std::map<std::pair<std::string_view, std::string_view>, std::pair<double, double>> periods;
+  for (const ProcessReport& process : snapshot.processes) {
+    auto& [from, until] =
+        periods.try_emplace({process.command, process.runtime}, HUGE_VAL, 0).first->second;
+    from = std::min(from, process.since_seconds);
+    until = std::max(until, process.since_seconds + process.seconds);
+  }
+  std::string text;
+  for (ProcessGroup& group : group_processes(snapshot)) {
+    if (group.pids.size() == 1) continue;
+    ProcessReport sum{0, group.command, group.runtime, {}, group.seconds, std::move(group.rows)};
+    const std::string stops = describe_stops(sum);
+    const auto [from, until] = periods.at({group.command, group.runtime});
+    sum.seconds = until - from;
+    text += paint(Ink::bold, fmt::format("{} (all {} processes, {}): watched for {}{}{}\n",
+                                         printable(sum.command), with_commas(group.pids.size()),
+                                         printable(sum.runtime), format_seconds(sum.seconds), stops,
+                                         stops.empty() ? "" : " on average"));
+    text += render_rows(sum, paint) + '\n';
+  }
+  return text;
 }
 
 // A process's own ring_full is another loss than that of the processes that got no entry.
@@ -132,21 +164,18 @@ std::string render_table(const Snapshot& snapshot, bool has_colour) {
   std::string text;
   std::string losses;
   for (const ProcessReport& process : snapshot.processes) {
-    text.append(render_process(process, paint)).append("\n");
+    text += render_process(process, paint);
     losses += render_losses(process);
   }
+  if (snapshot.adds_up_workers) text += render_workers(snapshot, paint);
   losses += render_losses(snapshot.lost_by_nobody, "processes that got no entry",
                           "ring_full (not counted: the ring buffer was full)");
-  if (any_row(snapshot, &Row::is_estimate)) text += estimate_legend;
+  const Wholeness wholeness{snapshot};
   std::string notices;
-  if (any_row(snapshot, [](const Row& row) { return row.observed_fraction.has_value(); })) {
-    notices += as_paragraph(
-        "A row that was observed for a share of the time holds only what was seen then; "
-        "--max-overhead off observes all of it.");
-  }
-  for (const Notice& notice : snapshot.notices) notices += describe_notice("Notice", notice);
-  if (losses.empty() && notices.empty()) return text + "Nothing was lost.\n";
-  return text + paint(Ink::red, losses) + paint(Ink::yellow, notices);
+  for (const std::string& sentence : wholeness.explanations()) notices += as_paragraph(sentence);
+  notices += describe_notices("Notice", snapshot.notices);
+  text += paint(Ink::red, losses) + paint(Ink::yellow, notices);
+  return wholeness.is_whole() ? text + as_paragraph(wholeness.verdict()) : text;
 }
 
 }  // namespace hookline

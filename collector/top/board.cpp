@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/stopped_time.h"
+
 namespace hookline::top {
 namespace {
 
@@ -25,10 +27,11 @@ void Board::take(Observation seen, double now) {
   Process process = entry.process ? *entry.process : Process{seen.process};
   process.has_ended = seen.phase != Phase::running;
   process.has_probes = seen.order != 0;
-  process.watches_pauses = has_row(seen.report, "gc_pause");
+  process.watches_pauses = std::ranges::any_of(seen.report.rows, is_pause, &Row::name);
   process.watches_loads = has_row(seen.report, "class_load");
-  process.is_partly_observed = std::ranges::any_of(
-      seen.report.rows, [](const Row& row) { return row.observed_fraction.has_value(); });
+  process.wholeness = {};
+  process.wholeness.add(seen.report, seen.phase != Phase::ended);
+  process.wholeness.add(seen.notices);
   process.notices = std::move(seen.notices);
   // A sliver of an interval would give wild rates, so it waits for the next.
   if (process.has_ended ? !entry.end
@@ -71,6 +74,14 @@ void Board::make_room() {
 std::map<Board::Key, Board::Entry>::iterator Board::drop(std::map<Key, Entry>::iterator entry) {
   lost_by_dropped_.add(entry->second.process->report->lost);
   return entries_.erase(entry);
+}
+
+Wholeness Frame::wholeness() const {
+  Wholeness all;
+  all.add({}, lost);
+  all.add(notices);
+  for (const auto& process : processes) all.add(process->wholeness);
+  return all;
 }
 
 Frame Board::frame(double now) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "report/observation.h"
+#include "report/wholeness.h"
 #include "top/history.h"
 
 namespace hookline::top {
@@ -22,7 +23,7 @@ struct Process {
   bool has_probes = false;
   bool watches_pauses = false;
   bool watches_loads = false;
-  bool is_partly_observed = false;
+  Wholeness wholeness{};
 };
 
 // It never changes, so another thread can draw it.
@@ -36,6 +37,8 @@ struct Frame {
   std::uint64_t ended = 0;  // these two include the processes that are no longer shown
   Losses lost{};
   std::vector<Notice> notices{};  // about no single process
+
+  [[nodiscard]] Wholeness wholeness() const;
 };
 
 struct BoardSettings {

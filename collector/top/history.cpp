@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/stopped_time.h"
+
 namespace hookline::top {
 namespace {
 
@@ -14,7 +16,7 @@ Figures totals_of(const ProcessReport& report) {
   for (const Row& row : report.rows) {
     totals.events += row.count;
     if (row.name == "class_load") totals.loads += row.count;
-    if (row.name == "gc_pause") pauses.add(row);
+    if (is_pause(row.name)) pauses.add(row);
   }
   totals.pauses = pauses.count;
   totals.durations = pauses.durations.value_or(Durations{});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "report/cells.h"
+#include "report/shared_notice.h"
 #include "top/process_page.h"
 #include "top/process_table.h"
 #include "top/remarks.h"
@@ -38,15 +39,16 @@ std::string count_processes(const View& view) {
 
 std::vector<Span> health_of(const Frame& frame) {
   const std::uint64_t lost = count_losses(frame.lost);
+  const Wholeness wholeness = frame.wholeness();
   std::vector<Span> spans{
-      lost == 0 ? Span{"Nothing was lost."}
+      lost == 0 ? Span{wholeness.verdict(), wholeness.is_whole() ? Style::plain : Style::warning}
                 : Span{fmt::format("Lost {}.", counted(lost, "event", "events")), Style::alarm}};
-  size_t notices = frame.notices.size();
-  bool is_grave = notices != 0;
-  for (const auto& process : frame.processes) {
-    notices += process->notices.size();
-    for (const Notice& notice : process->notices) is_grave |= notice.code != "late_attach";
-  }
+  std::vector<Notice> all = frame.notices;
+  for (const auto& process : frame.processes)
+    all.insert(all.end(), process->notices.begin(), process->notices.end());
+  const size_t notices = share_notices(all).size();
+  const bool is_grave =
+      std::ranges::any_of(all, [](const Notice& notice) { return notice.code != "late_attach"; });
   if (notices != 0) {
     spans.push_back({fmt::format(" {}.", counted(notices, "notice", "notices")),
                      is_grave ? Style::warning : Style::plain});
@@ -97,7 +99,7 @@ std::string describe_filter(const View& view) {
 
 Line status_of(const View& view, size_t width) {
   Line line{health_of(view.frame())};
-  if (line.spans.size() > 1 || view.frame().lost != Losses{})
+  if (line.spans.size() > 1 || !view.frame().wholeness().is_whole())
     line.spans.push_back({" Press n to read.", Style::faint});
   return with_right_side(
       std::move(line),
@@ -170,21 +172,22 @@ Lines help_page(const View& view, size_t width) {
         {"p Space", "pause the screen; counting goes on"},
         {"n ? q", "all losses and notices; this help; quit"}}},
       {"Columns, over the window",
-       {{"GC%", "the share of wall time in GC pauses"},
+       {{"STOP%", "the share of wall time stopped, for GC or for anything else"},
         {"PAUSES", "how many began; P50, P99 and MAX are of those that ended"},
         {"LOADS EVENTS", "classes or modules loaded, and all events, per second"},
-        {"HISTORY", fmt::format("GC% of each {}, the latest on the right, from:",
+        {"HISTORY", fmt::format("STOP% of each {}, the latest on the right, from:",
                                 format_period(view.settings().interval))},
         {"", sparkline_legend(view.settings().charset)},
         {"- > ~", "not watched, or nothing to measure; at least; estimated"}}},
       {"Notes",
-       {{"in-gc", "a pause has gone on for more than an interval"},
+       {{"in-gc stopped", "a pause, for GC or not, has gone on for more than an interval"},
         {"lost", "events were lost, so figures may be too low"},
         {"blind", "it has no probes, or they could not be attached"},
         {"sampled", "a costly event is seen only part of the time (--max-overhead)"},
+        {"overflow", "some events lost their labels (--max-rows)"},
         {"notice late", "there is a notice; it ran for a moment before it was attached"},
         {"ended", "its last figures stay for a while, below the others"}}}};
-  constexpr size_t term_width = 15;
+  constexpr size_t term_width = 16;
   Lines lines;
   for (const auto& [title, entries] : sections) {
     if (!title.empty()) lines.push_back({{{title, Style::chart}}});
@@ -200,25 +203,16 @@ Lines help_page(const View& view, size_t width) {
   return lines;
 }
 
-// Processes with the same remark share it.
 Lines notices_page(const View& view, size_t width) {
-  std::vector<Remark> shared;
-  std::map<std::string, size_t> places;
-  for (Remark& remark : remarks_on(view.frame(), view.settings().charset)) {
-    const auto [place, is_new] = places.try_emplace(remark.words.text, shared.size());
-    if (is_new) {
-      shared.push_back(std::move(remark));
-    } else {
-      shared[place->second].about += ", " + remark.about;
-    }
-  }
   Lines lines;
-  for (const auto& [about, words] : shared) {
+  for (const auto& [about, words] : remarks_on(view.frame(), view.settings().charset)) {
     if (!lines.empty()) lines.emplace_back();
     std::ranges::move(paragraph(about, Style::strong, width), std::back_inserter(lines));
     std::ranges::move(paragraph(words.text, words.style, width), std::back_inserter(lines));
   }
-  if (lines.empty()) return paragraph("Nothing was lost, and there are no notices.", {}, width);
+  if (lines.empty())
+    return paragraph(fmt::format("{} There are no notices.", view.frame().wholeness().verdict()),
+                     {}, width);
   return lines;
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "report/cells.h"
+#include "report/stopped_time.h"
 
 namespace hookline::top {
 namespace {
@@ -21,6 +22,13 @@ struct Note {
   Style style;
 };
 
+// Of a process that is in a pause.
+bool is_in_gc(const ProcessReport& report) {
+  return std::ranges::any_of(report.rows, [](const Row& row) {
+    return row.name == "gc_pause" && count_untimed(row) != 0;
+  });
+}
+
 // The gravest first.
 std::vector<Note> notes_on(const Process& process) {
   const auto has = [&process](std::string_view code) {
@@ -28,11 +36,13 @@ std::vector<Note> notes_on(const Process& process) {
   };
   std::vector<Note> notes;
   if (process.history.open_pause_seconds() > 0 && !process.has_ended)
-    notes.push_back({"in-gc", Style::alarm});
+    notes.push_back({is_in_gc(*process.report) ? "in-gc" : "stopped", Style::alarm});
   if (process.has_ended) notes.push_back({"ended", Style::faint});
   if (process.report->lost != Losses{}) notes.push_back({"lost", Style::alarm});
   if (!process.has_probes) notes.push_back({"blind", Style::warning});
-  if (process.is_partly_observed) notes.push_back({"sampled", Style::warning});
+  if (process.wholeness.has(Wholeness::Flaw::sampled)) notes.push_back({"sampled", Style::warning});
+  if (process.wholeness.has(Wholeness::Flaw::overflowed))
+    notes.push_back({"overflow", Style::warning});
   if (process.has_probes &&
       std::ssize(process.notices) > has("late_attach") + has("partly_observed"))
     notes.push_back({"notice", Style::warning});
@@ -79,7 +89,7 @@ std::optional<double> value_in(const Listed& listed, Column column) {
   const bool is_timed = !figures.durations.histogram.empty();
   switch (column) {
     case Column::pid: return process->report->pid;
-    case Column::gc: return measured(figures.paused_share());
+    case Column::stopped: return measured(figures.paused_share());
     case Column::pauses: return measured(static_cast<double>(figures.pauses));
     case Column::p50:
     case Column::p99:
@@ -140,6 +150,8 @@ std::vector<std::string> column_names() {
 }
 
 Column column_named(std::string_view name) {
+  // People ask for it by the commonest cause of a stop.
+  if (contains_text("gc%", name) && contains_text(name, "gc")) return Column::stopped;
   for (const ColumnRule& rule : column_rules) {
     if (name == rule.name || (name.size() == rule.title.size() && contains_text(rule.title, name)))
       return rule.column;
@@ -154,7 +166,7 @@ Column column_named(std::string_view name) {
 bool has_column(const Process& process, Column column) {
   switch (column) {
     case Column::container: return process.report->container_id.has_value();
-    case Column::gc:
+    case Column::stopped:
     case Column::pauses:
     case Column::p50:
     case Column::p99:
@@ -213,14 +225,20 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
       return {process->report->runtime.empty() ? "-" : legible(process->report->runtime, charset)};
     case Column::container:
       return {legible(text_in(*process->report, column).substr(0, container_digits), charset)};
-    case Column::gc: return share_cell(*value);
+    case Column::stopped: {
+      Span cell = share_cell(*value);
+      if (unwatched_pause(process->report->runtime, process->report->rows) && cell.text[0] != '<')
+        cell.text.insert(0, ">");
+      return cell;
+    }
     case Column::pauses: return {with_commas(figures.pauses)};
     case Column::p50:
     case Column::p99: return {brief_time(*value, charset)};
     case Column::max:
       return {(*value > figures.durations.max_seconds() ? ">" : "") + brief_time(*value, charset)};
     case Column::loads: return {rate(figures.loads)};
-    case Column::events: return {(process->is_partly_observed ? ">" : "") + rate(figures.events)};
+    case Column::events:
+      return {(process->wholeness.has(Wholeness::Flaw::sampled) ? ">" : "") + rate(figures.events)};
     case Column::watched: return {format_age(*value)};
     case Column::history:
       return {sparkline(process->history.paused_shares(width), charset), Style::chart};

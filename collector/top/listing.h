@@ -16,7 +16,7 @@ enum class Column : std::uint8_t {
   command,
   runtime,
   container,
-  gc,
+  stopped,
   pauses,
   p50,
   p99,
@@ -42,7 +42,7 @@ inline constexpr std::array<ColumnRule, 14> column_rules{{
     {Column::command, "command", "COMMAND", 8, true, true},
     {Column::runtime, "runtime", "RUNTIME", 8, true, true},
     {Column::container, "container", "CONTAINER", 12, true, true},
-    {Column::gc, "gc", "GC%", 5, false, false},
+    {Column::stopped, "stopped", "STOP%", 6, false, false},
     {Column::pauses, "pauses", "PAUSES", 7, false, false},
     {Column::p50, "p50", "P50", 6, false, false},
     {Column::p99, "p99", "P99", 6, false, false},
@@ -65,7 +65,7 @@ Column column_named(std::string_view name);
 
 struct Query {
   double window = 10;
-  Column sort = Column::gc;
+  Column sort = Column::stopped;
   bool is_reversed = false;
   std::string match{};
 };

@@ -41,8 +41,8 @@ void append(Lines& lines, const Lines& more) {
 Lines summary_of(const View& view, size_t width) {
   const auto& process = view.opened();
   const Charset charset = view.settings().charset;
-  std::vector<Column> columns{Column::gc,  Column::pauses, Column::p50,   Column::p99,
-                              Column::max, Column::loads,  Column::events};
+  std::vector<Column> columns{Column::stopped, Column::pauses, Column::p50,   Column::p99,
+                              Column::max,     Column::loads,  Column::events};
   std::erase_if(columns, [&](Column column) { return !has_column(*process, column); });
   if (columns.empty()) return {};
 
@@ -62,7 +62,7 @@ Lines summary_of(const View& view, size_t width) {
   Lines lines;
   for (const auto& cells : rows) lines.push_back(grid.line(cells));
   if (process->watches_pauses) {
-    const std::string label = fit("GC% history", grid.places[0].width + grid.gap, true, charset);
+    const std::string label = fit("STOP% history", grid.places[0].width + grid.gap, true, charset);
     const auto shares = process->history.paused_shares(width - std::min(width, label.size()));
     lines.push_back({{{label}, {sparkline(shares, charset), Style::chart}}});
   }
@@ -229,8 +229,9 @@ class RowTables {
       const std::optional<double> seconds = seconds_in(row, column);
       cells.push_back({seconds ? (is_estimate ? "~" : "") + brief_time(*seconds, charset_) : "-"});
     }
-    cells.push_back({row.observed_fraction ? format_share(*row.observed_fraction) + " seen" : "",
-                     Style::warning});
+    cells.push_back(
+        {row.observed_fraction ? format_share(*row.observed_fraction) + " of the time" : "",
+         Style::warning});
     return cells;
   }
 

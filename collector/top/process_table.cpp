@@ -18,7 +18,7 @@ struct Step {
 constexpr std::array<Step, 25> steps{{
     {Column::pid},
     {Column::command, 10},
-    {Column::gc},
+    {Column::stopped},
     {Column::notes, 7},
     {Column::p99},
     {Column::command, 14},

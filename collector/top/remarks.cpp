@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "report/cells.h"
+#include "report/shared_notice.h"
 
 namespace hookline::top {
 namespace {
@@ -40,6 +42,8 @@ std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notice
 
 std::vector<Span> remarks_on(const Process& process, Charset charset) {
   std::vector<Span> remarks = describe(process.report->lost, process.notices, charset);
+  for (std::string& sentence : process.wholeness.explanations())
+    remarks.push_back({std::move(sentence), Style::warning});
   std::stable_partition(remarks.begin(), remarks.end(),
                         [](const Span& r) { return r.style != Style::plain; });
   return remarks;
@@ -52,10 +56,20 @@ std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
   };
   add("", describe({}, frame.notices, charset));
   Losses elsewhere = frame.lost;
+  std::map<std::string, std::pair<size_t, std::vector<int>>> sharers;  // by the remark's text
   for (const auto& process : frame.processes) {
-    add(name_of(*process, charset), remarks_on(*process, charset));
+    for (Span& words : remarks_on(*process, charset)) {
+      auto& [place, pids] =
+          sharers.try_emplace(words.text, remarks.size(), std::vector<int>{}).first->second;
+      if (pids.empty()) remarks.push_back({name_of(*process, charset), std::move(words)});
+      pids.push_back(process->report->pid);
+    }
     for (const Reason& reason : reasons)
       elsewhere.*reason.count -= process->report->lost.*reason.count;
+  }
+  for (const auto& [text, sharing] : sharers) {
+    const auto& [place, pids] = sharing;
+    if (pids.size() > 1) remarks[place].about = describe_pids(pids);
   }
   add("Processes that have no row", describe(elsewhere, {}, charset));
   std::stable_partition(remarks.begin(), remarks.end(),

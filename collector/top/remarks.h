@@ -13,10 +13,11 @@ namespace hookline::top {
 std::vector<Span> remarks_on(const Process& process, Charset charset);
 
 struct Remark {
-  std::string about;  // a process, or nothing
+  std::string about;  // its processes, or nothing
   Span words;
 };
 
+// Processes with the same remark share it.
 std::vector<Remark> remarks_on(const Frame& frame, Charset charset);
 
 std::string name_of(const Process& process, Charset charset);

@@ -85,7 +85,7 @@ TEST(Table, DoesNotCallAPartlyObservedReportWhole) {
   Row row = method("a", 5, 500, 500);
   row.observed_fraction = 0.02;
   const std::string table = render_table(alone(with_rows({row})));
-  EXPECT_THAT(table, HasSubstr("2% observed"));
+  EXPECT_THAT(table, HasSubstr("2% of the time observed"));
   EXPECT_THAT(table, Not(HasSubstr("Nothing was lost")));
   EXPECT_EQ(events_in_json(with_rows({row}))[0]["observed_fraction"], 0.02);
 }

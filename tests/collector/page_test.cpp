@@ -37,7 +37,7 @@ Snapshot page_snapshot(const std::vector<std::vector<Row>>& processes) {
   Snapshot snapshot{10, "perf", {}, {}};
   for (const auto& rows : processes) {
     const int pid = static_cast<int>(snapshot.processes.size()) + 1;
-    snapshot.processes.push_back({pid, "java Shop", "hotspot", {}, 10, rows});
+    snapshot.processes.push_back({pid, "java Shop", "hookline", {}, 10, rows});
   }
   return snapshot;
 }

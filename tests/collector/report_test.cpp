@@ -69,7 +69,7 @@ Snapshot sample() {
 
 TEST(Table, ShowsRatesUnitsThePauseShareAndThenLossesAndNotices) {
   EXPECT_EQ(render_table(sample()),
-            R"table(java Churn (pid 4711, hotspot): watched for 2.00 s, 12.5% in GC pauses
+            R"table(java Churn (pid 4711, hotspot): watched for 2.00 s, at least 12.5% stopped
   EVENT                    COUNT    RATE   TOTAL      P50      P99      MAX  PATH
   gc_pause                   101  50.5/s  250 ms  2.00 ms  2.00 ms  8.00 ms  uprobe
   class_load  \x1b[31m"x"  1,423   712/s       -        -        -        -  uprobe
@@ -132,13 +132,23 @@ TEST(Json, HasTheMembersOfVersionOne) {
 
 TEST(Notices, AFloodOfOneKindIsCountedAndHidesNoOther) {
   Notices notices;
-  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, "flood", "text"});
-  notices.add({1, "flood", "text"});
+  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, "flood", std::to_string(pid)});
+  notices.add({1, "flood", "1"});
   notices.add({1, "rare", "text"});
   const auto list = notices.list();
   ASSERT_EQ(list.size(), 102);
   EXPECT_EQ(list[100].code, "rare");
   EXPECT_THAT(list[101].text, HasSubstr("50 more"));
+}
+
+TEST(Notices, OneThatManyWorkersShareKeepsAllTheirPids) {
+  Notices notices;
+  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, "shared", "text"});
+  const Snapshot snapshot{1, "", {}, notices.list()};
+  EXPECT_THAT(render_table(snapshot), testing::ContainsRegex("^Notice for pids 1, 2, .*130 more"));
+  const auto written = nlohmann::json::parse(render_json(snapshot))["notices"];
+  ASSERT_EQ(written.size(), 1);
+  EXPECT_EQ(written[0]["pids"].size(), 150);
 }
 
 }  // namespace

@@ -304,9 +304,12 @@ Snapshot two_jvms() {
       report_on({jvm(1, "java A",
                      {spans_of("gc", {{"collector", "G1 Young"}}, 99, 10),
                       spans_of("gc", {{"collector", "G1 \"Old\""}}, 1, 200),
-                      spans_of("gc_pause", {}, 100, 10), spans_of("compile", {}, 0, 0), sales}),
-                 jvm(2, "java B", {spans_of("gc_pause", {}, 10, 80)})});
+                      spans_of("gc_pause", {}, 100, 10), spans_of("compile", {}, 0, 0)}),
+                 jvm(2, "java B",
+                     {spans_of("gc_pause", {}, 10, 80), spans_of("gc", {}, 0, 0),
+                      spans_of("compile", {}, 0, 0)})});
   snapshot.processes[1].lost.unpaired = 2;
+  snapshot.processes.push_back({3, "shop", "hookline", std::nullopt, 10, {sales}});
   return snapshot;
 }
 
@@ -319,7 +322,7 @@ TEST(FailIf, HoldsExactlyWhenTheFigureSaysSo) {
         "shop.sale{country=DE}.count < 1", "compile.count < 1", "lost > 1", "lost.unpaired == 2"})
     EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("failed"));
   for (const char* condition :
-       {"gc_pause.p99 > 80ms", "gc.p99 > 10ms", "gc.count != 100", "gc.rate > 10/s",
+       {"gc_pause.p99 > 80ms", "gc.p99 > 10ms", "gc.count == 99", "gc.rate > 10/s",
         "gc_pause.share > 10%", "gc.total > 1min", "gc{collector = G1 Young}.max > 10ms",
         "shop.sale.sum(cents) < -250", "compile.p99 < 1ms", "lost.map_full > 0"})
     EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("passed"));
@@ -333,7 +336,8 @@ TEST(FailIf, NamesTheProcessAndTheValue) {
 TEST(FailIf, DoesNotPassWhatItCannotJudge) {
   Snapshot snapshot = two_jvms();
   snapshot.processes[1].rows[0].observed_fraction = 0.25;
-  snapshot.processes[1].rows.push_back({"a.untimed", {}, 5, Durations{}});
+  snapshot.processes[2].rows.push_back({"a.untimed", {}, 5, Durations{}});
+  snapshot.processes[0].rows.push_back({"exception"});
   snapshot.processes[1].rows.push_back({"exception", {{"overflow", "true"}}, 5});
   snapshot.processes[1].rows.push_back({"exception", {{"type", "A"}}, 5});
   for (const auto& [condition, reason] : std::vector<std::pair<const char*, const char*>>{
@@ -344,7 +348,7 @@ TEST(FailIf, DoesNotPassWhatItCannotJudge) {
            {"shop.sale.sum(cent) > 0", "did you mean 'cents'"},
            {"gc{colector=x}.count > 0", "did you mean 'collector'"},
            {"gc{collector=G1 Yuong}.p99 > 1s", "did you mean 'G1 Young'"},
-           {"a.untimed.max > 1s", "none of its spans was timed"},
+           {"a.untimed.max > 1s", "5 of its 5 spans did not end"},
            {"exception{type=B}.count > 0", "overflow"},
            {"gc_pause.count > 500", "observed for only 25%"},
            {"gc_pause.share > 50%", "observed for only 25%"}})
@@ -354,13 +358,8 @@ TEST(FailIf, DoesNotPassWhatItCannotJudge) {
   EXPECT_THAT(lines_judging("gc.count > 0", Snapshot{}), testing::StartsWith("cannot judge"));
 }
 
-TEST(FailIf, APassSaysWhatItCouldNotSee) {
-  Snapshot snapshot = two_jvms();
-  snapshot.processes[0].lost.map_full = 4;
-  snapshot.notices = {{3, "no_probes", ""}};
-  EXPECT_THAT(lines_judging("gc.max > 1s", snapshot),
-              ContainsRegex("^passed.*4 events were lost.*no_probes"));
-  EXPECT_THAT(lines_judging("shop.sale{country=NX}.count > 0", snapshot),
+TEST(FailIf, APassOnLabelsThatNothingHasSaysSo) {
+  EXPECT_THAT(lines_judging("shop.sale{country=NX}.count > 0", two_jvms()),
               ContainsRegex("^passed.*there is NZ"));
 }
 
@@ -404,6 +403,8 @@ TEST(FailIf, AMistakeGetsItsCause) {
            {"gc{a!=b}.count > 1", "name=value"},
            {"gc.p99{a=b} > 1s", "labels come before"},
            {"lost.unpared > 0", "did you mean 'unpaired'"},
+           {":gc.count > 1", "before the colon"},
+           {"stopped_fraction > 5", "5%"},
            {"gc*.count > 1", "glob"},
            {"gc.count > 1 || gc.max > 1s", "repeat --fail-if"}}) {
     EXPECT_THAT(error_of([text = condition] { parse_fail_condition(text); }), HasSubstr(reason));

@@ -279,7 +279,7 @@ TEST_F(TopView, ASampledRowIsMarkedAndHasNoRate) {
   next_frame();
   EXPECT_THAT(screen_of(view), HasSubstr("sampled"));
   view.press(Key::enter);
-  EXPECT_THAT(screen_of(view), testing::ContainsRegex("app.noisy +500 +- .*25% seen"));
+  EXPECT_THAT(screen_of(view), testing::ContainsRegex("app.noisy +500 +- .*25% of the time"));
 }
 
 TEST_F(TopView, MethodsSortByTheirRateNowAndKeepTheirHeadingWhenScrolled) {

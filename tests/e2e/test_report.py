@@ -50,6 +50,7 @@ def test_a_report_without_histograms_lacks_only_the_percentiles_across_rows():
 def test_a_report_without_histograms_is_written_again_with_every_member():
     again, original = json.loads(report(OLD, "--json", "-").stdout), json.loads(OLD.read_text())
     for process in again["processes"]:
+        assert process.pop("stopped_fraction", None) == pytest.approx(process.get("gc_pause_fraction"))
         for row in process["events"]:
             row.pop("sampled", None)
     assert again == original

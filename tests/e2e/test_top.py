@@ -94,7 +94,7 @@ def test_the_figures_are_those_of_the_targets_own_clock(runtime, flags):
     # The rate and the share are over the same time, which the rate gives to three digits.
     watched = 300 / float(row["LOADS"].replace("k/s", "e3").replace("/s", ""))
     assert watched == pytest.approx(seconds(row["WATCHED"]), abs=0.06, rel=0.01)
-    assert 0.98 * sum(least) <= float(row["GC%"][:-1]) / 100 * watched <= 1.02 * sum(most)
+    assert 0.98 * sum(least) <= float(row["STOP%"][:-1]) / 100 * watched <= 1.02 * sum(most)
     assert frames.process.wait(TIMEOUT) == 0
 
 
@@ -118,10 +118,10 @@ def test_a_long_pause_shows_while_it_lasts_fills_its_intervals_and_leaves_the_wi
     target = runtime()
     frames = Frames(*pids(target), "--window", "300ms")
     order(target, "b")
-    assert frames.row(target.pid, NOTES="in-gc", **{"GC%": "100%"})["MAX"].startswith(">")
+    assert frames.row(target.pid, NOTES="in-gc", **{"STOP%": "100%"})["MAX"].startswith(">")
     covered = frames.rows[target.pid]["HISTORY"].count("@")
     order(target, "e")
-    row = frames.row(target.pid, NOTES="-", PAUSES=0, MAX="-", **{"GC%": "0%"})
+    row = frames.row(target.pid, NOTES="-", PAUSES=0, MAX="-", **{"STOP%": "0%"})
     assert "@" * covered in row["HISTORY"] and row["HISTORY"].endswith("_") and "last 0.3 s" in frames.title
     assert max(map(float, re.findall(r"([\d.]+)%", frames.text))) == 100
 
@@ -135,7 +135,7 @@ def test_newcomers_losses_and_runtimes_without_probes_are_shown(runtime, tmp_pat
     wait_until(lambda: order(target, "?")["on"])
     order(target, "b")
     target.stdin.close()
-    assert frames.row(blind.inner_pid, NOTES="blind")["GC%"] == "-"
+    assert frames.row(blind.inner_pid, NOTES="blind")["STOP%"] == "-"
     frames.until(lambda: "ended,lost" in frames.rows.get(target.inner_pid, {}).get("NOTES", ""))
     assert "1 running, 1 ended" in frames.title and "Lost 1 event" in frames.title
     assert frames.text.count("python3 was built without probes") == frames.text.count("lost 1 unpaired") == 1
@@ -147,7 +147,8 @@ def test_one_process_cannot_take_the_rows_of_another(runtime):
     order(greedy, "l100000")
     order(modest, "l5"), order(modest, "p1")
     assert frames.settled(modest.pid, PAUSES=1)["P50"] != "-"
-    assert list(frames.rows) == [modest.pid] and "Nothing was lost" in frames.title
+    assert list(frames.rows) == [modest.pid] and "Not every figure is whole" in frames.title
+    assert re.findall(r"^(\w+) .* overflow row", frames.text, re.MULTILINE) == ["greedy"]
 
 
 def test_plain_frames_end_by_their_number_or_quietly_with_the_pipe(runtime):
@@ -253,7 +254,7 @@ def test_the_keys_sort_filter_open_and_pause(tmux, runtime):
     tmux.top(*pids(alpha, beta, gamma), "--methods", "--classes", "--window", "all")
     tmux.expect("3 running  figures: whole watch")
     order(gamma, "p150"), order(beta, "p1"), order(beta, "p1"), order(beta, "nShop"), order(beta, "m77")
-    tmux.expect(r"▼GC%.* gamma .*[▁-█].* beta .* alpha ")
+    tmux.expect(r"▼STOP%.* gamma .*[▁-█].* beta .* alpha ")
     tmux.keys("Down")
     tmux.expect(rf"^beta \(pid {beta.pid}, hookline\)")
     tmux.keys(">")
@@ -280,7 +281,7 @@ def test_the_keys_sort_filter_open_and_pause(tmux, runtime):
     tmux.keys("Escape")
     tmux.expect(" alpha ")
     tmux.keys("w", "?")
-    tmux.expect("the share of wall time in GC pauses")
+    tmux.expect("the share of wall time stopped")
     tmux.keys("?")
     assert "RUNTIME" not in tmux.expect("figures: last")
     for width, height, pattern in [(160, 30, "RUNTIME.*MAX.*WATCHED"), (9, 2, r"\A.?.?▲PAUSES"), (80, 24, "HISTORY.*q quit")]:
@@ -332,7 +333,7 @@ def test_without_a_keyboard_utf8_or_colour_it_still_draws(tmux, runtime):
     tmux.top(*pids(target), before="LC_ALL=C NO_COLOR=1", after="<&-")
     tmux.expect("figures: last")
     order(target, "p250")
-    screen = tmux.expect(r"vGC%.*caf\\u00e9.*@.*Ctrl-C", "-e")
+    screen = tmux.expect(r"vSTOP%.*caf\\u00e9.*@.*Ctrl-C", "-e")
     assert screen.isascii() and not re.search(r"\x1b\[(\d+;)*3[0-8]", screen)
     tmux.keys("C-c")
     tmux.expect_restored(0)

@@ -34,7 +34,8 @@ void check_page(void (*write)(const Subject&, const Sink&), const Subject& subje
 }
 
 void check_conditions(const Snapshot& snapshot, const Comparison& comparison) {
-  for (const char* text : {"gc.p99 > 1ms", "gc_pause.share > 5%", "method.self > 1s", "lost > 0"})
+  for (const char* text : {"gc.p99 > 1ms", "gc_pause.share > 5%", "method.self > 1s", "lost > 0",
+                           "hotspot:stopped.p50 < 1s"})
     judge(parse_fail_condition(text), snapshot);
   for (const char* text : {"gc.p50 > +10%", "class_load.rate > +10%", "method.count > +1"})
     judge(parse_fail_condition(text), comparison);

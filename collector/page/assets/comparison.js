@@ -57,7 +57,7 @@ function plotBothSides(plot, processes) {
   if (sides.some((side) => side.lacksHistogram)) {
     plot.showNothing('One of the reports has no histogram of its pauses. Their percentiles, where known, are under Events.');
   } else if (sides.every((side) => side.histogram.length === 0)) {
-    plot.showNothing('No GC pause was seen in a process that both reports have.');
+    plot.showNothing('No pause was seen in a process that both reports have.');
   } else {
     plotDistribution(plot, sides, `Of the processes that both reports have, watched for ${formatTime(sides[0].watched)} before and ${formatTime(sides[1].watched)} after.`);
   }

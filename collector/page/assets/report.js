@@ -19,6 +19,7 @@ class Report {
       if (pauses) pauses.at = pauses.sinceLast.map((ns) => moment += ns);
       for (const loss of process.losses) loss.process = process;
     }
+    this.hasVmPauses = this.processes.some((process) => process.timeline?.pauses.isVmPause.includes(true));
     this.hasCalls = this.processes.some((process) => process.calls.depth.length > 0);
   }
 
@@ -74,15 +75,15 @@ class ReportPage {
     this.showMethods(rows.filter((row) => row.name === 'method'));
     tables.events.show(rows.filter((row) => row.name !== 'method'));
     tables.losses.show([...this.processes.flatMap((process) => process.losses), ...(one ? [] : report.losses)],
-      one && report.processes.length > 1 ? 'Nothing was lost in this process.' : undefined);
-    tables.notices.show(report.notices.filter(({ pid }) => !one || pid === 0 || pid === one.pid));
+      one && report.processes.length > 1 ? `In this process: ${one.wholeness}` : report.wholeness);
+    tables.notices.show(report.notices.filter(({ pids }) => !one || pids.length === 0 || pids.includes(one.pid)));
   }
 
   showPauses() {
     const watched = this.processes.filter((process) => process.pauses);
     this.paused = watched.filter((process) => process.pauses.count > 0);
-    const reason = watched.length === 0 ? 'GC pauses were not watched: the runtime has no such event, or --events left it out.'
-      : this.paused.length === 0 && 'No GC pause was seen.';
+    const reason = watched.length === 0 ? 'Pauses were not watched: the runtime has no such event, or --events left it out.'
+      : this.paused.length === 0 && 'No pause was seen.';
     if (!showUnless(byId('pauses'), reason || null)) return;
 
     this.tables.pauses.show(longestPauses(this.paused, 0, Infinity, ReportPage.maxPausesListed).pauses, 'The report does not say when its pauses came.');
@@ -106,7 +107,7 @@ class ReportPage {
     if (paused.some(hasTimeline)) {
       plotPauses(this.pausePlot, report, paused, groups);
       plotSlices(this.pausedPlot, report, paused, groups, {
-        member: 'paused', title: 'Paused', format: formatTime, formatTick: formatRoundTime,
+        member: 'paused', title: 'Stopped', format: formatTime, formatTick: formatRoundTime,
         wasPartlyObserved: (process) => process.pauses.partlyObserved,
       });
     } else {

@@ -23,6 +23,7 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
       columns: [
         numberColumn('Length', (pause) => pause.took, formatTime),
         numberColumn('At', (pause) => pause.at, (ns) => formatMoment(ns), { open: zoomToPause, hint: 'Time since the start' }),
+        { title: 'Kind', kind: 'word', value: (pause) => (report.hasVmPauses ? pause.kind : null), optional: true },
         { title: 'Clock', kind: 'word', value: clockOf, optional: true },
         process,
       ],
@@ -54,14 +55,14 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
       ],
     }),
     processes: new Table(byId('process-table'), {
-      title: 'All processes', sortBy: 'Paused', empty: 'No process with probes was seen. The notices below say why.',
+      title: 'All processes', sortBy: 'Stopped', empty: 'No process with probes was seen. The notices below say why.',
       columns: [
         { title: 'Command', kind: 'text', value: (row) => row.command || '""', open: several && chooseProcess },
         { title: 'PID', kind: 'word', value: (row) => row.pid },
         { title: 'Runtime', kind: 'word', value: (row) => row.runtime },
         { title: 'Container', kind: 'word', value: (row) => row.container, format: (id) => id.slice(0, 12), optional: true },
         numberColumn('Watched', (row) => row.watched, formatTime),
-        numberColumn('Paused', (row) => row.pauses?.share ?? null, (share, row) => (row.pauses.partlyObserved ? '≥' : '') + formatShare(share), { hint: 'Share of that time in GC pauses' }),
+        numberColumn('Stopped', (row) => row.pauses?.share ?? null, (share, row) => (row.pauses.isLowerBound ? '≥' : '') + formatShare(share), { hint: 'Share of that time in pauses, for GC or for anything else' }),
         numberColumn('Pauses', (row) => row.pauses?.count ?? null, formatCount),
         numberColumn('p99', (row) => row.pauses?.p99 ?? null, formatTime, { hint: '99 pauses in 100 took no longer' }),
         numberColumn('Longest', (row) => row.pauses?.max ?? null, formatTime),
@@ -69,7 +70,7 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
       ],
     }),
     losses: new Table(byId('loss-table'), {
-      title: 'Losses', sortBy: 'Count', empty: 'Nothing was lost.',
+      title: 'Losses', sortBy: 'Count', empty: report.wholeness,
       columns: [
         { title: 'Reason', kind: 'word', value: (loss) => loss.reason },
         numberColumn('Count', (loss) => loss.count, formatCount),

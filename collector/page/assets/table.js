@@ -5,7 +5,7 @@ const numberColumn = (title, value, format, more = {}) => ({ title, kind: 'numbe
 
 const noticeColumns = [
   { title: 'Code', kind: 'word', value: (notice) => notice.code },
-  { title: 'PID', kind: 'word', value: (notice) => notice.pid || null, optional: true },
+  { title: 'PID', kind: 'text', value: (notice) => notice.pids.join(', ') || null, optional: true },
   { title: 'Text', kind: 'text', value: (notice) => notice.text },
 ];
 

@@ -39,9 +39,9 @@ function timelineCaveats(processes, wasPartlyObserved) {
 function longestPauses(processes, from, until, limit) {
   const forEachPause = (visit) => {
     for (const process of processes) {
-      const { at = [], took } = process.timeline?.pauses ?? {};
+      const { at = [], took, isVmPause } = process.timeline?.pauses ?? {};
       for (let pause = 0; pause < at.length; ++pause) {
-        if (at[pause] >= from && at[pause] <= until) visit(at[pause], took[pause], process);
+        if (at[pause] >= from && at[pause] <= until) visit(at[pause], took[pause], process, isVmPause[pause] ? 'vm_pause' : 'gc_pause');
       }
     }
   };
@@ -49,7 +49,7 @@ function longestPauses(processes, from, until, limit) {
   forEachPause((_, took) => lengths.push(took));
   const least = Float64Array.from(lengths).sort().at(-limit) ?? 0;
   const pauses = [];
-  forEachPause((at, took, process) => took >= least && pauses.push({ at, took, process }));
+  forEachPause((at, took, process, kind) => took >= least && pauses.push({ at, took, process, kind }));
   return { pauses: pauses.sort((a, b) => b.took - a.took).slice(0, limit), inStretch: lengths.length };
 }
 
@@ -69,7 +69,7 @@ function plotPauses(plot, report, processes, groups) {
     options: { elements: { point: { radius, hoverRadius: 6, borderWidth: 0 } }, interaction: { mode: 'nearest', intersect: false } },
     describe: ({ datasetIndex, dataIndex }) => {
       const { pause } = series[datasetIndex].data[dataIndex];
-      return [`${formatTime(pause.took)} at ${report.describeMoment(pause.at)}`, pause.process.name];
+      return [`${formatTime(pause.took)} at ${report.describeMoment(pause.at)}`, pause.process.name + (report.hasVmPauses ? `, ${pause.kind}` : '')];
     },
     stops: series.flatMap(({ data }, datasetIndex) => data.map(({ x }, index) => ({ datasetIndex, index, at: x }))).sort((a, b) => a.at - b.at),
     gaps: gapsOf(processes),

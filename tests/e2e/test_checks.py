@@ -1,0 +1,131 @@
+"""--fail-if and "Nothing was lost." on real processes, of which hookline sees only a part."""
+
+import json
+import re
+import signal
+
+import pytest
+
+from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, need, start
+from test_lane import nobody  # noqa: F401 (a fixture)
+
+SHOP = BUILD / "bin/shop"
+RAISE_THRICE = "3.times { raise 'a' rescue nil }"
+FORK_WORKERS = """
+import gc, os, sys
+print("ready", flush=True)
+sys.stdin.readline()
+for _ in range(3):
+    if os.fork() == 0:
+        for _ in range(200):
+            gc.collect(0)
+        os._exit(0)
+    os.wait()
+print("done", flush=True)
+sys.stdin.read()
+"""
+
+
+def checks(*conditions):
+    return [word for condition in conditions for word in ("--fail-if", condition)]
+
+
+def verdicts(stderr):
+    """The first word or two of what was said first about each condition."""
+    return {condition: verb for verb, condition in reversed(re.findall(r"^hookline: (passed|failed|cannot judge) '(.*?)': ", stderr, re.MULTILINE))}
+
+
+def watch_one_round(target, *options):
+    assert target.stdout.readline() == "ready\n"
+    attach = start(HOOKLINE, "attach", "--pid", target.pid, *options)
+    assert "watching" in attach.stderr.readline()
+    assert ask(target, "go") == "done"
+    attach.send_signal(signal.SIGINT)
+    table, said = attach.communicate(timeout=TIMEOUT)
+    return attach.returncode, " ".join(table.split()), said
+
+
+@pytest.mark.parametrize("runtime", ["ruby", "java"])
+def test_a_sample_of_calls_does_not_clear_a_method_that_is_rarely_slow(root, tmp_path, runtime):
+    need(runtime)
+    if runtime == "java":
+        execute("javac", "-d", tmp_path, PROGRAMS / "RarelySlow.java")
+        target = start("java", "-Xint", "-XX:+DTraceMethodProbes", "-cp", tmp_path, "RarelySlow")
+    else:
+        target = start("ruby", PROGRAMS / "rarely_slow.rb")
+    # One call of ten sleeps for 150 ms, so all three hold.
+    conditions = [f"method{{method=*price}}.{test}" for test in ("p99 > 100ms", "max > 100ms", "count > 9")]
+    status, table, said = watch_one_round(target, "--methods", "--filter", "*price", "--json", tmp_path / "a.json", *checks(*conditions))
+    assert status == 1 and set(verdicts(said)) == set(conditions) and "passed" not in verdicts(said).values()
+    assert "--max-overhead off" in said and "not the share of its events" in table and "of the time observed" in table
+    assert not re.search("no method (that was called|had these labels)|Nothing was lost", table + said)
+    assert verdicts(execute(HOOKLINE, "report", tmp_path / "a.json", *checks(*conditions), status=1).stderr) == verdicts(said)
+
+
+def test_estimated_times_are_not_judged_and_measured_ones_are(root):
+    need(PYTHON)
+    command = ["--", PYTHON, "-c", "def short(): pass\nfor _ in range(100_000): short()"]
+    options = ["--methods", *checks("method{method=*short}.max > 1m")]
+    sampled = execute(HOOKLINE, "run", *options, *command, status=1).stderr
+    assert re.search("cannot judge .* of its 100,000 calls were timed; record it with --timing all", sampled)
+    assert "Nothing was lost" not in sampled
+    assert "passed" in execute(HOOKLINE, "run", *options, "--timing", "all", *command).stderr
+
+
+def test_children_that_were_missed_are_not_zero_losses(root):
+    need(PYTHON)
+    status, table, said = watch_one_round(start(PYTHON, "-c", FORK_WORKERS), *checks("lost > 0", "gc.count > 100"))
+    assert status == 1 and verdicts(said) == {"lost > 0": "cannot judge", "gc.count > 100": "cannot judge"}
+    assert "children" in said and "Nothing was lost" not in table
+
+
+def test_a_runtime_that_cannot_give_the_event_is_named(root, tmp_path):
+    need("ruby", PYTHON)
+    command = f'ruby --disable-gems -e "{RAISE_THRICE}"; {PYTHON} -c pass'
+    said = execute(HOOKLINE, "run", "--json", tmp_path / "a.json", *checks("exception.count > 5"), "--", "sh", "-c", command, status=1).stderr
+    assert re.search(r"cannot judge 'exception.count > 5': in python.* \(pid \d+, cpython\), exception was not watched", said)
+    (advised,) = re.findall("write '(.*)'", said)
+    assert "3 in ruby" in execute(HOOKLINE, "report", tmp_path / "a.json", *checks(advised)).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [PYTHON, "-c", "import gc, subprocess; subprocess.run(['true']); gc.collect()"],
+        ["ruby", "-e", "system 'true'; GC.start"],
+        ["sh", "-c", f"{SHOP} 3 | cat; java -version; {PYTHON} -c pass"],
+    ],
+    ids=["python", "ruby", "script"],
+)
+def test_an_ordinary_whole_run_passes_and_says_that_nothing_was_lost(root, command):
+    need("ruby", "java", PYTHON)
+    conditions = ["gc_pause.max > 1m", "stopped.p99 > 1m", "stopped_fraction > 100%", "class_load.count > 1M", "lost > 0"]
+    said = execute(HOOKLINE, "run", *checks(*conditions), "--", *command).stderr
+    assert verdicts(said) == dict.fromkeys(conditions, "passed") and "\nNothing was lost.\n" in said
+
+
+def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):  # noqa: F811
+    shop = execute("cp", SHOP, nobody.folder / "shop").args[-1]
+    options = checks("shop.order_placed.count > 20", "lost > 0")
+    assert set(verdicts(nobody.run(shop, 20, options=options).stderr).values()) == {"passed"}
+    report = nobody.run("sh", "-c", f"{shop} 20; env -i {shop} 600; true", options=options, status=1)
+    assert report.count("shop.order_placed") == 20 and set(verdicts(report.stderr).values()) == {"cannot judge"}
+
+
+def test_seven_workers_share_one_notice(root, tmp_path):
+    need("ruby")
+    workers = [start("ruby", "--disable-gems", "-e", "puts 'ready'; $stdout.flush; gets") for _ in range(7)]
+    assert all(worker.stdout.readline() == "ready\n" for worker in workers)
+    pids = sorted(worker.pid for worker in workers)
+    scope = ["--methods", *(word for pid in pids for word in ("--pid", pid))]
+    listed = "pids " + ", ".join(map(str, pids))
+
+    table = execute(HOOKLINE, "attach", *scope, "--duration", "100ms", "--json", tmp_path / "a.json").stdout
+    assert table.count("[methods_off]") == 1 and f"Notice for {listed} [methods_off]" in " ".join(table.split())
+    (notice,) = [notice for notice in json.loads((tmp_path / "a.json").read_text())["notices"] if notice["code"] == "methods_off"]
+    assert (notice["pid"], notice["pids"]) == (pids[0], pids)
+    assert execute(HOOKLINE, "report", tmp_path / "a.json").stdout == table
+
+    frame = execute(HOOKLINE, "top", *scope, "--interval", "100ms", "--frames", 1).stdout
+    assert frame.count("[methods_off]") == 1 and f"{listed}: [methods_off]" in frame
+    assert "1 notice." in frame and "Nothing was lost" not in frame

@@ -1,0 +1,71 @@
+"""A JVM that is slow to reach its safepoints: every output agrees with -Xlog:safepoint."""
+
+import re
+import signal
+from types import SimpleNamespace
+
+import pytest
+
+from harness import HOOKLINE, PROGRAMS, TIMEOUT, Report, ask, execute, need, start, wait_until
+from test_page import browser, chromium, number, plotted  # noqa: F401 (fixtures)
+from test_top import Frames, seconds
+
+
+@pytest.fixture
+def jvm(root, tmp_path):
+    need("javac", "java")
+    execute("javac", "-d", tmp_path, PROGRAMS / "SlowToStop.java")
+    log = tmp_path / "safepoints.log"
+    flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
+    process = start("java", *flags, f"-Xlog:safepoint:file={log}", "-cp", tmp_path, "SlowToStop")
+    assert process.stdout.readline() == "ready\n"
+
+    def stall():
+        """The seconds of each of its two stops, by its own log."""
+        before = len(log.read_text())
+        assert ask(process, "go") == "done"
+        stops = []
+        wait_until(lambda: len(re.findall(r"Total: \d+ ns", log.read_text()[before:])) >= 2)
+        for reaching, total in re.findall(r"Reaching safepoint: (\d+) ns.*Total: (\d+) ns", log.read_text()[before:]):
+            assert int(reaching) > 50e6, "the loop has a safepoint poll"
+            stops.append(int(total) / 1e9)
+        return stops
+
+    return SimpleNamespace(pid=process.pid, stall=stall, end=process.stdin.close)
+
+
+def about(value):
+    return pytest.approx(value, rel=0.04)
+
+
+def test_top_shows_the_whole_of_each_stop(jvm):
+    frames = Frames("--pid", jvm.pid, "--window", "all")
+    stops = jvm.stall()
+    jvm.end()
+    row = frames.row(jvm.pid, NOTES="ended")
+    assert int(row["PAUSES"]) == len(stops) == 2 and seconds(row["MAX"]) == about(max(stops))
+    # The time watched is shown to a tenth of a second.
+    assert sum(stops) / (float(row["STOP%"][:-1]) / 100) == pytest.approx(seconds(row["WATCHED"]), abs=0.06, rel=0.03)
+
+
+def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser, tmp_path):  # noqa: F811
+    outputs = ["--json", tmp_path / "a.json", "--html", tmp_path / "a.html"]
+    attach = start(HOOKLINE, "attach", "--pid", jvm.pid, *outputs, "--fail-if", "gc_pause.max > 50ms", "--fail-if", "stopped.count == 2")
+    assert "watching" in attach.stderr.readline()
+    stops = jvm.stall()
+    attach.send_signal(signal.SIGINT)
+    report = Report(tmp_path / "a.json", *attach.communicate(timeout=TIMEOUT))
+    assert attach.returncode == 1 and report.stderr.count("hookline: failed") == 2
+
+    (process,) = report.processes
+    share = sum(stops) / process["duration_seconds"]
+    assert process["stopped_fraction"] == about(share)
+    assert process["gc_pause_fraction"] == about(stops[0] / process["duration_seconds"])
+    assert number(re.search(r", ([\d.]+%) stopped\n", report.stdout)[1]) == about(share)
+
+    browser.open(tmp_path / "a.html")
+    assert number(browser.text("[data-topic=paused] .figure")) == about(share)
+    assert number(browser.text("[data-topic=longest] .figure")) == about(max(stops))
+    assert [took / 1e9 for _, took in sorted(plotted(browser, "#pause-chart"))] == about(stops)
+    assert sum(paused or 0 for _, paused in plotted(browser, "#paused-chart")) / 1e9 == about(sum(stops))
+    assert {row["Kind"]: number(row["Length"]) for row in browser.rows("#pause-table")} == about({"gc_pause": stops[0], "vm_pause": stops[1]})
