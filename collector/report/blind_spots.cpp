@@ -39,6 +39,7 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"leader_exited", Reach::own_rows},
     {"shared_page", Reach::own_rows},
     {"still_running", Reach::own_rows, "have the command wait for it"},
+    {"old_pauses", Reach::own_times},
     {"no_probes", Reach::own_runtime},
     {"children_not_counted", Reach::other_processes},
     {"lane_only", Reach::other_processes},

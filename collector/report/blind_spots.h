@@ -18,6 +18,7 @@ enum class Reach : std::uint8_t {
   nothing,          // it tells of a cost, or explains another notice
   no_row,           // something that was asked for has no row, and the other rows are whole
   own_rows,         // the rows that its process has may be too low
+  own_times,        // their times may be too low, and their counts are whole
   own_runtime,      // a stock runtime went unwatched, which hides none of a program's own hooks
   other_processes,  // processes may be missing, and the rows of its own are whole
   anything

@@ -65,6 +65,9 @@ void Inquiry::weigh(const BlindSpot& spot) {
   const bool is_of_losses = condition_.measure == Asked::lost;
   if (!is_of_losses && !spot.event.empty() && !condition_.is_about(spot.event)) return;
   if (spot.reach == Reach::no_row && (is_of_losses || spot.event.empty())) return;
+  if (spot.reach == Reach::own_times && !condition_.is_of_time() &&
+      condition_.measure != Asked::share)
+    return;
   const bool is_own_hook = runtimes_with_event_ == std::set<std::string_view>{own_hooks_runtime} &&
                            condition_.event.find('.') != std::string::npos;
   if (spot.reach == Reach::own_runtime && is_own_hook) return;
@@ -76,7 +79,7 @@ void Inquiry::weigh(const BlindSpot& spot) {
     if (is_in_rows && is_listed(pid)) spots_by_pid_.emplace(pid, &spot);
   }
   const bool is_all_listed = !spot.pids.empty() && std::ranges::all_of(spot.pids, is_listed);
-  if (spot.reach == Reach::own_rows && is_all_listed) return;
+  if ((spot.reach == Reach::own_rows || spot.reach == Reach::own_times) && is_all_listed) return;
   const bool is_asked_about =
       condition_.runtime.empty() ||
       (spot.reach == Reach::anything && std::ranges::any_of(spot.pids, is_listed));

@@ -140,6 +140,8 @@ void append_process(std::string& text, const ProcessReport& process) {
   if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
   set_if_known(members, "stopped_fraction", stopped_fraction(process));
+  // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
+  if (unwatched_pause(process.runtime, process.rows) == "vm_pause") members["whole_pauses"] = true;
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);

@@ -11,6 +11,7 @@
 #include "report/json.h"
 #include "report/json_shape.h"
 #include "report/screening.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -169,6 +170,11 @@ void mark_estimates(ProcessReport& process) {
   }
 }
 
+bool has_gc_pauses_alone(const ProcessReport& process) {
+  return unwatched_pause(process.runtime, process.rows) == "vm_pause" &&
+         sum_of_pauses(process.rows).value_or(Row{}).count != 0;
+}
+
 void bring_events_together(std::vector<Row>& rows) {
   std::map<std::string, size_t> ranks;
   for (const Row& row : rows) ranks.try_emplace(row.name, ranks.size());
@@ -230,6 +236,14 @@ class ReportReader {
     }
     for (const auto& [reason, count] : loss_reasons)
       snapshot_.lost_by_nobody.*count = lost_.*count - std::min(lost_.*count, owned.*count);
+    // Every hookline that has cut pauses short has also stated when its report began.
+    if (!snapshot_.started_unix_ms) earlier_jvms_.clear();
+    for (const int pid : earlier_jvms_) {
+      snapshot_.notices.push_back(
+          {pid, "old_pauses",
+           "gc_pause may be too short, because an earlier hookline recorded it without the wait "
+           "for the safepoint; record it anew"});
+    }
     return std::move(snapshot_);
   }
 
@@ -283,6 +297,7 @@ class ReportReader {
          maybe("container_id", text_into(process_.container_id)),
          maybe("duration_seconds", watch_seconds_into(process_.seconds)),
          maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
+         maybe("whole_pauses", flag_into(has_whole_pauses_)),
          maybe("lost", losses_into(process_.lost)),
          maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
          needed("events", list_of(row())), maybe("timeline", timeline()), maybe("calls", calls())},
@@ -290,6 +305,8 @@ class ReportReader {
           if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
           bring_events_together(process_.rows);
           mark_estimates(process_);
+          if (!std::exchange(has_whole_pauses_, false) && has_gc_pauses_alone(process_))
+            earlier_jvms_.push_back(process_.pid);
           snapshot_.processes.push_back(std::exchange(process_, {}));
         });
     shape.begin = [this] { process_.seconds = unstated; };
@@ -397,6 +414,8 @@ class ReportReader {
   std::vector<int> notice_pids_;
   size_t copied_notice_bytes_ = 0;
   ProcessReport process_;
+  bool has_whole_pauses_ = false;
+  std::vector<int> earlier_jvms_;
   SavedRow row_;
   std::string field_;
   std::int64_t amount_ = 0;

@@ -73,6 +73,8 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
 std::string describe_stops(const ProcessReport& process) {
   const std::optional<double> share = paused_share(process);
   if (!share) return "";
+  if (unwatched_pause(process.runtime, process.rows) == "vm_pause")
+    return fmt::format(", {:.1f}% in GC pauses", 100 * *share);
   return fmt::format(", {}{:.1f}% stopped", is_stopped_time_whole(process) ? "" : "at least ",
                      100 * *share);
 }

@@ -1,5 +1,7 @@
 #include "top/board.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "report/stopped_time.h"
@@ -19,6 +21,7 @@ void Board::take(Observation seen, double now) {
   std::erase_if(seen.notices, [](const Notice& notice) { return notice.pid == 0; });
   const auto tells_why = [](const Notice& notice) { return notice.code != "late_attach"; };
   if (seen.order == 0 && std::ranges::none_of(seen.notices, tells_why)) {
+    if (seen.phase == Phase::ended && !seen.notices.empty()) ++missed_;
     if (const auto known = entries_.find(key); known != entries_.end()) drop(known);
     return;
   }
@@ -101,6 +104,13 @@ Frame Board::frame(double now) {
     ++next;
   }
   frame.lost.add(lost_by_dropped_);
+  if (missed_ != 0) {
+    frame.notices.push_back(
+        {0, "processes_missed",
+         fmt::format("{} of the processes ended before their probes could be attached, and are "
+                     "not counted; --attach per-file needs no time to attach",
+                     missed_)});
+  }
   return frame;
 }
 

@@ -80,6 +80,7 @@ class Board {
   std::map<Key, Entry> entries_;
   std::uint64_t frames_ = 0;
   std::uint64_t ended_ = 0;
+  std::uint64_t missed_ = 0;  // processes that had probes, and ended before they got an entry
   Losses lost_by_dropped_;
 };
 

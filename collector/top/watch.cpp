@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ctime>
+#include <iterator>
 
 namespace hookline::top {
 namespace {
@@ -39,7 +41,7 @@ Frame Watch::read() {
   const Counters& counters = session_.programs().counters();
   frame.lost.add(
       {.ring_full = counters.unowned_ring_full(), .map_full = counters.unowned_map_full()});
-  frame.notices = general_notices();
+  std::ranges::move(general_notices(), std::back_inserter(frame.notices));
   return frame;
 }
 

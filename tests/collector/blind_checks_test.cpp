@@ -305,8 +305,25 @@ TEST(StoppedTime, OfAJvmIsNotKnownFromItsGcPausesAlone) {
   Snapshot snapshot = stopped_jvm();
   snapshot.processes[0].rows.pop_back();
   EXPECT_THAT(render_json(snapshot), Not(HasSubstr("stopped_fraction")));
-  EXPECT_THAT(render_table(snapshot), HasSubstr("at least 1.0% stopped"));
+  EXPECT_THAT(render_table(snapshot), HasSubstr("1.0% in GC pauses"));
   EXPECT_THAT(verdict_on("stopped_fraction > 5%", snapshot), is_doubt("vm_pause was not watched"));
+}
+
+TEST(StoppedTime, AnEarlierHooklinesPausesOfAJvmAreOnlyLowerBounds) {
+  Snapshot today = stopped_jvm();
+  today.started_unix_ms = 1;
+  today.processes[0].rows.pop_back();
+  EXPECT_THAT(verdict_on("gc_pause.max > 1s", today), is_pass());
+
+  nlohmann::json saved = nlohmann::json::parse(render_json(today));
+  saved["processes"][0].erase("whole_pauses");
+  const Snapshot earlier = parse_report(saved.dump());
+  EXPECT_THAT(verdict_on("gc_pause.max > 1s", earlier), is_doubt("record it anew"));
+  EXPECT_THAT(verdict_on("gc_pause.max > 50ms", earlier), is_failure());
+  EXPECT_THAT(verdict_on("gc_pause.count > 1", earlier), is_pass());
+  EXPECT_THAT(verdict_on("gc_pause.max > +10%", earlier, today), is_pass());
+  today.processes[0].rows = {timed_row("gc_pause", {500})};
+  EXPECT_THAT(verdict_on("gc_pause.max > +10%", earlier, today), is_doubt("old_pauses"));
 }
 
 // How many of the table, a comparison, the page's finding and top say that nothing was lost.

@@ -69,7 +69,7 @@ Snapshot sample() {
 
 TEST(Table, ShowsRatesUnitsThePauseShareAndThenLossesAndNotices) {
   EXPECT_EQ(render_table(sample()),
-            R"table(java Churn (pid 4711, hotspot): watched for 2.00 s, at least 12.5% stopped
+            R"table(java Churn (pid 4711, hotspot): watched for 2.00 s, 12.5% in GC pauses
   EVENT                    COUNT    RATE   TOTAL      P50      P99      MAX  PATH
   gc_pause                   101  50.5/s  250 ms  2.00 ms  2.00 ms  8.00 ms  uprobe
   class_load  \x1b[31m"x"  1,423   712/s       -        -        -        -  uprobe
@@ -117,7 +117,7 @@ TEST(Json, HasTheMembersOfVersionOne) {
     "lost": {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 1},
     "processes": [{
       "pid": 4711, "command": "java Churn", "runtime": "hotspot", "container_id": null,
-      "duration_seconds": 2.0, "gc_pause_fraction": 0.125,
+      "duration_seconds": 2.0, "gc_pause_fraction": 0.125, "whole_pauses": true,
       "lost": {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 1},
       "events": [
         {"name": "gc_pause", "labels": {}, "count": 101, "seconds": 0.25,

@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 import signal
 
 import pytest
 
 from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, need, start
+from serving import Namespace
 from test_lane import nobody  # noqa: F401 (a fixture)
+from test_top import Frames
 
 SHOP = BUILD / "bin/shop"
 RAISE_THRICE = "3.times { raise 'a' rescue nil }"
@@ -21,6 +24,14 @@ for _ in range(3):
             gc.collect(0)
         os._exit(0)
     os.wait()
+print("done", flush=True)
+sys.stdin.read()
+"""
+FORK_AND_END = """
+import os, sys
+sys.stdin.readline()
+for _ in range(200):
+    os.wait() if os.fork() else os._exit(0)
 print("done", flush=True)
 sys.stdin.read()
 """
@@ -77,6 +88,17 @@ def test_children_that_were_missed_are_not_zero_losses(root):
     status, table, said = watch_one_round(start(PYTHON, "-c", FORK_WORKERS), *checks("lost > 0", "gc.count > 100"))
     assert status == 1 and verdicts(said) == {"lost > 0": "cannot judge", "gc.count > 100": "cannot judge"}
     assert "children" in said and "Nothing was lost" not in table
+
+
+def test_top_does_not_call_a_watch_whole_that_missed_short_lived_children(root, tmp_path):
+    need(PYTHON)
+    space = Namespace()
+    frames = Frames(through=space.enter)
+    parent = space.start(shutil.copy(PYTHON, tmp_path / "python3"), "-c", FORK_AND_END)
+    frames.until(lambda: parent.inner_pid in frames.rows)
+    assert ask(parent, "go") == "done"
+    frames.until(lambda: "[processes_missed]" in frames.text)
+    assert "Nothing was lost" not in frames.title
 
 
 def test_a_runtime_that_cannot_give_the_event_is_named(root, tmp_path):
