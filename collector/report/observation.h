@@ -29,6 +29,8 @@ struct Observation {
   std::uint64_t start_ticks = 0;
 
   std::uint32_t timeline_subject = 0;  // under which the stream has its timeline, if it has one
+
+  bool forked = false;  // it has run no other program since its fork
 };
 
 }  // namespace hookline
