@@ -2,6 +2,7 @@
 /* What one hit of a site adds to its subject. */
 #pragma once
 
+#include "pauses.bpf.h"
 #include "spans.bpf.h"
 #include "stream.bpf.h"
 
@@ -34,7 +35,11 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
                                      struct hl_row_key* row) {
   struct hl_span span = {};
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
-  if (site->action != HL_COUNT || has_fields(site)) key.thread = (__u32)bpf_get_current_pid_tgid();
+  if (is_of_pause(site)) {
+    if (!advance_pause(registers, site, &key)) return;
+  } else if (site->action != HL_COUNT || has_fields(site)) {
+    key.thread = (__u32)bpf_get_current_pid_tgid();
+  }
 
   if (site->action == HL_END) {
     const __u64 now_ns = clock_ns();
@@ -54,6 +59,8 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (has_fields(site) && span.row != HL_NO_ROW) make_draft(registers, site, &key);
   if (site->action == HL_BEGIN) {
     if (!store_begin(site, &key, &span)) drop_draft(site, &key);
+  } else if (is_of_pause(site)) {
+    label_pause(row->subject, span.row);
   } else if (is_streamed(site) && span.row != HL_NO_ROW) {
     const __u64 now_ns = clock_ns();
     send_event(registers, site, &key, now_ns, now_ns);

@@ -33,6 +33,10 @@ static __always_inline bool has_fields(const struct hl_site* site) {
   return streams_fields && site->flags & HL_HAS_FIELDS;
 }
 
+static __always_inline bool is_long_enough(const struct hl_site* site, __u64 duration_ns) {
+  return site->flags & HL_AT_ANY_LENGTH || duration_ns >= shortest_span_ns;
+}
+
 /* Returns the field's tag. */
 static __always_inline __u16 copy_text(struct hl_record* record, __u64 address, __s64 length) {
   if (address == 0) return 0;
@@ -146,13 +150,19 @@ VERIFIED_ONCE int send_without_fields(const struct hl_span_key* key, __u64 start
   return 0;
 }
 
-VERIFIED_ONCE int send_draft(registers_t* registers, const struct hl_site* site,
-                             const struct hl_span_key* span_key, __u64 start_ns, __u64 now_ns) {
-  if (!streams_fields || !site || !span_key) return 0;
+VERIFIED_ONCE int extend_draft(registers_t* registers, const struct hl_site* site,
+                               const struct hl_span_key* span_key) {
+  if (!streams_fields || !span_key) return 0;
+  const struct hl_span_key key = *span_key;
+  struct hl_record* draft = bpf_map_lookup_elem(&drafts, &key);
+  return draft ? add_fields(registers, site, draft) : 0;
+}
+
+VERIFIED_ONCE int send_draft(const struct hl_span_key* span_key, __u64 start_ns, __u64 now_ns) {
+  if (!streams_fields || !span_key) return 0;
   const struct hl_span_key key = *span_key;
   struct hl_record* draft = bpf_map_lookup_elem(&drafts, &key);
   if (draft) {
-    if (site->action == HL_END) add_fields(registers, site, draft);
     draft->head.start_ns = start_ns;
     draft->head.end_ns = now_ns;
     __u64 size = sizeof draft->head + draft->head.field_bytes;
@@ -171,9 +181,10 @@ static __always_inline void drop_draft(const struct hl_site* site, const struct 
 static __always_inline void send_event(registers_t* registers, const struct hl_site* site,
                                        const struct hl_span_key* key, __u64 start_ns,
                                        __u64 now_ns) {
-  if (site->action == HL_COUNT || site->flags & HL_AT_ANY_LENGTH ||
-      now_ns - start_ns >= shortest_span_ns) {
-    has_fields(site) ? send_draft(registers, site, key, start_ns, now_ns)
+  if (site->action == HL_COUNT || is_long_enough(site, now_ns - start_ns)) {
+    if (has_fields(site) && site->action == HL_END && site->field_count != 0)
+      extend_draft(registers, site, key);
+    has_fields(site) ? send_draft(key, start_ns, now_ns)
                      : send_without_fields(key, start_ns, now_ns);
   }
   drop_draft(site, key);

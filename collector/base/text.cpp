@@ -58,6 +58,18 @@ std::string clean(std::string_view bytes, bool escape_controls) {
   return text;
 }
 
+// Removes the three bytes of one surrogate from `first` up to first + 0x3ff, if they are next.
+std::optional<unsigned> consume_surrogate(std::string_view& bytes, unsigned first) {
+  if (bytes.size() < 3 || bytes[0] != '\xed' || !is_continuation(bytes[1]) ||
+      !is_continuation(bytes[2]))
+    return std::nullopt;
+  const unsigned code = 0xd000U | (static_cast<unsigned char>(bytes[1]) & 0x3fU) << 6U |
+                        (static_cast<unsigned char>(bytes[2]) & 0x3fU);
+  if ((code & ~0x3ffU) != first) return std::nullopt;
+  bytes.remove_prefix(3);
+  return code;
+}
+
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -81,6 +93,29 @@ size_t offset_of_character(std::string_view text, size_t index) {
 }  // namespace
 
 std::string valid_utf8(std::string_view bytes) { return clean(bytes, false); }
+
+std::string from_modified_utf8(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const auto high = consume_surrogate(bytes, 0xd800);
+    const auto low = consume_surrogate(bytes, 0xdc00);
+    if (high && low) {
+      const unsigned code = 0x10000U + ((*high & 0x3ffU) << 10U | (*low & 0x3ffU));
+      text += static_cast<char>(0xf0U | code >> 18U);
+      for (const unsigned shift : {12U, 6U, 0U})
+        text += static_cast<char>(0x80U | (code >> shift & 0x3fU));
+    } else if (high || low) {
+      text += fmt::format("\\u{:04x}", high.value_or(low.value_or(0)));
+    } else if (consume(bytes, "\xc0\x80")) {
+      text += '\0';
+    } else {
+      text += bytes.front();
+      bytes.remove_prefix(1);
+    }
+  }
+  return text;
+}
 
 std::string printable(std::string_view bytes) { return clean(bytes, true); }
 

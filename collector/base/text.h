@@ -12,6 +12,10 @@ namespace hookline {
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view bytes);
 
+// Java's form has two bytes for a NUL, and three for each half of a surrogate pair. A half that
+// stands alone is spelled out, as \ud835. Other bytes stay as they are, valid or not.
+std::string from_modified_utf8(std::string_view bytes);
+
 // Valid UTF-8 with controls and direction overrides spelled out, so that it is safe on a terminal.
 std::string printable(std::string_view bytes);
 

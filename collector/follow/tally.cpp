@@ -19,10 +19,15 @@ std::string text_of(Piece::Kind kind, std::uint64_t value, const RawCounts& coun
   return found == counts.texts.end() ? "" : found->second;
 }
 
+// A pause is counted when it ends, and any other span when it begins.
+std::uint64_t count_of(const EventRule& event, const hl_row& totals) {
+  return event.pause ? totals.ended : totals.count - std::min(totals.moved, totals.count);
+}
+
 Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
            const RawCounts& counts) {
   const hl_row& totals = raw.totals;
-  Row row{event.name, {}, totals.count - totals.moved};
+  Row row{event.name, {}, count_of(event, totals)};
   if (event.is_span()) row.durations = Durations{totals.total_ns, totals.max_ns, raw.durations};
   if (follows_calls(event)) row.self_ns = totals.self_ns;
 
@@ -113,7 +118,7 @@ void tally(ProcessReport& report, const RawCounts& counts,
   UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
-    if (event == watched.end() || raw.totals.count <= raw.totals.moved) continue;
+    if (event == watched.end() || count_of(*event->second, raw.totals) == 0) continue;
     if (!is_last && raw.totals.ended == 0 &&
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
@@ -130,10 +135,11 @@ void tally(ProcessReport& report, const RawCounts& counts,
     place_paths(report.calls, *counts.paths, unplaced);
     place_the_rest(report.calls, unplaced);
   }
+  const bool cuts_a_pause = is_last && counts.losses.pause.start_ns != 0;
   report.lost = {.ring_full = counts.losses.ring_full,
                  .map_full = counts.losses.map_full,
                  .unreadable_string = counts.losses.unreadable,
-                 .unpaired = count_unpaired(counts, std::move(unended))};
+                 .unpaired = count_unpaired(counts, std::move(unended)) + (cuts_a_pause ? 1 : 0)};
 
   for (const auto& [id, event] : watched) {
     Row& row = report.rows.emplace_back(Row{event->name});

@@ -7,6 +7,7 @@
 #include <array>
 #include <compare>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,12 +44,16 @@ struct Piece {
   auto operator<=>(const Piece&) const = default;
 };
 
+// Of a runtime's strings.
+enum class Encoding { utf8, modified_utf8 };
+
 struct LabelRule {
   std::string name;
   std::vector<Piece> pieces{};
   bool at_end = false;
   std::map<std::string, std::string> names{};    // for the whole text
   std::map<std::string, std::string> replace{};  // within it
+  Encoding encoding = Encoding::utf8;
 
   auto operator<=>(const LabelRule&) const = default;
 };
@@ -69,6 +74,20 @@ struct Condition {
   auto operator<=>(const Condition&) const = default;
 };
 
+// What the two events of a [pauses] table share, besides their begins and ends. The operations
+// that start inside a pause decide which of the two it is.
+struct PauseRule {
+  std::vector<std::string> operation_probes{};
+  Piece operation_name{};
+  std::vector<std::string> gc_prefixes{};
+  std::vector<std::string> exit_probes{};
+
+  auto operator<=>(const PauseRule&) const = default;
+};
+
+// The label of a vm_pause in which no operation started.
+inline constexpr std::string_view no_operation = "none";
+
 struct EventRule {
   std::string runtime;
   std::string name;
@@ -87,6 +106,8 @@ struct EventRule {
   bool streamed = false;  // so it cannot take the lane
   bool for_timeline = false;
   std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
+  std::optional<PauseRule> pause{};
+  Encoding encoding = Encoding::utf8;  // of its threads' names; each label has its own
 
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
 

@@ -1,6 +1,7 @@
 #include "plan/adapter_file.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <set>
 
@@ -39,7 +40,8 @@ void add_labels(EventRule& event, const TomlTable& labels, bool at_end) {
   for (const std::string& name : field_names(labels)) {
     if (std::ranges::count(event.labels, name, &LabelRule::name) != 0)
       labels.fail(name, "this label is given twice");
-    LabelRule& label = event.labels.emplace_back(LabelRule{.name = name, .at_end = at_end});
+    LabelRule& label = event.labels.emplace_back(
+        LabelRule{.name = name, .at_end = at_end, .encoding = event.encoding});
     if (!labels.has_table(name)) {
       label.pieces = labels.parsed(name, parse_label_text);
       continue;
@@ -106,7 +108,20 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
   }
 }
 
-EventRule read_event(const TomlTable& table, const Adapter& adapter, const std::string& provider) {
+Encoding parse_encoding(std::string_view text) {
+  if (text == "utf-8") return Encoding::utf8;
+  if (text == "modified-utf-8") return Encoding::modified_utf8;
+  throw Error{"'{}' is not one of utf-8 and modified-utf-8", text};
+}
+
+// What the top level of a file says about all of its events.
+struct EventDefaults {
+  std::string provider;
+  Encoding encoding;
+};
+
+EventRule read_event(const TomlTable& table, const Adapter& adapter,
+                     const EventDefaults& defaults) {
   table.allow_only({"name", "probe", "begin", "end", "pairing", "end_repeats_labels", "when",
                     "labels", "end_labels", "sums", "end_sums", "hot", "switch", "unavailable"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
@@ -117,7 +132,8 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter, const std::
   event.unavailable = table.text("unavailable");
   if (!event.unavailable.empty()) return event;
 
-  read_probes(event, table, provider);
+  event.encoding = defaults.encoding;
+  read_probes(event, table, defaults.provider);
   if (table.has("when")) event.when = table.parsed("when", parse_condition);
   add_labels(event, table.table("labels"), false);
   add_labels(event, table.table("end_labels"), true);
@@ -135,6 +151,72 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter, const std::
   return event;
 }
 
+Piece parse_operation_name(std::string_view text) {
+  const std::vector<Piece> pieces = parse_label_text(text);
+  if (pieces.size() != 1 ||
+      (pieces[0].kind != Piece::Kind::text && pieces[0].kind != Piece::Kind::counted_text))
+    throw Error{"'{}' is not one of {{str(argN)}} and {{str(argN, argM)}}", text};
+  return pieces[0];
+}
+
+std::vector<std::string> read_gc_prefixes(const TomlTable& table) {
+  constexpr std::string_view key = "gc_prefixes";
+  std::vector<std::string> prefixes = table.texts(key);
+  if (prefixes.empty() || prefixes.size() > HL_MAX_PREFIXES) {
+    table.fail(key, fmt::format("must list 1 to {} beginnings of operations' names",
+                                int{HL_MAX_PREFIXES}));
+  }
+  for (const std::string& prefix : prefixes) {
+    if (prefix.size() > HL_PREFIX_BYTES)
+      table.fail(key, fmt::format("'{}' is longer than {} bytes; shorten it", prefix,
+                                  int{HL_PREFIX_BYTES}));
+    if (is_glob(prefix) || printable(prefix) != prefix)
+      table.fail(key,
+                 fmt::format("'{}' must be the plain beginning of a name, and no glob", prefix));
+  }
+  return prefixes;
+}
+
+// Returns gc_pause and vm_pause.
+std::array<EventRule, 2> read_pauses(const TomlTable& table, const std::string& runtime,
+                                     const EventDefaults& defaults) {
+  table.allow_only({"begin", "end", "operation", "operation_name", "gc_prefixes", "exit"});
+  std::set<std::string> seen;
+  const auto probes_for = [&](std::string_view role) {
+    std::vector<std::string> probes = probes_at(table, role, defaults.provider);
+    if (probes.empty() && role != "exit") table.fail(role, "is missing; it must name a probe");
+    for (const std::string& probe : probes) {
+      if (!seen.insert(probe).second)
+        table.fail(role, fmt::format("names {}, which another key of [pauses] has", probe));
+    }
+    return probes;
+  };
+  EventRule gc{runtime, "gc_pause", probes_for("begin"), probes_for("end")};
+  gc.encoding = defaults.encoding;
+  const PauseRule& pause = gc.pause.emplace(
+      PauseRule{probes_for("operation"), table.parsed("operation_name", parse_operation_name),
+                read_gc_prefixes(table), probes_for("exit")});
+  EventRule other = gc;
+  other.name = "vm_pause";
+  other.labels.push_back({.name = "operation",
+                          .pieces = {pause.operation_name},
+                          .names = {{"", std::string{no_operation}}},
+                          .encoding = defaults.encoding});
+  return {gc, other};
+}
+
+void add_pauses(Adapter& adapter, const TomlTable& root, const EventDefaults& defaults) {
+  const auto pauses = read_pauses(root.table("pauses"), adapter.runtime, defaults);
+  for (const EventRule& pause : pauses) {
+    if (std::ranges::count(adapter.events, pause.name, &EventRule::name) != 0)
+      root.fail("pauses", fmt::format("gives {}, so drop the [[event]] of that name", pause.name));
+  }
+  // Where the standard events have them.
+  const auto after_gc = std::ranges::find_if(
+      adapter.events, [](const EventRule& event) { return event.name != "gc"; });
+  adapter.events.insert(after_gc, pauses.begin(), pauses.end());
+}
+
 }  // namespace
 
 Adapter parse_adapter(std::string_view text, const std::string& file_name) {
@@ -146,7 +228,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
               fmt::format("this hookline reads version {}, not {}", adapter_version, version));
   }
   root.allow_only({"version", "runtime", "provider", "files", "without_probes", "bridge", "command",
-                   "switches", "event"});
+                   "switches", "encoding", "pauses", "event"});
 
   Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
   if (adapter.runtime == own_hooks_runtime)
@@ -166,12 +248,15 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
   const TomlTable switches = root.table("switches");
   for (const std::string& name : switches.keys())
     adapter.switches[name] = read_switch(switches.table(name));
+  const EventDefaults defaults{
+      provider, root.has("encoding") ? root.parsed("encoding", parse_encoding) : Encoding::utf8};
   for (const TomlTable& table : root.tables("event")) {
-    EventRule event = read_event(table, adapter, provider);
+    EventRule event = read_event(table, adapter, defaults);
     if (std::ranges::count(adapter.events, event) != 0)
       table.fail("name", "this event is given twice");
     adapter.events.push_back(std::move(event));
   }
+  if (root.has("pauses")) add_pauses(adapter, root, defaults);
   if (adapter.events.empty())
     root.fail("event", "is missing; add an [[event]] table for each event");
   return adapter;

@@ -22,6 +22,7 @@ std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value) {
 }
 
 std::string polish(std::string text, const LabelRule& label) {
+  if (label.encoding == Encoding::modified_utf8) text = from_modified_utf8(text);
   for (const auto& [from, to] : label.replace) {
     for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
       text.replace(at, from.size(), to);

@@ -12,7 +12,7 @@ namespace hookline {
 // Nothing for a piece that is text.
 std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value);
 
-// Applies the rule's replacements and names, and makes the text valid UTF-8.
+// Applies the rule's encoding, replacements and names, and makes the text valid UTF-8.
 std::string polish(std::string text, const LabelRule& label);
 
 }  // namespace hookline

@@ -1,7 +1,10 @@
 #include "plan/plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "plan/calls.h"
@@ -114,6 +117,37 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
   return planned;
 }
 
+// `events` are the wanted ones of gc_pause and vm_pause, in that order. Throws as plan_site does.
+PlannedSite plan_pause_site(const ProbeSite& site, std::span<const EventRule> events,
+                            hl_action action) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  hl_site& description = planned.description;
+  description.action = action;
+  description.pairing = HL_BY_STACK;
+  const EventRule& last = events.back();
+  if (events.front().name == "gc_pause") description.pause_kinds |= HL_GC_PAUSES;
+  if (last.name == "vm_pause") description.pause_kinds |= HL_VM_PAUSES;
+  if (action != HL_PAUSE_BEGIN) planned.event = events.size() - 1;
+  if (action == HL_PAUSE_OPERATION) {
+    const PauseRule& pause = last.pause.value();
+    add_piece(planned, site, pause.operation_name, 0);
+    description.operand_count = 1;
+    for (const std::string& text : pause.gc_prefixes) {
+      hl_prefix prefix{};
+      text.copy(prefix.bytes, sizeof prefix.bytes);
+      planned.arguments.push_back(std::bit_cast<hl_argument>(prefix));
+      ++description.prefix_count;
+    }
+  }
+  if (last.streamed) add_fields(planned, site, last, action != HL_PAUSE_OPERATION);
+  return planned;
+}
+
+bool is_after_begin(const PlannedSite& site) {
+  const auto action = site.description.action;
+  return action != HL_COUNT && action != HL_BEGIN && action != HL_PAUSE_BEGIN;
+}
+
 class Planner {
  public:
   Planner(const ProbeFile& file, std::string file_name)
@@ -124,17 +158,33 @@ class Planner {
       return notify(event.name == "method" ? "methods_unavailable" : "event_unavailable",
                     fmt::format("{} is not counted: {}", event.name, event.unavailable));
     }
-    for (const auto* probes : {&event.probes, &event.end_probes}) {
-      if (!probes->empty() && !has_any(index_, *probes)) {
-        return notify("missing_probe", fmt::format("{} is not counted: {} has no probe {}",
-                                                   event.name, file_name_, probes->front()));
-      }
-    }
-    const size_t first = plan.sites.size();
-    add_sites(event, event.probes, event.is_span() ? HL_BEGIN : HL_COUNT);
-    if (plan.sites.size() == first) return;
-    add_sites(event, event.end_probes, HL_END);
+    if (!has_its_probes(event)) return;
+    const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
+      return add_sites({&event, 1}, probes, [&](const ProbeSite& site) {
+        return plan_site(site, event, action, machine_);
+      });
+    };
+    if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
+    add_sites_for(event.end_probes, HL_END);
     plan.events.push_back(event);
+  }
+
+  // The wanted events of one [pauses] table share their sites.
+  void add_pauses(std::vector<EventRule> events) {
+    std::erase_if(events, [this](const EventRule& event) { return !has_its_probes(event); });
+    if (events.empty()) return;
+    const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
+      return add_sites(events, probes, [&](const ProbeSite& site) {
+        return plan_pause_site(site, events, action);
+      });
+    };
+    const PauseRule& pause = events.front().pause.value();
+    // Without its operations, every pause would pass for a vm_pause.
+    if (!add_sites_for(pause.operation_probes, HL_PAUSE_OPERATION)) return;
+    add_sites_for(pause.exit_probes, HL_PAUSE_EXIT);
+    add_sites_for(events.front().end_probes, HL_PAUSE_END);
+    add_sites_for(events.front().probes, HL_PAUSE_BEGIN);
+    plan.events.insert(plan.events.end(), events.begin(), events.end());
   }
 
   void notify(std::string code, std::string text) {
@@ -144,27 +194,57 @@ class Planner {
   Plan plan;
 
  private:
-  void add_sites(const EventRule& event, const std::vector<std::string>& probes, hl_action action) {
+  // If it has not, the plan says so.
+  bool has_its_probes(const EventRule& event) {
+    if (!has_any(index_, event.probes)) {
+      std::string text = fmt::format("{} is not counted: {} has no probe {}", event.name,
+                                     file_name_, event.probes.front());
+      notify("missing_probe", text);
+      plan.missing_probes.add_missing(event, std::move(text));
+      return false;
+    }
+    // These begins go uncounted whatever the process's other files have.
+    if (!event.from_hook) plan.missing_probes.add_given(event);
+    for (const auto* probes :
+         {&event.end_probes, event.pause ? &event.pause->operation_probes : nullptr}) {
+      if (probes == nullptr || probes->empty() || has_any(index_, *probes)) continue;
+      notify("missing_probe",
+             fmt::format("{} is not counted where it begins in {}: that file has no probe {}, and "
+                         "a span's probes must be in one file",
+                         event.name, file_name_, probes->front()));
+      return false;
+    }
+    return true;
+  }
+
+  // For events that are about to be added to the plan. Returns whether any site could be used.
+  template <typename SitePlanner>
+  bool add_sites(std::span<const EventRule> events, const std::vector<std::string>& probes,
+                 SitePlanner plan_one) {
+    const size_t before = plan.sites.size();
     for (const std::string& probe : probes) {
       const auto sites = index_.find(probe);
       if (sites == index_.end()) continue;
       for (const ProbeSite* site : sites->second) {
         try {
-          PlannedSite planned = plan_site(*site, event, action, machine_);
+          PlannedSite planned = plan_one(*site);
           if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
               site->semaphore_offset) {
             throw Error{"the linker folded it into another probe's site; link without --icf"};
           }
-          planned.event = plan.events.size();
+          planned.event += plan.events.size();
           plan.sites.push_back(std::move(planned));
           plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
         } catch (const Error& why) {
-          notify("site_skipped",
-                 fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
-                             probe, site->offset, file_name_, why.what()));
+          for (const EventRule& event : events) {
+            notify("site_skipped",
+                   fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
+                               probe, site->offset, file_name_, why.what()));
+          }
         }
       }
     }
+    return plan.sites.size() != before;
   }
 
   SitesByProbe index_;
@@ -204,19 +284,20 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     planner.notify("bad_note", fmt::format("{}: {}", file_name, why));
   if (file.machine != this_machine) return std::move(plan);
 
+  std::vector<EventRule> pauses;
   for (EventRule& event : events_of(file, adapters)) {
     plan.runtimes.insert(event.runtime);
     plan.offered_events.insert(event.name);
     // What a stock runtime lacks is news only to someone who asked for it.
-    const bool lacking = event.probes.empty();
-    if (lacking ? !selection.names(event.name) : !selection.wants(event)) continue;
-    choose_streaming(event, selection);
-    selection.drop_unwanted_labels(event);
-    planner.add(event);
+    if (event.probes.empty() ? selection.names(event.name) : selection.wants(event)) {
+      choose_streaming(event, selection);
+      selection.drop_unwanted_labels(event);
+      event.pause ? pauses.push_back(event) : planner.add(event);
+    }
+    // It is the last of its table's two events.
+    if (event.pause && event.name == "vm_pause") planner.add_pauses(std::exchange(pauses, {}));
   }
-  const auto ends = std::stable_partition(
-      plan.sites.begin(), plan.sites.end(),
-      [](const PlannedSite& site) { return site.description.action == HL_END; });
+  const auto ends = std::stable_partition(plan.sites.begin(), plan.sites.end(), is_after_begin);
   // Events on the same two probes then end in the reverse order of their begins, and so nest.
   std::stable_sort(plan.sites.begin(), ends,
                    [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });

@@ -12,6 +12,7 @@
 #include "base/notice.h"
 #include "elf/probe_file.h"
 #include "plan/adapter.h"
+#include "plan/missing_probes.h"
 #include "plan/selection.h"
 
 namespace hookline {
@@ -32,6 +33,7 @@ struct Plan {
   std::vector<PlannedSite>
       sites;  // ends come first, so that a begin never waits for its end's probe
   std::vector<Notice> notices;
+  MissingProbes missing_probes;         // another file of the process may make up for these
   std::optional<ProbeSite> lane_offer;  // if the file has the runtime library
   bool has_shared_pages = false;
 };

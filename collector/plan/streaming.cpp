@@ -6,7 +6,8 @@ namespace hookline {
 namespace {
 
 bool is_on_timeline(const EventRule& event) {
-  return event.name == (event.is_span() ? "gc_pause" : "class_load");
+  return event.is_span() ? event.name == "gc_pause" || event.name == "vm_pause"
+                         : event.name == "class_load";
 }
 
 }  // namespace

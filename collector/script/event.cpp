@@ -52,6 +52,10 @@ std::string read_condition(const EventSource& event) {
 
 std::string_view describe_pairing(const EventSource& event) {
   if (!event.rule.is_span()) return "each hit is one event";
+  if (event.rule.pause) {
+    return event.rule.name == "gc_pause" ? "the pauses with an operation of the garbage collector"
+                                         : "the pauses with no operation of the garbage collector";
+  }
   switch (event.rule.pairing) {
     case HL_BY_TOKEN: return "both ends of a span pass one token, after their fields";
     case HL_OUTERMOST: return "nested spans are part of the one around them";
@@ -60,6 +64,78 @@ std::string_view describe_pairing(const EventSource& event) {
       return event.pairs_by_labels() ? "an end closes the thread's latest begin with its labels"
                                      : "an end closes the thread's latest begin";
   }
+}
+
+// One for each probe: bpftrace 0.17 mixes up the code of a probe that is in two different lists.
+std::string blocks(const EventSource& event, const std::vector<const ProbeSite*>& sites,
+                   const Lines& body) {
+  std::set<std::string> points;
+  for (const ProbeSite* site : sites) points.insert(attach_point(event.path, *site));
+  Lines texts;
+  for (const std::string& point : points)
+    texts.push_back(fmt::format("{}\n{{\n  {}\n}}\n", point, fmt::join(body, "\n  ")));
+  return fmt::to_string(fmt::join(texts, "\n"));
+}
+
+using Legend = std::vector<std::pair<std::string, std::string_view>>;
+
+std::string heading(const EventSource& event, const Legend& legend) {
+  std::string text = comment(fmt::format("{}: {}.", event.rule.name, describe_pairing(event)));
+  size_t width = 0;
+  for (const auto& [map, meaning] : legend) width = std::max(width, map.size());
+  for (const auto& [map, meaning] : legend)
+    text += fmt::format("//   {:{}}  {}\n", map, width, meaning);
+  for (const std::string& note : event.notes) text += comment(note);
+  return text;
+}
+
+// One of gc_pause and vm_pause, told from the other as bpf/pauses.bpf.h does.
+EventCode write_pause(const EventSource& event, const PauseRule& pause, Names& maps) {
+  const bool is_gc = event.rule.name == "gc_pause";
+  const std::string stem = maps.claim(event.rule.name);
+  EventCode code;
+  code.reads_text = true;
+  const auto working_entry = [&](std::string_view role) {
+    return code.working_maps.emplace_back('@' + maps.claim(fmt::format("_{}_{}", stem, role))) +
+           "[pid]";
+  };
+  const std::string start = working_entry("start");
+  const std::string for_gc = working_entry("for_gc");
+  Lines begin{start + " = nsecs;", for_gc + " = 0;"};
+  Lines operation{
+      fmt::format("$operation = {};", read_piece(event.operation_sites, pause.operation_name))};
+  for (const std::string& prefix : pause.gc_prefixes) {
+    operation.push_back(fmt::format("if (strncmp($operation, {}, {}) == 0) {{ {} = 1; }}",
+                                    string_literal(prefix), prefix.size(), for_gc));
+  }
+  Lines counted{fmt::format("$ns = nsecs - {};", start)};
+  if (!is_gc) {
+    const std::string first = working_entry("operation");
+    const std::string operations = working_entry("operations");
+    append(begin,
+           {fmt::format("{} = {};", first, string_literal(no_operation)), operations + " = 0;"});
+    append(operation, {fmt::format("if ({} == 0) {{ {} = $operation; }}", operations, first),
+                       operations + "++;"});
+    counted.push_back(fmt::format("$operation = {};", first));
+  }
+  Legend legend;
+  const auto add_result = [&](const std::string& map, std::string_view value,
+                              std::string_view meaning) {
+    legend.emplace_back('@' + map + (is_gc ? "" : "[operation]"), meaning);
+    counted.push_back(fmt::format("@{}{} = {};", map, is_gc ? "" : "[$operation]", value));
+  };
+  add_result(stem, "count()", "how many ended");
+  add_result(maps.claim(stem + "_ns"), "hist($ns)", "durations in nanoseconds");
+  add_result(maps.claim(stem + "_total_ns"), "sum($ns)", "their total");
+  Lines end = guarded(fmt::format("{} != 0 && {} == {}", start, for_gc, is_gc ? 1 : 0),
+                      keep_alive(counted, "operation"));
+  end.push_back(start + " = 0;");
+
+  // An operation between two pauses changes nothing that the next begin does not reset.
+  code.text = heading(event, legend) + blocks(event, event.sites, begin) + '\n' +
+              blocks(event, event.operation_sites, operation) + '\n' +
+              blocks(event, event.end_sites, end);
+  return code;
 }
 
 class EventWriter {
@@ -90,16 +166,11 @@ class EventWriter {
       end = keep_alive(std::move(end), name);
     }
 
-    std::string text = comment(fmt::format("{}: {}.", event_.rule.name, describe_pairing(event_)));
-    size_t width = 0;
-    for (const auto& [map, meaning] : legend_) width = std::max(width, map.size());
-    for (const auto& [map, meaning] : legend_)
-      text += fmt::format("//   {:{}}  {}\n", map, width, meaning);
-    for (const std::string& note : event_.notes) text += comment(note);
+    std::string text = heading(event_, legend_);
     for (const std::string& note : fields_.notes) text += comment(note);
     // bpftrace attaches the last block first, so no begin is seen before its end can be.
-    text += blocks(event_.sites, begin);
-    if (event_.rule.is_span()) text += '\n' + blocks(event_.end_sites, end);
+    text += blocks(event_, event_.sites, begin);
+    if (event_.rule.is_span()) text += '\n' + blocks(event_, event_.end_sites, end);
     return {text, fields_.setup_lines, working_maps_, !key_.empty(), !fields_.texts.empty()};
   }
 
@@ -235,17 +306,6 @@ class EventWriter {
     if (!outermost) append(end, close);
   }
 
-  // One for each probe: bpftrace 0.17 mixes up the code of a probe that is in two different lists.
-  [[nodiscard]] std::string blocks(const std::vector<const ProbeSite*>& sites,
-                                   const Lines& body) const {
-    std::set<std::string> points;
-    for (const ProbeSite* site : sites) points.insert(attach_point(event_.path, *site));
-    Lines texts;
-    for (const std::string& point : points)
-      texts.push_back(fmt::format("{}\n{{\n  {}\n}}\n", point, fmt::join(body, "\n  ")));
-    return fmt::to_string(fmt::join(texts, "\n"));
-  }
-
   const EventSource& event_;
   Names& maps_;
   Names variables_;
@@ -254,19 +314,20 @@ class EventWriter {
   std::string stem_;
   Lines key_;
   std::vector<Variable> begin_keys_;
-  std::vector<std::pair<std::string, std::string_view>> legend_;
+  Legend legend_;
   Lines working_maps_;
 };
 
 }  // namespace
 
 EventCode write_event(const EventSource& event, Names& maps) {
-  for (const auto* sites : {&event.sites, &event.end_sites}) {
+  for (const auto* sites : {&event.sites, &event.end_sites, &event.operation_sites}) {
     for (const ProbeSite* site : *sites) {
       if (!can_name(site->provider) || !can_name(site->name))
         throw Error{"bpftrace cannot spell the name of the probe {}", site->probe()};
     }
   }
+  if (event.rule.pause) return write_pause(event, *event.rule.pause, maps);
   return EventWriter{event, maps}.write();
 }
 

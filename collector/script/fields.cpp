@@ -41,14 +41,6 @@ std::string as_number(const std::string& expression, bool is_signed) {
   return is_word ? fmt::format("{}{}", cast, expression) : fmt::format("{}({})", cast, expression);
 }
 
-std::string read_piece(const Sites& sites, const Piece& piece) {
-  const std::string value = read_argument(sites, piece.argument);
-  if (!is_text(piece)) return as_number(value, piece.kind == Kind::signed_number);
-  if (piece.kind == Kind::text) return fmt::format("str({})", as_number(value, false));
-  return fmt::format("str({}, {})", as_number(value, false),
-                     as_number(read_argument(sites, piece.length_argument), false));
-}
-
 std::string_view remark_on(const Piece& piece) {
   switch (piece.kind) {
     case Kind::boolean: return "  // 1 is true";
@@ -199,6 +191,8 @@ class FieldReader {
     if (label.pieces.size() > 1) note("hookline writes {} as \"{}\".", label.name, spelling);
     for (const auto& [from, to] : label.replace)
       note("bpftrace cannot replace \"{}\" with \"{}\" in {}.", from, to, label.name);
+    if (label.encoding == Encoding::modified_utf8 && std::ranges::any_of(pieces, is_text))
+      note("bpftrace prints {} in modified UTF-8.", label.name);
     if (can_apply_names(label, pieces)) return;
     for (const auto& [text, name] : label.names)
       note("bpftrace cannot show the {} \"{}\" as \"{}\".", label.name, text, name);
@@ -238,6 +232,14 @@ class FieldReader {
 };
 
 }  // namespace
+
+std::string read_piece(const Sites& sites, const Piece& piece) {
+  const std::string value = read_argument(sites, piece.argument);
+  if (!is_text(piece)) return as_number(value, piece.kind == Kind::signed_number);
+  if (piece.kind == Kind::text) return fmt::format("str({})", as_number(value, false));
+  return fmt::format("str({}, {})", as_number(value, false),
+                     as_number(read_argument(sites, piece.length_argument), false));
+}
 
 Fields read_fields(const EventSource& event, Names& variables, Names& maps) {
   FieldReader reader{event, variables, maps};

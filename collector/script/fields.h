@@ -17,6 +17,7 @@ struct EventSource {
   std::vector<const ProbeSite*> end_sites{};  // empty unless it is a span
   std::vector<LabelRule> uncounted_fields{};  // named, for whoever edits the program
   std::vector<std::string> notes{};
+  std::vector<const ProbeSite*> operation_sites{};  // of a pause
 
   // The end reads the labels again, and finds its begin by them.
   [[nodiscard]] bool pairs_by_labels() const {
@@ -41,6 +42,9 @@ struct Fields {
   std::vector<std::string> notes;        // whatever is left out, or differs from hookline's report
   std::vector<std::string> texts;        // the variables that hold a target's strings
 };
+
+// An expression for its value at all of these sites. Throws an Error that says why there is none.
+std::string read_piece(const std::vector<const ProbeSite*>& sites, const Piece& piece);
 
 Fields read_fields(const EventSource& event, Names& variables, Names& maps);
 

@@ -26,7 +26,8 @@ struct Offer {
   EventRule rule;
   Sites sites{};
   Sites end_sites{};
-  bool described = true;  // by a schema or an adapter
+  bool described = true;    // by a schema or an adapter
+  Sites operation_sites{};  // of a pause
 };
 
 // A probe that nothing describes is an event of its own. Where an adapter passed it over, it may
@@ -50,6 +51,7 @@ void add_offers(std::vector<Offer>& offers, const SurveyedFile& file,
   for (const EventRule& rule : events_of(file.probes, adapters)) {
     has_adapter = has_adapter || rule.runtime != own_hooks_runtime;
     offers.push_back({&file, rule, take_sites(rule.probes), take_sites(rule.end_probes)});
+    if (rule.pause) offers.back().operation_sites = take_sites(rule.pause->operation_probes);
   }
   for (const auto& [probe, sites] : sites_by_probe) {
     if (described.contains(probe)) continue;
@@ -71,6 +73,17 @@ void keep_one_source(std::vector<Offer>& offers) {
     const std::pair event{offer.rule.runtime, offer.rule.name};
     return offer.rule.bridged ? own.contains(event)
                               : offer.sites.empty() && bridged.contains(event);
+  });
+}
+
+// An adapter may have some of its probes in a program, and others in a library.
+void drop_what_another_file_gives(std::vector<Offer>& offers) {
+  std::set<EventRule> given;
+  for (const Offer& offer : offers) {
+    if (!offer.sites.empty()) given.insert(offer.rule);
+  }
+  std::erase_if(offers, [&given](const Offer& offer) {
+    return offer.sites.empty() && given.contains(offer.rule);
   });
 }
 
@@ -129,6 +142,7 @@ class ProgramWriter {
         omissions_.push_back(fmt::format("{}: {}", file.path, why));
     }
     keep_one_source(offers_);
+    drop_what_another_file_gives(offers_);
   }
 
   Program write() {
@@ -192,6 +206,8 @@ class ProgramWriter {
     if (offer.sites.empty()) throw Error{"{} has no probe {}", path, rule.probes.front()};
     if (rule.is_span() && offer.end_sites.empty())
       throw Error{"{} has no probe {}", path, rule.end_probes.front()};
+    if (rule.pause && offer.operation_sites.empty())
+      throw Error{"{} has no probe {}", path, rule.pause->operation_probes.front()};
     if (offer.file->probes.machine != this_machine)
       throw Error{"{} is for another kind of processor; run hookline script there", path};
     if (offer.file->is_deleted) {
@@ -207,7 +223,7 @@ class ProgramWriter {
           "rename the file",
           path};
     }
-    for (const auto* sites : {&offer.sites, &offer.end_sites}) {
+    for (const auto* sites : {&offer.sites, &offer.end_sites, &offer.operation_sites}) {
       for (const ProbeSite* site : *sites) {
         if (files_by_probe_.at(site->probe()).size() == 1) continue;
         throw Error{
@@ -226,6 +242,7 @@ class ProgramWriter {
   [[nodiscard]] EventSource source_of(const Offer& offer) const {
     EventSource event{offer.rule, path_in_program(), offer.sites, offer.end_sites,
                       uncounted_fields(offer.file->probes, offer.rule)};
+    event.operation_sites = offer.operation_sites;
     auto& labels = event.rule.labels;
     const auto label = std::ranges::find(labels, "class", &LabelRule::name);
     const bool is_of_classes = event.rule.name == "class_load" || event.rule.name == "class_unload";
@@ -251,7 +268,7 @@ class ProgramWriter {
       working_maps_.insert(working_maps_.end(), code.working_maps.begin(), code.working_maps.end());
       has_keys_ = has_keys_ || code.has_keys || !code.working_maps.empty();
       reads_text_ = reads_text_ || code.reads_text;
-      site_count_ += offer.sites.size() + offer.end_sites.size();
+      site_count_ += offer.sites.size() + offer.end_sites.size() + offer.operation_sites.size();
       counts_names_ = counts_names_ || offer.rule.name == "method" || selection_.classes;
       advise_on_switch(offer.rule);
       if (std::ranges::any_of(offer.sites, &ProbeSite::on_shared_page))
@@ -276,24 +293,33 @@ class ProgramWriter {
         setting.cost.empty() ? "" : "; ", setting.cost));
   }
 
-  [[nodiscard]] std::string how_to_run() const {
+  // A limit that is exact makes bpftrace refuse a process in which another file has one of the
+  // probes. Under -c it sees only the executable.
+  [[nodiscard]] std::string bpftrace_command(bool limits_exactly) const {
     std::string command = "sudo ";
     if (counts_names_) command += fmt::format("BPFTRACE_MAP_KEYS_MAX={} ", max_keys_for_names);
     // BEGIN and END count too.
-    if (const size_t needed = site_count_ + 2; needed > default_max_probes)
-      command += fmt::format("BPFTRACE_MAX_PROBES={0} BPFTRACE_MAX_BPF_PROGS={0} ", needed);
-    command += "bpftrace -k";
+    const size_t probes =
+        site_count_ + (setup_lines_.empty() ? 0 : 1) + (working_maps_.empty() ? 0 : 1);
+    if (probes > default_max_probes) {
+      command += fmt::format("BPFTRACE_MAX_PROBES={0} BPFTRACE_MAX_BPF_PROGS={0} ", probes);
+    } else if (limits_exactly) {
+      command += fmt::format("BPFTRACE_MAX_PROBES={} ", probes);
+    }
+    return command + "bpftrace -k";
+  }
 
+  [[nodiscard]] std::string how_to_run() const {
     std::string text = comment(
         "Save this as hookline.bt and run it. It prints its maps on Ctrl-C, or when the process "
         "ends.");
-    text += fmt::format("//   {} -p {} hookline.bt\n", command,
+    text += fmt::format("//   {} -p {} hookline.bt\n", bpftrace_command(true),
                         subject_.pid ? std::to_string(*subject_.pid) : "PID");
     // -c finds only the probes of the executable, and splits its command at spaces.
     const std::string path = path_in_program();
     if (!path.empty() && subject_.files[0].probes.needs_loader &&
         path.find_first_of(" '") == std::string::npos) {
-      text += fmt::format("//   {} -c '{} ARGUMENTS' hookline.bt\n", command, path);
+      text += fmt::format("//   {} -c '{} ARGUMENTS' hookline.bt\n", bpftrace_command(false), path);
     }
     return text;
   }
@@ -301,11 +327,11 @@ class ProgramWriter {
   [[nodiscard]] std::vector<std::string> remarks() const {
     std::vector<std::string> lines = advice_;
     for (const std::string& omission : omissions_) lines.push_back(omission + '.');
-    if (!subject_.pid) {
-      lines.emplace_back(
-          "If another file of the process has a probe of the same name, bpftrace -p puts it at a "
-          "wrong address. hookline script --pid checks for that.");
-    }
+    lines.emplace_back(
+        "Keep BPFTRACE_MAX_PROBES, which is this program's exact number of sites. If bpftrace "
+        "finds "
+        "more, another file of the process has a probe of the same name, and bpftrace 0.17 would "
+        "put that one at a wrong address; use hookline attach.");
     for (const std::string& path : shared_pages_) {
       lines.push_back(fmt::format(
           "The segments of {} share file pages, so its probes may stay silent under -c.", path));

@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Nanoseconds poll_interval = 20ms;
 constexpr Nanoseconds time_to_introduce = 1s;
+constexpr std::string_view empty_text_field{"\0\0", 2};
 constexpr size_t batch_bytes = 64 << 10;
 
 std::uint64_t nanoseconds_of(Clock::time_point time) {
@@ -135,7 +136,8 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   length_ns_ = std::max(length_ns_, at_ns + duration_ns);
   if (rule.for_timeline) {
     TimelineBuilder& timeline = timelines_[head.subject];
-    rule.is_span() ? timeline.add_pause({at_ns, duration_ns}) : timeline.add_class_load(at_ns);
+    rule.is_span() ? timeline.add_pause({at_ns, duration_ns, rule.name == "vm_pause"})
+                   : timeline.add_class_load(at_ns);
   }
   // The kernel sends a timeline's spans however short they are.
   if ((!lines_ && !trace_) || (rule.is_span() && Nanoseconds{duration_ns} < outputs_.shortest_span))
@@ -143,10 +145,14 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
 
   event_.name = rule.name;
   event_.thread = static_cast<int>(head.thread);
-  event_.thread_name = {head.thread_name, strnlen(head.thread_name, sizeof head.thread_name)};
+  thread_name_.assign(head.thread_name, strnlen(head.thread_name, sizeof head.thread_name));
+  if (rule.encoding == Encoding::modified_utf8) thread_name_ = from_modified_utf8(thread_name_);
+  event_.thread_name = thread_name_;
   event_.at_ns = at_ns;
   event_.duration_ns = rule.is_span() ? std::optional{duration_ns} : std::nullopt;
-  decode_fields(field_bytes, rule.fields, event_.fields);
+  // A pause with no operation comes with no fields.
+  decode_fields(rule.pause && field_bytes.empty() ? empty_text_field : field_bytes, rule.fields,
+                event_.fields);
   if (const std::string* method = event_.method();
       method != nullptr && !outputs_.method_filters.empty() &&
       !any_glob_matches(outputs_.method_filters, *method))

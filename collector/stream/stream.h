@@ -96,6 +96,7 @@ class Stream {
   std::vector<hl_gap> last_gaps_;
   std::vector<std::string> failures_;
   StreamEvent event_;
+  std::string thread_name_;  // of event_
   std::uint64_t started_ns_ = 0;
   std::uint64_t length_ns_ = 0;
 };

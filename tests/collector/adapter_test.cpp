@@ -1,6 +1,7 @@
 #include "follow/bridges.h"
 #include "plan/adapter_file.h"
 #include "plan/command_name.h"
+#include "plan/label_text.h"
 #include "support.h"
 
 namespace hookline {
@@ -37,6 +38,44 @@ TEST(Adapter, AMistakeNamesItsFileLineAndKey) {
        "db.toml:6: key 'pairing': 'nested' is not one of"},
       {"probe = a", "db.toml:4: not valid TOML"}};
   for (const auto& [text, expected] : cases) EXPECT_THAT(error_in(text), HasSubstr(expected));
+}
+
+TEST(Adapter, AMistakeInItsPausesIsNamed) {
+  const std::string probes = "probe = 'a'\n[pauses]\nbegin = 'b'\nend = 'e'\n";
+  const std::string named = probes + "operation = 'o'\noperation_name = '{str(arg0)}'\n";
+  const std::string whole = named + "gc_prefixes = 'GC'\n";
+  const std::pair<std::string, const char*> cases[] = {
+      {whole, "nothing was thrown"},
+      {probes, "key 'operation': is missing"},
+      {probes + "operation = 'b'", "db.toml:8: key 'operation': names db:b, which another key"},
+      {probes + "operation = 'o'\noperation_name = '{arg0}'", "'{arg0}' is not one of {str(argN)}"},
+      {named, "key 'gc_prefixes': must list 1 to 32"},
+      {named + "gc_prefixes = ['']", "strings that are not empty"},
+      {named + "gc_prefixes = ['SeventeenByteName']", "is longer than 16 bytes"},
+      {named + "gc_prefixes = ['G1*']", "db.toml:10: key 'gc_prefixes': 'G1*' must be the plain"},
+      {whole + "exti = 'x'", "key 'exti': unknown key"},
+      {whole + "[[event]]\nname = 'gc_pause'\nprobe = 'g'",
+       "gives gc_pause, so drop the [[event]]"}};
+  for (const auto& [text, expected] : cases) EXPECT_THAT(error_in(text), HasSubstr(expected));
+}
+
+TEST(Adapter, OnlyItsEncodingMakesALabelModifiedUtf8) {
+  const auto label_under = [](const std::string& encoding, const std::string& bytes) {
+    const std::string text =
+        encoding + std::string{start} + "probe = 'a'\nlabels.x = '{str(arg0)}'";
+    return polish(bytes, parse_adapter(text, "db.toml").events.at(0).labels.at(0));
+  };
+  const std::string java = "encoding = 'modified-utf-8'\n";
+  const std::string high = "\xed\xa0\xb5";
+  const std::string low = "\xed\xb0\x80";
+  EXPECT_EQ(label_under(java, "é日" + high + low + "🙂"), "é日𝐀🙂");
+  EXPECT_EQ(label_under(java, "\xed\xaf\xbf\xed\xbf\xbf"), "\U0010ffff");
+  EXPECT_EQ(label_under(java, "a\xc0\x80z"), std::string("a\0z", 3));
+  EXPECT_EQ(label_under(java, low + high + high + low), "\\udc00\\ud835𝐀");
+  EXPECT_EQ(label_under(java, "\xed\x9f\xbf\xed\xa0"), "\ud7ff��");
+  EXPECT_EQ(label_under("", high + low), "������");
+  EXPECT_THAT(error_of([&] { label_under("encoding = 'latin-1'\n", ""); }),
+              HasSubstr("db.toml:1: key 'encoding': 'latin-1' is not one of"));
 }
 
 TEST(Adapter, DeepNestingIsRefusedQuickly) {

@@ -64,6 +64,40 @@ TEST(Plan, ASpanWithoutItsEndIsNotCounted) {
   EXPECT_THAT(plan.notices, ElementsAre(testing::Field(&Notice::code, "missing_probe")));
 }
 
+TEST(Plan, AProbeIsMissingOnlyIfNoFileOfTheProcessHasIt) {
+  const Selection all{{"*"}};
+  MissingProbes of_process = plan_of({site("row", 3)}, all).missing_probes;
+  EXPECT_THAT(of_process.notices(7),
+              ElementsAre(Notice{7, "missing_probe",
+                                 "db.query is not counted: file has no probe db:start"}));
+  of_process.add(plan_of({site("start", 1), site("done", 2)}, all).missing_probes);
+  EXPECT_THAT(of_process.notices(7), IsEmpty());
+}
+
+TEST(Plan, ThePausesShareTheirSitesAndTheirBeginComesLast) {
+  const std::vector<Adapter> pausing{parse_adapter(R"toml(
+    runtime = "db"
+    [pauses]
+    begin = "stop"
+    end = "go"
+    operation = "work"
+    operation_name = "{str(arg0)}"
+    gc_prefixes = ["GC"]
+  )toml",
+                                                   "db.toml")};
+  const auto plan_with = [&pausing](const char* name_argument) {
+    std::vector sites{site("stop", 1), site("work", 2, name_argument), site("go", 3)};
+    return make_plan({this_machine, false, std::move(sites), {}, {}}, "file", pausing, {});
+  };
+  EXPECT_THAT(offsets_of(plan_with("8@%rax")), ElementsAre(2, 3, 1));
+  // A pause whose operation cannot be read must not pass for a vm_pause.
+  const Plan blind = plan_with("8@%xmm0");
+  EXPECT_THAT(blind.events, IsEmpty());
+  EXPECT_THAT(blind.notices,
+              ElementsAre(testing::Field(&Notice::text, HasSubstr("gc_pause misses")),
+                          testing::Field(&Notice::text, HasSubstr("vm_pause misses"))));
+}
+
 TEST(Plan, ASecondSemaphoreOnOneAddressIsSkipped) {
   const Plan plan =
       plan_of({site("start", 1, "8@$1", 100), site("done", 2), site("row", 1, "", 102)}, {{"*"}});

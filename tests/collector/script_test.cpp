@@ -129,10 +129,10 @@ TEST(Script, TheHeaderNamesASwitchUnlessTheProcessHasIt) {
               AllOf(HasSubstr("-p 7 hookline.bt"), Not(HasSubstr("DB_PROBES"))));
 }
 
-TEST(Script, TheHeaderRaisesTheLimitOnProbesWhereItMust) {
-  EXPECT_THAT(text_of(file_with({site("p")})), Not(HasSubstr("BPFTRACE_MAX_PROBES")));
+TEST(Script, TheHeaderLimitsTheProbesToItsOwn) {
+  EXPECT_THAT(text_of(file_with({site("p")})), HasSubstr("sudo BPFTRACE_MAX_PROBES=1 bpftrace"));
   EXPECT_THAT(text_of(file_with(std::vector(600, site("p")))),
-              HasSubstr("BPFTRACE_MAX_PROBES=602"));
+              HasSubstr("BPFTRACE_MAX_PROBES=600 BPFTRACE_MAX_BPF_PROGS=600"));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ import shutil
 
 import pytest
 
-from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, account_in, execute, maps_in, need, start
+from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, account_in, ask, execute, maps_in, need, start
 
 TOOLS = ROOT / "bpf/tools"
 ADAPTER = ["--adapter", PROGRAMS / "script_target.toml"]
@@ -85,7 +85,7 @@ class Trace:
 def watch(hookline, tmp_path):
     """Gives the generated program's trace, each tool's, hookline's report and the target's account."""
 
-    def watch(target, options=(), runtime=None, file=None, slow_ms="0"):
+    def watch(target, options=(), runtime=None, file=None, slow_ms="0", line="\n"):
         program = tmp_path / "hookline.bt"
         program.write_text(script(*([file] if file else ["--pid", target.pid]), *options).stdout)
         trace = Trace(program, target.pid, tmp_path / "script.out")
@@ -96,7 +96,7 @@ def watch(hookline, tmp_path):
         for each in (trace, *tools.values()):
             each.await_probes()
         attached = hookline.attach(target.pid, options=[*options, "--max-overhead", "off"])
-        account = account_in(target.communicate("\n", timeout=TIMEOUT)[0])
+        account = account_in(target.communicate(line, timeout=TIMEOUT)[0])
         for each in (trace, *tools.values()):
             each.collect()
         assert not [name for name, value in trace.maps.items() if name.startswith("@_") and value]
@@ -127,6 +127,10 @@ def test_hotspot(watch, tmp_path):
     assert trace["gc"] == report.by_label("gc", "collector") == beans and beans["Copy"] > 2
     assert {name: trace.timed("gc_ns", name) for name in beans} == beans
     assert trace["gc_pause"] == trace.timed("gc_pause_ns") == tools["gc_pauses"]["pauses"] == report.count("gc_pause")
+    others = report.by_label("vm_pause", "operation")
+    assert trace["vm_pause"].keys() >= others.keys() and trace["vm_pause"]["ThreadDump"] == others["ThreadDump"] == 3
+    assert trace.timed("vm_pause_ns", "ThreadDump") == 3 <= tools["gc_pauses"]["vm_pauses"]
+    assert tools["gc_pauses"]["stopped_ns"] > tools["gc_pauses"]["total_ns"]
     assert sorted(tools["slow_gcs"].column(3)) == sorted(name for name in beans for _ in range(beans[name]))
 
     classes = {name.replace("/", "."): count for name, count in trace["class_load"].items()}
@@ -137,6 +141,15 @@ def test_hotspot(watch, tmp_path):
     assert tools["method_counts"]["calls"]["Scripted,fibonacci"] == 1973
     assert trace["method_total_ns"]["Scripted,fibonacci"] > 0
     assert "stays empty" not in trace.text
+
+
+def test_pauses_are_sorted_by_their_operations(watch, build, tmp_path):
+    target = start(shutil.copy(build("stopping.c"), tmp_path))
+    assert ask(target, "") == "done"
+    words = "Collect stop go stop Dump Revoke go stop Revoke CollectYoung go stop Collec go stop Exit exit\n"
+    trace, _, report, _ = watch(target, ["--adapter", PROGRAMS / "stopping.toml"], line=words)
+    assert trace["gc_pause"] == report.count("gc_pause") == 1
+    assert trace["vm_pause"] == report.by_label("vm_pause", "operation") == {"none": 1, "Dump": 1, "Collec": 1}
 
 
 def test_cpython(watch):
@@ -275,6 +288,23 @@ def test_a_probe_that_two_files_of_a_process_have_is_left_out(root, build, progr
     library = build("script_target.c", "-shared", "-fPIC", name="twin.so")
     target = waiting(program, env={**os.environ, "LD_PRELOAD": str(library)})
     assert "several files have the probe vm:gc_begin" in script("--pid", target.pid, "--events", "gc", status=1).stderr
+
+
+@pytest.mark.parametrize("source", ["script", "tool"])
+def test_the_headers_command_attaches_nothing_when_two_files_have_a_probe(root, build, program, tmp_path, source):
+    """bpftrace would put a breakpoint at the library's address, but in the program."""
+    need("bpftrace")
+    library = build("script_target.c", "-shared", "-fPIC", name="twin.so")
+    target = waiting(program, env={**os.environ, "LD_PRELOAD": str(library)})
+    text = script(program, "--events", "gc_pause").stdout if source == "script" else (TOOLS / "gc_pauses.bt").read_text()
+    for name in ("hookline.bt", "gc_pauses.bt"):
+        (tmp_path / name).write_text(text)
+    command = re.search(r"sudo (.*&&\n// +)?.*-p PID .*", text)[0].replace("\n//", "").replace("sudo", "timeout 30 env")
+    path = {"PATH": f"{HOOKLINE.parent}:{os.environ['PATH']}", ATTACHED: "1"}
+    refusal = execute("sh", "-c", command.replace("PID", str(target.pid)), cwd=tmp_path, env=path, status=None)
+    assert refusal.returncode != 0 and ATTACHED not in refusal.stderr
+    assert ("several files have the probe" if source == "tool" else "exceeds the current limit") in refusal.stderr
+    assert account_in(target.communicate("\n")[0])["rounds"] > 0
 
 
 def test_bad_requests_name_the_cause_and_print_no_program(program):

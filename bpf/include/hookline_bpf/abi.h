@@ -25,6 +25,8 @@ enum {
   HL_MAX_CALL_CLOCKS = 65536,
   HL_MAX_CALL_PATHS = 262144, /* of all live processes */
   HL_MAX_PATH_DEPTH = 256,
+  HL_MAX_PREFIXES = 32, /* that mark a pause's operation as the garbage collector's */
+  HL_PREFIX_BYTES = 16,
   HL_SUB_BUCKET_BITS = 4, /* sixteen to an octave keep a percentile within 3.2% */
   HL_SUB_BUCKETS = 1 << HL_SUB_BUCKET_BITS,
   HL_MAX_PATH = 256
@@ -65,8 +67,24 @@ struct hl_argument {
   __u8 unused;
 };
 
-/* HL_TELL reports the hl_change that the site has for its test value. */
-enum hl_action { HL_COUNT, HL_BEGIN, HL_END, HL_TELL };
+/* Padded with NULs. It takes the place of one hl_argument in their table. */
+struct hl_prefix {
+  char bytes[HL_PREFIX_BYTES];
+};
+
+enum hl_action {
+  HL_COUNT,
+  HL_BEGIN,
+  HL_END,
+  HL_TELL, /* reports the hl_change that the site has for its test value */
+  /* pauses.bpf.h explains these four. */
+  HL_PAUSE_BEGIN,
+  HL_PAUSE_OPERATION,
+  HL_PAUSE_END,
+  HL_PAUSE_EXIT
+};
+
+enum hl_pause_kind { HL_GC_PAUSES = 1, HL_VM_PAUSES = 2 };
 
 enum hl_pairing {
   HL_BY_TOKEN,  /* both probes carry one unique value */
@@ -88,7 +106,7 @@ enum hl_site_flag {
 };
 
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
- * fields that are streamed. */
+ * prefixes of a pause's operation; the fields that are streamed. */
 struct hl_site {
   __s64 test_value;
   __u32 first_argument;
@@ -100,7 +118,9 @@ struct hl_site {
   __u8 operand_count;
   __u8 first_field; /* from first_argument */
   __u8 field_count;
-  __u8 unused[3];
+  __u8 pause_kinds; /* those that are counted; 0 unless the site is of a pause */
+  __u8 prefix_count;
+  __u8 unused;
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -227,18 +247,29 @@ struct hl_record {
   char fields[HL_FIELD_BYTES];
 };
 
+struct hl_pause {
+  __u64 start_ns; /* 0 unless one is open */
+  __u64 row;      /* if it turns out to be a vm_pause */
+  __u16 gc_event;
+  __u8 has_operation;
+  __u8 is_gc;
+  __u32 unused;
+};
+
 struct hl_losses {
   __u64 map_full;
   __u64 unreadable;
   __u64 ends_without_begin;
-  __u64 begins_dropped; /* counted, but not kept for their ends */
-  __u64 rows_made;      /* for the cap */
-  __u64 call_rows_made; /* its share of the cap on all processes' */
-  __u64 ring_full;      /* counted, but not streamed */
-  struct hl_gap gap;    /* the latest of those, until a record tells of them */
+  __u64 begins_dropped;  /* counted, but not kept for their ends */
+  __u64 rows_made;       /* for the cap */
+  __u64 call_rows_made;  /* its share of the cap on all processes' */
+  __u64 ring_full;       /* counted, but not streamed */
+  struct hl_gap gap;     /* the latest of those, until a record tells of them */
+  struct hl_pause pause; /* a loss if it is still open when the watch ends */
 };
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_prefix) == sizeof(struct hl_argument), "they share a table");
 HL_ASSERT(sizeof(struct hl_site) == 24, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_gap) < sizeof(struct hl_record_head), "the size tells them apart");
 HL_ASSERT(HL_FIELD_TEXT_BYTES + 2 * HL_MAX_VALUES * 10 + 2 <= HL_FIELD_BYTES, "every number fits");

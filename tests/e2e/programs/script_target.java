@@ -24,6 +24,9 @@ class Scripted {
       garbage = new byte[65_536];
     }
     System.gc();
+    for (int i = 0; i < 3; i++) {
+      Thread.getAllStackTraces();
+    }
 
     for (int i = 0; i < before.length; i++) {
       System.out.print(beans.get(i).getName());
