@@ -143,6 +143,7 @@ void append_process(std::string& text, const ProcessReport& process) {
   // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
   if (unwatched_pause(process.runtime, process.rows) == "vm_pause") members["whole_pauses"] = true;
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
+  if (process.lost.cut_pauses != 0) members["cut_pauses"] = process.lost.cut_pauses;
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
   append_list(text, "events", process.rows, 4, [&text](const Row& row) { append_row(text, row); });

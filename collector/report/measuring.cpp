@@ -282,6 +282,11 @@ Measured measure(const FailCondition& condition, const Watched& watched,
         unbounded,
         fmt::format("{0} was not watched; record it anew, with {0} in any --events", *kind));
   }
+  if (const std::uint64_t cut = watched.lost.cut_pauses; cut != 0 && is_pause(event[0].name)) {
+    gauging.miss(static_cast<double>(cut),
+                 "a pause of unknown length was cut by the start or the end of the watch; record "
+                 "it again");
+  }
   if (total.count != 0) {
     Measured no_row = explain_no_row(condition, event);
     if (no_row.kind == Found::unknown && std::ranges::none_of(event, is_overflow)) return no_row;

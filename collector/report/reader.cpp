@@ -299,6 +299,7 @@ class ReportReader {
          maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
          maybe("whole_pauses", flag_into(has_whole_pauses_)),
          maybe("lost", losses_into(process_.lost)),
+         maybe("cut_pauses", count_into(process_.lost.cut_pauses)),
          maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
          needed("events", list_of(row())), maybe("timeline", timeline()), maybe("calls", calls())},
         [this] {

@@ -70,7 +70,8 @@ void Row::add(const Row& other) {
 
 std::optional<double> Row::timed_fraction() const {
   if (!durations || durations->timed() >= count) return std::nullopt;
-  return static_cast<double>(durations->timed()) / static_cast<double>(count);
+  // Wide enough that a saved fraction gives the same count again.
+  return static_cast<double>(static_cast<long double>(durations->timed()) / count);
 }
 
 bool Row::is_estimate() const {
@@ -82,6 +83,7 @@ void Losses::add(const Losses& other) {
   map_full = capped_sum(map_full, other.map_full);
   unreadable_string = capped_sum(unreadable_string, other.unreadable_string);
   unpaired = capped_sum(unpaired, other.unpaired);
+  cut_pauses = capped_sum(cut_pauses, other.cut_pauses);
 }
 
 std::uint64_t Losses::total() const {

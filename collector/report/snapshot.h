@@ -81,6 +81,7 @@ struct Losses {
   std::uint64_t map_full = 0;
   std::uint64_t unreadable_string = 0;
   std::uint64_t unpaired = 0;
+  std::uint64_t cut_pauses = 0;  // of the unpaired: pauses that are in no row, of either kind
 
   void add(const Losses& other);
   [[nodiscard]] std::uint64_t total() const;
@@ -124,6 +125,7 @@ struct ProcessReport {
   CallTree calls{};          // empty unless paths were asked for
   double since_seconds = 0;  // from the report's start to that of this watch
   std::optional<Timeline> timeline{};
+  bool is_in_pause = false;  // one that is in no row until it ends, since its kind is not known
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -38,7 +38,8 @@ std::optional<double> stopped_fraction(const ProcessReport& process) {
 }
 
 bool is_stopped_time_whole(const ProcessReport& process) {
-  return stopped_fraction(process) && !sum_of_pauses(process.rows).value_or(Row{}).timed_fraction();
+  return stopped_fraction(process) && process.lost.cut_pauses == 0 &&
+         !sum_of_pauses(process.rows).value_or(Row{}).timed_fraction();
 }
 
 }  // namespace hookline

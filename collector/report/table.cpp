@@ -113,7 +113,8 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
   std::string text;
   for (ProcessGroup& group : group_processes(snapshot)) {
     if (group.pids.size() == 1) continue;
-    ProcessReport sum{0, group.command, group.runtime, {}, group.seconds, std::move(group.rows)};
+    ProcessReport sum{
+        0, group.command, group.runtime, {}, group.seconds, std::move(group.rows), group.lost};
     const std::string stops = describe_stops(sum);
     const auto [from, until] = periods.at({group.command, group.runtime});
     sum.seconds = until - from;

@@ -18,7 +18,7 @@ Figures totals_of(const ProcessReport& report) {
     if (row.name == "class_load") totals.loads += row.count;
     if (is_pause(row.name)) pauses.add(row);
   }
-  totals.pauses = pauses.count;
+  totals.pauses = pauses.count + (report.is_in_pause ? 1 : 0);
   totals.durations = pauses.durations.value_or(Durations{});
   totals.paused_seconds = totals.durations.total_seconds();
   return totals;

@@ -301,6 +301,18 @@ TEST(StoppedTime, IsBothKindsOfPauseInEveryOutput) {
   EXPECT_THAT(verdict_on("stopped_fraction > +50%", before, snapshot), is_failure());
 }
 
+TEST(StoppedTime, APauseThatTheWatchCutMayBeOfEitherKindAndAnyLength) {
+  Snapshot snapshot = stopped_jvm();
+  snapshot.processes[0].lost = {.unpaired = 1};
+  EXPECT_THAT(verdict_on("gc_pause.max > 1s", snapshot), is_pass());
+  snapshot.processes[0].lost.cut_pauses = 1;
+  for (const char* condition :
+       {"gc_pause.max > 1s", "vm_pause.total > 5s", "stopped_fraction > 0.5"})
+    EXPECT_THAT(verdict_on(condition, snapshot), is_doubt("was cut"));
+  EXPECT_THAT(verdict_on("stopped.count > 3", snapshot), is_pass());
+  EXPECT_THAT(render_table(snapshot), HasSubstr("at least 10.0% stopped"));
+}
+
 TEST(StoppedTime, OfAJvmIsNotKnownFromItsGcPausesAlone) {
   Snapshot snapshot = stopped_jvm();
   snapshot.processes[0].rows.pop_back();

@@ -156,6 +156,18 @@ TEST(TopHistory, EveryPausedSecondIsPlacedOnceAndNoIntervalOverflows) {
   EXPECT_NEAR(placed, paused, 1e-3);
 }
 
+TEST(TopHistory, APauseThatIsInNoRowYetShowsWhileItLasts) {
+  Pauser vm;
+  vm.report.is_in_pause = true;
+  vm.tick(3);
+  EXPECT_EQ(vm.history.open_pause_seconds(), 2);
+  vm.report.is_in_pause = false;
+  vm.pause(2.5);
+  vm.tick();
+  EXPECT_EQ(vm.history.figures(10).pauses, 1);
+  EXPECT_DOUBLE_EQ(vm.history.figures(10).paused_seconds, 2.5);
+}
+
 TEST(TopHistory, ACounterThatFallsGainsNothing) {
   Pauser vm;
   vm.pause(0.5);
