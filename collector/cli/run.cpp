@@ -203,7 +203,8 @@ bool may_have_lanes(const Job& job) {
   const std::string name{base_name(job.executable_path())};
   return !trace.backend && !trace.stream.is_wanted() && trace.lane.use != LaneUse::never &&
          std::ranges::none_of(job.settings.adapters, [&name](const Adapter& adapter) {
-           return adapter.bridge.empty() && any_glob_matches(adapter.command.launchers, name);
+           return adapter.bridge.empty() && (any_glob_matches(adapter.command.launchers, name) ||
+                                             any_glob_matches(adapter.files, name));
          });
 }
 

@@ -12,6 +12,7 @@ struct StartUp {
   std::string executable;
   std::vector<std::string> words;
   std::vector<std::string> environment;
+  int pid = 0;  // 0 for a command that has not started
 
   [[nodiscard]] bool has(const Switch& setting) const;
 };

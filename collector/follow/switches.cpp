@@ -5,42 +5,91 @@
 #include <algorithm>
 
 namespace hookline {
+namespace {
+
+std::string cost_of(const Switch& setting) {
+  return setting.cost.empty() ? "" : "; " + setting.cost;
+}
+
+// A switch that is off lets none of its events fire, so one that has fired proves it to be on.
+bool has_fired(const ProcessReport& report, const Adapter& adapter,
+               const std::string& switch_name) {
+  return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
+    return event.switch_name == switch_name &&
+           std::ranges::any_of(report.rows, [&](const Row& row) {
+             return row.name == event.name && row.count != 0;
+           });
+  });
+}
+
+bool has_called(const ProcessReport& report, const std::string& method) {
+  return std::ranges::any_of(report.rows, [&method](const Row& row) {
+    return row.name == "method" && std::ranges::any_of(row.labels, [&method](const auto& label) {
+             return label.second == method;
+           });
+  });
+}
+
+std::string what_was_set(const Switch& setting) {
+  if (setting.inside == "php")
+    return "hookline turned PHP's probes on from inside, with no need for " + setting.variable;
+  if (setting.inside == "hotspot")
+    return fmt::format("hookline gave the JVM {}{}", setting.same_as, cost_of(setting));
+  return fmt::format("hookline set {}={}{}{}", setting.variable,
+                     setting.value_for(setting.file_name),
+                     setting.same_as.empty() ? "" : ", for " + setting.same_as, cost_of(setting));
+}
+
+std::string why_off(const std::string& event, const Switch& setting, bool was_asked_for) {
+  if (was_asked_for) {
+    return fmt::format(
+        "{} is off in this process, because hookline could not turn it on there (hookline's cache "
+        "is hidden from it, it is sandboxed, its environment was cleared, or the runtime does not "
+        "allow it): {}{}",
+        event, setting.by_hand, cost_of(setting));
+  }
+  return fmt::format("{0} is off in this process: {1}, or use hookline run --events {0}{2}", event,
+                     setting.by_hand, cost_of(setting));
+}
+
+}  // namespace
 
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
                       const std::set<const Switch*>& set_by_us) {
   ProcessReport& report = seen.report;
+  const auto tell = [&seen](const char* code, std::string text) {
+    seen.notices.push_back({seen.report.pid, code, std::move(text)});
+  };
   for (const auto& [id, event] : watched) {
     const std::string& name = event->name;
     const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
-    if (event->bridged && name == "method" && !subject.inherited &&
-        std::ranges::any_of(report.rows, is_silent)) {
-      seen.notices.push_back(
-          {report.pid, "methods_off",
+    const bool saw_no_call =
+        name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent);
+    if (event->bridged && saw_no_call) {
+      tell("methods_off",
            "no call was seen; if the program made any, its bridge is not watching for a tracer: "
-           "start it with hookline run --methods, or load the bridge from the program"});
+           "start it with hookline run --methods, or load the bridge from the program");
     }
     if (event->switch_name.empty()) continue;
     const Switch& setting = adapter.switches.at(event->switch_name);
-    const std::string cost = setting.cost.empty() ? "" : "; " + setting.cost;
-    if (subject.switches_on.contains(event->switch_name)) {
-      if (name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent)) {
-        seen.notices.push_back(
-            {report.pid, "methods_off",
-             "no call was seen; if the program made any, it has overridden the switch: " +
-                 setting.by_hand});
+    if (!subject.switches_on.contains(event->switch_name) &&
+        !has_fired(report, adapter, event->switch_name)) {
+      if (std::erase_if(report.rows, is_silent) != 0) {
+        tell(name == "method" ? "methods_off" : "switch_off",
+             why_off(name, setting, set_by_us.contains(&setting)));
       }
-      if (!set_by_us.contains(&setting) || subject.inherited) continue;
-      const std::string meaning = setting.same_as.empty() ? "" : ", for " + setting.same_as;
-      seen.notices.push_back({report.pid, "switch_set",
-                              fmt::format("hookline set {}={}{}{}", setting.variable,
-                                          setting.value_for(setting.file_name), meaning, cost)});
-    } else if (std::erase_if(report.rows, is_silent) != 0) {
-      seen.notices.push_back(
-          {report.pid, name == "method" ? "methods_off" : "switch_off",
-           fmt::format("{0} is off in this process: {1}, or use hookline run --events {0}{2}", name,
-                       setting.by_hand, cost)});
+      continue;
     }
+    if (saw_no_call) {
+      tell("methods_off",
+           "no call was seen; if the program made any, it has overridden the switch: " +
+               setting.by_hand);
+    }
+    if (name == "method" && !setting.gap_after.empty() && has_called(report, setting.gap_after))
+      tell("switch_gap", "method may be incomplete: " + setting.gap);
+    if (set_by_us.contains(&setting) && !subject.inherited)
+      tell("switch_set", what_was_set(setting));
   }
 }
 

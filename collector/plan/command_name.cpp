@@ -37,14 +37,15 @@ Option read_option(const std::string& word, const CommandSyntax& syntax) {
 
 // An option that the syntax does not know may have left its value here.
 std::string if_plausible(std::string_view word) {
-  if (word.find_first_of("=:;@'\"(){}\n") != std::string_view::npos) return {};
+  if (word == "-" || word.find_first_of("=:;@'\"(){}\n") != std::string_view::npos) return {};
   return std::string{base_name(word)};
 }
 
 std::string main_program(std::span<const std::string> words, const CommandSyntax& syntax) {
-  for (size_t index = 1; index < words.size() && words[index] != "-" && words[index] != "--";
-       ++index) {
+  for (size_t index = 1; index < words.size() && words[index] != "-"; ++index) {
     const std::string& word = words[index];
+    // After this mark Ruby takes a script, but PHP the arguments, which may be secret.
+    if (word == "--" && meaning_of(word, syntax) != Meaning::program) return {};
     if (word.starts_with('@')) return {};  // a file of options, which may name the program
     if (!word.starts_with('-')) return if_plausible(word);
     Option option = read_option(word, syntax);
@@ -67,7 +68,7 @@ std::string command_name(std::string_view executable, std::span<const std::strin
   syntaxes.reserve(adapters.size() + 1);
   for (const Adapter& adapter : adapters) syntaxes.push_back(&adapter.command);
   // It has hooks of its own, and so no adapter.
-  const CommandSyntax lua_host{{"hookline-lua"}, {"-l"}, {}, {"-e"}, true};
+  const CommandSyntax lua_host{{"hookline-lua"}, {"-l"}, {"--"}, {"-e"}, true};
   syntaxes.push_back(&lua_host);
   for (const CommandSyntax* syntax : syntaxes) {
     if (!any_glob_matches(syntax->launchers, name)) continue;

@@ -14,8 +14,8 @@ std::string Switch::value_for(std::string_view file_path) const {
 }
 
 Switch read_switch(const TomlTable& table) {
-  table.allow_only(
-      {"variable", "value", "append", "file_name", "file_text", "same_as", "by_hand", "cost"});
+  table.allow_only({"variable", "value", "append", "file_name", "file_text", "same_as", "by_hand",
+                    "cost", "inside", "flag_symbol", "gap_after", "gap"});
   Switch result{name_at(table, "variable"), table.required_text("value"), table.flag("append")};
   if (result.value.find("{file}") != std::string::npos || table.has("file_name") ||
       table.has("file_text")) {
@@ -27,6 +27,20 @@ Switch read_switch(const TomlTable& table) {
                        ? table.required_text("by_hand")
                        : fmt::format("start it with {}={}", result.variable, result.value);
   result.cost = table.text("cost");
+  result.inside = table.text("inside");
+  if (result.inside == "hotspot") {
+    if (result.same_as.empty() || result.same_as.find(' ') != std::string::npos)
+      table.fail("inside", "needs 'same_as', with one option for the JVM");
+  } else if (result.inside == "ruby") {
+    if (result.file_name.empty()) table.fail("inside", "needs 'file_text', for Ruby to require");
+  } else if (table.has("inside") && result.inside != "php") {
+    table.fail("inside", "must be one of hotspot, ruby and php");
+  }
+  result.flag_symbol = table.text("flag_symbol");
+  if (table.has("gap_after") || table.has("gap")) {
+    result.gap_after = table.required_text("gap_after");
+    result.gap = table.required_text("gap");
+  }
   return result;
 }
 

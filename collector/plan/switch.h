@@ -17,6 +17,10 @@ struct Switch {
   std::string same_as{};  // another value that has the same effect
   std::string by_hand{};  // what the user of `attach` must do
   std::string cost{};
+  std::string inside{};       // the runtime in which the audit library turns it on, if any
+  std::string flag_symbol{};  // a byte of the executable that is not 0 while it is on
+  std::string gap_after{};    // a method whose call shows that the switch misses some calls
+  std::string gap{};          // which calls those are
 
   [[nodiscard]] std::string value_for(std::string_view file_path) const;
 };

@@ -43,7 +43,10 @@ OutputFile::OutputFile(std::string path) : path_{std::move(path)} {
     return;
   }
   if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) fail();
-  mode_ = exists ? status.st_mode & ACCESSPERMS : 0;
+  if (exists) {
+    mode_ = status.st_mode & ACCESSPERMS;
+    owner_ = {status.st_uid, status.st_gid};
+  }
   std::error_code unresolved;
   const auto target = std::filesystem::canonical(path_, unresolved);
   open_beside(unresolved ? path_ : target.string());
@@ -74,8 +77,7 @@ Fd OutputFile::create_named(const std::string& name) const {
 }
 
 void OutputFile::give_to(uid_t user, gid_t group) {
-  user_ = user;
-  group_ = group;
+  if (!owner_) owner_ = {user, group};
 }
 
 // Returns false if it does not exist yet, with its folder's status.
@@ -109,8 +111,12 @@ void OutputFile::write_pieces(const std::function<void(const Sink&)>& produce) {
   const bool nameless = static_cast<bool>(file_);
   if (!nameless) file_ = create_named(temporary);
   if (!file_) fail();
-  // A file system without owners or modes refuses these, and the report is still good.
-  [[maybe_unused]] const int owned = fchown(file_.get(), user_, group_);
+  // A file system without owners or modes refuses these, and the report is still good. Only root
+  // may give a file away, but another user may still keep its group.
+  constexpr auto unchanged = static_cast<uid_t>(-1);
+  [[maybe_unused]] const bool is_owned =
+      owner_ && (fchown(file_.get(), owner_->user, owner_->group) == 0 ||
+                 fchown(file_.get(), unchanged, owner_->group) == 0);
   if (mode_ != 0) fchmod(file_.get(), mode_);
 
   const int folder = folder_.get();

@@ -18,7 +18,7 @@ class OutputFile {
   // `-` is standard output. A device, a FIFO or an open descriptor is written in place.
   explicit OutputFile(std::string path);
 
-  // Hands a new file to the user who called sudo.
+  // Hands a new file to the user who called sudo. One that is replaced keeps its owner.
   void give_to(uid_t user, gid_t group);
 
   // In place of the old file's mode, or the umask's.
@@ -38,6 +38,11 @@ class OutputFile {
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
+  struct Owner {
+    uid_t user;
+    gid_t group;
+  };
+
   void open_beside(const std::string& target);
   [[nodiscard]] Fd create_named(const std::string& name) const;
   [[nodiscard]] bool find_target(struct stat& status) const;
@@ -50,8 +55,7 @@ class OutputFile {
   std::optional<off_t> appended_;
   std::string ending_;
   mode_t mode_ = 0;
-  uid_t user_ = static_cast<uid_t>(-1);
-  gid_t group_ = static_cast<gid_t>(-1);
+  std::optional<Owner> owner_;
 };
 
 }  // namespace hookline
