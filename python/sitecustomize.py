@@ -1,4 +1,4 @@
-"""`hookline run` puts this folder first in PYTHONPATH, so that every Python under it starts here.
+"""`hookline run` puts this folder first on sys.path, so that every Python under it starts here.
 
 It gives way to the sitecustomize that it hides, and then loads the bridge if this interpreter needs
 it. Any version may run it, Python 2 included. It imports nothing that is not loaded already.

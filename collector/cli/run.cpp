@@ -1,7 +1,6 @@
 // hookline run: start a command, follow it and its descendants, and report when it ends.
 #include <algorithm>
 
-#include "base/embedded.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/fail_if.h"
@@ -10,7 +9,7 @@
 #include "cli/tracing.h"
 #include "follow/lane_session.h"
 #include "follow/recorder.h"
-#include "launch/cache.h"
+#include "launch/audit_library.h"
 #include "launch/checkpoint_protocol.h"
 #include "launch/checkpoints.h"
 #include "launch/child.h"
@@ -48,6 +47,29 @@ std::set<const Switch*> switches_asked_for(const SessionSettings& settings) {
     }
   }
   return switches;
+}
+
+// The audit library turns a switch on inside its runtime where it knows how. Any other has to be in
+// the environment of the whole command.
+void turn_on(std::set<const Switch*> switches, const SessionSettings& settings,
+             Environment& environment) {
+  for (const Adapter& adapter : settings.adapters) {
+    for (const EventRule& event : adapter.events) {
+      if (event.switch_name.empty() || !settings.selection.wants(event)) continue;
+      const Switch& setting = adapter.switches.at(event.switch_name);
+      if (switches.contains(&setting) && !setting.inside.empty())
+        turn_on_inside(environment, setting, event.name);
+    }
+  }
+  std::erase_if(switches, [](const Switch* setting) { return !setting->inside.empty(); });
+  environment.turn_on(switches);
+}
+
+void do_without_audit_library(SessionSettings& settings) {
+  settings.holds = false;
+  for (Adapter& adapter : settings.adapters) {
+    for (auto& [name, setting] : adapter.switches) setting.inside.clear();
+  }
 }
 
 void adopt_identity(Environment& environment, const User& user) {
@@ -120,13 +142,12 @@ int run_with_bpf(Job& job) {
   Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
   Session session{job.settings, recorder.hooks()};
   const std::set<const Switch*> switches = switches_asked_for(job.settings);
-  environment.turn_on(switches);
+  turn_on(switches, job.settings, environment);
   for (const Switch* setting : switches) session.note_switch_set(*setting);
   std::optional<Checkpoints> checkpoints;
   if (job.settings.holds) {
-    environment.append("LD_AUDIT", publish_file("audit.so", embedded_audit_library().front().bytes),
-                       ':');
-    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace().socket_name(), ',');
+    add_audit_library(environment);
+    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace(switches).socket_name(), ',');
   }
   std::optional<LaneSocket> lanes;
   if (job.settings.lane.use != LaneUse::never)
@@ -191,7 +212,12 @@ int run_by_lane_alone(Job& job, const std::string& why) {
     session.catch_up();
     status = child.status();
   }
-  const Snapshot snapshot = session.finish(why);
+  Snapshot snapshot = session.finish(why);
+  snapshot.is_single_process =
+      !child.had_children() &&
+      std::ranges::all_of(snapshot.processes, [&child](const ProcessReport& process) {
+        return process.pid == child.pid();
+      });
   lanes.reset();
   job.report(snapshot);
   return *status;
@@ -223,7 +249,8 @@ std::optional<std::string> why_no_bpf(const Job& job) {
 
 int run_command(const RunOptions& options) {
   SessionSettings settings = settings_for(options.trace, {HL_DESCENDANTS});
-  settings.holds = !options.no_hold;
+  settings.holds = true;
+  if (options.no_hold) do_without_audit_library(settings);
   Environment environment = Environment::inherited();
   check_nesting(environment);
   Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
@@ -238,7 +265,7 @@ int run_command(const RunOptions& options) {
   require_own_proc();
   const std::optional<std::string> why = why_no_bpf(job);
   if (job.user) adopt_identity(job.environment, *job.user);
-  offer_python_bridge(job.environment, job.settings.selection, !why);
+  offer_python_bridge(job.environment, job.settings.selection, !why, job.settings.holds);
   const int status = why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
   return status != 0 ? status : job.status_of_conditions;
 }

@@ -1,8 +1,10 @@
 #include "follow/switches.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+
+#include "plan/jvm_options.h"
 
 namespace hookline {
 namespace {
@@ -34,7 +36,8 @@ std::string what_was_set(const Switch& setting) {
   if (setting.inside == "php")
     return "hookline turned PHP's probes on from inside, with no need for " + setting.variable;
   if (setting.inside == "hotspot")
-    return fmt::format("hookline gave the JVM {}{}", setting.same_as, cost_of(setting));
+    return fmt::format("hookline gave the JVM {}{}", fmt::join(jvm_options_of(setting), " "),
+                       cost_of(setting));
   return fmt::format("hookline set {}={}{}{}", setting.variable,
                      setting.value_for(setting.file_name),
                      setting.same_as.empty() ? "" : ", for " + setting.same_as, cost_of(setting));

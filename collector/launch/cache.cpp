@@ -43,12 +43,12 @@ bool is_usable(const std::string& folder) {
 }
 
 bool store(const std::string& path, std::string_view bytes) {
-  constexpr mode_t readable_by_all = 0644;
+  constexpr mode_t usable_by_all = 0755;  // audit/passing.c asks whether it may execute a library
   if (!is_usable(path.substr(0, path.rfind('/')))) return false;
   if (read_file(path, bytes.size()) == bytes) return true;
   try {
     OutputFile file{path};
-    file.set_mode(readable_by_all);
+    file.set_mode(usable_by_all);
     file.write(bytes);
     return true;
   } catch (const Error&) {

@@ -11,14 +11,20 @@
 
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 
+/* What audit/runtimes.h gives to the runtimes: `runtime:event=value`, separated by spaces. */
+#define HL_GIFTS_VARIABLE "HOOKLINE_FOR_RUNTIMES"
+
 enum { HL_MAX_COLLECTORS = 4 };
 
 enum hl_checkpoint {
-  HL_EXECUTED = 1,    /* before any of the program's code */
-  HL_IN_CHILD = 2,    /* before fork returns there */
-  HL_LOADED = 3,      /* after a dlopen, before the library's constructors */
-  HL_RESTARTING = 4,  /* nothing has run, and the same program is about to be executed again */
-  HL_LOSING_CLOCK = 5 /* to strict seccomp, where reading the cycle counter is fatal */
+  HL_EXECUTED = 1,         /* before any of the program's code */
+  HL_IN_CHILD = 2,         /* before fork returns there */
+  HL_LOADED = 3,           /* after a dlopen, before the library's constructors */
+  HL_RESTARTING = 4,       /* nothing has run, and the same program is about to be executed again */
+  HL_LOSING_CLOCK = 5,     /* to strict seccomp, where reading the cycle counter is fatal */
+  HL_SWITCHED_HOTSPOT = 6, /* the audit library has turned this runtime's switches on */
+  HL_SWITCHED_RUBY = 7,
+  HL_SWITCHED_PHP = 8
 };
 
 struct hl_answer {

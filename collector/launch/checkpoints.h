@@ -1,6 +1,8 @@
 // The collector's end of launch/checkpoint_protocol.h.
 #pragma once
 
+#include <set>
+
 #include "follow/session.h"
 #include "launch/local_socket.h"
 
@@ -8,7 +10,8 @@ namespace hookline {
 
 class Checkpoints {
  public:
-  Checkpoints();
+  // `switches` are those that the command was asked to turn on.
+  explicit Checkpoints(std::set<const Switch*> switches);
 
   [[nodiscard]] const std::string& socket_name() const { return socket_.name(); }
   [[nodiscard]] std::vector<int> descriptors() const { return socket_.descriptors(); }
@@ -18,6 +21,7 @@ class Checkpoints {
 
  private:
   LocalSocket socket_;
+  std::set<const Switch*> switches_;
 };
 
 }  // namespace hookline

@@ -1,5 +1,6 @@
 #include "launch/child.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -7,11 +8,15 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 #include "base/text.h"
+#include "launch/audit/passing.h"
 
 namespace hookline {
 namespace {
+
+constexpr const char* usual_folders = "/bin:/usr/bin";
 
 struct Failure {
   enum Step : int { changing_user, executing } step;
@@ -33,6 +38,19 @@ bool become(const User& user) {
          setresuid(user.id, user.id, user.id) == 0;
 }
 
+// Any child takes a page fault, which is added to its parent's account when the parent waits for
+// it. A parent that ignores SIGCHLD keeps no such account.
+bool has_reaped_children(int pid) {
+  constexpr size_t max_bytes = 4096;
+  constexpr size_t faults_of_children = 8;  // counted from the field after the name
+  constexpr size_t ignored_signals = 30;
+  const std::string stat = read_start(fmt::format("/proc/{}/stat", pid), max_bytes).value_or("");
+  const auto fields = split(trim(std::string_view{stat}.substr(stat.rfind(')') + 1)), ' ');
+  if (fields.size() <= ignored_signals) return true;
+  const auto ignored = parse_integer<std::uint64_t>(fields[ignored_signals]);
+  return fields[faults_of_children] != "0" || !ignored || (*ignored >> (SIGCHLD - 1) & 1U) != 0;
+}
+
 [[noreturn]] void report_and_exit(int channel, Failure::Step step) {
   const Failure failure{step, errno};
   send(channel, &failure, sizeof failure, MSG_NOSIGNAL);
@@ -52,7 +70,7 @@ std::optional<std::string> find_program(const std::string& name, const Environme
   if (name.find('/') != std::string::npos) return name;
   const std::string folders = environment.get("PATH");
   for (const std::string_view folder :
-       split(folders.empty() ? std::string_view{"/bin:/usr/bin"} : folders, ':')) {
+       split(folders.empty() ? std::string_view{usual_folders} : folders, ':')) {
     std::string path = fmt::format("{}/{}", folder, name);
     if (access(path.c_str(), X_OK) == 0 && open_regular(path)) return path;
   }
@@ -65,6 +83,10 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   std::vector<std::string> entries = environment.entries();
   const std::vector<char*> word_pointers = pointers_to(words);
   const std::vector<char*> entry_pointers = pointers_to(entries);
+  std::vector<char*> room(hl_room_to_withhold(entry_pointers.data()));
+  const char* const folders = std::getenv("PATH");
+  const hl_program program{word_pointers[0], AT_FDCWD,
+                           folders != nullptr ? folders : usual_folders};
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Error{"cannot open a socket pair: {}", reason(errno)};
@@ -86,7 +108,10 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);  // those are for the collector alone
   static_cast<void>(std::signal(SIGCHLD, on_child));
   pthread_sigmask(SIG_SETMASK, &signal_mask, nullptr);
-  execvpe(word_pointers[0], word_pointers.data(), entry_pointers.data());
+  execvpe(word_pointers[0], word_pointers.data(),
+          hl_can_pass_on(program, entry_pointers.data())
+              ? entry_pointers.data()
+              : hl_withhold(entry_pointers.data(), room.data()));
   report_and_exit(childs_end.get(), Failure::executing);
 }
 
@@ -109,9 +134,14 @@ void Child::release() {
   channel_.reset();
 }
 
-std::optional<int> Child::status() const {
+std::optional<int> Child::status() {
+  siginfo_t ended{};
+  if (waitid(P_PID, static_cast<id_t>(pid_), &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+      ended.si_pid == 0)
+    return std::nullopt;
+  had_children_ = has_reaped_children(pid_);
   int status = 0;
-  if (waitpid(pid_, &status, WNOHANG) != pid_) return std::nullopt;
+  waitpid(pid_, &status, 0);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

@@ -43,12 +43,16 @@ class Child {
   void release();
 
   // Its exit status, or 128 plus the signal that ended it. Nothing while it runs.
-  [[nodiscard]] std::optional<int> status() const;
+  [[nodiscard]] std::optional<int> status();
+
+  // Once it has ended. It misses a child that was never waited for.
+  [[nodiscard]] bool had_children() const { return had_children_; }
 
  private:
   std::string program_;
   int pid_ = 0;
   Fd channel_;
+  bool had_children_ = true;
 };
 
 }  // namespace hookline

@@ -7,6 +7,7 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
+#include "launch/audit_library.h"
 #include "launch/cache.h"
 
 namespace hookline {
@@ -31,12 +32,18 @@ std::string publish_bridge() {
 
 }  // namespace
 
-void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf) {
+void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf,
+                         bool may_audit) {
   const std::string earlier = environment.get(bridge_variable);
   if (earlier == "off" || embedded_python_bridge().empty() || !wants_bridge_events(selection))
     return;
   try {
-    environment.prepend("PYTHONPATH", publish_bridge(), ':');
+    if (may_audit) {
+      add_audit_library(environment);
+      give_to_runtime(environment, "cpython", "", publish_bridge());
+    } else {
+      environment.prepend("PYTHONPATH", publish_bridge(), ':');
+    }
   } catch (const Error&) {
     return;  // most commands are not Python, and need no cache for this
   }

@@ -8,6 +8,8 @@ namespace hookline {
 
 // A wrapper hides whether a Python will start, so every command gets the offer, and each
 // interpreter decides for itself. Where it comes to nothing, the report's notices say so.
-void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf);
+// Without the audit library, the offer has to be in PYTHONPATH itself.
+void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf,
+                         bool may_audit);
 
 }  // namespace hookline

@@ -28,11 +28,8 @@ Switch read_switch(const TomlTable& table) {
                        : fmt::format("start it with {}={}", result.variable, result.value);
   result.cost = table.text("cost");
   result.inside = table.text("inside");
-  if (result.inside == "hotspot") {
-    if (result.same_as.empty() || result.same_as.find(' ') != std::string::npos)
-      table.fail("inside", "needs 'same_as', with one option for the JVM");
-  } else if (result.inside == "ruby") {
-    if (result.file_name.empty()) table.fail("inside", "needs 'file_text', for Ruby to require");
+  if (result.inside == "hotspot" || result.inside == "ruby") {
+    if (result.file_text.empty()) table.fail("inside", "needs 'file_name' and 'file_text'");
   } else if (table.has("inside") && result.inside != "php") {
     table.fail("inside", "must be one of hotspot, ruby and php");
   }

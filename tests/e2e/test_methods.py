@@ -217,7 +217,7 @@ def check_runtime(report, stacks, name, attempts):
 def test_hotspot_with_compiled_frames_that_fire_no_return(hookline, tmp_path):
     need("javac", "java")
     execute("javac", "-d", tmp_path, PROGRAMS / "Calls.java")
-    java = ["java", "-XX:TieredStopAtLevel=1", "-Xbatch", "-cp", tmp_path, "Calls", 3000]
+    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+Inline", "-Xbatch", "-cp", tmp_path, "Calls", 3000]
     report = hookline.run(*java, options=["--folded", tmp_path / "folded"])
     check_runtime(report, stacks_in(tmp_path / "folded"), "Calls.{}".format, 3000)
     assert report.row("method", method="Calls.relay")["timed_fraction"] < 1

@@ -1,83 +1,119 @@
 /* The LD_AUDIT library that makes `hookline run` exact from the first event.
  *
  * The loader calls it once new code is mapped and before that code runs. It then tells the
- * collector and waits until the probes are attached. It also stands in for fork, so that a child
- * waits likewise. It must not harm the process, so it uses no libc; it leaves no descriptor,
- * thread or errno behind; and it goes on alone, for good, once the collector is gone or too slow.
- */
+ * collector and waits until the probes are attached (waiting.h). It stands in for fork, so that a
+ * child waits likewise, and for exec, so that it is passed only to a program that can load it
+ * (spawning.h). Inside a runtime, it turns on what `run` was asked for (runtimes.h).
+ *
+ * It must not harm the process, so it uses no libc of its own; it leaves no descriptor, thread or
+ * errno behind; and it goes on alone once the collector is gone, stopped or too slow. */
 #include <link.h>
-#include <linux/prctl.h>
-#include <linux/seccomp.h>
 
+#include "launch/audit/objects.h"
+#include "launch/audit/passing.h"
+#include "launch/audit/restart.h"
+#include "launch/audit/runtimes.h"
+#include "launch/audit/spawning.h"
 #include "launch/audit/static_tls.h"
 #include "launch/audit/system.h"
 #include "launch/audit/waiting.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* From glibc 2.35 the loader asks about each import in the PLT once, at no cost to its calls. It
+ * also relocates the program before it tells of it. */
 enum { FIRST_VERSION_WITH_CHEAP_BINDING = 2 };
 
-static unsigned loader_version;
+static bool has_cheap_binding;
 static bool started;
 static bool has_new_code;
-static int (*real_fork)(void);
-static int (*real_prctl)(int, ...);
+static const struct link_map* libc;
+static const struct link_map* first_unredirected; /* the loader adds each file at the list's end */
 
 __attribute__((constructor)) static void on_load(int count, char** words, char** environment) {
   (void)count;
+  start_words = words;
+  start_environment = environment;
   find_collectors(environment);
-  remember_start(words, environment);
+  find_gifts(environment);
+  take_back_tls_allowance();
 }
 
-static int fork_in_place_of_libc(void) { return fork_and_wait(real_fork); }
+static bool has_own_tls(void) {
+  const Elf64_Phdr* segments = (const Elf64_Phdr*)auxiliary_value(AT_PHDR);
+  for (size_t index = 0; index < auxiliary_value(AT_PHNUM); ++index) {
+    if (segments[index].p_type == PT_TLS) return true;
+  }
+  return false;
+}
 
-static int prctl_in_place_of_libc(int option, long a, long b, long c, long d) {
-  if (option == PR_SET_SECCOMP && (int)a == SECCOMP_MODE_STRICT)
-    wait_for_collectors(HL_LOSING_CLOCK);
-  return real_prctl(option, a, b, c, d);
+/* Beside an audit library, glibc's loader aborts if the program is the only file with TLS. That
+ * happens in a program without libc, such as a position-independent one in Go. */
+static void leave_if_unfit(const struct link_map* program) {
+  if (!has_own_tls() || needs_library(program, LIBC)) return;
+  wait_for_collectors(HL_EXECUTED); /* its probes outlast the exec */
+  char* room[hl_room_to_withhold(start_environment) + 1];
+  char* const* environment = hl_withhold(start_environment, room);
+  if (environment != start_environment) execute_again(environment);
+}
+
+/* Only when the loader has relocated every file that it has mapped. */
+static void redirect_new_files(void) {
+  for (; first_unredirected != NULL; first_unredirected = first_unredirected->l_next) {
+    if (first_unredirected == libc) find_environment(libc);
+    if (!is_confined) redirect_imports(first_unredirected, !has_cheap_binding);
+  }
 }
 
 EXPORT unsigned la_version(unsigned version) {
-  loader_version = version < LAV_CURRENT ? version : LAV_CURRENT;
-  return loader_version;
+  has_cheap_binding = version >= FIRST_VERSION_WITH_CHEAP_BINDING;
+  return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
 EXPORT unsigned la_objopen(struct link_map* map, Lmid_t lmid, uintptr_t* cookie) {
   (void)cookie;
   has_new_code = true;
-  if (!started && lmid == LM_ID_BASE && outgrows_static_tls(map)) {
+  if (lmid != LM_ID_BASE) return 0;
+  if (map->l_prev == NULL) leave_if_unfit(map);
+  if (!started && outgrows_static_tls(map)) {
     wait_for_collectors(HL_RESTARTING);
     restart_with_more_static_tls();
   }
-  if (loader_version < FIRST_VERSION_WITH_CHEAP_BINDING || lmid != LM_ID_BASE) return 0;
-  const char* file_name = map->l_name;
-  for (const char* letter = file_name; *letter != 0; ++letter) {
-    if (*letter == '/') file_name = letter + 1;
-  }
-  return LA_FLG_BINDFROM | (equals(file_name, "libc.so.6") ? LA_FLG_BINDTO : 0);
+  if (first_unredirected == NULL) first_unredirected = map;
+  if (libc == NULL && equals(last_name_in(map->l_name), LIBC)) libc = map;
+  const bool is_runtime = note_runtime(map);
+  const bool is_bound_to = find_real_functions(map) || is_runtime;
+  return (has_cheap_binding ? LA_FLG_BINDFROM : 0) | (is_bound_to ? LA_FLG_BINDTO : 0);
+}
+
+EXPORT unsigned la_objclose(uintptr_t* cookie) {
+  const struct link_map* map = (const struct link_map*)*cookie;
+  if (map == first_unredirected) first_unredirected = map->l_next;
+  forget_runtime(map);
+  return 0;
 }
 
 EXPORT void la_activity(uintptr_t* cookie, unsigned flag) {
   (void)cookie;
   if (flag != LA_ACT_CONSISTENT || !has_new_code) return;
   has_new_code = false;
+  if (!started && has_cheap_binding) redirect_new_files();
   wait_for_collectors(started ? HL_LOADED : HL_EXECUTED);
   started = true;
 }
 
+EXPORT void la_preinit(uintptr_t* cookie) {
+  (void)cookie;
+  if (!has_cheap_binding) redirect_new_files();
+}
+
 EXPORT uintptr_t la_symbind64(Elf64_Sym* sym, unsigned ndx, uintptr_t* refcook, uintptr_t* defcook,
                               unsigned* flags, const char* symname) {
-  (void)ndx, (void)refcook, (void)defcook;
+  (void)ndx, (void)defcook, (void)symname;
   /* A program that looks a symbol up is about to call into the library that it has just loaded. */
-  if ((*flags & LA_SYMB_DLSYM) != 0) {
+  if ((*flags & LA_SYMB_DLSYM) != 0 && started) {
+    redirect_new_files();
     if (should_ask_again()) wait_for_collectors(HL_LOADED);
-    return sym->st_value;
   }
-  if (equals(symname, "prctl")) {
-    real_prctl = (int (*)(int, ...))sym->st_value;
-    return (uintptr_t)prctl_in_place_of_libc;
-  }
-  if (!equals(symname, "fork")) return sym->st_value;
-  real_fork = (int (*)(void))sym->st_value;
-  return (uintptr_t)fork_in_place_of_libc;
+  return (uintptr_t)choose_function((const struct link_map*)*refcook, (void*)sym->st_value);
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* Takes the allowance back out of the environment, where the loader has already read it. */
-void remember_start(char** words, char** environment);
+void take_back_tls_allowance(void);
 
 /* Adds a library that is loaded at start-up. Returns whether the allowance is now too small. */
 bool outgrows_static_tls(const struct link_map* library);

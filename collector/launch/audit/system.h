@@ -6,11 +6,11 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
-static inline long system_call(long number, long a, long b, long c, long d, long e) {
+static inline long system_call6(long number, long a, long b, long c, long d, long e, long f) {
 #ifdef __x86_64__
   register long r10 __asm__("r10") = d;
   register long r8 __asm__("r8") = e;
-  register long r9 __asm__("r9") = 0;
+  register long r9 __asm__("r9") = f;
   __asm__ volatile("syscall"
                    : "+a"(number)
                    : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
@@ -23,13 +23,17 @@ static inline long system_call(long number, long a, long b, long c, long d, long
   register long x2 __asm__("x2") = c;
   register long x3 __asm__("x3") = d;
   register long x4 __asm__("x4") = e;
-  register long x5 __asm__("x5") = 0;
+  register long x5 __asm__("x5") = f;
   __asm__ volatile("svc 0"
                    : "+r"(x0)
                    : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
                    : "memory");
   return x0;
 #endif
+}
+
+static inline long system_call(long number, long a, long b, long c, long d, long e) {
+  return system_call6(number, a, b, c, d, e, 0);
 }
 
 static inline const char* after_prefix(const char* text, const char* prefix) {
@@ -52,6 +56,40 @@ static inline size_t length_of(const char* text) {
   return length;
 }
 
+/* These two return the new end, and write no NUL there. */
+static inline char* append_part(char* end, const char* text, size_t length) {
+  while (length-- != 0) *end++ = *text++;
+  return end;
+}
+
+static inline char* append(char* end, const char* text) {
+  return append_part(end, text, length_of(text));
+}
+
+static inline char* append_number(char* end, size_t number) {
+  if (number >= 10) end = append_number(end, number / 10);
+  *end = (char)('0' + number % 10);
+  return end + 1;
+}
+
+/* Of the first item in a list such as "a:b:c". */
+static inline size_t item_length(const char* list, char separator) {
+  size_t length = 0;
+  while (list[length] != 0 && list[length] != separator) ++length;
+  return length;
+}
+
+/* The rest of the list, or null after its last item. */
+static inline const char* next_item(const char* list, char separator) {
+  list += item_length(list, separator);
+  return *list != 0 ? list + 1 : NULL;
+}
+
+static inline const char* last_name_in(const char* path) {
+  for (const char* rest = path; (rest = next_item(rest, '/')) != NULL;) path = rest;
+  return path;
+}
+
 /* Decimal, or hexadecimal after 0x. */
 static inline size_t number_at(const char* text) {
   const char* hex = after_prefix(text, "0x");
@@ -70,10 +108,32 @@ static inline long open_to_read(const char* path) {
 
 static inline void close_file(long descriptor) { system_call(SYS_close, descriptor, 0, 0, 0, 0); }
 
+static inline bool can_read(const char* path) {
+  const long file = open_to_read(path);
+  if (file >= 0) close_file(file);
+  return file >= 0;
+}
+
+static inline bool read_at(long file, void* into, size_t size, size_t offset) {
+  return system_call(SYS_pread64, file, (long)into, (long)size, (long)offset, 0) == (long)size;
+}
+
+static inline size_t count_entries(char* const* list) {
+  size_t count = 0;
+  while (list[count] != NULL) ++count;
+  return count;
+}
+
 /* The entry of the environment that starts with `prefix`, or null. */
-static inline char** find_variable(char** environment, const char* prefix) {
+static inline char* const* find_variable(char* const* environment, const char* prefix) {
   for (; environment != NULL && *environment != NULL; ++environment) {
     if (after_prefix(*environment, prefix) != NULL) return environment;
   }
   return NULL;
+}
+
+/* What follows `prefix` in that entry, or null. */
+static inline const char* value_of(char* const* environment, const char* prefix) {
+  char* const* entry = find_variable(environment, prefix);
+  return entry != NULL ? after_prefix(*entry, prefix) : NULL;
 }

@@ -1,6 +1,10 @@
 /* A seccomp filter may kill on any system call, so a process asks only when it is known to have no
  * filter beyond the collector's own. In the loader, /proc says so. After a fork even reading that
- * could be fatal, and the collector's BPF program says so instead, on the board. */
+ * could be fatal, and the collector's BPF program says so instead, on the board.
+ *
+ * A collector that is stopped must not delay every exec. A process that has waited in vain fills
+ * the queue of the collector's socket with empty connections. From then on, connect fails at once
+ * in every process, until the collector runs again and empties the queue. */
 #include "launch/audit/waiting.h"
 
 #include <errno.h>
@@ -10,6 +14,8 @@
 #include <sys/un.h>
 
 #include "launch/audit/system.h"
+
+enum { WAIT_SLICE_NS = 250000000, SLICES_IN_A_SECOND = 4, MAX_QUEUE = 2 * SOMAXCONN };
 
 struct collector {
   struct sockaddr_un address;
@@ -23,9 +29,8 @@ static struct collector collectors[HL_MAX_COLLECTORS];
 static size_t collector_count;
 
 void find_collectors(char** environment) {
-  char** entry = find_variable(environment, HL_SOCKETS_VARIABLE "=");
-  const char* names = entry != NULL ? *entry + sizeof HL_SOCKETS_VARIABLE : "";
-  while (collector_count < HL_MAX_COLLECTORS && *names != 0) {
+  const char* names = value_of(environment, HL_SOCKETS_VARIABLE "=");
+  while (names != NULL && collector_count < HL_MAX_COLLECTORS && *names != 0) {
     struct collector* collector = &collectors[collector_count++];
     collector->seccomp_filters = (long)number_at(names);
     unsigned size = 1;
@@ -41,7 +46,7 @@ void find_collectors(char** environment) {
 /* Returns -1 when it cannot tell. */
 static long count_seccomp_filters(void) {
   static const char key[] = "\nSeccomp_filters:\t";
-  static char block[1024]; /* the loader's lock guards it */
+  char block[1024];
   const long file = open_to_read("/proc/self/status");
   if (file < 0) return -1;
   size_t matched = 0;
@@ -83,27 +88,69 @@ static bool receive_answer(long connection, struct collector* collector) {
   return size == sizeof collector->answer;
 }
 
-static bool exchange(long connection, struct collector* collector, unsigned char message) {
-  long result = system_call(SYS_connect, connection, (long)&collector->address,
-                            collector->address_size, 0, 0);
-  if (result == 0) result = system_call(SYS_sendto, connection, (long)&message, 1, MSG_NOSIGNAL, 0);
-  if (result != 1) return false;
+/* Returns the connection, or a negative error number. */
+static long call(const struct collector* collector) {
+  const long connection =
+      system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, 0, 0);
+  if (connection < 0) return connection;
+  const long result = system_call(SYS_connect, connection, (long)&collector->address,
+                                  collector->address_size, 0, 0);
+  if (result != 0) close_file(connection);
+  return result != 0 ? result : connection;
+}
 
-  struct pollfd readable = {(int)connection, POLLIN, 0};
-  struct timespec patience = {HL_PATIENCE_SECONDS, 0}; /* the kernel counts it down */
-  do {
-    result = system_call(SYS_ppoll, (long)&readable, 1, (long)&patience, 0, 0);
-  } while (result == -EINTR);
-  return receive_answer(connection, collector);
+static void fill_queue(const struct collector* collector) {
+  long connection = 0;
+  for (int count = 0; count < MAX_QUEUE && (connection = call(collector)) >= 0; ++count)
+    close_file(connection);
+}
+
+/* False also where /proc does not show the collector. */
+static bool is_stopped(long connection) {
+  struct ucred peer = {0};
+  socklen_t size = sizeof peer;
+  system_call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, (long)&peer, (long)&size);
+  char text[64];
+  *append(append_number(append(text, "/proc/"), (size_t)peer.pid), "/stat") = 0;
+  const long file = open_to_read(text);
+  if (file < 0) return false;
+  long at = system_call(SYS_read, file, (long)text, sizeof text, 0, 0) - 3;
+  close_file(file);
+  while (at >= 0 && text[at] != ')') --at; /* the state follows the name */
+  return at >= 0 && (text[at + 2] == 'T' || text[at + 2] == 't');
+}
+
+/* A busy collector is worth the whole wait, and a stopped one is not. It must be found stopped
+ * twice, because after Ctrl-Z and `fg` this process may run again a moment before it does. */
+static bool await_answer(long connection) {
+  int times_stopped = 0;
+  for (int slice = 0; slice < HL_PATIENCE_SECONDS * SLICES_IN_A_SECOND && times_stopped < 2;
+       ++slice) {
+    struct pollfd readable = {(int)connection, POLLIN, 0};
+    struct timespec left = {0, WAIT_SLICE_NS}; /* the kernel counts it down */
+    long result = 0;
+    do {
+      result = system_call(SYS_ppoll, (long)&readable, 1, (long)&left, 0, 0);
+    } while (result == -EINTR);
+    if (result != 0) return true;
+    times_stopped = is_stopped(connection) ? times_stopped + 1 : 0;
+  }
+  return false;
 }
 
 static bool ask(struct collector* collector, enum hl_checkpoint checkpoint) {
-  const long connection =
-      system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, 0, 0);
+  const long connection = call(collector);
+  if (connection == -ECONNREFUSED) collector->address_size = 0;
   if (connection < 0) return false;
-  const bool answered = exchange(connection, collector, (unsigned char)checkpoint);
+  const unsigned char message = (unsigned char)checkpoint;
+  const bool is_silent =
+      system_call(SYS_sendto, connection, (long)&message, 1, MSG_NOSIGNAL, 0) == 1 &&
+      !await_answer(connection);
+  /* From here on the collector cannot answer, and so it knows that the process has gone on. */
+  if (is_silent) system_call(SYS_shutdown, connection, SHUT_RD, 0, 0, 0);
+  const bool answered = receive_answer(connection, collector);
   close_file(connection);
-  if (!answered) collector->address_size = 0;
+  if (is_silent && !answered) fill_queue(collector);
   return answered;
 }
 

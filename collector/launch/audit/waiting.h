@@ -7,7 +7,8 @@
 
 void find_collectors(char** environment);
 
-/* Only from inside the loader: it first makes the system calls that the loader has just made. */
+/* Only while code is being loaded: it first makes the system calls that the loader has just made.
+ */
 void wait_for_collectors(enum hl_checkpoint checkpoint);
 
 bool should_ask_again(void);

@@ -1,0 +1,21 @@
+// Puts the audit library, and what it is to give to the runtimes, into a command's environment.
+#pragma once
+
+#include <string_view>
+
+#include "launch/environment.h"
+#include "plan/adapter.h"
+
+namespace hookline {
+
+// These throw Error if a file cannot be kept in the cache.
+void add_audit_library(Environment& environment);
+
+// For an event whose switch has an `inside`.
+void turn_on_inside(Environment& environment, const Switch& setting, std::string_view event);
+
+// launch/audit/runtimes.h says what each runtime does with the value.
+void give_to_runtime(Environment& environment, std::string_view runtime, std::string_view event,
+                     std::string_view value);
+
+}  // namespace hookline

@@ -1,0 +1,75 @@
+/* starts [root=FOLDER] [confined] WAY... -- PROGRAM
+ *
+ * Starts PROGRAM once in each of libc's ways that is named, and prints each status. */
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <spawn.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int is(const char* word, const char* name) { return strcmp(word, name) == 0; }
+
+/* As a judge's sandbox does: the program may be executed, but opening a file is fatal. */
+static void forbid_opening(void) {
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0)
+    exit(2);
+}
+
+static void execute(const char* way, char* path) {
+  char* name = strrchr(path, '/') + 1;
+  char* words[] = {name, "word", NULL};
+  if (is(way, "execve")) execve(path, words, environ);
+  if (is(way, "execv")) execv(path, words);
+  if (is(way, "execvp")) execvp(name, words);
+  if (is(way, "execvpe")) execvpe(name, words, environ);
+  if (is(way, "execl")) execl(path, name, "word", NULL);
+  if (is(way, "execlp")) execlp(name, name, "word", NULL);
+  if (is(way, "execle")) execle(path, name, "word", NULL, environ);
+  if (is(way, "fexecve")) fexecve(open(path, O_RDONLY), words, environ);
+  if (is(way, "execveat")) execveat(AT_FDCWD, path, words, environ, 0);
+  _exit(127);
+}
+
+static int start(const char* way, char* path) {
+  char* words[] = {strrchr(path, '/') + 1, "word", NULL};
+  pid_t child = 0;
+  if (is(way, "system")) return system(path);
+  if (is(way, "popen")) return pclose(popen(path, "w"));
+  if (is(way, "posix_spawn")) {
+    posix_spawn(&child, path, NULL, NULL, words, environ);
+  } else if (is(way, "posix_spawnp")) {
+    posix_spawnp(&child, words[0], NULL, NULL, words, environ);
+  } else if ((child = fork()) == 0) {
+    execute(way, path);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+int main(int count, char** words) {
+  for (int index = 1; index < count - 2; ++index) {
+    if (strncmp(words[index], "root=", 5) == 0) {
+      if (chroot(words[index] + 5) != 0 || chdir("/") != 0) return 2;
+    } else if (is(words[index], "confined")) {
+      forbid_opening();
+    } else {
+      dprintf(STDOUT_FILENO, "%s: %d\n", words[index], start(words[index], words[count - 1]));
+    }
+  }
+  return 0;
+}
