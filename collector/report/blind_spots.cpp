@@ -39,6 +39,7 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"leader_exited", Reach::own_rows},
     {"shared_page", Reach::own_rows},
     {"still_running", Reach::own_rows, "have the command wait for it"},
+    {"switch_gap", Reach::own_rows},
     {"old_pauses", Reach::own_times},
     {"no_probes", Reach::own_runtime},
     {"children_not_counted", Reach::other_processes},
@@ -56,8 +57,8 @@ std::string event_told_of(const SharedNotice& notice) {
   if (notice.code.starts_with("methods_")) return "method";
   const std::string first_word = notice.text.substr(0, notice.text.find(' '));
   // Some notices begin with the name of a program or a file, which may look like an event's.
-  constexpr std::array<std::string_view, 4> of_any_event{"event_unavailable", "missing_probe",
-                                                         "site_skipped", "switch_off"};
+  constexpr std::array<std::string_view, 5> of_any_event{
+      "event_unavailable", "missing_probe", "site_skipped", "switch_gap", "switch_off"};
   const bool is_event = is_standard_event(first_word)
                             ? notice.code != "not_held"
                             : first_word.find('.') != std::string::npos &&

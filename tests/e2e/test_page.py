@@ -305,6 +305,20 @@ def test_what_a_report_lacks_is_said_in_its_place(browser, tmp_path):
     assert "true has no probes" in browser.text("#findings") and "--methods" in browser.text("#methods")
 
 
+def test_a_shared_notice_is_one_row_and_denies_that_nothing_was_lost(browser, tmp_path):
+    workers = [{"pid": pid, "events": [{"name": "class_load", "labels": {}, "count": 1}]} for pid in (7, 8, 9)]
+    browser.open(page_of(tmp_path, saved(*workers)))
+    assert "Nothing was lost." in browser.text("#loss-table") and "Nothing was lost." in browser.text("#findings")
+
+    browser.open(page_of(tmp_path, saved(*workers, notices=[{"pid": pid, "code": "late_attach", "text": "late"} for pid in (7, 8)])))
+    assert [(row["Code"], row["PID"]) for row in browser.rows("#notice-table")] == [("late_attach", "7, 8")]
+    assert "Nothing" not in browser.text("#loss-table") + browser.text("[data-topic=losses]")
+    browser.choose("#scope", "java Old (pid 8)")
+    assert len(browser.rows("#notice-table")) == 1 and "Nothing was lost." not in browser.text("#loss-table")
+    browser.choose("#scope", "java Old (pid 9)")
+    assert "Nothing was lost." in browser.text("#loss-table")
+
+
 def test_a_comparison_shows_both_sides_of_two_real_runs(browser, churn, tmp_path):
     before, after = churn.report.processes
     browser.open(page_of(tmp_path, *({**churn.report.json, "processes": [process], "notices": []} for process in (before, after))))

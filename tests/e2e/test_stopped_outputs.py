@@ -1,4 +1,4 @@
-"""A JVM that is slow to reach its safepoints: every output agrees with -Xlog:safepoint."""
+"""Every output shows the whole of a stop: of a JVM that is slow to reach its safepoints, and of one that lasts."""
 
 import re
 import signal
@@ -7,7 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, TIMEOUT, Report, ask, execute, need, start, wait_until
+from safepoint_log import log_option, safepoints_in
 from test_page import browser, chromium, number, plotted  # noqa: F401 (fixtures)
+from test_pauses import ADAPTER
 from test_top import Frames, seconds
 
 
@@ -17,19 +19,16 @@ def jvm(root, tmp_path):
     execute("javac", "-d", tmp_path, PROGRAMS / "SlowToStop.java")
     log = tmp_path / "safepoints.log"
     flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
-    process = start("java", *flags, f"-Xlog:safepoint:file={log}", "-cp", tmp_path, "SlowToStop")
+    process = start("java", *flags, log_option(log), "-cp", tmp_path, "SlowToStop")
     assert process.stdout.readline() == "ready\n"
 
     def stall():
         """The seconds of each of its two stops, by its own log."""
-        before = len(log.read_text())
+        before = len(safepoints_in(log))
         assert ask(process, "go") == "done"
-        stops = []
-        wait_until(lambda: len(re.findall(r"Total: \d+ ns", log.read_text()[before:])) >= 2)
-        for reaching, total in re.findall(r"Reaching safepoint: (\d+) ns.*Total: (\d+) ns", log.read_text()[before:]):
-            assert int(reaching) > 50e6, "the loop has a safepoint poll"
-            stops.append(int(total) / 1e9)
-        return stops
+        wait_until(lambda: len(safepoints_in(log)) >= before + 2)
+        assert all(int(ns) > 50e6 for ns in re.findall(r"Reaching safepoint: (\d+)", log.read_text())[before:]), "the loop polls"
+        return [safepoint.seconds for safepoint in safepoints_in(log)[before:]]
 
     return SimpleNamespace(pid=process.pid, stall=stall, end=process.stdin.close)
 
@@ -69,3 +68,25 @@ def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser
     assert [took / 1e9 for _, took in sorted(plotted(browser, "#pause-chart"))] == about(stops)
     assert sum(paused or 0 for _, paused in plotted(browser, "#paused-chart")) / 1e9 == about(sum(stops))
     assert {row["Kind"]: number(row["Length"]) for row in browser.rows("#pause-table")} == about({"gc_pause": stops[0], "vm_pause": stops[1]})
+
+
+def test_top_shows_a_pause_whose_kind_is_not_known_yet(root, build):
+    target = start(build("stopping.c"))
+    ask(target, "")
+    frames = Frames("--pid", target.pid, *ADAPTER, "--window", "300ms")
+    ask(target, "stop")
+    assert frames.row(target.pid, NOTES="stopped", **{"STOP%": "100%"})["MAX"].startswith(">")
+    ask(target, "Dump go")
+    frames.row(target.pid, NOTES="-", **{"STOP%": "0%"})
+
+
+@pytest.mark.parametrize("before, during", [("", "stop"), ("stop", "go")], ids=["at the end", "at the start"])
+def test_a_check_does_not_pass_on_a_pause_that_the_watch_cuts(root, build, before, during):
+    target = start(build("stopping.c"))
+    ask(target, before)
+    attach = start(HOOKLINE, "attach", "--pid", target.pid, *ADAPTER, "--fail-if", "stopped.max > 1h")
+    assert "watching" in attach.stderr.readline()
+    ask(target, during)
+    attach.send_signal(signal.SIGINT)
+    _, said = attach.communicate(timeout=TIMEOUT)
+    assert attach.returncode == 1 and re.search("cannot judge .* was cut by the start or the end", said)
