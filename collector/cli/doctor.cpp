@@ -11,11 +11,13 @@
 #include "discover/process.h"
 #include "discover/survey.h"
 #include "govern/run_queue.h"
+#include "kernel/lockdown.h"
 #include "kernel/rights.h"
 #include "kernel/self_test.h"
 #include "lane/clock.h"
 #include "launch/cache.h"
 #include "plan/adapter_file.h"
+#include "plan/missing_probes.h"
 #include "plan/plan.h"
 #include "report/columns.h"
 
@@ -179,6 +181,7 @@ void check_kernel(Checklist& list) {
         "lane", "without BPF, run still reports Python and programs that link hookline::runtime");
 
   require_bpf();
+  require_no_lockdown();
 
   const bool has_multi = kernel_has_uprobe_multi();
   if (has_multi) {
@@ -201,10 +204,11 @@ void check_kernel(Checklist& list) {
 }
 
 void check_file(Checklist& list, const SurveyedFile& file, const StartUp& start_up,
-                const std::vector<Adapter>& adapters) {
+                const std::vector<Adapter>& adapters, MissingProbes& missing) {
   const Plan plan = make_plan(file.probes, file.path, adapters, {{"*"}});
   if (!file.problem.empty()) list.note("file", file.problem);
   for (const Notice& notice : plan.notices) list.note("file", notice.text);
+  missing.add(plan.missing_probes);
   for (const std::string& runtime : plan.runtimes) {
     std::vector<std::string> ready;
     for (const EventRule& event : plan.events) {
@@ -228,10 +232,12 @@ void check_process(Checklist& list, int pid, const std::vector<Adapter>& adapter
   list.ok("process", fmt::format("{} can be read", pid));
   const StartUp start_up = read_start_up(live_thread(pid).value_or(pid));
   bool has_events = false;
+  MissingProbes missing;
   for (const SurveyedFile& file : files) {
-    check_file(list, file, start_up, adapters);
+    check_file(list, file, start_up, adapters, missing);
     has_events = has_events || !events_of(file.probes, adapters).empty();
   }
+  for (const Notice& notice : missing.notices(0)) list.note("file", notice.text);
   if (!has_events)
     list.fail("process",
               "it has no hooks, and no probes that an adapter describes; see hookline list --pid, "
