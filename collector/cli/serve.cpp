@@ -14,7 +14,6 @@ namespace hookline {
 namespace {
 
 constexpr std::uint32_t default_max_rows = 1'000;
-constexpr const char* otlp_reader = "OTLP";
 
 // A node agent that happens to have these variables is no sidecar of every process.
 Pod own_pod(const ServeOptions& options) {
@@ -34,19 +33,17 @@ LedgerSettings ledger_settings(const ServeOptions& options) {
   return settings;
 }
 
-Metrics read_named(Service& service, const ServeOptions& options, const std::string& reader,
-                   bool zero_first) {
-  Metrics metrics = service.read(reader, zero_first);
+Metrics read_named(Service& service, const ServeOptions& options, const Reader& reader) {
+  Metrics metrics = service.read(reader);
   if (options.names == "otel") return with_otel_names(std::move(metrics));
   return metrics;
 }
 
 HttpAnswer answer(const HttpRequest& request, Service& service, const ServeOptions& options) {
   if (request.path == "/metrics") {
-    std::string text =
-        render_prometheus(read_named(service, options, request.client, request.from_prometheus));
-    service.confirm(request.client);
-    return {200, std::move(text), prometheus_content_type};
+    const Reader reader =
+        request.scrape_timeout ? Reader::scraper_with(*request.scrape_timeout) : Reader{};
+    return {200, render_prometheus(read_named(service, options, reader)), prometheus_content_type};
   }
   if (request.path == "/healthz")
     return service.is_stuck() ? HttpAnswer{503, "stuck\n"} : HttpAnswer{200, "ok\n"};
@@ -66,7 +63,8 @@ void keep_heap_small() {
 int serve_command(const ServeOptions& options) {
   const ListenAddress address = parse_listen_address(options.listen);
   LedgerSettings ledger = ledger_settings(options);
-  std::optional<OtlpSettings> otlp = read_otlp_settings(options.environment, options.otlp_endpoint);
+  std::optional<OtlpSettings> otlp =
+      read_otlp_settings(options.environment, options.otlp_endpoint, say);
   SessionSettings settings = settings_for(options.trace, scope_for(options.scope));
   settings.kernel.for_metrics = true;
   settings.kernel.max_rows = options.trace.max_rows.value_or(default_max_rows);
@@ -87,10 +85,11 @@ int serve_command(const ServeOptions& options) {
   service.start();
   if (otlp) {
     otlp->version = version;
+    const Reader pusher{Reader::pusher, otlp->interval};
     service.count_pushes_of(&exporter.emplace(
         std::move(*otlp),
-        OtlpExporter::Hooks{[&] { return read_named(service, options, otlp_reader, false); },
-                            [&] { service.confirm(otlp_reader); }, say}));
+        OtlpExporter::Hooks{[&, pusher] { return read_named(service, options, pusher); },
+                            [&] { service.confirm_push(); }, say}));
   }
   say("serving on " + url);
   service.run(signals);

@@ -29,7 +29,7 @@ std::string variable_of(const std::string& name) {
 }
 
 bool is_scope(const std::string& name) {
-  return name == "pid" || name == "cgroup" || name == "exe";
+  return name == "pid" || name == "children" || name == "cgroup" || name == "exe";
 }
 
 // Moves the settings of one layer that nothing above it has given.

@@ -25,7 +25,7 @@ double share_of(double part, double whole) { return whole > 0 ? part / whole : 0
 
 }  // namespace
 
-std::vector<Labels> BusiestMethods::rank(const MethodReadings& gains, size_t free_places,
+std::vector<Labels> BusiestMethods::rank(const MethodReadings& gains, Room room,
                                          Clock::time_point now) {
   if (gains.empty()) return {};
   fade(now);
@@ -55,11 +55,12 @@ std::vector<Labels> BusiestMethods::rank(const MethodReadings& gains, size_t fre
   std::ranges::stable_sort(outside, std::greater{}, &Contender::share);
 
   auto best = outside.begin();
-  for (; best != outside.end() && free_places != 0; ++best, --free_places) admit(*best->method);
+  for (; best != outside.end() && room.free_places != 0; ++best, --room.free_places)
+    admit(*best->method);
   std::vector<Labels> retired;
   for (auto weakest = inside.begin(); weakest != inside.end() && best != outside.end();
        ++weakest, ++best) {
-    if (best->share < lead_to_displace * weakest->share ||
+    if (retired.size() == room.displacements || best->share < lead_to_displace * weakest->share ||
         best->share * static_cast<double>(series_.size()) < least_part_of_even_share)
       break;
     retired.push_back(retire(*weakest->method));

@@ -11,9 +11,14 @@ namespace hookline {
 
 class BusiestMethods {
  public:
-  // Takes in what methods have gained, and gives `free_places` more of them a place. After that a
+  struct Room {
+    size_t free_places;
+    size_t displacements;
+  };
+
+  // Takes in what methods have gained, and gives the free places to the busiest. After that a
   // method gets in only by displacing one. Returns the labels of the series that must go.
-  std::vector<Labels> rank(const MethodReadings& gains, size_t free_places, Clock::time_point now);
+  std::vector<Labels> rank(const MethodReadings& gains, Room room, Clock::time_point now);
 
   // The labels of its series, or null if it has no place.
   [[nodiscard]] const Labels* series_of(const Labels& method) const;

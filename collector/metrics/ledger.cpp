@@ -2,13 +2,20 @@
 
 #include <algorithm>
 
+#include "metrics/missed.h"
+
 namespace hookline {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Nanoseconds shortest_stay = 30s;
-constexpr Nanoseconds reader_memory = 15min;
+// For a reader that polls beside Prometheus, and does not say that it is a scraper.
+constexpr Nanoseconds shortest_stay = 65s;
+constexpr Nanoseconds least_patience = 5min;
+
+Readers readers_of(Reader::Kind kind, const LedgerSettings& settings) {
+  return {kind, std::max(least_patience, settings.linger)};
+}
 
 const Labels& overflow_labels() {
   static const Labels labels{{"overflow", "true"}};
@@ -47,6 +54,28 @@ std::set<std::string> codes_of(const Observation& seen) {
 
 }  // namespace
 
+Ledger::Ledger(LedgerSettings settings)
+    : settings_{std::move(settings)},
+      readers_{readers_of(Reader::scraper, settings_), readers_of(Reader::pusher, settings_),
+               readers_of(Reader::other, settings_)} {}
+
+// A counter cannot follow a sum that falls, so a gauge beside it holds the difference.
+Samples Ledger::Account::advance_to(Samples now) {
+  Samples gauges;
+  for (auto& [name, sample] : now) {
+    const double value = sample.reading.value;
+    Reading& peak = highest[name];
+    sample.reading = peak.advance_to(sample.reading);
+    if (sample.measure != Measure::amount || (value == peak.value && !shortfalls.contains(name)))
+      continue;
+    const double shortfall = peak.value - value;
+    gauges[shortfall_of(name)] = {Measure::shortfall,
+                                  {shortfall - std::exchange(shortfalls[name], shortfall)}};
+  }
+  now.merge(gauges);
+  return now;
+}
+
 void Ledger::account(const Observation& seen, Clock::time_point now) {
   const std::set<std::string> codes = codes_of(seen);
   const std::pair key{seen.process, seen.report.runtime};
@@ -57,18 +86,18 @@ void Ledger::account(const Observation& seen, Clock::time_point now) {
     Account& account = accounts_[key];
     is_news =
         std::exchange(account.phase, seen.phase) == Phase::running || seen.phase == Phase::running;
-    gains = samples_of(seen.report);
-    for (auto& [name, sample] : gains) {
-      sample.reading = account.highest[name].advance_to(sample.reading);
-      is_news = is_news || !sample.reading.is_zero();
-    }
+    gains = account.advance_to(samples_of(seen.report));
+    for (const auto& [name, sample] : gains) is_news = is_news || !sample.reading.is_zero();
     method_gains = advance_methods(account.highest_methods, methods_of(seen.report));
     is_news = is_news || !method_gains.empty();
   }
   if (seen.phase == Phase::ended) accounts_.erase(key);
   if (!is_news) return;
 
-  Group* group = group_for(seen, now);
+  // Thousands of short processes that were never traced must not crowd out those that were.
+  const bool is_only_a_loss =
+      count_missed(seen, now) && seen.order == 0 && seen.phase == Phase::ended;
+  Group* group = group_for(seen, is_only_a_loss, now);
   for (const auto& [name, gain] : gains) credit(group, name, gain, now);
   credit_methods(group, method_gains, now);
   if (group != nullptr) note_observed(*group, seen.report, now);
@@ -78,12 +107,28 @@ void Ledger::account(const Observation& seen, Clock::time_point now) {
   }
 }
 
-// Null when there is no room for a new one.
-Ledger::Group* Ledger::group_for(const Observation& seen, Clock::time_point now) {
+// Returns whether there was anything new to count.
+bool Ledger::count_missed(const Observation& seen, Clock::time_point now) {
+  const std::set<std::string> reasons = reasons_for_missed_events(seen);
+  if (reasons.empty()) return false;
+  Missed& missed = missed_[seen.process];
+  missed.touched = now;
+  const size_t before = missed.reasons.size();
+  for (const std::string& reason : reasons) {
+    if (missed.reasons.insert(reason).second)
+      credit(group_for(seen, true, now), lost_events(reason), {Measure::losses, {1}}, now);
+  }
+  return missed.reasons.size() != before;
+}
+
+// Null when there is no room for a new one. The group of a command has no `pid`, so that all of its
+// processes add up in it.
+Ledger::Group* Ledger::group_for(const Observation& seen, bool of_command, Clock::time_point now) {
   Labels labels = settings_.identity.labels_of(seen);
-  const std::uint64_t process = settings_.identity.dropped.contains("pid") ? 0
-                                : seen.start_ticks != 0                    ? ~seen.start_ticks
-                                                                           : seen.process;
+  if (of_command) std::erase_if(labels, [](const auto& label) { return label.first == "pid"; });
+  const std::uint64_t process = of_command || settings_.identity.dropped.contains("pid") ? 0
+                                : seen.start_ticks != 0 ? ~seen.start_ticks
+                                                        : seen.process;
   if (const auto known = groups_.find(labels); known != groups_.end()) {
     if (const auto group = std::ranges::find(known->second, process, &Group::process);
         group != known->second.end()) {
@@ -130,15 +175,17 @@ void Ledger::credit(Group* group, const SeriesName& name, const Sample& gain,
 }
 
 // Methods take at most half of a group's series, so that an event that comes later finds room.
+// Those that have been displaced take at most half as many again.
 void Ledger::credit_methods(Group* group, const MethodReadings& gains, Clock::time_point now) {
-  MethodReading retired;
   if (group != nullptr) {
     const size_t cap = within_total(*group, own_cap());
-    const size_t free_places =
-        std::min(own_cap() / 2 / method_metrics.size() - group->methods.places_taken(),
-                 (cap - std::min(cap, group->size)) / method_metrics.size());
-    for (const Labels& labels : group->methods.rank(gains, free_places, now))
-      retired.add(remove_method(*group, labels));
+    const size_t places = own_cap() / 2 / method_metrics.size();
+    const BusiestMethods::Room room{
+        std::min(places - group->methods.places_taken(),
+                 (cap - std::min(cap, group->size)) / method_metrics.size()),
+        (places + 1) / 2 - group->displaced.size()};
+    for (Labels& labels : group->methods.rank(gains, room, now))
+      group->displaced.push_back({std::move(labels), now});
   }
   const auto add = [&](const SeriesName& name, const Sample& gain) {
     credit_from_reserve(group, name, gain, now);
@@ -152,7 +199,20 @@ void Ledger::credit_methods(Group* group, const MethodReadings& gains, Clock::ti
     }
   }
   for_each_series(overflow_labels(), rest, add);
-  for_each_series(retired_labels(), retired, add);
+}
+
+void Ledger::remove_displaced(Group& group, Clock::time_point now) {
+  MethodReading retired;
+  std::erase_if(group.displaced, [&](const Displaced& method) {
+    const auto calls = group.series.find({method_metrics.front().name, method.labels});
+    if (calls != group.series.end() && is_awaited(calls->second.born, method.when, now))
+      return false;
+    retired.add(remove_method(group, method.labels));
+    return true;
+  });
+  for_each_series(retired_labels(), retired, [&](const SeriesName& name, const Sample& gain) {
+    credit_from_reserve(&group, name, gain, now);
+  });
 }
 
 // Returns what its series stood at.
@@ -209,62 +269,88 @@ bool Ledger::add_to(Group& group, const SeriesName& name, const Sample& gain, si
   }
   if (group.size + gain.series() > cap) return false;
   group.series[name] = {gain, now, group.settled};
+  group.newest_birth = now;
   group.size += gain.series();
   series_ += gain.series();
   return true;
 }
 
-bool Ledger::is_spent(Clock::time_point ended, Clock::time_point now) const {
-  return now - ended > settings_.linger ||
-         (now - ended > shortest_stay && readers_.read_twice() >= ended);
+bool Ledger::is_awaited(Clock::time_point born, Clock::time_point ended,
+                        Clock::time_point now) const {
+  return std::ranges::any_of(readers_,
+                             [&](const Readers& some) { return some.await(born, ended, now); });
+}
+
+// Where Prometheus or OTLP keeps the values, there is no need to keep them for the whole linger.
+bool Ledger::has_lingered(Clock::time_point ended, Clock::time_point now) const {
+  const bool is_recorded =
+      readers_[Reader::scraper].are_present(now) || readers_[Reader::pusher].are_present(now);
+  return now - ended > settings_.linger || (is_recorded && now - ended > shortest_stay);
+}
+
+void Ledger::remove_spent(std::list<Group>& queue, Clock::time_point now) {
+  while (!queue.empty()) {
+    const Group& shown = queue.front();
+    // More may join a group, so it stays for as long as it can.
+    const bool is_over = shown.process == 0 ? now - shown.touched > settings_.linger
+                                            : has_lingered(shown.touched, now);
+    if ((!is_over && queue.size() == 1) || is_awaited(shown.newest_birth, shown.touched, now))
+      return;
+    queue.pop_front();
+    if (queue.empty()) return;
+    // To the readers, the series of the next process with these labels begin only now.
+    Group& heir = queue.front();
+    heir.newest_birth = heir.touched = now;
+    for (auto& [name, series] : heir.series) series.born = now;
+  }
 }
 
 void Ledger::settle(Clock::time_point now) {
-  readers_.forget_silent_since(now - std::max(reader_memory, settings_.linger));
+  for (Readers& some : readers_) some.finish_rounds(now);
+  std::erase_if(missed_, [now](const auto& entry) { return entry.second.touched < now; });
+  for (auto& [labels, queue] : groups_) {
+    remove_spent(queue, now);
+    if (!queue.empty()) remove_displaced(queue.front(), now);
+  }
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.empty(); });
+
   series_ = ended_groups_ = 0;
   const WallClock::time_point wall_time = WallClock::now();
   for (auto& [labels, queue] : groups_) {
-    while (!queue.empty()) {
-      const Group& shown = queue.front();
-      const Clock::time_point ended = std::max(shown.touched, shown.shown_since);
-      // More may join a group, so it stays for as long as it can.
-      const bool is_over =
-          shown.process == 0 ? now - ended > settings_.linger : is_spent(ended, now);
-      const bool makes_way =
-          queue.size() > 1 && (readers_.empty() || readers_.read_twice() >= ended);
-      if (!is_over && !makes_way) break;
-      queue.pop_front();
-      if (!queue.empty()) queue.front().shown_since = now;
-    }
     for (Group& group : queue) {
       std::erase_if(group.notices, [&](const auto& entry) {
         const Held& held = entry.second;
-        return held.by_ended ? is_spent(held.when, now) : held.when < now;
+        if (!held.by_ended) return held.when < now;
+        return has_lingered(held.when, now) && !is_awaited({}, held.when, now);
       });
       series_ += group.size + group.notices.size() + group.observed.size();
       if (group.touched < now) ++ended_groups_;
       group.settled = wall_time;
     }
   }
-  std::erase_if(groups_, [](const auto& entry) { return entry.second.empty(); });
 }
 
-Metrics Ledger::read(const std::string& reader, bool zero_first, Clock::time_point now) {
-  const Clock::time_point last_read = readers_.begin(reader, now).value_or(now);
+Metrics Ledger::read(const Reader& reader, Clock::time_point now) {
+  Readers& readers = readers_.at(reader.kind);
+  readers.expect(reader.interval, now);
+  if (reader.kind == Reader::pusher) {
+    last_push_ = now;
+  } else {
+    readers.note_read(now);
+  }
   Metric notices{"hookline_process_notice", MetricKind::gauge,
                  "1 while something keeps this process's counts from being whole."};
   Metric observed{"hookline_observed_fraction", MetricKind::gauge,
-                  "The share of the time for which an event was counted, if not all of it.", "1"};
+                  "The share of the time, not of the events, for which an event was counted.", "1"};
   std::map<std::string_view, Metric> by_name;
   for (const auto& [labels, queue] : groups_) {
     const Group& group = queue.front();
     for (const auto& [name, series] : group.series) {
       const auto [metric, is_new] = by_name.try_emplace(name.metric);
       if (is_new) metric->second = describe(name.metric, series.sample.measure);
-      const bool is_withheld = zero_first && std::max(series.born, group.shown_since) > last_read;
-      const Reading reading = is_withheld ? Reading{} : series.sample.reading;
+      const Reading reading = readers.get_zero(series.born) ? Reading{} : series.sample.reading;
       metric->second.points.push_back(
-          {group.labels, name.labels, series.since, reading.value, reading.histogram});
+          {group.labels, name.labels, series.since, reading.value, reading.histogram, series.born});
     }
     for (const auto& [code, held] : group.notices)
       notices.points.push_back({group.labels, {{"code", code}}, group.since, 1});

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "report/snapshot.h"
 
 namespace hookline {
@@ -37,6 +38,7 @@ struct Point {
   WallClock::time_point since{};  // when it was zero
   double value = 0;               // of a counter or a gauge
   Histogram histogram{};
+  Clock::time_point born{};  // when a process's series first appeared
 };
 
 enum class MetricKind { counter, gauge, histogram };

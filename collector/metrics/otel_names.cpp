@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include "base/text.h"
 
@@ -12,6 +13,7 @@ namespace {
 struct CollectorAttribute {
   std::string_view name{};
   std::string_view prefix{};  // before the number, in a value that is one
+  bool is_required = false;
 };
 
 struct Convention {
@@ -24,7 +26,7 @@ struct Convention {
   CollectorAttribute collector{};
 };
 
-constexpr CollectorAttribute generation{"cpython.gc.generation", "generation "};
+constexpr CollectorAttribute generation{"cpython.gc.generation", "generation ", true};
 
 constexpr std::array conventions{
     Convention{"hotspot", "hookline_gc_duration_seconds", "jvm.gc.duration", MetricKind::histogram,
@@ -55,7 +57,7 @@ Metric empty_metric(const Convention& convention) {
   if (convention.unit == "s") metric.name += "_seconds";
   if (convention.kind == MetricKind::counter) metric.name += "_total";
   metric.otlp_name = convention.name;
-  if (const auto& [name, prefix] = convention.collector; !name.empty()) {
+  if (const auto& [name, prefix, is_required] = convention.collector; !name.empty()) {
     metric.otlp_attributes = {{underscored(name), std::string{name}, !prefix.empty()}};
   }
   return metric;
@@ -76,8 +78,18 @@ void rename_collector(Labels& labels, const CollectorAttribute& attribute) {
   }
 }
 
-Point count_of(const Point& point) {
-  return {point.process, point.labels, point.since, static_cast<double>(point.histogram.count())};
+// A series that lacks a required attribute keeps hookline's name.
+bool fits(const Point& point, const Convention& convention) {
+  const CollectorAttribute& attribute = convention.collector;
+  return is_of_runtime(point, convention.runtime) &&
+         (!attribute.is_required || std::ranges::any_of(point.labels, [&](const auto& label) {
+           return label.first == "collector" && label.second.starts_with(attribute.prefix);
+         }));
+}
+
+Point count_of(Point point) {
+  point.value = static_cast<double>(std::exchange(point.histogram, {}).count());
+  return point;
 }
 
 void apply(const Convention& convention, Metrics& metrics) {
@@ -88,15 +100,15 @@ void apply(const Convention& convention, Metrics& metrics) {
       source->kind == MetricKind::histogram && convention.kind == MetricKind::counter;
   if (source->kind != convention.kind && !takes_count) return;
 
-  const auto fits = [&](const Point& point) { return is_of_runtime(point, convention.runtime); };
+  const auto moves = [&](const Point& point) { return fits(point, convention); };
   Metric renamed = empty_metric(convention);
   for (const Point& point : source->points) {
-    if (!fits(point)) continue;
+    if (!moves(point)) continue;
     renamed.points.push_back(takes_count ? count_of(point) : point);
     rename_collector(renamed.points.back().labels, convention.collector);
   }
   if (renamed.points.empty()) return;
-  if (!takes_count) std::erase_if(source->points, fits);
+  if (!takes_count) std::erase_if(source->points, moves);
   if (source->points.empty()) metrics.erase(source);
   metrics.push_back(std::move(renamed));
 }

@@ -123,15 +123,14 @@ SeriesName lost_events(std::string reason) {
   return {"hookline_lost_events_total", {{"reason", std::move(reason)}}};
 }
 
+SeriesName shortfall_of(const SeriesName& amount) {
+  return {amount.metric.substr(0, amount.metric.rfind('_')) + "_shortfall", amount.labels};
+}
+
 Samples samples_of(const ProcessReport& report) {
   Samples samples;
-  const Losses& lost = report.lost;
-  for (const auto& [reason, count] : {std::pair{"ring_full", lost.ring_full},
-                                      {"map_full", lost.map_full},
-                                      {"unreadable_string", lost.unreadable_string},
-                                      {"unpaired", lost.unpaired}}) {
-    samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(count)}};
-  }
+  for (const auto& [reason, count] : loss_reasons)
+    samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
   for (const Row& row : report.rows) add_row(samples, row);
   return samples;
 }
@@ -158,6 +157,9 @@ Metric describe(const std::string& name, Measure measure) {
       return {name, MetricKind::counter, "Time in each method, without the calls inside it.", "s"};
     case Measure::amount:
       return {name, MetricKind::counter, fmt::format("The sum of {}.", what("_total"))};
+    case Measure::shortfall:
+      return {name, MetricKind::gauge,
+              fmt::format("How far the sum of {} is below its counter.", what("_shortfall"))};
     case Measure::losses:
       return {name, MetricKind::counter, "Events that were not counted, or not timed."};
     default:

@@ -36,7 +36,7 @@ struct Reading {
   }
 };
 
-enum class Measure { events, durations, seconds, self_seconds, amount, losses };
+enum class Measure { events, durations, seconds, self_seconds, amount, shortfall, losses };
 
 struct Sample {
   Measure measure = Measure::events;
@@ -83,6 +83,9 @@ using MethodReadings = std::map<Labels, MethodReading>;
 MethodReadings methods_of(const ProcessReport& report);
 
 SeriesName lost_events(std::string reason);
+
+// The gauge beside the counter of an amount.
+SeriesName shortfall_of(const SeriesName& amount);
 
 // With no points yet.
 Metric describe(const std::string& name, Measure measure);

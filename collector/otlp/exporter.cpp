@@ -10,6 +10,7 @@
 #include <mutex>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -36,6 +37,26 @@ void block_sigpipe() {
   sigemptyset(&set);
   sigaddset(&set, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
+}
+
+// The counters and histograms that were born after that time and have counted something, at zero.
+Metrics zeros_of_new_series(const Metrics& metrics, Clock::time_point since) {
+  Metrics zeros;
+  for (const Metric& metric : metrics) {
+    if (metric.kind == MetricKind::gauge) continue;
+    Metric& copy = zeros.emplace_back(Metric{metric.name,
+                                             metric.kind,
+                                             metric.help,
+                                             metric.unit,
+                                             {},
+                                             metric.otlp_name,
+                                             metric.otlp_attributes});
+    for (const Point& point : metric.points) {
+      if (point.born > since && (point.value != 0 || point.histogram.count() != 0))
+        copy.points.push_back({point.process, point.labels, point.since});
+    }
+  }
+  return zeros;
 }
 
 }  // namespace
@@ -128,7 +149,8 @@ class OtlpExporter::Pusher {
   }
 
   // Kind::retry means that the time is up, or that it was interrupted.
-  Kind send(const std::string& body, Clock::time_point deadline) {
+  Kind send(std::string body, Clock::time_point deadline) {
+    if (settings_.gzip) body = gzip(body);
     while (true) {
       const OtlpAnswer answer =
           client_->post(body, std::min(deadline, Clock::now() + settings_.request_timeout),
@@ -146,13 +168,29 @@ class OtlpExporter::Pusher {
     }
   }
 
+  // Some receivers, Prometheus among them, ignore a point's start time, and so would not count the
+  // value that a series begins with. A new series is therefore first sent at zero, as of just after
+  // the push before. Its value follows only once that has been answered, so the two never swap.
   void send_all(Metrics metrics, Clock::time_point deadline) {
-    OtlpEncoder encoder{std::move(metrics), settings_, WallClock::now()};
+    const WallClock::time_point now = WallClock::now();
+    OtlpEncoder zeros{zeros_of_new_series(metrics, introduced_until_), settings_,
+                      std::min(last_values_at_ + 1ms, now - 1ms)};
+    // The last push has no time for another round trip. Two requests joined end to end are one.
+    std::string lead_in = is_last_ ? zeros.next().value_or("") : "";
+    while (auto body = is_last_ ? std::nullopt : zeros.next()) {
+      if (send(std::move(*body), deadline) == Kind::retry) return;
+    }
+    for (const Metric& metric : metrics) {
+      for (const Point& point : metric.points)
+        introduced_until_ = std::max(introduced_until_, point.born);
+    }
+    last_values_at_ = now;
+
+    OtlpEncoder encoder{std::move(metrics), settings_, now};
     size_t requests = 0;
     bool is_whole = true;
     while (auto body = encoder.next()) {
-      if (settings_.gzip) body = gzip(*body);
-      const Kind kind = send(*body, deadline);
+      const Kind kind = send(std::move(body->insert(0, std::exchange(lead_in, ""))), deadline);
       if (kind == Kind::retry) return;
       // The receiver may object to the points of one request only.
       if (kind == Kind::refused) is_whole = false;
@@ -186,6 +224,8 @@ class OtlpExporter::Pusher {
   std::atomic<std::uint64_t> delivered_{0};
   std::atomic<std::uint64_t> failed_{0};
 
+  Clock::time_point introduced_until_{};  // series that were born by then have been sent at zero
+  WallClock::time_point last_values_at_ = WallClock::now();
   bool is_last_ = false;
   // The backoff outlasts a push, or a short interval would defeat it.
   Clock::time_point not_before_{};

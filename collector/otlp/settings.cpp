@@ -60,6 +60,16 @@ bool is_word(std::string_view text, std::string_view marks) {
   throw UsageError{"{} is '{}': {}", setting.name, printable(setting.value), advice};
 }
 
+// A setting that `read` refuses is left as it was.
+template <typename Read>
+void read_or_ignore(const std::optional<Setting>& setting, const Warn& warn, Read read) {
+  try {
+    if (setting) read(*setting);
+  } catch (const UsageError& error) {
+    warn(fmt::format("{}; it is ignored", error.what()));
+  }
+}
+
 // Works on a malformed URL too.
 std::string without_secrets(std::string_view url) {
   const size_t scheme_end = url.find("://");
@@ -121,7 +131,7 @@ struct Exporters {
   bool none = false;
 };
 
-Exporters named_exporters(const Environment& environment) {
+Exporters named_exporters(const Environment& environment, const Warn& warn) {
   Exporters named;
   const auto list = variable(environment, "OTEL_METRICS_EXPORTER");
   if (!list) return named;
@@ -134,20 +144,30 @@ Exporters named_exporters(const Environment& environment) {
       named.other = true;  // a sidecar may share these with its application
     } else if (name == "none") {
       named.none = true;
-    } else {
-      refuse(*list, "use otlp, prometheus or none");
+    } else if (!name.empty()) {
+      warn(fmt::format("{} has '{}': use otlp, prometheus or none; it is ignored", list->name,
+                       printable(name)));
     }
   }
   return named;
 }
 
+bool is_true(const Setting& setting) {
+  const std::string word = lower_case(setting.value);
+  if (word != "true" && word != "false") refuse(setting, "use true or false");
+  return word == "true";
+}
+
 std::optional<std::string> chosen_url(const Environment& environment,
-                                      const std::optional<std::string>& endpoint) {
-  const auto disabled = variable(environment, "OTEL_SDK_DISABLED");
-  if (disabled && lower_case(disabled->value) == "true") return std::nullopt;
-  const Exporters named = named_exporters(environment);
+                                      const std::optional<std::string>& url_of_option,
+                                      const Warn& warn) {
+  bool is_disabled = false;
+  read_or_ignore(variable(environment, "OTEL_SDK_DISABLED"), warn,
+                 [&](const Setting& setting) { is_disabled = is_true(setting); });
+  if (is_disabled) return std::nullopt;
+  const Exporters named = named_exporters(environment, warn);
   if (named.none) return std::nullopt;
-  if (endpoint) return metrics_url({"--otlp-endpoint", *endpoint}, true);
+  if (url_of_option) return url_of_option;
   // Then an endpoint in the environment is meant for other signals.
   if (named.other && !named.otlp) return std::nullopt;
   if (const auto given = exporter_variable(environment, "ENDPOINT")) {
@@ -214,17 +234,26 @@ Pairs read_headers(const Setting& list) {
   return headers;
 }
 
-void require(const std::optional<Setting>& setting, std::string_view only_value) {
-  if (setting && lower_case(setting->value) != only_value) {
-    refuse(*setting,
-           fmt::format("hookline supports only {0}; set it to {0}, or unset it", only_value));
+void require_only(const Setting& setting, std::string_view value) {
+  if (lower_case(setting.value) != value)
+    refuse(setting, fmt::format("hookline supports only {0}, so set it to {0} or unset it", value));
+}
+
+// A word that names no protocol is ignored. The others mean an endpoint that speaks something else.
+void check_protocol(const Environment& environment, const Warn& warn) {
+  for (const char* name : {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"}) {
+    const auto protocol = variable(environment, name);
+    if (!protocol) continue;
+    const auto check = [](const Setting& setting) { require_only(setting, "http/protobuf"); };
+    const std::string word = lower_case(protocol->value);
+    if (word == "http/protobuf" || word == "grpc" || word == "http/json") return check(*protocol);
+    read_or_ignore(protocol, warn, check);
   }
 }
 
-bool wants_gzip(const std::optional<Setting>& compression) {
-  if (!compression) return false;
-  const std::string name = lower_case(compression->value);
-  if (name != "gzip" && name != "none") refuse(*compression, "use gzip or none");
+bool wants_gzip(const Setting& compression) {
+  const std::string name = lower_case(compression.value);
+  if (name != "gzip" && name != "none") refuse(compression, "use gzip or none");
   return name == "gzip";
 }
 
@@ -265,49 +294,68 @@ std::string random_uuid() {
 
 // Collectors in different containers can share a host name and see the same PIDs, so only a random
 // instance keeps their streams apart.
-std::map<std::string, std::string> read_resource(const Environment& environment) {
+std::map<std::string, std::string> read_resource(const Environment& environment, const Warn& warn) {
   std::map<std::string, std::string> resource{{"service.name", "hookline"},
                                               {"service.instance.id", random_uuid()}};
   if (std::array<char, HOST_NAME_MAX + 1> host{}; gethostname(host.data(), host.size()) == 0) {
     resource["host.name"] = valid_utf8(host.data());
   }
-  if (const auto list = variable(environment, "OTEL_RESOURCE_ATTRIBUTES")) {
-    for (const auto& [name, value] : read_pairs(*list)) {
+  read_or_ignore(variable(environment, "OTEL_RESOURCE_ATTRIBUTES"), warn, [&](const Setting& list) {
+    for (const auto& [name, value] : read_pairs(list)) {
       if (!value.empty()) resource[valid_utf8(name)] = valid_utf8(value);
     }
-  }
+  });
   if (const auto name = variable(environment, "OTEL_SERVICE_NAME")) {
     resource["service.name"] = valid_utf8(name->value);
   }
   return resource;
 }
 
+// Throws UsageError for a setting that no push can do without.
+OtlpSettings settings_for_url(const std::string& url, const Environment& environment,
+                              const Warn& warn) {
+  check_protocol(environment, warn);
+  OtlpSettings settings{url, without_secrets(url)};
+  // To ignore one of these would be to trust other servers than the user chose.
+  if (url.starts_with("https:")) read_tls_files(environment, settings);
+
+  // The variable for metrics is read last, so it wins unless it is ignored.
+  const auto read_both = [&](std::string_view suffix, const auto& read) {
+    for (const char* prefix : {"OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_METRICS_"})
+      read_or_ignore(variable(environment, fmt::format("{}{}", prefix, suffix)), warn, read);
+  };
+  const auto time_into = [](milliseconds& time, int least) {
+    return [&time, least](const Setting& setting) { time = read_milliseconds(setting, least); };
+  };
+  // Not read_both: the general headers may hold the credentials of another endpoint.
+  read_or_ignore(exporter_variable(environment, "HEADERS"), warn,
+                 [&](const Setting& list) { settings.headers = read_headers(list); });
+  read_both("COMPRESSION", [&](const Setting& name) { settings.gzip = wants_gzip(name); });
+  read_both("TIMEOUT", time_into(settings.request_timeout, 0));
+  read_or_ignore(variable(environment, "OTEL_METRIC_EXPORT_INTERVAL"), warn,
+                 time_into(settings.interval, 1));
+  read_or_ignore(variable(environment, "OTEL_METRIC_EXPORT_TIMEOUT"), warn,
+                 time_into(settings.push_timeout, 0));
+  read_or_ignore(variable(environment, "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"), warn,
+                 [](const Setting& setting) { require_only(setting, "cumulative"); });
+  settings.resource = read_resource(environment, warn);
+  return settings;
+}
+
 }  // namespace
 
 std::optional<OtlpSettings> read_otlp_settings(const Environment& environment,
-                                               const std::optional<std::string>& endpoint) {
-  const auto url = chosen_url(environment, endpoint);
-  if (!url) return std::nullopt;
-  require(exporter_variable(environment, "PROTOCOL"), "http/protobuf");
-  require(variable(environment, "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"), "cumulative");
-
-  OtlpSettings settings{*url, without_secrets(*url)};
-  if (const auto list = exporter_variable(environment, "HEADERS")) {
-    settings.headers = read_headers(*list);
+                                               const std::optional<std::string>& endpoint,
+                                               const Warn& warn) {
+  std::optional<std::string> url_of_option;
+  if (endpoint) url_of_option = metrics_url({"--otlp-endpoint", *endpoint}, true);
+  try {
+    const auto url = chosen_url(environment, url_of_option, warn);
+    if (url) return settings_for_url(*url, environment, warn);
+  } catch (const UsageError& error) {
+    warn(fmt::format("{}; nothing is pushed by OTLP", error.what()));
   }
-  settings.gzip = wants_gzip(exporter_variable(environment, "COMPRESSION"));
-  if (url->starts_with("https:")) read_tls_files(environment, settings);
-  if (const auto interval = variable(environment, "OTEL_METRIC_EXPORT_INTERVAL")) {
-    settings.interval = read_milliseconds(*interval, 1);
-  }
-  if (const auto timeout = exporter_variable(environment, "TIMEOUT")) {
-    settings.request_timeout = read_milliseconds(*timeout, 0);
-  }
-  if (const auto timeout = variable(environment, "OTEL_METRIC_EXPORT_TIMEOUT")) {
-    settings.push_timeout = read_milliseconds(*timeout, 0);
-  }
-  settings.resource = read_resource(environment);
-  return settings;
+  return std::nullopt;
 }
 
 }  // namespace hookline

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -29,10 +30,14 @@ struct OtlpSettings {
   std::string version{};  // hookline's, for the scope and User-Agent; the caller may set it
 };
 
-// Nothing when pushing is off. `endpoint` is a base URL that wins over the variables.
-// Each call draws a new service.instance.id. Throws UsageError.
+using Warn = std::function<void(const std::string&)>;
+
+// Nothing when pushing is off. `endpoint` is a base URL that wins over the variables, and a bad one
+// throws UsageError. A bad variable only draws a warning, as OpenTelemetry's specification
+// requires: it is ignored, or turns pushing off where a push without it would go wrong. Each call
+// draws a new service.instance.id.
 std::optional<OtlpSettings> read_otlp_settings(
     const std::map<std::string, std::string>& environment,
-    const std::optional<std::string>& endpoint);
+    const std::optional<std::string>& endpoint, const Warn& warn);
 
 }  // namespace hookline

@@ -4,19 +4,18 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <list>
 
 #include "base/error.h"
 #include "base/gzip.h"
 #include "base/library.h"
 #include "base/text.h"
-#include "serve/listener.h"
 
 namespace hookline {
 namespace {
 
 constexpr unsigned idle_seconds = 30;
-constexpr size_t max_user_agent_bytes = 200;
 constexpr size_t smallest_worth_packing = 1024;
 
 struct Microhttpd {
@@ -54,13 +53,9 @@ bool accepts_gzip(MHD_Connection* connection) {
 }
 
 HttpRequest request_on(MHD_Connection* connection, const char* path) {
-  const sockaddr* peer =
-      mhd().get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-  return {
-      path,
-      fmt::format("{} {}", numeric_address(*peer).host,
-                  header(connection, MHD_HTTP_HEADER_USER_AGENT).substr(0, max_user_agent_bytes)),
-      !header(connection, "X-Prometheus-Scrape-Timeout-Seconds").empty()};
+  const std::string timeout{header(connection, "X-Prometheus-Scrape-Timeout-Seconds")};
+  if (timeout.empty()) return {path};
+  return {path, std::chrono::duration<double>{std::strtod(timeout.c_str(), nullptr)}};
 }
 
 }  // namespace

@@ -2,8 +2,10 @@
 // many connections or too much of its memory, the one that has held them longest is cut off.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/file.h"
@@ -12,8 +14,7 @@ namespace hookline {
 
 struct HttpRequest {
   std::string path;
-  std::string client;  // its address and User-Agent
-  bool from_prometheus = false;
+  std::optional<std::chrono::duration<double>> scrape_timeout{};  // Prometheus states it
 };
 
 struct HttpAnswer {

@@ -73,14 +73,18 @@ void add_tracing(Writer& own, Session& session, const OwnCounts& counts) {
     own.number("map_capacity", "Entries that a BPF map can hold.", map.capacity,
                {{"map", std::string{map.name}}});
   }
-  for (const auto& [reason, count] :
-       {std::pair{"ring_full", programs.counters().unowned_ring_full()},
-        {"map_full", programs.counters().unowned_map_full()}}) {
+}
+
+// Those that are known of no process.
+void add_losses(Writer& own, Session& session, const OwnCounts& counts) {
+  const auto add = [&own](const char* reason, std::uint64_t count) {
     const SeriesName name = lost_events(reason);
-    if (session.settings().kernel.per_file)
-      own.add(describe(name.metric, Measure::losses), name.labels).value =
-          static_cast<double>(count);
-  }
+    own.add(describe(name.metric, Measure::losses), name.labels).value = static_cast<double>(count);
+  };
+  add("slow_attach", counts.slow_attaches);
+  if (!session.settings().kernel.per_file) return;
+  add("ring_full", session.programs().counters().unowned_ring_full());
+  add("map_full", session.programs().counters().unowned_map_full());
 }
 
 }  // namespace
@@ -90,6 +94,7 @@ void add_own_metrics(Metrics& metrics, Session& session, const Ledger& ledger,
   Writer own{metrics, counts.since};
   add_cost(own, session.programs());
   add_tracing(own, session, counts);
+  add_losses(own, session, counts);
   own.number("series", "Series of processes.", ledger.series());
   own.number("series_limit", "The cap on series of processes.", ledger.settings().max_series);
   if (!counts.pushes) return;

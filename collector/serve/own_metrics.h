@@ -12,6 +12,7 @@ namespace hookline {
 struct OwnCounts {
   WallClock::time_point since = WallClock::now();
   Reading attach_delays{};
+  std::uint64_t slow_attaches = 0;
   std::uint64_t unseen_processes = 0;
   std::optional<OtlpExporter::Totals> pushes{};
 };

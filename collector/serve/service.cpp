@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "metrics/missed.h"
 
 namespace hookline {
 namespace {
@@ -33,6 +34,7 @@ void Service::start() {
       settings_, SessionHooks{[this](const Observation& seen) { account(seen, Clock::now()); },
                               [this](Nanoseconds delay) {
                                 counts_.attach_delays.add({0, histogram_of(delay)});
+                                if (delay > late_attach_limit) ++counts_.slow_attaches;
                               },
                               [this] { ++counts_.unseen_processes; }});
   session.start();
@@ -70,6 +72,7 @@ Service::Turn Service::take_turn(Nanoseconds patience) {
 }
 
 void Service::account(const Observation& seen, Clock::time_point now) {
+  if (is_container_plumbing(seen)) return;
   ledger_.account(seen, now);
   for (const Notice& notice : seen.notices) {
     // Nearly every process that starts has a late attach.
@@ -85,7 +88,7 @@ void Service::account(const Observation& seen, Clock::time_point now) {
 Clock::time_point Service::refresh() {
   if (is_finished_) return Clock::now();
   if (Clock::now() - log_since_ > log_memory) {
-    logged_ = {};
+    logged_ = Notices{max_logged_of_one_code};
     log_since_ = Clock::now();
   }
   // After the ended ones, which the session hands over first.
@@ -99,19 +102,19 @@ Clock::time_point Service::refresh() {
   return last_refresh_;
 }
 
-Metrics Service::read(const std::string& reader, bool zero_first) {
+Metrics Service::read(const Reader& reader) {
   if (!is_ready_) throw Error{"the collector is still attaching; try again"};
   const Turn turn = take_turn(readers_patience);
-  Metrics metrics = ledger_.read(reader, zero_first, refresh());
+  Metrics metrics = ledger_.read(reader, refresh());
   if (exporter_ != nullptr) counts_.pushes = exporter_->totals();
   add_own_metrics(metrics, session_.value(), ledger_, counts_);
   eventfd_write(wake_.get(), 1);  // the news that it took in may call for a look
   return metrics;
 }
 
-void Service::confirm(const std::string& reader) {
+void Service::confirm_push() {
   const Turn turn = take_turn(own_patience);
-  ledger_.confirm(reader);
+  ledger_.confirm_push();
 }
 
 void Service::count_pushes_of(const OtlpExporter* exporter) {

@@ -27,8 +27,8 @@ class Service {
   void run(Signals& signals);
 
   // These are for any thread. `read` throws Error if it cannot get a turn.
-  Metrics read(const std::string& reader, bool zero_first);
-  void confirm(const std::string& reader);
+  Metrics read(const Reader& reader);
+  void confirm_push();
   void count_pushes_of(const OtlpExporter* exporter);
   [[nodiscard]] bool is_ready() const { return is_ready_; }
   [[nodiscard]] bool is_stuck() const;
@@ -44,7 +44,8 @@ class Service {
   Log log_;
   Ledger ledger_;
   OwnCounts counts_;
-  Notices logged_;
+  static constexpr size_t max_logged_of_one_code = 100;
+  Notices logged_{max_logged_of_one_code};
   Clock::time_point log_since_;
   Clock::time_point last_refresh_;
   std::optional<Session> session_;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <random>
 
 #include "metrics/ledger.h"
@@ -20,22 +21,23 @@ Observation ticks(std::uint64_t process, std::uint64_t count, Phase phase = Phas
   return seen;
 }
 
+const Reader curl;
+const Reader prometheus = Reader::scraper_with(10s);
+
 // Drives a ledger as `serve` does, on a clock of its own.
 struct Books {
   explicit Books(LedgerSettings settings = {}) : ledger{std::move(settings)} {}
 
   Metrics read(const std::vector<Observation>& alive, Nanoseconds later = 1s,
-               const std::string& reader = "a") {
+               const Reader& reader = curl) {
     now += later;
     for (const Observation& seen : alive) ledger.account(seen, now);
     ledger.settle(now);
-    Metrics metrics = ledger.read(reader, reader == "prometheus", now);
-    ledger.confirm(reader);
-    return metrics;
+    return ledger.read(reader, now);
   }
 
   std::string text(const std::vector<Observation>& alive, Nanoseconds later = 1s,
-                   const std::string& reader = "a") {
+                   const Reader& reader = curl) {
     return render_prometheus(read(alive, later, reader));
   }
 
@@ -192,57 +194,147 @@ TEST(Ledger, AGovernedEventHasAGaugeThatCanFall) {
   }
 }
 
-TEST(Ledger, ASumThatFallsStaysAtItsHighest) {
+TEST(Ledger, ASumThatFallsIsItsCounterLessItsShortfall) {
   Books books;
   Observation seen = ticks(1, 1);
-  for (const auto& [sum, shown] : {std::pair{-5, "0"}, {50, "50"}, {20, "50"}, {60, "60"}}) {
+  for (const auto& [sum, counter] : {std::pair{-5, 0}, {50, 50}, {20, 50}, {60, 60}}) {
     seen.report.rows[0].sums["bytes"] = sum;
-    EXPECT_THAT(books.text({seen}),
-                HasSubstr(fmt::format(
-                    "bytes_total{{pid=\"1\",command=\"shop\",runtime=\"hookline\"}} {}\n", shown)));
+    const Metrics metrics = books.read({seen});
+    EXPECT_EQ(values_of(metrics, "hookline_app_tick_bytes_total").at({}), counter);
+    EXPECT_EQ(values_of(metrics, "hookline_app_tick_bytes_shortfall").at({}), counter - sum);
   }
 }
 
-TEST(Ledger, AnEndedProcessStaysUntilItsSlowestReaderHasHadItTwice) {
-  Books books;
-  books.read({ticks(1, 1)}, 1s, "slow");
-  books.end(ticks(1, 42, Phase::ended));
-  for (int scrape = 0; scrape < 10; ++scrape) EXPECT_THAT(books.text({}, 10s), HasSubstr("} 42"));
-  for (int scrape = 0; scrape < 2; ++scrape)
-    EXPECT_THAT(books.text({}, 60s, "slow"), HasSubstr("} 42"));
-  EXPECT_EQ(books.text({}), "");
+// Adds up increases as Prometheus does: a first sample counts for nothing, and a fall is a reset.
+struct Storage {
+  void take(const Metrics& metrics) {
+    for (const Metric& metric : metrics) {
+      for (const Point& point : metric.points) {
+        if (std::ranges::count(point.labels, "retired", &Labels::value_type::first) != 0) continue;
+        double& before = last.try_emplace({metric.name, *point.process, point.labels}, point.value)
+                             .first->second;
+        increases[metric.name] += point.value - (point.value < before ? 0 : before);
+        before = point.value;
+      }
+    }
+  }
+
+  std::map<std::tuple<std::string, Labels, Labels>, double> last;
+  std::map<std::string, double> increases;
+};
+
+// Processes come and go under three PIDs, with new labels and methods that keep displacing others.
+TEST(Ledger, EveryScraperHasTheWholeIncreaseWhateverTheLinger) {
+  constexpr std::array intervals{5, 15, 15, 60};
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    std::mt19937 random{seed};
+    Books books{{.linger = seed % 2 == 0 ? 1ms : 5min, .max_process_series = 30}};
+    std::array<Storage, intervals.size()> storages;
+    std::map<int, std::pair<std::uint64_t, Caller>> callers;
+    double calls = 0;
+    for (int second = 0; second < 2000; ++second) {
+      const int pid = 1 + static_cast<int>(random() % 3);
+      const auto seen_of = [&](int number) {
+        Observation seen = callers[number].second.seen(callers[number].first);
+        seen.report.pid = number;
+        return seen;
+      };
+      if (second > 60 && second < 500) {
+        callers.try_emplace(pid, second, Caller{})
+            .first->second.second.call(std::to_string(random() % 3 + second / 40 % 4 * 3), 50);
+        calls += 50;
+      }
+      if (callers.contains(pid) && random() % 60 == 0) {
+        Observation last = seen_of(pid);
+        last.phase = Phase::ended;
+        books.end(last);
+        callers.erase(pid);
+      }
+      books.now += 1s;
+      for (size_t at = 0; at < intervals.size(); ++at) {
+        if ((second + 7 * at) % intervals.at(at) != 0) continue;
+        std::vector<Observation> alive;
+        alive.reserve(callers.size());
+        for (const auto& [number, caller] : callers) alive.push_back(seen_of(number));
+        storages.at(at).take(books.read(alive, 1ms, prometheus));
+      }
+    }
+    for (Storage& storage : storages)
+      EXPECT_EQ(storage.increases["hookline_method_calls_total"], calls) << seed;
+    EXPECT_EQ(books.ledger.series(), 0);
+  }
+}
+
+TEST(Ledger, ALoneScraperHasTheWholeIncreaseHoweverSlowItIs) {
+  Books books{{.linger = 1s}};
+  Storage storage;
+  storage.take(books.read({}, 1s, prometheus));
+  books.end(ticks(1, 500, Phase::ended));
+  for (int scrape = 0; scrape < 3; ++scrape) storage.take(books.read({}, 4min, prometheus));
+  EXPECT_EQ(storage.increases["hookline_app_tick_total"], 500);
   EXPECT_EQ(books.ledger.series(), 0);
 }
 
-TEST(Ledger, AReaderThatNeverComesBackHoldsNothingPastTheLinger) {
+TEST(Ledger, TheFirstScrapeDoesNotPutAnOldSeriesIntoOneStep) {
   Books books;
-  books.read({ticks(1, 1)}, 1s, "gone");
+  books.read({ticks(1, 500)});
+  EXPECT_THAT(books.text({ticks(1, 500)}, 1h, prometheus), HasSubstr("} 500"));
+}
+
+TEST(Ledger, AnEndedProcessStaysUntilAPushHasDeliveredIt) {
+  const Reader pusher{Reader::pusher, 1min};
+  Books books{{.linger = 1s}};
+  books.read({}, 1s, pusher);
+  books.ledger.confirm_push();
+  books.end(ticks(1, 42, Phase::ended));
+  for (int push = 0; push < 3; ++push) EXPECT_THAT(books.text({}, 1min, pusher), HasSubstr("} 42"));
+  books.ledger.confirm_push();
+  EXPECT_EQ(books.text({}), "");
+}
+
+TEST(Ledger, AReaderThatNeverComesBackHoldsNothingForLong) {
+  Books books;
+  books.read({ticks(1, 1)}, 1s, prometheus);
   books.end(ticks(1, 42, Phase::ended));
   EXPECT_THAT(books.text({}, 299s), HasSubstr("} 42"));
   EXPECT_EQ(books.text({}, 2s), "");
 }
 
-TEST(Ledger, AReusedPidShowsTheLastValueThenZeroThenItsOwn) {
-  Books books;
-  books.read({ticks(1, 1)}, 1s, "prometheus");
-  books.end(ticks(1, 42, Phase::ended));
-  Observation heir = ticks(2, 50);
-  heir.report.pid = 1;
-  for (const double expected : {42, 42, 0, 50}) {
-    const Metrics metrics = books.read({heir}, 1s, "prometheus");
-    ASSERT_EQ(metrics.at(0).points.size(), 1);
-    EXPECT_EQ(metrics.at(0).points[0].value, expected);
+TEST(Readers, AScrapersIntervalIsBoundedFromAnyTimeout) {
+  using Seconds = std::chrono::duration<double>;
+  for (const auto& [timeout, interval] : std::vector<std::pair<double, Nanoseconds>>{
+           {0.5, 6s}, {10, 60s}, {120, 120s}, {1e300, 5min}, {-1, 60s}, {NAN, 60s}})
+    EXPECT_EQ(Reader::scraper_with(Seconds{timeout}).interval, interval) << timeout;
+}
+
+TEST(Ledger, ANoticeOfMissedEventsIsOneLossOfItsCommand) {
+  for (const char* code : {"attach_failed", "code_copied", "foreign_breakpoint"}) {
+    Books books;
+    std::vector alive{ticks(1, 0), ticks(2, 0)};
+    for (Observation& seen : alive) seen.notices = {{seen.report.pid, code, ""}};
+    books.read(alive);
+    EXPECT_THAT(
+        books.text(alive),
+        HasSubstr(fmt::format(
+            R"(lost_events_total{{command="shop",runtime="hookline",reason="{}"}} 2)", code)));
   }
 }
 
-TEST(Ledger, AProcessThatWasOnlyEverShownAtZeroDoesNotMakeWayForItsHeir) {
+TEST(Ledger, ALateAttachIsALossOnlyInAShortLife) {
   Books books;
-  books.read({}, 1s, "prometheus");
-  books.end(ticks(1, 42, Phase::ended));
-  Observation heir = ticks(2, 50);
-  heir.report.pid = 1;
-  for (const double expected : {0, 42, 0, 50})
-    EXPECT_EQ(books.read({heir}, 1s, "prometheus").at(0).points.at(0).value, expected);
+  std::uint64_t process = 0;
+  for (const auto& [seconds, forked] :
+       {std::pair{0.01, true}, {0.02, true}, {0.01, false}, {60, true}}) {
+    Observation seen = ticks(++process, 0, Phase::ended);
+    seen.report.seconds = seconds;
+    seen.forked = forked;
+    seen.notices = {{seen.report.pid, "late_attach", ""}};
+    books.end(seen);
+  }
+  auto losses = values_of(books.read({}), "hookline_lost_events_total");
+  std::erase_if(losses, [](const auto& entry) { return entry.second == 0; });
+  EXPECT_EQ(losses, (std::map<Labels, double>{{{{"reason", "short_fork"}}, 2},
+                                              {{{"reason", "short_process"}}, 1}}));
 }
 
 TEST(Ledger, ARuntimeThatWasReplacedGoesAndComesBackWithWhatItHasGained) {
@@ -282,7 +374,6 @@ TEST(Ledger, UnderAnyCapsNoSeriesFallsOrRepeatsAndReportedPlusLostEqualsFired) {
                             1 + random() % 60};
     const size_t cap = settings.max_series;
     Books books{std::move(settings)};
-    books.read({}, 1s, "gone");
     std::vector<Observation> alive;
     std::map<std::string, double> before;
     double fired = 0;

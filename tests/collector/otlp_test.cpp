@@ -28,17 +28,22 @@ const std::string endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const std::string metrics_endpoint = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";
 const std::string headers = "OTEL_EXPORTER_OTLP_HEADERS";
 
+void ignore_warning(const std::string& /*text*/) {}
+
 std::string url_of(const Environment& environment, const std::optional<std::string>& option = {}) {
-  const auto settings = read_otlp_settings(environment, option);
+  const auto settings = read_otlp_settings(environment, option, ignore_warning);
   return settings ? settings->url : "off";
 }
 
 OtlpSettings settings_of(const Environment& environment, const std::string& url = "https://c") {
-  return read_otlp_settings(environment, url).value();
+  return read_otlp_settings(environment, url, ignore_warning).value();
 }
 
-std::string refusal_of(const Environment& environment) {
-  return error_of([&] { settings_of(environment); });
+std::string warnings_about(const Environment& environment,
+                           const std::optional<std::string>& option = "https://c") {
+  std::string warnings;
+  read_otlp_settings(environment, option, [&](const std::string& text) { warnings += text; });
+  return warnings;
 }
 
 TEST(OtlpSettings, PushingIsOffUnlessAskedFor) {
@@ -63,14 +68,13 @@ TEST(OtlpSettings, ABaseUrlGetsThePathAndTheMetricsUrlIsKept) {
   EXPECT_EQ(url_of({{metrics_endpoint, "http://b/m"}}, "http://c"), "http://c/v1/metrics");
 }
 
-TEST(OtlpSettings, ABadUrlIsRefusedByItsVariableWithoutItsSecret) {
+TEST(OtlpSettings, ABadUrlTurnsPushingOffAndIsNamedWithoutItsSecret) {
   for (const char* url :
        {"a:4318", "u:secret@a", "file:///etc/passwd", "grpc://u:secret@a", "http://", "http://:1",
         "http://a:0", "http://a:65536", "http://u:secret@a:x", "http://a b?secret", "http://[::1",
         "http://a/\r\nb", "http://u:1/secret@a", "http://u:secret?x@a", "http://a?x@secret"}) {
-    EXPECT_THAT(error_of([url] {
-                  url_of({{endpoint, url}});
-                }),
+    EXPECT_EQ(url_of({{endpoint, url}}), "off");
+    EXPECT_THAT(warnings_about({{endpoint, url}}, std::nullopt),
                 AllOf(HasSubstr(endpoint), HasSubstr("give a URL"), Not(HasSubstr("secret"))))
         << url;
   }
@@ -85,10 +89,10 @@ TEST(OtlpSettings, HeadersAreDecodedAndThoseForMetricsWin) {
             (Labels{{"b", "2"}}));
 }
 
-TEST(OtlpSettings, ABadHeaderIsRefusedByItsNumberAlone) {
+TEST(OtlpSettings, ABadHeaderIsNamedByItsNumberAlone) {
   for (const char* entry : {"secret", "=secret", "b: secret=", "b=secret%0D%0Ac: d", "b=secret%00",
                             "b%0A=secret", "b=secret%2", "b=secret%zz", "Content-Length=secret"}) {
-    EXPECT_THAT(refusal_of({{headers, fmt::format("a=1,{}", entry)}}),
+    EXPECT_THAT(warnings_about({{headers, fmt::format("a=1,{}", entry)}}),
                 AllOf(HasSubstr("entry 2 of " + headers), Not(HasSubstr("secret"))))
         << entry;
   }
@@ -104,21 +108,43 @@ TEST(OtlpSettings, TimesAreMillisecondsAndAZeroTimeoutNeverComes) {
   EXPECT_GT(settings.push_timeout, 500h);
 }
 
-TEST(OtlpSettings, ABadValueIsRefusedWithItsVariableAndTheFix) {
+TEST(OtlpSettings, ABadValueIsIgnoredAndTheWarningHasItsVariableAndTheFix) {
+  const auto essence = [](const OtlpSettings& read) {
+    return std::tuple{read.url,          read.gzip,           read.interval, read.request_timeout,
+                      read.push_timeout, read.resource.size()};
+  };
   for (const auto& [name, value, fix] : std::vector<std::array<std::string, 3>>{
+           {"OTEL_SDK_DISABLED", "yes", "true or false"},
            {"OTEL_METRICS_EXPORTER", "otpl", "use otlp"},
-           {"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "set it to http/protobuf"},
-           {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/json", "set it to http/protobuf"},
+           {"OTEL_EXPORTER_OTLP_PROTOCOL", "htp", "set it to http/protobuf"},
            {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta", "only cumulative"},
            {"OTEL_EXPORTER_OTLP_COMPRESSION", "zstd", "gzip or none"},
            {"OTEL_EXPORTER_OTLP_TIMEOUT", "10s", "milliseconds"},
            {"OTEL_METRIC_EXPORT_TIMEOUT", "-1", "from 0"},
            {"OTEL_METRIC_EXPORT_INTERVAL", "0", "from 1"},
-           {"OTEL_EXPORTER_OTLP_CERTIFICATE", "/no/such/file", "no such file"},
-           {"OTEL_EXPORTER_OTLP_CLIENT_KEY", "/proc/self/exe", "CLIENT_CERTIFICATE too"},
-           {"OTEL_RESOURCE_ATTRIBUTES", "team", "name=value"}}) {
-    EXPECT_THAT(refusal_of({{name, value}}), AllOf(HasSubstr(name), HasSubstr(fix)));
+           {"OTEL_RESOURCE_ATTRIBUTES", "a=b,team", "name=value"}}) {
+    EXPECT_THAT(warnings_about({{name, value}}),
+                AllOf(HasSubstr(name), HasSubstr(fix), HasSubstr("it is ignored")));
+    EXPECT_EQ(essence(settings_of({{name, value}})), essence(settings_of({}))) << name;
   }
+  EXPECT_TRUE(settings_of({{"OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"},
+                           {"OTEL_EXPORTER_OTLP_METRICS_COMPRESSION", "zstd"}})
+                  .gzip);
+}
+
+TEST(OtlpSettings, AValueThatNoPushCanDoWithoutTurnsPushingOff) {
+  for (const auto& [name, value, fix] : std::vector<std::array<std::string, 3>>{
+           {"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "set it to http/protobuf"},
+           {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/json", "set it to http/protobuf"},
+           {"OTEL_EXPORTER_OTLP_CERTIFICATE", "/no/such/file", "no such file"},
+           {"OTEL_EXPORTER_OTLP_CLIENT_KEY", "/proc/self/exe", "CLIENT_CERTIFICATE too"}}) {
+    EXPECT_THAT(warnings_about({{name, value}}),
+                AllOf(HasSubstr(name), HasSubstr(fix), HasSubstr("nothing is pushed")));
+    EXPECT_EQ(url_of({{name, value}}, "https://c"), "off");
+  }
+  EXPECT_EQ(warnings_about({{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
+                            {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/protobuf"}}),
+            "");
 }
 
 TEST(OtlpSettings, EachCollectorIsItsOwnInstanceUnlessTheUserNamesOne) {
@@ -176,8 +202,11 @@ TEST(OtelNames, OnlyPointsOfTheRightRuntimeMove) {
       {{.name = "hookline_class_load_total",
         .points = {point_of("hotspot", {{"class", "A"}}, 1), point_of("cpython"), overflow, {}}},
        {.name = "hookline_class_unload_total", .points = {point_of("hotspot")}},
-       {.name = "hookline_gc_collected_total", .points = {point_of("cpython", {}, 9)}}});
-  ASSERT_EQ(metrics.size(), 4);
+       {.name = "hookline_gc_collected_total",
+        .points = {point_of("cpython", {{"collector", "generation 1"}}, 9),
+                   point_of("cpython", {{"overflow", "true"}}, 4)}}});
+  ASSERT_EQ(metrics.size(), 5);
+  EXPECT_EQ(named(metrics, "hookline_gc_collected_total").points.at(0).value, 4);
   EXPECT_EQ(named(metrics, "hookline_class_load_total").points.size(), 3);
   EXPECT_EQ(named(metrics, "jvm_class_loaded_total").points.at(0).labels, (Labels{{"class", "A"}}));
   EXPECT_EQ(named(metrics, "jvm_class_unloaded_total").unit, "{class}");

@@ -84,8 +84,8 @@ class Server:
 class Namespace:
     """A fresh PID namespace, with its own /proc. Everything in it ends with the test."""
 
-    def __init__(self):
-        self.first = start("unshare", "-pf", "--mount-proc", "--kill-child", "sh", "-c", "echo ready; read -r _")
+    def __init__(self, shell="sh"):
+        self.first = start("unshare", "-pf", "--mount-proc", "--kill-child", shell, "-c", "echo ready; read -r _")
         assert self.first.stdout.readline() == "ready\n"
         spaces = f"/proc/{self.first.pid}/ns"
         self.enter = ["nsenter", f"--pid={spaces}/pid_for_children", f"--mount={spaces}/mnt"]

@@ -317,6 +317,9 @@ def test_cpython_has_the_conventions_names_in_both_outputs(root, receive):
     assert request.total("hookline_gc_duration_seconds") == 6
     metrics = server.scrape_until(lambda metrics: metrics.total("cpython_gc_collected_objects_total") == collected)
     assert metrics.by_label("cpython_gc_collections_total", "cpython_gc_generation") == {"0": 3, "1": 2, "2": 1}
+    generations = [labels.get("cpython_gc_generation") for name, labels, _ in metrics.samples if name.startswith("cpython_gc_")]
+    assert set(generations) == {"0", "1", "2"}
+    assert all("cpython.gc.generation" in point.attributes for point in request.points() if point.name.startswith("cpython."))
 
 
 def test_a_bad_endpoint_is_a_usage_error(target, receive):
@@ -324,5 +327,37 @@ def test_a_bad_endpoint_is_a_usage_error(target, receive):
     command = [HOOKLINE, "serve", "--pid", target.pid, "--listen", "127.0.0.1:0"]
     by_option = execute(*command, "--otlp-endpoint", address, status=2).stderr
     assert f"--otlp-endpoint is '{address}': it does not start with http:// or https://" in by_option
-    variables = {"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": f"http://{address}", "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL": "grpc"}
-    assert "PROTOCOL is 'grpc': hookline supports only http/protobuf" in execute(*command, env=variables, status=2).stderr
+
+
+def test_bad_variables_draw_warnings_and_the_push_goes_on(target, receive):
+    receiver = receive()
+    bad = {"COMPRESSION": "zstd", "TIMEOUT": "10s", "METRICS_TEMPORALITY_PREFERENCE": "delta", "OTEL_METRICS_EXPORTER": "zipkin", "OTEL_RESOURCE_ATTRIBUTES": "a"}
+    server = serve(target, receiver.url, **bad)
+    ask(target, "t7")
+    assert receiver.wait_for(TICKS, 7).points(TICKS)[0].temporality == CUMULATIVE
+    assert [name for name in bad if not re.search(f"{name} .*it is ignored", server.log)] == []
+
+
+def test_an_unusable_protocol_turns_only_the_push_off(target, receive):
+    receiver = receive()
+    server = serve(target, receiver.url, PROTOCOL="grpc")
+    ask(target, "t7")
+    assert server.scrape().total(TICKS) == 7
+    assert re.search("PROTOCOL is 'grpc': hookline supports only http/protobuf.*nothing is pushed", server.stop())
+    assert not receiver.requests
+
+
+@pytest.mark.parametrize("last", [False, True], ids=["at an interval", "in the last push"])
+def test_a_receiver_that_ignores_start_times_has_the_whole_increase_whatever_the_linger(target, receive, last):
+    receiver = receive()
+    server = serve(target, receiver.url, "--linger", "1ms", interval=NEVER if last else "1500")
+    wait_until(lambda: receiver.requests)
+    ask(target, "t500")
+    target.communicate("q\n")
+    server.scrape_until(lambda metrics: metrics.total("hookline_collector_followed_processes") == 0)
+    server.scrape()
+    if last:
+        server.stop()
+    receiver.wait_for(TICKS, 500)
+    points = [point for request in receiver.requests for point in request.points(TICKS, who="main")]
+    assert [point.value for point in points[:2]] == [0, 500] and points[0].time < points[1].time

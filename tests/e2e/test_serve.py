@@ -13,7 +13,6 @@ from harness import HOOKLINE, INCLUDES, ROOT, ask, execute, need, start, wait_un
 from serving import Metrics, Namespace, Server
 
 TICKS = "hookline_app_tick_total"
-AS_PROMETHEUS = {"X-Prometheus-Scrape-Timeout-Seconds": "10", "User-Agent": "Prometheus"}
 
 
 @pytest.fixture
@@ -63,15 +62,6 @@ def test_every_metric_of_the_collector_is_documented(cases):
     page = (ROOT / "docs/serve.md").read_text()
     names = re.findall(r"^# TYPE hookline_collector_(\w+)", Server("--pid", obeying(cases, "obey").pid).scrape().text, re.MULTILINE)
     assert names and not [name for name in names if f"`{name}`" not in page]
-
-
-def test_prometheus_sees_a_new_series_at_zero_first(cases):
-    target = obeying(cases, "obey")
-    server = Server("--pid", target.pid)
-    server.scrape(AS_PROMETHEUS)
-    ask(target, "t7")
-    assert server.scrape().total(TICKS, who="main") == 7
-    assert [server.scrape(AS_PROMETHEUS).total(TICKS, who="main") for _ in range(2)] == [0, 7]
 
 
 def test_durations_fall_into_the_buckets_that_the_targets_own_clocks_allow(cases):

@@ -54,9 +54,11 @@ void check_otlp_settings(const std::map<std::string, std::string>& environment) 
   for (const auto& [name, value] : environment) {
     if (name.ends_with("CERTIFICATE") || name.ends_with("KEY")) return;
   }
-  const auto settings = unless_refused([&] { return read_otlp_settings(environment, {}); });
-  if (!settings || !*settings) return;
-  const OtlpSettings& read = **settings;
+  const auto settings = read_otlp_settings(environment, {}, [](const std::string& warning) {
+    require(warning.find('\n') == std::string::npos, "a warning is one line", warning);
+  });
+  if (!settings) return;
+  const OtlpSettings& read = *settings;
   for (const auto& [name, value] : read.headers)
     require((name + value).find_first_of({"\r\n\0", 3}) == std::string::npos,
             "a header stays on its line", name + value);
