@@ -7,6 +7,28 @@ metadata:
     # The stricter levels allow neither hostPID nor these capabilities.
     pod-security.kubernetes.io/enforce: privileged
 ---
+# The metrics name the commands of every pod on a node, so only Prometheus's namespace may read them.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: hookline
+  namespace: hookline
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: hookline
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchExpressions:
+              - {key: kubernetes.io/metadata.name, operator: In, values: [monitoring, prometheus]}
+        - namespaceSelector:
+            matchLabels:
+              hookline/scraper: "true"
+      ports:
+        - port: hookline
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

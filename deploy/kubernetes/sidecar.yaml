@@ -1,5 +1,8 @@
-# A collector inside one workload's pods. Kubernetes 1.29, Linux 6.10.
+# A collector inside one workload's pods. Linux 6.10.
 # Copy the label, shareProcessNamespace and the hookline container into your own pod template.
+#
+# A pod is Ready only while every one of its containers runs and passes its probes. So this container
+# has no probes, and it keeps running whatever becomes of the collector inside it.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,10 +24,25 @@ spec:
           securityContext:
             runAsUser: 1000
             runAsNonRoot: true
-      initContainers:
+        # Last, and no init container: the application must not wait for this image or its start.
         - name: hookline
           image: hookline:0.1.0
-          restartPolicy: Always # it starts before the application, and stops after it
+          imagePullPolicy: IfNotPresent
+          command:
+            - sh
+            - -c
+            - |
+              # Out of memory, the kernel kills the whole container, except a process with -1000.
+              echo -1000 > /proc/self/oom_score_adj
+              trap 'kill $! 2> /dev/null; wait; exit 0' TERM INT
+              while :; do
+                (echo 1000 > /proc/self/oom_score_adj; exec hookline "$@") &
+                wait $!
+                echo "hookline ended with status $?; starting it again in 5 s" >&2
+                sleep 5 &
+                wait $!
+              done
+            - hookline-sidecar
           args: [serve]
           env:
             - name: POD_NAME
@@ -35,21 +53,15 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # Not 9464, which OpenTelemetry's SDK in the application may want.
             - name: HOOKLINE_LISTEN
-              value: "[$(POD_IP)]:9464" # the brackets suit IPv4 too
+              value: "[$(POD_IP)]:19464" # the brackets suit IPv4 too
           ports:
-            - {name: hookline, containerPort: 9464}
-          # The application waits for this probe. Without it, it starts whether hookline can or not.
-          startupProbe:
-            httpGet: {path: /readyz, port: hookline}
-            periodSeconds: 1
-            failureThreshold: 60
-          livenessProbe:
-            httpGet: {path: /healthz, port: hookline}
-            timeoutSeconds: 5
-            periodSeconds: 30
+            - {name: hookline, containerPort: 19464}
+          # It uses no more memory than it requests, so it cannot get the pod evicted. For a pod to
+          # stay in the Guaranteed class, give cpu a request and a limit of 1.
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
+            requests: {cpu: 10m, memory: 128Mi}
             limits: {memory: 128Mi} # BPF maps count towards it
           securityContext:
             runAsUser: 0 # added capabilities reach no other user
@@ -58,6 +70,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # SYS_RESOURCE is for the script's first line, and the collector gives it up.
               # CHECKPOINT_RESTORE would also open a library that was deleted or replaced.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_RESOURCE]
             seccompProfile: {type: RuntimeDefault}

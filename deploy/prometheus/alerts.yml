@@ -2,53 +2,53 @@
 groups:
   - name: hookline.processes
     rules:
+      # Both of these are about stopped time: pauses for GC, and a JVM's other pauses.
       - alert: HooklineGcPauseTimeHigh
         # The overflow series is many processes added up.
-        expr: process:hookline_gc_pause_seconds:rate5m{overflow=""} > 0.1
+        expr: process:hookline_stopped_seconds:rate5m{overflow=""} > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} spends {{ humanizePercentage $value }} of its time in GC pauses."
-          description: Give it a larger heap, or find what it allocates.
+          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is stopped for {{ humanizePercentage $value }} of its time."
+          description: operation:hookline_stopped_seconds:rate5m says what for. For gc_pause, give it a larger heap, or find what it allocates.
 
       - alert: HooklineGcPauseLong
         expr: |
-          (process:hookline_gc_pauses_over_1s:increase5m > 0)
+          (process:hookline_pauses_over_1s:increase5m > 0)
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
-          or ignoring (k8s_namespace, k8s_pod) process:hookline_gc_pauses_over_1s:increase5m > 0
+          or ignoring (k8s_namespace, k8s_pod) process:hookline_pauses_over_1s:increase5m > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second."
-          description: Look for full collections, swapping or CPU throttling.
+          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second{{ with $labels.operation }}, for {{ . }}{{ end }}."
+          description: Look for full collections, a thread that is slow to reach a safepoint, swapping or CPU throttling.
 
       - alert: HooklineEventsLost
-        # Spans are unpaired in ordinary running: at an attach, an exception or a thread's end.
         expr: |
-          (increase(hookline_lost_events_total{reason!="unpaired"}[10m]) > 0)
+          (process:hookline_losses:increase10m > 0)
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
-          or ignoring (k8s_namespace, k8s_pod) increase(hookline_lost_events_total{reason!="unpaired"}[10m]) > 0
+          or ignoring (k8s_namespace, k8s_pod) process:hookline_losses:increase10m > 0
         labels: {severity: warning}
         annotations:
           summary: 'Events of {{ or $labels.command "processes" }} in {{ or $labels.k8s_pod $labels.instance }} were lost: {{ $labels.reason }}.'
-          description: Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series.
+          description: Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file.
 
       - alert: HooklineProcessNotTraced
         expr: |
-          hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|leader_exited"}
+          hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint"}
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
-          or ignoring (k8s_namespace, k8s_pod) hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|leader_exited"}
+          or ignoring (k8s_namespace, k8s_pod) hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint"}
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is not traced: {{ $labels.code }}."
           description: The collector's log gives the cause, and so does hookline doctor --pid.
 
-      # Every other code, apart from those of ordinary running. A runtime without probes can be on
-      # every node, so this is one alert for each command.
+      # Every other code, apart from those of ordinary running and those about the past. A runtime
+      # without probes can be on every node, so this is one alert for each command.
       - alert: HooklineProcessNotice
         expr: |
           sum by (job, runtime, command, code) (hookline_process_notice{
-            code!~"attach_failed|unreadable_file|bad_note|leader_exited|late_attach|switch_off|switch_cost|partly_observed"})
+            code!~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed"})
         for: 15m
         labels: {severity: info}
         annotations:

@@ -13,13 +13,26 @@ groups:
             or hookline_lost_events_total{reason="map_full", pod_uid!="", k8s_pod!=""}
           ))
 
+      # Stopped time is gc_pause plus vm_pause, which only a JVM has.
+      - record: operation:hookline_stopped_seconds:rate5m
+        expr: |
+          label_replace(rate(hookline_gc_pause_duration_seconds_sum[5m]), "operation", "gc_pause", "", "")
+          or rate(hookline_vm_pause_duration_seconds_sum[5m])
+
       # After each join, `or` keeps the processes that are in no known pod.
+      - record: process:hookline_stopped_seconds:rate5m
+        expr: |
+          sum without (operation) (operation:hookline_stopped_seconds:rate5m)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) sum without (operation) (operation:hookline_stopped_seconds:rate5m)
+
       - record: process:hookline_gc_pause_seconds:rate5m
         expr: |
           rate(hookline_gc_pause_duration_seconds_sum[5m])
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
           or ignoring (k8s_namespace, k8s_pod) rate(hookline_gc_pause_duration_seconds_sum[5m])
 
+      # Pauses that are not in the bucket of 1 s.
       # Prometheus 3 writes the bound as 1.0. increase() extrapolates each series by its own first
       # value, so the two can differ with no long pause; the exact difference settles that first.
       - record: process:hookline_gc_pauses_over_1s:increase5m
@@ -31,9 +44,29 @@ groups:
           or round(increase(hookline_gc_pause_duration_seconds_count[5m])
             - ignoring (le) increase(hookline_gc_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
 
+      # The same for every pause. One that is not for GC has its `operation`.
+      - record: process:hookline_pauses_over_1s:increase5m
+        expr: |
+          process:hookline_gc_pauses_over_1s:increase5m
+          or 0 * ((hookline_vm_pause_duration_seconds_count
+              - ignoring (le) hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"})
+            == (hookline_vm_pause_duration_seconds_count offset 5m
+              - ignoring (le) hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"} offset 5m))
+          or round(increase(hookline_vm_pause_duration_seconds_count[5m])
+            - ignoring (le) increase(hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
+
+      # The losses that are no part of ordinary running. Spans are unpaired at an attach, an exception
+      # or a thread's end. Any host runs a few short scripts: a health check every 10 s makes 60.
+      - record: process:hookline_losses:increase10m
+        expr: |
+          increase(hookline_lost_events_total{reason!~"unpaired|short_process"}[10m]) > 0
+          or increase(hookline_lost_events_total{reason="short_process"}[10m]) > 200
+
   # These name no node, pod or process, so a Prometheus above many others can federate them.
   - name: hookline.fleet
     rules:
+      - record: command:hookline_stopped_seconds:rate5m
+        expr: sum by (runtime, command) (operation:hookline_stopped_seconds:rate5m)
       - record: command:hookline_gc_pause_duration_seconds_bucket:rate5m
         expr: sum by (runtime, command, le) (rate(hookline_gc_pause_duration_seconds_bucket[5m]))
       - record: command:hookline_gc_pause_seconds:rate5m

@@ -71,6 +71,8 @@ def collector_image(folder):
     image = Image(folder / "collector-image")
     image.add_program(HOOKLINE, "/usr/local/bin/hookline")
     image.add_program(http_library())
+    for tool in ("sh", "sleep"):
+        image.add_program(shutil.which(tool), f"/usr/local/bin/{tool}")
     return image
 
 
@@ -250,6 +252,11 @@ def container_file_words(instruction):
     return json.loads(re.search(rf"^{instruction} (.*)", (DEPLOY / "Containerfile").read_text(), re.MULTILINE)[1])
 
 
+def may_lower_oom_score():
+    """Some sandboxes withhold CAP_SYS_RESOURCE from root. tests/kernels has the test that needs it."""
+    return int(re.search(r"CapBnd:\s+(\w+)", Path("/proc/self/status").read_text())[1], 16) >> 24 & 1
+
+
 def collector_in(pod):
     (container,) = (each for each in pod.get("containers", []) + pod.get("initContainers", []) if each["name"] == "hookline")
     return container
@@ -270,21 +277,24 @@ class Manifest:
         probes = {kind: probe["httpGet"] for kind, probe in self.container.items() if kind.endswith("Probe")}
         self.probe_paths = {kind: probe["path"] for kind, probe in probes.items()}
         ports = {port["name"]: port["containerPort"] for port in self.container["ports"]}
-        (self.port,) = {ports[probe["port"]] for probe in probes.values()}
+        (self.port,) = ports.values()
+        assert {probe["port"] for probe in probes.values()} <= ports.keys()
 
     def run_options(self, fields, more_env):
         """For Node.run, as the kubelet would work them out. `fields` are the downward API's."""
         env = {"PATH": "/usr/local/bin", **more_env}
 
         def expand(text):
-            return re.sub(r"\$\((\w+)\)", lambda name: env[name[1]], text)
+            return re.sub(r"\$\$|\$\((\w+)\)", lambda name: env[name[1]] if name[1] else "$", text)
 
         for entry in self.container["env"]:
             env[entry["name"]] = expand(entry["value"]) if "value" in entry else fields[entry["valueFrom"]["fieldRef"]["fieldPath"]]
         assert self.security["capabilities"]["drop"] == ["ALL"]
         capabilities = [f"CAP_{name}" for name in self.security["capabilities"]["add"]]
+        if not may_lower_oom_score():
+            capabilities = [name for name in capabilities if name != "CAP_SYS_RESOURCE"]
         return {
-            "words": [*container_file_words("ENTRYPOINT"), *map(expand, self.container["args"])],
+            "words": [*map(expand, self.container.get("command", container_file_words("ENTRYPOINT")) + self.container["args"])],
             "read_only": self.security["readOnlyRootFilesystem"],
             "process": {
                 "env": [f"{name}={value}" for name, value in env.items()],

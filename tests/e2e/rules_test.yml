@@ -32,14 +32,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: n1, command: java Cart, pod_uid: u1, k8s_namespace: shop, k8s_pod: cart-1}
             exp_annotations:
-              summary: java Cart in cart-1 spends 25% of its time in GC pauses.
-              description: &heap Give it a larger heap, or find what it allocates.
+              summary: java Cart in cart-1 is stopped for 25% of its time.
+              description: &heap operation:hookline_stopped_seconds:rate5m says what for. For gc_pause, give it a larger heap, or find what it allocates.
           - exp_labels: {severity: warning, instance: n1, command: java Host}
-            exp_annotations: {summary: java Host in n1 spends 50% of its time in GC pauses., description: *heap}
+            exp_annotations: {summary: java Host in n1 is stopped for 50% of its time., description: *heap}
           - exp_labels: {severity: warning, instance: n1, command: java Static, pod_uid: u9}
-            exp_annotations: {summary: java Static in n1 spends 50% of its time in GC pauses., description: *heap}
+            exp_annotations: {summary: java Static in n1 is stopped for 50% of its time., description: *heap}
           - exp_labels: {severity: warning, instance: s1, command: ruby pay, pod_uid: u2, k8s_namespace: shop, k8s_pod: pay-1}
-            exp_annotations: {summary: ruby pay in pay-1 spends 50% of its time in GC pauses., description: *heap}
+            exp_annotations: {summary: ruby pay in pay-1 is stopped for 50% of its time., description: *heap}
 
   - name: one long pause among many, under either spelling of the bound
     interval: 1m
@@ -58,10 +58,37 @@ tests:
           - exp_labels: {severity: warning, command: java Cart, pod_uid: u1, k8s_namespace: shop, k8s_pod: cart-1}
             exp_annotations:
               summary: java Cart in cart-1 paused for more than a second.
-              description: &causes Look for full collections, swapping or CPU throttling.
+              description: &causes Look for full collections, a thread that is slow to reach a safepoint, swapping or CPU throttling.
           - exp_labels: {severity: warning, instance: n1, command: java Host}
             exp_annotations: {summary: java Host in n1 paused for more than a second., description: *causes}
       - {alertname: HooklineGcPauseLong, eval_time: 16m}
+
+  - name: a JVM's other pauses add to those for GC
+    interval: 1m
+    input_series:
+      - {series: 'hookline_gc_pause_duration_seconds_sum{instance="n1", command="java Dump"}', values: 0+3x20}
+      - {series: 'hookline_vm_pause_duration_seconds_sum{instance="n1", command="java Dump"}', values: 0x20}
+      - {series: 'hookline_vm_pause_duration_seconds_sum{instance="n1", command="java Dump", operation="ThreadDump"}', values: 0+3x20}
+      - {series: 'hookline_vm_pause_duration_seconds_sum{instance="n1", command="java Dump", operation="HeapDumper"}', values: 0+3x20}
+      - {series: 'hookline_vm_pause_duration_seconds_count{instance="n1", command="java Dump", operation="HeapDumper"}', values: _x17 0 0 1 1}
+      - {series: 'hookline_vm_pause_duration_seconds_bucket{instance="n1", command="java Dump", operation="HeapDumper", le="1"}', values: _x17 0 0 0 0}
+    promql_expr_test:
+      - expr: round(process:hookline_gc_pause_seconds:rate5m, 0.01)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="n1", command="java Dump"}', value: 0.05}
+    alert_rule_test:
+      - alertname: HooklineGcPauseTimeHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: java Dump}
+            exp_annotations: {summary: java Dump in n1 is stopped for 15% of its time., description: *heap}
+      - {alertname: HooklineGcPauseLong, eval_time: 18m}
+      - alertname: HooklineGcPauseLong
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: java Dump, operation: HeapDumper}
+            exp_annotations: {summary: "java Dump in n1 paused for more than a second, for HeapDumper.", description: *causes}
 
   - name: a burst of short pauses, long after a long one
     interval: 50s
@@ -88,10 +115,25 @@ tests:
           - exp_labels: {severity: warning, reason: map_full, command: java Cart, pod_uid: u1, k8s_namespace: shop, k8s_pod: cart-1}
             exp_annotations:
               summary: "Events of java Cart in cart-1 were lost: map_full."
-              description: &low Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series.
+              description: &low Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file.
           - exp_labels: {severity: warning, reason: unreadable_string, instance: n1, command: shop}
             exp_annotations: {summary: "Events of shop in n1 were lost: unreadable_string.", description: *low}
       - {alertname: HooklineEventsLost, eval_time: 16m}
+
+  - name: short processes, but not a health check
+    interval: 1m
+    input_series:
+      - {series: 'hookline_lost_events_total{instance="n1", command="python3 check.py", reason="short_process"}', values: 0+12x20}
+      - {series: 'hookline_lost_events_total{instance="n1", command="php job.php", reason="short_process"}', values: 0+300x20}
+      - {series: 'hookline_lost_events_total{instance="n1", command="ruby work", reason="short_fork"}', values: 0x15 1x5}
+    alert_rule_test:
+      - alertname: HooklineEventsLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: short_process, instance: n1, command: php job.php}
+            exp_annotations: {summary: "Events of php job.php in n1 were lost: short_process.", description: *low}
+          - exp_labels: {severity: warning, reason: short_fork, instance: n1, command: ruby work}
+            exp_annotations: {summary: "Events of ruby work in n1 were lost: short_fork.", description: *low}
 
   - name: notices, but not those of ordinary running
     interval: 1m

@@ -25,11 +25,11 @@ def image(root, public_folder, build):
 
 
 class Contained(Server):
-    """A collector in a container. It is waited for as the kubelet does it."""
+    """A collector in a container."""
 
-    def __init__(self, container, url, ready_path="/readyz"):
+    def __init__(self, container, url):
         self.process, self.url = container, url
-        wait_until(lambda: self.answers(ready_path))
+        wait_until(lambda: self.answers("/readyz"))
 
     def answers(self, path):
         assert self.process.poll() is None, self.process.stderr.read()
@@ -39,11 +39,15 @@ class Contained(Server):
             return False
 
 
-def start_manifest(node, folder, manifest, pod, pids, address="127.0.0.2", **env):
+def run_manifest(node, folder, manifest, pod, pids, address="127.0.0.2", **env):
     fields = {"metadata.name": "shop-7d9", "metadata.namespace": "retail", "metadata.uid": pod.uid, "status.podIP": address}
-    container = node.run(collector_image(folder), pod=pod, pids=pids, **manifest.run_options(fields, env))
+    return node.run(collector_image(folder), pod=pod, pids=pids, **manifest.run_options(fields, env))
+
+
+def start_manifest(node, folder, manifest, pod, pids, address="127.0.0.2", **env):
+    container = run_manifest(node, folder, manifest, pod, pids, address, **env)
     host = f"[{address}]" if ":" in address else address
-    server = Contained(container, f"http://{host}:{manifest.port}", manifest.probe_paths["startupProbe"])
+    server = Contained(container, f"http://{host}:{manifest.port}")
     assert all(server.answers(path) for path in manifest.probe_paths.values())
     return server
 
@@ -53,8 +57,14 @@ def need_uprobe_multi():
         pytest.skip("before Linux 6.10, attaching needs CAP_SYS_ADMIN")
 
 
-def status_of(node, container):
-    return dict(re.findall(r"^(\w+):\s+(\w+)", node.path(f"/proc/{node.pid_of(container)}/status").read_text(), re.MULTILINE))
+def status_of(node, pid):
+    return dict(re.findall(r"^(\w+):\s+(\w+)", node.path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
+
+
+def collector_under(node, sidecar):
+    """The only child of the container's script."""
+    script = node.pid_of(sidecar)
+    return int(node.path(f"/proc/{script}/task/{script}/children").read_text())
 
 
 def wait_for_attach(server, program, **labels):
@@ -75,9 +85,9 @@ def test_the_sidecar_counts_another_users_jvm_with_four_capabilities(node, image
     server = start_manifest(node, public_folder, manifest, pod, pause, address)
     application = when_ready(node.run(image, jvm.words, pod, pids=pause))
 
-    collector = status_of(node, server.process)
-    assert int(collector["CapEff"], 16) == int(collector["CapBnd"], 16) == sum(1 << bit for bit in FOUR.values())
-    assert status_of(node, application)["Uid"] != collector["Uid"]
+    collector = status_of(node, collector_under(node, server.process))
+    assert int(collector["CapEff"], 16) == int(collector["CapPrm"], 16) == sum(1 << bit for bit in FOUR.values())
+    assert status_of(node, node.pid_of(application))["Uid"] != collector["Uid"]
 
     labels = {"k8s_pod": "shop-7d9", "k8s_namespace": "retail", "pod_uid": pod.uid, "container_id": application.id, "command": "java Served"}
     wait_for_attach(server, jvm, **labels)
@@ -85,6 +95,43 @@ def test_the_sidecar_counts_another_users_jvm_with_four_capabilities(node, image
     metrics = wait_for_account(server, jvm, work(application, 200), **labels)
     assert metrics.notices() <= {"late_attach"}
     assert not metrics.series("hookline_shop_order_total")
+
+
+def test_the_sidecar_gives_the_kubelet_nothing_to_wait_for():
+    """The kubelet starts init containers first, and others in their order. A probe can make a pod NotReady."""
+    manifest = Manifest("sidecar")
+    assert "initContainers" not in manifest.pod and manifest.pod["containers"][-1] is manifest.container
+    assert not manifest.probe_paths and "lifecycle" not in manifest.container
+    assert manifest.container["imagePullPolicy"] == "IfNotPresent"
+    resources = manifest.container["resources"]
+    assert resources["requests"]["memory"] == resources["limits"]["memory"]
+    assert manifest.port != 9464  # that of OpenTelemetry's SDKs
+
+
+def test_the_sidecars_container_runs_on_when_the_collector_cannot_start(node, image, public_folder):
+    manifest, pod = Manifest("sidecar"), Pod()
+    manifest.security["capabilities"]["add"] = []
+    sidecar = run_manifest(node, public_folder, manifest, pod, node.run(image, ["/bin/cat"], pod))
+    assert any("ended with status 1; starting it again" in line for line in sidecar.stderr)
+    execute(*node.enter, "sh", "-c", f"kill -TERM {node.pid_of(sidecar)}")
+    assert sidecar.wait(TIMEOUT) == 0
+
+
+def test_the_sidecars_container_outlives_a_killed_collector_and_starts_another(node, image, public_folder):
+    need_uprobe_multi()
+    pod, shop = Pod(), image.programs["hookline"]
+    application = when_ready(node.run(image, shop.words, pod))
+    server = start_manifest(node, public_folder, Manifest("sidecar"), pod, application)
+    first = collector_under(node, server.process)
+    assert node.path(f"/proc/{first}/oom_score_adj").read_text() == "1000\n"
+    execute(*node.enter, "sh", "-c", f"kill -KILL {first}")
+    assert any("ended with status 137" in line for line in server.process.stderr)
+    wait_until(lambda: server.answers("/readyz"))
+    wait_for_account(server, shop, work(application, 100))
+
+    second = collector_under(node, server.process)
+    execute(*node.enter, "sh", "-c", f"kill -TERM {node.pid_of(server.process)}")
+    assert server.process.wait(TIMEOUT) == 0 and not node.path(f"/proc/{second}").exists()
 
 
 @pytest.mark.parametrize("name", ["sidecar", "daemonset"])
@@ -119,7 +166,7 @@ def test_the_units_user_capabilities_and_system_calls_are_enough(node, image, pu
     application = when_ready(node.run(image, ruby.words, Pod()))
     collector = node.run(collector_image(public_folder), pod=Pod(), pids="node", **Unit().run_options())
     server = Contained(collector, "http://127.0.0.1:9464")
-    status = status_of(node, collector)
+    status = status_of(node, node.pid_of(collector))
     assert status["Uid"] != "0" and status["Seccomp"] == "2"
 
     wait_for_attach(server, ruby, container_id=application.id)

@@ -6,20 +6,18 @@ import json
 import re
 import shutil
 import threading
-import time
-import urllib.error
-import urllib.parse
 from types import SimpleNamespace
 
 import pytest
 
 from containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
-from harness import HOOKLINE, ROOT, TIMEOUT, execute, need, start
-from serving import OPENER
+from harness import HOOKLINE, ROOT, execute, need
+from prometheus import Prometheus
 
 RULE_TESTS = ROOT / "tests/e2e/rules_test.yml"
 RULE_FILES = [DEPLOY / "prometheus/recording.yml", DEPLOY / "prometheus/alerts.yml"]
 RULES = [rule for file in RULE_FILES for group in yaml.safe_load(file.read_text())["groups"] for rule in group["rules"]]
+LOSSES = "process:hookline_losses:increase10m"  # empty while nothing is lost
 DASHBOARD = json.loads((DEPLOY / "grafana/hookline.json").read_text())
 
 
@@ -40,12 +38,12 @@ def test_the_container_file_installs_every_library_and_what_otlp_needs():
     assert {"libcurl4", "libmicrohttpd12", "ca-certificates"} <= installed
 
 
-@pytest.mark.parametrize("name", ["daemonset", "sidecar"])
-def test_a_manifest_has_four_capabilities_and_no_more_of_the_host_than_it_needs(name):
+@pytest.mark.parametrize("name, further", [("daemonset", set()), ("sidecar", {"SYS_RESOURCE"})])
+def test_a_manifest_has_few_capabilities_and_no_more_of_the_host_than_it_needs(name, further):
     manifest = Manifest(name)
-    four = {"BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"}
-    assert set(manifest.security["capabilities"]["add"]) == four
-    assert set(Manifest(name, older_kernels=True).security["capabilities"]["add"]) == four | {"SYS_ADMIN"}
+    needed = {"BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"} | further
+    assert set(manifest.security["capabilities"]["add"]) == needed
+    assert set(Manifest(name, older_kernels=True).security["capabilities"]["add"]) == needed | {"SYS_ADMIN"}
     assert not manifest.security.get("privileged") and not {"hostNetwork", "hostIPC", "volumes"} & manifest.pod.keys()
     assert manifest.security["seccompProfile"] == {"type": "RuntimeDefault"}
     assert manifest.container["image"] == "hookline:" + execute(HOOKLINE, "--version").stdout.split()[-1]
@@ -55,6 +53,16 @@ def test_a_manifest_has_four_capabilities_and_no_more_of_the_host_than_it_needs(
     assert manifest.workload["spec"]["selector"]["matchLabels"].items() <= labels
     assert monitor["selector"]["matchLabels"].items() <= labels
     assert monitor["podMetricsEndpoints"][0]["port"] == manifest.container["ports"][0]["name"]
+
+
+def test_only_chosen_namespaces_may_reach_the_daemonset():
+    documents = {document["kind"]: document for document in yaml.safe_load_all((DEPLOY / "kubernetes/daemonset.yaml").read_text())}
+    policy, workload = documents["NetworkPolicy"], documents["DaemonSet"]
+    assert policy["metadata"]["namespace"] == workload["metadata"]["namespace"]
+    assert policy["spec"]["podSelector"] == workload["spec"]["selector"]
+    (rule,) = policy["spec"]["ingress"]
+    assert rule["from"] and all(peer["namespaceSelector"] for peer in rule["from"])
+    assert rule["ports"] == [{"port": Manifest("daemonset").container["ports"][0]["name"]}]
 
 
 @pytest.mark.parametrize("older_kernels, most_exposure", [(False, 30), (True, 35)])
@@ -73,13 +81,13 @@ def test_systemd_accepts_the_unit_and_rates_it_hardened(tmp_path, older_kernels,
     assert not denied & {"ProtectProc", "ProcSubset", "PrivateUsers", "RestrictSUIDSGID"}
 
 
-def test_the_unit_has_its_account_and_cannot_write_to_other_processes(tmp_path):
+def test_the_unit_has_its_account_and_cannot_take_over_other_processes(tmp_path):
     need("systemd-analyze", "systemd-sysusers")
     (tmp_path / "etc").mkdir()
     created = execute("systemd-sysusers", "--dry-run", "--root", tmp_path, DEPLOY / "systemd/sysusers.conf").stderr
     assert f"Creating user '{Unit().values('User')[0]}'" in created
     calls = Unit().allowed_calls()
-    assert {"bpf", "perf_event_open", "openat2", "capset"} <= calls and not {"ptrace", "process_vm_writev", "open_by_handle_at"} & calls
+    assert {"bpf", "perf_event_open", "openat2", "capset", "process_vm_writev", "pidfd_open", "close_range", "unshare"} <= calls and not {"ptrace", "process_vm_readv", "open_by_handle_at"} & calls
 
 
 def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():
@@ -95,41 +103,6 @@ def test_the_alerts_and_their_notice_codes_are_documented():
     codes = {code for rule in RULES for choice in re.findall(r'code[=!]~"(.*?)"', rule["expr"]) for code in choice.split("|")}
     assert codes and all(f"`{code}`" in (ROOT / "docs/reports.md").read_text() for code in codes)
     assert not [rule["alert"] for rule in RULES if "alert" in rule and rule["alert"] not in pages]
-
-
-class Prometheus:
-    """With the configuration of deploy/, but faster, and told of its targets: there is no cluster to ask."""
-
-    def __init__(self, folder, collectors, kube_state_metrics):
-        config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
-        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-        config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
-        (job,) = config["scrape_configs"]
-        del job["kubernetes_sd_configs"]
-        port = {"__meta_kubernetes_pod_container_port_name": Manifest("daemonset").container["ports"][0]["name"]}
-        job["static_configs"] = [{"targets": [address], "labels": {**port, "__meta_kubernetes_pod_node_name": node}} for node, address in collectors.items()]
-        config["scrape_configs"].append({"job_name": "kube-state-metrics", "static_configs": [{"targets": [kube_state_metrics]}]})
-        (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data", "--web.listen-address=127.0.0.1:9090"]
-        with open(folder / "log", "w") as log:
-            start("prometheus", *flags, stderr=log)
-
-    def get(self, path, **parameters):
-        return json.load(OPENER.open(f"http://127.0.0.1:9090/api/v1/{path}?{urllib.parse.urlencode(parameters)}", timeout=TIMEOUT))["data"]
-
-    def query(self, expression):
-        return [(row["metric"], float(row["value"][1])) for row in self.get("query", query=expression)["result"]]
-
-    def query_until(self, expression, condition=bool):
-        deadline, result = time.monotonic() + 30, "no answer"
-        while True:
-            try:
-                if condition(result := self.query(expression)):
-                    return result
-            except urllib.error.URLError as error:  # refused or 503, while it starts
-                assert getattr(error, "code", 503) == 503, (expression, error.read())
-            assert time.monotonic() < deadline, (expression, result)
-            time.sleep(0.05)
 
 
 @contextlib.contextmanager
@@ -213,18 +186,21 @@ class TestUnderPrometheus:
         metrics = fleet.server.scrape_until(lambda metrics: metrics.total("hookline_shop_order_total"))
         execute("promtool", "check", "metrics", input=metrics.text)
 
-    def test_the_rules_name_the_pods_and_keep_the_other_processes(self, fleet):
+    @pytest.mark.parametrize("rule", ["process:hookline_stopped_seconds:rate5m", "process:hookline_gc_pause_seconds:rate5m"])
+    def test_the_rules_name_the_pods_and_keep_the_other_processes(self, fleet, rule):
         expected = {"hotspot": ("retail", "shop-7d9"), "ruby": ("retail", "shop-7d9"), "cpython": (None, None)}
-        rows = fleet.prometheus.query_until("process:hookline_gc_pause_seconds:rate5m > 0", lambda rows: len(rows) == len(expected))
+        rows = fleet.prometheus.query_until(f"{rule} > 0", lambda rows: len(rows) == len(expected))
         assert {labels["runtime"]: (labels.get("k8s_namespace"), labels.get("k8s_pod")) for labels, _ in rows} == expected
 
     def test_the_rules_read_only_metrics_and_labels_that_exist(self, fleet):
         for rule in RULES:
             for name, matchers in re.findall(r"([\w:]*hookline_[\w:]+)(?:\{([^}]*)\})?", rule["expr"]):
+                if name == LOSSES:
+                    continue
                 present = {label for labels, _ in fleet.prometheus.query_until(name) for label in labels}
                 # Only a sidecar has k8s_pod, and only a collector at its limit has overflow.
                 assert set(re.findall(r"(\w+)[=!]", matchers)) - {"k8s_pod", "overflow"} <= present, rule
-            if "record" in rule:
+            if "record" in rule and rule["record"] != LOSSES:
                 fleet.prometheus.query_until(rule["record"])
         assert {rule["health"] for group in fleet.prometheus.get("rules")["groups"] for rule in group["rules"]} == {"ok"}
 

@@ -6,8 +6,8 @@ metadata:
 spec:
   template:
     spec:
-      initContainers:
+      containers:
         - name: hookline
           securityContext:
             capabilities:
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_RESOURCE, SYS_ADMIN]
