@@ -95,7 +95,7 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key)
   const __u64 start_ns = pause->start_ns;
   pause->start_ns = 0;
   if (start_ns == 0) {
-    COUNT_LOSS(key->subject, ends_without_begin);
+    COUNT_LOSS(key->subject, cut_pauses);
     return 0;
   }
   if (!(site->pause_kinds & (pause->is_gc ? HL_GC_PAUSES : HL_VM_PAUSES))) return 0;
@@ -123,7 +123,7 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key)
 VERIFIED_ONCE int begin_pause(const struct hl_site* site, __u32 subject) {
   struct hl_pause* pause = pause_of(subject);
   if (!site || !pause) return 0;
-  if (pause->start_ns != 0) COUNT_LOSS(subject, ends_without_begin); /* which is `unpaired` too */
+  if (pause->start_ns != 0) COUNT_LOSS(subject, cut_pauses);
   *pause =
       (struct hl_pause){.start_ns = clock_ns(), .row = HL_LABELS_MARK, .gc_event = site->event};
   return 0;

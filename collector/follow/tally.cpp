@@ -135,11 +135,14 @@ void tally(ProcessReport& report, const RawCounts& counts,
     place_paths(report.calls, *counts.paths, unplaced);
     place_the_rest(report.calls, unplaced);
   }
-  const bool cuts_a_pause = is_last && counts.losses.pause.start_ns != 0;
+  const bool has_open_pause = counts.losses.pause.start_ns != 0;
+  const std::uint64_t cut_pauses = counts.losses.cut_pauses + (is_last && has_open_pause ? 1 : 0);
+  report.is_in_pause = has_open_pause && !is_last;
   report.lost = {.ring_full = counts.losses.ring_full,
                  .map_full = counts.losses.map_full,
                  .unreadable_string = counts.losses.unreadable,
-                 .unpaired = count_unpaired(counts, std::move(unended)) + (cuts_a_pause ? 1 : 0)};
+                 .unpaired = count_unpaired(counts, std::move(unended)) + cut_pauses,
+                 .cut_pauses = cut_pauses};
 
   for (const auto& [id, event] : watched) {
     Row& row = report.rows.emplace_back(Row{event->name});

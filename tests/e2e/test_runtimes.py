@@ -75,11 +75,19 @@ def test_hotspot_calls_equal_the_loop_behind_a_wrapper_and_under_exceptions(each
     assert "-Dkept=yes" in report.stderr
 
 
-def test_hotspots_switches_come_from_one_file_which_yields_to_the_users(hookline, java, public_folder):
+def test_a_recursive_hotspot_call_keeps_its_own_start_when_the_inner_one_throws(hookline, tmp_path):
+    need("java", "javac")
+    execute("javac", "-d", tmp_path, PROGRAMS / "Unwinds.java")
+    report = hookline.run("java", "-Xbatch", "-XX:TieredStopAtLevel=1", "-cp", tmp_path, "Unwinds", options=["--methods"])
+    row = report.row("method", method="Unwinds.visit")
+    assert row["count"] == 6002 and row["max_seconds"] >= 0.2 and "timed_fraction" not in row
+
+
+def test_without_holding_hotspots_switches_come_from_one_file_which_yields_to_the_users(hookline, java, public_folder):
     """A JVM that was built without probes does not start if they are options."""
 
     def flags_set(env):
-        options = ["--events", "method,hotspot.monitor_contended"]
+        options = ["--no-hold", "--events", "method,hotspot.monitor_contended"]
         report = hookline.run("java", "-XX:+PrintFlagsFinal", "-version", options=options, env=env)
         (picked_up,) = re.findall(r"Picked up JAVA_TOOL_OPTIONS: (.*)", report.stderr)
         assert "-XX:+DTrace" not in picked_up and "switch_off" not in report.codes

@@ -260,6 +260,7 @@ struct hl_losses {
   __u64 map_full;
   __u64 unreadable;
   __u64 ends_without_begin;
+  __u64 cut_pauses;      /* that lacked their begin or their end */
   __u64 begins_dropped;  /* counted, but not kept for their ends */
   __u64 rows_made;       /* for the cap */
   __u64 call_rows_made;  /* its share of the cap on all processes' */
