@@ -134,6 +134,7 @@ struct Adapter {
   std::map<std::string, Switch> switches{};
   std::vector<EventRule> events{};
   std::string bridge{};  // a probe that marks a file whose hooks stand for this runtime's events
+  std::optional<bool> moves_code{};  // whether the runtime may run a copy of its own code
 
   [[nodiscard]] bool expects_probes_in(std::string_view path) const;
 

@@ -228,7 +228,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
               fmt::format("this hookline reads version {}, not {}", adapter_version, version));
   }
   root.allow_only({"version", "runtime", "provider", "files", "without_probes", "bridge", "command",
-                   "switches", "encoding", "pauses", "event"});
+                   "moves_code", "switches", "encoding", "pauses", "event"});
 
   Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
   if (adapter.runtime == own_hooks_runtime)
@@ -240,6 +240,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
     if (markers.size() != 1) root.fail("bridge", "must name one probe");
     adapter.bridge = markers.front();
   }
+  if (root.has("moves_code")) adapter.moves_code = root.flag("moves_code");
   const TomlTable command = root.table("command").allow_only(
       {"launchers", "value_options", "program_options", "code_options", "clusters"});
   adapter.command = {command.texts("launchers"), command.texts("value_options"),
