@@ -74,6 +74,9 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
            "no call was seen; if the program made any, its bridge is not watching for a tracer: "
            "start it with hookline run --methods, or load the bridge from the program");
     }
+    // The bridge has no other way to tell of one.
+    if (event->bridged && name == "method" && has_called(report, "(subinterpreter)"))
+      tell("switch_gap", "method is not counted in subinterpreters, and the program started one");
     if (event->switch_name.empty()) continue;
     const Switch& setting = adapter.switches.at(event->switch_name);
     if (!subject.switches_on.contains(event->switch_name) &&
@@ -84,7 +87,8 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
       }
       continue;
     }
-    if (saw_no_call) {
+    // Only a switch that is one option among others can be undone by a later one.
+    if (saw_no_call && setting.append) {
       tell("methods_off",
            "no call was seen; if the program made any, it has overridden the switch: " +
                setting.by_hand);
