@@ -24,8 +24,13 @@ bool claim_interpreter() {
 }
 
 int start(PyObject* module) {
-  if (PyInterpreterState_Get() != PyInterpreterState_Main() || !claim_interpreter())
-    return PyErr_Occurred() != nullptr ? -1 : 0;
+  if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
+    // Nothing is counted here. The collector gives a notice when it sees this call.
+    static constexpr Symbol marker{"(subinterpreter)"};
+    HOOKLINE_SCOPE(vm::method, marker);
+    return 0;
+  }
+  if (!claim_interpreter()) return PyErr_Occurred() != nullptr ? -1 : 0;
   Py_AtExit(forget_call_events);  // an embedding program may start another interpreter
   // `hookline run` sets this where it will never ask for methods.
   const bool needs_watcher = member_of(module, "_needs_watcher") != Py_False;
