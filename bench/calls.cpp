@@ -1,6 +1,6 @@
 // A runtime that only makes calls. For each line `KIND N` on its input it makes that many, and
 // prints the nanoseconds that one took. The kind `pair` makes them on each of two threads at once,
-// and `span` and `label` fire other hooks than vm::method.
+// `hundred` spreads them over 100 methods, and `span` and `label` fire other hooks than vm::method.
 #include <hookline/vm.h>
 
 #include <array>
@@ -50,10 +50,21 @@ void make_calls(size_t count) {
   }
 }
 
+void call_a_hundred_methods(size_t count) {
+  static std::array<std::array<char, 32>, 100> texts{};
+  for (size_t index = 0; index < count; ++index) {
+    auto& text = texts[index % texts.size()];
+    if (text[0] == 0) ("Service.method" + std::to_string(index)).copy(text.data(), text.size() - 1);
+    call(hookline::Symbol::from_stable(text.data()), [] {});
+  }
+}
+
 void fire(const std::string& kind, size_t count) {
   if (kind == "pair") {
     const std::jthread other{make_calls, count};
     make_calls(count);
+  } else if (kind == "hundred") {
+    call_a_hundred_methods(count);
   } else if (kind == "span") {
     for (size_t index = 0; index < count; ++index) {
       HOOKLINE_SCOPE(vm_gc, "G1 Young Generation");

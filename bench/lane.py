@@ -67,6 +67,23 @@ def kibibytes_of_lane(pid: int) -> tuple[int, int]:
     return shared, private
 
 
+def kibibytes_of_address_space(pid: int) -> int:
+    return int(re.findall(r"VmSize:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+
+
+def address_space_of_lane() -> int:
+    """What a process with one thread and 100 methods has mapped beyond what it has alone, in KiB."""
+    with tempfile.TemporaryDirectory() as folder, started([CALLS]) as alone:
+        report = Path(folder, "report.json")
+        with traced_by([*ATTACH, "--json", str(report)], CALLS) as (counted, _):
+            for target in (alone, counted):
+                target.fire("event", 400_000)
+                target.fire("hundred", 400_000)
+            added = kibibytes_of_address_space(counted.process.pid) - kibibytes_of_address_space(alone.process.pid)
+        require_lane(report, 400_000)
+    return added
+
+
 def lane() -> None:
     """One call (enter and leave) in the fast lane"""
     rounds, burst = 101, 400_000
@@ -101,6 +118,7 @@ def lane() -> None:
     show("shared memory, with 32 paths on one thread", busy[0], "KiB")
     show("private memory", busy[1], "KiB")
     hold("KiB before it is turned on", sum(idle), 0)
+    hold("KiB of address space, for one thread and 100 methods", address_space_of_lane(), 1023)
 
 
 def beside_a_second(target: Target, burst: int) -> dict[str, list[float]]:

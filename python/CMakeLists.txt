@@ -43,7 +43,7 @@ include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ HOOKLINE_HAS_STATIC_LIBSTDCXX)
 target_link_options(hookline_python PRIVATE
   $<$<BOOL:${HOOKLINE_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++> $<$<CONFIG:Release>:-s>
-  LINKER:--exclude-libs=ALL,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--exclude-libs=ALL,--gc-sections,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # A command that runs as another user cannot cache the compiled loader, so it comes compiled.
 set(loader ${CMAKE_CURRENT_SOURCE_DIR}/sitecustomize.py)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "base/error.h"
 #include "elf/probe_file.h"
@@ -34,18 +35,29 @@ ElfFile::ElfFile(const Fd& file, std::string name)
     throw Error{"{} is not an ELF file; name an executable or a shared library", name_};
   }
   require_inside_file(0, sizeof start);
-  if (start.e_ident[EI_CLASS] != ELFCLASS64 || start.e_ident[EI_DATA] != ELFDATA2LSB) return;
-  header_ = start;
-  read_segments(file);
-  if (start.e_shnum == 0 && start.e_shoff != 0)
-    throw Error{"{} has more than 65,279 sections, the limit", name_};
-  require_inside_file(start.e_shoff, std::uint64_t{start.e_shnum} * sizeof(Elf64_Shdr));
+  if (start.e_ident[EI_DATA] != ELFDATA2LSB) return;
+  if (start.e_ident[EI_CLASS] == ELFCLASS32) {
+    is_32_bit_ = true;
+    Elf32_Ehdr narrow{};
+    std::memcpy(&narrow, &start, sizeof narrow);
+    read_sections(file, narrow.e_shoff, narrow.e_shnum, sizeof(Elf32_Shdr));
+  } else if (start.e_ident[EI_CLASS] == ELFCLASS64) {
+    header_ = start;
+    read_segments(file);
+    read_sections(file, start.e_shoff, start.e_shnum, sizeof(Elf64_Shdr));
+  }
+}
 
-  // Read, not mapped: a file that shrinks under a mapping would kill the collector.
-  elf_version(EV_CURRENT);
-  elf_.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
-  if (!elf_) fail();
-  read_sections();
+bool ElfFile::loads_libraries(const Fd& file) const {
+  constexpr size_t max_entries = 1024;
+  const auto dynamic = std::ranges::find(segments_, PT_DYNAMIC, &GElf_Phdr::p_type);
+  if (std::ranges::count(segments_, PT_INTERP, &GElf_Phdr::p_type) == 0) return false;
+  if (dynamic == segments_.end() || dynamic->p_filesz > max_entries * sizeof(Elf64_Dyn))
+    return true;
+  std::vector<Elf64_Dyn> entries(dynamic->p_filesz / sizeof(Elf64_Dyn));
+  return pread(file.get(), entries.data(), entries.size() * sizeof(Elf64_Dyn),
+               static_cast<off_t>(dynamic->p_offset)) <= 0 ||
+         std::ranges::count(entries, DT_NEEDED, &Elf64_Dyn::d_tag) != 0;
 }
 
 void ElfFile::read_segments(const Fd& file) {
@@ -64,9 +76,17 @@ void ElfFile::read_segments(const Fd& file) {
   }
 }
 
-void ElfFile::read_sections() {
+void ElfFile::read_sections(const Fd& file, std::uint64_t offset, size_t count,
+                            size_t entry_bytes) {
+  if (count == 0 && offset != 0) throw Error{"{} has more than 65,279 sections, the limit", name_};
+  require_inside_file(offset, count * entry_bytes);
+
+  // Read, not mapped: a file that shrinks under a mapping would kill the collector.
+  elf_version(EV_CURRENT);
+  elf_.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
+  if (!elf_) fail();
   size_t names = 0;
-  if (header_.e_shnum == 0) return;
+  if (count == 0) return;
   if (elf_getshdrstrndx(elf_.get(), &names) != 0) fail();
   for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
     Section& section = sections_.emplace_back(Section{handle, {}, {}});

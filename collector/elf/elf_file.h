@@ -29,6 +29,13 @@ class ElfFile {
   // Throws Error.
   ElfFile(const Fd& file, std::string name);
 
+  // Of such a file, only the sections' names and addresses are known.
+  [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
+
+  // Whether it has a dynamic loader and needs a library. Go's position-independent programs have
+  // only the loader.
+  [[nodiscard]] bool loads_libraries(const Fd& file) const;
+
   [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
   [[nodiscard]] const std::vector<GElf_Phdr>& segments() const { return segments_; }
   [[nodiscard]] std::optional<std::uint64_t> section_address(std::string_view name) const;
@@ -49,7 +56,7 @@ class ElfFile {
   };
 
   void read_segments(const Fd& file);
-  void read_sections();
+  void read_sections(const Fd& file, std::uint64_t offset, size_t count, size_t entry_bytes);
   template <typename Failure = Error>
   void require_inside_file(std::uint64_t offset, std::uint64_t size) const;
   [[noreturn]] void fail() const;
@@ -57,6 +64,7 @@ class ElfFile {
   std::string name_;
   std::uint64_t file_size_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  bool is_32_bit_ = false;
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> segments_;
   std::vector<Section> sections_;

@@ -86,10 +86,13 @@ class SiteReader {
 
   // `probes` are those of the hooks whose code knows the lane.
   void find_twins(const std::set<std::string>& probes) {
+    // Where a tool has rearranged the code, another probe may lie in a twin's place.
+    const std::set<std::uint64_t> taken{addresses_.begin(), addresses_.end()};
     for (size_t index = 0; index < result_.sites.size(); ++index) {
       const ProbeSite& site = result_.sites[index];
       if (site.semaphore_offset == 0 || site.semaphore_offset % sizeof(hookline_gate) != 0 ||
-          !probes.contains(site.probe()))
+          !probes.contains(site.probe()) ||
+          taken.contains(addresses_[index] + HOOKLINE_TWIN_DISTANCE))
         continue;
       ProbeSite twin{site.provider, site.name, {}};
       if (place(twin, addresses_[index] + HOOKLINE_TWIN_DISTANCE, 0) &&
@@ -229,6 +232,13 @@ Machine machine_of(const GElf_Ehdr& header) {
 
 }  // namespace
 
+std::string other_lane_version(std::uint32_t version) {
+  return fmt::format("it has version {}, {}", version,
+                     version < HOOKLINE_LANE_VERSION
+                         ? "from an earlier hookline::runtime; link it again with this one"
+                         : "which needs a newer hookline");
+}
+
 bool is_elf(const Fd& file) {
   std::array<char, SELFMAG> magic{};
   return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
@@ -241,8 +251,13 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
     throw Error{"{} is an object file; link it, and name the result", name};
   ProbeFile result;
   result.machine = machine_of(elf.header());
-  result.needs_loader =
-      std::ranges::any_of(elf.segments(), [](const GElf_Phdr& s) { return s.p_type == PT_INTERP; });
+  result.needs_loader = elf.loads_libraries(file);
+  result.is_32_bit = elf.is_32_bit();
+  if (result.is_32_bit) {
+    if (!elf.section_address(".note.stapsdt")) return result;
+    throw Error{"{} is a 32-bit file, and 32-bit is not supported; build it for x86-64 or arm64",
+                name};
+  }
 
   require_notes_within_limits(elf, name);
   SiteReader sites{file, elf, result};
@@ -271,11 +286,17 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
       });
   if (!hooks_whole)
     sites.reject("section .note.hookline is malformed, and its later hooks are lost");
+  // BOLT moves sites, and mends only their USDT notes. Twins and the lane's controls have none.
+  if (elf.section_address(".note.bolt_info") || elf.section_address(".bolt.org.text"))
+    return result;
   sites.find_twins(probes_with_lane(result.hooks, before_the_lane));
   const bool lane_whole =
       elf.for_each_note(".note.hookline.lane", max_note_bytes, [&](const ElfNote& note) {
         if (note.owner != HOOKLINE_NOTE_OWNER) return;
-        if (note.type == HOOKLINE_LANE_VERSION) return sites.add_lane_controls(note.body);
+        if (note.type <= HOOKLINE_LANE_VERSION) {
+          result.lane_version = note.type;
+          return sites.add_lane_controls(note.body);
+        }
         sites.reject(
             fmt::format("its lane has version {}, which needs a newer hookline, so its events trap",
                         note.type));

@@ -35,10 +35,12 @@ struct ProbeSite {
 struct ProbeFile {
   Machine machine = Machine::other;
   bool needs_loader = false;
+  bool is_32_bit = false;  // and has no probes, or it would have been refused
   std::vector<ProbeSite> sites;
   std::vector<HookSchema> hooks;
   std::set<std::uint64_t> twinned;       // the offsets of the sites that have a twin
   std::vector<ProbeSite> lane_controls;  // by lane::ControlKind, if it has the runtime library
+  std::uint32_t lane_version = 0;        // of those; never a later one than the collector's
   std::vector<std::string> bad_notes;    // why each was passed over
 };
 
@@ -47,6 +49,9 @@ class CodeCutShort : public Error {
  public:
   using Error::Error;
 };
+
+// What is wrong with a lane of that version, and what to do about it.
+std::string other_lane_version(std::uint32_t version);
 
 bool is_elf(const Fd& file);
 

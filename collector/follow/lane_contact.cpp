@@ -42,7 +42,7 @@ void LaneContact::find_lanes(int thread, bool is_new) {
     return;                      // the target's notices say why
   }
   has_looked_ = true;
-  lanes_->answer_forks();
+  lanes_->answer_questions();
   if (lanes_->size() == before) return;
   withdraw_offer();
   vain_offers_ = 0;
@@ -51,7 +51,7 @@ void LaneContact::find_lanes(int thread, bool is_new) {
 
 bool LaneContact::on_made(int thread) {
   const Clock::time_point now = Clock::now();
-  if (now < next_search_ && !is_offering()) return lanes_->answer_forks(), false;
+  if (now < next_search_ && !is_offering()) return lanes_->answer_questions(), false;
   const Nanoseconds work_before = thread_cpu_time();
   find_lanes(thread, true);
   withdraw_offer();
@@ -87,7 +87,7 @@ void LaneContact::withdraw_offer() {
 
 void LaneContact::keep_house() {
   if (Clock::now() - offered_ >= offer_life) withdraw_offer();
-  lanes_->answer_forks();
+  lanes_->answer_questions();
 }
 
 std::optional<Notice> LaneContact::notice() const {

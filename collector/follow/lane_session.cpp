@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "elf/probe_file.h"
 #include "follow/findings.h"
 #include "follow/image.h"
 #include "kernel/rights.h"
@@ -13,8 +14,9 @@
 namespace hookline {
 namespace {
 
-// A thread that is about to fork can make no call to wake us, and waits for its answer.
-constexpr Nanoseconds fork_check_interval = std::chrono::milliseconds{2};
+// A thread that is about to fork, or to grow its lane, can make no call to wake us, and waits for
+// its answer.
+constexpr Nanoseconds question_interval = std::chrono::milliseconds{2};
 
 }  // namespace
 
@@ -43,7 +45,13 @@ void LaneSession::adopt(int pid, const Fd& lane) {
   if (!lane) {
     notices_.add({pid, "lane_refused",
                   "it is not counted, because it could not make a lane; raise its limits on file "
-                  "size (32 MiB), address space (1.5 GiB) and descriptors"});
+                  "size (256 KiB), address space (8 MiB) and descriptors"});
+    return;
+  }
+  if (const auto version = LaneFile::other_version_at_rest(lane)) {
+    notices_.add({pid, "lane_refused",
+                  fmt::format("it is not counted, because its lane cannot be read: {}",
+                              other_lane_version(*version))});
     return;
   }
   catch_up();  // its number may be that of a process that has ended
@@ -67,7 +75,7 @@ std::vector<int> LaneSession::descriptors() const {
 }
 
 Clock::time_point LaneSession::next_deadline() const {
-  return Clock::now() + (processes_.empty() ? std::chrono::seconds{1} : fork_check_interval);
+  return Clock::now() + (processes_.empty() ? std::chrono::seconds{1} : question_interval);
 }
 
 void LaneSession::catch_up() {
@@ -78,7 +86,7 @@ void LaneSession::catch_up() {
       entry = processes_.erase(entry);
       continue;
     }
-    if (!process.lanes.answer_forks()) {
+    if (!process.lanes.answer_questions()) {
       notices_.add(
           {pid, "children_not_counted",
            "it forked under a seccomp filter, which might kill a child for making a lane; if "

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ class LaneFile {
   // Its process has not finished making it.
   static bool is_blank(const Fd& file);
 
+  // The version of a lane that another release of the runtime library has made, unless some other
+  // collector has opened it. Its events trap, so it does no harm.
+  static std::optional<std::uint32_t> other_version_at_rest(const Fd& file);
+
   // The chunks that are in use. Throws Error.
   [[nodiscard]] LaneWords copy() const;
 
@@ -30,18 +35,17 @@ class LaneFile {
   [[nodiscard]] bool has_records() const;
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
-  // Tells the process that it may count here, or that it must stop.
-  void open(const lane::ClockSetting& clock);
-  void close();
+  // Tells the process that it may count here.
+  void open(const lane::ClockSetting& clock, lane::Threads threads);
 
-  // If a thread waits to fork, tells it whether its child may make a lane.
-  void answer_fork(const std::function<bool()>& is_safe);
+  // Tells each thread that is waiting whether it may make system calls.
+  void answer_questions(const std::function<bool(lane::Topic, int thread)>& is_safe);
 
  private:
   std::shared_ptr<lane::Header> header_;  // the only page that is writable
   std::shared_ptr<std::uint64_t> words_;
   std::string runtime_;
-  std::uint64_t forks_answered_ = 0;
+  size_t size_ = 0;
 };
 
 }  // namespace hookline

@@ -14,7 +14,7 @@ namespace hookline {
 namespace {
 
 constexpr std::uint64_t overflow_hash = 0;
-constexpr size_t max_row_bytes = 2 * lane::file_bytes;
+constexpr size_t max_row_bytes = lane::max_file_bytes;
 
 std::uint64_t mix_in(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
@@ -58,9 +58,9 @@ class RowMaker {
   }
 
   ProcessReport make() {
-    report_.lost = {
-        .map_full = records_.uncounted + (reading_.probes_twins ? 0 : records_.left_to_twin),
-        .unpaired = records_.ends_without_begin};
+    report_.lost = {.map_full = records_.uncounted + records_.unbucketed +
+                                (reading_.probes_twins ? 0 : records_.left_to_twin),
+                    .unpaired = records_.ends_without_begin};
     for (std::uint32_t index = 0; index < records_.rows.size(); ++index) add_row(index);
     add_paths();
     add_durations();
@@ -269,6 +269,22 @@ const EventRule* watched_rule_for(const HookSchema& hook,
       fullest = event;
   }
   return fullest;
+}
+
+bool has_run_out_of_room(const LaneRecords& records, const LaneReading& reading) {
+  const auto is_overflow = [&](const LaneRecords::Row& row) {
+    if (row.totals.head.kind != lane::Kind::overflow_row) return false;
+    const EventRule* rule = reading.rule_for(records.hooks[row.hook]);
+    return rule != nullptr && !rule->labels.empty();
+  };
+  return records.unbucketed != 0 ||
+         std::ranges::any_of(records.rows,
+                             [&](const LaneRecords::Row& row) {
+                               return row.totals.count != 0 && is_overflow(row);
+                             }) ||
+         std::ranges::any_of(records.paths, [&](const LaneRecords::Path& path) {
+           return path.totals.calls != 0 && is_overflow(records.rows[path.row]);
+         });
 }
 
 ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,

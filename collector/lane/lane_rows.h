@@ -32,6 +32,9 @@ const EventRule* watched_rule_for(const HookSchema& hook,
 // next, so that no count moves to the overflow row.
 using AdmittedRows = std::map<std::string, std::unordered_set<std::uint64_t>>;
 
+// Whether the lane itself has merged rows or dropped durations, which no option can undo.
+bool has_run_out_of_room(const LaneRecords& records, const LaneReading& reading);
+
 // Throws Error.
 ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,
                            AdmittedRows& admitted);

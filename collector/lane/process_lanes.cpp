@@ -1,11 +1,11 @@
 #include "lane/process_lanes.h"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "discover/process.h"
+#include "lane/thread_filters.h"
 #include "report/merge.h"
 
 namespace hookline {
@@ -57,8 +57,20 @@ void ProcessLanes::take_baseline(Lane& lane) {
                       });
 }
 
+void ProcessLanes::open(LaneFile& file) {
+  ThreadFilters threads{pid_};
+  // The user vouches for the filters that the process has now, but not for one that it adds later.
+  if (rules_.settings.use == LaneUse::even_in_sandboxes && may_make_lane(threads.most()))
+    harmless_filters_ = threads.most();
+  if (!file.is_unread()) return;
+  file.open(rules_.clock.setting(), threads.has_one_thread()        ? lane::one_thread
+                                    : may_make_lane(threads.most()) ? lane::several_threads
+                                                                    : lane::some_confined);
+}
+
 void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
-  if (lanes_.contains(inode) || lanes_.size() > max_lanes) return;
+  if (lanes_.contains(inode) || lanes_.size() > max_lanes || LaneFile::other_version_at_rest(file))
+    return;
   Lane& lane = lanes_[inode];
   guard(lane, [&] {
     if (lanes_.size() > max_lanes)
@@ -67,7 +79,7 @@ void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
     const Adapter* adapter = find_adapter(rules_.adapters, lane.file.emplace(file).runtime());
     if (adapter != nullptr && !adapter->bridge.empty()) lane.runtime = adapter->runtime;
     if (!was_watching && !lane.file->is_unread()) take_baseline(lane);
-    lane.file->open(rules_.clock.setting());
+    open(*lane.file);
   });
 }
 
@@ -94,42 +106,34 @@ void ProcessLanes::restart() {
   }
 }
 
-bool ProcessLanes::is_safe_for(int thread) const {
-  const auto status =
-      read_start(fmt::format("/proc/{}/task/{}/status", pid_, thread), size_t{1} << 20U);
-  if (!status) return errno == ENOENT || errno == ESRCH;
-  const std::string_view mode = status_field(*status, "Seccomp");
-  if (mode != "2") return mode != "1";
-  return rules_.settings.use == LaneUse::even_in_sandboxes ||
-         parse_integer<unsigned>(status_field(*status, "Seccomp_filters")) == rules_.safe_filters;
+bool ProcessLanes::may_make_lane(unsigned filters) const {
+  return filters <= rules_.safe_filters ||
+         (filters != ThreadFilters::unknown && rules_.settings.use == LaneUse::even_in_sandboxes);
 }
 
-// The thread that forks cannot say which it is.
-bool ProcessLanes::answer_forks() {
-  bool all_safe = true;
-  const auto is_safe = [&] {
-    const ShortageWatch descriptors;
-    return all_safe = all_safe &&
-                      std::ranges::all_of(numbered_entries(fmt::format("/proc/{}/task", pid_)),
-                                          [this](int thread) { return is_safe_for(thread); }) &&
-                      !descriptors.saw_shortage();
-  };
+bool ProcessLanes::is_safe_for(int thread) const {
+  return may_make_lane(ThreadFilters{pid_}.of_thread(thread));
+}
+
+bool ProcessLanes::answer_questions() {
+  bool has_refused_child = false;
   for (auto& [inode, lane] : lanes_) {
-    if (lane.file) lane.file->answer_fork(is_safe);
+    if (!lane.file) continue;
+    ThreadFilters threads{pid_};
+    lane.file->answer_questions([&](lane::Topic topic, int thread) {
+      const unsigned filters = threads.of_asker(thread);
+      if (topic == lane::may_grow) return filters <= harmless_filters_;
+      has_refused_child = has_refused_child || !may_make_lane(filters);
+      return may_make_lane(filters);
+    });
   }
-  return all_safe;
+  return !has_refused_child;
 }
 
 std::uint64_t ProcessLanes::forks_unanswered() const {
   std::uint64_t forks = 0;
   for (const auto& [inode, lane] : lanes_) forks += lane.file ? lane.file->forks_unanswered() : 0;
   return forks;
-}
-
-void ProcessLanes::close() {
-  for (auto& [inode, lane] : lanes_) {
-    if (lane.file) lane.file->close();
-  }
 }
 
 bool ProcessLanes::has_records(const std::string& runtime) const {
@@ -148,22 +152,36 @@ std::set<std::string> ProcessLanes::runtimes() const {
 void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
                           const LaneReading& reading) {
   std::string damage;
+  bool was_full = false;
+  bool lacked_clock = false;
   for (auto& entry : lanes_) {
     Lane& lane = entry.second;
     if (lane.file && lane.runtime != report.runtime) continue;
     guard(lane, [&] {
       const LaneWords words = lane.file->copy();
-      merge(report, rows_of_lane(decode_lane(words,
-                                             lane.baseline ? std::span{*lane.baseline}
-                                                           : std::span<const std::uint64_t>{},
-                                             reading.limits.has_fixed_buckets()),
-                                 reading, admitted_[report.runtime]));
+      const LaneRecords records = decode_lane(
+          words, lane.baseline ? std::span{*lane.baseline} : std::span<const std::uint64_t>{},
+          reading.limits.has_fixed_buckets());
+      merge(report, rows_of_lane(records, reading, admitted_[report.runtime]));
+      was_full = was_full || has_run_out_of_room(records, reading);
+      lacked_clock = lacked_clock || records.clock_denied != 0;
     });
     if (damage.empty()) damage = lane.damage;
     // A lane has no record of a hook that never fired.
     for (Row& row : report.rows) {
       if (row.count == 0 && report.runtime == own_hooks_runtime) row.trapped = 0;
     }
+  }
+  if (was_full) {
+    notices.push_back({pid_, "lane_full",
+                       "its lane was full or could not grow, so some labels or durations are "
+                       "missing; --lane off with a higher --max-rows counts by traps instead"});
+  }
+  if (lacked_clock) {
+    notices.push_back({pid_, "lane_untimed",
+                       "some of its spans are counted but not timed, because it has confined "
+                       "itself, or could do so unseen, and reading the clock might kill it; --lane "
+                       "off times them by traps"});
   }
   if (damage.empty()) return;
   report.rows.clear();

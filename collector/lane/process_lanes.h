@@ -39,12 +39,13 @@ class ProcessLanes {
   // Whether that thread can make a lane without harm.
   [[nodiscard]] bool is_safe_for(int thread) const;
 
-  // Returns false if a child was refused its lane.
-  bool answer_forks();
+  // Those of threads that are about to fork, or to grow a lane. Returns false if a child was
+  // refused its lane.
+  bool answer_questions();
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
-  // For a process that is about to lose its clock. Its events trap from now on.
-  void close();
+  // The runtime library sees for itself when its process loses the clock.
+  void close() {}
 
   [[nodiscard]] size_t size() const { return lanes_.size(); }
   [[nodiscard]] bool has_records(const std::string& runtime) const;
@@ -65,12 +66,15 @@ class ProcessLanes {
   template <typename Action>
   static void guard(Lane& lane, Action action);
   void take_baseline(Lane& lane);
+  void open(LaneFile& file);
+  [[nodiscard]] bool may_make_lane(unsigned filters) const;
   void add(std::uint64_t inode, const Fd& file, bool was_watching);
 
   LaneRules& rules_;
   int pid_;
-  std::map<std::uint64_t, Lane> lanes_;           // by inode
-  std::map<std::string, AdmittedRows> admitted_;  // by runtime
+  unsigned harmless_filters_ = rules_.safe_filters;  // under which a lane may grow
+  std::map<std::uint64_t, Lane> lanes_;              // by inode
+  std::map<std::string, AdmittedRows> admitted_;     // by runtime
 };
 
 }  // namespace hookline

@@ -1,6 +1,7 @@
 #include "lane/records.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <unordered_map>
 
@@ -36,13 +37,15 @@ class Decoder {
     end_ = words_.size() * word_bytes;
     const auto header = take<lane::Header>();
     require(header.magic == lane::magic && header.version == HOOKLINE_LANE_VERSION &&
-            end_ % lane::chunk_bytes == 0);
+            header.features == 0 && end_ % lane::chunk_bytes == 0);
     records_.uncounted = gain(offsetof(lane::Header, uncounted));
     records_.left_to_twin = gain(offsetof(lane::Header, left_to_twin));
     records_.ends_without_begin = gain(offsetof(lane::Header, ends_without_begin));
+    records_.unbucketed = gain(offsetof(lane::Header, unbucketed));
+    records_.clock_denied = gain(offsetof(lane::Header, clock_denied));
     for (size_t chunk = lane::chunk_bytes; chunk < words_.size() * word_bytes;
          chunk += lane::chunk_bytes) {
-      const std::uint64_t used = words_[chunk / word_bytes];
+      const std::uint64_t used = std::bit_cast<lane::ChunkHead>(words_[chunk / word_bytes]).bytes;
       start_ = chunk;
       require(used <= lane::chunk_bytes && used % word_bytes == 0);
       for (start_ += sizeof(lane::ChunkHead); start_ < chunk + used; start_ = end_)
@@ -120,7 +123,8 @@ class Decoder {
       case Kind::octave:
       case Kind::fixed: return decode_buckets(head);
     }
-    require(false);
+    // A later release may have kinds that this one can do without.
+    require(head.kind != Kind{} && static_cast<std::uint16_t>(head.kind) <= lane::last_kind);
   }
 
   void decode_hook() {

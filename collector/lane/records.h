@@ -47,6 +47,8 @@ struct LaneRecords {
   std::uint64_t uncounted = 0;
   std::uint64_t left_to_twin = 0;
   std::uint64_t ends_without_begin = 0;
+  std::uint64_t unbucketed = 0;
+  std::uint64_t clock_denied = 0;
 };
 
 bool is_method_hook(const HookSchema& hook);

@@ -69,7 +69,8 @@ void LaneSocket::serve(const std::function<bool(const ucred&)>& is_ours,
                        const std::function<void(int pid, const Fd& lane)>& adopt) {
   socket_.serve(is_ours, [&](const LocalCall& call) {
     adopt(call.pid, call.file);
-    if (call.file) call.answer("\1", lease_file_.get());
+    // With a lease, a lane of another version would ask questions that nobody reads.
+    if (call.file && call.message == HOOKLINE_LANE_VERSION) call.answer("\1", lease_file_.get());
   });
 }
 

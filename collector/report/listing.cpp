@@ -82,6 +82,8 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
   }
 
   Listing listing{.path = path, .notices = file.bad_notes};
+  if (file.is_32_bit)
+    listing.notices.emplace_back("32-bit is not supported, and hooks compile to nothing there");
   for (const EventRule& event : events_of(file, adapters)) {
     add_once(listing.runtimes, event.runtime);
     for (const auto* names : {&event.probes, &event.end_probes}) {

@@ -19,16 +19,8 @@ class WrittenLane {
   WrittenLane() {
     const lane::Header header{.magic = lane::magic,
                               .version = HOOKLINE_LANE_VERSION,
-                              .runtime = "",
                               .chunks = 2,
-                              .uncounted = 0,
-                              .ends_without_begin = 0,
-                              .left_to_twin = 0,
-                              .forks_asked = 0,
-                              .forks_unanswered = 0,
-                              .state = lane::counting,
-                              .clock = {},
-                              .fork_answer = 0};
+                              .state = lane::counting};
     std::memcpy(words.data(), &header, sizeof header);
     used() = sizeof(lane::ChunkHead);
   }
@@ -111,17 +103,20 @@ TEST(Lane, ASpanWithEndLabelsHasThoseOfBothParts) {
       std::tuple(4, 9, 4, 1));
 }
 
-// It is the memory of tests/e2e/programs/bakery.c, without the zeros at its end.
-TEST(Lane, OneOfVersion1IsCounted) {
-  const std::string bytes = read_file(FIXTURES "/version1/lane.bin", lane::file_bytes).value_or("");
-  LaneWords words(2 * lane::chunk_bytes / 8);
-  bytes.copy(reinterpret_cast<char*>(words.data()), 2 * lane::chunk_bytes);
-  const ProcessReport report = read_lane(words);
-  for (const auto& [label, count] : {std::pair{"rye", 30}, {"bun", 10}, {"work", 40}, {"bake", 40}})
-    EXPECT_EQ(row_labelled(report, label).count, count) << label;
-  EXPECT_EQ(row_labelled(report, "rye").sums.at("cents"), 7500);
-  EXPECT_EQ(row_labelled(report, "stone").durations->samples(), 20);
-  EXPECT_EQ(report.calls.paths.at(1).caller, 0);
+TEST(Lane, ARecordOfALaterReleaseIsSkippedAndALaterFeatureIsRefused) {
+  WrittenLane made;
+  const std::uint32_t method = made.method("work");
+  made.append(static_cast<lane::Kind>(lane::last_kind), method, {1, 2, 3});
+  made.path(method, 0, 5, 5, 50);
+  EXPECT_EQ(row_labelled(read_lane(made.words), "work").count, 5);
+  made.words[offsetof(lane::Header, features) / 8] = 1;
+  EXPECT_THAT(error_of([&] { read_lane(made.words); }), HasSubstr("garbage"));
+}
+
+TEST(Lane, ADurationWithoutABucketIsALoss) {
+  WrittenLane made;
+  made.words[offsetof(lane::Header, unbucketed) / 8] = 3;
+  EXPECT_EQ(read_lane(made.words).lost.map_full, 3);
 }
 
 TEST(Lane, ASampledCalleeShrinksToFitATimedCaller) {

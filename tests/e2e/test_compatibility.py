@@ -3,11 +3,13 @@
 import json
 import platform
 import re
+import shutil
 
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, ROOT, RUNTIME, Report, ask, execute, start
 from serving import Server
+from test_lane import nobody  # noqa: F401
 
 VERSION_1 = ROOT / "tests/fixtures/version1"
 
@@ -49,6 +51,31 @@ def test_hooks_of_version_1_are_counted(hookline, bakery, path, libraries):
     report = hookline.run(bakery(*libraries), options=["--methods"])
     assert_the_bakerys_counts(report)
     assert ({row["path"] for row in report.rows("bakery.sold")}, report.codes) == ({path}, set())
+
+
+@pytest.fixture
+def old_runtime(public_folder):
+    return PROGRAMS / "old_runtime.c", f'-DLANE="{shutil.copy(VERSION_1 / "lane.bin", public_folder)}"'
+
+
+def test_a_lane_of_version_1_traps_under_run_and_stays_exact(hookline, bakery, old_runtime):
+    report = hookline.run(bakery(*old_runtime), options=["--methods"])
+    assert_the_bakerys_counts(report)
+    assert ({row["path"] for row in report.rows("bakery.sold")}, report.codes) == ({"uprobe"}, {"old_lane"})
+
+
+def test_without_rights_a_lane_of_version_1_is_told_to_link_again(nobody, bakery, old_runtime):
+    assert "link it again" in nobody.run(bakery(*old_runtime)).notice("lane_refused")
+
+
+@pytest.mark.parametrize("variables, code, sold", [([], "old_lane", 40), (["OPENED=1"], "bad_lane", 0)])
+def test_an_attach_tells_a_lane_of_version_1_to_link_again(hookline, bakery, old_runtime, variables, code, sold):
+    target = start("env", *variables, bakery(*old_runtime, PROGRAMS / "waits_to_start.c"))
+    assert target.stdout.readline() == "ready\n"
+    attached = hookline.attach(target.pid, options=["--max-overhead", "off"])
+    assert ask(target, "") == "done"
+    report = attached.report()
+    assert "link it again" in report.notice(code) and report.count("bakery.sold") == sold
 
 
 def test_hooks_of_version_1_reach_todays_listeners(bakery):

@@ -226,7 +226,7 @@ def test_the_program_keeps_its_lowest_descriptors(hookline, runtime):
     assert hookline.run(runtime, "open_lowest", options=METHODS).stdout == "descriptor: 3\non\n"
 
 
-@pytest.mark.parametrize("limit", ["--fsize=100000", "--as=200000000"])
+@pytest.mark.parametrize("limit", ["--fsize=100000", "--as=8000000"])
 def test_a_tight_limit_leaves_the_program_to_traps(hookline, nobody, runtime, limit):
     report = hookline.run("prlimit", limit, runtime, "calls 4000", options=METHODS)
     assert (report.count("method"), paths_of(report)) == (4000, {"uprobe"})
@@ -254,7 +254,7 @@ def test_there_is_no_lane_until_a_collector_comes_and_none_for_a_tracer_that_wan
 def test_attaching_and_leaving_in_mid_run(each_backend, runtime):
     target = running(runtime, "calls 4000")
     for _ in range(2):
-        attached = each_backend.attach(target.pid, options=METHODS)
+        attached = each_backend.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
         made = call_until_in_lane(target)
         assert ask(target, "threads 4000000 3") == "on"
         report = attached.report()
@@ -332,8 +332,8 @@ def test_garbage_in_a_lane_costs_only_that_process_its_rows(anybody, runtime, of
     assert report.processes[0]["events"] == [] and "garbage" in report.notice("bad_lane")
 
 
-@pytest.mark.parametrize("size, sealed, cause", [(2**25, 0, "not memory that is sealed"), (0, 1, "shrunk"), (8192, 1, "8192 bytes")])
-def test_a_shrunken_lane_is_refused(hookline, runtime, size, sealed, cause):
+@pytest.mark.parametrize("size, sealed, cause", [(2**25, 0, "not memory that is sealed"), (0, 1, "shrunk"), (2**27, 1, "134217728 bytes")])
+def test_a_lane_of_a_wrong_size_is_refused(hookline, runtime, size, sealed, cause):
     report = hookline.attach(running(runtime, f"forge {size} {sealed}").pid, options=METHODS).report()
     assert cause in report.notice("bad_lane") and not report.rows("method")
 

@@ -16,7 +16,7 @@ Fd lane_with(std::string_view input) {
   Fd file = file_with(input.substr(0, sizeof(lane::Header)));
   input.remove_prefix(std::min(input.size(), sizeof(lane::Header)));
   require(lseek(file.get(), lane::chunk_bytes, SEEK_SET) > 0 && write_all(file.get(), input) &&
-              ftruncate(file.get(), lane::file_bytes) == 0 &&
+              ftruncate(file.get(), lane::max_file_bytes) == 0 &&
               fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) == 0,
           "the fuzzer can make a lane");
   return file;

@@ -63,6 +63,12 @@ def proc_texts() -> list[bytes]:
     ]
 
 
+def lane() -> bytes:
+    """Today's header without its padding, and the records of version 1, which have not changed."""
+    header = struct.pack("<4sI24xQ", b"lane", 2, 2).ljust(832, b"\0")
+    return header + (FIXTURES / "version1/lane.bin").read_bytes()[4096:]
+
+
 def settings() -> list[bytes]:
     endpoint = b"OTEL_EXPORTER_OTLP_ENDPOINT=http://user:word@[::1]:4318/base?key=1\n"
     values = (b"1000", b"a=b%20c,d=e", b"gzip", b"otlp")
@@ -84,7 +90,6 @@ def seeds() -> dict[str, list[bytes]]:
         library(PROGRAMS / "tick_in_c.c", "--target=aarch64-linux-gnu", "-ffreestanding"),
         library(PROGRAMS / "tick_in_c.c", ROOT / "runtime/src/lane/controls.cpp", "-s", f"-Wl,-z,{APART}"),
     ]
-    lane = (FIXTURES / "version1/lane.bin").read_bytes()
     return {
         "notes": libraries,
         "arguments": argument_specs(libraries),
@@ -94,7 +99,7 @@ def seeds() -> dict[str, list[bytes]]:
             *contents(ROOT / "tests", "**/*.toml"),
             *in_docs(rb"(?s)```toml\n(.*?)```"),
         ],
-        "lane": [lane[:112] + lane[4096:]],  # without the padding of its header
+        "lane": [lane()],
         "proc": proc_texts(),
         "report": contents(FIXTURES, "**/*.json") + in_docs(rb"(?s)```json\n(.*?)```"),
         "settings": settings(),

@@ -1,9 +1,19 @@
-/* The binary layout of the fast lane: what the runtime library and the collector share. Programs
- * built against one version stay readable for ever, so a change here needs a new one. C++17.
+/* The binary layout of the fast lane: what the runtime library and the collector share. C++17.
  *
- * A lane is a sealed memfd, cut into chunks. The first holds the Header. Every other belongs to one
- * thread, which appends records to it and alone writes their counters. A record refers to another
- * by its offset in the file, and only ever to an earlier one.
+ * A lane is a sealed memfd, cut into chunks. The file has its full size from the start, but it is
+ * sparse, and the process maps only as much of it as it needs. The first chunk holds the Header.
+ * Every other belongs to one thread, which appends records to it. A record refers to another by its
+ * offset in the file, and only ever to a lower offset. That may be in another thread's chunk,
+ * because a collector copies the file from its end to its start.
+ *
+ * A collector reads one version of this layout, and a program with any other traps instead. So the
+ * layout can grow within a version, in three ways:
+ *
+ * - A record of a new Kind, for figures that an older collector can do without. That collector
+ *   skips it.
+ * - A word that is reserved here. It is 0 until somebody gives it a meaning.
+ * - A bit of Header::features, for a change that an older collector would misread, such as chunks
+ *   that are used again. That collector refuses the lane.
  */
 #ifndef HOOKLINE_LANE_LAYOUT_H
 #define HOOKLINE_LANE_LAYOUT_H
@@ -13,13 +23,13 @@
 
 /* Section `.note.hookline.lane` has one note of this type for each copy of the runtime library. Its
  * body is a Control for each ControlKind. */
-#define HOOKLINE_LANE_VERSION 1
+#define HOOKLINE_LANE_VERSION 2
 
 namespace hookline::lane {
 
 inline constexpr const char* file_name = "hookline-lane";
 inline constexpr uint32_t magic = 0x656e616c;
-inline constexpr size_t file_bytes = size_t{32} << 20U;
+inline constexpr size_t max_file_bytes = size_t{64} << 20U;
 inline constexpr size_t chunk_bytes = 4096;
 
 /* A site and its semaphore, as addresses. A collector raises a semaphore by probing the site. */
@@ -56,32 +66,71 @@ inline uint64_t read_cycle_counter() {
 
 enum State : uint64_t {
   unread, /* no collector has the file yet, so a crash would lose its counts */
-  counting,
-  closed /* the process is about to lose the right to read a clock */
+  counting
 };
 
+/* The process's threads when its lane was opened. One that was already running may have given up
+ * its clock, which only the thread itself can find out, by a system call. */
+enum Threads : uint64_t {
+  one_thread,
+  several_threads,
+  some_confined /* by seccomp, so that call could be fatal */
+};
+
+/* A thread asks whether it may make system calls, and spins until a collector has looked at its
+ * seccomp filters. The answer repeats the question, with `answer_is_yes` if it may. */
+struct Question {
+  uint64_t asked; /* a serial number times 2^32, the topic, and the thread's ID as it knows it */
+  uint64_t answer;
+};
+
+enum Topic : uint64_t { may_grow = 0, may_child_open = uint64_t{1} << 31U };
+inline constexpr uint64_t asker_mask = 0x7fffffff;
+inline constexpr uint64_t answer_is_yes = uint64_t{1} << 63U;
+inline constexpr size_t max_questions = 32;
+
+/* `magic`, `version` and `state` have the same places in every version. */
 struct Header {
   uint32_t magic;
   uint32_t version;
   char runtime[24]; /* whose rows these are; empty for a program's own hooks */
   uint64_t chunks;  /* in use, this one included */
+  uint64_t features;
+  uint64_t reserved_for_process[4];
+
+  /* A collector writes these once, and `state` last. */
+  State state;
+  ClockSetting clock;
+  Threads threads;
+  uint64_t reserved_for_collector[2];
+
+  /* Reserved for a coarse clock that a collector advances and every call reads. Nothing else may
+   * share its cache line. */
+  uint64_t tick;
+  uint64_t beside_tick[7];
+
+  /* What the process could not record. */
   uint64_t uncounted;
   uint64_t ends_without_begin;
   uint64_t left_to_twin; /* events of a leased hook that only a collector with probes has had */
-  uint64_t forks_asked;
+  uint64_t unbucketed;   /* durations that are in a total, but in no histogram */
+  uint64_t clock_denied; /* times that a thread wanted to read the clock, and could not */
   uint64_t forks_unanswered;
+  uint64_t reserved_for_losses[9];
 
-  /* Collectors write the rest. */
-  State state;
-  ClockSetting clock;
-  uint64_t fork_answer; /* twice the forks_asked that it answers, plus one if a lane is safe */
+  uint64_t answer_rounds; /* a collector adds one whenever it has answered something */
+  Question questions[max_questions];
 };
 
 struct ChunkHead {
-  uint64_t bytes; /* of whole records, with this head */
+  uint32_t bytes;      /* of whole records, with this head */
+  uint32_t generation; /* reserved for telling a chunk that is used again from its former self */
 };
 
 enum class Kind : uint16_t { hook = 1, row, end_row, overflow_row, path, cut_path, octave, fixed };
+
+/* Kinds up to this one are reserved for records that a collector may skip. */
+inline constexpr uint16_t last_kind = 63;
 
 struct RecordHead {
   Kind kind;
@@ -147,8 +196,8 @@ struct FixedRecord {
 
 /* Under `hookline run`, this variable lists abstract sockets, separated by commas. A name starts
  * with the number of seccomp filters under which it is safe to call, or with `*`. A process
- * connects, sends one byte with its lane, or with none if it cannot make one, and waits for one
- * byte with a Lease. */
+ * connects and sends one byte, its HOOKLINE_LANE_VERSION. Its lane comes with that, unless it
+ * cannot make one. It then waits for one byte with a Lease. */
 inline constexpr const char* sockets_variable = "HOOKLINE_LANE_SOCKETS";
 inline constexpr size_t max_collectors = 4;
 
@@ -166,7 +215,8 @@ struct Lease {
 
 inline constexpr uint32_t holder_mask = 0x3fffffff;
 
-static_assert(sizeof(Header) == 112 && offsetof(Header, state) == 80);
+static_assert(sizeof(Header) == 832 && offsetof(Header, state) == 80);
+static_assert(offsetof(Header, tick) == 128 && offsetof(Header, uncounted) == 192);
 static_assert(sizeof(RecordHead) == 8 && sizeof(RowRecord) == 48 && sizeof(PathRecord) == 64);
 static_assert(sizeof(OctaveRecord) == 144 && sizeof(FixedRecord) == 168 && sizeof(Lease) == 4096);
 static_assert(sizeof(FixedRecord::counts) == sizeof fixed_bounds_ns + sizeof(uint64_t));

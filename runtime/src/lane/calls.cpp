@@ -29,7 +29,7 @@ struct Method : Entry {
 bool make_room_on_stack(Thread& thread, size_t depth) {
   if (depth < thread.stack_size) return true;
   const size_t size = 4 * thread.stack_size;
-  auto* larger = static_cast<Frame*>(size <= max_stack_size && has_room_for_rows()
+  auto* larger = static_cast<Frame*>(size <= max_stack_size && has_room_for(Need::hot_detail)
                                          ? thread.allocate(size * sizeof(Frame))
                                          : nullptr);
   if (larger == nullptr) return false;
@@ -43,8 +43,8 @@ Row* method_for(Thread& thread, uint64_t key, const uint64_t* words,
                 const hookline_record& record) {
   if (const auto* method = thread.find<Method>(&thread.methods, words[0] ^ key)) return method->row;
   if (thread.methods == nullptr) thread.methods = make_hook(thread, key, record);
-  Row* row = thread.methods != nullptr ? row_for(thread, *thread.methods, words) : nullptr;
-  if (row == nullptr || !has_room_for_rows()) return row;
+  Row* row = thread.methods != nullptr ? row_for(thread, *thread.methods, words, record) : nullptr;
+  if (row == nullptr || !has_room_for(Need::hot_row)) return row;
   if (auto* method = static_cast<Method*>(thread.allocate(sizeof(Method)))) {
     method->row = row;
     thread.insert(*method, &thread.methods, words[0] ^ key);
@@ -54,7 +54,8 @@ Row* method_for(Thread& thread, uint64_t key, const uint64_t* words,
 
 Path* make_path(Thread& thread, const Path* caller, uint64_t key, Row& row) {
   const uint16_t depth = caller != nullptr ? caller->depth : 0;
-  if (depth == max_path_depth || !has_room_for_paths() || !make_room_on_stack(thread, depth + 1U))
+  if (depth == max_path_depth || !has_room_for(Need::path) ||
+      !make_room_on_stack(thread, depth + 1U))
     return nullptr;
   auto* path = thread.make<Path>(caller, key, Kind::path, row.record);
   if (path == nullptr) return nullptr;
@@ -62,7 +63,7 @@ Path* make_path(Thread& thread, const Path* caller, uint64_t key, Row& row) {
   path->depth = static_cast<uint16_t>(depth + 1);
   path->row = &row;
   path->credit_ns = first_credit_ns;
-  if (caller != nullptr) path->record->caller = thread.offset_of(caller->record);
+  if (caller != nullptr) path->record->caller = offset_in_file(caller->record);
   while (caller != nullptr && caller->row != &row) caller = static_cast<const Path*>(caller->scope);
   path->record->recursive = caller != nullptr ? 1 : 0;
   thread.publish();
@@ -78,6 +79,7 @@ Path* cut_path_for(Thread& thread, Row& row) {
   }
   const uint32_t recursive = row.open_calls != 0 ? 1 : 0;
   if (auto* known = thread.find<Path>(&row.open_calls, recursive)) return known;
+  if (!has_room_for(row.details)) return nullptr;
   auto* path = thread.make<Path>(&row.open_calls, recursive, Kind::cut_path, row.record);
   if (path == nullptr) return nullptr;
   path->gap = 1;
@@ -108,8 +110,14 @@ void finish_call(Thread& thread, const Frame& frame, Path* caller) {
   Path& path = *frame.path;
   PathRecord& record = *path.record;
   add(record.ended);
-  if ((frame.token & is_timed) == 0 || !thread.may_count()) return;
-  const uint64_t measured = thread.nanoseconds_since(frame.start);
+  if ((frame.token & is_timed) == 0) return;
+  const std::optional<uint64_t> elapsed = thread.nanoseconds_since(frame.start);
+  if (!elapsed) {
+    path.gap = longest_gap;
+    path.calls_until_timed = longest_gap - 1;
+    return;
+  }
+  const uint64_t measured = *elapsed;
   const uint64_t weight = plan_next_timing(thread, path, measured);
   // The calls that were not timed did not read the clock.
   const uint64_t nanoseconds =
@@ -133,7 +141,7 @@ Frame* parking_place(const Thread& thread, uint64_t token) {
 
 // A call that outlives its caller was left by longjmp, or is a coroutine's and may yet end.
 void park(Thread& thread, const Frame& frame) {
-  if (thread.parked == nullptr && has_room_for_rows())
+  if (thread.parked == nullptr)
     thread.parked = static_cast<Frame*>(thread.allocate(parking_places * sizeof(Frame)));
   if (Frame* place = parking_place(thread, frame.token)) *place = frame;
 }
@@ -182,7 +190,7 @@ uint64_t begin_any_call(Thread& thread, uint64_t key, const uint64_t* words,
   Path* path = thread.find<Path>(thread.top->path, words[0] ^ key);
   if (path == nullptr) [[unlikely]] {
     path = find_new_path(thread, key, words, record);
-    if (path == nullptr) return thread.count_loss();
+    if (path == nullptr) return thread.refuse(record);
     if (!make_room_on_stack(thread, static_cast<size_t>(thread.top - thread.stack) + 1)) {
       add(path->record->calls);
       return thread.new_token() | token_is_dropped | HOOKLINE_TOKEN_IN_LANE;

@@ -11,7 +11,7 @@ struct OpenSpan : Entry {
   uint64_t token;  // 0 while it is free
   Hook* hook;
   Row* row;
-  uint64_t start;
+  uint64_t start;  // 0 if it is not timed
   OpenSpan* next_free;
   OpenSpan* next_in_ring;
 
@@ -24,7 +24,6 @@ constexpr uint32_t max_open_spans = 16'384;  // of one hook on one thread
 
 // A token is a serial number, and below that the number of its OpenSpan among the thread's.
 constexpr uint64_t span_numbers = uint64_t{1} << 20U;
-static_assert(span_numbers * sizeof(OpenSpan) >= arena_bytes);
 
 // The scope of a thread's OpenSpans in its table.
 const void* spans_of(const Thread& thread) { return &thread.last_token; }
@@ -46,10 +45,12 @@ OpenSpan* take_span(Thread& thread, Hook& hook) {
     hook.free_spans = span->next_free;
     return span;
   }
-  const bool may_grow =
-      hook.span_count == 0 || (hook.span_count < max_open_spans && has_room_for_rows());
+  const bool has_room =
+      thread.spans_made < span_numbers &&
+      (hook.span_count == 0 || (hook.span_count < max_open_spans &&
+                                has_room_for(hook.is_hot ? Need::hot_detail : Need::detail)));
   auto* span = static_cast<OpenSpan*>(
-      may_grow ? thread.allocate(sizeof(OpenSpan) + size_t{8} * hook.amount_count) : nullptr);
+      has_room ? thread.allocate(sizeof(OpenSpan) + size_t{8} * hook.amount_count) : nullptr);
   if (span == nullptr)
     return hook.newest_span == nullptr ? nullptr
                                        : hook.newest_span = hook.newest_span->next_in_ring;
@@ -84,14 +85,23 @@ Row* move_to_end_row(Thread& thread, OpenSpan& span, const uint64_t* words) {
   return row;
 }
 
+// A trap gets a span's duration from the kernel, but a collector may sample traps that are
+// frequent. So a thread that has lost its clock leaves only the runtime's own spans, such as
+// pauses, to traps. One that was never given a clock leaves all that are not hot.
+bool is_better_trapped(const Thread& thread, const Hook& hook, const hookline_record& record) {
+  if (!hook.is_span || hook.is_hot) return false;
+  return (!thread.has_clock || (hook.is_standard && thread.has_lost_clock())) && can_trap(record);
+}
+
 }  // namespace
 
 uint64_t count_event(Thread& thread, uint64_t key, const uint64_t* words,
                      const hookline_record& record) noexcept {
   auto* hook = thread.find<Hook>(&thread, key);
   if (hook == nullptr) hook = make_hook(thread, key, record);
-  Row* row = hook != nullptr ? row_for(thread, *hook, words) : nullptr;
-  if (row == nullptr) return thread.count_loss();
+  if (hook == nullptr || is_better_trapped(thread, *hook, record)) return thread.refuse(record);
+  Row* row = row_for(thread, *hook, words, record);
+  if (row == nullptr) return thread.refuse(record);
   add(row->record->count);
   for_each_amount(*hook, HOOKLINE_PART_MAIN, words,
                   [row](size_t sum, uint64_t amount) { add(row->sums()[sum], amount); });
@@ -111,15 +121,16 @@ void end_span(Thread& thread, uint64_t token, const uint64_t* words) noexcept {
   Hook& hook = *span->hook;
   span->token = 0;
   span->next_free = std::exchange(hook.free_spans, span);
-  if (!thread.may_count()) return;
-  const uint64_t nanoseconds = thread.nanoseconds_since(span->start);
+  const std::optional<uint64_t> nanoseconds = thread.nanoseconds_since(span->start);
   Row& row = hook.has_end_labels ? *move_to_end_row(thread, *span, words) : *span->row;
   for_each_amount(hook, HOOKLINE_PART_END, words,
                   [&row](size_t sum, uint64_t amount) { add(row.sums()[sum], amount); });
   add(row.record->ended);
-  add(row.record->total_ns, nanoseconds);
-  add_to_histogram(thread, row, nanoseconds, 1);
-  add_to_fixed_buckets(thread, row, nanoseconds);
+  // The metrics count spans by their buckets, and only the last, which has no end, is sure to fit.
+  add_to_fixed_buckets(thread, row, nanoseconds.value_or(UINT64_MAX));
+  if (!nanoseconds) return;
+  add(row.record->total_ns, *nanoseconds);
+  add_to_histogram(thread, row, *nanoseconds, 1);
 }
 
 }  // namespace hookline::lane

@@ -67,21 +67,15 @@ __attribute__((noinline)) Thread* find_thread(const hookline_record& record, uin
     return nullptr;
   }
   Thread* thread = claim_thread(*header);
-  if (thread != nullptr) return thread;
-  const hookline_gate& gate = *impl::follow<hookline_gate>(record.gate);
-  if (load(gate.lane) == 0) {
-    add_shared(header->uncounted);  // it has no twin site to fall back on
+  if (thread == nullptr && !leave_to_twin(*header, record))
     verdict = token_is_dropped | HOOKLINE_TOKEN_IN_LANE;
-  } else if ((load(gate.listeners) & HOOKLINE_GATE_LEASED) != 0) {
-    add_shared(header->left_to_twin);
-  }
-  return nullptr;
+  return thread;
 }
 
 __attribute__((noinline)) uint64_t take_any(uint64_t* key, const uint64_t* words,
                                             const hookline_record* record) noexcept {
   Thread* thread = this_thread;
-  if (!is_own_and_idle(*thread) || !thread->may_count()) [[unlikely]] {
+  if (!is_own_and_idle(*thread)) [[unlikely]] {
     uint64_t verdict = 0;
     if ((thread = find_thread(*record, verdict)) == nullptr) return verdict;
   }

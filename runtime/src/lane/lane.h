@@ -11,10 +11,14 @@
 //
 // Under `hookline run` a process hands its file over before its own code runs (launcher.cpp).
 //
-// Once the file is open, nothing here makes a system call, takes a lock or calls malloc, so a hook
-// may fire in a signal handler or a sandbox. Nothing that is read from the file is used as an
-// address. All state is in memory that the kernel wipes in a forked child, which so starts afresh.
-// Each copy of the runtime library has a lane of its own, and needs no registry.
+// Counting makes no system call, takes no lock and does not call malloc, so a hook may fire in a
+// signal handler or a sandbox. Only growing needs the kernel (space.h), and a thread first gets a
+// collector's consent for that (consent.h). The clock is read only while the process is known to
+// allow it (confinement.h).
+//
+// Nothing that is read from the file is used as an address. The threads' state is in memory that
+// the kernel wipes in a forked child, which so starts afresh. Each copy of the runtime library has
+// a lane of its own, and needs no registry.
 #pragma once
 
 #include <hookline/layout.h>

@@ -15,8 +15,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 
 #include "../modules.h"
+#include "consent.h"
+#include "rebinding.h"
 #include "rows.h"
 
 #pragma weak dlopen
@@ -29,7 +32,7 @@ constinit std::array<const Lease*, max_collectors> leases{};
 namespace {
 
 constexpr int patience_ms = 5'000;
-constexpr int patience_for_fork_ms = 1'000;
+constexpr int slice_ms = 250;
 
 struct Address {
   sockaddr_un name;
@@ -38,8 +41,7 @@ struct Address {
 
 constinit std::array<Address, max_collectors> addresses{};  // of the leases
 constinit std::atomic<bool> has_looked{false};
-constinit std::atomic<uint64_t> unanswered_fork{0};
-constinit thread_local bool child_may_call __attribute__((tls_model("initial-exec"))) = false;
+constinit thread_local Stamp child_consent __attribute__((tls_model("initial-exec"))) = no_stamp;
 
 int64_t milliseconds_now() {
   timespec time{};
@@ -78,20 +80,64 @@ struct Parcel {
   msghdr message{};
 };
 
+// By SIGSTOP, Ctrl-Z or a debugger.
+bool is_peer_stopped(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
+  std::array<char, 64> text{};
+  static_cast<void>(std::snprintf(text.data(), text.size(), "/proc/%d/stat", peer.pid));
+  const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const ssize_t length = read(file, text.data(), text.size());
+  close(file);
+  const std::string_view status{text.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
+  const std::string_view rest = status.substr(std::min(status.rfind(')'), status.size()));
+  return rest.starts_with(") T") || rest.starts_with(") t");
+}
+
+bool is_answered_in_time(int connection) {
+  const int64_t deadline = milliseconds_now() + patience_ms;
+  for (int slices_stopped = 0; slices_stopped < 2 && milliseconds_now() < deadline;) {
+    const int64_t slice_end = milliseconds_now() + slice_ms;
+    for (int64_t left = slice_ms; left > 0; left = slice_end - milliseconds_now()) {
+      pollfd readable{connection, POLLIN, 0};
+      const int ready = poll(&readable, 1, static_cast<int>(left));
+      if (ready == 0) break;
+      if (ready > 0 || errno != EINTR) return true;
+    }
+    slices_stopped = is_peer_stopped(connection) ? slices_stopped + 1 : 0;
+  }
+  return false;
+}
+
+// Returns the connection, or -1.
+int dial(const Address& address) {
+  const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (connection < 0 ||
+      ::connect(connection, reinterpret_cast<const sockaddr*>(&address.name), address.size) == 0)
+    return connection;
+  close(connection);
+  return -1;
+}
+
+// Every later process is then refused at once, until the collector runs again and empties the
+// queue.
+void fill_queue(const Address& address) {
+  for (int left = 8'192; left > 0; --left) {
+    const int connection = dial(address);
+    if (connection < 0) return;
+    close(connection);
+  }
+}
+
 int exchange(int connection, const Address& address, int file) {
   Parcel out;
   out.head() = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
   std::memcpy(CMSG_DATA(&out.head()), &file, sizeof file);
   if (file < 0) out.message.msg_controllen = 0;
-  if (::connect(connection, reinterpret_cast<const sockaddr*>(&address.name), address.size) != 0 ||
-      sendmsg(connection, &out.message, MSG_NOSIGNAL) != 1)
-    return -1;
-  pollfd readable{connection, POLLIN, 0};
-  const int64_t deadline = milliseconds_now() + patience_ms;
-  while (poll(&readable, 1, static_cast<int>(std::max<int64_t>(0, deadline - milliseconds_now()))) <
-             0 &&
-         errno == EINTR) {
-  }
+  if (sendmsg(connection, &out.message, MSG_NOSIGNAL) != 1) return -1;
+  if (!is_answered_in_time(connection)) fill_queue(address);
   Parcel in;
   int lease = -1;
   if (recvmsg(connection, &in.message, MSG_CMSG_CLOEXEC) == 1 && in.head().cmsg_type == SCM_RIGHTS)
@@ -101,38 +147,27 @@ int exchange(int connection, const Address& address, int file) {
 
 // Returns the descriptor of the collector's lease, or -1.
 int hand_over(const Address& address, int file) {
-  const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const int connection = dial(address);
   if (connection < 0) return -1;
   const int lease = exchange(connection, address, file);
   close(connection);
   return lease;
 }
 
-// A filter that came after the start might kill the child for any system call, even one that asks
-// about filters. So the collector is asked through the lane, with none.
+// The child inherits this thread's seccomp filters, and must make system calls to open its lane.
 void before_fork() {
-  child_may_call = false;
+  child_consent = no_stamp;
   Header* header = open_header();
-  if (header == nullptr) return;
-  // A collector that has been stopped is waited for once.
-  const bool is_silent = load(header->fork_answer) / 2 < unanswered_fork;
-  const uint64_t asked = __atomic_add_fetch(&header->forks_asked, 1, __ATOMIC_SEQ_CST);
-  hookline_lane_made();
-  const int64_t deadline = milliseconds_now() + patience_for_fork_ms;
-  while (!is_silent && any_lease([](const Lease&) { return true; }) &&
-         milliseconds_now() < deadline) {
-    if (const uint64_t answer = load(header->fork_answer); answer / 2 >= asked) {
-      child_may_call = answer % 2 != 0;
-      return;
-    }
-  }
-  unanswered_fork = asked;
-  add_shared(header->forks_unanswered);
+  if (header == nullptr || !is_under_run()) return;
+  const Stamp stamp = confinement_stamp();
+  const Answer answer = ask_collector(*header, may_child_open);
+  if (answer == Answer::yes) child_consent = stamp;
+  if (answer == Answer::none) add_shared(header->forks_unanswered);
 }
 
 void in_child() {
   const int saved_errno = errno;
-  unanswered_fork = 0;
+  const bool child_may_call = is_still_valid(child_consent);
   const int file = child_may_call ? open_file() : -1;
   for (size_t index = 0; child_may_call && index < leases.size(); ++index) {
     if (const int lease = is_held(leases[index]) ? hand_over(addresses[index], file) : -1;
@@ -145,8 +180,9 @@ void in_child() {
 // A plugin that came and went many times would leave a lane behind each time.
 void stay_loaded() {
   Dl_info self{};
-  if (&dladdr != nullptr && &dlopen != nullptr && dladdr(&leases, &self) != 0)
-    dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (&dladdr != nullptr && &dlopen != nullptr && dladdr(&leases, &self) != 0 &&
+      dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr)
+    note_pinned();
 }
 
 void call_launchers(std::string_view names) {
@@ -159,7 +195,10 @@ void call_launchers(std::string_view names) {
     Address& address = addresses[count] = {{AF_UNIX, {}}, offsetof(sockaddr_un, sun_path) + 1};
     address.size += static_cast<socklen_t>(
         name.copy(&address.name.sun_path[1], sizeof address.name.sun_path - 1));
-    if (file < 0) file = open_file();
+    if (file < 0) {
+      stay_loaded();
+      file = open_file();
+    }
     const int lease = hand_over(address, file);
     if (lease < 0) continue;
     void* page = mmap(nullptr, sizeof(Lease), PROT_READ, MAP_SHARED, lease, 0);
@@ -167,7 +206,6 @@ void call_launchers(std::string_view names) {
     if (page != MAP_FAILED) leases[count++] = static_cast<const Lease*>(page);
   }
   if (leases[0] != nullptr) pthread_atfork(before_fork, nullptr, in_child);
-  if (file >= 0) stay_loaded();
 }
 
 bool wants(const Lease& lease, std::string_view schema) {

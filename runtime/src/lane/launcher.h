@@ -27,6 +27,10 @@ bool any_lease(Predicate matches) {
   return false;
 }
 
+inline bool is_under_run() {
+  return any_lease([](const Lease&) { return true; });
+}
+
 inline bool times_every_call() {
   return is_raised(time_all) || any_lease([](const Lease& lease) { return lease.time_all != 0; });
 }

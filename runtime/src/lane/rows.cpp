@@ -10,7 +10,12 @@
 namespace hookline::lane {
 namespace {
 
-constexpr uint32_t max_rows = 100'000;  // of one hook on one thread
+// These three count the rows of one hook on one thread.
+constexpr uint32_t max_rows = 100'000;
+constexpr uint32_t essential_rows =
+    16;  // of a hook that is not hot, such as a runtime's collectors
+// A hook with more has flooded the lane by itself, and would flood the kernel's table too.
+constexpr uint32_t rows_worth_a_trap = 4'096;
 
 // The hash of labels is odd, and an octave's number is small.
 constexpr uint64_t overflow_key = 0;
@@ -62,6 +67,10 @@ size_t words_for(const std::optional<std::string_view>& text) {
 
 __attribute__((noinline)) Row* make_row(Thread& thread, Hook& hook, const Row* begin, uint64_t key,
                                         const uint64_t* words) {
+  const bool is_essential = hook.rows < (hook.is_hot ? 1 : essential_rows);
+  if (hook.rows == max_rows ||
+      (!is_essential && !has_room_for(hook.is_hot ? Need::hot_row : Need::row)))
+    return nullptr;
   const int part = begin != nullptr ? HOOKLINE_PART_END : HOOKLINE_PART_MAIN;
   size_t size = hook.amount_count;
   for_each_label(hook, part, words,
@@ -69,6 +78,7 @@ __attribute__((noinline)) Row* make_row(Thread& thread, Hook& hook, const Row* b
   Row* row = begin != nullptr ? thread.make<Row>(begin, key, Kind::end_row, begin->record, 8 * size)
                               : thread.make<Row>(&hook, key, Kind::row, hook.record, 8 * size);
   if (row == nullptr) return nullptr;
+  row->details = hook.is_hot ? Need::hot_detail : is_essential ? Need::essential : Need::detail;
   uint64_t* at = row->sums() + hook.amount_count;
   const uint64_t* const end = row->sums() + size;
   for_each_label(hook, part, words, [&](const auto& text, uint64_t number) {
@@ -86,10 +96,13 @@ Row* overflow_row(Thread& thread, Hook& hook) {
   if (Row* row = thread.find<Row>(&hook, overflow_key)) return row;
   Row* row = thread.make<Row>(&hook, overflow_key, Kind::overflow_row, hook.record,
                               size_t{8} * hook.amount_count);
-  if (row != nullptr) thread.publish();
+  if (row == nullptr) return nullptr;
+  row->details = Need::essential;
+  thread.publish();
   return row;
 }
 
+// Null if there is no room for it.
 Row* find_or_make_row(Thread& thread, Hook& hook, const Row* begin, const uint64_t* words) {
   uint64_t key = thread.first_token;
   for_each_label(hook, begin != nullptr ? HOOKLINE_PART_END : HOOKLINE_PART_MAIN, words,
@@ -98,16 +111,16 @@ Row* find_or_make_row(Thread& thread, Hook& hook, const Row* begin, const uint64
                  });
   key |= 1U;
   Row* row = thread.find<Row>(begin != nullptr ? static_cast<const void*>(begin) : &hook, key);
-  if (row == nullptr && (hook.rows == 0 || (hook.rows < max_rows && has_room_for_rows())))
-    row = make_row(thread, hook, begin, key, words);
-  return row != nullptr ? row : overflow_row(thread, hook);
+  return row != nullptr ? row : make_row(thread, hook, begin, key, words);
 }
 
 // The schema is the compiler's own work, so it needs no checks.
 void read_fields(Hook& hook, const char* schema) {
   const auto skip_name = [&schema] { schema += std::strlen(schema) + 1; };
+  hook.is_hot = (*schema & HOOKLINE_HOOK_HOT) != 0;
   hook.is_span = (*schema++ & HOOKLINE_HOOK_SPAN) != 0;
   const int count = static_cast<uint8_t>(*schema++);
+  hook.is_standard = std::strcmp(schema, "vm") == 0;
   skip_name();
   skip_name();
   std::array<uint8_t, 2> next_word{};
@@ -146,17 +159,22 @@ Hook* make_hook(Thread& thread, uint64_t key, const hookline_record& record) noe
   return hook;
 }
 
-Row* row_for(Thread& thread, Hook& hook, const uint64_t* words) noexcept {
-  return find_or_make_row(thread, hook, nullptr, words);
+Row* row_for(Thread& thread, Hook& hook, const uint64_t* words,
+             const hookline_record& record) noexcept {
+  if (Row* row = find_or_make_row(thread, hook, nullptr, words)) return row;
+  // A trap keeps the event's labels, which the overflow row would lose.
+  return hook.rows < rows_worth_a_trap && can_trap(record) ? nullptr : overflow_row(thread, hook);
 }
 
 Row* end_row_for(Thread& thread, Hook& hook, Row& begin, const uint64_t* words) noexcept {
-  return begin.key == overflow_key ? &begin : find_or_make_row(thread, hook, &begin, words);
+  if (begin.key == overflow_key) return &begin;
+  Row* row = find_or_make_row(thread, hook, &begin, words);
+  return row != nullptr ? row : overflow_row(thread, hook);
 }
 
 Octave* octave_for(Thread& thread, Row& row, uint64_t octave) noexcept {
   if (auto* known = thread.find<Octave>(row.record, octave)) return known;
-  if (row.key != overflow_key && !has_room_for_rows()) return nullptr;
+  if (!has_room_for(row.details)) return nullptr;
   auto* made = thread.make<Octave>(row.record, octave, Kind::octave, row.record);
   if (made == nullptr) return nullptr;
   made->record->octave = octave;
@@ -167,8 +185,9 @@ Octave* octave_for(Thread& thread, Row& row, uint64_t octave) noexcept {
 void add_to_fixed_buckets(Thread& thread, Row& row, uint64_t nanoseconds) noexcept {
   auto* fixed = thread.find<Fixed>(row.record, fixed_key);
   if (fixed == nullptr) {
-    fixed = thread.make<Fixed>(row.record, fixed_key, Kind::fixed, row.record);
-    if (fixed == nullptr) return;
+    if (has_room_for(row.details))
+      fixed = thread.make<Fixed>(row.record, fixed_key, Kind::fixed, row.record);
+    if (fixed == nullptr) return add_shared(thread.header->unbucketed);
     thread.publish();
   }
   size_t bucket = 0;

@@ -1,5 +1,14 @@
-// The lane's two stretches of memory: the shared file, and a private arena for the threads' tables.
-// Both are reserved whole, and cost only the pages that are touched.
+// The lane's two stretches of memory: the file that it shares with collectors, and a private arena
+// for the threads' tables.
+//
+// Each starts as one small mapping, because address space counts against RLIMIT_AS and against what
+// mlockall may lock. When one runs low, a further mapping is added. Nothing ever moves, so other
+// threads count on meanwhile. Adding a mapping takes system calls, for which the thread needs a
+// collector's consent (consent.h). Without it the lane stays as it is.
+//
+// Whether the lane has reached its limit or only cannot grow, it gives up the least important
+// things first. Each Need may use less of the memory than the next, so a flood of methods leaves
+// room for the collections and their durations.
 #pragma once
 
 #include <hookline/lane_layout.h>
@@ -8,16 +17,21 @@
 
 namespace hookline::lane {
 
-inline constexpr size_t arena_bytes = size_t{64} << 20U;
-
 struct Thread;
 
-// The start of the arena.
+// The start of the arena. A forked child finds it zeroed.
 struct Arena {
-  std::atomic<Header*> header;  // null until the file is open, and so in a forked child
+  std::atomic<Header*> header;  // null until the file is open
   std::atomic<bool> was_tried;
-  std::atomic<size_t> used;
+  std::atomic<bool> is_growing;
+  std::atomic<uint32_t> thread_count;
   std::atomic<Thread*> threads;
+
+  // For consent.cpp.
+  std::atomic<uint32_t> questions_asked;
+  std::atomic<int32_t> questions_to_skip;
+  std::atomic<uint32_t> late_answers;
+  std::atomic<uint64_t> silent_since;
 };
 
 extern constinit std::atomic<Arena*> arena;
@@ -48,15 +62,22 @@ inline bool has_failed_to_open() {
 // Makes the file, once in a process. Returns its descriptor, which stays open, or -1.
 int open_file() noexcept;
 
-// Zeroed and aligned to a cache line, or null.
+// What memory is wanted for, the least important first. A detail is a histogram, a stack or a
+// table.
+enum class Need : uint8_t { path, hot_row, hot_detail, row, detail, essential };
+
+// Whether a few more records may be made for that need, and `arena_bytes` be taken at once. This
+// and the next two grow the lane if they must.
+bool has_room_for(Need need, size_t arena_bytes = 0) noexcept;
+
+// Both give zeroed memory that is aligned to a cache line, or null.
 void* take_from_arena(size_t bytes) noexcept;
+void* take_chunk() noexcept;
 
-// The offset of a new chunk, or 0.
-uint32_t take_chunk() noexcept;
+// Each thread has rows of its own, so each raises the limits a little.
+inline void allow_for_thread() { ++arena.load()->thread_count; }
 
-// Call paths may use the first half of the memory, and rows three quarters. The rest is for what
-// keeps the counts exact once those have run out.
-bool has_room_for_paths() noexcept;
-bool has_room_for_rows() noexcept;
+// 0 for null.
+uint32_t offset_in_file(const void* record) noexcept;
 
 }  // namespace hookline::lane

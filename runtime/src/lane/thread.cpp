@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 #include <utility>
 
+#include "../modules.h"
 #include "calls.h"
 
 namespace hookline::lane {
@@ -47,8 +49,10 @@ Thread* adopt_thread() {
 }
 
 Thread* make_thread(Header& header) {
-  auto* block = static_cast<char*>(take_from_arena(block_bytes));
+  auto* block =
+      static_cast<char*>(has_room_for(Need::detail) ? take_from_arena(block_bytes) : nullptr);
   if (block == nullptr) return nullptr;
+  allow_for_thread();
   auto* thread = new (block) Thread{};
   thread->block = block + sizeof *thread;
   thread->block_bytes_left = block_bytes - sizeof *thread;
@@ -69,7 +73,7 @@ Thread* make_thread(Header& header) {
   return thread;
 }
 
-// Without room the chains only grow longer.
+// Without room the chains grow longer, and the next entry tries again.
 void grow_table(Thread& thread, size_t size) {
   auto* larger = static_cast<Entry**>(thread.allocate(4 * size * sizeof(void*)));
   if (larger == nullptr) return;
@@ -101,6 +105,7 @@ Thread* claim_thread(Header& header) noexcept {
   if (thread == nullptr) return nullptr;
   this_thread = thread;
   const Update update{*thread};
+  thread->has_clock = may_use_clock(load(header.threads));
   const int saved_errno = errno;
   if (key_state == has_key) pthread_setspecific(exit_key, thread);
   errno = saved_errno;
@@ -109,7 +114,8 @@ Thread* claim_thread(Header& header) noexcept {
 
 void* Thread::allocate(size_t bytes) noexcept {
   bytes = (bytes + 15) / 16 * 16;
-  if (bytes > block_bytes / 2) return take_from_arena(bytes);
+  if (bytes > block_bytes / 2)
+    return has_room_for(Need::hot_detail, bytes) ? take_from_arena(bytes) : nullptr;
   if (bytes > block_bytes_left) {
     void* fresh = take_from_arena(block_bytes);
     if (fresh == nullptr) return nullptr;
@@ -120,34 +126,65 @@ void* Thread::allocate(size_t bytes) noexcept {
   return block + block_bytes_left;
 }
 
-bool Thread::has_room_for(size_t record_bytes) noexcept {
-  if (chunk != 0 && record_bytes <= chunk_bytes - chunk_bytes_used) return true;
-  const uint32_t fresh = record_bytes <= chunk_bytes - sizeof(ChunkHead) ? take_chunk() : 0;
-  if (fresh == 0) return false;
-  chunk = fresh;
+bool Thread::has_room_in_chunk(size_t record_bytes) noexcept {
+  if (chunk != nullptr && record_bytes <= chunk_bytes - chunk_bytes_used) return true;
+  void* fresh = record_bytes <= chunk_bytes - sizeof(ChunkHead) ? take_chunk() : nullptr;
+  if (fresh == nullptr) return false;
+  chunk = static_cast<char*>(fresh);
   chunk_bytes_used = sizeof(ChunkHead);
+  publish();
   return true;
 }
 
 RecordHead* Thread::append(Kind kind, size_t bytes, const void* parent) noexcept {
   bytes = (bytes + 7) / 8 * 8;
-  if (!has_room_for(bytes)) return nullptr;
-  auto* head =
-      reinterpret_cast<RecordHead*>(reinterpret_cast<char*>(header) + chunk + chunk_bytes_used);
-  *head = {kind, static_cast<uint16_t>(bytes), offset_of(parent)};
+  if (!has_room_in_chunk(bytes)) return nullptr;
+  auto* head = reinterpret_cast<RecordHead*>(chunk + chunk_bytes_used);
+  *head = {kind, static_cast<uint16_t>(bytes), offset_in_file(parent)};
   chunk_bytes_used += static_cast<uint32_t>(bytes);
   return head;
 }
 
 void Thread::publish() const noexcept {
-  auto* head = reinterpret_cast<ChunkHead*>(reinterpret_cast<char*>(header) + chunk);
-  __atomic_store_n(&head->bytes, chunk_bytes_used, __ATOMIC_RELEASE);
+  __atomic_store_n(&reinterpret_cast<ChunkHead*>(chunk)->bytes, chunk_bytes_used, __ATOMIC_RELEASE);
+}
+
+bool can_trap(const hookline_record& record) noexcept {
+  return load(impl::follow<hookline_gate>(record.gate)->lane) != 0;
+}
+
+bool leave_to_twin(Header& header, const hookline_record& record) noexcept {
+  const bool traps = can_trap(record);
+  if (!traps) {
+    add_shared(header.uncounted);
+  } else if ((load(impl::follow<hookline_gate>(record.gate)->listeners) & HOOKLINE_GATE_LEASED) !=
+             0) {
+    add_shared(header.left_to_twin);
+  }
+  return traps;
+}
+
+uint64_t Thread::refuse(const hookline_record& record) noexcept {
+  return leave_to_twin(*header, record) ? 0
+                                        : new_token() | token_is_dropped | HOOKLINE_TOKEN_IN_LANE;
+}
+
+// clock_gettime may read the cycle counter, or it may be a real system call.
+uint64_t Thread::now_without_counter() const noexcept {
+  if (has_clock && clock.ns_per_tick == 0) {
+    const KernelVisit visit;
+    timespec time{};
+    if (!may_be_confined() && clock_gettime(CLOCK_MONOTONIC, &time) == 0)
+      return static_cast<uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+  }
+  add_shared(header->clock_denied);
+  return 0;
 }
 
 void Thread::insert(Entry& entry, const void* scope, uint64_t key) noexcept {
   const size_t size = size_t{1} << (64 - bucket_shift);
   // A collision costs a call a third more, so a table is sparse while that is cheap.
-  if (++entries == (size < 16'384 ? size / 8 : size / 2)) grow_table(*this, size);
+  if (++entries >= (size < 16'384 ? size / 8 : size / 2)) grow_table(*this, size);
   Entry*& bucket = bucket_of(scope, key);
   entry = {key, scope, bucket};
   bucket = &entry;

@@ -4,10 +4,11 @@
 #include <hookline/layout.h>
 
 #include <bit>
-#include <ctime>
 #include <new>
+#include <optional>
 #include <utility>
 
+#include "confinement.h"
 #include "space.h"
 
 namespace hookline::lane {
@@ -47,13 +48,14 @@ struct alignas(64) Thread {
   Thread* next;
   Header* header;
   ClockSetting clock;
+  bool has_clock;  // when the thread first counted; it may have lost it since
   uint64_t first_token;
   uint64_t random;
   size_t entries;
   uint64_t spans_made;
   char* block;  // of the arena
   size_t block_bytes_left;
-  uint32_t chunk;
+  char* chunk;  // of the file
   uint32_t chunk_bytes_used;
 
   Hook* methods;
@@ -87,7 +89,7 @@ struct alignas(64) Thread {
   Made* make(const void* scope, uint64_t key, Kind kind, const void* parent,
              size_t more_bytes = 0) {
     using Record = std::remove_pointer_t<decltype(Made::record)>;
-    if (!has_room_for(sizeof(Record) + more_bytes)) return nullptr;
+    if (!has_room_in_chunk(sizeof(Record) + more_bytes)) return nullptr;
     auto* made = static_cast<Made*>(allocate(sizeof(Made)));
     if (made == nullptr) return nullptr;
     made->record = reinterpret_cast<Record*>(append(kind, sizeof(Record) + more_bytes, parent));
@@ -95,39 +97,42 @@ struct alignas(64) Thread {
     return made;
   }
 
-  bool has_room_for(size_t record_bytes) noexcept;
-
-  [[nodiscard]] uint32_t offset_of(const void* record) const {
-    return record == nullptr ? 0
-                             : static_cast<uint32_t>(static_cast<const char*>(record) -
-                                                     reinterpret_cast<char*>(header));
-  }
-
-  [[nodiscard]] bool may_count() const { return load(header->state) == State::counting; }
+  bool has_room_in_chunk(size_t record_bytes) noexcept;
 
   uint64_t new_token() { return last_token += token_step; }
 
-  // Returns the token of an event that found no room.
-  uint64_t count_loss() {
-    add_shared(header->uncounted);
-    return new_token() | token_is_dropped | HOOKLINE_TOKEN_IN_LANE;
+  // For an event that found no room. Returns its token, which is 0 if it can trap instead.
+  uint64_t refuse(const hookline_record& record) noexcept;
+
+  [[nodiscard]] bool has_lost_clock() const {
+    return clock.ns_per_tick != 0 ? may_have_lost_counter() : may_be_confined();
   }
 
+  // 0 if the thread must not read the clock.
   [[nodiscard]] uint64_t now() const {
-    if (clock.ns_per_tick != 0) [[likely]]
+    if (has_clock && clock.ns_per_tick != 0 && !may_have_lost_counter()) [[likely]]
       return read_cycle_counter();
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return static_cast<uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+    return now_without_counter();
   }
 
-  [[nodiscard]] uint64_t nanoseconds_since(uint64_t start) const {
-    const auto ticks = static_cast<int64_t>(now() - start);
+  [[nodiscard]] uint64_t now_without_counter() const noexcept;
+
+  // Nothing if the clock was missing at either end.
+  [[nodiscard]] std::optional<uint64_t> nanoseconds_since(uint64_t start) const {
+    const uint64_t end = start != 0 ? now() : 0;
+    if (end == 0) return std::nullopt;
+    const auto ticks = static_cast<int64_t>(end - start);
     if (ticks < 0) return 0;
     if (clock.ns_per_tick == 0) return static_cast<uint64_t>(ticks);
     return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * clock.ns_per_tick >> 32U);
   }
 };
+
+// Whether a collector probes the hook's twin site, and so gets the events that the lane refuses.
+bool can_trap(const hookline_record& record) noexcept;
+
+// Accounts for an event that the lane refuses. Returns false if it is lost.
+bool leave_to_twin(Header& header, const hookline_record& record) noexcept;
 
 // Never null, but in a forked child it leads to wiped memory, and later to anything.
 extern constinit thread_local Thread* this_thread __attribute__((tls_model("initial-exec")));

@@ -18,6 +18,8 @@
 #include <time.h>
 #include <unistd.h>
 
+HOOKLINE_HOOK(heap, freed, (hookline_str, kind, label));
+
 #define METHOD(name) HOOKLINE_SCOPE(vm_method, hookline_symbol_of(name))
 
 static long first;
@@ -131,6 +133,19 @@ static void many_methods(void) {
   for (long number = 0; number < first; ++number) {
     const int size = snprintf(name, sizeof name, "%0*ld", (int)second, number);
     METHOD(hookline_intern(name, (size_t)size));
+  }
+}
+
+/* Each collection frees a hundred kinds of object. */
+static void collect(void) {
+  char name[32];
+  for (long round = 0; round < first; ++round) {
+    HOOKLINE_SCOPE(vm_gc, hookline_str_of("young"));
+    work_for(second);
+    for (long number = 100 * round; number < 100 * (round + 1); ++number) {
+      (void)snprintf(name, sizeof name, "Class%ld", number);
+      HOOKLINE_FIRE(heap_freed, hookline_str_of(name));
+    }
   }
 }
 
@@ -249,7 +264,7 @@ static void forge(void) {
   if (ftruncate(file, 1 << 25) != 0) abort();
   uint32_t* words = mmap(NULL, 1 << 25, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   words[0] = 0x656e616c;
-  words[1] = 1;
+  words[1] = 2;
   if (ftruncate(file, first) != 0 || (second != 0 && fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) != 0))
     abort();
 }
@@ -277,7 +292,8 @@ static void obey(const char* line) {
       COMMAND(harmless_filter), COMMAND(strict),
       COMMAND(listen_and_call), COMMAND(poke),
       COMMAND(forge),           COMMAND(close_descriptors),
-      COMMAND(open_lowest),     COMMAND(nothing)};
+      COMMAND(open_lowest),     COMMAND(nothing),
+      COMMAND(collect)};
   const size_t length = strcspn(line, " \n");
   char* rest = NULL;
   first = strtol(line + length, &rest, 0);

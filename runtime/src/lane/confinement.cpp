@@ -1,0 +1,218 @@
+#include "confinement.h"
+
+#include <hookline/detail/preprocessor.h>
+#include <link.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "../modules.h"
+#include "rebinding.h"
+#include "system_call.h"
+
+#pragma weak prctl
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+__attribute__((used)) constinit uintptr_t hookline_lane_next_syscall = 0;
+void hookline_lane_syscall() noexcept;
+}
+#pragma GCC visibility pop
+
+// The stand-in for syscall. It leaves no frame behind for any other call than prctl and seccomp,
+// because some, such as clone and vfork, depend on the stack as their caller left it.
+// clang-format off
+asm(".pushsection .text\n"
+    ".balign 16\n"
+    ".globl hookline_lane_syscall\n"
+    ".hidden hookline_lane_syscall\n"
+    ".type hookline_lane_syscall,%function\n"
+    "hookline_lane_syscall:\n"
+    ".cfi_startproc\n"
+#ifdef __x86_64__
+    "endbr64\n"
+    "cmp $" HOOKLINE_PP_TEXT(__NR_prctl) ", %edi\n"
+    "je hookline_lane_confining_syscall\n"
+    "cmp $" HOOKLINE_PP_TEXT(__NR_seccomp) ", %edi\n"
+    "je hookline_lane_confining_syscall\n"
+    "jmp *hookline_lane_next_syscall(%rip)\n"
+#else
+    "hint 34\n"  // bti c
+    "cmp w0, " HOOKLINE_PP_TEXT(__NR_prctl) "\n"
+    "b.eq 1f\n"
+    "cmp w0, " HOOKLINE_PP_TEXT(__NR_seccomp) "\n"
+    "b.eq 1f\n"
+    "adrp x16, hookline_lane_next_syscall\n"
+    "ldr x16, [x16, :lo12:hookline_lane_next_syscall]\n"
+    "br x16\n"
+    "1: b hookline_lane_confining_syscall\n"
+#endif
+    ".cfi_endproc\n"
+    ".size hookline_lane_syscall, . - hookline_lane_syscall\n"
+    ".popsection");
+// clang-format on
+
+namespace hookline::lane {
+
+constinit std::atomic<uint32_t> counter_bans{0};
+
+namespace {
+
+enum class Request { harmless, counter_ban, filter, filter_for_all };
+
+// Threads that read the time by clock_gettime visit often, so they do not all share one counter.
+struct alignas(64) Visitors {
+  std::atomic<uint32_t> count;
+};
+
+// All of these outlive a fork, as confinement and the stand-ins do.
+constinit std::array<Visitors, 16> all_visitors{};
+constinit std::atomic<uint32_t> filters_added{0};
+constinit std::atomic<Stamp> requests_begun{1};
+constinit std::atomic<Stamp> requests_ended{1};
+constinit uintptr_t next_prctl = 0;
+constinit bool has_tried_to_watch = false;
+constinit std::atomic<bool> sees_requests{false};
+
+Request request_by_prctl(int option, unsigned long argument) {
+  if (option == PR_SET_SECCOMP)
+    return static_cast<int>(argument) == SECCOMP_MODE_STRICT ? Request::counter_ban
+                                                             : Request::filter;
+  return option == PR_SET_TSC && static_cast<int>(argument) == PR_TSC_SIGSEGV ? Request::counter_ban
+                                                                              : Request::harmless;
+}
+
+// libseccomp tries the kernel out with flags that strict mode forbids, and with null filters.
+Request request_by_seccomp(unsigned operation, unsigned flags, unsigned long filter) {
+  if (operation == SECCOMP_SET_MODE_STRICT && flags == 0) return Request::counter_ban;
+  if (operation != SECCOMP_SET_MODE_FILTER || filter == 0) return Request::harmless;
+  return (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0 ? Request::filter_for_all : Request::filter;
+}
+
+// It spins, since this thread may be confined already. A visitor that a signal has suspended might
+// never return, so the wait is limited.
+void wait_for_visitors() {
+  uint32_t rounds_left = 2'000'000'000;
+  for (const Visitors& visitors : all_visitors) {
+    while (visitors.count != 0 && rounds_left != 0) --rounds_left;
+  }
+}
+
+template <typename Call>
+long pass_on(Request request, Call call) {
+  if (request == Request::harmless) return call();
+  std::atomic<uint32_t>& granted = request == Request::counter_ban ? counter_bans : filters_added;
+  ++granted;
+  ++requests_begun;
+  if (request == Request::filter_for_all) wait_for_visitors();
+  const long result = call();
+  if (result == -1) --granted;
+  ++requests_ended;
+  return result;
+}
+
+int prctl_stand_in(int option, unsigned long a, unsigned long b, unsigned long c, unsigned long d) {
+  return static_cast<int>(pass_on(request_by_prctl(option, a), [=] {
+    return reinterpret_cast<int (*)(int, ...)>(next_prctl)(option, a, b, c, d);
+  }));
+}
+
+bool is_counter_banned_here() {
+  int mode = PR_TSC_ENABLE;  // a kernel that cannot ban it does not know the question either
+  system_call(SYS_prctl, PR_GET_TSC, address_of(&mode));
+  return mode != PR_TSC_ENABLE;
+}
+
+// Whether the code has an instruction that makes the number the first argument of a call.
+bool passes_number(std::span<const char> code, uint32_t number) {
+#ifdef __x86_64__
+  const std::array<uint64_t, 1> instructions{0xbf | uint64_t{number} << 8U};  // mov $number, %edi
+  constexpr size_t length = 5;
+#else
+  const std::array<uint64_t, 2> instructions{0x52800000 | number << 5U,   // mov w0, number
+                                             0xd2800000 | number << 5U};  // mov x0, number
+  constexpr size_t length = 4;
+#endif
+  bool is_found = false;
+  for (const uint64_t& instruction : instructions)
+    is_found = is_found || memmem(code.data(), code.size(), &instruction, length) != nullptr;
+  return is_found;
+}
+
+// The linker leaves prctl out of a static program that never calls it. syscall is nearly always in.
+bool may_static_program_confine_itself() {
+  bool may = &prctl != nullptr;
+  impl::for_each_object([&may](const impl::LoadedObject& object) {
+    for (const ElfW(Phdr) & segment : std::span{object.info.dlpi_phdr, object.info.dlpi_phnum}) {
+      if (may || segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+      const std::span code{reinterpret_cast<const char*>(object.info.dlpi_addr + segment.p_vaddr),
+                           segment.p_filesz};
+      // Volatile, or this very code would pass the numbers.
+      static const volatile uint32_t numbers[] = {SYS_prctl, SYS_seccomp};
+      may = (segment.p_flags & PF_R) == 0 || passes_number(code, numbers[0]) ||
+            passes_number(code, numbers[1]);
+    }
+  });
+  return may;
+}
+
+bool install_stand_ins() {
+  const Rebound first = rebind("prctl", reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl);
+  if (first == Rebound::not_dynamic) return !may_static_program_confine_itself();
+  return first == Rebound::everywhere &&
+         rebind("syscall", reinterpret_cast<uintptr_t>(hookline_lane_syscall),
+                hookline_lane_next_syscall) == Rebound::everywhere;
+}
+
+}  // namespace
+
+extern "C" __attribute__((used, visibility("hidden"))) long hookline_lane_confining_syscall(
+    long number, unsigned long a, unsigned long b, unsigned long c, unsigned long d,
+    unsigned long e) {
+  const Request request =
+      static_cast<int>(number) == SYS_prctl
+          ? request_by_prctl(static_cast<int>(a), b)
+          : request_by_seccomp(static_cast<unsigned>(a), static_cast<unsigned>(b), c);
+  return pass_on(request, [=] {
+    return reinterpret_cast<long (*)(long, ...)>(hookline_lane_next_syscall)(number, a, b, c, d, e);
+  });
+}
+
+bool may_be_confined() noexcept { return counter_bans != 0 || filters_added != 0; }
+
+void watch_confinement() noexcept {
+  if (!has_tried_to_watch) {
+    has_tried_to_watch = true;
+    sees_requests = install_stand_ins();
+  } else {
+    // This is a forked child, and what its parent's other threads were doing will never end here.
+    for (Visitors& visitors : all_visitors) visitors.count = 0;
+    requests_ended = requests_begun.load();
+  }
+  if (is_counter_banned_here()) ++counter_bans;
+}
+
+bool may_use_clock(Threads threads_at_opening) noexcept {
+  if (!sees_requests) return false;
+  if (threads_at_opening == one_thread || may_have_lost_counter()) return true;
+  const KernelVisit visit;
+  return threads_at_opening == several_threads && !may_be_confined() && !is_counter_banned_here();
+}
+
+Stamp confinement_stamp() noexcept {
+  const Stamp ended = requests_ended;
+  return requests_begun == ended ? ended : no_stamp;
+}
+
+bool is_still_valid(Stamp stamp) noexcept { return stamp != no_stamp && requests_begun == stamp; }
+
+KernelVisit::KernelVisit() noexcept
+    : visitors_{all_visitors[pthread_self() * 0x9e3779b97f4a7c15 >> 60U].count} {
+  ++visitors_;
+}
+
+}  // namespace hookline::lane

@@ -1,0 +1,29 @@
+// Leads every later call of a libc function to a stand-in, in a process that is already running.
+//
+// A module calls such a function through a pointer that the dynamic loader has filled in. So two
+// things are changed: the function's entry in the dynamic symbol table, from which the loader and
+// dlsym fill pointers from now on, and each pointer that the loader has filled so far. Each change
+// is one atomic store, and no code is rewritten, so other threads may run meanwhile. The stand-in
+// passes calls on to whatever had the name before: libc, a preloaded library, or the stand-in of
+// another copy of the runtime.
+//
+// It cannot reach a copy of the function's address that the program has already made for itself.
+#pragma once
+
+#include <cstdint>
+
+namespace hookline::lane {
+
+enum class Rebound {
+  everywhere,
+  not_everywhere,  // the kernel refused a change, or the stand-in's library could be unloaded
+  not_dynamic      // no module exports the function, as in a static program
+};
+
+// `next` gets the address of the function, before anything can call the stand-in.
+Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next) noexcept;
+
+// Says that the loader has been told never to unload this copy of the runtime library.
+void note_pinned() noexcept;
+
+}  // namespace hookline::lane
