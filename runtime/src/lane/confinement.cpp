@@ -11,7 +11,6 @@
 #include <span>
 
 #include "../modules.h"
-#include "rebinding.h"
 #include "system_call.h"
 
 #pragma weak prctl
@@ -160,12 +159,13 @@ bool may_static_program_confine_itself() {
   return may;
 }
 
-bool install_stand_ins() {
-  const Rebound first = rebind("prctl", reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl);
+bool install_stand_ins(Caller caller) {
+  const Rebound first =
+      rebind("prctl", reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller);
   if (first == Rebound::not_dynamic) return !may_static_program_confine_itself();
   return first == Rebound::everywhere &&
          rebind("syscall", reinterpret_cast<uintptr_t>(hookline_lane_syscall),
-                hookline_lane_next_syscall) == Rebound::everywhere;
+                hookline_lane_next_syscall, caller) == Rebound::everywhere;
 }
 
 }  // namespace
@@ -184,10 +184,10 @@ extern "C" __attribute__((used, visibility("hidden"))) long hookline_lane_confin
 
 bool may_be_confined() noexcept { return counter_bans != 0 || filters_added != 0; }
 
-void watch_confinement() noexcept {
+void watch_confinement(Caller caller) noexcept {
   if (!has_tried_to_watch) {
     has_tried_to_watch = true;
-    sees_requests = install_stand_ins();
+    sees_requests = install_stand_ins(caller);
   } else {
     // This is a forked child, and what its parent's other threads were doing will never end here.
     for (Visitors& visitors : all_visitors) visitors.count = 0;

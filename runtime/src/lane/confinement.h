@@ -20,6 +20,8 @@
 
 #include <atomic>
 
+#include "rebinding.h"
+
 namespace hookline::lane {
 
 // Requests that took the cycle counter from a thread, or that are under way.
@@ -31,7 +33,7 @@ inline bool may_have_lost_counter() { return counter_bans.load(std::memory_order
 bool may_be_confined() noexcept;
 
 // For the thread that opens a lane, which may make system calls.
-void watch_confinement() noexcept;
+void watch_confinement(Caller caller) noexcept;
 
 // For each thread, when it first counts. Whether it may use the clock until a stand-in objects.
 bool may_use_clock(Threads threads_at_opening) noexcept;

@@ -43,7 +43,7 @@ void ask_for_lane() {
   const bool is_due = refused < rarest_request ? refused >= first && std::has_single_bit(refused)
                                                : refused % rarest_request == 0;
   if (!is_due || has_failed_to_open() || is_raised(offer) || is_asking.exchange(true)) return;
-  if (is_offered_lane() && open_file() >= 0) {
+  if (is_offered_lane() && open_file(Caller::hook) >= 0) {
     events_refused = 0;  // for a child
     hookline_lane_made();
   }

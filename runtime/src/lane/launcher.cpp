@@ -168,7 +168,7 @@ void before_fork() {
 void in_child() {
   const int saved_errno = errno;
   const bool child_may_call = is_still_valid(child_consent);
-  const int file = child_may_call ? open_file() : -1;
+  const int file = child_may_call ? open_file(Caller::hook) : -1;
   for (size_t index = 0; child_may_call && index < leases.size(); ++index) {
     if (const int lease = is_held(leases[index]) ? hand_over(addresses[index], file) : -1;
         lease >= 0)
@@ -197,7 +197,7 @@ void call_launchers(std::string_view names) {
         name.copy(&address.name.sun_path[1], sizeof address.name.sun_path - 1));
     if (file < 0) {
       stay_loaded();
-      file = open_file();
+      file = open_file(Caller::constructor);
     }
     const int lease = hand_over(address, file);
     if (lease < 0) continue;

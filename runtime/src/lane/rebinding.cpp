@@ -1,5 +1,6 @@
 #include "rebinding.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
@@ -13,6 +14,8 @@
 
 #include "../modules.h"
 #include "system_call.h"
+
+#pragma weak dlsym
 
 namespace hookline::lane {
 namespace {
@@ -166,30 +169,54 @@ bool stays_loaded(uintptr_t code) {
   return stays;
 }
 
-Rebound rebind_alone(const char* name, uintptr_t stand_in, uintptr_t& next) {
+// An audit library is in no module that is listed here.
+bool is_in_a_module(uintptr_t address) {
+  bool is_inside = false;
+  impl::for_each_object([&](const impl::LoadedObject& object) {
+    is_inside = is_inside || Module{object}.segment_of(address) != nullptr;
+  });
+  return is_inside;
+}
+
+// Whether a pointer that does not hold the stand-in will lead there all the same. Either the loader
+// has yet to fill it, or it holds the entry in the program's own PLT.
+bool leads_through_loader(uintptr_t value, const Module& module, const Module& program) {
+  return value == 0 || module.segment_of(value) != nullptr ||
+         module.segment_of(module.base() + value) != nullptr ||
+         program.segment_of(value) != nullptr;
+}
+
+// `found` is what dlsym gives for the name, or 0.
+Rebound rebind_alone(const char* name, uintptr_t stand_in, uintptr_t& next, uintptr_t found,
+                     const Module& program) {
+  uintptr_t defined = 0;
   bool is_plain_function = false;
   impl::for_each_object([&](const impl::LoadedObject& object) {
     const Module module{object};
     module.for_each_definition(name, [&](const Elf64_Sym& symbol) {
-      if (next != 0) return;
-      next = module.base() + symbol.st_value;
+      if (defined != 0) return;
+      defined = module.base() + symbol.st_value;
       is_plain_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
     });
   });
-  if (next == 0) return Rebound::not_dynamic;
+  if (defined == 0) return Rebound::not_dynamic;
   if (!is_plain_function || !stays_loaded(stand_in)) return Rebound::not_everywhere;
+  next = found == 0 || is_in_a_module(found) ? defined : found;
   bool is_whole = true;
   impl::for_each_object([&](const impl::LoadedObject& object) {
     const Module module{object};
     module.for_each_definition(name, [&](Elf64_Sym& symbol) {
-      is_whole = module.replace(symbol.st_value, next - module.base(), stand_in - module.base()) &&
-                 is_whole;
+      if (!module.replace(symbol.st_value, defined - module.base(), stand_in - module.base()))
+        is_whole = false;
     });
   });
   impl::for_each_object([&](const impl::LoadedObject& object) {
     const Module module{object};
     module.for_each_pointer_to(name, [&](uintptr_t& pointer) {
-      is_whole = module.replace(pointer, next, stand_in) && is_whole;
+      module.replace(pointer, defined, stand_in);
+      module.replace(pointer, next, stand_in);
+      const uintptr_t value = __atomic_load_n(&pointer, __ATOMIC_RELAXED);
+      if (value != stand_in && !leads_through_loader(value, module, program)) is_whole = false;
     });
   });
   return is_whole ? Rebound::everywhere : Rebound::not_everywhere;
@@ -198,12 +225,15 @@ Rebound rebind_alone(const char* name, uintptr_t stand_in, uintptr_t& next) {
 }  // namespace
 
 // The outer walk holds the loader's lock, so no module goes, and no other copy rebinds meanwhile.
-Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next) noexcept {
+Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next, Caller caller) noexcept {
+  const bool may_ask_loader = caller == Caller::constructor && getauxval(AT_BASE) != 0;
+  const uintptr_t found =
+      may_ask_loader && &dlsym != nullptr ? address_of(dlsym(RTLD_DEFAULT, name)) : 0;
   Rebound result = Rebound::not_dynamic;
-  bool is_first = true;
-  impl::for_each_object([&](const impl::LoadedObject& /*any*/) {
-    if (is_first) result = rebind_alone(name, stand_in, next);
-    is_first = false;
+  bool is_program = true;
+  impl::for_each_object([&](const impl::LoadedObject& object) {
+    if (is_program) result = rebind_alone(name, stand_in, next, found, Module{object});
+    is_program = false;
   });
   return result;
 }

@@ -4,8 +4,8 @@
 // things are changed: the function's entry in the dynamic symbol table, from which the loader and
 // dlsym fill pointers from now on, and each pointer that the loader has filled so far. Each change
 // is one atomic store, and no code is rewritten, so other threads may run meanwhile. The stand-in
-// passes calls on to whatever had the name before: libc, a preloaded library, or the stand-in of
-// another copy of the runtime.
+// passes calls on to whatever had the name before: libc, a preloaded library, an audit library such
+// as that of `hookline run`, or the stand-in of another copy of the runtime.
 //
 // It cannot reach a copy of the function's address that the program has already made for itself.
 #pragma once
@@ -14,14 +14,17 @@
 
 namespace hookline::lane {
 
+// A hook may fire anywhere, even in a signal handler, so it must not call dlsym.
+enum class Caller { constructor, hook };
+
 enum class Rebound {
   everywhere,
-  not_everywhere,  // the kernel refused a change, or the stand-in's library could be unloaded
+  not_everywhere,  // a change was refused or is not safe, or the stand-in could be unloaded
   not_dynamic      // no module exports the function, as in a static program
 };
 
 // `next` gets the address of the function, before anything can call the stand-in.
-Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next) noexcept;
+Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next, Caller caller) noexcept;
 
 // Says that the loader has been told never to unload this copy of the runtime library.
 void note_pinned() noexcept;

@@ -192,7 +192,7 @@ int make_file() {
   return -1;
 }
 
-int open_file_once() {
+int open_file_once(Caller caller) {
   Arena* memory = find_or_map_arena();
   if (memory == nullptr || memory->was_tried.exchange(true)) return -1;
   close_file_of_parent();
@@ -203,7 +203,7 @@ int open_file_once() {
     close(file);
     return -1;
   }
-  watch_confinement();
+  watch_confinement(caller);
   header->version = HOOKLINE_LANE_VERSION;
   std::memcpy(header->runtime, hookline_runtime_name,
               strnlen(hookline_runtime_name, sizeof header->runtime - 1));
@@ -222,9 +222,9 @@ int open_file_once() {
 
 }  // namespace
 
-int open_file() noexcept {
+int open_file(Caller caller) noexcept {
   const int saved_errno = errno;
-  const int file = open_file_once();
+  const int file = open_file_once(caller);
   errno = saved_errno;
   return file;
 }

@@ -15,6 +15,8 @@
 
 #include <atomic>
 
+#include "rebinding.h"
+
 namespace hookline::lane {
 
 struct Thread;
@@ -60,7 +62,7 @@ inline bool has_failed_to_open() {
 }
 
 // Makes the file, once in a process. Returns its descriptor, which stays open, or -1.
-int open_file() noexcept;
+int open_file(Caller caller) noexcept;
 
 // What memory is wanted for, the least important first. A detail is a histogram, a stack or a
 // table.
