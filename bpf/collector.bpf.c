@@ -4,6 +4,7 @@
 #include "events.bpf.h"
 #include "governor.bpf.h"
 #include "inodes.bpf.h"
+#include "movers.bpf.h"
 #include "processes.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -40,6 +40,14 @@ struct {
   __type(value, __u8);
 } claims SEC(".maps");
 
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct hl_link_runs);
+} link_runs SEC(".maps");
+
 __u8 metering = false;
 
 static __always_inline struct meter* this_meter(void) {
@@ -68,6 +76,9 @@ static __always_inline void finish_metering(void) {
   reading->time_ns = now_ns;
   meter->started_ns = 0;
   if (reading->hits != 0) bpf_ringbuf_output(&readings, reading, sizeof *reading, 0);
+  const __u32 only = 0;
+  struct hl_link_runs* runs = bpf_map_lookup_elem(&link_runs, &only);
+  if (runs) ++runs->of_link[reading->link];
   reading->hits = LEAST_ALLOWANCE + bpf_get_prandom_u32() % ALLOWANCE_SPREAD;
   meter->hits_left = reading->hits;
 }

@@ -56,7 +56,7 @@ int on_fork(struct bpf_raw_tracepoint_args* context) {
   const __u64 child = context->args[1];
   if (!is_leader(child)) return 0;
   const __u32 parent_pid = visible_pid(parent);
-  if (!is_born_in_scope(child, parent_pid)) return 0;
+  if (parent_pid == collector_pid || !is_born_in_scope(child, parent_pid)) return 0;
   if (scope == HL_DESCENDANTS) post_fork(child);
 
   struct hl_process_change change = {

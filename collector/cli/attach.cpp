@@ -48,7 +48,7 @@ int attach_command(const AttachOptions& options) {
 
   Session session{settings, recorder.hooks()};
   session.enter_scope();
-  if (!settings.scope.is_open()) require_events_exist(settings, session.offered_events());
+  if (settings.scope.kind == HL_NAMED) require_events_exist(settings, session.offered_events());
   session.start();
   const Clock::time_point deadline =
       options.duration ? Clock::now() + duration : Clock::time_point::max();

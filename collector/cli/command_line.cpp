@@ -50,7 +50,7 @@ Command describe_attach(AttachOptions& options) {
   TraceOptions& trace = options.trace;
   return {"attach",
           "Report on processes that are already running",
-          {"--pid PID [options]", "--cgroup PATH [options]", "--exe PATH [options]"},
+          {"--pid PID [--children] [options]", "--cgroup PATH [options]", "--exe PATH [options]"},
           "Watches running processes, and reports when the time is up, on Ctrl-C, or when they "
           "end. The probes go when hookline does, however it ends.",
           {},
@@ -58,6 +58,8 @@ Command describe_attach(AttachOptions& options) {
            output_group(trace.outputs, &trace.selection), stream_group(trace.stream),
            probe_group(trace, Tracer::attach)},
           {{"Ten seconds of one process", "sudo hookline attach --pid 4711 --duration 10s"},
+           {"A server and all its workers",
+            "sudo hookline attach --pid 4711 --children --duration 10s"},
            {"Long pauses as they come, until Ctrl-C",
             "sudo hookline attach --pid 4711 --follow --slower-than 10ms"},
            {"A minute of every Ruby, saved for later",

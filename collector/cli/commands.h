@@ -22,6 +22,7 @@ enum class Strategy { automatic, per_process, per_file };
 
 struct ScopeOptions {
   std::vector<int> pids;
+  bool children = false;
   std::optional<std::string> cgroup;
   std::optional<std::string> executable;
 };

@@ -116,6 +116,8 @@ Group scope_group(ScopeOptions& options) {
           {with_arity(Arity::open_list,
                       value_option("--pid", "PID", add_pids,
                                    "A process to watch; repeatable, or with commas", Offer::pids)),
+           flag_option("--children", options.children,
+                       "With --pid: its descendants too, present and future"),
            value_option("--cgroup", "PATH", into(options.cgroup),
                         "Every process in this cgroup, or beneath it", Offer::folders),
            value_option("--exe", "PATH", into(options.executable),
@@ -249,7 +251,8 @@ Group metric_group(ServeOptions& options) {
                                             "Keep only these process labels, such as command, and "
                                             "add up the rest"))),
            value_option("--linger", "TIME", into(options.linger),
-                        "The longest that an ended process stays in the metrics (default: 5m)"),
+                        "How long an ended process stays in the metrics, or longer until scrapers "
+                        "have it (default: 5m)"),
            value_option("--max-series", "N", count_into(options.max_series, most_series),
                         "Series of all processes (default: 500000)"),
            value_option("--max-process-series", "N",

@@ -59,8 +59,11 @@ Scope scope_for(const ScopeOptions& options) {
           int{options.executable.has_value()} >
       1)
     throw UsageError{"name one scope only: --pid, --cgroup or --exe"};
+  if (options.children && options.pids.empty())
+    throw UsageError{"--children needs --pid, whose descendants it adds"};
   if (options.cgroup) return cgroup_scope(*options.cgroup);
   if (options.executable) return executable_scope(*options.executable);
+  if (options.children) return family_scope({options.pids.begin(), options.pids.end()});
   return {options.pids.empty() ? HL_NAMESPACE : HL_NAMED,
           {options.pids.begin(), options.pids.end()}};
 }

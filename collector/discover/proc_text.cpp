@@ -13,7 +13,7 @@ std::string_view take_until(std::string_view& text, char separator) {
   return word;
 }
 
-std::optional<Mapping> parse_mapping(std::string_view line, Sharing sharing) {
+std::optional<Mapping> parse_mapping(std::string_view line, Sharing sharing, Backing backing) {
   const auto start = parse_integer<std::uint64_t>(take_until(line, '-'), 16);
   const auto end = parse_integer<std::uint64_t>(take_until(line, ' '), 16);
   const std::string_view rights = take_until(line, ' ');
@@ -22,7 +22,8 @@ std::optional<Mapping> parse_mapping(std::string_view line, Sharing sharing) {
   const auto inode = parse_integer<std::uint64_t>(take_until(line, ' '));
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
   if (!start || !end || !offset || !inode || rights.size() != 4 ||
-      rights[3] != static_cast<char>(sharing) || !line.starts_with('/')) {
+      rights[3] != static_cast<char>(sharing) ||
+      (backing == Backing::file && !line.starts_with('/'))) {
     return std::nullopt;
   }
   return Mapping{*start,
@@ -63,10 +64,11 @@ std::optional<std::string> pod_uid_in(std::string_view folder) {
 
 }  // namespace
 
-std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing) {
+std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing, Backing backing) {
   std::vector<Mapping> mappings;
   for (const std::string_view line : split(text, '\n')) {
-    if (auto mapping = parse_mapping(line, sharing)) mappings.push_back(std::move(*mapping));
+    if (auto mapping = parse_mapping(line, sharing, backing))
+      mappings.push_back(std::move(*mapping));
   }
   return mappings;
 }

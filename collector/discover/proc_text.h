@@ -32,8 +32,10 @@ struct Mapping {
 // A probe can be put only in a private mapping.
 enum class Sharing : char { unshared = 'p', shared = 's' };
 
-// Only those of files.
-std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing = Sharing::unshared);
+enum class Backing { file, any };
+
+std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing = Sharing::unshared,
+                                    Backing backing = Backing::file);
 
 // The value of a `Name:<tab>value` line, or nothing.
 std::string_view status_field(std::string_view status, std::string_view name);

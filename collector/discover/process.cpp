@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "discover/memory.h"
 #include "kernel/rights.h"
 
 namespace hookline {
@@ -93,9 +94,9 @@ std::optional<int> live_thread(int pid) {
   return std::nullopt;
 }
 
-std::vector<Mapping> read_mappings(int pid, Sharing sharing) {
+std::vector<Mapping> read_mappings(int pid, Sharing sharing, Backing backing) {
   const auto text = read_file(proc_path(pid, "maps"), max_maps_bytes);
-  if (text) return parse_mappings(*text, sharing);
+  if (text) return parse_mappings(*text, sharing, backing);
   if (errno == ENOENT || errno == ESRCH) return {};
   const std::string why = reason(errno);
   throw Error{"cannot read {}: {}{}", proc_path(pid, "maps"), why, rights_advice()};
@@ -106,6 +107,14 @@ std::vector<Mapping> code_files(const std::vector<Mapping>& mappings) {
   std::set<MappedFileId> seen;
   for (const Mapping& mapping : mappings) {
     if (mapping.executable && seen.insert(mapping.file).second) files.push_back(mapping);
+  }
+  // A loader leaves a file's constants just before its variables.
+  for (size_t at = 1; at < mappings.size(); ++at) {
+    const Mapping& before = mappings[at - 1];
+    const Mapping& mapping = mappings[at];
+    if (mapping.writable && !before.writable && before.file == mapping.file &&
+        seen.insert(mapping.file).second)
+      files.push_back(mapping);
   }
   return files;
 }
@@ -160,7 +169,7 @@ StartUp read_start_up(int pid) {
   if (!executable && errno == EACCES)
     executable = trim(read_start(proc_path(pid, "comm"), NAME_MAX).value_or(""));
   return {std::string{without_deleted_mark(executable.value_or(""))}, read_words(pid, "cmdline"),
-          read_words(pid, "environ")};
+          read_words(pid, "environ"), pid};
 }
 
 std::optional<Container> read_container(int pid) {
@@ -177,12 +186,27 @@ int read_parent(int pid) {
   return parse_integer<int>(status_field(status, "PPid")).value_or(0);
 }
 
+std::vector<int> read_children(int pid) {
+  std::vector<int> children;
+  for (const int thread : numbered_entries(proc_path(pid, "task"))) {
+    const std::string list =
+        read_start(proc_path(pid, fmt::format("task/{}/children", thread)), max_start_up_bytes)
+            .value_or("");
+    for (const std::string_view word : split(list, ' ')) {
+      if (const auto child = parse_integer<int>(word)) children.push_back(*child);
+    }
+  }
+  return children;
+}
+
 std::optional<char> read_byte(int pid, std::uint64_t address) {
-  const Fd memory{open(proc_path(pid, "mem").c_str(), O_RDONLY | O_CLOEXEC)};
-  char byte = 0;
-  if (!memory || pread(memory.get(), &byte, 1, static_cast<off_t>(address)) != 1)
-    return std::nullopt;
-  return byte;
+  const std::string byte = ProcessMemory{pid}.read(address, 1);
+  return byte.empty() ? std::nullopt : std::optional{byte[0]};
+}
+
+std::uint64_t read_executable_inode(int pid) {
+  struct stat executable {};
+  return stat(proc_path(pid, "exe").c_str(), &executable) == 0 ? executable.st_ino : 0;
 }
 
 }  // namespace hookline

@@ -25,9 +25,11 @@ void require_process(int pid);
 std::optional<int> live_thread(int pid);
 
 // Empty once that thread has ended.
-std::vector<Mapping> read_mappings(int pid, Sharing sharing = Sharing::unshared);
+std::vector<Mapping> read_mappings(int pid, Sharing sharing = Sharing::unshared,
+                                   Backing backing = Backing::file);
 
-// The first executable mapping of each file.
+// The first executable mapping of each file. For a file that was loaded, and whose code has all
+// been replaced since, it is the mapping of its data.
 std::vector<Mapping> code_files(const std::vector<Mapping>& mappings);
 
 // Opens the very files that a process has mapped, whatever their paths mean to the collector.
@@ -51,7 +53,11 @@ StartUp read_start_up(int pid);
 std::optional<Container> read_container(int pid);
 std::uint64_t read_start_ticks(int pid);
 int read_parent(int pid);
+std::vector<int> read_children(int pid);  // of all its threads
 
 std::optional<char> read_byte(int pid, std::uint64_t address);
+
+// Of the file that it runs, or 0.
+std::uint64_t read_executable_inode(int pid);
 
 }  // namespace hookline

@@ -38,6 +38,22 @@ void add_cgroup_members(const fs::path& folder, std::vector<int>& pids) {
   }
 }
 
+std::vector<int> descendants_of(std::vector<int> parents) {
+  std::set<int> seen{parents.begin(), parents.end()};
+  seen.insert(getpid());
+  std::vector<int> descendants;
+  while (!parents.empty()) {
+    const int parent = parents.back();
+    parents.pop_back();
+    for (const int child : read_children(parent)) {
+      if (!seen.insert(child).second) continue;
+      descendants.push_back(child);
+      parents.push_back(child);
+    }
+  }
+  return descendants;
+}
+
 // The device is left out, so that a file is the same under every overlay above it.
 std::optional<bool> runs_executable(int pid, const std::string& path) {
   const std::string folder = fmt::format("/proc/{}", live_thread(pid).value_or(pid));
@@ -83,6 +99,14 @@ Scope executable_scope(const std::string& path) {
   return {HL_EXECUTABLE, {}, path};
 }
 
+Scope family_scope(std::set<int> pids) {
+  if (access("/proc/thread-self/children", F_OK) != 0 && access("/proc/thread-self", F_OK) == 0)
+    throw Error{
+        "this kernel does not list a process's children (CONFIG_PROC_CHILDREN); use --cgroup or "
+        "--exe"};
+  return {HL_FAMILY, std::move(pids)};
+}
+
 hl_scope_mark mark_of(const Scope& scope) {
   struct stat status {};
   if (stat(scope.path.c_str(), &status) != 0)
@@ -102,10 +126,12 @@ hl_scope_mark mark_of(const Scope& scope) {
   return {status.st_ino, 0, *hierarchy};
 }
 
-std::vector<int> members_of(const Scope& scope) {
+std::vector<int> members_of(const Scope& scope, const std::vector<int>& known) {
   std::vector<int> pids;
   if (scope.kind == HL_CGROUP) {
     add_cgroup_members(scope.path, pids);
+  } else if (scope.kind == HL_FAMILY) {
+    pids = descendants_of(known);
   } else {
     pids = numbered_entries("/proc");
   }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "kernel/self_test.h"
+#include "movers/signs.h"
 
 namespace hookline {
 namespace {
@@ -57,6 +58,22 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
     forget_unused();
     load(loaded);
   }
+  if (!loaded.uprobes.empty())
+    loaded.code = std::make_shared<SiteCode>(file, path, loaded.plan, loaded.uprobes);
+  if (probes.machine == this_machine) judge_as_mover(loaded, file, path);
+}
+
+void Catalog::judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::string& path) const {
+  for (const Adapter& adapter : adapters_) {
+    if (!adapter.moves_code ||
+        (!loaded.plan.runtimes.contains(adapter.runtime) && !adapter.expects_probes_in(path)))
+      continue;
+    loaded.may_move_code = *adapter.moves_code;
+    return;
+  }
+  MoverSigns signs = read_mover_signs(file, path);
+  loaded.may_move_code = loaded.code ? signs.may_move_own_code : signs.may_move_other_code;
+  loaded.mapping_calls = std::move(signs.mapping_calls);
 }
 
 // Goes on from where an earlier call ran out of room.

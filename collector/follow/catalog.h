@@ -11,6 +11,7 @@
 #include "base/numbering.h"
 #include "kernel/closer.h"
 #include "kernel/programs.h"
+#include "movers/site_code.h"
 #include "plan/lane_sites.h"
 
 namespace hookline {
@@ -22,9 +23,12 @@ struct LoadedPlan {
   FileVersion version;
   bool needs_loader = false;
   Plan plan{};
-  std::vector<EventTicket> events{};  // of plan.events
-  std::vector<SiteEntry> entries{};   // of plan.sites
-  std::vector<Uprobe> uprobes{};      // likewise; the cookies still lack their subject
+  std::vector<EventTicket> events{};       // of plan.events
+  std::vector<SiteEntry> entries{};        // of plan.sites
+  std::vector<Uprobe> uprobes{};           // likewise; the cookies still lack their subject
+  std::shared_ptr<const SiteCode> code{};  // around those, if there are any
+  bool may_move_code = false;              // of a process that loads it; see movers/guard.h
+  std::vector<Uprobe> mapping_calls{};     // if it is a C library
 };
 
 class Catalog {
@@ -48,6 +52,7 @@ class Catalog {
 
  private:
   void read(LoadedPlan& loaded, const Fd& file, const std::string& path);
+  void judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::string& path) const;
   void load(LoadedPlan& loaded);
   void forget_unused();
 

@@ -22,7 +22,11 @@ void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl
 
 void explain_silence(const Snapshot& snapshot, const Selection& selection,
                      const std::set<std::string>& offered, Notices& notices) {
-  if (snapshot.processes.empty()) {
+  const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
+    return notice.code == "children_not_counted" || notice.code == "code_copied" ||
+           notice.code == "foreign_breakpoint" || notice.code == "interrupted";
+  });
+  if (snapshot.processes.empty() && !has_known_cause) {
     notices.add({0, "nothing_seen",
                  "nothing was seen, because no process was found with hookline hooks or with "
                  "the probes of HotSpot, "
@@ -41,6 +45,10 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
         std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; }))
       return;
     watched = watched || !process.rows.empty();
+  }
+  if (has_known_cause) {
+    notices.add({0, "nothing_seen", "nothing was seen; the other notices say why"});
+    return;
   }
   constexpr size_t max_list_width = 400;
   notices.add(

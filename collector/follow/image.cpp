@@ -8,6 +8,7 @@ namespace hookline {
 
 std::vector<Notice> Image::all_notices(int pid, bool holds) const {
   std::vector<Notice> all = notices.list();
+  for (Notice& notice : missing_probes.notices(pid)) all.push_back(std::move(notice));
   if (forked_unheld) {
     all.push_back(
         {pid, "late_attach",
@@ -22,9 +23,10 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
              "code in {} ran before hookline could attach, so its first events may be missing",
              fmt::join(paths, " and "))});
   } else if (!accounted_for) {
-    const char* why = holds ? "did not wait for hookline (its environment was cleared, it is "
-                              "sandboxed or set-uid, or its loader failed or is not glibc's)"
-                            : "was not made to wait for hookline";
+    const char* why =
+        holds ? "did not wait for hookline (it or an ancestor cannot load hookline's library, its "
+                "environment was cleared, it is sandboxed or set-uid, or hookline was stopped)"
+              : "was not made to wait for hookline";
     all.push_back({0, "not_held",
                    fmt::format("{} {}, so probes that it loaded may have been missed",
                                base_name(name), why)});

@@ -12,6 +12,8 @@
 #include "follow/launch.h"
 #include "follow/notices.h"
 #include "kernel/programs.h"
+#include "movers/site_code.h"
+#include "plan/missing_probes.h"
 
 namespace hookline {
 
@@ -25,6 +27,7 @@ struct Breakpoint {
 struct HandledFile {
   std::optional<InodeId> linked{};
   std::optional<Breakpoint> breakpoint{};
+  std::shared_ptr<const SiteCode> code{};
 };
 
 struct Image {
@@ -43,6 +46,7 @@ struct Image {
   std::map<std::string, std::string> files_of_runtimes{};  // that should have probes
   std::map<std::string, bool> is_bridged_alone{};          // by runtime: without probes of its own
   Notices notices{};
+  MissingProbes missing_probes{};
   bool waits_for_us = false;  // the audit library is in it
   bool accounted_for = true;  // nothing can have been loaded unseen
   bool tells_of_its_files = true;
@@ -52,6 +56,8 @@ struct Image {
   bool has_deferred_file = false;
   bool has_unreadable_file = false;
   bool leader_exited = false;
+  bool has_mover = false;  // a file that may move its code
+  bool has_moved_code = false;
 
   // `notices`, and those that follow from the rest. `holds` is whether it was meant to wait.
   [[nodiscard]] std::vector<Notice> all_notices(int pid, bool holds) const;

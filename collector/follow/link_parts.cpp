@@ -88,6 +88,7 @@ std::shared_ptr<const Closing> Link::hand_over_all_but(EventId event) {
   set_state(*yielding_, HL_YIELDS(handover));
   for (const auto& [heir, part] : heirs) {
     if (heir != event) set_state(part, HL_TAKES_OVER(handover));
+    show_to_watchdog(part);
   }
   mute_in_yielding_part(heirs.at(event));
   parts_.merge(heirs);
@@ -114,6 +115,7 @@ void Link::wake(EventId event) {
   require_same_file();
   Part& part = parts_.at(event);
   part.descriptors = open(file_, part.sites, part.number->first);
+  show_to_watchdog(part);
   set_state(part, HL_COUNTS);
 }
 

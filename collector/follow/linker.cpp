@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/inotify.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace hookline {
@@ -11,35 +12,39 @@ Link::Link(Linker& linker, const LinkRequest& request)
     : linker_{linker},
       inode_{request.inode},
       plan_{request.plan},
-      is_per_file_{linker.links_per_file(*plan_)},
       pid_{request.pid},
       thread_{request.thread} {
   std::vector<size_t> sites;
   for (const PlannedSite& site : plan_->plan.sites) {
-    sites.push_back(sites.size());
+    if (site.description.action == HL_TELL || !request.events_left_out.contains(site.event))
+      sites.push_back(owners_.size());
     owners_.push_back(site.description.action == HL_TELL
                           ? 0
                           : request.owners.at(plan_->plan.events[site.event].runtime));
   }
-  // Perf events are one for each site anyway.
-  parts_ = divide(sites, !linker.is_governed_ ? Division::none
-                         : is_by_perf()       ? Division::every_event
-                                              : Division::hot_events);
-  if (linker.is_governed_) {
-    file_ = Fd{fcntl(request.file.get(), F_DUPFD_CLOEXEC, 0)};
-    if (!file_) throw Error{"{} (raise the hard limit of open files)", reason(errno)};
-  }
-  // Before the first site is probed, since a target may fire as soon as it sees its gate open.
-  for (const auto& [event, part] : parts_) set_state(part, HL_COUNTS);
+  linker.watch(request.file, *this);
+  is_per_file_ = linker.links_per_file(*plan_);
   try {
-    for (auto& [event, part] : parts_)
+    // Perf events are one for each site anyway.
+    parts_ = divide(sites, !linker.is_governed_ ? Division::none
+                           : is_by_perf()       ? Division::every_event
+                                                : Division::hot_events);
+    if (linker.is_governed_) {
+      file_ = Fd{fcntl(request.file.get(), F_DUPFD_CLOEXEC, 0)};
+      if (!file_) throw Error{"{} (raise the hard limit of open files)", reason(errno)};
+    }
+    // Before the first site is probed, since a target may fire as soon as it sees its gate open.
+    for (const auto& [event, part] : parts_) set_state(part, HL_COUNTS);
+    for (auto& [event, part] : parts_) {
       part.descriptors = open(request.file, part.sites, part.number->first);
+      show_to_watchdog(part);
+    }
   } catch (const Error&) {
     silence();
+    linker.unwatch(*this);
     throw;
   }
   since_ = Clock::now();
-  linker.watch(request.file, *this);
   ++linker.count_;
   ++linker.on_file_[inode_];
 }
@@ -69,6 +74,26 @@ void Link::close() {
   linker_.closer_.close_on_threads();
 }
 
+void Link::show_to_watchdog(const Part& part) const {
+  Watchdog::LinkFacts facts{.pid = is_per_file_ ? 0 : pid_};
+  if (std::ranges::any_of(part.sites, [this](size_t site) { return event_at(site).has_value(); }))
+    facts.number = static_cast<std::uint16_t>(part.number->first);
+  linker_.watchdog_.watch(part.descriptors, facts);
+}
+
+std::map<std::optional<EventId>, Clock::time_point> Link::revoked_parts() const {
+  std::map<std::optional<EventId>, Clock::time_point> revoked;
+  for (const auto& [event, part] : parts_) {
+    if (const auto since = linker_.watchdog_.revoked_at(part.descriptors)) revoked[event] = *since;
+  }
+  return revoked;
+}
+
+void Link::keep_for_debugger(int pid) const {
+  for (const auto& [event, part] : parts_)
+    linker_.watchdog_.keep_for_debugger(part.descriptors, pid);
+}
+
 bool Link::is_by_perf() const {
   return linker_.programs_.backend() == Backend::perf || (!is_per_file_ && thread_ != pid_);
 }
@@ -77,12 +102,16 @@ bool Link::fits(const FileVersion& other) const {
   return plan_->version.size == other.size && plan_->version.modified_ns == other.modified_ns;
 }
 
-Linker::Linker(Programs& programs, Closer& closer, bool per_file, bool is_governed)
+Linker::Linker(Programs& programs, Closer& closer, Watchdog& watchdog, bool per_file,
+               bool is_governed)
     : programs_{programs},
       closer_{closer},
+      watchdog_{watchdog},
       per_file_{per_file},
       is_governed_{is_governed},
-      writes_{inotify_init1(IN_NONBLOCK | IN_CLOEXEC)} {}
+      writes_{inotify_init1(IN_NONBLOCK | IN_CLOEXEC)} {
+  watchdog_.watch_for_writes(writes_.get());
+}
 
 std::shared_ptr<Link> Linker::link(const LinkRequest& request) {
   if (const auto known = shared_.find(request.inode); known != shared_.end()) {
@@ -116,7 +145,12 @@ bool Linker::is_behind() const {
 // A watch fires once, so the queue cannot overflow.
 void Linker::watch(const Fd& file, Link& link) {
   link.watch_ = inotify_add_watch(writes_.get(), file.path().c_str(), IN_MODIFY | IN_ONESHOT);
-  if (link.watch_ < 0) link.unwatched_file_ = Fd{fcntl(file.get(), F_DUPFD_CLOEXEC, 0)};
+  if (link.watch_ < 0) {
+    link.unwatched_file_ = Fd{fcntl(file.get(), F_DUPFD_CLOEXEC, 0)};
+    // New processes must not meet a link that could outlast its file's content. There is no way
+    // back, since a later per-file link would count this process a second time.
+    per_file_ = false;
+  }
   watched_[link.watch_].insert(&link);
 }
 
@@ -158,6 +192,7 @@ bool Linker::close_rewritten() {
 }
 
 void Linker::stop_watching() {
+  watchdog_.watch_for_writes(-1);
   std::vector<Fd> descriptors;
   if (writes_) descriptors.push_back(std::move(writes_));
   closer_.add(std::move(descriptors));

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "follow/catalog.h"
+#include "kernel/watchdog.h"
 
 namespace hookline {
 
@@ -30,6 +31,7 @@ struct LinkRequest {
   int pid;
   int thread;                                   // that is alive
   std::map<std::string, std::uint32_t> owners;  // the cookie's upper half, by runtime
+  std::set<size_t> events_left_out{};           // of the plan
 };
 
 class Link : public std::enable_shared_from_this<Link> {
@@ -51,6 +53,12 @@ class Link : public std::enable_shared_from_this<Link> {
 
   // False if the file has been written since.
   [[nodiscard]] bool fits(const FileVersion& other) const;
+
+  // Since when the watchdog has had each part out: by its event, if it can rest on its own.
+  [[nodiscard]] std::map<std::optional<EventId>, Clock::time_point> revoked_parts() const;
+
+  // It outlives the collector until that process has no debugger.
+  void keep_for_debugger(int pid) const;
 
   // The rest is for the governor, and in link_parts.cpp. Resting and waking throw Error.
 
@@ -95,6 +103,7 @@ class Link : public std::enable_shared_from_this<Link> {
   [[nodiscard]] std::vector<Fd> open(const Fd& file, const std::vector<size_t>& sites,
                                      std::uint32_t number) const;
   void set_state(const Part& part, unsigned state) const;
+  void show_to_watchdog(const Part& part) const;
   void require_same_file() const;
   std::shared_ptr<const Closing> hand_over_all_but(EventId event);
   void mute_in_yielding_part(const Part& part) const;
@@ -102,7 +111,7 @@ class Link : public std::enable_shared_from_this<Link> {
   Linker& linker_;
   InodeId inode_;
   std::shared_ptr<const LoadedPlan> plan_;
-  bool is_per_file_;
+  bool is_per_file_ = false;
   int pid_;
   int thread_;
   std::vector<std::uint32_t> owners_;  // of each site
@@ -118,11 +127,15 @@ class Link : public std::enable_shared_from_this<Link> {
 
 class Linker {
  public:
-  Linker(Programs& programs, Closer& closer, bool per_file, bool is_governed);
+  Linker(Programs& programs, Closer& closer, Watchdog& watchdog, bool per_file, bool is_governed);
+  Linker(const Linker&) = delete;
+  Linker& operator=(const Linker&) = delete;
+  ~Linker() { watchdog_.watch_for_writes(-1); }
 
-  // A file whose semaphores are ambiguous while it loads is safe only to link for each process.
+  // A file whose semaphores are ambiguous while it loads is safe only to link for each process, and
+  // so is one whose code may be moved.
   [[nodiscard]] bool links_per_file(const LoadedPlan& loaded) const {
-    return per_file_ && !loaded.plan.has_shared_pages;
+    return per_file_ && !loaded.plan.has_shared_pages && !loaded.may_move_code;
   }
 
   // Throws Error.
@@ -142,6 +155,7 @@ class Linker {
   [[nodiscard]] Link* find(std::uint32_t number) const;
   [[nodiscard]] size_t links_on_file_of(const Link& link) const { return on_file_.at(link.inode_); }
 
+  [[nodiscard]] bool has_shared_link(const InodeId& inode) const { return shared_.contains(inode); }
   [[nodiscard]] bool is_behind() const;
   [[nodiscard]] size_t count() const { return count_; }
 
@@ -155,6 +169,7 @@ class Linker {
 
   Programs& programs_;
   Closer& closer_;
+  Watchdog& watchdog_;
   bool per_file_;
   bool is_governed_;
   bool has_closed_ = false;

@@ -1,6 +1,5 @@
 // The part of Target that looks at what the process has mapped, and links it.
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -17,6 +16,7 @@ constexpr Nanoseconds time_to_load = 200ms;
 constexpr Nanoseconds longest_load = 1s;
 constexpr Nanoseconds longest_look = 250ms;
 constexpr Nanoseconds short_life = 1s;
+constexpr size_t most_executables_remembered = 4096;
 
 // Of sites, arguments and events together. It is a quarter of the smallest table.
 constexpr size_t fair_share = HL_MAX_SITES / 4;
@@ -40,6 +40,7 @@ std::optional<Nanoseconds> time_since_change(const Image& image) {
 void Target::note_plan(const LoadedPlan& loaded) {
   for (const Notice& notice : loaded.plan.notices)
     image_.notices.add({pid_, notice.code, notice.text});
+  image_.missing_probes.add(loaded.plan.missing_probes);
 }
 
 void Target::note_shortage() {
@@ -54,7 +55,8 @@ void Target::prepare_exec(const Fd& executable, const StartUp& start_up) {
   image_.launch = launch_of(start_up, path, tracing_.settings.adapters);
   note_plan(*loaded);
   try {
-    if (!loaded->plan.has_shared_pages)
+    // A guard needs the C library, which only the loader can find.
+    if (!loaded->plan.has_shared_pages && !loaded->may_move_code)
       link(executable, tracing_.programs.inode_of(executable), loaded);
   } catch (const Error& error) {
     throw Error{"cannot attach to {}: {}", path, error.what()};
@@ -160,6 +162,7 @@ void Target::look_at_files(Moment moment) {
   }
   std::erase_if(image_.glimpsed,
                 [&mapped](const MappedFileId& id) { return !mapped.contains(id); });
+  check_for_moved_code(mappings);
   if (image_.has_deferred_file || mappings.empty()) return;
   check_breakpoints();
   if (fully_loaded) release_unmapped_files();
@@ -175,14 +178,11 @@ void Target::look_at_files(Moment moment) {
 bool Target::is_still_in_scope() {
   if (!tracing_.programs.followed().contains(pid_)) return false;
   const Scope& scope = tracing_.settings.scope;
-  struct stat executable {};
-  if (scope.kind != HL_EXECUTABLE ||
-      stat(fmt::format("/proc/{}/exe", thread_).c_str(), &executable) != 0)
-    return true;
+  const std::uint64_t executable = scope.kind == HL_EXECUTABLE ? read_executable_inode(thread_) : 0;
   // A member stays one when its file is replaced.
-  if (executable.st_ino == image_.executable_inode) return true;
+  if (executable == 0 || executable == image_.executable_inode) return true;
   if (!may_run_executable(thread_, scope.path)) return false;
-  if (image_.executable_inode == 0) image_.executable_inode = executable.st_ino;
+  if (image_.executable_inode == 0) image_.executable_inode = executable;
   return true;
 }
 
@@ -213,20 +213,31 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
 
   const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
   if (image_.tells_of_its_files) note_plan(*loaded);
-  if (loaded->plan.runtimes.empty()) return true;
+  image_.has_mover = image_.has_mover || loaded->may_move_code;
+  if (loaded->plan.runtimes.empty())
+    return !loaded->may_move_code || !is_traced() || guard_against_moves(opener, mappings, moment);
   if (loaded->plan.has_shared_pages &&
       !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
     return false;
   // Short processes must not make links faster than the kernel can close them.
-  if (moment == Moment::running && tracing_.settings.scope.is_open() &&
+  if (moment == Moment::running && tracing_.settings.scope.has_unnamed_members() &&
       Clock::now() - since_ < short_life && !tracing_.linker.links_per_file(*loaded) &&
       tracing_.linker.is_behind()) {
     return false;
   }
   bool counts_only_now = false;
   try {
+    if (loaded->code) {
+      tracing_.guard.learn(mapping.file, loaded->code);
+      if (image_.has_mover && !guard_against_moves(opener, mappings, moment)) return false;
+    }
     handled.linked = tracing_.programs.inode_of(file);
-    counts_only_now = link(file, *handled.linked, loaded);
+    handled.code = loaded->code;
+    const bool is_linked =
+        links_.contains(*handled.linked) || tracing_.linker.has_shared_link(*handled.linked);
+    counts_only_now = link(
+        file, *handled.linked, loaded,
+        is_linked ? std::set<size_t>{} : events_under_debugger(*loaded, mapping.file, mappings));
   } catch (const Error& error) {
     const std::string problem =
         fmt::format("cannot attach to {} in process {}: {}", mapping.path, pid_, error.what());
@@ -246,9 +257,13 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
 
 // Returns whether events in the file went uncounted until now.
 bool Target::link(const Fd& file, const InodeId& inode,
-                  const std::shared_ptr<const LoadedPlan>& loaded) {
+                  const std::shared_ptr<const LoadedPlan>& loaded,
+                  std::set<size_t> events_left_out) {
   const Plan& plan = loaded->plan;
   LinkRequest request{file, inode, loaded, pid_, thread_, {}};
+  // Other processes count on a per-file link.
+  if (!tracing_.linker.links_per_file(*loaded))
+    request.events_left_out = std::move(events_left_out);
   for (const std::string& runtime : plan.runtimes) {
     const SubjectId id = subject_for(runtime).id;
     introduce(subjects_.at(runtime), loaded.get());
@@ -270,14 +285,23 @@ bool Target::link(const Fd& file, const InodeId& inode,
       return true;
     }
     links_.emplace(inode, tracing_.linker.link(request));
+    if (!tracing_.linker.links_per_file(*loaded) && tracing_.settings.scope.has_unnamed_members()) {
+      if (tracing_.linked_executables.size() == most_executables_remembered)
+        tracing_.linked_executables.clear();
+      tracing_.linked_executables.insert(read_executable_inode(thread_));
+      tracing_.linked_executables.erase(0);
+    }
   }
   for (const EventRule& event : plan.events) {
     bool& is_alone = image_.is_bridged_alone.try_emplace(event.runtime, true).first->second;
     is_alone = is_alone && event.bridged;
   }
   if (plan.lane_offer) lane_contact_.note_library(file, inode, *loaded);
-  for (const EventTicket& event : loaded->events)
-    subjects_.at(event->key->runtime).events.emplace(static_cast<EventId>(event->first), event);
+  for (size_t number = 0; number < loaded->events.size(); ++number) {
+    const EventTicket& event = loaded->events[number];
+    if (!request.events_left_out.contains(number))
+      subjects_.at(event->key->runtime).events.emplace(static_cast<EventId>(event->first), event);
+  }
   return is_new && links_.at(inode)->since() > image_.last_look;
 }
 
@@ -295,7 +319,7 @@ void Target::check_breakpoints() {
   if (std::ranges::any_of(links_, [](const auto& entry) { return entry.second->is_resting(); }))
     return;
   for (const auto& [id, file] : image_.handled) {
-    if (!file.breakpoint || image_.leader_exited ||
+    if (!file.breakpoint || image_.leader_exited || image_.has_moved_code ||
         read_byte(thread_, file.breakpoint->address) != file.breakpoint->original)
       continue;
     image_.notices.add(

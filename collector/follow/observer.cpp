@@ -36,6 +36,7 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
                    subject.container.pod_uid,
                    std::move(subject.notices),
                    subject.start_ticks};
+  seen.forked = subject.inherited;
   seen.report.since_seconds = seconds_of(since - started);
   if (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime)) {
     seen.order = 0;

@@ -71,6 +71,7 @@ Snapshot Recorder::finish(Session& session) {
   }
 
   Snapshot snapshot{seconds, std::string{name_of(programs.backend())}, {}, {}};
+  snapshot.adds_up_workers = session.settings().scope.kind == HL_FAMILY;
   snapshot.started_unix_ms = started_unix_ns_ / 1'000'000;
   snapshot.lost_by_nobody = {.ring_full = programs.counters().unowned_ring_full(),
                              .map_full = programs.counters().unowned_map_full()};

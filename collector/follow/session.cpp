@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "kernel/debugger.h"
 #include "kernel/rights.h"
 
 namespace hookline {
@@ -37,18 +38,27 @@ Session::Session(const SessionSettings& settings, SessionHooks hooks)
     : settings_{settings},
       hooks_{std::move(hooks)},
       programs_{settings.kernel},
+      watchdog_{programs_, settings.budget},
       catalog_{programs_, closer_, settings.adapters, settings.selection, settings.lane},
-      linker_{programs_, closer_, settings.kernel.per_file, settings.budget.has_value()},
+      linker_{programs_, closer_, watchdog_, settings.kernel.per_file, settings.budget.has_value()},
       tracing_{settings,
                hooks_,
                programs_,
                catalog_,
                linker_,
                closer_,
+               watchdog_,
+               *guard_,
                {settings.lane, settings.adapters,
                 settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0}} {
   if (settings.budget)
     observer_.governor = &governor_.emplace(*settings.budget, tracing_, closer_, targets_);
+}
+
+Session::~Session() {
+  keep_links_for_debuggers();
+  // Its sibling goes on using it for as long as the watchdog has links.
+  if (watchdog_.lives_on()) static_cast<void>(guard_.release());
 }
 
 void Session::enter_scope() {
@@ -58,9 +68,21 @@ void Session::enter_scope() {
     target.look(Moment::named);
     if (governor_) governor_->catch_up();
   }
+  if (settings_.scope.kind == HL_NAMED) note_workers();
   renew_mark();
   scan(Moment::found);
   await_lanes();
+}
+
+// A server's work is mostly done by its workers, and a wrapper's by the program that it starts.
+void Session::note_workers() {
+  for (auto& [pid, target] : targets_) {
+    for (const int child : read_children(pid)) {
+      if (child == getpid() || targets_.contains(child) || !live_thread(child)) continue;
+      if (!target.is_traced() || read_executable_inode(child) == read_executable_inode(pid))
+        target.note_uncounted_children();
+    }
+  }
 }
 
 // A busy process asks for its lane at once, and then has it before the counting starts.
@@ -121,13 +143,44 @@ Clock::time_point Session::next_deadline() const {
   return deadline;
 }
 
+void Session::take_revocations() {
+  if (!watchdog_.take_revocations()) return;
+  std::set<const Link*> closed;
+  for (auto& [pid, target] : targets_) {
+    for (const auto& [inode, link] : target.links()) {
+      const auto revoked = link->revoked_parts();
+      if (revoked.empty()) continue;
+      if (governor_ && !revoked.contains(std::nullopt)) {
+        for (const auto& [event, since] : revoked) governor_->suspend(link, event.value(), since);
+      } else {
+        closed.insert(link.get());
+        link->close();
+      }
+    }
+  }
+  for (auto& [pid, target] : targets_) {
+    if (std::ranges::any_of(closed,
+                            [&target = target](const Link* link) { return target.holds(*link); }))
+      target.on_interruption();
+  }
+}
+
+void Session::take_moves() {
+  for (const MoveGuard::Move& move : guard_->take_moves()) {
+    if (Target* target = find(move.pid)) target->on_code_moved(move.path);
+  }
+}
+
 void Session::apply_changes() {
+  watchdog_.beat();
+  take_revocations();
   if (linker_.close_rewritten()) {
     for (auto& [pid, target] : targets_) {
       if (target.has_closed_link()) target.on_change(Clock::now());
     }
   }
   programs_.followed().receive();
+  take_moves();
   while (const auto record = programs_.followed().next_change()) apply(*record);
 }
 
@@ -187,7 +240,7 @@ void Session::on_fork(const hl_process_change& change) {
   Target* parent = find(static_cast<int>(change.parent));
   if (settings_.scope.kind == HL_NAMED) {
     if (parent == nullptr || change.shares_memory != 0) return;
-    parent->on_uncounted_fork();
+    if (parent->is_traced()) parent->note_uncounted_children();
     if (governor_) governor_->on_uncounted_fork(parent->pid());
     return;
   }
@@ -230,6 +283,7 @@ void Session::keep_house(Clock::time_point now) {
   if (!ended_.empty()) collect_ended(true);
   for (auto& [pid, target] : targets_) target.lane_contact().keep_house();
   programs_.counters().make_room_for_spans(now);
+  closer_.close_last_too();
   closer_.close_on_threads();
 }
 
@@ -262,7 +316,7 @@ void Session::scan(Moment moment) {
   for (const int pid : gone) {
     if (!followed.contains(pid)) retire(pid, now);
   }
-  if (!settings_.scope.is_open()) return;
+  if (!settings_.scope.has_unnamed_members()) return;
 
   std::vector<int> found;
   const ShortageWatch descriptors;
@@ -281,8 +335,13 @@ void Session::scan(Moment moment) {
 bool Session::follow_new_members(std::vector<int>& found) {
   const size_t before = found.size();
   try {
-    for (const int pid : members_of(settings_.scope)) {
-      if (targets_.contains(pid) || !live_thread(pid)) continue;
+    std::vector<int> known;
+    known.reserve(targets_.size());
+    for (const auto& [pid, target] : targets_) known.push_back(pid);
+    for (const int pid : members_of(settings_.scope, known)) {
+      if (targets_.contains(pid) || pid == watchdog_.pid() || pid == guard_->pid() ||
+          !live_thread(pid))
+        continue;
       follow(pid);
       found.push_back(pid);
     }
@@ -328,9 +387,17 @@ void Session::observe(const std::function<void(Observation)>& visit) {
   }
 }
 
+void Session::keep_links_for_debuggers() {
+  if (std::exchange(is_finished_, true)) return;
+  for (const auto& [pid, target] : targets_) {
+    if (target.is_traced() && has_debugger(pid)) target.keep_links_for_debugger();
+  }
+}
+
 void Session::finish() {
   programs_.set_counting(false);
   apply_changes();
+  keep_links_for_debuggers();
   const Clock::time_point now = Clock::now();
   for (auto& [pid, target] : targets_) end(target, now);
   if (governor_) governor_->finish();
@@ -354,7 +421,7 @@ bool Session::leave_slow_links() {
 
 void Session::leave_dead_links() {
   linker_.stop_watching();
-  closer_.close_in_child();
+  closer_.leave_to_watchdog();
 }
 
 }  // namespace hookline

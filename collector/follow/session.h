@@ -27,6 +27,9 @@ class Session {
  public:
   // Loads the BPF programs. Throws Error. The settings must outlive it.
   Session(const SessionSettings& settings, SessionHooks hooks);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
 
   // Attaches to what is in the scope now. Throws Error for a process that the user named.
   void enter_scope();
@@ -67,7 +70,7 @@ class Session {
   // Spares the exit the wait for the links of processes that have ended.
   void leave_dead_links();
 
-  // After finish(). When the kernel would need seconds to close the links, a child process waits
+  // After finish(). When the kernel would need seconds to close the links, the watchdog waits
   // for that. Returns whether one does.
   bool leave_slow_links();
 
@@ -81,6 +84,10 @@ class Session {
 
  private:
   void apply(const hl_exec& record);
+  void take_revocations();
+  void take_moves();
+  void keep_links_for_debuggers();
+  void note_workers();
   void on_fork(const hl_process_change& change);
   Target& target_since(int pid, Clock::time_point time);
   void await_lanes();
@@ -97,7 +104,9 @@ class Session {
   const SessionSettings& settings_;
   SessionHooks hooks_;
   Programs programs_;
-  Closer closer_;
+  Watchdog watchdog_;
+  std::unique_ptr<MoveGuard> guard_ = std::make_unique<MoveGuard>(programs_, watchdog_);
+  Closer closer_{&watchdog_};
   Catalog catalog_;
   Linker linker_;
   Tracing tracing_;
@@ -105,6 +114,7 @@ class Session {
   std::optional<Governor> governor_;
   std::vector<Subject> ended_;               // whose counts are still in the kernel
   std::map<int, Clock::time_point> offers_;  // of lanes, by process, with their ends
+  bool is_finished_ = false;
   Observer observer_{tracing_};
   hl_scope_mark mark_{};
   std::uint64_t changes_lost_at_scan_ = 0;

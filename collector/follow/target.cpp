@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.h"
 #include "stream/stream.h"
 
 namespace hookline {
@@ -80,8 +81,9 @@ void Target::on_exec(const hl_exec& exec) {
                                        [](const auto& entry) { return entry.second; });
   if (early != image_.linked_late.end() && image_.executable_inode != exec.inode)
     next.linked_late.insert(image_.linked_late.extract(early));
-  // A child that only runs another program is worth no series.
-  if (!image_.forked || !tracing_.settings.kernel.for_metrics) {
+  // A child or a short step of a launcher that only runs another program is worth no series.
+  const bool was_only_a_step = image_.forked || (subjects_.empty() && now - image_.since < 1s);
+  if (!was_only_a_step || !tracing_.settings.kernel.for_metrics) {
     for (Notice& notice : image_.all_notices(pid_, tracing_.settings.holds))
       earlier_notices_.add(std::move(notice));
     for (auto& [runtime, notice] : runtimes_without_probes())
@@ -122,6 +124,7 @@ void Target::drop_own_links() {
   for (const auto& entry : links_) {
     if (is_own(entry)) entry.second->close();
   }
+  guards_.clear();
 }
 
 bool Target::has_closed_link() const {
@@ -138,11 +141,18 @@ const Subject* Target::find_subject(const std::string& runtime) const {
   return found == subjects_.end() ? nullptr : &found->second;
 }
 
-void Target::on_uncounted_fork() {
-  if (!is_traced()) return;
-  image_.notices.add({pid_, "children_not_counted",
-                      "it forked, and its children are not counted; name them with --pid, or use "
-                      "--exe, --cgroup or hookline run"});
+void Target::note_uncounted_children() {
+  image_.notices.add(
+      {pid_, "children_not_counted",
+       "it has workers or other children, and those are not counted; add --children"});
+  identify();
+}
+
+void Target::on_interruption() {
+  image_.notices.add({pid_, "interrupted",
+                      "its probes were taken out while hookline was stopped or stalled, so its "
+                      "events of that time are missing"});
+  on_change(Clock::now());
 }
 
 void Target::on_lane_request(int thread) {
@@ -292,6 +302,13 @@ std::vector<Subject> Target::subjects() const {
 
 std::vector<Subject> Target::finish(Clock::time_point until) {
   if (image_.unseen_change && (!image_.forked || image_.forked_unheld)) tracing_.hooks.unseen();
+  if (image_.unseen_change && image_.is_new && !image_.forked &&
+      std::ranges::none_of(links_, is_own) &&
+      tracing_.linked_executables.contains(image_.executable_inode)) {
+    image_.notices.add(
+        {pid_, "late_attach", "it ended before hookline could attach, so its events are missing"});
+    if (!image_.launch || !image_.launch->was_readable) command_ = base_name(image_.name);
+  }
   std::vector<Subject> all = subjects();
   for (Notice& notice : earlier_notices_.list()) {
     if (all.empty()) all.push_back(new_subject(""));

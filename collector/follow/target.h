@@ -14,6 +14,7 @@
 #include "follow/pace.h"
 #include "follow/settings.h"
 #include "follow/subject.h"
+#include "movers/guard.h"
 
 namespace hookline {
 
@@ -25,8 +26,12 @@ struct Tracing {
   Catalog& catalog;
   Linker& linker;
   Closer& closer;
+  Watchdog& watchdog;
+  MoveGuard& guard;
   LaneRules lane_rules;
   std::set<std::pair<Clock::time_point, int>> agenda{};  // each target's next look
+  std::set<std::uint64_t>
+      linked_executables{};  // inodes of programs that needed a link of their own
   std::uint64_t last_serial = 0;
 };
 
@@ -56,7 +61,10 @@ class Target {
   void on_change(Clock::time_point time);
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
-  void on_uncounted_fork();
+  void on_code_moved(const std::string& path);
+  void on_interruption();  // the watchdog has taken one of its links out
+  void note_uncounted_children();
+  void keep_links_for_debugger() const;
   void on_lane_request(int thread);
   void on_lane_made();
 
@@ -100,7 +108,13 @@ class Target {
   void forget_closed_links();
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
                     const std::vector<Mapping>& mappings, Moment moment);
-  bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded);
+  bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
+            std::set<size_t> events_left_out = {});
+  bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
+                           Moment moment);
+  std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,
+                                         const std::vector<Mapping>& mappings);
+  void check_for_moved_code(const std::vector<Mapping>& mappings);
   void require_fair_share(const LoadedPlan& loaded) const;
   void check_breakpoints();
   void release_unmapped_files();
@@ -128,6 +142,7 @@ class Target {
   std::optional<Container> container_;
   Notices earlier_notices_;
   std::map<InodeId, std::shared_ptr<Link>> links_;  // they outlive an exec, as the kernel's do
+  std::map<InodeId, GuardLink> guards_;             // by the C library; likewise
   std::map<std::string, Subject> subjects_;
   LaneContact lane_contact_{tracing_.programs, tracing_.closer, tracing_.lane_rules, pid_};
 };

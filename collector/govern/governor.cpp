@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "kernel/debugger.h"
 #include "stream/stream.h"
 
 namespace hookline {
@@ -114,6 +115,13 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
   });
   const Clock::time_point now = Clock::now();
   auto& [account, bill, run_queue] = payer(pid, now);
+  // A debugger would put back a breakpoint that had gone from under its own; see kernel/watchdog.h.
+  if (known == rests_.end() && has_debugger(pid)) {
+    return note_failure(link, *event->key,
+                        fmt::format("{} is not held to --max-overhead while a debugger is attached",
+                                    event->key->name),
+                        "over_budget");
+  }
   if (known != rests_.end() ? !known->payers.insert(pid).second : now < next_try_) return;
   run_queue.watch(pid, static_cast<int>(reading.thread));
   if (known != rests_.end()) return;
@@ -252,9 +260,10 @@ void Governor::tell_stream(const Rest& rest, const Subject& subject,
                                   std::min(until, subject.until.value_or(until)));
 }
 
-void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text) {
+void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text,
+                            const char* code) {
   for (const Subject* subject : subjects_on(link, event))
-    marks_[subject->order].failures.add({subject->pid, "attach_failed", text});
+    marks_[subject->order].failures.add({subject->pid, code, text});
 }
 
 void Governor::drop_cut_spans(const Rest& rest, const Subject& subject) {
@@ -294,13 +303,16 @@ void Governor::finish() {
   }
 }
 
+void Governor::suspend(const std::shared_ptr<Link>& link, EventId event, Clock::time_point since) {
+  rests_.push_back({link, tracing_.catalog.event(event), since, {}, link->rest(event)});
+  note_gaps(rests_.back(), *link, Clock::now() + 1ns);
+}
+
 void Governor::prepare_to_stop() {
   for (const auto& [pid, target] : targets_) {
+    if (target.is_traced() && has_debugger(pid)) continue;
     for (const auto& [inode, link] : target.links()) {
-      for (const EventId id : link->separate_events()) {
-        rests_.push_back({link, tracing_.catalog.event(id), Clock::now(), {}, link->rest(id)});
-        note_gaps(rests_.back(), *link, rests_.back().since + 1ns);
-      }
+      for (const EventId event : link->separate_events()) suspend(link, event, Clock::now());
     }
   }
   const auto is_closing = [](const Rest& rest) { return rest.closing && !rest.closing->is_over(); };

@@ -34,9 +34,12 @@ class Governor {
   // The probes that have been costly go now, since nobody governs while the report is written.
   void finish();
 
-  // Nor does anybody while the collector is stopped. This returns when the probes that may be
-  // costly are out, and the next catch_up puts them back.
+  // A stopped collector cannot govern, so this suspends every event that may be costly. It returns
+  // when their probes are out, and the next catch_up puts them back.
   void prepare_to_stop();
+
+  // Suspends an event of the link that has been unwatched since that time.
+  void suspend(const std::shared_ptr<Link>& link, EventId event, Clock::time_point since);
 
   // Its child has its breakpoints, and no link through which those could be metered.
   void on_uncounted_fork(int pid) { forkers_.insert(pid); }
@@ -88,7 +91,8 @@ class Governor {
   void note_gaps(const Rest& rest, const Link& link, Clock::time_point until);
   void note_gap(const Rest& rest, const Subject& subject, Clock::time_point until);
   void tell_stream(const Rest& rest, const Subject& subject, Clock::time_point until) const;
-  void note_failure(const Link& link, const EventRule& event, const std::string& text);
+  void note_failure(const Link& link, const EventRule& event, const std::string& text,
+                    const char* code = "attach_failed");
   void drop_cut_spans(const Rest& rest, const Subject& subject);
   [[nodiscard]] std::vector<const Subject*> subjects_on(const Link& link,
                                                         const EventRule& event) const;

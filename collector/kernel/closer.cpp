@@ -1,11 +1,9 @@
 #include "kernel/closer.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <array>
 #include <system_error>
+
+#include "kernel/watchdog.h"
 
 namespace hookline {
 namespace {
@@ -13,27 +11,32 @@ namespace {
 constexpr size_t max_workers = 64;
 constexpr size_t max_gathered = 64;
 
-// `kept` is sorted.
-void close_all_but(const std::vector<int>& kept) {
-  int first = 0;
-  for (const int descriptor : kept) {
-    if (descriptor > first) syscall(SYS_close_range, first, descriptor - 1, 0);
-    first = descriptor + 1;
-  }
-  syscall(SYS_close_range, first, ~0U, 0);
-}
-
 }  // namespace
 
 Closer::~Closer() {
   is_held_ = false;
+  std::vector<Fd> last = std::exchange(last_, {});
+  close_gathered_and_wait();
+  gathered_ = std::move(last);
+  close_gathered_and_wait();
+}
+
+void Closer::close_gathered_and_wait() {
   close_on_threads();
   {
     const std::scoped_lock lock{mutex_};
     stopping_ = true;
   }
   changed_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : std::exchange(workers_, {})) worker.join();
+  stopping_ = false;
+  idle_workers_ = 0;
+}
+
+void Closer::close_last_too() { add(std::exchange(last_, {})); }
+
+void Closer::add_last(std::vector<Fd> descriptors) {
+  std::ranges::move(descriptors, std::back_inserter(last_));
 }
 
 void Closer::add(std::vector<Fd> descriptors) {
@@ -48,22 +51,9 @@ void Closer::hold() {
   waiting_.clear();
 }
 
-void Closer::close_in_child() {
-  std::array<int, 2> ends{};
-  if (gathered_.empty() || pipe2(ends.data(), O_CLOEXEC) != 0) return;
-  const Fd childs_end{ends[0]};
-  const Fd parents_end{ends[1]};
-  std::vector<int> kept{childs_end.get()};
-  for (const Fd& descriptor : gathered_) kept.push_back(descriptor.get());
-  std::ranges::sort(kept);
-
-  const pid_t child = fork();
-  if (child > 0) gathered_.clear();
-  if (child != 0) return;
-  // The last to close a link is the one who waits, so the child lets the parent go first.
-  close_all_but(kept);
-  char nothing = 0;
-  _exit(chdir("/") + static_cast<int>(read(childs_end.get(), &nothing, 1)));
+void Closer::leave_to_watchdog() {
+  watchdog_->take_over(std::exchange(gathered_, {}));
+  watchdog_->take_over(std::exchange(last_, {}));
 }
 
 void Closer::close_on_threads() {
@@ -83,7 +73,8 @@ std::shared_ptr<const Closing> Closer::close_first(std::vector<Fd> descriptors) 
   return closing;
 }
 
-void Closer::finish(Job job) {
+void Closer::finish(Job job) const {
+  if (watchdog_ != nullptr) watchdog_->release(job.descriptor);
   const Nanoseconds work_before = thread_cpu_time();
   job.descriptor.reset();
   if (!job.closing) return;
@@ -108,7 +99,7 @@ void Closer::start_workers() {
 
 size_t Closer::backlog() {
   const std::scoped_lock lock{mutex_};
-  return gathered_.size() + waiting_.size() + workers_.size() - idle_workers_;
+  return gathered_.size() + last_.size() + waiting_.size() + workers_.size() - idle_workers_;
 }
 
 void Closer::work() {

@@ -15,6 +15,8 @@
 
 namespace hookline {
 
+class Watchdog;
+
 // How far the threads are with a few descriptors.
 class Closing {
  public:
@@ -34,13 +36,17 @@ class Closing {
 
 class Closer {
  public:
-  Closer() = default;
+  explicit Closer(Watchdog* watchdog = nullptr) : watchdog_{watchdog} {}
   Closer(const Closer&) = delete;
   Closer& operator=(const Closer&) = delete;
   ~Closer();  // waits until all are closed
 
   // They stay open until one of the next two calls, or until many have gathered.
   void add(std::vector<Fd> descriptors);
+
+  // These wait for close_last_too. If the collector ends first, they are closed after all others.
+  void add_last(std::vector<Fd> descriptors);
+  void close_last_too();
 
   void close_on_threads();
 
@@ -53,8 +59,8 @@ class Closer {
   // For a collector that is about to exit: nothing more goes to the threads before the end.
   void hold();
 
-  // Likewise: a child process that does nothing else takes the wait.
-  void close_in_child();
+  // Likewise: the watchdog takes the wait.
+  void leave_to_watchdog();
 
  private:
   struct Job {
@@ -62,11 +68,14 @@ class Closer {
     std::shared_ptr<Closing> closing{};
   };
 
-  static void finish(Job job);
+  void finish(Job job) const;
+  void close_gathered_and_wait();
   void start_workers();
   void work();
 
+  Watchdog* watchdog_;  // which may know of the descriptors
   std::vector<Fd> gathered_;
+  std::vector<Fd> last_;
   bool is_held_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "kernel/lockdown.h"
 #include "kernel/rights.h"
 #include "kernel/struct_offsets.h"
 
@@ -60,7 +61,8 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   if (settings.streams_fields) bpf_map__set_max_entries(object.maps.drafts, HL_MAX_OPEN_SPANS);
   const std::uint32_t octaves = settings.keeps_fine_buckets ? 4 : settings.for_metrics ? 1 : 2;
   bpf_map__set_max_entries(object.maps.histograms, octaves * rows);
-  const bool has_bystanders = settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP;
+  const bool has_bystanders =
+      settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP || settings.scope == HL_FAMILY;
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);
 }
 
@@ -72,7 +74,7 @@ void preallocate_maps(collector_bpf& object) {
     bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~__u32{BPF_F_NO_PREALLOC});
 }
 
-void configure(collector_bpf& object, const KernelSettings& settings, Backend backend) {
+void configure(collector_bpf& object, const KernelSettings& settings) {
   std::random_device entropy;
   object.rodata->hash_seed = std::uniform_int_distribution<std::uint64_t>{}(entropy);
   object.rodata->clock_offset_ns = static_cast<std::uint64_t>(monotonic_offset_ns());
@@ -89,18 +91,21 @@ void configure(collector_bpf& object, const KernelSettings& settings, Backend ba
   bpf_program__set_autoload(object.progs.on_signal, settings.scope == HL_DESCENDANTS);
   bpf_program__set_autoload(object.progs.on_mapping, settings.scope != HL_DESCENDANTS);
   bpf_program__set_autoload(object.progs.on_cgroup_move, settings.scope == HL_CGROUP);
-  if (backend == Backend::uprobe_multi) {
-    bpf_program__set_expected_attach_type(object.progs.on_probe,
-                                          static_cast<bpf_attach_type>(uprobe_multi_attach_type));
-  }
+  bpf_program__set_autoload(object.progs.on_mapping_call, false);
 }
 
-int load(collector_bpf& object) {
-  if (object.rodata->may_sleep != 0) bpf_program__set_flags(object.progs.on_probe, BPF_F_SLEEPABLE);
+// `probe` is the one program of the object that goes on uprobes.
+int load(collector_bpf& object, bpf_program* probe, Backend backend) {
+  if (backend == Backend::uprobe_multi) {
+    bpf_program__set_expected_attach_type(probe,
+                                          static_cast<bpf_attach_type>(uprobe_multi_attach_type));
+  }
+  if (object.rodata->may_sleep != 0) bpf_program__set_flags(probe, BPF_F_SLEEPABLE);
   return -collector_bpf__load(&object);
 }
 
 [[noreturn]] void fail_to_load(int error_number) {
+  if (error_number == EINVAL) require_no_lockdown();
   throw Error{
       "cannot load BPF programs: {} ({})",
       error_number == EACCES ? "the verifier refuses them" : reason(error_number),
@@ -157,17 +162,17 @@ Skeleton load_programs(const KernelSettings& settings, Backend backend) {
     Skeleton skeleton = open_programs();
     size_maps(*skeleton, settings);
     if (offsets.has_bpf_allocator == 0) preallocate_maps(*skeleton);
-    configure(*skeleton, settings, backend);
+    configure(*skeleton, settings);
     skeleton->rodata->offsets = offsets;
     skeleton->rodata->may_sleep = may_sleep;
-    const int error_number = load(*skeleton);
+    const int error_number = load(*skeleton, skeleton->progs.on_probe, backend);
     if (error_number == 0) return skeleton;
     if (first_error == 0) first_error = error_number;
   }
   fail_to_load(first_error);
 }
 
-Skeleton load_twin_for_perf(const collector_bpf& loaded) {
+Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend) {
   Skeleton twin = open_programs();
   *twin->rodata = *loaded.rodata;
   bpf_map* map = nullptr;
@@ -176,10 +181,12 @@ Skeleton load_twin_for_perf(const collector_bpf& loaded) {
     const bpf_map* shared = bpf_object__find_map_by_name(loaded.obj, bpf_map__name(map));
     if (bpf_map__reuse_fd(map, bpf_map__fd(shared)) != 0) fail_to_load(errno);
   }
+  bpf_program* const probe = bpf_object__find_program_by_name(twin->obj, bpf_program__name(wanted));
   bpf_program* program = nullptr;
   while ((program = bpf_object__next_program(twin->obj, program)) != nullptr)
-    bpf_program__set_autoload(program, program == twin->progs.on_probe);
-  if (const int error_number = load(*twin); error_number != 0) fail_to_load(error_number);
+    bpf_program__set_autoload(program, program == probe);
+  if (const int error_number = load(*twin, probe, backend); error_number != 0)
+    fail_to_load(error_number);
   return twin;
 }
 

@@ -9,6 +9,7 @@
 
 #include "kernel/links.h"
 
+struct bpf_program;
 struct collector_bpf;
 
 namespace hookline {
@@ -44,7 +45,8 @@ bool kernel_finds_inodes();
 // These two throw Error.
 Skeleton load_programs(const KernelSettings& settings, Backend backend);
 
-// The probe program once more, on the same maps. The kernel ties a program to one kind of link.
-Skeleton load_twin_for_perf(const collector_bpf& loaded);
+// A program for uprobes, on the maps of those that are loaded. It is one that is seldom needed, or
+// is needed for the other kind of link, since the kernel ties a program to one kind.
+Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend);
 
 }  // namespace hookline

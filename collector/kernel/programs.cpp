@@ -97,10 +97,27 @@ bool Programs::can_link_by_thread() {
 
 std::vector<Fd> Programs::link_by_thread(const Fd& file, int thread,
                                          std::span<const Uprobe> uprobes) {
-  if (backend_ != Backend::perf && !perf_twin_) perf_twin_ = load_twin_for_perf(*skeleton_);
+  if (backend_ != Backend::perf && !perf_twin_)
+    perf_twin_ = load_one_more(*skeleton_, skeleton_->progs.on_probe, Backend::perf);
   const bpf_program* program = (perf_twin_ ? perf_twin_ : skeleton_)->progs.on_probe;
   return link_uprobes(Backend::perf, bpf_program__fd(program), file, thread, uprobes);
 }
+
+int Programs::link_runs_descriptor() const { return bpf_map__fd(skeleton_->maps.link_runs); }
+
+bool Programs::load_guard() {
+  if (!features().probes_may_sleep || !kernel_finds_inodes()) return false;
+  guard_ = load_one_more(*skeleton_, skeleton_->progs.on_mapping_call, backend_);
+  return true;
+}
+
+std::vector<Fd> Programs::link_guard(const Fd& libc, int pid, std::span<const Uprobe> calls) const {
+  return link_uprobes(backend_, bpf_program__fd(guard_->progs.on_mapping_call), libc, pid, calls);
+}
+
+int Programs::moves_descriptor() const { return bpf_map__fd(skeleton_->maps.moves); }
+
+int Programs::move_answers_descriptor() const { return bpf_map__fd(skeleton_->maps.move_answers); }
 
 InodeId Programs::inode_of(const Fd& file) const {
   // A shared mapping gets no breakpoints and no semaphores.

@@ -49,6 +49,13 @@ class Programs {
   [[nodiscard]] std::vector<Fd> link_by_thread(const Fd& file, int thread,
                                                std::span<const Uprobe> uprobes);
 
+  // For movers/guard.h. Loading returns false on a kernel before 6.1, and throws Error.
+  bool load_guard();
+  [[nodiscard]] std::vector<Fd> link_guard(const Fd& libc, int pid,
+                                           std::span<const Uprobe> calls) const;
+  [[nodiscard]] int moves_descriptor() const;
+  [[nodiscard]] int move_answers_descriptor() const;
+
   // The one beneath any overlay.
   [[nodiscard]] InodeId inode_of(const Fd& file) const;
 
@@ -61,6 +68,7 @@ class Programs {
 
   // Returns the map on which the readings come.
   int start_metering();
+  [[nodiscard]] int link_runs_descriptor() const;
 
   [[nodiscard]] int stream_descriptor() const;
 
@@ -82,6 +90,7 @@ class Programs {
   Backend backend_;
   Skeleton skeleton_;
   Skeleton perf_twin_{nullptr, nullptr};
+  Skeleton guard_{nullptr, nullptr};
   Counters counters_;
   Followed followed_;
   SiteTables sites_;

@@ -162,6 +162,7 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
       .inode_number = structs.offset("inode", "i_ino"),
       .inode_size = structs.offset("inode", "i_size"),
       .vma_file = structs.offset("vm_area_struct", "vm_file"),
+      .vma_flags = structs.offset("vm_area_struct", "vm_flags"),
       .task_cgroups = of_cgroups("task_struct", "cgroups"),
       .css_set_unified = of_cgroups("css_set", "dfl_cgrp"),
       // A cgroup begins with its own state, so the parent's state is the parent.

@@ -34,7 +34,7 @@ std::string make_btf(bool with_inode) {
   add("linux_binprm", {"file", "interp"});
   add("file", {"f_inode"});
   add("inode", {with_inode ? "i_ino" : "renamed", "i_size"});
-  add("vm_area_struct", {"vm_file"});
+  add("vm_area_struct", {"vm_file", "vm_flags"});
   __u32 size = 0;
   const auto* data = static_cast<const char*>(btf__raw_data(types, &size));
   std::string bytes{data, size};

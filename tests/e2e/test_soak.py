@@ -14,6 +14,11 @@ def test_a_short_soak_harms_no_target_and_has_exact_accounts(root):
     assert "no target harmed" in summary and "accounts that were exact" in summary and "sent SIGKILL" in summary
 
 
+def test_targets_that_confine_themselves_or_move_their_code_come_through(root):
+    summary = execute(*SOAK, "--rounds", 16, "--runtimes", "confining", "moving").stdout
+    assert "no target harmed" in summary and "targets told to forbid" in summary and "targets told to move" in summary
+
+
 @pytest.mark.parametrize(
     "sabotage, check",
     [("crash", "crash"), ("hang", "hang"), ("answer", "answer"), ("gate", "gate"), ("site", "site"), ("overcount", "count"), ("undercount", "count")],

@@ -95,7 +95,7 @@ def read_metrics(metrics, steps, events):
         pid = int(labels.get("pid", 0))
         if name in names:
             seen[pid].add(names[name], int(value), labels, steps.get(pid))
-        elif name == "hookline_lost_events_total" and labels["reason"] != "unpaired":
+        elif name == "hookline_lost_events_total" and labels["reason"] in ("ring_full", "map_full", "unreadable_string", "series_full"):
             seen[pid].lost += int(value)
         elif name == "hookline_observed_fraction" and value < 1:
             seen[pid].sampled.add(labels["event"])
@@ -111,8 +111,8 @@ def judge(output, target, fired, seen, may_be_excused):
     missing["method"] = max(0, missing["method"] - seen.overflowed_calls)
     unexplained = sum(count for event, count in missing.items() if event not in seen.sampled) - seen.lost
     # The others also fire events that they cannot count, and those may be what was lost.
-    too_many_lost = target.runtime.name == "c" and reported.total() + seen.lost > fired.at_most.total()
-    is_excused = may_be_excused and seen.notices & EXCUSES
+    too_many_lost = target.runtime.name in ("c", "confining", "moving") and reported.total() + seen.lost > fired.at_most.total()
+    is_excused = (may_be_excused and seen.notices & EXCUSES) or (target.moved_code and "code_copied" in seen.notices)
     if reported - fired.at_most or too_many_lost or (unexplained > 0 and not is_excused):
         bounds = dict(fired.at_least) if fired.at_least == fired.at_most else f"from {dict(fired.at_least)} to {dict(fired.at_most)}"
         raise Failure("count", f"{target} fired {bounds}, but the {output} has {dict(reported)}, {seen.lost} lost and notices {sorted(seen.notices)}")

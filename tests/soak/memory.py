@@ -12,6 +12,9 @@ from common import Failure, wait_for
 LONG_NOP = b"\x66\x2e\x0f\x1f\x84"
 FORMER_CALL = re.compile(re.escape(LONG_NOP) + b"\xe8....(?=\xc3)", re.DOTALL)
 
+# In a copy of the code the whole call stays. It is harmless, and is not reached once the gate is closed.
+COPIED_CALL = re.compile(b"(?<=\x90).....\xe8....(?=\xc3)", re.DOTALL)
+
 
 class ProbedFile:
     def __init__(self, path):
@@ -42,14 +45,16 @@ class ProbedFile:
             return Failure("gate", f"byte {len(gates) - len(rest)} of .probes in {self.name} is {rest[0]} in process {pid}")
         return None
 
-    def changed_code(self, pid):
+    def changed_code(self, pid, moved_code):
         """All the code is compared, so a breakpoint in a wrong place shows too."""
-        code = list(self.mappings(pid, "x"))
+        code = moved_code or list(self.mappings(pid, "x"))
         assert code, f"process {pid} does not run the private copy of {self.name}"
         for address, offset, size in code:
             found = read(pid, address, min(size, len(self.content) - offset))
             if not self.content.startswith(found, offset):
                 found = FORMER_CALL.sub(LONG_NOP + bytes(5), found)
+            if moved_code:
+                found = COPIED_CALL.sub(lambda call, at=offset: call[0] if self.content.startswith(call[0], at + call.start()) else LONG_NOP + bytes(5), found)
             if not self.content.startswith(found, offset):
                 place = next(place for place, byte in enumerate(found) if byte != self.content[offset + place])
                 around = slice(max(0, place - 6), place + 6)
@@ -57,11 +62,11 @@ class ProbedFile:
                 return Failure("site", f"around offset {offset + place:#x} of {self.name}, process {pid} has {found[around].hex(' ')} for {was}")
         return None
 
-    def require_untouched(self, pid):
+    def require_untouched(self, pid, moved_code=None):
         """Some kernels release a link a moment after its last descriptor is closed."""
 
         def fault():
-            return self.raised_gate(pid) or self.changed_code(pid)
+            return self.raised_gate(pid) or self.changed_code(pid, moved_code)
 
         if not wait_for(lambda: not fault(), interval=0.25) and (failure := fault()):
             raise failure

@@ -74,6 +74,10 @@ class Round:
     def work(self):
         for target in self.targets:
             jobs = self.dice.choices(WORK, k=2) + ["fork"] * (self.chance(0.3) and "fork" in target.runtime.jobs)
+            if target.is_alive and target.runtime.changes and not target.change and self.chance(0.4):
+                change = self.dice.choice(target.runtime.changes)
+                self.tell(f"targets told to {change.replace('_', ' ')}", target)
+                target.undergo(change)
             for job in jobs if target.is_alive else []:
                 self.do(target, job)
 
@@ -254,8 +258,8 @@ class Round:
     def attach(self):
         names = self.dice.sample(sorted(self.residents), min(self.dice.choice([1, 1, 2]), len(self.residents)))
         for name in names:
-            # A lane is for life, so only a new process shows how one is made.
-            if self.residents[name].runtime.has_lane and self.chance(0.5):
+            # A lane is for life, and so is a change, so only a new process shows how they come about.
+            if self.residents[name].runtime.has_lane and self.chance(0.8 if self.residents[name].change else 0.5):
                 self.renew(name)
         self.targets = [self.residents[name] for name in names]
         self.story.append("on " + " and ".join(map(str, self.targets)))
@@ -312,7 +316,7 @@ class Round:
         collector.was_ready = True
         collector.is_counting = ending != "early"
         # Its start and its end fire events that it cannot count.
-        collector.note(target, {"exception": 10, "gc": 100} if name != "c" else {}, is_whole=False)
+        collector.note(target, {"exception": 10, "gc": 100} if name not in ("c", "confining", "moving") else {}, is_whole=False)
         self.await_bridge(collector)
         if ending != "early" and self.chance(0.15):
             self.starve(collector)

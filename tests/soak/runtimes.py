@@ -1,4 +1,4 @@
-"""The six runtimes, each on a private copy of every file that has its probes."""
+"""The targets, each on a private copy of every file that has its probes."""
 
 import os
 import re
@@ -26,6 +26,7 @@ class Runtime:
     environment: dict = field(default_factory=dict)
     has_lane: bool = False
     jobs: tuple = tuple(WORK)
+    changes: tuple = ()  # jobs that change a process for life; it does one at most
     fatal_signals: tuple = (SIGTERM, SIGINT)
     log: Path | None = None  # its latest process's standard error
     alone: dict = field(default_factory=dict)  # for each job, its answer and what it fires
@@ -45,11 +46,25 @@ def replace_with_copy(path, folder):
     return ProbedFile(path)
 
 
-def c(folder):
-    program = folder / "worker"
+def compile_with_lane(source, program, *flags):
     library = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded", "-lstdc++"]
-    execute("gcc", "-O2", "-pthread", f"-I{ROOT}/probes/include", PROGRAMS / "worker.c", *library, "-o", program)
+    execute("gcc", "-O2", "-pthread", *flags, f"-I{ROOT}/probes/include", PROGRAMS / source, *library, "-o", program)
+    return program
+
+
+def c(folder):
+    program = compile_with_lane("worker.c", folder / "worker")
     return Runtime("c", [program], [ProbedFile(program)], "step", has_lane=True, jobs=(*WORK, FLOOD, "fork"))
+
+
+def confining(folder):
+    program = compile_with_lane("shifty.c", folder / "confining", "-D_GNU_SOURCE")
+    return Runtime("confining", [program], [ProbedFile(program)], "step", has_lane=True, changes=("forbid_clock", "forbid_system_calls"))
+
+
+def moving(folder):
+    program = compile_with_lane("shifty.c", folder / "moving", "-D_GNU_SOURCE", "-DMOVES_ITS_CODE")
+    return Runtime("moving", [program], [ProbedFile(program)], "step", has_lane=True, changes=("move_by_mremap", "move_through_file"))
 
 
 def lua(folder):
@@ -83,4 +98,4 @@ def java(folder):
     return Runtime("java", [installed("java"), *options, "-cp", folder, "Worker"], [library], "Worker.step")
 
 
-MAKERS = {make.__name__: make for make in (c, lua, python, ruby, php, java)}
+MAKERS = {make.__name__: make for make in (c, confining, moving, lua, python, ruby, php, java)}

@@ -19,6 +19,7 @@ class Target:
         """`process` is the target itself, or the `hookline run` whose streams it shares."""
         self.runtime, self.process, self.pid = runtime, process, None
         self.is_alive, self.unread = True, b""
+        self.change, self.moved_code = None, None
 
     @classmethod
     def start(cls, runtime):
@@ -67,10 +68,17 @@ class Target:
         self.send(job)
         return self.receive(job)
 
+    def undergo(self, change):
+        if change.startswith("move"):
+            self.moved_code = list(self.runtime.files[0].mappings(self.pid, "x"))
+        self.change = change
+        self.runtime.alone[change] = ("0", {})
+        self.do(change)
+
     def require_untouched(self):
         for pid in [self.pid, *children_of(self.pid)]:
             for file in self.runtime.files:
-                file.require_untouched(pid)
+                file.require_untouched(pid, self.moved_code)
 
     def require_end(self, status, by=None):
         """A JVM exits with 128 plus the signal, as `hookline run` does."""

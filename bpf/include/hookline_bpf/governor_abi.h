@@ -17,6 +17,12 @@ struct hl_reading {
   __u16 event;
 };
 
+/* How many readings each link has had, for the watchdog, which does not read the ring. They wrap.
+ */
+struct hl_link_runs {
+  __u16 of_link[HL_MAX_LINKS];
+};
+
 /* The values of link_counts. In a handover two links are on the same sites, and their states also
  * carry its number, which is not 0. */
 enum hl_link_state { HL_SILENT, HL_COUNTS };

@@ -29,6 +29,7 @@ struct hl_kernel_offsets {
   __u32 inode_number;
   __u32 inode_size;
   __u32 vma_file;
+  __u32 vma_flags;
   __u32 task_cgroups; /* these seven are 0 in a kernel without cgroups */
   __u32 css_set_unified;
   __u32 cgroup_parent;
@@ -39,7 +40,14 @@ struct hl_kernel_offsets {
   __u32 has_bpf_allocator; /* no offset, but found with them */
 };
 
-enum hl_scope_kind { HL_NAMED, HL_DESCENDANTS, HL_NAMESPACE, HL_CGROUP, HL_EXECUTABLE };
+enum hl_scope_kind {
+  HL_NAMED,
+  HL_FAMILY,      /* named processes, and their descendants */
+  HL_DESCENDANTS, /* the command of `run`, and its descendants */
+  HL_NAMESPACE,
+  HL_CGROUP,
+  HL_EXECUTABLE
+};
 
 /* A cgroup's folder, or an executable. */
 struct hl_scope_mark {
@@ -52,6 +60,7 @@ struct hl_scope_mark {
 struct hl_process {
   __u64 mapping_reported_ns;
   __u32 subjects[HL_MAX_RUNTIMES]; /* under per-file links; each is made at its first hit */
+  __u64 waits_for_new_code;        /* in the guard of movers.bpf.h */
 };
 
 enum { HL_BOARD_PIDS = 256, HL_SIGNALS = 32 };

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the guard on libc's mapping calls shares with the collector. Like abi.h, it is private and
+ * has no version. */
+#ifndef HOOKLINE_BPF_MOVER_ABI_H
+#define HOOKLINE_BPF_MOVER_ABI_H
+
+#include <linux/types.h>
+
+/* The attach cookie of a guard's probe. */
+enum hl_mapping_call { HL_MMAP, HL_MUNMAP, HL_MREMAP, HL_MPROTECT };
+
+enum { HL_MOVE_TICKETS = 256 };
+
+/* A call that may replace code, or make a copy of it executable. The thread waits until the
+ * collector has put the ticket into hl_move_answers. */
+struct hl_move {
+  __u64 address; /* of what is replaced, or becomes executable */
+  __u64 length;
+  __u64 source; /* the address that mremap moves from, or the offset in mmap's file */
+  __s32 file;   /* mmap's descriptor, or -1 */
+  __u32 call;
+  __u32 pid;
+  __u32 thread;
+  __u32 ticket;
+  __u32 unused;
+};
+
+struct hl_move_answers {
+  __u32 is_answering; /* no thread waits while this is 0 */
+  __u32 tickets[HL_MOVE_TICKETS];
+};
+
+#endif

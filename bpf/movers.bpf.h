@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The guard on libc's mapping calls, in a process that may move its own code. It holds back a call
+ * that would put a copy of the code to use, until the collector has taken the breakpoints out of
+ * that copy. collector/movers/guard.h describes the whole mechanism. */
+#pragma once
+
+#include <hookline_bpf/mover_abi.h>
+
+#include "operands.bpf.h"
+#include "scope.bpf.h"
+
+enum { MOVES_BYTES = 64 * 1024, MOST_TURNS = 1 << 23, MOVE_PATIENCE_NS = 2000000000 };
+enum { RIGHT_TO_EXECUTE = 4, MAP_AT_ADDRESS = 0x10, MAP_WITHOUT_FILE = 0x20, REMAP_AT_ADDRESS = 2 };
+enum { MAPPINGS_ARE_BUSY = -16, HUGE_PAGE_BYTES = 2 << 20 };
+
+/* A JIT compiler makes new code executable without end, so only its first such calls wait. */
+enum { MOST_SMALL_WAITS = 32, MOST_LARGE_WAITS = 256 };
+
+/* The words of pt_regs that hold a function's arguments, and the stack pointer. */
+#ifdef __TARGET_ARCH_arm64
+enum { FIRST, SECOND, THIRD, FOURTH, FIFTH, SIXTH, STACK_POINTER = 31 };
+#else
+enum { SIXTH = 8, FIFTH, FOURTH = 11, THIRD, SECOND, FIRST, STACK_POINTER = 19 };
+#endif
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, MOVES_BYTES);
+} moves SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct hl_move_answers);
+} move_answers SEC(".maps");
+
+__u32 last_move_ticket = 0;
+
+static __always_inline const volatile struct hl_move_answers* answers_if_any(void) {
+  const __u32 only = 0;
+  const volatile struct hl_move_answers* answers = bpf_map_lookup_elem(&move_answers, &only);
+  return answers && answers->is_answering ? answers : NULL;
+}
+
+static long note_file_code(void* task __attribute__((unused)), void* vma, __u64* found) {
+  *found = read_word((__u64)vma, offsets.vma_file) != 0 &&
+           (read_word((__u64)vma, offsets.vma_flags) & RIGHT_TO_EXECUTE) != 0;
+  return 0;
+}
+
+/* While another thread changes the mappings, the answer is left to the collector. */
+static __always_inline bool may_be_file_code(__u64 address) {
+  __u64 found = false;
+  return bpf_find_vma(bpf_get_current_task_btf(), address, note_file_code, &found, 0) ==
+             MAPPINGS_ARE_BUSY ||
+         found;
+}
+
+/* A program that moves all its segments at once starts before its code, and ends after it. */
+static __always_inline bool may_cover_file_code(const struct hl_move* move) {
+  return may_be_file_code(move->address) || may_be_file_code(move->address + move->length / 2) ||
+         may_be_file_code(move->address + move->length - 1);
+}
+
+static __always_inline bool may_wait_for_new_code(const struct hl_move* move) {
+  struct hl_process* process = bpf_map_lookup_elem(&followed, &move->pid);
+  if (!process || process->waits_for_new_code >=
+                      (move->length < HUGE_PAGE_BYTES ? MOST_SMALL_WAITS : MOST_LARGE_WAITS))
+    return false;
+  ++process->waits_for_new_code;
+  return true;
+}
+
+/* Fills in the rest of the move, and says whether it must wait. */
+static __always_inline bool must_wait(const __u64* words, struct hl_move* move) {
+  if (move->call == HL_MPROTECT)
+    return (words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move);
+  if (move->call == HL_MREMAP) {
+    if (!(words[FOURTH] & REMAP_AT_ADDRESS)) return false;
+    move->source = words[FIRST];
+    move->length = words[THIRD];
+    move->address = words[FIFTH];
+  } else if (move->call == HL_MMAP) {
+    if (!(words[FOURTH] & MAP_AT_ADDRESS)) return false;
+    if (!(words[FOURTH] & MAP_WITHOUT_FILE)) {
+      move->file = (__s32)words[FIFTH];
+      move->source = words[SIXTH];
+      if ((words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move)) return true;
+    }
+  }
+  return may_cover_file_code(move);
+}
+
+struct wait {
+  __u64 until_ns;
+  __u64 stack;
+  __u32 ticket;
+};
+
+/* BPF cannot sleep until it is woken. Reading through the task is a point where even a kernel
+ * without preemption lets the collector have this processor. */
+static long take_turn(__u32 turn __attribute__((unused)), struct wait* wait) {
+  __u8 byte = 0;
+  bpf_copy_from_user_task(&byte, sizeof byte, (const void*)wait->stack, bpf_get_current_task_btf(),
+                          0);
+  const volatile struct hl_move_answers* answers = answers_if_any();
+  return !answers || answers->tickets[wait->ticket % HL_MOVE_TICKETS] == wait->ticket ||
+         bpf_ktime_get_ns() > wait->until_ns;
+}
+
+SEC("uprobe")
+int on_mapping_call(registers_t* registers) {
+  const __u64* words = (const __u64*)registers;
+  struct hl_move move = {.address = words[FIRST],
+                         .length = words[SECOND],
+                         .file = -1,
+                         .call = (__u32)bpf_get_attach_cookie(registers),
+                         .pid = current_pid()};
+  if (!must_wait(words, &move) || !answers_if_any()) return 0;
+  move.thread = visible_tid(bpf_get_current_task());
+  move.ticket = __sync_fetch_and_add(&last_move_ticket, 1) + 1;
+  struct wait wait = {bpf_ktime_get_ns() + MOVE_PATIENCE_NS, words[STACK_POINTER], move.ticket};
+  if (bpf_ringbuf_output(&moves, &move, sizeof move, 0) == 0)
+    bpf_loop(MOST_TURNS, take_turn, &wait, 0);
+  return 0;
+}

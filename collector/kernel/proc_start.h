@@ -1,0 +1,34 @@
+// The start of a file in /proc/PID, read with no allocation and no lock.
+#pragma once
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace hookline {
+
+class ProcStart {
+ public:
+  ProcStart(int pid, std::string_view entry) {
+    std::array<char, 32> path{};
+    fmt::format_to_n(path.data(), path.size() - 1, "/proc/{}/{}", pid, entry);
+    const Fd file{open(path.data(), O_RDONLY | O_CLOEXEC)};
+    if (file) size_ = std::max<ssize_t>(read(file.get(), bytes_.data(), bytes_.size()), 0);
+  }
+
+  // Empty if it cannot be read.
+  [[nodiscard]] std::string_view text() const {
+    return {bytes_.data(), static_cast<size_t>(size_)};
+  }
+
+ private:
+  std::array<char, 512> bytes_{};
+  ssize_t size_ = 0;
+};
+
+}  // namespace hookline

@@ -1,0 +1,113 @@
+// Keeps a program alive that moves its own code.
+//
+// Some programs copy their code and put the copy in its place, mostly to get it onto huge pages.
+// PHP does so under opcache.huge_code_pages. The copy has every breakpoint that the original had,
+// but the kernel knows a probe only in a mapping of its file. So it takes a copied breakpoint for
+// the program's own, and kills the program with SIGTRAP.
+//
+// Nothing tells us when a program reads its code. But before a copy can run, the program must call
+// mmap, munmap or mremap on the original, or mprotect on the copy. So in a process that shows the
+// signs of a mover (signs.h), those four functions of libc are probed before any site is. The BPF
+// program there (bpf/movers.bpf.h) lets ordinary calls pass. One that may put a copy to use waits,
+// while this class finds the copy by the code around each breakpoint (site_code.h) and repairs it.
+//
+// The answers come from a sibling process. The main thread may be making a link, for which the
+// kernel can wait until every running probe has returned, the waiting one among them. And a copy
+// that was made while the probes were in must be repaired even if the collector has been stopped or
+// killed since. For the same reason the guard's probes go after the others.
+//
+// A per-file link puts its breakpoints into a new process before anybody could guard it, so a
+// mover's file is only ever linked for each process.
+#pragma once
+
+#include <hookline_bpf/mover_abi.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/closer.h"
+#include "kernel/mapped_array.h"
+#include "kernel/programs.h"
+#include "kernel/ring.h"
+#include "kernel/sibling.h"
+#include "kernel/watchdog.h"
+#include "movers/site_code.h"
+
+namespace hookline {
+
+// The guard's probes in one process.
+class GuardLink {
+ public:
+  GuardLink(Closer& closer, std::vector<Fd> descriptors)
+      : closer_{closer}, descriptors_{std::move(descriptors)} {}
+  GuardLink(const GuardLink&) = delete;
+  GuardLink& operator=(const GuardLink&) = delete;
+  ~GuardLink() { closer_.add_last(std::move(descriptors_)); }
+
+  [[nodiscard]] const std::vector<Fd>& descriptors() const { return descriptors_; }
+
+ private:
+  Closer& closer_;
+  std::vector<Fd> descriptors_;
+};
+
+class MoveGuard {
+ public:
+  struct Move {
+    int pid;
+    std::string path;  // of the file whose probed code is about to be replaced
+  };
+
+  MoveGuard(Programs& programs, const Watchdog& watchdog)
+      : programs_{programs}, watchdog_{watchdog} {}
+  MoveGuard(const MoveGuard&) = delete;
+  MoveGuard& operator=(const MoveGuard&) = delete;
+  ~MoveGuard();
+
+  [[nodiscard]] int pid() const { return process_ ? process_->pid() : 0; }
+
+  // Call it before the file is linked.
+  void learn(const MappedFileId& file, const std::shared_ptr<const SiteCode>& code);
+
+  // Probes the calls of a process's libc. Returns none if this kernel or these rights do not allow
+  // a guard. Throws Error.
+  std::vector<Fd> link(const Fd& libc, const std::vector<Uprobe>& calls, int pid);
+
+  // A move is listed before its process goes on, and so before the kernel tells of its exit.
+  std::vector<Move> take_moves();
+
+ private:
+  // A file whose code is about to be replaced. Only then can its semaphores be lowered.
+  struct Unsettled {
+    int thread;
+    MappedFileId file;
+    Clock::time_point deadline;
+  };
+
+  bool start();
+  void serve(int moves, int watchdog_end);
+  void settle();
+  void answer(const hl_move& move);
+  std::shared_ptr<const SiteCode> code_of(const MappedFileId& file);
+
+  Programs& programs_;
+  const Watchdog& watchdog_;
+  std::optional<bool> is_possible_;
+  std::optional<MappedArray<hl_move_answers>> answers_;
+
+  std::mutex answering_;  // for these two
+  std::optional<Ring> ring_;
+  std::vector<Unsettled> unsettled_;
+
+  std::mutex mutex_;  // for these two
+  std::map<MappedFileId, std::shared_ptr<const SiteCode>> files_;
+  std::vector<Move> moves_;
+
+  std::optional<Sibling> process_;
+};
+
+}  // namespace hookline

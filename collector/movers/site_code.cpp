@@ -1,0 +1,160 @@
+#include "movers/site_code.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "elf/elf_file.h"
+
+namespace hookline {
+namespace {
+
+using namespace std::string_view_literals;
+
+#ifdef __x86_64__
+constexpr std::string_view probe_breakpoint = "\xcc"sv;
+constexpr std::string_view debugger_breakpoint = probe_breakpoint;
+constexpr std::string_view short_nop = "\x90"sv;
+#else
+constexpr std::string_view probe_breakpoint = "\xa0\x00\x20\xd4"sv;
+constexpr std::string_view debugger_breakpoint = "\x00\x00\x20\xd4"sv;
+constexpr std::string_view short_nop = "\x1f\x20\x03\xd5"sv;
+#endif
+
+// The site of a hook on x86-64 is a nop, a ten-byte nop and a return, with nothing but padding
+// around it. The last five bytes of the long nop are its operand.
+constexpr size_t hook_site_size = 12;
+constexpr size_t long_nop_operand_bits = 0b0111'1100'0000;
+
+// A kernel that makes a call of the long nop puts that call where the operand was. In a copy it is
+// harmless, since the kernel lets it return.
+bool is_hook_made_into_call(const Surroundings& around, std::string_view code) {
+  constexpr size_t operand_at = 6;
+  return around.may_differ.any() && code.size() == hook_site_size && code.starts_with(short_nop) &&
+         code[operand_at] == '\xe8' && code.back() == around.bytes.back();
+}
+
+Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uint64_t probe,
+                               const std::set<std::uint64_t>& all_probes) {
+  const std::uint64_t start = site.long_nop_follows
+                                  ? site.offset
+                                  : probe - std::min<std::uint64_t>(probe, Surroundings::reach);
+  Surroundings around{
+      std::string(site.long_nop_follows ? hook_site_size : 2 * Surroundings::reach, '\0'),
+      probe - start};
+  const ssize_t got =
+      pread(file.get(), around.bytes.data(), around.bytes.size(), static_cast<off_t>(start));
+  around.bytes.resize(std::max(around.probe + probe_breakpoint.size(),
+                               static_cast<size_t>(std::max<ssize_t>(got, 0))));
+  if (site.long_nop_follows) around.may_differ = long_nop_operand_bits;
+  for (size_t at = 0; at < around.bytes.size(); at += short_nop.size()) {
+    around.may_trap[at] = std::string_view{around.bytes}.substr(at).starts_with(short_nop) ||
+                          all_probes.contains(start + at);
+  }
+  return around;
+}
+
+}  // namespace
+
+bool starts_with_breakpoint(std::string_view code) {
+  return code.starts_with(probe_breakpoint) || code.starts_with(debugger_breakpoint);
+}
+
+bool Surroundings::are_at_start_of(std::string_view code) const {
+  if (code.size() < bytes.size()) return false;
+  constexpr size_t step = probe_breakpoint.size();
+  for (size_t at = 0; at < bytes.size(); at += step) {
+    const std::string_view found = code.substr(at, step);
+    if (found != std::string_view{bytes}.substr(at, step) && !may_differ[at] &&
+        !(may_trap[at] && found == probe_breakpoint))
+      return false;
+  }
+  return true;
+}
+
+std::string_view Surroundings::instruction() const {
+  return std::string_view{bytes}.substr(probe, probe_breakpoint.size());
+}
+
+SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
+                   const std::vector<Uprobe>& uprobes)
+    : segments_{ElfFile{file, name}} {
+  std::set<std::uint64_t> all_probes;
+  for (const Uprobe& uprobe : uprobes) all_probes.insert(uprobe.offset);
+  std::map<std::pair<std::string, size_t>, size_t> known;
+  for (size_t number = 0; number < uprobes.size(); ++number) {
+    const Uprobe& uprobe = uprobes[number];
+    Surroundings around = read_surroundings(file, plan.sites[number], uprobe.offset, all_probes);
+    const auto [entry, is_new] = known.try_emplace({around.bytes, around.probe}, known.size());
+    if (is_new) surroundings_.push_back(std::move(around));
+    sites_.push_back({segments_.address_of(uprobe.offset).value_or(0),
+                      uprobe.semaphore_offset == 0
+                          ? 0
+                          : segments_.address_of(uprobe.semaphore_offset).value_or(0),
+                      entry->second});
+  }
+}
+
+std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
+                                        const std::vector<Mapping>& mappings) const {
+  std::vector<AddressRange> of_file;
+  std::optional<std::uint64_t> shift;
+  bool is_from_code = false;  // another mapping may be one that the process made to read the file
+  for (const Mapping& mapping : mappings) {
+    if (mapping.file != file) continue;
+    of_file.push_back({mapping.start, mapping.end - mapping.start});
+    if (is_from_code || (shift && !mapping.executable)) continue;
+    shift = segments_.shift_in(mapping);
+    is_from_code = shift && mapping.executable;
+  }
+  std::vector<PlacedSite> placed;
+  for (size_t number = 0; shift && number < sites_.size(); ++number) {
+    const Site& site = sites_[number];
+    const std::uint64_t address = site.address + *shift;
+    placed.push_back({number, address, site.semaphore == 0 ? 0 : site.semaphore + *shift,
+                      std::ranges::any_of(of_file, [address](const AddressRange& range) {
+                        return range.contains(address);
+                      })});
+  }
+  return placed;
+}
+
+std::vector<Repair> SiteCode::repairs_for(std::string_view memory) const {
+  std::vector<Repair> repairs;
+  for (size_t at = memory.find(probe_breakpoint); at != std::string_view::npos;
+       at = memory.find(probe_breakpoint, at + 1)) {
+    const auto match = std::ranges::find_if(surroundings_, [&](const Surroundings& around) {
+      return at >= around.probe && around.are_at_start_of(memory.substr(at - around.probe));
+    });
+    if (match != surroundings_.end()) repairs.push_back({at, match->instruction()});
+  }
+  return repairs;
+}
+
+bool SiteCode::settle_replaced_sites(int thread, const std::vector<PlacedSite>& sites) const {
+  if (std::ranges::all_of(sites, &PlacedSite::is_in_file)) return false;
+  const ProcessMemory memory{thread};
+  std::set<std::uint64_t> semaphores;
+  for (const PlacedSite& site : sites) {
+    if (site.is_in_file) continue;
+    const Surroundings& around = surroundings_[sites_[site.number].surroundings];
+    const std::string code = memory.read(site.address - around.probe, around.bytes.size());
+    if (!around.are_at_start_of(code) && !is_hook_made_into_call(around, code)) continue;
+    if (std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))
+      memory.write(site.address, around.instruction());
+    semaphores.insert(site.semaphore);
+  }
+  const bool has_copy = !semaphores.empty();
+  // The kernel would refuse to remove a breakpoint whose semaphore is already zero.
+  for (const PlacedSite& site : sites) {
+    if (site.is_in_file) semaphores.erase(site.semaphore);
+  }
+  semaphores.erase(0);
+  constexpr std::string_view lowered = "\0\0"sv;
+  for (const std::uint64_t semaphore : semaphores) {
+    if (memory.read(semaphore, lowered.size()) != lowered) memory.write(semaphore, lowered);
+  }
+  return has_copy;
+}
+
+}  // namespace hookline

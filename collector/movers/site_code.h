@@ -1,0 +1,79 @@
+// The code around each probe of a file. By it a breakpoint is recognised in a copy of that code,
+// wherever the copy lies, and the instruction beneath it is put back.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "discover/memory.h"
+#include "kernel/links.h"
+#include "movers/segments.h"
+#include "plan/plan.h"
+
+namespace hookline {
+
+// What the kernel and debuggers write over an instruction.
+bool starts_with_breakpoint(std::string_view code);
+
+// The file's bytes on both sides of one probe.
+struct Surroundings {
+  static constexpr size_t reach = 16;
+
+  std::string bytes;
+  size_t probe = 0;                     // where the probe is in them
+  std::bitset<2 * reach> may_trap{};    // a nop, on which any tracer may have a breakpoint
+  std::bitset<2 * reach> may_differ{};  // an operand that the kernel does not put back
+
+  // Whether `code` begins with these bytes, breakpoints aside.
+  [[nodiscard]] bool are_at_start_of(std::string_view code) const;
+  [[nodiscard]] std::string_view instruction() const;
+
+  bool operator==(const Surroundings&) const = default;
+};
+
+// A probe in one process.
+struct PlacedSite {
+  size_t number;  // in the plan
+  std::uint64_t address;
+  std::uint64_t semaphore;  // 0 without one
+  bool is_in_file;          // as opposed to other memory that has taken the file's place
+};
+
+struct Repair {
+  size_t at;
+  std::string_view instruction;
+};
+
+class SiteCode {
+ public:
+  // `uprobes` are those of the plan's sites. Throws Error.
+  SiteCode(const Fd& file, const std::string& name, const Plan& plan,
+           const std::vector<Uprobe>& uprobes);
+
+  [[nodiscard]] std::vector<PlacedSite> place(const MappedFileId& file,
+                                              const std::vector<Mapping>& mappings) const;
+
+  // For each breakpoint in `memory` that is a copy of one of these probes.
+  [[nodiscard]] std::vector<Repair> repairs_for(std::string_view memory) const;
+
+  // Looks for sites that a copy has replaced, and returns whether there are any. It repairs what
+  // is left in them, and lowers their semaphores, which the kernel can no longer do.
+  [[nodiscard]] bool settle_replaced_sites(int thread, const std::vector<PlacedSite>& sites) const;
+
+ private:
+  struct Site {
+    std::uint64_t address;    // as the file was linked
+    std::uint64_t semaphore;  // likewise, or 0
+    size_t surroundings;
+  };
+
+  Segments segments_;
+  std::vector<Site> sites_;
+  std::vector<Surroundings> surroundings_;  // each once: a program's own hooks all look alike
+};
+
+}  // namespace hookline

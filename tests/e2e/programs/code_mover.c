@@ -1,0 +1,21 @@
+/* A library that moves the program's code, as those for huge pages do. */
+#include "moving_code.h"
+
+void move_code(const char* way, uintptr_t inside);
+
+void move_code(const char* way, uintptr_t inside) {
+  const struct code code = code_around(inside);
+  if (strcmp(way, "mremap") == 0) return move_by_mremap(code);
+  if (strcmp(way, "file") == 0) return move_through_file(code);
+
+  /* The copy is in the heap, at no particular place in its page. */
+  char* copy = memcpy((char*)malloc(code.size + 7) + 7, code.start, code.size);
+  const int is_unmapped = strcmp(way, "munmap") == 0 && munmap(code.start, code.size) == 0;
+  if (checked(mmap(code.start, code.size, DATA_RIGHTS | PROT_EXEC,
+                   FRESH_MEMORY | (is_unmapped ? 0 : MAP_FIXED), -1, 0)) != code.start)
+    abort();
+  (void)madvise(code.start, code.size, MADV_HUGEPAGE);
+  memcpy(code.start, copy, code.size);
+  __builtin___clear_cache(code.start, code.start + code.size);
+  free(copy - 7);
+}

@@ -1,0 +1,63 @@
+/* The ways in which programs put a copy of their code in its place. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CODE_RIGHTS = PROT_READ | PROT_EXEC, DATA_RIGHTS = PROT_READ | PROT_WRITE };
+enum { FRESH_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS };
+
+struct code {
+  char* start;
+  size_t size;
+};
+
+/* The mapping that holds this address. */
+static struct code code_around(uintptr_t address) {
+  FILE* maps = fopen("/proc/self/maps", "r");
+  char line[512];
+  while (maps != NULL && fgets(line, sizeof line, maps) != NULL) {
+    char* rest = NULL;
+    const uintptr_t start = strtoul(line, &rest, 16);
+    const uintptr_t end = strtoul(rest + 1, NULL, 16);
+    if (address < start || address >= end) continue;
+    (void)fclose(maps);
+    return (struct code){(char*)start, end - start};
+  }
+  abort();
+}
+
+static char* checked(void* mapping) {
+  if (mapping == MAP_FAILED) abort();
+  return mapping;
+}
+
+static char* copy_of(struct code code) {
+  return memcpy(checked(mmap(NULL, code.size, DATA_RIGHTS, FRESH_MEMORY, -1, 0)), code.start,
+                code.size);
+}
+
+/* These three may run from the very code that they move. */
+
+static char* runnable_copy_of(struct code code) {
+  char* copy = copy_of(code);
+  __builtin___clear_cache(copy, copy + code.size);
+  if (mprotect(copy, code.size, CODE_RIGHTS) != 0) abort();
+  return copy;
+}
+
+static inline void move_by_mremap(struct code code) {
+  checked(mremap(runnable_copy_of(code), code.size, code.size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                 code.start));
+}
+
+static inline void move_through_file(struct code code) {
+  const int file = memfd_create("code", MFD_CLOEXEC);
+  if (write(file, code.start, code.size) != (ssize_t)code.size) abort();
+  checked(mmap(code.start, code.size, CODE_RIGHTS, MAP_PRIVATE | MAP_FIXED, file, 0));
+  close(file);
+}

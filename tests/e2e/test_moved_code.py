@@ -1,0 +1,158 @@
+"""A program that runs a copy of its own code lives, and the report says what cannot be counted."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, TIMEOUT, ask, need, start, wait_until
+from serving import Namespace, Server
+
+ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
+BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
+WAYS = [("library", way) for way in BY_LIBRARY] + [("itself", way) for way in BY_ITSELF]
+
+MOST_STARTS = 100
+
+SCRIPT = """<?php
+function attempt($number) { if ($number % 4 == 0) throw new LogicException(); }
+$caught = 0;
+do {
+    for ($number = 0; $number < 100; $number++) {
+        try { attempt($number); } catch (LogicException $expected) { $caught++; }
+    }
+    $pieces = preg_match_all('/ r-xp .*\\/php[^\\/]*$/m', file_get_contents('/proc/self/maps'));
+    echo "$caught ", $pieces > 1 ? "moved" : "in place", "\\n";
+} while (fgets(STDIN));
+"""
+
+
+@pytest.fixture
+def moved(build, tmp_path):
+    """Makes a private copy of the program, with that mover."""
+
+    def make(mover):
+        if mover == "itself":
+            return shutil.copy(build("moved.c"), tmp_path)
+        library = build("code_mover.c", "-shared", "-fPIC", name="libmover.so")
+        return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
+
+    return make
+
+
+@pytest.fixture
+def huge_php(tmp_path):
+    """A private PHP that moves the middle of its code, whenever the loader happens to put a whole huge page there."""
+    need("php")
+    (tmp_path / "script.php").write_text(SCRIPT)
+    php = shutil.copy(Path(shutil.which("php")).resolve(), tmp_path)
+    return [php, "-n", "-dzend_extension=opcache", "-dopcache.enable_cli=1", "-dopcache.huge_code_pages=1", tmp_path / "script.php"]
+
+
+def ready(*words, **options):
+    process = start(*words, **options)
+    process.first_answer = process.stdout.readline().strip()
+    return process
+
+
+def assert_ends_well(process):
+    process.communicate(timeout=TIMEOUT)
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("mover, way", WAYS)
+def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, moved, mover, way):
+    report = hookline.run(moved(mover), 7, way, 100, options=ADAPTER)
+    assert report.stdout.startswith("107 ")
+    assert (report.count("app.tick"), report.count("app.plain")) == (7, 7)
+    assert "runs a copy of the code in" in report.notice("code_copied")
+    assert "Nothing was lost" not in report.stderr
+
+
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap")])
+def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
+    process = ready(moved(mover))
+    attached = each_backend.attach(process.pid, options=ADAPTER)
+    assert ask(process, "7") == "7 on"
+    assert ask(process, f"{way}\n100").startswith("7 ") and process.stdout.readline().startswith("107 ")
+    report = attached.report()
+    assert (report.count("app.tick"), "code_copied" in report.codes) == (7, True)
+    assert ask(process, "1") == "108 off"
+    assert_ends_well(process)
+
+
+def test_a_function_that_is_copied_elsewhere_runs_there(hookline, moved):
+    report = hookline.run(moved("itself"), 7, "elsewhere", 100, options=ADAPTER)
+    assert (report.stdout, report.count("app.tick")) == ("108 on\n", 107)
+
+
+@pytest.mark.parametrize("mover, way", WAYS)
+def test_an_attach_after_the_move_says_why_it_sees_nothing(hookline, moved, mover, way):
+    process = ready(moved(mover), way)
+    attached = hookline.attach(process.pid)
+    assert ask(process, "5") == "5 off"
+    report = attached.report()
+    assert "code_copied" in report.codes and "watch for longer" not in report.notice("nothing_seen")
+
+
+def test_a_program_that_runs_itself_again_is_still_guarded(hookline, moved):
+    """Its links outlive the exec, so the new program has breakpoints before anybody looks at it."""
+    process = ready(moved("itself"), "mremap", 3)
+    attached = hookline.attach(process.pid, options=ADAPTER)
+    for _ in range(5):
+        assert ask(process, "exec").startswith("3 ")
+    assert "code_copied" in attached.report().codes
+    assert_ends_well(process)
+
+
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap")])
+def test_serve_guards_another_users_process_with_its_few_rights(root, moved, public_folder, mover, way):
+    program = shutil.copy(moved(mover), public_folder / f"moved-by-{mover}")
+    process = ready(program, user="nobody")
+    server = Server("--pid", process.pid, *ADAPTER)
+    assert ask(process, "7") == "7 on"
+    assert ask(process, f"{way}\n100").startswith("7 ") and process.stdout.readline().startswith("107 ")
+    server.scrape_until(lambda seen: "code_copied" in seen.notices())
+    wait_until(lambda: ask(process, "1").endswith("off"))
+    server.stop()
+    assert_ends_well(process)
+
+
+@pytest.mark.parametrize("options", [[], ["--methods"]])
+def test_php_with_huge_code_pages_lives_under_run_and_is_exact_or_says_why_not(each_backend, huge_php, options):
+    moves = 0
+    for _ in range(MOST_STARTS):
+        report = each_backend.run(*huge_php, options=options)
+        assert report.stdout in ("25 moved\n", "25 in place\n")
+        if "code_copied" not in report.codes:
+            assert (report.count("exception"), report.count("method", method="attempt")) == (25, 100 * len(options))
+        elif (moves := moves + 1) == 2:
+            return
+    pytest.fail("PHP never moved its probes")
+
+
+def test_php_with_huge_code_pages_lives_under_per_file_links(root, huge_php):
+    space, switch = Namespace(), {**os.environ, "USE_ZEND_DTRACE": "1"}
+    server = space.serve("--attach", "per-file", "--methods")
+    # While this one lives, a per-file link would put breakpoints into every other.
+    resident = space.start(huge_php[0], "-n", huge_php[-1], env=switch)
+    assert resident.stdout.readline() == "25 in place\n"
+    server.scrape_until(lambda seen: ask(resident, "") and seen.total("hookline_exception_total"))
+    answers = set()
+    for _ in range(30):
+        process = space.start(*huge_php, env=switch)
+        answers.add(process.stdout.readline())
+        assert_ends_well(process)
+    assert "25 moved\n" in answers
+
+
+def test_an_attach_to_php_that_has_moved_its_code_says_so(hookline, huge_php):
+    for _ in range(MOST_STARTS):
+        process = ready(*huge_php)
+        attached = hookline.attach(process.pid)
+        ask(process, "")
+        if (report := attached.report()).count("exception") != 25:
+            assert process.first_answer == "25 moved" and "opcache.huge_code_pages" in report.notice("code_copied")
+            return
+    pytest.fail("PHP never moved its probes")
