@@ -159,8 +159,11 @@ class RowMaker {
     if (event.rule == nullptr) return;
     hashes_[index] = hash_of(index);
     const bool awaits_labels = event.has_end_labels && totals.ended == 0;
-    if (totals.count <= totals.moved || (awaits_labels && !reading_.is_last)) return;
-    Row more{.name = event.rule->name, .count = totals.count - totals.moved, .trapped = 0};
+    // A span that began before the baseline has its duration here, and so it counts too.
+    const std::uint64_t count =
+        std::max(totals.count - std::min(totals.count, totals.moved), totals.ended);
+    if (count == 0 || (awaits_labels && !reading_.is_last)) return;
+    Row more{.name = event.rule->name, .count = count, .trapped = 0};
     auto sum = record.sums.begin();
     for (const FieldSchema& field : records_.hooks[record.hook].fields) {
       if (field.type != HOOKLINE_TYPE_AMOUNT) continue;

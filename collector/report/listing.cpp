@@ -86,7 +86,9 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
     listing.notices.emplace_back("32-bit is not supported, and hooks compile to nothing there");
   for (const EventRule& event : events_of(file, adapters)) {
     add_once(listing.runtimes, event.runtime);
-    for (const auto* names : {&event.probes, &event.end_probes}) {
+    const PauseRule pause = event.pause.value_or(PauseRule{});
+    for (const auto* names :
+         {&event.probes, &event.end_probes, &pause.operation_probes, &pause.exit_probes}) {
       for (const std::string& name : *names) {
         if (!probes.contains(name)) continue;
         add_once(probes.at(name).events, event.name);

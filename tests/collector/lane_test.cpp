@@ -166,6 +166,17 @@ TEST(Lane, WhatCameBeforeTheBaselineIsLeftOut) {
   EXPECT_THAT(error_of([&] { read_lane(before.words, after.words); }), HasSubstr("garbage"));
 }
 
+TEST(Lane, ASpanThatWasOpenAtTheBaselineCountsWithItsDuration) {
+  const auto with_span = [](std::uint64_t ended, std::uint64_t total_ns) {
+    WrittenLane made;
+    const std::uint32_t hook = made.append(lane::Kind::hook, 0, {}, "\x09\0a\0b\0"sv);
+    made.append(lane::Kind::row, hook, {1, 0, ended, total_ns, total_ns});
+    return made.words;
+  };
+  const Row row = read_lane(with_span(1, 700), with_span(0, 0)).rows.at(0);
+  EXPECT_EQ(std::tuple(row.count, row.durations->total_ns), std::tuple(1, 700));
+}
+
 TEST(Lane, ARowKeepsItsPlaceWhenAnEarlierOneWakesUp) {
   AdmittedRows kept;
   for (const std::uint64_t early_calls : {0U, 7U}) {

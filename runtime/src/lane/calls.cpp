@@ -111,13 +111,12 @@ void finish_call(Thread& thread, const Frame& frame, Path* caller) {
   PathRecord& record = *path.record;
   add(record.ended);
   if ((frame.token & is_timed) == 0) return;
-  const std::optional<uint64_t> elapsed = thread.nanoseconds_since(frame.start);
-  if (!elapsed) {
+  const uint64_t measured = thread.nanoseconds_since(frame.start);
+  if (measured == untimed) [[unlikely]] {
     path.gap = longest_gap;
     path.calls_until_timed = longest_gap - 1;
     return;
   }
-  const uint64_t measured = *elapsed;
   const uint64_t weight = plan_next_timing(thread, path, measured);
   // The calls that were not timed did not read the clock.
   const uint64_t nanoseconds =

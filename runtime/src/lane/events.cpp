@@ -11,7 +11,7 @@ struct OpenSpan : Entry {
   uint64_t token;  // 0 while it is free
   Hook* hook;
   Row* row;
-  uint64_t start;  // 0 if it is not timed
+  uint64_t start;
   OpenSpan* next_free;
   OpenSpan* next_in_ring;
 
@@ -121,16 +121,16 @@ void end_span(Thread& thread, uint64_t token, const uint64_t* words) noexcept {
   Hook& hook = *span->hook;
   span->token = 0;
   span->next_free = std::exchange(hook.free_spans, span);
-  const std::optional<uint64_t> nanoseconds = thread.nanoseconds_since(span->start);
+  const uint64_t nanoseconds = thread.nanoseconds_since(span->start);
   Row& row = hook.has_end_labels ? *move_to_end_row(thread, *span, words) : *span->row;
   for_each_amount(hook, HOOKLINE_PART_END, words,
                   [&row](size_t sum, uint64_t amount) { add(row.sums()[sum], amount); });
   add(row.record->ended);
   // The metrics count spans by their buckets, and only the last, which has no end, is sure to fit.
-  add_to_fixed_buckets(thread, row, nanoseconds.value_or(UINT64_MAX));
-  if (!nanoseconds) return;
-  add(row.record->total_ns, *nanoseconds);
-  add_to_histogram(thread, row, *nanoseconds, 1);
+  add_to_fixed_buckets(thread, row, nanoseconds);
+  if (nanoseconds == untimed) return;
+  add(row.record->total_ns, nanoseconds);
+  add_to_histogram(thread, row, nanoseconds, 1);
 }
 
 }  // namespace hookline::lane

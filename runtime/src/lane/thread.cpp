@@ -106,6 +106,7 @@ Thread* claim_thread(Header& header) noexcept {
   this_thread = thread;
   const Update update{*thread};
   thread->has_clock = may_use_clock(load(header.threads));
+  thread->lacks_counter = thread->has_clock && thread->clock.ns_per_tick != 0 ? 0 : 1;
   const int saved_errno = errno;
   if (key_state == has_key) pthread_setspecific(exit_key, thread);
   errno = saved_errno;
@@ -178,7 +179,7 @@ uint64_t Thread::now_without_counter() const noexcept {
       return static_cast<uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
   }
   add_shared(header->clock_denied);
-  return 0;
+  return untimed;
 }
 
 void Thread::insert(Entry& entry, const void* scope, uint64_t key) noexcept {

@@ -5,7 +5,6 @@
 
 #include <bit>
 #include <new>
-#include <optional>
 #include <utility>
 
 #include "confinement.h"
@@ -29,6 +28,9 @@ inline constexpr uint64_t token_is_call = 16;
 inline constexpr uint64_t token_is_dropped = 32;  // so its end has nothing to add
 inline constexpr uint64_t token_step = 64;
 
+// In place of a time or a duration. As a start, it lies in the future of every clock.
+inline constexpr uint64_t untimed = uint64_t{1} << 63U;
+
 struct Frame {
   uint64_t
       token;  // its audience bits hold marks instead, so that only a plain frame equals its end
@@ -48,7 +50,8 @@ struct alignas(64) Thread {
   Thread* next;
   Header* header;
   ClockSetting clock;
-  bool has_clock;  // when the thread first counted; it may have lost it since
+  bool has_clock;          // when the thread first counted; it may have lost it since
+  uint32_t lacks_counter;  // 1 unless it has a clock, and that is the cycle counter
   uint64_t first_token;
   uint64_t random;
   size_t entries;
@@ -108,24 +111,30 @@ struct alignas(64) Thread {
     return clock.ns_per_tick != 0 ? may_have_lost_counter() : may_be_confined();
   }
 
-  // 0 if the thread must not read the clock.
+  [[nodiscard]] bool may_read_counter() const {
+    return (lacks_counter | counter_bans.load(std::memory_order_relaxed)) == 0;
+  }
+
+  // `untimed` if the thread must not read the clock.
   [[nodiscard]] uint64_t now() const {
-    if (has_clock && clock.ns_per_tick != 0 && !may_have_lost_counter()) [[likely]]
+    if (may_read_counter()) [[likely]]
       return read_cycle_counter();
     return now_without_counter();
   }
 
-  [[nodiscard]] uint64_t now_without_counter() const noexcept;
-
-  // Nothing if the clock was missing at either end.
-  [[nodiscard]] std::optional<uint64_t> nanoseconds_since(uint64_t start) const {
-    const uint64_t end = start != 0 ? now() : 0;
-    if (end == 0) return std::nullopt;
-    const auto ticks = static_cast<int64_t>(end - start);
-    if (ticks < 0) return 0;
-    if (clock.ns_per_tick == 0) return static_cast<uint64_t>(ticks);
-    return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * clock.ns_per_tick >> 32U);
+  // `untimed` if the clock is missing now, or was at the start.
+  [[nodiscard]] uint64_t nanoseconds_since(uint64_t start) const {
+    if (may_read_counter()) [[likely]] {
+      const auto ticks = static_cast<int64_t>(read_cycle_counter() - start);
+      if (ticks >= 0) [[likely]]
+        return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * clock.ns_per_tick >> 32U);
+      return start == untimed ? untimed : 0;
+    }
+    const uint64_t end = now_without_counter();
+    return start == untimed || end == untimed ? untimed : end - start;
   }
+
+  [[nodiscard]] uint64_t now_without_counter() const noexcept;
 };
 
 // Whether a collector probes the hook's twin site, and so gets the events that the lane refuses.
