@@ -39,7 +39,7 @@ asm(".pushsection .text\n"
     "cmp $" HOOKLINE_PP_TEXT(__NR_seccomp) ", %edi\n"
     "je hookline_lane_confining_syscall\n"
     "jmp *hookline_lane_next_syscall(%rip)\n"
-#else
+#elif defined(__aarch64__)
     "hint 34\n"  // bti c
     "cmp w0, " HOOKLINE_PP_TEXT(__NR_prctl) "\n"
     "b.eq 1f\n"

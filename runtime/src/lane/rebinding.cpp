@@ -63,12 +63,13 @@ class Module {
   // Visits each word that the loader fills from that symbol.
   template <typename Visitor>
   void for_each_pointer_to(const char* name, Visitor visit) const {
+    if (symbols_ == nullptr || names_ == nullptr) return;
     const auto search = [&](int start, int bytes, size_t skipped) {
       const Elf64_Rela* all = table<Elf64_Rela>(start);
-      for (size_t index = skipped; all != nullptr && index < value(bytes) / sizeof *all; ++index) {
+      const size_t count = all != nullptr ? value(bytes) / sizeof *all : 0;
+      for (size_t index = skipped; index < count; ++index) {
         const size_t symbol = ELF64_R_SYM(all[index].r_info);
-        if (symbol != 0 && all[index].r_offset % sizeof(uintptr_t) == 0 &&
-            is_named(symbols_[symbol], name))
+        if (is_named(symbols_[symbol], name) && all[index].r_offset % sizeof(uintptr_t) == 0)
           visit(*reinterpret_cast<uintptr_t*>(base_ + all[index].r_offset));
       }
     };
@@ -111,7 +112,8 @@ class Module {
   }
 
   [[nodiscard]] bool is_named(const Elf64_Sym& symbol, const char* name) const {
-    return std::strcmp(names_ + symbol.st_name, name) == 0;
+    const char* own = names_ + symbol.st_name;
+    return *own == *name && std::strcmp(own, name) == 0;
   }
 
   // The symbols of one bucket in a GNU hash table, or else all of them.

@@ -4,6 +4,7 @@
 
 #include <sys/syscall.h>
 
+#include <cerrno>
 #include <cstdint>
 
 namespace hookline::lane {
@@ -20,7 +21,7 @@ inline long system_call(long number, uintptr_t a, uintptr_t b, uintptr_t c = 0, 
                : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
                : "rcx", "r11", "memory");
   return number;
-#else
+#elif defined(__aarch64__)
   register long which asm("x8") = number;
   register uintptr_t first asm("x0") = a;
   register uintptr_t second asm("x1") = b;
@@ -33,6 +34,9 @@ inline long system_call(long number, uintptr_t a, uintptr_t b, uintptr_t c = 0, 
                : "r"(which), "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)
                : "memory");
   return static_cast<long>(first);
+#else
+  static_cast<void>(number + (a | b | c | d | e | f));
+  return -ENOSYS;  // hooks compile to nothing here, so no lane ever opens
 #endif
 }
 
