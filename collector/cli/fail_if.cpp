@@ -24,12 +24,14 @@ FailIf::FailIf(const ReportOptions& options) : FailIf{options.outputs, options.p
 
 FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
   const Selection& selection = options.selection;
+  const std::vector<std::string> kinds_of_pause{"gc_pause", "vm_pause"};
   for (const FailCondition& condition : conditions_) {
-    const std::string event = condition.event == stopped_time ? "gc_pause" : condition.event;
+    const std::string& event = condition.event;
     if (event.empty()) continue;
-    if (!selection.wants({.runtime = "", .name = event, .hot = event == "method"})) {
-      throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, event,
-                       event == "method" ? "--methods" : "it to --events"};
+    for (const std::string& name : event == stopped_time ? kinds_of_pause : std::vector{event}) {
+      if (selection.wants({.runtime = "", .name = name, .hot = name == "method"})) continue;
+      throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, name,
+                       name == "method" ? "--methods" : "it to --events"};
     }
     if ((event == "class_load" || event == "class_unload") && !selection.classes &&
         std::ranges::count(condition.selector, "class", &Labels::value_type::first) != 0)
