@@ -81,6 +81,7 @@ def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
     events = [
         span("gc", {"collector": "G1 Young Generation"}, lengths, PAUSES),
         span("gc_pause", {}, lengths, PAUSES),
+        {"name": "vm_pause", "labels": {}, "count": 0, "seconds": 0, "path": "uprobe"},
         {"name": "class_load", "labels": {}, "count": sum(loads for *_, loads in slices), "path": "uprobe"},
         *methods,
     ]

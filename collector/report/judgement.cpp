@@ -23,7 +23,7 @@ std::string show_measure(const FailCondition& condition, double value) {
 }
 
 std::string show_range(const FailCondition& condition, const Measured& measured) {
-  const std::string least = show_measure(condition, measured.least);
+  std::string least = show_measure(condition, measured.least);
   if (measured.least == measured.most) return least;
   if (std::isinf(measured.most)) return "at least " + least;
   return fmt::format("{} to {}", least, show_measure(condition, measured.most));

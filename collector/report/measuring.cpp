@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <vector>
 
@@ -16,7 +17,7 @@
 namespace hookline {
 namespace {
 
-constexpr double unbounded = HUGE_VAL;
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 bool has_label(const Row& row, const std::pair<std::string, std::string>& wanted) {
   return std::ranges::any_of(row.labels, [&wanted](const auto& label) {
@@ -292,7 +293,9 @@ Measured measure(const FailCondition& condition, const Watched& watched,
     if (no_row.kind == Found::unknown && std::ranges::none_of(event, is_overflow)) return no_row;
     if (gauging.is_surely_empty()) return no_row;
   } else if (gauging.is_surely_empty()) {
-    return {Found::no_event, fmt::format("no {} occurred", condition.event)};
+    return {
+        Found::no_event,
+        fmt::format("no {} occurred", condition.event == stopped_time ? "pause" : condition.event)};
   }
   return gauging.measure();
 }

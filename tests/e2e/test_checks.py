@@ -115,7 +115,7 @@ def test_a_runtime_that_cannot_give_the_event_is_named(root, tmp_path):
     [
         [PYTHON, "-c", "import gc, subprocess; subprocess.run(['true']); gc.collect()"],
         ["ruby", "-e", "system 'true'; GC.start"],
-        ["sh", "-c", f"{SHOP} 3 | cat; java -version; {PYTHON} -c pass"],
+        ["sh", "-c", f"{SHOP} 3 | cat; java -Xint -version; {PYTHON} -c pass"],
     ],
     ids=["python", "ruby", "script"],
 )

@@ -72,7 +72,13 @@ def rounded(value):
 
 
 def pauses_of(process):
-    return next(row for row in process["events"] if row["name"] == "gc_pause")
+    """Of both kinds."""
+    rows = [row for row in process["events"] if row["name"] in ("gc_pause", "vm_pause") and row["count"]]
+    return {member: total(row[member] for row in rows) for member, total in (("count", sum), ("seconds", sum), ("max_seconds", max))}
+
+
+def timeline_pauses(process):
+    return sorted(process["timeline"]["pauses"] + process["timeline"].get("vm_pauses", []))
 
 
 def name_of(process):
@@ -104,11 +110,11 @@ def saved(*processes, notices=()):
 def test_the_findings_and_tables_have_the_numbers_of_the_json_report(browser, churn):
     browser.open(churn.page)
     processes = churn.report.processes
-    worst = max(processes, key=lambda process: process["gc_pause_fraction"])
-    assert number(browser.text("[data-topic=paused] .figure")) == rounded(worst["gc_pause_fraction"])
+    worst = max(processes, key=lambda process: process["stopped_fraction"])
+    assert number(browser.text("[data-topic=paused] .figure")) == rounded(worst["stopped_fraction"])
     assert browser.text("[data-topic=paused] .subject") == name_of(worst)
     longest = max(processes, key=lambda process: pauses_of(process)["max_seconds"])
-    at_ns, _ = max(longest["timeline"]["pauses"], key=lambda pause: pause[1])
+    at_ns, _ = max(timeline_pauses(longest), key=lambda pause: pause[1])
     assert number(browser.text("[data-topic=longest] .figure")) == rounded(pauses_of(longest)["max_seconds"])
     assert browser.text("[data-topic=longest] .subject") == name_of(longest)
     assert number(browser.text("[data-topic=longest] p:last-child").removeprefix("It began at")) == pytest.approx(at_ns / 1e9, abs=0.00051)
@@ -125,7 +131,7 @@ def test_the_findings_and_tables_have_the_numbers_of_the_json_report(browser, ch
 
 def test_the_charts_hold_every_pause_and_load_of_the_chosen_processes(browser, churn):
     def check(processes):
-        pauses = [pause for process in processes for pause in process["timeline"]["pauses"]]
+        pauses = [pause for process in processes for pause in timeline_pauses(process)]
         assert sorted(plotted(browser, "#pause-chart")) == sorted(pauses) != []
         assert sum(y or 0 for _, y in plotted(browser, "#paused-chart")) / 1e9 == rounded(sum(pauses_of(process)["seconds"] for process in processes))
         assert sum(y or 0 for _, y in plotted(browser, "#distribution")) == sum(pauses_of(process)["count"] for process in processes)
@@ -152,7 +158,7 @@ def test_a_drag_or_a_key_zooms_every_time_chart_and_the_arrows_read_the_pauses(b
     browser.click("#class-chart button", "Reset zoom")
     assert time_axis(browser, "#pause-chart") == whole
 
-    pauses = sorted(pause for process in churn.report.processes for pause in process["timeline"]["pauses"])
+    pauses = sorted(pause for process in churn.report.processes for pause in timeline_pauses(process))
     for keys, (_, took_ns) in (([Keys.RIGHT, Keys.RIGHT], pauses[1]), ([Keys.END], pauses[-1])):
         browser.find("#pause-chart canvas").send_keys(*keys)
         assert number(browser.text("#pause-chart .readout")) == rounded(took_ns / 1e9)
@@ -323,8 +329,8 @@ def test_a_comparison_shows_both_sides_of_two_real_runs(browser, churn, tmp_path
     before, after = churn.report.processes
     browser.open(page_of(tmp_path, *({**churn.report.json, "processes": [process], "notices": []} for process in (before, after))))
     shares = browser.text("[data-topic=paused] .figure").split("→")
-    assert [number(share) for share in shares] == [rounded(process["gc_pause_fraction"]) for process in (before, after)]
-    browser.find("#event-table input").send_keys("gc_pause max")
+    assert [number(share) for share in shares] == [rounded(process["stopped_fraction"]) for process in (before, after)]
+    browser.find("#event-table input").send_keys("stopped max")
     (row,) = browser.rows("#event-table")
     old, new = (pauses_of(process)["max_seconds"] for process in (before, after))
     assert (number(row["Before"]), number(row["After"])) == (rounded(old), rounded(new))

@@ -10,7 +10,7 @@ from harness import HOOKLINE, PROGRAMS, TIMEOUT, Report, ask, execute, need, sta
 from safepoint_log import log_option, safepoints_in
 from test_page import browser, chromium, number, plotted  # noqa: F401 (fixtures)
 from test_pauses import ADAPTER
-from test_top import Frames, seconds
+from test_top import NO_IDLE_SAFEPOINTS, Frames, seconds
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def jvm(root, tmp_path):
     need("javac", "java")
     execute("javac", "-d", tmp_path, PROGRAMS / "SlowToStop.java")
     log = tmp_path / "safepoints.log"
-    flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
+    flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC", *NO_IDLE_SAFEPOINTS]
     process = start("java", *flags, log_option(log), "-cp", tmp_path, "SlowToStop")
     assert process.stdout.readline() == "ready\n"
 

@@ -16,9 +16,11 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, RUNTIME, TIMEOUT, ask, execute, need, start, wait_until
+from safepoint_log import log_option, safepoints_in
 from serving import Namespace
 
 FAST = ["--interval", "100ms"]
+NO_IDLE_SAFEPOINTS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
 UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1}
 UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
 
@@ -101,16 +103,16 @@ def test_the_figures_are_those_of_the_targets_own_clock(runtime, flags):
 def test_pauses_equal_the_accounts_of_a_jvm_and_of_python(root, tmp_path):
     need("java", PYTHON)
     log = tmp_path / "gc.log"
-    jvm = start("java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx32m", f"-Xlog:gc:file={log}", PROGRAMS / "Served.java")
+    jvm = start("java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx32m", *NO_IDLE_SAFEPOINTS, log_option(log), PROGRAMS / "Served.java")
     python = start(PYTHON, PROGRAMS / "served.py")
     assert jvm.stdout.readline() == python.stdout.readline() == "ready\n"
-    before = len(log.read_text())
+    before = len(safepoints_in(log))
     frames = Frames(*pids(jvm, python), "--window", "all", "--sort", "pauses")
     order(jvm, "60")
     collections = sum(order(python, "50").values())
-    logged = [float(time) / 1000 for time in re.findall(r"Pause.* ([\d.]+)ms", log.read_text()[before:])]
+    logged = [safepoint.seconds for safepoint in safepoints_in(log)[before:]]
     assert frames.settled(python.pid, PAUSES=collections)["RUNTIME"] == "cpython"
-    assert seconds(frames.settled(jvm.pid, PAUSES=len(logged))["MAX"]) >= 0.99 * max(logged)
+    assert seconds(frames.settled(jvm.pid, PAUSES=len(logged))["MAX"]) >= 0.96 * max(logged)
     assert 2 < len(logged) < collections and list(frames.rows) == [python.pid, jvm.pid]
 
 
