@@ -21,10 +21,9 @@ enum hl_checkpoint {
   HL_IN_CHILD = 2,         /* before fork returns there */
   HL_LOADED = 3,           /* after a dlopen, before the library's constructors */
   HL_RESTARTING = 4,       /* nothing has run, and the same program is about to be executed again */
-  HL_LOSING_CLOCK = 5,     /* to strict seccomp, where reading the cycle counter is fatal */
-  HL_SWITCHED_HOTSPOT = 6, /* the audit library has turned this runtime's switches on */
-  HL_SWITCHED_RUBY = 7,
-  HL_SWITCHED_PHP = 8
+  HL_SWITCHED_HOTSPOT = 5, /* the audit library has turned this runtime's switches on */
+  HL_SWITCHED_RUBY = 6,
+  HL_SWITCHED_PHP = 7
 };
 
 struct hl_answer {

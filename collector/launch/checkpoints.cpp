@@ -22,7 +22,6 @@ void answer_checkpoint(const LocalCall& call, Target& target, Session& session,
   for (const Switch* setting : switches) {
     if (setting->inside == switched) target.on_switch_turned_on(*setting);
   }
-  if (call.message == HL_LOSING_CLOCK) target.lanes().close();
   if (call.message != HL_RESTARTING && !switched) target.look(Moment::held);
   const hl_answer answer{static_cast<__u32>(call.pid), target.is_traced(),
                          target.has_deferred_file()};

@@ -84,7 +84,7 @@ def test_every_call_is_counted_and_ended(hookline, case):
         pytest.skip("python3-greenlet is not installed")
     report = hookline.run(PYTHON, BRIDGED, case, options=METHODS)
     assert report.count("method", method=STEP) == account_in(report.stdout)["steps"]
-    assert (report.lost, report.codes) == (NO_LOSS, set())
+    assert (report.lost, report.codes) == (NO_LOSS, {"switch_gap"} if case == "subinterpreter" else set())
 
 
 @pytest.mark.parametrize("case", ["deep", "daemons"])

@@ -64,7 +64,8 @@ void* find_symbol(const struct link_map* object, const char* name) {
 bool needs_library(const struct link_map* object, const char* name) {
   const char* texts = dynamic_table(object, DT_STRTAB);
   for (const Elf64_Dyn* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED && equals(texts + entry->d_un.d_val, name)) return true;
+    if (entry->d_tag == DT_NEEDED && texts != NULL && equals(texts + entry->d_un.d_val, name))
+      return true;
   }
   return false;
 }
@@ -76,7 +77,7 @@ static bool has_note_of(long file, const Elf64_Shdr* section, const char* provid
     char owner[sizeof "stapsdt"];
     char addresses[3 * sizeof(Elf64_Addr)];
     char provider[16];
-  } note;
+  } note = {.provider = ""};
   for (size_t at = 0;
        at < section->sh_size && read_at(file, &note, sizeof note, section->sh_offset + at);
        at += sizeof note.header + (note.header.n_namesz + 3UL) / 4 * 4 +
@@ -92,8 +93,8 @@ bool has_probes_of(const char* path, const char* provider) {
   const long file = open_to_read(path);
   if (file < 0) return false;
   bool found = false;
-  Elf64_Ehdr header;
-  Elf64_Shdr section;
+  Elf64_Ehdr header = {0};
+  Elf64_Shdr section = {0};
   const size_t count = read_at(file, &header, sizeof header, 0) ? header.e_shnum : 0;
   for (size_t index = 0; !found && index < count; ++index) {
     found = read_at(file, &section, sizeof section, header.e_shoff + index * sizeof section) &&

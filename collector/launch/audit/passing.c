@@ -44,11 +44,10 @@ static bool read_start(int folder, const char* path, char start[FIRST_LINE_BYTES
                                : system_call(SYS_openat, folder, (long)path,
                                              O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0, 0);
   if (file < 0) return false;
+  for (size_t at = 0; at <= FIRST_LINE_BYTES; ++at) start[at] = 0;
   const long size = system_call(SYS_pread64, file, (long)start, FIRST_LINE_BYTES, 0, 0);
   if (*path != 0) close_file(file);
-  if (size <= 0) return false;
-  for (long at = size; at <= FIRST_LINE_BYTES; ++at) start[at] = 0;
-  return true;
+  return size > 0;
 }
 
 /* A 32-bit program, another architecture's, or a script whose interpreter is one. */
@@ -60,7 +59,8 @@ static bool is_foreign(int folder, const char* path) {
   char interpreter[sizeof start.text];
   for (int depth = 0; depth <= MAX_NESTED_SCRIPTS && read_start(folder, path, start.text);
        ++depth) {
-    if (after_prefix(start.text, ELFMAG) != NULL)
+    if (after_prefix(start.text, ELFMAG) !=
+        NULL) /* NOLINTNEXTLINE(*UndefinedBinary*): it was read */
       return start.header.e_ident[EI_CLASS] != ELFCLASS64 || start.header.e_machine != THIS_MACHINE;
     const char* name = after_prefix(start.text, "#!");
     if (name == NULL) return false;

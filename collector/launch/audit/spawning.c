@@ -161,8 +161,6 @@ static long note_confinement(long result) {
 }
 
 static int our_prctl(int option, long a, long b, long c, long d) {
-  if (option == PR_SET_SECCOMP && (int)a == SECCOMP_MODE_STRICT)
-    wait_for_collectors(HL_LOSING_CLOCK);
   if (option == PR_SET_SECCOMP) return (int)note_confinement(real.prctl(option, a, b, c, d));
   return real.prctl(option, a, b, c, d);
 }

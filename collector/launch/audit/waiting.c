@@ -55,6 +55,7 @@ static long count_seccomp_filters(void) {
   while ((size = system_call(SYS_read, file, (long)block, sizeof block, 0, 0)) > 0) {
     for (const char* letter = block; letter < block + size && matched < sizeof key; ++letter) {
       if (matched < sizeof key - 1) {
+        /* NOLINTNEXTLINE(*UndefinedBinary*): the system call has filled it */
         matched = *letter == key[matched] ? matched + 1 : (size_t)(*letter == key[0]);
       } else if (is_digit(*letter)) {
         filters = filters * 10 + (*letter - '0');

@@ -1,0 +1,58 @@
+"""What the report says of a runtime's switch, of its command, and whose file it is."""
+
+import os
+import pwd
+
+import pytest
+
+from harness import HOOKLINE, PYTHON, execute, need, start
+
+METHODS = ["--methods"]
+RETITLED = 'function step() {} cli_set_process_title("pool shop"); echo "ready\n"; while (fgets(STDIN)) step();'
+
+
+@pytest.mark.parametrize("calls", [0, 500])
+@pytest.mark.parametrize("is_on", [True, False])
+def test_a_title_does_not_hide_whether_phps_switch_is_on(hookline, is_on, calls):
+    need("php")
+    target = start("php", "-r", RETITLED, env={**os.environ, "USE_ZEND_DTRACE": str(int(is_on))})
+    target.stdout.readline()
+    assert ("needs a switch" in execute(HOOKLINE, "doctor", "--pid", target.pid).stdout) != is_on
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    target.communicate("\n" * calls)
+    report = attached.report(interrupt=False)
+    assert report.count("method", method="step") == calls * is_on
+    assert any("USE_ZEND_DTRACE" in notice["text"] for notice in report.json["notices"]) != is_on
+
+
+def test_calls_in_a_second_ractor_get_a_notice(hookline):
+    need("ruby")
+    report = hookline.run("ruby", "-W0", "-e", "def step = 1; step; Ractor.new { step }.take", options=METHODS)
+    assert report.count("method", method="Object#step") == 1
+    assert "Ractor" in report.notice("switch_gap")
+
+
+def test_the_label_is_the_script_after_the_mark_and_php_fpm_alone(hookline, tmp_path):
+    need("ruby", "php")
+    (tmp_path / "a").write_text("")
+    # Only the name and the words make the label.
+    fpm = tmp_path / "php-fpm8.2"
+    execute("cp", "-L", PYTHON, fpm)
+    for command, label in [(["ruby", "--", "a"], "ruby3.1 a"), ([PYTHON, "--", "a"], "python3.11 a"), ([fpm, "-F", "-y", "a"], fpm.name)]:
+        assert hookline.run(*command, cwd=tmp_path, status=None).processes[0]["command"] == label
+
+
+def test_under_sudo_a_new_output_is_the_callers_and_an_old_one_keeps_its_owner(root, tmp_path):
+    caller = pwd.getpwnam("nobody")
+    flags = ["--json", "--html", "--folded", "--pprof", "--trace", "--follow-to"]
+    options = [word for flag in flags for word in (flag, tmp_path / flag[2:])]
+
+    def owners_after_a_run():
+        execute(HOOKLINE, "run", *options, "--", PYTHON, "-c", "", env={"SUDO_UID": str(caller.pw_uid), "SUDO_GID": str(caller.pw_gid)})
+        return [(path.stat().st_uid, path.stat().st_gid) for path in tmp_path.iterdir()]
+
+    assert owners_after_a_run() == [(caller.pw_uid, caller.pw_gid)] * len(flags)
+    for owner in [(0, 0), (1234, 5678)]:
+        for path in tmp_path.iterdir():
+            os.chown(path, *owner)
+        assert owners_after_a_run() == [owner] * len(flags)
