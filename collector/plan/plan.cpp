@@ -197,14 +197,13 @@ class Planner {
   // If it has not, the plan says so.
   bool has_its_probes(const EventRule& event) {
     if (!has_any(index_, event.probes)) {
-      std::string text = fmt::format("{} is not counted: {} has no probe {}", event.name,
-                                     file_name_, event.probes.front());
-      notify("missing_probe", text);
-      plan.missing_probes.add_missing(event, std::move(text));
+      plan.missing_probes.add_missing(
+          event, fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
+                             event.probes.front()));
       return false;
     }
-    // These begins go uncounted whatever the process's other files have.
     if (!event.from_hook) plan.missing_probes.add_given(event);
+    // No other file can make up for these.
     for (const auto* probes :
          {&event.end_probes, event.pause ? &event.pause->operation_probes : nullptr}) {
       if (probes == nullptr || probes->empty() || has_any(index_, *probes)) continue;

@@ -30,7 +30,7 @@ int main(void) {
     char* rest = line;
     for (const char* word = NULL; (word = strtok_r(rest, " \n", &rest));) fire(word);
     puts("done");
-    fflush(stdout);
+    (void)fflush(stdout);
   }
   return 0;
 }

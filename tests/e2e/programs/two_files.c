@@ -9,8 +9,8 @@ void look_up(void) { STAP_PROBE(depot, look_up); }
 #else
 int main(void) {
   puts("ready");
-  fflush(stdout);
-  getchar();
+  (void)fflush(stdout);
+  (void)getchar();
   for (int order = 0; order < 4; ++order) {
     STAP_PROBE(depot, order);
     look_up();
