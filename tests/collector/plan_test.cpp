@@ -33,8 +33,15 @@ ProbeSite site(const char* name, std::uint64_t offset, const char* arguments = "
   return {"db", name, parse_arguments(arguments, Machine::x86_64), offset, semaphore};
 }
 
+ProbeFile file_of(std::vector<ProbeSite> sites) {
+  ProbeFile file;
+  file.machine = this_machine;
+  file.sites = std::move(sites);
+  return file;
+}
+
 Plan plan_of(std::vector<ProbeSite> sites, const Selection& selection = {}) {
-  return make_plan({this_machine, false, std::move(sites), {}, {}}, "file", adapters(), selection);
+  return make_plan(file_of(std::move(sites)), "file", adapters(), selection);
 }
 
 std::vector<std::uint64_t> offsets_of(const Plan& plan) {
@@ -87,7 +94,7 @@ TEST(Plan, ThePausesShareTheirSitesAndTheirBeginComesLast) {
                                                    "db.toml")};
   const auto plan_with = [&pausing](const char* name_argument) {
     std::vector sites{site("stop", 1), site("work", 2, name_argument), site("go", 3)};
-    return make_plan({this_machine, false, std::move(sites), {}, {}}, "file", pausing, {});
+    return make_plan(file_of(std::move(sites)), "file", pausing, {});
   };
   EXPECT_THAT(offsets_of(plan_with("8@%rax")), ElementsAre(2, 3, 1));
   // A pause whose operation cannot be read must not pass for a vm_pause.
