@@ -1,0 +1,220 @@
+"""Under `hookline run`, a command and its descendants have the status and the output that they have alone."""
+
+import os
+import platform
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import HOOKLINE, PROGRAMS, PYTHON, Report, execute, need, start, wait_until
+
+METHODS = ["--methods"]
+WAYS = "execve execv execvp execvpe execl execlp execle fexecve execveat posix_spawn posix_spawnp system popen".split()
+BINDINGS = {"lazy": ["-Wl,-z,lazy"], "now": ["-Wl,-z,now"], "no PLT": ["-fno-plt"], "no PLT or RELRO": ["-fno-plt", "-Wl,-z,norelro"]}
+
+
+def as_alone(hookline, *command, options=(), **settings):
+    alone = execute(*command, status=None, **settings)
+    report = hookline.run(*command, options=options, status=alone.returncode, **settings)
+    # The table comes after an empty line.
+    assert (report.stdout, report.stderr[: len(alone.stderr) + 1]) == (alone.stdout, alone.stderr + "\n")
+    return report
+
+
+@pytest.fixture
+def cases(build):
+    return build("cases.c")
+
+
+@pytest.fixture(scope="module")
+def go_program(public_folder):
+    go = shutil.which("go", path="/usr/lib/go-1.19/bin") or "go"
+    need(go)
+    env = {"CGO_ENABLED": "0", "GOCACHE": str(public_folder / "go-cache"), "GOPATH": str(public_folder / "go")}
+    execute(go, "build", "-buildmode=pie", "-o", public_folder / "greets", PROGRAMS / "greets.go", env=env)
+    return public_folder / "greets"
+
+
+@pytest.fixture
+def program_32(build):
+    if platform.machine() != "x86_64" or not Path("/lib/ld-linux.so.2").exists():
+        pytest.skip("there is no 32-bit loader: install libc6-i386")
+    return build("exits_32.s", "-m32", "-nostdlib", "-pie")
+
+
+def test_a_go_program_without_libc_runs_as_the_command_and_as_any_descendant(hookline, build, go_program):
+    assert "greetings" in as_alone(hookline, go_program).stderr
+    as_alone(hookline, "sh", "-c", f"{go_program}; echo $?")
+    assert as_alone(hookline, build("starts.c", "-static"), "execv", "--", go_program).stdout == "execv: 0\n"
+
+
+def test_valgrind_finds_no_error_of_hooklines(hookline):
+    need("valgrind")
+    as_alone(hookline, "valgrind", "-q", "--error-exitcode=9", "/bin/true")
+
+
+def test_a_32_bit_command_or_interpreter_runs_as_alone(hookline, program_32, tmp_path):
+    (script := tmp_path / "script").write_text(f"#! {program_32} -x\n")
+    script.chmod(0o755)
+    for command in ([program_32], [script], ["sh", "-c", f"{script}; echo $?"]):
+        as_alone(hookline, *command)
+
+
+@pytest.mark.parametrize("binding", BINDINGS)
+def test_each_way_of_starting_a_program_holds_it_only_if_it_can_be_held(hookline, build, program_32, binding):
+    starts = build("starts.c", *BINDINGS[binding])
+    report = as_alone(hookline, starts, *WAYS, "--", program_32, env={"PATH": f"/nowhere:{program_32.parent}"})
+    assert report.stdout == "".join(f"{way}: {7 << 8}\n" for way in WAYS)
+
+    (ticks := starts.with_name("ticks")).write_text(f'#!/bin/sh\nexec {build("cases.c")} echo a b "$@"\n')
+    ticks.chmod(0o755)
+    report = hookline.run(starts, *WAYS, "--", ticks, env={"PATH": str(ticks.parent)})
+    assert (len(report.processes), report.count("app.tick"), report.codes) == (len(WAYS), 3 * len(WAYS) - 2, set())
+
+
+def test_a_child_in_another_root_runs_as_alone(hookline, build, tmp_path):
+    for path in {"/bin/sh", "/bin/true", *(word for word in execute("ldd", "/bin/sh").stdout.split() if word.startswith("/"))}:
+        (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, tmp_path / path[1:])
+    assert "not_held" in as_alone(hookline, "chroot", tmp_path, "/bin/true").codes
+    for ways in (WAYS, ["popen"]):
+        report = as_alone(hookline, build("starts.c"), f"root={tmp_path}", *ways, "--", "/bin/true", env={"PATH": "/bin"})
+        assert report.stdout == "".join(f"{way}: 0\n" for way in ways)
+
+
+def test_a_sandbox_that_forbids_opening_files_can_still_execute(hookline, build):
+    static = build("starts.c", "-static")
+    assert as_alone(hookline, build("starts.c"), "confined", "execv", "--", static).stdout == "execv: 0\n"
+
+
+def test_the_users_own_audit_library_stays_where_hooklines_is_withheld(hookline):
+    report = hookline.run("env", "VALGRIND_LAUNCHER=x", "printenv", "LD_AUDIT", env={"LD_AUDIT": "/a.so:/b.so"})
+    assert report.stdout == "/a.so:/b.so\n"
+
+
+@pytest.mark.parametrize("options", [[], METHODS])
+def test_a_script_can_give_pythonpath_a_default(hookline, tmp_path, options):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/mine.py").write_text("divmod(1, 1); print('mine')")
+    report = as_alone(hookline, "sh", "-c", f"PYTHONPATH=${{PYTHONPATH:-lib}} {PYTHON} -c 'import mine'", options=options, cwd=tmp_path)
+    assert (report.stdout, report.count("method", method="builtins.divmod")) == ("mine\n", len(options))
+
+
+def test_neither_a_script_nor_a_runtime_sees_a_switch(hookline):
+    need("ruby", "php")
+    script = f"""
+        printenv PYTHONPATH JAVA_TOOL_OPTIONS USE_ZEND_DTRACE RUBYOPT
+        {PYTHON} -c 'import os, sys; print(os.getenv("PYTHONPATH"), sys.path)'
+        {PYTHON} -W ignore -BS -c 'import sys; print(sys.path)'
+        ruby -e 'p ENV["RUBYOPT"], ENV["PYTHONPATH"], $VERBOSE'
+        ruby --disable=rubyopt -e 'p ENV["RUBYOPT"]'
+        php -r 'var_dump(getenv("USE_ZEND_DTRACE"), get_loaded_extensions(), get_loaded_extensions(true));'"""
+    as_alone(hookline, "sh", "-c", script, options=METHODS, env={"RUBYOPT": "-W0 --disable-gems"})
+
+
+def test_a_python_that_takes_getenv_from_its_got_gets_the_bridge(hookline, build):
+    """conda's and Arch's are compiled so. This program stands in for one: it is known by what it exports."""
+    program = build("reads_pythonpath.c", "-fno-plt", "-rdynamic")
+    offered, _, own = hookline.run(program, env={"PYTHONPATH": "/mine"}).stdout.partition(":")
+    assert (Path(offered, "sitecustomize.py").exists(), own) == (True, "/mine\n")
+
+
+def test_java_says_nothing_of_its_switch(hookline):
+    need("java")
+    report = as_alone(hookline, "sh", "-c", "java -Xshare:auto -version 2>&1 | head -1", options=METHODS)
+    assert "version" in report.stdout and report.count("method") > 0
+
+
+def test_java_gets_its_switches_as_options_which_yield_to_the_users(hookline, tmp_path):
+    """JDK 8 would ignore a -XX:Flags in the environment, and any JVM reads only the last one."""
+    need("java")
+    (tmp_path / "own.flags").write_text("+ExitOnOutOfMemoryError\n")
+    java = ["java", f"-XX:Flags={tmp_path}/own.flags", "-XX:-DTraceMethodProbes", "-XX:+PrintFlagsFinal", "-version"]
+    report = hookline.run(*java, options=["--events", "method,hotspot.monitor_contended"])
+    flags = dict(re.findall(r"(DTraceM\w+|ExitOnOutOfMemoryError) += (\w+)", report.stdout))
+    assert flags == {"DTraceMethodProbes": "false", "DTraceMonitorProbes": "true", "ExitOnOutOfMemoryError": "true"}
+
+
+def test_a_jvm_without_probes_gets_no_option_since_it_might_refuse_it(hookline, tmp_path):
+    need("java", "objcopy")
+    home = Path(shutil.which("java")).resolve().parents[1]
+    (tmp_path / "server").mkdir()
+    execute("objcopy", "--remove-section=.note.stapsdt", home / "lib/server/libjvm.so", tmp_path / "server/libjvm.so")
+    script = f"mount --bind {tmp_path}/server/libjvm.so {home}/lib/server/libjvm.so; java -XX:+PrintCommandLineFlags -version"
+    assert "no_probes" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).codes
+
+
+@pytest.mark.parametrize("hide", ["mount -t tmpfs none {0}", "mount --bind -o noexec {0} {0}"])
+def test_runtimes_that_cannot_load_from_the_cache_run_and_the_report_says_so(hookline, hide):
+    need("java", "ruby")
+    hookline.run("true")
+    script = hide.format(os.environ["HOOKLINE_CACHE_DIR"]) + "; java -version && ruby -e 'def f = sleep(0.3); f; puts 1'"
+    report = as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS)
+    assert report.stdout == "1\n" and not report.rows("method")
+    assert "cache is hidden" in report.notice("methods_off")
+
+
+def test_ruby_runs_without_its_switch_if_only_that_file_is_hidden(hookline):
+    need("ruby")
+    script = 'mount -t tmpfs none /mnt; cp -a "$0"/*.so /mnt; mount --bind /mnt "$0"; ruby -e "puts 1"'
+    report = hookline.run("unshare", "-m", "sh", "-c", script, os.environ["HOOKLINE_CACHE_DIR"], options=METHODS)
+    assert (report.stdout, report.codes) == ("1\n", {"methods_off"})
+
+
+@pytest.mark.parametrize("jit", ["off", "tracing", "function"])
+@pytest.mark.parametrize("option", ["--methods", "--classes"])
+def test_php_recurses_as_deep_as_alone_and_keeps_its_jit(hookline, option, jit):
+    need("php")
+    settings = ["-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=16M", f"-dopcache.jit={jit}", "-dopcache.optimization_level=0"]
+    report = as_alone(hookline, "php", *settings, PROGRAMS / "recursion.php", options=[option])
+    assert report.stdout == f"50000\n20000\njit: {int(jit != 'off')}\n"
+    calls = {"main": 1, "depth": 70_002, "{closure}": 1, "step": 5000}
+    assert (report.by_label("method", "method"), report.count("class_load")) == (calls if option == "--methods" else {}, 1)
+
+
+def test_php_is_counted_once_if_the_user_has_set_its_switch(hookline):
+    need("php")
+    report = hookline.run("php", PROGRAMS / "account.php", options=METHODS, env={"USE_ZEND_DTRACE": "1"})
+    assert report.count("method", method="Counter::step") == 5000
+
+
+def test_without_the_audit_library_the_switches_are_in_the_environment(hookline):
+    report = hookline.run("printenv", "USE_ZEND_DTRACE", "RUBYOPT", "JAVA_TOOL_OPTIONS", "PYTHONPATH", options=[*METHODS, "--no-hold"])
+    assert len(report.stdout.splitlines()) == 4
+
+
+def test_an_adapters_own_switch_is_in_the_environment(hookline, tmp_path):
+    (adapter := tmp_path / "db.toml").write_text(
+        'runtime = "db"\n[switches.on]\nvariable = "DB_OPTIONS"\nvalue = "-v"\nappend = true\n[[event]]\nname = "query"\nprobe = "query"\nswitch = "on"\n'
+    )
+    options = ["--adapter", adapter, "--events", "db.query"]
+    assert hookline.run("printenv", "DB_OPTIONS", options=options, env={"DB_OPTIONS": "-x"}).stdout == "-x -v\n"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
+def test_a_stopped_collector_is_waited_for_once_and_is_exact_when_it_goes_on(root, cases, tmp_path, stop):
+    """Each exec used to wait for five seconds, so these would outlast the harness's patience."""
+    script = f"read go; for i in $(seq 20); do {cases} echo a; {PYTHON} -c ''; done; touch missed; read go; {cases} ticks"
+    command = [HOOKLINE, "run", *METHODS, "--json", tmp_path / "report.json", "--", "sh", "-c", f"echo ready; {script}"]
+    collector = start(*command, cwd=tmp_path, process_group=0)
+    collector.stdout.readline()
+    collector.send_signal(stop)
+    wait_until(lambda: "T (stopped)" in Path(f"/proc/{collector.pid}/status").read_text())
+    print(file=collector.stdin, flush=True)
+    wait_until((tmp_path / "missed").exists)
+    collector.send_signal(signal.SIGCONT)
+    wait_until(lambda: "poll" in Path(f"/proc/{collector.pid}/wchan").read_text())
+    report = Report(tmp_path / "report.json", *collector.communicate("\n"))
+    assert report.count("app.tick", who="main") == 1000
+    assert "cases" in report.notice("not_held") + report.notice("late_attach")
+
+
+def test_a_runtime_behind_a_static_wrapper_is_still_held_and_switched_on(hookline, build, tmp_path):
+    need("ruby")
+    (script := tmp_path / "script").write_text("#!/usr/bin/env ruby\ndef step = 1\n7.times { step }\n")
+    script.chmod(0o755)
+    report = hookline.run(build("starts.c", "-static"), "execv", "--", script, options=METHODS)
+    assert (report.count("method", method="Object#step"), report.codes) == (7, {"switch_set"})
