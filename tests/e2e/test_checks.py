@@ -27,6 +27,25 @@ for _ in range(3):
 print("done", flush=True)
 sys.stdin.read()
 """
+WAITING_WORKERS = """
+import gc, os, sys
+gc.disable()
+start_line, signal_to_start = os.pipe()
+for _ in range(3):
+    if os.fork() == 0:
+        os.close(signal_to_start)
+        os.read(start_line, 1)
+        for _ in range(200):
+            gc.collect(0)
+        os._exit(0)
+print("ready", flush=True)
+sys.stdin.readline()
+os.close(signal_to_start)
+for _ in range(3):
+    os.wait()
+print("done", flush=True)
+sys.stdin.read()
+"""
 FORK_AND_END = """
 import os, sys
 sys.stdin.readline()
@@ -132,6 +151,15 @@ def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):  # n
     assert set(verdicts(nobody.run(shop, 20, options=options).stderr).values()) == {"passed"}
     report = nobody.run("sh", "-c", f"{shop} 20; env -i {shop} 600; true", options=options, status=1)
     assert report.count("shop.order_placed") == 20 and set(verdicts(report.stderr).values()) == {"cannot judge"}
+
+
+def test_with_children_the_table_adds_up_the_workers_and_a_check_can_pass(root, tmp_path):
+    need(PYTHON)
+    master = start(PYTHON, "-c", WAITING_WORKERS)
+    status, table, said = watch_one_round(master, "--children", "--json", tmp_path / "a.json", *checks("lost > 0", "gc.count > 200"))
+    assert status == 0 and said.count("passed") == 2 and table.endswith("Nothing was lost.")
+    assert re.search(r"\(all 4 processes, cpython\): .* on average EVENT .* gc generation 0 600 ", table)
+    assert " ".join(execute(HOOKLINE, "report", tmp_path / "a.json").stdout.split()) == table
 
 
 def test_seven_workers_share_one_notice(root, tmp_path):
