@@ -38,7 +38,11 @@ ProbeSite site(const char* name, const char* arguments = "8@$1", const char* pro
 }
 
 Subject file_with(std::vector<ProbeSite> sites, const char* path = "/bin/db") {
-  return {{{path, {this_machine, true, std::move(sites), {}, {}}}}};
+  ProbeFile probes;
+  probes.machine = this_machine;
+  probes.needs_loader = true;
+  probes.sites = std::move(sites);
+  return {{{path, std::move(probes)}}};
 }
 
 std::string text_of(const Subject& subject, std::vector<std::string> patterns = {}) {
