@@ -19,7 +19,7 @@ namespace {
 int error_of_reading_with(bpf_func_id helper) {
   const std::array<bpf_insn, 7> program{{
       {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10, 0, 0},
-      {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, 0, 0, -8},
+      {BPF_ALU64 | BPF_ADD, BPF_REG_1, 0, 0, -8},
       {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 1},
       {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
       {BPF_JMP | BPF_CALL, 0, 0, 0, helper},
