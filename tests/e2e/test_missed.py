@@ -18,6 +18,16 @@ def cases(root, build, tmp_path):
     return shutil.copy(build("cases.c"), tmp_path)
 
 
+def test_each_of_thousands_of_short_forks_is_counted_or_is_a_loss(cases):
+    space = Namespace()
+    server = space.serve()
+    parent = space.start(cases, "obey")
+    wait_until(lambda: ask(parent, "?") == "on")
+    ask(parent, "k3000")
+    metrics = server.scrape_until(lambda metrics: metrics.total("hookline_app_tick_total") + (metrics.total(LOST, reason="short_fork") or 0) >= 3000)
+    assert len(metrics.series(LOST, reason="short_fork")) <= 2  # they add up by command, with and without a runtime
+
+
 def test_short_programs_are_a_loss_only_if_they_have_probes(cases):
     space = Namespace()
     server = space.serve()

@@ -69,7 +69,7 @@ def site(build, tmp_path_factory):
                 ask(caller, f"{number % 3} {10 * 4**number}")
                 calls += 10 * 4**number
                 servers["methods"].scrape()
-            ask(lasting, "t500"), ask(ending, "t500"), ask(forking, "k3000")
+            ask(lasting, "t500"), ask(ending, "t500"), ask(forking, "k300")
             ending.communicate("q\n")
             execute(*busy_space.enter, "sh", "-c", "for _ in $(seq 250); do /bin/true; done")
             waits = {request: int(ask(jvm, request)) / 1000 for request in ("gc", "dump")}
@@ -92,8 +92,8 @@ class TestUnderTwoPrometheusServers:
     def test_short_forks_are_counted_or_are_a_loss_that_raises_the_alert(self, site):
         prometheus = site.pair[0]
         counted, lost = rise_of(f'{TICKS}{{who="brief"}}'), rise_of('hookline_lost_events_total{reason="short_fork", command="forking"}')
-        prometheus.query_until(f"({counted} or vector(0)) + {lost} >= 3000")
-        assert prometheus.query(lost)[0][1] <= 3000
+        prometheus.query_until(f"({counted} or vector(0)) + {lost} >= 300")
+        assert prometheus.query(lost)[0][1] <= 300
         alerts = prometheus.query_until('ALERTS{alertname="HooklineEventsLost", alertstate="firing", reason!="slow_attach"}')
         # Neither the programs that started late and lived on, nor the short ones that have no probes.
         assert {(labels["command"], labels["reason"]) for labels, _ in alerts} == {("forking", "short_fork")}
