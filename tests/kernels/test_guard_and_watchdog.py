@@ -1,0 +1,31 @@
+"""The guard's program passes each kernel's verifier, and the watchdog can take out its kind of link."""
+
+import json
+import signal
+
+import pytest
+
+from harness import PROGRAMS, ask, wait_until
+
+
+@pytest.mark.parametrize("way", ["mremap", "file"])
+def test_a_program_that_moves_its_code_lives(run, build, copy, machine, way):
+    adapter = copy(PROGRAMS / "plain_probe.toml")
+    report = run("--adapter", adapter, "--", copy(build("moved.c")), 7, way, 100, input="")
+    assert report.stdout.startswith("107 ")
+    assert (report.count("app.tick"), report.count("app.plain")) == (7, 7) and "code_copied" in report.codes
+
+
+@pytest.mark.long
+def test_hot_probes_go_while_the_collector_is_stopped(machine, serve, build, copy):
+    target = machine.start(copy(build("governed.c")))
+
+    def is_on(line):
+        return json.loads(ask(target, line))["calls_on"]
+
+    is_on("?")
+    server = serve("--pid", target.pid, "--methods", budget="10%")
+    server.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not is_on("m500"))
+    server.process.send_signal(signal.SIGCONT)
+    assert "partly_observed" in server.scrape().notices()
