@@ -49,7 +49,8 @@ bool ProcessMemory::can_write() const {
 std::vector<AddressRange> ProcessMemory::private_data() const {
   std::vector<AddressRange> ranges;
   for (const Mapping& mapping : read_mappings(thread_, Sharing::unshared, Backing::any)) {
-    if (mapping.writable) ranges.push_back({mapping.start, mapping.end - mapping.start});
+    if (mapping.writable && !(mapping.executable && mapping.file.inode != 0))
+      ranges.push_back({mapping.start, mapping.end - mapping.start});
   }
   std::ranges::sort(ranges, {}, &AddressRange::size);
   return ranges;

@@ -31,7 +31,8 @@ class ProcessMemory {
   // Whether the collector has the right to write what the process can.
   [[nodiscard]] bool can_write() const;
 
-  // What the process can write and shares with nobody, the smallest first.
+  // What the process can write and shares with nobody, the smallest first. A file's code is left
+  // out even so.
   [[nodiscard]] std::vector<AddressRange> private_data() const;
 
  private:

@@ -58,9 +58,10 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
     forget_unused();
     load(loaded);
   }
-  if (!loaded.uprobes.empty())
-    loaded.code = std::make_shared<SiteCode>(file, path, loaded.plan, loaded.uprobes);
   if (probes.machine == this_machine) judge_as_mover(loaded, file, path);
+  if (!loaded.uprobes.empty())
+    loaded.code =
+        std::make_shared<SiteCode>(file, path, loaded.plan, loaded.uprobes, loaded.mapping_calls);
 }
 
 void Catalog::judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::string& path) const {
@@ -71,8 +72,8 @@ void Catalog::judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::stri
     loaded.may_move_code = *adapter.moves_code;
     return;
   }
-  MoverSigns signs = read_mover_signs(file, path);
-  loaded.may_move_code = loaded.code ? signs.may_move_own_code : signs.may_move_other_code;
+  MoverSigns signs = read_mover_signs(file, path, !loaded.uprobes.empty());
+  loaded.may_move_code = signs.may_move_code;
   loaded.mapping_calls = std::move(signs.mapping_calls);
 }
 

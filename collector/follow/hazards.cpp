@@ -22,22 +22,24 @@ bool may_be_libc(const Mapping& mapping) {
 
 }  // namespace
 
+// Returns false if the file has no C library in it, or cannot be given a guard. Throws Error.
+bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
+  if (loaded.mapping_calls.empty() || thread_ != pid_) return false;
+  const InodeId inode = tracing_.programs.inode_of(file);
+  if (guards_.contains(inode)) return true;
+  std::vector<Fd> descriptors = tracing_.guard.link(file, loaded.mapping_calls, pid_);
+  if (descriptors.empty()) return false;
+  tracing_.watchdog.watch(descriptors, {.pid = pid_, .is_guard = true});
+  guards_.try_emplace(inode, tracing_.closer, std::move(descriptors));
+  return true;
+}
+
 // Returns whether the process's code may be probed now. Throws Error.
 bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                                  Moment moment) {
   const auto libc = std::ranges::find_if(mappings, may_be_libc);
   const Fd file = libc == mappings.end() ? Fd{} : opener.open(*libc).value_or(Fd{});
-  if (file && thread_ == pid_) {
-    const InodeId inode = tracing_.programs.inode_of(file);
-    if (guards_.contains(inode)) return true;
-    const auto loaded = tracing_.catalog.plan_for(file, libc->path);
-    std::vector<Fd> descriptors = tracing_.guard.link(file, loaded->mapping_calls, pid_);
-    if (!descriptors.empty()) {
-      tracing_.watchdog.watch(descriptors, {.pid = pid_, .is_guard = true});
-      guards_.try_emplace(inode, tracing_.closer, std::move(descriptors));
-      return true;
-    }
-  }
+  if (file && link_guard(file, *tracing_.catalog.plan_for(file, libc->path))) return true;
   // With no guard, all that can be done is to wait until the start-up is over.
   return moment == Moment::named || moment == Moment::found || image_.forked ||
          Clock::now() - image_.since > longest_start_up;

@@ -54,9 +54,12 @@ void Target::prepare_exec(const Fd& executable, const StartUp& start_up) {
   const std::string& path = start_up.executable;
   image_.launch = launch_of(start_up, path, tracing_.settings.adapters);
   note_plan(*loaded);
+  image_.missing_probes = {};  // its libraries may have them, and the exec notes this plan again
   try {
-    // A guard needs the C library, which only the loader can find.
-    if (!loaded->plan.has_shared_pages && !loaded->may_move_code)
+    // A guard needs the C library, which only the loader can find unless it is in this very file.
+    if (loaded->code) tracing_.guard.learn(version_of(executable).inode, loaded->code);
+    if (!loaded->plan.has_shared_pages &&
+        (!loaded->may_move_code || link_guard(executable, *loaded)))
       link(executable, tracing_.programs.inode_of(executable), loaded);
   } catch (const Error& error) {
     throw Error{"cannot attach to {}: {}", path, error.what()};
@@ -228,8 +231,10 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
   bool counts_only_now = false;
   try {
     if (loaded->code) {
-      tracing_.guard.learn(mapping.file, loaded->code);
-      if (image_.has_mover && !guard_against_moves(opener, mappings, moment)) return false;
+      tracing_.guard.learn(mapping.file.inode, loaded->code);
+      if (image_.has_mover && !link_guard(file, *loaded) &&
+          !guard_against_moves(opener, mappings, moment))
+        return false;
     }
     handled.linked = tracing_.programs.inode_of(file);
     handled.code = loaded->code;

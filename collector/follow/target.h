@@ -110,6 +110,7 @@ class Target {
                     const std::vector<Mapping>& mappings, Moment moment);
   bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
             std::set<size_t> events_left_out = {});
+  bool link_guard(const Fd& file, const LoadedPlan& loaded);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);
   std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,

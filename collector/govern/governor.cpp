@@ -122,7 +122,7 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
                                     event->key->name),
                         "over_budget");
   }
-  if (known != rests_.end() ? !known->payers.insert(pid).second : now < next_try_) return;
+  if (known != rests_.end() && !known->payers.insert(pid).second) return;
   run_queue.watch(pid, static_cast<int>(reading.thread));
   if (known != rests_.end()) return;
   const Nanoseconds work_before = thread_cpu_time();
@@ -132,11 +132,11 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
         {link.weak_from_this(), event, Clock::now(), {pid}, std::move(closing), bill.intensity()});
     note_gaps(rests_.back(), link, rests_.back().since + 1ns);
   } catch (const Error& error) {
-    next_try_ = now + retry_interval;
     note_failure(link, *event->key,
-                 fmt::format("{} is not held to --max-overhead, since it cannot be given a link of "
-                             "its own: {}",
+                 fmt::format("the probes of its file were taken out for a time, because {} went "
+                             "over --max-overhead and cannot be given a link of its own: {}",
                              event->key->name, error.what()));
+    link.close();  // the next scan of the process links the file again
   }
   account.charge_switching(thread_cpu_time() - work_before, now);
 }

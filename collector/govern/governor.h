@@ -112,7 +112,6 @@ class Governor {
   Clock::time_point next_deadline_ = Clock::time_point::max();
   Clock::time_point next_housekeeping_;
   Clock::time_point next_freeing_;
-  Clock::time_point next_try_;  // after a rest could not begin
 };
 
 }  // namespace hookline

@@ -71,9 +71,9 @@ MoveGuard::~MoveGuard() {
   settle();
 }
 
-void MoveGuard::learn(const MappedFileId& file, const std::shared_ptr<const SiteCode>& code) {
+void MoveGuard::learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>& code) {
   const std::scoped_lock lock{mutex_};
-  if (files_.insert_or_assign(file, code).second)
+  if (files_.emplace(inode, code).second)
     std::erase_if(files_, [](const auto& entry) { return entry.second.use_count() == 1; });
 }
 
@@ -119,11 +119,11 @@ void MoveGuard::serve(int moves, int watchdog_end) {
 }
 
 void MoveGuard::settle() {
-  std::erase_if(unsettled_, [this](const Unsettled& waiting) {
-    const std::shared_ptr<const SiteCode> code = code_of(waiting.file);
+  std::erase_if(unsettled_, [](const Unsettled& waiting) {
+    const SiteCode* const code = waiting.code.get();
     try {
       const std::vector<Mapping> mappings = read_mappings(waiting.thread);
-      return !code || mappings.empty() ||
+      return mappings.empty() ||
              code->settle_replaced_sites(waiting.thread, code->place(waiting.file, mappings)) ||
              Clock::now() > waiting.deadline;
     } catch (const Error&) {
@@ -132,45 +132,54 @@ void MoveGuard::settle() {
   });
 }
 
-std::shared_ptr<const SiteCode> MoveGuard::code_of(const MappedFileId& file) {
+// Files on two devices can have one inode number. That does no harm, since only bytes that match
+// are ever repaired.
+std::vector<std::shared_ptr<const SiteCode>> MoveGuard::candidates_for(const Mapping& file) {
   const std::scoped_lock lock{mutex_};
-  const auto found = files_.find(file);
-  return found == files_.end() ? nullptr : found->second;
+  std::vector<std::shared_ptr<const SiteCode>> found;
+  for (const auto& [inode, code] : files_) {
+    if (inode == file.file.inode) found.push_back(code);
+  }
+  return found;
 }
 
 void MoveGuard::answer(const hl_move& move) {
+  const std::vector<Mapping> mappings = read_mappings(static_cast<int>(move.thread));
+  for (const Mapping& file : code_files(mappings)) {
+    for (const auto& code : candidates_for(file)) answer(move, file, code, mappings);
+  }
+}
+
+void MoveGuard::answer(const hl_move& move, const Mapping& file,
+                       const std::shared_ptr<const SiteCode>& code,
+                       const std::vector<Mapping>& mappings) {
   const Clock::time_point deadline = Clock::now() + longest_search;
   const auto thread = static_cast<int>(move.thread);
-  const std::vector<Mapping> mappings = read_mappings(thread);
+  const ProcessMemory memory{thread};
   const AddressRange range{move.address, move.length};
-  for (const Mapping& file : code_files(mappings)) {
-    const std::shared_ptr<const SiteCode> code = code_of(file.file);
-    if (!code) continue;
-    const ProcessMemory memory{thread};
-    if (move.call == HL_MPROTECT) {
-      // Breakpoints in the file's own mapping are the real ones.
-      const auto overlaps = [&](const Mapping& mapping) {
-        return mapping.file == file.file && mapping.start < range.start + range.size &&
-               range.start < mapping.end;
-      };
-      if (std::ranges::none_of(mappings, overlaps))
-        repair_in_memory(*code, memory, {range}, deadline);
-      continue;
-    }
-    if (move.file >= 0) repair_in_file(*code, move, deadline);
-    if (std::ranges::none_of(code->place(file.file, mappings), [&range](const PlacedSite& site) {
-          return site.is_in_file && range.contains(site.address);
-        })) {
-      continue;
-    }
-    repair_in_memory(*code, memory,
-                     move.call == HL_MREMAP ? std::vector<AddressRange>{{move.source, move.length}}
-                                            : memory.private_data(),
-                     deadline);
-    unsettled_.push_back({thread, file.file, Clock::now() + longest_move});
-    const std::scoped_lock lock{mutex_};
-    moves_.push_back({static_cast<int>(move.pid), file.path});
+  const bool touches_file = std::ranges::any_of(mappings, [&](const Mapping& mapping) {
+    return mapping.file == file.file && mapping.start < range.start + range.size &&
+           range.start < mapping.end;
+  });
+  if (move.call == HL_MPROTECT) {
+    // Breakpoints in the file's own mapping are the real ones.
+    if (!touches_file) repair_in_memory(*code, memory, {range}, deadline);
+    return;
   }
+  if (move.file >= 0) repair_in_file(*code, move, deadline);
+  if (!touches_file) return;
+  repair_in_memory(*code, memory,
+                   move.call == HL_MREMAP ? std::vector<AddressRange>{{move.source, move.length}}
+                                          : memory.private_data(),
+                   deadline);
+  if (std::ranges::none_of(code->place(file.file, mappings), [&range](const PlacedSite& site) {
+        return site.is_in_file && range.contains(site.address);
+      })) {
+    return;
+  }
+  unsettled_.push_back({thread, file.file, code, Clock::now() + longest_move});
+  const std::scoped_lock lock{mutex_};
+  moves_.push_back({static_cast<int>(move.pid), file.path});
 }
 
 std::vector<MoveGuard::Move> MoveGuard::take_moves() {

@@ -22,10 +22,10 @@
 
 #include <hookline_bpf/mover_abi.h>
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -71,7 +71,7 @@ class MoveGuard {
   [[nodiscard]] int pid() const { return process_ ? process_->pid() : 0; }
 
   // Call it before the file is linked.
-  void learn(const MappedFileId& file, const std::shared_ptr<const SiteCode>& code);
+  void learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>& code);
 
   // Probes the calls of a process's libc. Returns none if this kernel or these rights do not allow
   // a guard. Throws Error.
@@ -85,6 +85,7 @@ class MoveGuard {
   struct Unsettled {
     int thread;
     MappedFileId file;
+    std::shared_ptr<const SiteCode> code;
     Clock::time_point deadline;
   };
 
@@ -92,7 +93,9 @@ class MoveGuard {
   void serve(int moves, int watchdog_end);
   void settle();
   void answer(const hl_move& move);
-  std::shared_ptr<const SiteCode> code_of(const MappedFileId& file);
+  void answer(const hl_move& move, const Mapping& file, const std::shared_ptr<const SiteCode>& code,
+              const std::vector<Mapping>& mappings);
+  std::vector<std::shared_ptr<const SiteCode>> candidates_for(const Mapping& file);
 
   Programs& programs_;
   const Watchdog& watchdog_;
@@ -103,8 +106,8 @@ class MoveGuard {
   std::optional<Ring> ring_;
   std::vector<Unsettled> unsettled_;
 
-  std::mutex mutex_;  // for these two
-  std::map<MappedFileId, std::shared_ptr<const SiteCode>> files_;
+  std::mutex mutex_;                                                           // for these two
+  std::set<std::pair<std::uint64_t, std::shared_ptr<const SiteCode>>> files_;  // with inode numbers
   std::vector<Move> moves_;
 
   std::optional<Sibling> process_;

@@ -65,19 +65,31 @@ std::vector<Uprobe> find_mapping_calls(const ElfFile& elf, const Segments& segme
 
 }  // namespace
 
-MoverSigns read_mover_signs(const Fd& file, const std::string& name) {
+MoverSigns read_mover_signs(const Fd& file, const std::string& name, bool has_probes) {
   const ElfFile elf{file, name};
   const Segments segments{elf};
   const std::string names = dynamic_names(file, elf, segments);
   const auto has = [&names](std::string_view symbol) {
     return names.find(std::string{symbol} + '\0') != std::string::npos;
   };
+  // A static executable imports nothing and has every call, so it is judged by whether it can find
+  // its code.
+  if (has_probes && names.size() <= 1) {
+    std::vector<Uprobe> calls = find_mapping_calls(elf, segments);
+    if (calls.empty() ||
+        (elf.find_symbols({"etext", "_etext", "__etext", "__executable_start"}).empty() &&
+         !mentions_own_mappings(file, elf)))
+      return {};
+    return {true, std::move(calls)};
+  }
   if (!has("mprotect") && !has("mremap")) return {};
   if (has("__libc_start_main") && has("posix_madvise")) {
     if (auto calls = find_mapping_calls(elf, segments); !calls.empty())
       return {.mapping_calls = std::move(calls)};
   }
-  return {true, has("madvise") && (has("dl_iterate_phdr") || mentions_own_mappings(file, elf))};
+  // A library has to look up where the program's code is, and does so for the sake of huge pages.
+  return {has_probes ||
+          (has("madvise") && (has("dl_iterate_phdr") || mentions_own_mappings(file, elf)))};
 }
 
 }  // namespace hookline

@@ -10,18 +10,15 @@
 namespace hookline {
 
 struct MoverSigns {
-  // It imports a call that a program needs to run a copy of its own code.
-  bool may_move_own_code = false;
+  bool may_move_code = false;
 
-  // It also looks up where code is, and asks for huge pages, as a library that moves the program's
-  // code does.
-  bool may_move_other_code = false;
-
-  // If it is a C library: its mapping calls, each with its hl_mapping_call for a cookie.
+  // If it is a C library, or a static executable that may move its code: libc's mapping calls, each
+  // with its hl_mapping_call for a cookie.
   std::vector<Uprobe> mapping_calls{};
 };
 
-// Throws Error.
-MoverSigns read_mover_signs(const Fd& file, const std::string& name);
+// A file with probes is asked whether it may move its own code, and any other whether it may move
+// the program's. Throws Error.
+MoverSigns read_mover_signs(const Fd& file, const std::string& name, bool has_probes);
 
 }  // namespace hookline

@@ -77,7 +77,7 @@ std::string_view Surroundings::instruction() const {
 }
 
 SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
-                   const std::vector<Uprobe>& uprobes)
+                   const std::vector<Uprobe>& uprobes, const std::vector<Uprobe>& guards)
     : segments_{ElfFile{file, name}} {
   std::set<std::uint64_t> all_probes;
   for (const Uprobe& uprobe : uprobes) all_probes.insert(uprobe.offset);
@@ -93,6 +93,8 @@ SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
                           : segments_.address_of(uprobe.semaphore_offset).value_or(0),
                       entry->second});
   }
+  for (const Uprobe& guard : guards)
+    surroundings_.push_back(read_surroundings(file, {}, guard.offset, {guard.offset}));
 }
 
 std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,

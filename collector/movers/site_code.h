@@ -50,9 +50,10 @@ struct Repair {
 
 class SiteCode {
  public:
-  // `uprobes` are those of the plan's sites. Throws Error.
+  // `uprobes` are those of the plan's sites, and `guards` any that the guard has in the same file.
+  // Throws Error.
   SiteCode(const Fd& file, const std::string& name, const Plan& plan,
-           const std::vector<Uprobe>& uprobes);
+           const std::vector<Uprobe>& uprobes, const std::vector<Uprobe>& guards);
 
   [[nodiscard]] std::vector<PlacedSite> place(const MappedFileId& file,
                                               const std::vector<Mapping>& mappings) const;

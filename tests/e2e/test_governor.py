@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 
@@ -278,3 +279,15 @@ def test_calls_rest_while_serve_is_stopped(root, target):
     wait_until(lambda: order(target, "?")["calls_on"])
     assert server.scrape().total("hookline_observed_fraction", event="method") < 1
     server.stop()
+
+
+def test_probes_go_when_a_noisy_event_cannot_be_given_a_link_of_its_own(root, target):
+    server = Server("--pid", target.pid)
+    if server.scrape().total("hookline_collector_info", backend="perf"):
+        pytest.skip("each perf event is a link of its own")
+    limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (8, limits[1]))
+    wait_until(lambda: not order(target, "s50")["on"])
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert "attach_failed" in server.scrape().notices()
+    assert "went over --max-overhead" in server.stop()

@@ -11,7 +11,7 @@ from serving import Namespace, Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
-WAYS = [("library", way) for way in BY_LIBRARY] + [("itself", way) for way in BY_ITSELF]
+WAYS = [("library", way) for way in BY_LIBRARY] + [(mover, way) for mover in ("itself", "static") for way in BY_ITSELF]
 
 MOST_STARTS = 100
 
@@ -33,8 +33,8 @@ def moved(build, tmp_path):
     """Makes a private copy of the program, with that mover."""
 
     def make(mover):
-        if mover == "itself":
-            return shutil.copy(build("moved.c"), tmp_path)
+        if mover != "library":
+            return shutil.copy(build("moved.c", *["-static"] * (mover == "static")), tmp_path)
         library = build("code_mover.c", "-shared", "-fPIC", name="libmover.so")
         return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
 
@@ -70,7 +70,7 @@ def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, m
     assert "Nothing was lost" not in report.stderr
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap")])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("static", "mremap")])
 def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
     process = ready(moved(mover))
     attached = each_backend.attach(process.pid, options=ADAPTER)

@@ -9,9 +9,9 @@ from harness import PROGRAMS, ask, wait_until
 
 
 @pytest.mark.parametrize("way", ["mremap", "file"])
-def test_a_program_that_moves_its_code_lives(run, build, copy, machine, way):
+def test_a_program_that_moves_its_code_lives(run, build, copy, way):
     adapter = copy(PROGRAMS / "plain_probe.toml")
-    report = run("--adapter", adapter, "--", copy(build("moved.c")), 7, way, 100, input="")
+    report = run("--adapter", adapter, "--", copy(build("moved.c")), 7, way, 100)
     assert report.stdout.startswith("107 ")
     assert (report.count("app.tick"), report.count("app.plain")) == (7, 7) and "code_copied" in report.codes
 
