@@ -122,10 +122,7 @@ struct Want {
   }
 };
 
-// Returns whether it is worth looking again.
-bool try_to_grow(const Want& want) {
-  if (was_refused || want.is_hopeless()) return false;
-  Arena& shared = *arena.load();
+bool ask_and_grow(Arena& shared, const Want& want) {
   const Stamp stamp = confinement_stamp();
   const Answer answer = ask_collector(*shared.header.load(), may_grow);
   was_refused = answer == Answer::no;
@@ -144,6 +141,17 @@ bool try_to_grow(const Want& want) {
   errno = saved_errno;
   shared.is_growing = false;
   return is_safe;
+}
+
+// Returns whether it is worth looking again. A thread spins while it waits, so a crowd of them
+// would keep the collector from ever answering. Beyond a few, they do without.
+bool try_to_grow(const Want& want) {
+  constexpr uint32_t most_waiting = 4;
+  if (was_refused || want.is_hopeless()) return false;
+  Arena& shared = *arena.load();
+  const bool has_tried = ++shared.threads_waiting <= most_waiting && ask_and_grow(shared, want);
+  --shared.threads_waiting;
+  return has_tried;
 }
 
 bool provide(const Want& want) {

@@ -57,6 +57,24 @@ static void threads(void) {
   for (long index = 0; index < second; ++index) pthread_join(all[index], NULL);
 }
 
+static pthread_barrier_t all_there;
+
+static void* call_in_crowd(void* unused) {
+  pthread_barrier_wait(&all_there);
+  call_on_thread(unused);
+  pthread_barrier_wait(&all_there);
+  return unused;
+}
+
+/* Its threads all make their first calls at once. */
+static void crowd(void) {
+  pthread_t all[1000];
+  pthread_barrier_init(&all_there, NULL, (unsigned)second);
+  for (long index = 0; index < second; ++index)
+    pthread_create(&all[index], NULL, call_in_crowd, NULL);
+  for (long index = 0; index < second; ++index) pthread_join(all[index], NULL);
+}
+
 static void relay(void) {
   for (long left = second; left > 0; --left) {
     pthread_create(&background, NULL, call_on_thread, NULL);
@@ -293,7 +311,7 @@ static void obey(const char* line) {
       COMMAND(listen_and_call), COMMAND(poke),
       COMMAND(forge),           COMMAND(close_descriptors),
       COMMAND(open_lowest),     COMMAND(nothing),
-      COMMAND(collect)};
+      COMMAND(collect),         COMMAND(crowd)};
   const size_t length = strcspn(line, " \n");
   char* rest = NULL;
   first = strtol(line + length, &rest, 0);
