@@ -44,9 +44,6 @@ class ProcessLanes {
   bool answer_questions();
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
-  // The runtime library sees for itself when its process loses the clock.
-  void close() {}
-
   [[nodiscard]] size_t size() const { return lanes_.size(); }
   [[nodiscard]] bool has_records(const std::string& runtime) const;
   [[nodiscard]] std::set<std::string> runtimes() const;

@@ -184,6 +184,8 @@ extern "C" __attribute__((used, visibility("hidden"))) long hookline_lane_confin
 
 bool may_be_confined() noexcept { return counter_bans != 0 || filters_added != 0; }
 
+bool is_known_to_be_free() noexcept { return sees_requests && !may_be_confined(); }
+
 void watch_confinement(Caller caller) noexcept {
   if (!has_tried_to_watch) {
     has_tried_to_watch = true;

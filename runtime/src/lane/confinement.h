@@ -32,6 +32,9 @@ inline bool may_have_lost_counter() { return counter_bans.load(std::memory_order
 // Whether any thread has asked for any kind of confinement. Ask it during a KernelVisit.
 bool may_be_confined() noexcept;
 
+// Whether the stand-ins are in place, and have seen no such request.
+bool is_known_to_be_free() noexcept;
+
 // For the thread that opens a lane, which may make system calls.
 void watch_confinement(Caller caller) noexcept;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <hookline/layout.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,9 +12,11 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <ctime>
 
 #include "confinement.h"
 #include "consent.h"
+#include "launcher.h"
 #include "region.h"
 #include "system_call.h"
 
@@ -122,10 +125,11 @@ struct Want {
   }
 };
 
+// Returns whether it is worth looking again.
 bool ask_and_grow(Arena& shared, const Want& want) {
   const Stamp stamp = confinement_stamp();
   const Answer answer = ask_collector(*shared.header.load(), may_grow);
-  was_refused = answer == Answer::no;
+  if (answer == Answer::no) was_refused = shared.may_not_sleep = true;
   if (answer != Answer::yes) return false;
   for (uint32_t left = rounds_of_patience(); shared.is_growing || shared.is_growing.exchange(true);
        --left) {
@@ -140,24 +144,41 @@ bool ask_and_grow(Arena& shared, const Want& want) {
     extend(arena_region, arena_limit, want.arena_bytes + want.spare, map_for_arena);
   errno = saved_errno;
   shared.is_growing = false;
+  ++shared.consents_used;
+  if (is_safe)
+    system_call(SYS_futex, address_of(&shared.consents_used), FUTEX_WAKE_PRIVATE, INT32_MAX);
   return is_safe;
 }
 
-// Returns whether it is worth looking again. A thread spins while it waits, so a crowd of them
-// would keep the collector from ever answering. Beyond a few, they do without.
-bool try_to_grow(const Want& want) {
-  constexpr uint32_t most_waiting = 4;
-  if (was_refused || want.is_hopeless()) return false;
-  Arena& shared = *arena.load();
-  const bool has_tried = ++shared.threads_waiting <= most_waiting && ask_and_grow(shared, want);
-  --shared.threads_waiting;
-  return has_tried;
+// A thread that cannot trap would lose its event by going on, so it sleeps until it may ask. This
+// is the one system call without consent. It is the one that every threaded program makes itself,
+// and it is left out once there is any sign of confinement.
+bool sleep_in_crowd(Arena& shared, uint32_t consents_used, unsigned& sleeps_left) {
+  if (sleeps_left-- == 0) shared.may_not_sleep = true;  // a signal has suspended those who ask
+  if (shared.may_not_sleep || !any_lease(turns_hooks_on) ||
+      load(shared.header.load()->threads) == some_confined)
+    return false;
+  const KernelVisit visit;
+  if (!is_known_to_be_free()) return false;
+  const timespec longest{0, 500'000'000};
+  system_call(SYS_futex, address_of(&shared.consents_used), FUTEX_WAIT_PRIVATE, consents_used,
+              address_of(&longest));
+  return true;
 }
 
+// A thread spins while it waits for consent, so a crowd of them would keep the collector from ever
+// answering. Only a few may ask at once.
 bool provide(const Want& want) {
-  for (bool is_worth_it = true; want.lacks_file() || want.lacks_arena();
-       is_worth_it = try_to_grow(want)) {
-    if (!is_worth_it) return false;
+  constexpr uint32_t most_waiting = 4;
+  Arena& shared = *arena.load();
+  unsigned sleeps_left = 60;
+  for (bool is_worth_it = true; want.lacks_file() || want.lacks_arena();) {
+    if (!is_worth_it || was_refused || want.is_hopeless()) return false;
+    const uint32_t consents_used = shared.consents_used;
+    const bool may_ask = ++shared.threads_waiting <= most_waiting;
+    if (may_ask) is_worth_it = ask_and_grow(shared, want);
+    --shared.threads_waiting;
+    if (!may_ask) is_worth_it = sleep_in_crowd(shared, consents_used, sleeps_left);
   }
   return true;
 }

@@ -26,7 +26,9 @@ struct Arena {
   std::atomic<Header*> header;  // null until the file is open
   std::atomic<bool> was_tried;
   std::atomic<bool> is_growing;
+  std::atomic<bool> may_not_sleep;
   std::atomic<uint32_t> threads_waiting;  // to grow the lane
+  std::atomic<uint32_t> consents_used;    // a futex, on which further threads sleep
   std::atomic<uint32_t> thread_count;
   std::atomic<Thread*> threads;
 
