@@ -221,7 +221,8 @@ class Gauging {
     const double self = in_seconds(sum_.self_ns.value_or(0));
     if (!has_estimates_) {
       const double most = self + in_seconds(unlabelled_.self_ns.value_or(0));
-      return range(self, is_all_timed() ? most : unbounded, if_timed(self));
+      if (!is_all_timed()) return range(self, unbounded, if_timed(self));
+      return range(self, most, if_timed(self));
     }
     if (!has_sampled_times(sum_))
       reasons_.insert("the times of what it called are estimates; record it with --timing all");
