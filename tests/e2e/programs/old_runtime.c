@@ -23,6 +23,10 @@ __asm__(
     ".8byte 1b, 5b, 2b, 5b + 2, 3b, 5b + 4, 4b, 5b + 6\n"
     ".popsection");
 
+#ifndef LANE
+#define LANE "lane.bin"
+#endif
+
 enum { LANE_BYTES = 32 << 20, STATE_WORD = 10 };
 
 static void hand_in(const char* name, int file) {
