@@ -39,7 +39,7 @@ function(hookline_install prefix)
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ${in_usage})
     install(FILES ${share}/_hookline DESTINATION ${HOOKLINE_ZSH_COMPLETION_DIR} ${in_usage})
   endif()
-  install(FILES LICENSE README.md TYPE DOC ${in_command})
+  install(FILES CHANGELOG.md LICENSE README.md TYPE DOC ${in_command})
   install(DIRECTORY docs TYPE DOC ${in_command})
 
   set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hookline)
