@@ -164,11 +164,12 @@ struct Watchdog::Shared {
   }
 
   void close_everything() const {
-    // Sockets and pipes go first, since closing a link takes long.
-    syscall(SYS_close_range, slots_used.load(), ~0U, 0);
-    for (size_t number = 0; number < slots_used; ++number) {
+    // The standard streams and the sockets go first, since closing a link takes long.
+    const size_t first_unwatched = std::max<size_t>(slots_used, STDERR_FILENO + 1);
+    for (size_t number = 0; number < first_unwatched; ++number) {
       if (slots[number].state != WatchState::watched) close(static_cast<int>(number));
     }
+    syscall(SYS_close_range, first_unwatched, ~0U, 0);
     static_cast<void>(chdir("/") == 0);
     while (true) {
       const bool keeps_sites = close_undebugged(false);
