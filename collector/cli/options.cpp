@@ -279,7 +279,7 @@ Group view_group(TopOptions& options) {
                         "Print this many plain frames, and end"),
            offering(top::column_names(),
                     value_option("--sort", "COLUMN", into(options.sort),
-                                 "The column to sort by, such as p99 or loads (default: gc)")),
+                                 "The column to sort by, such as p99 or loads (default: stopped)")),
            value_option("--match", "TEXT", into(options.match),
                         "Show only processes whose line has this text")}};
 }

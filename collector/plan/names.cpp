@@ -15,8 +15,7 @@ bool is_name(std::string_view text, std::string_view also_allowed) {
          });
 }
 
-std::string name_at(const TomlTable& table, std::string_view key,
-                    std::string_view also_allowed) {
+std::string name_at(const TomlTable& table, std::string_view key, std::string_view also_allowed) {
   std::string name = table.required_text(key);
   if (!is_name(name, also_allowed)) {
     table.fail(key, fmt::format("'{}' may hold only letters, digits and _{}, and no digit first",
