@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "follow/earlier_pause.h"
 #include "follow/placement.h"
 #include "follow/target.h"
 
@@ -243,6 +244,12 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
     counts_only_now = link(
         file, *handled.linked, loaded,
         is_linked ? std::set<size_t>{} : events_under_debugger(*loaded, mapping.file, mappings));
+    const std::vector<EventRule>& events = loaded->plan.events;
+    const auto pause = std::ranges::find_if(
+        events, [](const EventRule& event) { return event.pause.has_value(); });
+    if (pause != events.end() && !image_.is_new && moment != Moment::held)
+      subjects_.at(pause->runtime).pause_state =
+          find_pause_under_way(thread_, file, mapping, *pause);
   } catch (const Error& error) {
     const std::string problem =
         fmt::format("cannot attach to {} in process {}: {}", mapping.path, pid_, error.what());

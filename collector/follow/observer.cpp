@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "follow/bridges.h"
+#include "follow/earlier_pause.h"
 #include "follow/findings.h"
 #include "follow/switches.h"
 #include "follow/tally.h"
@@ -52,6 +53,7 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
   reconcile_bridge(subject, watched, seen.notices);
   tally(seen.report, counts, watched, phase == Phase::ended);
+  explain_earlier_pause(seen, subject);
   if (tracing.hooks.stream != nullptr && phase == Phase::ended)
     end_in_stream(seen, subject.id, counts.losses.gap, watched, tracing);
   subject.lanes->add_to(
@@ -59,7 +61,8 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
       {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
        settings.selection, settings.kernel, phase == Phase::ended});
   if (const Adapter* adapter = find_adapter(settings.adapters, subject.runtime))
-    explain_switches(seen, subject, *adapter, watched, switches_set);
+    explain_switches(seen, subject, *adapter, watched, switches_set,
+                     settings.holds && !settings.selection.filters.empty());
   explain_kernel_limits(seen, tracing.programs.features(), settings.scope.kind);
   if (governor != nullptr) governor->annotate(seen, subject);
   // A report is filtered as a whole, so that it can tell of a glob that matches nothing.

@@ -29,6 +29,7 @@ struct Subject {
   std::set<std::string> switches_on{};
   std::vector<Notice> notices{};
   std::shared_ptr<ProcessLanes> lanes{};  // its process's
+  std::uint64_t pause_state = 0;          // see earlier_pause.h
   bool was_bridged_alone = false;         // in one of the process's programs
   bool inherited = false;                 // from its parent, by a fork
   bool fleeting = false;                  // and then the child ran another program

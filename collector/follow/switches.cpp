@@ -35,6 +35,8 @@ bool has_called(const ProcessReport& report, const std::string& method) {
 std::string what_was_set(const Switch& setting) {
   if (setting.inside == "php")
     return "hookline turned PHP's probes on from inside, with no need for " + setting.variable;
+  if (setting.inside == "ruby")
+    return "hookline had Ruby enable a TracePoint on calls" + cost_of(setting);
   if (setting.inside == "hotspot")
     return fmt::format("hookline gave the JVM {}{}", fmt::join(jvm_options_of(setting), " "),
                        cost_of(setting));
@@ -51,15 +53,15 @@ std::string why_off(const std::string& event, const Switch& setting, bool was_as
         "allow it): {}{}",
         event, setting.by_hand, cost_of(setting));
   }
-  return fmt::format("{0} is off in this process: {1}, or use hookline run --events {0}{2}", event,
-                     setting.by_hand, cost_of(setting));
+  return fmt::format("{0} is off in this process: use hookline run --events {0}, or else {1}{2}",
+                     event, setting.by_hand, cost_of(setting));
 }
 
 }  // namespace
 
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
-                      const std::set<const Switch*>& set_by_us) {
+                      const std::set<const Switch*>& set_by_us, bool is_filtered_run) {
   ProcessReport& report = seen.report;
   const auto tell = [&seen](const char* code, std::string text) {
     seen.notices.push_back({seen.report.pid, code, std::move(text)});
@@ -69,7 +71,7 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
     const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
     const bool saw_no_call =
         name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent);
-    if (event->bridged && saw_no_call) {
+    if (event->bridged && saw_no_call && !is_filtered_run) {
       tell("methods_off",
            "no call was seen; if the program made any, its bridge is not watching for a tracer: "
            "start it with hookline run --methods, or load the bridge from the program");
@@ -88,7 +90,7 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
       continue;
     }
     // Only a switch that is one option among others can be undone by a later one.
-    if (saw_no_call && setting.append) {
+    if (saw_no_call && setting.append && setting.inside != "ruby") {
       tell("methods_off",
            "no call was seen; if the program made any, it has overridden the switch: " +
                setting.by_hand);

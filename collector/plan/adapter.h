@@ -81,6 +81,7 @@ struct PauseRule {
   Piece operation_name{};
   std::vector<std::string> gc_prefixes{};
   std::vector<std::string> exit_probes{};
+  std::string state_symbol{};  // of a byte that is not 0 during a pause
 
   auto operator<=>(const PauseRule&) const = default;
 };

@@ -180,7 +180,8 @@ std::vector<std::string> read_gc_prefixes(const TomlTable& table) {
 // Returns gc_pause and vm_pause.
 std::array<EventRule, 2> read_pauses(const TomlTable& table, const std::string& runtime,
                                      const EventDefaults& defaults) {
-  table.allow_only({"begin", "end", "operation", "operation_name", "gc_prefixes", "exit"});
+  table.allow_only(
+      {"begin", "end", "operation", "operation_name", "gc_prefixes", "exit", "state_symbol"});
   std::set<std::string> seen;
   const auto probes_for = [&](std::string_view role) {
     std::vector<std::string> probes = probes_at(table, role, defaults.provider);
@@ -195,7 +196,7 @@ std::array<EventRule, 2> read_pauses(const TomlTable& table, const std::string& 
   gc.encoding = defaults.encoding;
   const PauseRule& pause = gc.pause.emplace(
       PauseRule{probes_for("operation"), table.parsed("operation_name", parse_operation_name),
-                read_gc_prefixes(table), probes_for("exit")});
+                read_gc_prefixes(table), probes_for("exit"), table.text("state_symbol")});
   EventRule other = gc;
   other.name = "vm_pause";
   other.labels.push_back({.name = "operation",

@@ -80,14 +80,16 @@ void Inquiry::weigh(const BlindSpot& spot) {
   }
   const bool is_all_listed = !spot.pids.empty() && std::ranges::all_of(spot.pids, is_listed);
   if ((spot.reach == Reach::own_rows || spot.reach == Reach::own_times) && is_all_listed) return;
-  const bool is_asked_about =
-      condition_.runtime.empty() ||
-      (spot.reach == Reach::anything && std::ranges::any_of(spot.pids, is_listed));
+  // A process's uncounted children most likely have its runtime, so naming that sets nothing aside.
+  const bool is_of_listed = std::ranges::any_of(spot.pids, is_listed);
+  const bool is_of_workers = spot.code == "children_not_counted" && is_of_listed;
+  const bool is_asked_about = condition_.runtime.empty() || is_of_workers ||
+                              (spot.reach == Reach::anything && is_of_listed);
   if (!is_asked_about) {
     set_aside_.push_back(locate_blind_spot(spot));
     return;
   }
-  const bool can_be_set_aside = !is_in_rows || std::ranges::none_of(spot.pids, is_listed);
+  const bool can_be_set_aside = !is_of_workers && (!is_in_rows || !is_of_listed);
   unseen_.push_back(locate_blind_spot(spot) + (can_be_set_aside ? offer_runtime() : ""));
 }
 

@@ -188,6 +188,10 @@ class Node(Namespace):
 
     def __exit__(self, *_):
         stop_all()
+        # runc freezes a container to kill it, and may itself have been killed before it thawed that.
+        for own in own_cgroups():
+            for freezer in (own / self.cgroup).glob("**/freezer.state"):
+                freezer.write_text("THAWED")
         for own in own_cgroups():
             for folder, _, _ in os.walk(own / self.cgroup, topdown=False):
                 wait_until(lambda: remove_cgroup(folder))

@@ -108,3 +108,9 @@ def test_attach_goes_on_while_an_orphan_lives_and_ends_with_the_last(hookline):
 
 def test_the_option_needs_a_pid():
     assert "--children needs --pid" in execute(HOOKLINE, "attach", "--exe", PYTHON, "--children", status=2).stderr
+
+
+def test_naming_the_runtime_does_not_set_a_masters_workers_aside(master):
+    checks = ["--fail-if", "gc_pause.max > 1s", "--fail-if", "cpython:gc_pause.max > 1s"]
+    verdicts = execute(HOOKLINE, "attach", "--pid", master.pid, "--duration", "50ms", *checks, status=1).stderr
+    assert verdicts.count("cannot judge") == 2 and verdicts.count("cpython:gc_pause") == 1

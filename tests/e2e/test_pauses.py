@@ -7,7 +7,7 @@ import statistics
 
 import pytest
 
-from harness import NO_LOSS, PROGRAMS, ask, execute, need, start
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, ask, execute, need, start
 from safepoint_log import COLLECTORS, log_option, safepoints_in
 
 ADAPTER = ["--adapter", PROGRAMS / "stopping.toml"]
@@ -146,3 +146,18 @@ def test_a_pause_that_is_not_seen_whole_is_one_loss(hookline, build, before, dur
 
 def test_a_process_that_dies_while_it_waits_for_its_threads_has_lost_that_pause(hookline, build):
     assert hookline.run(build("stopping.c"), options=ADAPTER, input="stop\n").lost == {**NO_LOSS, "unpaired": 1}
+
+
+def test_a_jvm_that_stands_still_for_the_whole_watch_passes_no_check(hookline, tmp_path):
+    need("java", "javac")
+    execute("javac", "-d", tmp_path, PROGRAMS / "Hung.java")
+    flags = ["-XX:+UseParallelGC", "-Xbatch", "-XX:-TieredCompilation", "-XX:+SafepointTimeout", "-XX:SafepointTimeoutDelay=100"]
+    jvm = start("java", "-Xmx64m", *flags, "-cp", tmp_path, "Hung")
+    while "Timeout detected" not in (line := jvm.stdout.readline()):
+        assert line
+    result = execute(HOOKLINE, "attach", "--pid", jvm.pid, "--duration", "100ms", "--json", "-", "--fail-if", "stopped.max > 1s", status=1)
+    report = json.loads(result.stdout)
+    assert "cannot judge" in result.stderr and report["lost"]["unpaired"] == 1
+    assert "still_paused" in {notice["code"] for notice in report["notices"]}
+    frame = execute(HOOKLINE, "top", "--pid", jvm.pid, "--frames", 1, "--interval", "200ms").stdout
+    assert "stood still" in frame and "Nothing was lost" not in frame

@@ -56,3 +56,18 @@ def test_under_sudo_a_new_output_is_the_callers_and_an_old_one_keeps_its_owner(r
         for path in tmp_path.iterdir():
             os.chown(path, *owner)
         assert owners_after_a_run() == [owner] * len(flags)
+
+
+@pytest.mark.parametrize("gems", [[], ["--disable-gems"]])
+def test_calls_in_a_file_that_rubys_command_line_requires_are_counted(hookline, tmp_path, gems):
+    need("ruby")
+    (tmp_path / "early.rb").write_text("def step = 1; 100.times { step }")
+    report = hookline.run("ruby", *gems, f"-r{tmp_path}/early.rb", "-e", "10.times { step }", options=METHODS)
+    assert report.count("method", method="Object#step") == 110
+
+
+def test_a_program_with_no_matching_call_draws_no_advice_on_its_switch(hookline):
+    need("ruby")
+    script = f"{PYTHON} -c 'def step(): pass\nstep()'; {PYTHON} -c 'print(1)'; ruby --disable-gems -e 'puts 1'"
+    report = hookline.run("sh", "-c", script, options=["--filter", "*.step", "--fail-if", "method{method=*.step}.count > 1"])
+    assert report.count("method") == 1 and "methods_off" not in report.codes

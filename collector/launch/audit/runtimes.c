@@ -111,6 +111,28 @@ static char* python_getenv(const char* name) {
   return prefixed(value, "", gift_for(&python), ":");
 }
 
+/* It errs towards yes, since -r may stand in a cluster of options. */
+static bool ruby_may_require_first(void) {
+  for (char** word = start_words + 1; *start_words != NULL && *word != NULL; ++word) {
+    for (const char* letter = *word + 1; **word == '-' && *letter != 0 && *letter != '-';
+         ++letter) {
+      if (*letter == 'r') return true;
+    }
+  }
+  return false;
+}
+
+static void ignore_ruby_event(void) {}
+
+/* Ruby loads what the command line's -r names before what RUBYOPT's does. A hook in C has the same
+ * effect as the switch's TracePoint, and has it at once. */
+static void trace_ruby_calls_at_once(void) {
+  enum { CALLS_AND_RETURNS = 0x8 | 0x10 };
+  void (*add_hook)(void (*)(void), unsigned, uintptr_t) = (void (*)(
+      void (*)(void), unsigned, uintptr_t))(uintptr_t)find_symbol(ruby.file, "rb_add_event_hook");
+  if (add_hook != NULL) add_hook(ignore_ruby_event, CALLS_AND_RETURNS, 0);
+}
+
 /* ENV["RUBYOPT"] comes this way too, but Ruby reads its options before any line of a program. */
 static char* ruby_getenv(const char* name) {
   static bool has_started;
@@ -120,7 +142,9 @@ static char* ruby_getenv(const char* name) {
   int (*current_line)(void) = (int (*)(void))(uintptr_t)find_symbol(ruby.file, ruby.symbol);
   if (current_line() != 0 || !can_read(gift_for(&ruby))) return value;
   char* longer = prefixed(value, "-r", gift_for(&ruby), " ");
-  if (longer != value) wait_for_collectors(HL_SWITCHED_RUBY);
+  if (longer == value) return value;
+  if (ruby_may_require_first()) trace_ruby_calls_at_once();
+  wait_for_collectors(HL_SWITCHED_RUBY);
   return longer;
 }
 

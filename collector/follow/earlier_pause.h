@@ -1,0 +1,19 @@
+// A pause that began before the watch and has not ended fires no probe, so the runtime would look
+// healthy just when it hangs. Only the runtime's own variable for its state shows such a pause.
+#pragma once
+
+#include <cstdint>
+
+#include "follow/subject.h"
+#include "report/observation.h"
+
+namespace hookline {
+
+// Where that variable is in the process, if it says that a pause is under way; otherwise 0.
+std::uint64_t find_pause_under_way(int thread, const Fd& file, const Mapping& code,
+                                   const EventRule& event);
+
+// Marks the observation if the subject is still in the pause that was under way at the attach.
+void explain_earlier_pause(Observation& seen, const Subject& subject);
+
+}  // namespace hookline
