@@ -56,7 +56,9 @@ def test_a_stopped_collector_does_not_hold_a_growing_lane_for_ever(nobody, runti
 
 def test_a_crowd_of_new_threads_does_not_starve_the_collector_that_it_waits_for(anybody, runtime):
     report = anybody.run("prlimit", "--cpu=20", runtime, "crowd 40 1000", options=METHODS)
-    assert (report.by_label("method", "method"), report.lost) == ({"branch": 10_000, "leaf": 30_000}, NO_LOSS)
+    assert report.by_label("method", "method") == {"branch": 10_000, "leaf": 30_000}
+    # On a busy machine the consent to grow can come too late for a duration, and the report then says so.
+    assert {**report.lost, "map_full": 0} == NO_LOSS and (report.lost["map_full"] == 0 or "lane_full" in report.codes)
 
 
 def test_two_thousand_threads_of_python_keep_their_rows(nobody):

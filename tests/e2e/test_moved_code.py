@@ -22,8 +22,8 @@ do {
     for ($number = 0; $number < 100; $number++) {
         try { attempt($number); } catch (LogicException $expected) { $caught++; }
     }
-    $pieces = preg_match_all('/ r-xp .*\\/php[^\\/]*$/m', file_get_contents('/proc/self/maps'));
-    echo "$caught ", $pieces > 1 ? "moved" : "in place", "\\n";
+    $is_moved = preg_match('~/php[^/\\n]*\\n\\S+ r-xp \\S+ 00:~', file_get_contents('/proc/self/maps'));
+    echo "$caught ", $is_moved ? "moved" : "in place", "\\n";
 } while (fgets(STDIN));
 """
 

@@ -263,7 +263,7 @@ def test_the_settings_in_the_docs_are_accepted(cases, tmp_path):
         ([], {"HOOKLINE_MAX_SERIES": "many"}, "", "HOOKLINE_MAX_SERIES: --max-series: 'many' is not a whole number"),
         ([], {"HOOKLINE_METHODS": "perhaps"}, "", "HOOKLINE_METHODS"),
         ([], {}, '\nlisen = "a"', "settings.toml:2: key 'lisen': unknown key; did you mean listen?"),
-        ([], {}, "[serve]", "the keys are pid, cgroup"),
+        ([], {}, "[serve]", "the keys are pid, children, cgroup"),
         ([], {}, 'names = "otl"', "settings.toml:1: key 'names'"),
         ([], {}, 'listen = ["a", "b"]', "takes one value"),
         ([], {}, "listen = 127.0.0.1:9464", "settings.toml:1: not valid TOML"),

@@ -221,11 +221,12 @@ def test_pauses_on_the_timeline_match_the_jvms_log_in_number_and_order(hookline,
     need("java", "javac")
     execute("javac", "-d", tmp_path, PROGRAMS / "Account.java")
     log, trace = tmp_path / "gc.log", tmp_path / "trace.json"
-    flags = ["-XX:+UseG1GC", "-Xmx96m", f"-Xlog:gc:file={log}:timemillis", f"-Xlog:class+load:file={tmp_path}/classes.log"]
+    flags = ["-XX:+UseG1GC", "-Xmx96m", f"-Xlog:safepoint:file={log}:timemillis", f"-Xlog:class+load:file={tmp_path}/classes.log"]
     report = hookline.run("java", *flags, "-cp", tmp_path, "Account", "collections", options=["--trace", trace])
 
-    # A line is logged at its pause's end, with the time in whole milliseconds.
-    logged = [(int(end) * 10**6, float(length) * 1e6) for end, length in re.findall(r"^\[(\d+)ms\].*Pause.* ([\d.]+)ms$", log.read_text(), re.M)]
+    # A line is logged at its pause's end, with the time in whole milliseconds. -Xlog:gc can have two for one pause.
+    lines = re.findall(r'^\[(\d+)ms\] Safepoint "(?:G1|CollectFor).* Total: (\d+) ns', log.read_text(), re.M)
+    logged = [(int(end) * 10**6, int(length)) for end, length in lines]
     pauses = [event for event in events_of(trace, "X") if event["name"] == "gc_pause"]
     assert len(pauses) == len(logged) > 5
     started = int(json.loads(trace.read_bytes())["otherData"]["started_unix_ns"])
