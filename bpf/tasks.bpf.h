@@ -8,7 +8,9 @@
 
 enum { MAX_NAMESPACE_DEPTH = 32 };
 
-const volatile struct hl_kernel_offsets offsets = {};
+/* No constant, so that the collector can find these while the programs are being verified. */
+struct hl_kernel_offsets offsets = {};
+
 const volatile __u32 pid_namespace_inode = 0;
 const volatile __u8 in_first_namespace = false;
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <future>
 #include <random>
 
 #include "base/error.h"
@@ -155,18 +156,24 @@ bool kernel_finds_inodes() {
 
 Skeleton load_programs(const KernelSettings& settings, Backend backend) {
   libbpf_set_print(print_if_debugging);
-  const hl_kernel_offsets offsets = kernel_offsets();
+  // Reading the kernel's types takes a third as long as the verifier, so the two go side by side.
+  const std::shared_future<hl_kernel_offsets> offsets = std::async(kernel_offsets);
   int first_error = 0;
   // A program that may sleep (Linux 6.1) can read a string on a page that nothing has touched.
   for (const bool may_sleep : {true, false}) {
     Skeleton skeleton = open_programs();
     size_maps(*skeleton, settings);
-    if (offsets.has_bpf_allocator == 0) preallocate_maps(*skeleton);
+    // A kernel with uprobe_multi has the allocator, so it need not wait for the types.
+    if (backend == Backend::perf && offsets.get().has_bpf_allocator == 0)
+      preallocate_maps(*skeleton);
     configure(*skeleton, settings);
-    skeleton->rodata->offsets = offsets;
     skeleton->rodata->may_sleep = may_sleep;
     const int error_number = load(*skeleton, skeleton->progs.on_probe, backend);
-    if (error_number == 0) return skeleton;
+    const hl_kernel_offsets& found = offsets.get();  // its failure is the better explanation
+    if (error_number == 0) {
+      skeleton->bss->offsets = found;
+      return skeleton;
+    }
     if (first_error == 0) first_error = error_number;
   }
   fail_to_load(first_error);

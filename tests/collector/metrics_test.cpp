@@ -241,7 +241,8 @@ TEST(Ledger, EveryScraperHasTheWholeIncreaseWhateverTheLinger) {
       };
       if (second > 60 && second < 500) {
         callers.try_emplace(pid, second, Caller{})
-            .first->second.second.call(std::to_string(random() % 3 + second / 40 % 4 * 3), 50);
+            .first->second.second.call(
+                std::to_string(random() % 3 + static_cast<unsigned long>(second / 40 % 4) * 3), 50);
         calls += 50;
       }
       if (callers.contains(pid) && random() % 60 == 0) {
