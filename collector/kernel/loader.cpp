@@ -116,6 +116,23 @@ int load(collector_bpf& object, bpf_program* probe, Backend backend) {
             "kernel's log"};
 }
 
+Skeleton load_with_most_features(const KernelSettings& settings, Backend backend,
+                                 bool maps_may_grow) {
+  int first_error = 0;
+  // A program that may sleep (Linux 6.1) can read a string on a page that nothing has touched.
+  for (const bool may_sleep : {true, false}) {
+    Skeleton skeleton = open_programs();
+    size_maps(*skeleton, settings);
+    if (!maps_may_grow) preallocate_maps(*skeleton);
+    configure(*skeleton, settings);
+    skeleton->rodata->may_sleep = may_sleep;
+    const int error_number = load(*skeleton, skeleton->progs.on_probe, backend);
+    if (error_number == 0) return skeleton;
+    if (first_error == 0) first_error = error_number;
+  }
+  fail_to_load(first_error);
+}
+
 }  // namespace
 
 void require_bpf() {
@@ -157,26 +174,14 @@ bool kernel_finds_inodes() {
 Skeleton load_programs(const KernelSettings& settings, Backend backend) {
   libbpf_set_print(print_if_debugging);
   // Reading the kernel's types takes a third as long as the verifier, so the two go side by side.
+  // That needs a guess: a kernel with uprobe_multi has the older allocator too.
   const std::shared_future<hl_kernel_offsets> offsets = std::async(kernel_offsets);
-  int first_error = 0;
-  // A program that may sleep (Linux 6.1) can read a string on a page that nothing has touched.
-  for (const bool may_sleep : {true, false}) {
-    Skeleton skeleton = open_programs();
-    size_maps(*skeleton, settings);
-    // A kernel with uprobe_multi has the allocator, so it need not wait for the types.
-    if (backend == Backend::perf && offsets.get().has_bpf_allocator == 0)
-      preallocate_maps(*skeleton);
-    configure(*skeleton, settings);
-    skeleton->rodata->may_sleep = may_sleep;
-    const int error_number = load(*skeleton, skeleton->progs.on_probe, backend);
-    const hl_kernel_offsets& found = offsets.get();  // its failure is the better explanation
-    if (error_number == 0) {
-      skeleton->bss->offsets = found;
-      return skeleton;
-    }
-    if (first_error == 0) first_error = error_number;
-  }
-  fail_to_load(first_error);
+  const auto has_allocator = [&offsets] { return offsets.get().has_bpf_allocator != 0; };
+  const bool guess = backend == Backend::uprobe_multi || has_allocator();
+  Skeleton skeleton = load_with_most_features(settings, backend, guess);
+  if (has_allocator() != guess) skeleton = load_with_most_features(settings, backend, !guess);
+  skeleton->bss->offsets = offsets.get();
+  return skeleton;
 }
 
 Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend) {
