@@ -9,7 +9,8 @@ void move_code(const char* way, uintptr_t inside) {
   if (strcmp(way, "file") == 0) return move_through_file(code);
 
   /* The copy is in the heap, at no particular place in its page. */
-  char* copy = memcpy((char*)malloc(code.size + 7) + 7, code.start, code.size);
+  char* block = malloc(code.size + 7);
+  char* copy = memcpy(block + 7, code.start, code.size);
   const int is_unmapped = strcmp(way, "munmap") == 0 && munmap(code.start, code.size) == 0;
   if (checked(mmap(code.start, code.size, DATA_RIGHTS | PROT_EXEC,
                    FRESH_MEMORY | (is_unmapped ? 0 : MAP_FIXED), -1, 0)) != code.start)
@@ -17,5 +18,5 @@ void move_code(const char* way, uintptr_t inside) {
   (void)madvise(code.start, code.size, MADV_HUGEPAGE);
   memcpy(code.start, copy, code.size);
   __builtin___clear_cache(code.start, code.start + code.size);
-  free(copy - 7);
+  free(block);
 }
