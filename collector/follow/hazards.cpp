@@ -70,6 +70,7 @@ std::set<size_t> Target::events_under_debugger(const LoadedPlan& loaded, const M
   if (!loaded.code || !has_debugger(thread_)) return events;
   const ProcessMemory memory{thread_};
   for (const PlacedSite& site : loaded.code->place(file, mappings)) {
+    if (site.number >= loaded.plan.sites.size()) continue;  // the offer of a lane
     const PlannedSite& planned = loaded.plan.sites[site.number];
     if (planned.description.action == HL_TELL ||
         !starts_with_breakpoint(memory.read(site.address, 4)))

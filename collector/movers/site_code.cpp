@@ -79,12 +79,18 @@ std::string_view Surroundings::instruction() const {
 SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
                    const std::vector<Uprobe>& uprobes, const std::vector<Uprobe>& guards)
     : segments_{ElfFile{file, name}} {
+  // The offer of a lane is a probe too, which comes and goes by itself.
+  std::vector<Uprobe> probes = uprobes;
+  if (plan.lane_offer)
+    probes.push_back({plan.lane_offer->offset, plan.lane_offer->semaphore_offset, 0});
   std::set<std::uint64_t> all_probes;
-  for (const Uprobe& uprobe : uprobes) all_probes.insert(uprobe.offset);
+  for (const Uprobe& uprobe : probes) all_probes.insert(uprobe.offset);
   std::map<std::pair<std::string, size_t>, size_t> known;
-  for (size_t number = 0; number < uprobes.size(); ++number) {
-    const Uprobe& uprobe = uprobes[number];
-    Surroundings around = read_surroundings(file, plan.sites[number], uprobe.offset, all_probes);
+  for (size_t number = 0; number < probes.size(); ++number) {
+    const Uprobe& uprobe = probes[number];
+    Surroundings around =
+        read_surroundings(file, number < plan.sites.size() ? plan.sites[number] : PlannedSite{},
+                          uprobe.offset, all_probes);
     const auto [entry, is_new] = known.try_emplace({around.bytes, around.probe}, known.size());
     if (is_new) surroundings_.push_back(std::move(around));
     sites_.push_back({segments_.address_of(uprobe.offset).value_or(0),

@@ -16,8 +16,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
-set(parsers base/* elf/* lane/* page/* plan/* report/* script/* discover/proc* cli/setting_layers
-            govern/budget otlp/settings otlp/verdict)
+set(parsers base/* elf/* lane/* page/* plan/* report/* script/* discover/proc* discover/memory
+            discover/start_up cli/setting_layers govern/budget otlp/settings otlp/verdict)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
 list(FILTER parsers EXCLUDE REGEX "/(process_lanes|clock|signals|library)\\.cpp$")
