@@ -30,7 +30,15 @@ Plan checked_plan(const ProbeFile& file, const std::vector<Adapter>& adapters,
   for (const PlannedSite& site : plan.sites) {
     require(site.event < plan.events.size(), "a site belongs to an event");
     require(site.description.operand_count <= HL_MAX_VALUES, "a site's operands fit a row");
-    for (const hl_argument& location : site.arguments) {
+    // A pause's operation has its prefixes after the one or two arguments of its name.
+    const size_t prefixes = site.description.prefix_count;
+    const size_t first_prefix =
+        prefixes != 0 && site.arguments.at(0).role == HL_COUNTED_TEXT ? 2 : 1;
+    require(prefixes == 0 || first_prefix + prefixes <= site.arguments.size(),
+            "a site has its prefixes");
+    for (size_t index = 0; index < site.arguments.size(); ++index) {
+      if (index >= first_prefix && index < first_prefix + prefixes) continue;
+      const hl_argument& location = site.arguments[index];
       check_location(location, file.machine);
       require(location.slot < HL_MAX_VALUES, "a value has a slot in its row");
     }
