@@ -26,12 +26,12 @@ constexpr std::string_view short_nop = "\x1f\x20\x03\xd5"sv;
 constexpr size_t hook_site_size = 12;
 constexpr size_t long_nop_operand_bits = 0b0111'1100'0000;
 
-// A kernel that makes a call of the long nop puts that call where the operand was. In a copy it is
-// harmless, since the kernel lets it return.
-bool is_hook_made_into_call(const Surroundings& around, std::string_view code) {
-  constexpr size_t operand_at = 6;
-  return around.may_differ.any() && code.size() == hook_site_size && code.starts_with(short_nop) &&
-         code[operand_at] == '\xe8' && code.back() == around.bytes.back();
+// A kernel can turn the long nop into a step over the red zone and a call. In a copy that is
+// harmless, since the kernel lets it return. But another tracer may have a breakpoint before it.
+bool is_hook_made_into_call(std::string_view code) {
+  return (code.starts_with(short_nop) || code.starts_with(probe_breakpoint)) &&
+         code.substr(1).starts_with("\x48\x8d\x64\x24\x80\xe8"sv) &&
+         code[hook_site_size - 1] == '\xc3';
 }
 
 Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uint64_t probe,
@@ -49,7 +49,7 @@ Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uin
   if (site.long_nop_follows) around.may_differ = long_nop_operand_bits;
   for (size_t at = 0; at < around.bytes.size(); at += short_nop.size()) {
     around.may_trap[at] = std::string_view{around.bytes}.substr(at).starts_with(short_nop) ||
-                          all_probes.contains(start + at);
+                          all_probes.contains(start + at) || (site.long_nop_follows && at == 1);
   }
   return around;
 }
@@ -62,6 +62,7 @@ bool starts_with_breakpoint(std::string_view code) {
 
 bool Surroundings::are_at_start_of(std::string_view code) const {
   if (code.size() < bytes.size()) return false;
+  if (may_differ.any() && is_hook_made_into_call(code)) return true;
   constexpr size_t step = probe_breakpoint.size();
   for (size_t at = 0; at < bytes.size(); at += step) {
     const std::string_view found = code.substr(at, step);
@@ -147,7 +148,7 @@ bool SiteCode::settle_replaced_sites(int thread, const std::vector<PlacedSite>& 
     if (site.is_in_file) continue;
     const Surroundings& around = surroundings_[sites_[site.number].surroundings];
     const std::string code = memory.read(site.address - around.probe, around.bytes.size());
-    if (!around.are_at_start_of(code) && !is_hook_made_into_call(around, code)) continue;
+    if (!around.are_at_start_of(code)) continue;
     if (std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))
       memory.write(site.address, around.instruction());
     semaphores.insert(site.semaphore);

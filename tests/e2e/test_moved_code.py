@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, ask, need, start, wait_until
+from harness import PROGRAMS, TIMEOUT, Hookline, ask, need, start, wait_until
 from serving import Namespace, Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
@@ -80,6 +80,18 @@ def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover,
     assert (report.count("app.tick"), "code_copied" in report.codes) == (7, True)
     assert ask(process, "1") == "108 off"
     assert_ends_well(process)
+
+
+@pytest.mark.parametrize("ticks", [0, 7])
+def test_it_lives_under_two_collectors_that_probe_neighbouring_instructions(hookline, moved, tmp_path, ticks):
+    """Where the kernel can, one probes a hook's long nop, which its first hit turns into a call."""
+    process = ready(moved("itself"))
+    (tmp_path / "perf").mkdir()
+    collectors = [each.attach(process.pid) for each in (hookline, Hookline(tmp_path / "perf", "perf"))]
+    assert ask(process, f"{ticks}\nfile\n100") and process.stdout.readline()
+    assert process.stdout.readline().startswith(f"{ticks + 100} ")
+    assert [attached.report().count("app.tick") for attached in collectors] == [ticks, ticks]
+    assert ask(process, "1") == f"{ticks + 101} off"
 
 
 def test_a_function_that_is_copied_elsewhere_runs_there(hookline, moved):
