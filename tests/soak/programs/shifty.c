@@ -21,6 +21,7 @@
 HOOKLINE_HOOK(soak, north, (const char*, label));
 
 static char reply[80];
+static int spare_descriptor; /* a move needs one, even while the soak leaves it none */
 
 static int work(long steps) {
   static const char* const labels[] = {"a", "b", "c", "d", "e", "f", "g"};
@@ -35,7 +36,7 @@ static int work(long steps) {
 }
 
 static int change(const char* job) {
-  long result = 0;
+  long result = close(spare_descriptor);
   if (strcmp(job, "forbid_clock\n") == 0) result = prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
   if (strcmp(job, "forbid_system_calls\n") == 0)
     result = syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, 0);
@@ -47,6 +48,7 @@ static int change(const char* job) {
 }
 
 int main(void) {
+  spare_descriptor = dup(STDIN_FILENO);
   int size = snprintf(reply, sizeof reply, "ready %d\n", getpid());
   char job[32];
   ssize_t got = 0;
