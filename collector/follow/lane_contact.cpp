@@ -70,10 +70,20 @@ void LaneContact::on_request(int thread) {
   is_sandboxed_ = !lanes_->is_safe_for(thread);
   if (is_sandboxed_) return;
   offered_ = now;
+  // Linking can take long enough for the thread to give up, confine itself and ask again. It does
+  // not ask while the first half is there, so a look between the halves stays true.
+  link_half_of_offer(0);
+  is_sandboxed_ = !lanes_->is_safe_for(thread);
+  if (!is_sandboxed_) link_half_of_offer(second_half_distance);
+}
+
+void LaneContact::link_half_of_offer(std::uint64_t distance) {
   for (const auto& [inode, library] : libraries_) {
+    Uprobe half = library.offer;
+    half.offset += distance;
     try {
       if (version_of(library.file).modified_ns == library.version.modified_ns)
-        std::ranges::move(programs_.link(library.file, pid_, {&library.offer, 1}),
+        std::ranges::move(programs_.link(library.file, pid_, {&half, 1}),
                           std::back_inserter(offer_));
     } catch (const Error&) {
       continue;  // its events go on trapping

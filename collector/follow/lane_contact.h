@@ -55,6 +55,7 @@ class LaneContact {
     Uprobe offer;
   };
 
+  void link_half_of_offer(std::uint64_t distance);
   void withdraw_offer();
 
   Programs& programs_;

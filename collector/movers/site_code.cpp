@@ -82,8 +82,10 @@ SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
     : segments_{ElfFile{file, name}} {
   // The offer of a lane is a probe too, which comes and goes by itself.
   std::vector<Uprobe> probes = uprobes;
-  if (plan.lane_offer)
-    probes.push_back({plan.lane_offer->offset, plan.lane_offer->semaphore_offset, 0});
+  if (const auto& offer = plan.lane_offer) {
+    probes.push_back({offer->offset, offer->semaphore_offset, 0});
+    probes.push_back({offer->offset + second_half_distance, offer->semaphore_offset, 0});
+  }
   std::set<std::uint64_t> all_probes;
   for (const Uprobe& uprobe : probes) all_probes.insert(uprobe.offset);
   std::map<std::pair<std::string, size_t>, size_t> known;

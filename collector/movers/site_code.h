@@ -16,6 +16,10 @@
 
 namespace hookline {
 
+// The offer of a lane is two probes on one semaphore: on a nop that nobody calls, and on the return
+// that follows it by so many bytes.
+inline constexpr std::uint64_t second_half_distance = this_machine == Machine::x86_64 ? 1 : 4;
+
 // What the kernel and debuggers write over an instruction.
 bool starts_with_breakpoint(std::string_view code);
 

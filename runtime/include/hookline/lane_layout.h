@@ -41,7 +41,7 @@ struct Control {
 enum ControlKind {
   wants_lane, /* runs now and then while events trap for want of a lane */
   made_lane,  /* runs when the lane needs a collector's attention */
-  offer,      /* never runs; raised for a moment, it tells the thread that asked that it is safe */
+  offer,      /* never runs; raised to 2 for a moment, it tells the asking thread that it is safe */
   time_all,   /* never runs; raised, it has every call timed */
   control_count
 };

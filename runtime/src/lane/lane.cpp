@@ -24,15 +24,21 @@ uint64_t key_of(uint64_t& key, const hookline_record& record) {
   return load(key);
 }
 
-// Only the thread that has just asked may take an offer, since it cannot have entered a sandbox
-// meanwhile. It counts rounds and not time, because strict seccomp takes the clock away.
-bool is_offered_lane() {
+// An offer has two halves, and the collector looks at the thread's filters between them. A thread
+// asks only while there is neither, so it cannot have entered a sandbox since that look, even if
+// this is the late answer to an earlier request. The wait is in rounds and not time, because strict
+// seccomp takes the clock away.
+bool awaits_halves_of_offer(uint16_t halves) {
   constexpr unsigned rounds_of_a_few_ms = 8'000'000;
-  hookline_lane_wanted();
   for (unsigned round = 0; round < rounds_of_a_few_ms; ++round) {
-    if (is_raised(offer)) return true;
+    if (__atomic_load_n(&hookline_lane_semaphores[offer], __ATOMIC_RELAXED) >= halves) return true;
   }
   return false;
+}
+
+bool is_offered_lane() {
+  hookline_lane_wanted();
+  return awaits_halves_of_offer(1) && awaits_halves_of_offer(2);
 }
 
 // A process that is refused may go on for ever, so it asks ever more rarely.
