@@ -35,10 +35,11 @@ class Server(serving.Server):
         return target
 
     def expect(self, counts, name=TICKS):
-        """Waits until exactly these PIDs have these counts, with nothing lost."""
+        """Waits until exactly these PIDs have these counts, with no event lost since the attach."""
         wanted = {str(pid): count for pid, count in counts.items()}
         metrics = self.scrape_until(lambda metrics: metrics.by_label(name, "pid") == wanted)
-        assert metrics.by_label("hookline_lost_events_total", "reason") == {}
+        # These count processes that were attached late, which a test sees in their notices.
+        assert set(metrics.by_label("hookline_lost_events_total", "reason")) <= {"short_process", "short_fork", "slow_attach"}
         return metrics
 
 

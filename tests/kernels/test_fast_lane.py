@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, RUNTIME, account_in, ask
+from harness import HOOKLINE, NO_LOSS, RUNTIME, account_in, ask, wait_until
 
 pytestmark = pytest.mark.long
 
@@ -50,6 +50,8 @@ def test_a_lane_stops_with_its_collector_and_the_next_one_counts_afresh(machine,
         assert {ask(target, "calls 400") for _ in range(25)} == {"on"}
         collector.send_signal(signal_number)
         output, _ = collector.communicate()
+        if signal_number == signal.SIGKILL:  # the watchdog closes the links, a moment later
+            wait_until(lambda: ask(target, "calls 400") == "off")
         assert ask(target, "calls 400") == "off"
         return output
 

@@ -193,6 +193,8 @@ def test_every_gate_closes_when_the_collector_ends(serve, resident, program, plu
 
     server.process.send_signal(ending)
     assert server.process.wait() == (0 if ending == signal.SIGTERM else -ending)
+    if ending == signal.SIGKILL:  # the watchdog closes the links, a moment later
+        wait_until(lambda: not early.plugin_gate() and not any(target.gate() for target in targets))
     # A breakpoint that was left behind would end the process here.
     assert [(target.gate(), target.tick(1)) for target in targets] == [(0, 1)] * len(targets)
     assert (early.plugin_gate(), resident(program).gate()) == (0, 0)
