@@ -112,6 +112,9 @@ void Target::look(Moment moment) {
   const bool is_announced = tracing_.programs.announces_mappings();
   Pace next = pace_;
   if (image_.has_deferred_file && moment == Moment::held) next.expect_change(Clock::now());
+  // A move that was under way as the guard came shows only in a later scan.
+  if (image_.has_mover && (moment == Moment::named || moment == Moment::found))
+    next.expect_change(Clock::now());
   next.looked(Clock::now(), is_announced ? thread_cpu_time() - work_before : 0ns,
               image_.has_deferred_file || descriptors.saw_shortage() ? News::by_polling
               : image_.waits_for_us                                  ? News::from_the_process
