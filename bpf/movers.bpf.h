@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The guard on libc's mapping calls, in a process that may move its own code. It holds back a call
+/* The guard on the mapping calls, in a process that may move its own code. It holds back a call
  * that would put a copy of the code to use, until the collector has taken the breakpoints out of
  * that copy. collector/movers/guard.h describes the whole mechanism. */
 #pragma once
@@ -16,11 +16,13 @@ enum { MAPPINGS_ARE_BUSY = -16, HUGE_PAGE_BYTES = 2 << 20 };
 /* A JIT compiler makes new code executable without end, so only its first such calls wait. */
 enum { MOST_SMALL_WAITS = 32, MOST_LARGE_WAITS = 256 };
 
-/* The words of pt_regs that hold a function's arguments, and the stack pointer. */
+/* The words of pt_regs that hold a call's arguments, and the stack pointer. */
 #ifdef __TARGET_ARCH_arm64
 enum { FIRST, SECOND, THIRD, FOURTH, FIFTH, SIXTH, STACK_POINTER = 31 };
+enum { FOURTH_OF_SYSTEM_CALL = FOURTH };
 #else
 enum { SIXTH = 8, FIFTH, FOURTH = 11, THIRD, SECOND, FIRST, STACK_POINTER = 19 };
+enum { FOURTH_OF_SYSTEM_CALL = 7 };
 #endif
 
 struct {
@@ -74,17 +76,17 @@ static __always_inline bool may_wait_for_new_code(const struct hl_move* move) {
 }
 
 /* Fills in the rest of the move, and says whether it must wait. */
-static __always_inline bool must_wait(const __u64* words, struct hl_move* move) {
+static __always_inline bool must_wait(const __u64* words, __u64 flags, struct hl_move* move) {
   if (move->call == HL_MPROTECT)
     return (words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move);
   if (move->call == HL_MREMAP) {
-    if (!(words[FOURTH] & REMAP_AT_ADDRESS)) return false;
+    if (!(flags & REMAP_AT_ADDRESS)) return false;
     move->source = words[FIRST];
     move->length = words[THIRD];
     move->address = words[FIFTH];
   } else if (move->call == HL_MMAP) {
-    if (!(words[FOURTH] & MAP_AT_ADDRESS)) return false;
-    if (!(words[FOURTH] & MAP_WITHOUT_FILE)) {
+    if (!(flags & MAP_AT_ADDRESS)) return false;
+    if (!(flags & MAP_WITHOUT_FILE)) {
       move->file = (__s32)words[FIFTH];
       move->source = words[SIXTH];
       if ((words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move)) return true;
@@ -113,12 +115,16 @@ static long take_turn(__u32 turn __attribute__((unused)), struct wait* wait) {
 SEC("uprobe")
 int on_mapping_call(registers_t* registers) {
   const __u64* words = (const __u64*)registers;
+  const __u32 cookie = (__u32)bpf_get_attach_cookie(registers);
+  /* Both are read, since the verifier allows only constant offsets into the registers. */
+  const volatile __u64 fourth[] = {words[FOURTH], words[FOURTH_OF_SYSTEM_CALL]};
   struct hl_move move = {.address = words[FIRST],
                          .length = words[SECOND],
                          .file = -1,
-                         .call = (__u32)bpf_get_attach_cookie(registers),
+                         .call = cookie % HL_AT_SYSTEM_CALL,
                          .pid = current_pid()};
-  if (!must_wait(words, &move) || !answers_if_any()) return 0;
+  const __u64 flags = cookie & HL_AT_SYSTEM_CALL ? fourth[1] : fourth[0];
+  if (!must_wait(words, flags, &move) || !answers_if_any()) return 0;
   move.thread = visible_tid(bpf_get_current_task());
   move.ticket = __sync_fetch_and_add(&last_move_ticket, 1) + 1;
   struct wait wait = {bpf_ktime_get_ns() + MOVE_PATIENCE_NS, words[STACK_POINTER], move.ticket};

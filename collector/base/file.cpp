@@ -73,6 +73,13 @@ std::optional<std::string> read_file(const std::string& path, size_t limit) {
   return std::nullopt;
 }
 
+std::string read_at(const Fd& file, std::uint64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t got = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(got > 0 ? static_cast<size_t>(got) : 0);
+  return bytes;
+}
+
 std::optional<std::string> read_link(const std::string& path) {
   std::array<char, PATH_MAX> target{};
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());

@@ -87,6 +87,9 @@ std::optional<std::string> read_file(const std::string& path, size_t limit);
 // The same, but keeps what fits.
 std::optional<std::string> read_start(const std::string& path, size_t limit);
 
+// As many of those bytes as can be read.
+std::string read_at(const Fd& file, std::uint64_t offset, size_t size);
+
 std::optional<std::string> read_link(const std::string& path);
 
 // The entries of a folder whose names are numbers, as in /proc.

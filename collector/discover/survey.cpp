@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "discover/process.h"
+#include "elf/elf_file.h"
+#include "movers/site_code.h"
 #include "plan/plan.h"
 
 namespace hookline {
@@ -26,6 +28,19 @@ void mark_runtimes_without_probes(std::vector<SurveyedFile>& files,
       file->problem = adapter.lacks_probes(file->path);
     }
   }
+}
+
+bool is_replaced_by_copy(const Fd& file, const ProbeFile& probes, const Mapping& code,
+                         const std::vector<Mapping>& mappings) {
+  if (probes.sites.empty()) return false;
+  const Segments segments{ElfFile{file, code.path}};
+  const auto shift = segments.shift_in(code);
+  return shift && std::ranges::any_of(probes.sites, [&](const ProbeSite& site) {
+           const std::uint64_t address = segments.address_of(site.offset).value_or(0) + *shift;
+           return std::ranges::none_of(mappings, [&](const Mapping& other) {
+             return other.file == code.file && other.start <= address && address < other.end;
+           });
+         });
 }
 
 }  // namespace
@@ -51,12 +66,15 @@ std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& ad
   pid = live_thread(pid).value_or(pid);
   std::vector<SurveyedFile> files;
   MappedFiles mapped{pid};
-  for (const Mapping& mapping : code_files(read_mappings(pid))) {
+  const std::vector<Mapping> mappings = read_mappings(pid);
+  for (const Mapping& mapping : code_files(mappings)) {
     SurveyedFile& surveyed =
         files.emplace_back(SurveyedFile{.path = mapping.path, .is_deleted = mapping.is_deleted});
     try {
       const Fd file = mapped.open(mapping).value_or(Fd{});
       if (file && is_elf(file)) surveyed.probes = read_probe_file(file, mapping.path);
+      if (is_replaced_by_copy(file, surveyed.probes, mapping, mappings))
+        surveyed.problem = describe_copied_code(mapping.path);
     } catch (const Error& error) {
       surveyed.problem = error.what();
     }

@@ -125,6 +125,15 @@ std::optional<std::uint64_t> ElfFile::section_address(std::string_view name) con
   return section->header.sh_addr;
 }
 
+std::vector<std::pair<std::uint64_t, std::uint64_t>> ElfFile::code_sections() const {
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> found;
+  for (const Section& section : sections_) {
+    if (section.header.sh_type == SHT_PROGBITS && (section.header.sh_flags & SHF_EXECINSTR) != 0)
+      found.emplace_back(section.header.sh_offset, section.header.sh_size);
+  }
+  return found;
+}
+
 bool ElfFile::for_each_note(std::string_view section_name, size_t byte_limit,
                             const std::function<void(const ElfNote&)>& visit) const {
   bool whole = true;

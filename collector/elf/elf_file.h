@@ -40,6 +40,9 @@ class ElfFile {
   [[nodiscard]] const std::vector<GElf_Phdr>& segments() const { return segments_; }
   [[nodiscard]] std::optional<std::uint64_t> section_address(std::string_view name) const;
 
+  // Where each section of instructions lies in the file: its offset and its size.
+  [[nodiscard]] std::vector<std::pair<std::uint64_t, std::uint64_t>> code_sections() const;
+
   // Visits the notes of every section of that name. Returns false if one is malformed.
   bool for_each_note(std::string_view section_name, size_t byte_limit,
                      const std::function<void(const ElfNote&)>& visit) const;

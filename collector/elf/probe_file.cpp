@@ -182,10 +182,7 @@ class SiteReader {
   // A breakpoint in the middle of an instruction would corrupt the target.
   bool read_nops(ProbeSite& site) const {
     using namespace std::string_view_literals;
-    std::array<char, 11> buffer{};
-    const ssize_t size =
-        pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(site.offset));
-    const std::string_view code{buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+    const std::string code = read_at(file_, site.offset, 11);
     if (result_.machine == Machine::arm64)
       return site.offset % 4 == 0 && code.starts_with("\x1f\x20\x03\xd5"sv);
     if (result_.machine != Machine::x86_64) return true;

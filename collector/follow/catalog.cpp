@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "kernel/self_test.h"
-#include "movers/signs.h"
 
 namespace hookline {
 namespace {
@@ -58,23 +57,22 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
     forget_unused();
     load(loaded);
   }
-  if (probes.machine == this_machine) judge_as_mover(loaded, file, path);
+  if (probes.machine != this_machine) return;
+  const ElfFile elf{file, path};
+  loaded.mover = judge_as_mover(loaded, file, elf, path);
   if (!loaded.uprobes.empty())
-    loaded.code =
-        std::make_shared<SiteCode>(file, path, loaded.plan, loaded.uprobes, loaded.mapping_calls);
+    loaded.code = std::make_shared<SiteCode>(file, elf, loaded.plan, loaded.uprobes,
+                                             loaded.mover.mapping_calls);
 }
 
-void Catalog::judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::string& path) const {
+MoverSigns Catalog::judge_as_mover(const LoadedPlan& loaded, const Fd& file, const ElfFile& elf,
+                                   const std::string& path) const {
   for (const Adapter& adapter : adapters_) {
-    if (!adapter.moves_code ||
-        (!loaded.plan.runtimes.contains(adapter.runtime) && !adapter.expects_probes_in(path)))
-      continue;
-    loaded.may_move_code = *adapter.moves_code;
-    return;
+    if (adapter.moves_code &&
+        (loaded.plan.runtimes.contains(adapter.runtime) || adapter.expects_probes_in(path)))
+      return {*adapter.moves_code};
   }
-  MoverSigns signs = read_mover_signs(file, path, !loaded.uprobes.empty());
-  loaded.may_move_code = signs.may_move_code;
-  loaded.mapping_calls = std::move(signs.mapping_calls);
+  return read_mover_signs(file, elf, !loaded.uprobes.empty());
 }
 
 // Goes on from where an earlier call ran out of room.

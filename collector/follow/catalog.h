@@ -11,6 +11,7 @@
 #include "base/numbering.h"
 #include "kernel/closer.h"
 #include "kernel/programs.h"
+#include "movers/signs.h"
 #include "movers/site_code.h"
 #include "plan/lane_sites.h"
 
@@ -27,8 +28,7 @@ struct LoadedPlan {
   std::vector<SiteEntry> entries{};        // of plan.sites
   std::vector<Uprobe> uprobes{};           // likewise; the cookies still lack their subject
   std::shared_ptr<const SiteCode> code{};  // around those, if there are any
-  bool may_move_code = false;              // of a process that loads it; see movers/guard.h
-  std::vector<Uprobe> mapping_calls{};     // if it is a C library
+  MoverSigns mover{};                      // see movers/guard.h
 };
 
 class Catalog {
@@ -52,7 +52,8 @@ class Catalog {
 
  private:
   void read(LoadedPlan& loaded, const Fd& file, const std::string& path);
-  void judge_as_mover(LoadedPlan& loaded, const Fd& file, const std::string& path) const;
+  [[nodiscard]] MoverSigns judge_as_mover(const LoadedPlan& loaded, const Fd& file,
+                                          const ElfFile& elf, const std::string& path) const;
   void load(LoadedPlan& loaded);
   void forget_unused();
 

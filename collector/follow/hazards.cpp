@@ -13,6 +13,7 @@ namespace {
 
 // Programs move their code while they start, when they still have a single thread.
 constexpr Nanoseconds longest_start_up = std::chrono::seconds{2};
+constexpr Nanoseconds time_to_load_with_program = std::chrono::milliseconds{50};
 
 bool may_be_libc(const Mapping& mapping) {
   const std::string_view name = base_name(mapping.path);
@@ -22,24 +23,26 @@ bool may_be_libc(const Mapping& mapping) {
 
 }  // namespace
 
-// Returns false if the file has no C library in it, or cannot be given a guard. Throws Error.
+// Returns false if the file has no mapping calls, or cannot be given a guard. Throws Error.
 bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
-  if (loaded.mapping_calls.empty() || thread_ != pid_) return false;
+  if (loaded.mover.mapping_calls.empty() || thread_ != pid_) return false;
   const InodeId inode = tracing_.programs.inode_of(file);
   if (guards_.contains(inode)) return true;
-  std::vector<Fd> descriptors = tracing_.guard.link(file, loaded.mapping_calls, pid_);
+  std::vector<Fd> descriptors = tracing_.guard.link(file, loaded.mover.mapping_calls, pid_);
   if (descriptors.empty()) return false;
   tracing_.watchdog.watch(descriptors, {.pid = pid_, .is_guard = true});
   guards_.try_emplace(inode, tracing_.closer, std::move(descriptors));
   return true;
 }
 
-// Returns whether the process's code may be probed now. Throws Error.
-bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
-                                 Moment moment) {
-  const auto libc = std::ranges::find_if(mappings, may_be_libc);
-  const Fd file = libc == mappings.end() ? Fd{} : opener.open(*libc).value_or(Fd{});
-  if (file && link_guard(file, *tracing_.catalog.plan_for(file, libc->path))) return true;
+// Call it before that file is linked. Returns whether its code may be probed now. Throws Error.
+bool Target::guard_against_moves(const Fd& file, const LoadedPlan& loaded, MappedFiles& opener,
+                                 const std::vector<Mapping>& mappings, Moment moment) {
+  if (!image_.has_mover) return true;
+  if (link_guard(file, loaded) && loaded.mover.is_static) return true;
+  const auto mapping = std::ranges::find_if(mappings, may_be_libc);
+  const Fd libc = mapping == mappings.end() ? Fd{} : opener.open(*mapping).value_or(Fd{});
+  if (libc && link_guard(libc, *tracing_.catalog.plan_for(libc, mapping->path))) return true;
   // With no guard, all that can be done is to wait until the start-up is over.
   return moment == Moment::named || moment == Moment::found || image_.forked ||
          Clock::now() - image_.since > longest_start_up;
@@ -47,12 +50,13 @@ bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>
 
 void Target::on_code_moved(const std::string& path) {
   image_.has_moved_code = true;
-  image_.notices.add(
-      {pid_, "code_copied",
-       fmt::format("it runs a copy of the code in {}, and the kernel cannot probe a copy, so the "
-                   "events there are not counted; programs do this to use huge pages, as PHP does "
-                   "unless opcache.huge_code_pages is 0",
-                   path)});
+  image_.notices.add({pid_, "code_copied", describe_copied_code(path)});
+  stop_sharing_links();
+}
+
+// The next such process would meet a per-file link's breakpoints before it has a guard.
+void Target::stop_sharing_links() {
+  for (const auto& [inode, link] : links_) tracing_.linker.stop_sharing(inode);
 }
 
 void Target::check_for_moved_code(const std::vector<Mapping>& mappings) {
@@ -60,6 +64,10 @@ void Target::check_for_moved_code(const std::vector<Mapping>& mappings) {
     if (file.code && file.code->settle_replaced_sites(thread_, file.code->place(id, mappings)))
       on_code_moved(std::ranges::find(mappings, id, &Mapping::file)->path);
   }
+  // A library that Python imports later on, say, is more likely an allocator than a mover.
+  if (image_.has_moving_library && image_.is_new && !image_.forked &&
+      Clock::now() - image_.since < time_to_load_with_program)
+    stop_sharing_links();
 }
 
 // The kernel would take such a breakpoint for its own. It would then hide it from the debugger, and
@@ -70,8 +78,8 @@ std::set<size_t> Target::events_under_debugger(const LoadedPlan& loaded, const M
   if (!loaded.code || !has_debugger(thread_)) return events;
   const ProcessMemory memory{thread_};
   for (const PlacedSite& site : loaded.code->place(file, mappings)) {
-    if (site.number >= loaded.plan.sites.size()) continue;  // the offer of a lane
-    const PlannedSite& planned = loaded.plan.sites[site.number];
+    if (!site.number) continue;
+    const PlannedSite& planned = loaded.plan.sites[*site.number];
     if (planned.description.action == HL_TELL ||
         !starts_with_breakpoint(memory.read(site.address, 4)))
       continue;

@@ -56,7 +56,8 @@ struct Image {
   bool has_deferred_file = false;
   bool has_unreadable_file = false;
   bool leader_exited = false;
-  bool has_mover = false;  // a file that may move its code
+  bool has_mover = false;           // a file that may move its code
+  bool has_moving_library = false;  // such a file that has no probes of its own
   bool has_moved_code = false;
 
   // `notices`, and those that follow from the rest. `holds` is whether it was meant to wait.

@@ -32,17 +32,20 @@ Link::Parts Link::divide(const std::vector<size_t>& sites, Division division) {
   return parts;
 }
 
-std::vector<Fd> Link::open(const Fd& file, const std::vector<size_t>& sites,
-                           std::uint32_t number) const {
+std::vector<Fd> Link::open(const Fd& file, const Part& part) const {
   std::vector<Uprobe> uprobes;
-  for (const size_t site : sites) {
+  Watchdog::LinkFacts facts{.pid = is_per_file_ ? 0 : pid_};
+  for (const size_t site : part.sites) {
     Uprobe& uprobe = uprobes.emplace_back(plan_->uprobes[site]);
-    uprobe.cookie = HL_COOKIE(owners_[site], number, uprobe.cookie);
+    uprobe.cookie = HL_COOKIE(owners_[site], part.number->first, uprobe.cookie);
+    if (event_at(site)) facts.number = static_cast<std::uint16_t>(part.number->first);
   }
   Programs& programs = linker_.programs_;
-  return is_per_file_ || thread_ == pid_
-             ? programs.link(file, is_per_file_ ? every_process : pid_, uprobes)
-             : programs.link_by_thread(file, thread_, uprobes);
+  return linker_.watchdog_.make_and_watch(facts, [&] {
+    return is_per_file_ || thread_ == pid_
+               ? programs.link(file, is_per_file_ ? every_process : pid_, uprobes)
+               : programs.link_by_thread(file, thread_, uprobes);
+  });
 }
 
 void Link::set_state(const Part& part, unsigned state) const {
@@ -80,15 +83,19 @@ std::shared_ptr<const Closing> Link::hand_over_all_but(EventId event) {
   Parts heirs =
       shared == parts_.end() ? Parts{} : divide(shared->second.sites, Division::every_event);
   if (!heirs.contains(event)) throw Error{"the link has no such event"};
-  for (auto& [heir, part] : heirs) {
-    if (heir != event) part.descriptors = open(file_, part.sites, part.number->first);
+  try {
+    for (auto& [heir, part] : heirs) {
+      if (heir != event) part.descriptors = open(file_, part);
+    }
+  } catch (const Error&) {
+    for (auto& [heir, part] : heirs) linker_.closer_.add(std::move(part.descriptors));
+    throw;
   }
   yielding_ = std::move(parts_.extract(shared).mapped());
   const unsigned handover = 1 + linker_.handovers_++ % HL_HANDOVERS;
   set_state(*yielding_, HL_YIELDS(handover));
   for (const auto& [heir, part] : heirs) {
     if (heir != event) set_state(part, HL_TAKES_OVER(handover));
-    show_to_watchdog(part);
   }
   mute_in_yielding_part(heirs.at(event));
   parts_.merge(heirs);
@@ -114,8 +121,7 @@ void Link::end_handover() {
 void Link::wake(EventId event) {
   require_same_file();
   Part& part = parts_.at(event);
-  part.descriptors = open(file_, part.sites, part.number->first);
-  show_to_watchdog(part);
+  part.descriptors = open(file_, part);
   set_state(part, HL_COUNTS);
 }
 
@@ -134,7 +140,7 @@ void Link::free_children() {
   }
   try {
     require_same_file();
-    linker_.closer_.close_first(open(file_, sites, linker_.take_number(*this)->first));
+    linker_.closer_.close_first(open(file_, {linker_.take_number(*this), sites, {}}));
   } catch (const Error&) {
     return;  // they are freed at the next rest, or at the end
   }

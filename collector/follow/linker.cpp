@@ -23,7 +23,7 @@ Link::Link(Linker& linker, const LinkRequest& request)
                           : request.owners.at(plan_->plan.events[site.event].runtime));
   }
   linker.watch(request.file, *this);
-  is_per_file_ = linker.links_per_file(*plan_);
+  is_per_file_ = linker.links_per_file(*plan_, inode_);
   try {
     // Perf events are one for each site anyway.
     parts_ = divide(sites, !linker.is_governed_ ? Division::none
@@ -35,10 +35,7 @@ Link::Link(Linker& linker, const LinkRequest& request)
     }
     // Before the first site is probed, since a target may fire as soon as it sees its gate open.
     for (const auto& [event, part] : parts_) set_state(part, HL_COUNTS);
-    for (auto& [event, part] : parts_) {
-      part.descriptors = open(request.file, part.sites, part.number->first);
-      show_to_watchdog(part);
-    }
+    for (auto& [event, part] : parts_) part.descriptors = open(request.file, part);
   } catch (const Error&) {
     silence();
     linker.unwatch(*this);
@@ -72,13 +69,6 @@ void Link::silence() {
 void Link::close() {
   silence();
   linker_.closer_.close_on_threads();
-}
-
-void Link::show_to_watchdog(const Part& part) const {
-  Watchdog::LinkFacts facts{.pid = is_per_file_ ? 0 : pid_};
-  if (std::ranges::any_of(part.sites, [this](size_t site) { return event_at(site).has_value(); }))
-    facts.number = static_cast<std::uint16_t>(part.number->first);
-  linker_.watchdog_.watch(part.descriptors, facts);
 }
 
 std::map<std::optional<EventId>, Clock::time_point> Link::revoked_parts() const {
@@ -123,6 +113,14 @@ std::shared_ptr<Link> Linker::link(const LinkRequest& request) {
   auto link = std::make_shared<Link>(*this, request);
   if (link->is_per_file()) shared_[request.inode] = link;
   return link;
+}
+
+void Linker::stop_sharing(const InodeId& inode) {
+  const auto known = shared_.find(inode);
+  if (known == shared_.end()) return;
+  unshared_.insert(inode);
+  known->second.lock()->close();
+  has_closed_ = true;
 }
 
 Numbering<LinkKey>::Ticket Linker::take_number(Link& link) {

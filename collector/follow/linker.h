@@ -100,10 +100,8 @@ class Link : public std::enable_shared_from_this<Link> {
   void silence();
   [[nodiscard]] std::optional<EventId> event_at(size_t site) const;
   Parts divide(const std::vector<size_t>& sites, Division division);
-  [[nodiscard]] std::vector<Fd> open(const Fd& file, const std::vector<size_t>& sites,
-                                     std::uint32_t number) const;
+  [[nodiscard]] std::vector<Fd> open(const Fd& file, const Part& part) const;
   void set_state(const Part& part, unsigned state) const;
-  void show_to_watchdog(const Part& part) const;
   void require_same_file() const;
   std::shared_ptr<const Closing> hand_over_all_but(EventId event);
   void mute_in_yielding_part(const Part& part) const;
@@ -134,9 +132,14 @@ class Linker {
 
   // A file whose semaphores are ambiguous while it loads is safe only to link for each process, and
   // so is one whose code may be moved.
-  [[nodiscard]] bool links_per_file(const LoadedPlan& loaded) const {
-    return per_file_ && !loaded.plan.has_shared_pages && !loaded.may_move_code;
+  [[nodiscard]] bool links_per_file(const LoadedPlan& loaded, const InodeId& inode) const {
+    return per_file_ && !loaded.plan.has_shared_pages && !loaded.mover.may_move_code &&
+           !unshared_.contains(inode);
   }
+
+  // Closes the file's per-file link, if it has one, and links it for each process from now on.
+  // There is no way back, since a later per-file link would count those processes a second time.
+  void stop_sharing(const InodeId& inode);
 
   // Throws Error.
   std::shared_ptr<Link> link(const LinkRequest& request);
@@ -180,6 +183,7 @@ class Linker {
   Numbering<LinkKey> numbers_{HL_MAX_LINKS};
   std::map<InodeId, size_t> on_file_;
   std::map<InodeId, std::weak_ptr<Link>> shared_;
+  std::set<InodeId> unshared_;
 
   Fd writes_;
   std::map<int, std::set<Link*>> watched_;  // those with no watch are under -1

@@ -60,7 +60,8 @@ void Target::prepare_exec(const Fd& executable, const StartUp& start_up) {
     // A guard needs the C library, which only the loader can find unless it is in this very file.
     if (loaded->code) tracing_.guard.learn(version_of(executable).inode, loaded->code);
     if (!loaded->plan.has_shared_pages &&
-        (!loaded->may_move_code || link_guard(executable, *loaded)))
+        (!loaded->mover.may_move_code ||
+         (loaded->mover.is_static && link_guard(executable, *loaded))))
       link(executable, tracing_.programs.inode_of(executable), loaded);
   } catch (const Error& error) {
     throw Error{"cannot attach to {}: {}", path, error.what()};
@@ -204,55 +205,19 @@ void Target::forget_closed_links() {
 // Returns false if the file must wait for a later look.
 bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
                           const std::vector<Mapping>& mappings, Moment moment) {
-  HandledFile& handled = image_.handled[mapping.file];
-  Fd file;
+  image_.handled.try_emplace(mapping.file);
+  std::optional<Fd> file;
   try {
-    std::optional<Fd> opened = opener.open(mapping);
-    if (!opened) return false;
-    file = std::move(*opened);
+    file = opener.open(mapping);
   } catch (const Error& error) {
     image_.notices.add({pid_, "unreadable_file", error.what()});
     for (const Adapter& adapter : tracing_.settings.adapters)
       image_.has_unreadable_file =
           image_.has_unreadable_file || adapter.expects_probes_in(mapping.path);
+    return true;
   }
-  if (!file) return true;
-
-  const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
-  if (image_.tells_of_its_files) note_plan(*loaded);
-  image_.has_mover = image_.has_mover || loaded->may_move_code;
-  if (loaded->plan.runtimes.empty())
-    return !loaded->may_move_code || !is_traced() || guard_against_moves(opener, mappings, moment);
-  if (loaded->plan.has_shared_pages &&
-      !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
-    return false;
-  // Short processes must not make links faster than the kernel can close them.
-  if (moment == Moment::running && tracing_.settings.scope.has_unnamed_members() &&
-      Clock::now() - since_ < short_life && !tracing_.linker.links_per_file(*loaded) &&
-      tracing_.linker.is_behind()) {
-    return false;
-  }
-  bool counts_only_now = false;
   try {
-    if (loaded->code) {
-      tracing_.guard.learn(mapping.file.inode, loaded->code);
-      if (image_.has_mover && !link_guard(file, *loaded) &&
-          !guard_against_moves(opener, mappings, moment))
-        return false;
-    }
-    handled.linked = tracing_.programs.inode_of(file);
-    handled.code = loaded->code;
-    const bool is_linked =
-        links_.contains(*handled.linked) || tracing_.linker.has_shared_link(*handled.linked);
-    counts_only_now = link(
-        file, *handled.linked, loaded,
-        is_linked ? std::set<size_t>{} : events_under_debugger(*loaded, mapping.file, mappings));
-    const std::vector<EventRule>& events = loaded->plan.events;
-    const auto pause = std::ranges::find_if(
-        events, [](const EventRule& event) { return event.pause.has_value(); });
-    if (pause != events.end() && !image_.is_new && moment != Moment::held)
-      subjects_.at(pause->runtime).pause_state =
-          find_pause_under_way(thread_, file, mapping, *pause);
+    return file && (!*file || guard_and_link(*file, opener, mapping, mappings, moment));
   } catch (const Error& error) {
     const std::string problem =
         fmt::format("cannot attach to {} in process {}: {}", mapping.path, pid_, error.what());
@@ -260,14 +225,56 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
     image_.notices.add({pid_, "attach_failed", problem});
     return true;
   }
+}
+
+// Returns false if the file must wait for a later look. Throws Error.
+bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
+                            const std::vector<Mapping>& mappings, Moment moment) {
+  const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
+  if (image_.tells_of_its_files) note_plan(*loaded);
+  image_.has_mover = image_.has_mover || loaded->mover.may_move_code;
+  if (loaded->plan.runtimes.empty()) {
+    image_.has_moving_library = image_.has_moving_library || loaded->mover.may_move_code;
+    return !loaded->mover.may_move_code || !is_traced() ||
+           guard_against_moves(file, *loaded, opener, mappings, moment);
+  }
+  if (loaded->plan.has_shared_pages &&
+      !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
+    return false;
+  const InodeId inode = tracing_.programs.inode_of(file);
+  // Short processes must not make links faster than the kernel can close them.
+  if (moment == Moment::running && tracing_.settings.scope.has_unnamed_members() &&
+      Clock::now() - since_ < short_life && !tracing_.linker.links_per_file(*loaded, inode) &&
+      tracing_.linker.is_behind()) {
+    return false;
+  }
+  if (loaded->code) {
+    tracing_.guard.learn(mapping.file.inode, loaded->code);
+    if (!guard_against_moves(file, *loaded, opener, mappings, moment)) return false;
+  }
+  HandledFile& handled = image_.handled.at(mapping.file) = {.linked = inode, .code = loaded->code};
+  const bool is_linked = links_.contains(inode) || tracing_.linker.has_shared_link(inode);
+  const bool counts_only_now =
+      link(file, inode, loaded,
+           is_linked ? std::set<size_t>{} : events_under_debugger(*loaded, mapping.file, mappings));
+  const std::vector<EventRule>& events = loaded->plan.events;
+  const auto pause =
+      std::ranges::find_if(events, [](const EventRule& event) { return event.pause.has_value(); });
+  if (pause != events.end() && !image_.is_new && moment != Moment::held)
+    subjects_.at(pause->runtime).pause_state = find_pause_under_way(thread_, file, mapping, *pause);
   handled.breakpoint = breakpoint_to_check(file, *loaded, mapping);
-  const bool is_late = counts_only_now || image_.linked_before_the_news.contains(*handled.linked);
-  if (!is_late || image_.leader_exited) return true;
+  note_if_late(mapping, inode, counts_only_now, moment);
+  return true;
+}
+
+void Target::note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,
+                          Moment moment) {
+  const bool is_late = counts_only_now || image_.linked_before_the_news.contains(inode);
+  if (!is_late || image_.leader_exited) return;
   (moment == Moment::running ? image_.linked_late : image_.linked_at_last_look)
       .emplace(mapping.path, mapping.file.inode);
   const auto delay = time_since_change(image_);
   if (delay && counts_only_now && moment == Moment::running) tracing_.hooks.attached(*delay);
-  return true;
 }
 
 // Returns whether events in the file went uncounted until now.
@@ -277,7 +284,7 @@ bool Target::link(const Fd& file, const InodeId& inode,
   const Plan& plan = loaded->plan;
   LinkRequest request{file, inode, loaded, pid_, thread_, {}};
   // Other processes count on a per-file link.
-  if (!tracing_.linker.links_per_file(*loaded))
+  if (!tracing_.linker.links_per_file(*loaded, inode))
     request.events_left_out = std::move(events_left_out);
   for (const std::string& runtime : plan.runtimes) {
     const SubjectId id = subject_for(runtime).id;
@@ -294,13 +301,15 @@ bool Target::link(const Fd& file, const InodeId& inode,
   if (is_new) {
     links_.erase(inode);
     if (tracing_.settings.kernel.for_metrics) require_fair_share(*loaded);
-    if (thread_ != pid_ && !tracing_.linker.links_per_file(*loaded) &&
+    if (thread_ != pid_ && !tracing_.linker.links_per_file(*loaded, inode) &&
         !Programs::can_link_by_thread()) {
       image_.leader_exited = true;
       return true;
     }
     links_.emplace(inode, tracing_.linker.link(request));
-    if (!tracing_.linker.links_per_file(*loaded) && tracing_.settings.scope.has_unnamed_members()) {
+    if (links_.at(inode)->is_per_file()) {
+      if (!sharer_) sharer_.emplace(tracing_.watchdog, pid_);
+    } else if (tracing_.settings.scope.has_unnamed_members()) {
       if (tracing_.linked_executables.size() == most_executables_remembered)
         tracing_.linked_executables.clear();
       tracing_.linked_executables.insert(read_executable_inode(thread_));

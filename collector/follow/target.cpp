@@ -42,6 +42,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
   for (const auto& entry : parent.links_) {
     if (!is_own(entry)) links_.insert(entry);
   }
+  if (!links_.empty()) sharer_.emplace(tracing_.watchdog, pid_);
   if (shares_memory) {
     image_.handled = parent.image_.handled;
     return;

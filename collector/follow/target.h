@@ -108,11 +108,16 @@ class Target {
   void forget_closed_links();
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
                     const std::vector<Mapping>& mappings, Moment moment);
+  bool guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
+                      const std::vector<Mapping>& mappings, Moment moment);
+  void note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,
+                    Moment moment);
   bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
-  bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
-                           Moment moment);
+  bool guard_against_moves(const Fd& file, const LoadedPlan& loaded, MappedFiles& opener,
+                           const std::vector<Mapping>& mappings, Moment moment);
+  void stop_sharing_links();
   std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,
                                          const std::vector<Mapping>& mappings);
   void check_for_moved_code(const std::vector<Mapping>& mappings);
@@ -144,6 +149,7 @@ class Target {
   Notices earlier_notices_;
   std::map<InodeId, std::shared_ptr<Link>> links_;  // they outlive an exec, as the kernel's do
   std::map<InodeId, GuardLink> guards_;             // by the C library; likewise
+  std::optional<Watchdog::Sharer> sharer_;          // once it has had a per-file link
   std::map<std::string, Subject> subjects_;
   LaneContact lane_contact_{tracing_.programs, tracing_.closer, tracing_.lane_rules, pid_};
 };

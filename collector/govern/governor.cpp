@@ -108,6 +108,20 @@ Nanoseconds Governor::trap_cost(const Link* link, EventId event) {
                                          link->share_of_trap(event));
 }
 
+// A debugger would put back a breakpoint that had gone from under its own; see kernel/watchdog.h.
+bool Governor::is_under_debugger(const Link& link) {
+  if (!link.is_per_file()) return has_debugger(link.pid());
+  const auto is_debugged_holder = [&link](const auto& entry) {
+    return entry.second.holds(link) && has_debugger(entry.first);
+  };
+  // While a hot probe cannot be taken out, this is asked all the time.
+  auto found = targets_.find(last_debugged_);
+  if (found == targets_.end() || !is_debugged_holder(*found))
+    found = std::ranges::find_if(targets_, is_debugged_holder);
+  if (found != targets_.end()) last_debugged_ = found->first;
+  return found != targets_.end();
+}
+
 void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading& reading) {
   const auto pid = static_cast<int>(reading.pid);
   const auto known = std::ranges::find_if(rests_, [&](const Rest& rest) {
@@ -115,8 +129,8 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
   });
   const Clock::time_point now = Clock::now();
   auto& [account, bill, run_queue] = payer(pid, now);
-  // A debugger would put back a breakpoint that had gone from under its own; see kernel/watchdog.h.
-  if (known == rests_.end() && has_debugger(pid)) {
+  const Nanoseconds work_before = thread_cpu_time();
+  if (known == rests_.end() && is_under_debugger(link)) {
     return note_failure(link, *event->key,
                         fmt::format("{} is not held to --max-overhead while a debugger is attached",
                                     event->key->name),
@@ -125,7 +139,6 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
   if (known != rests_.end() && !known->payers.insert(pid).second) return;
   run_queue.watch(pid, static_cast<int>(reading.thread));
   if (known != rests_.end()) return;
-  const Nanoseconds work_before = thread_cpu_time();
   try {
     std::shared_ptr<const Closing> closing = link.rest(static_cast<EventId>(event->first));
     rests_.push_back(
@@ -310,8 +323,8 @@ void Governor::suspend(const std::shared_ptr<Link>& link, EventId event, Clock::
 
 void Governor::prepare_to_stop() {
   for (const auto& [pid, target] : targets_) {
-    if (target.is_traced() && has_debugger(pid)) continue;
     for (const auto& [inode, link] : target.links()) {
+      if (link->separate_events().empty() || is_under_debugger(*link)) continue;
       for (const EventId event : link->separate_events()) suspend(link, event, Clock::now());
     }
   }

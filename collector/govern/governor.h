@@ -81,6 +81,7 @@ class Governor {
   Payer& payer(int pid, Clock::time_point now);
   void bill(const hl_reading& reading);
   Nanoseconds trap_cost(const Link* link, EventId event);
+  bool is_under_debugger(const Link& link);
   void begin_rest(Link& link, const EventTicket& event, const hl_reading& reading);
   void pay_for_closing(Rest& rest, const Link& link);
   void withhold_waits(const Rest& rest, Clock::time_point now);
@@ -108,6 +109,7 @@ class Governor {
   std::list<Rest> rests_;
   std::map<std::uint64_t, Marks> marks_;  // by the subject's order
   std::set<int> forkers_;
+  int last_debugged_ = 0;
   Clock::time_point started_ = Clock::time_point::max();
   Clock::time_point next_deadline_ = Clock::time_point::max();
   Clock::time_point next_housekeeping_;

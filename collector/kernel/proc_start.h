@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string_view>
 
 #include "base/file.h"
@@ -24,6 +25,15 @@ class ProcStart {
   // Empty if it cannot be read.
   [[nodiscard]] std::string_view text() const {
     return {bytes_.data(), static_cast<size_t>(size_)};
+  }
+
+  // The number on a line such as "TracerPid:\t7", by its name and what follows that. 0 if missing.
+  [[nodiscard]] int number_after(std::string_view key) const {
+    const size_t at = text().find(key);
+    int number = 0;
+    if (at != std::string_view::npos)
+      std::from_chars(text().data() + at + key.size(), text().end(), number);
+    return number;
   }
 
  private:

@@ -31,6 +31,7 @@ constexpr Nanoseconds longest_silence = 400ms;
 constexpr Nanoseconds credit_in_silence = 40ms;
 constexpr Nanoseconds cost_of_a_run = 1500us;  // some 500 traps, which the meter counts as one
 constexpr size_t most_descriptors = size_t{1} << 20U;
+constexpr size_t most_pids = size_t{1} << 22U;
 
 size_t count_slots() {
   rlimit limit{};
@@ -44,6 +45,14 @@ bool is_stopped(int pid) {
   return after_name.starts_with(" T") || after_name.starts_with(" t");
 }
 
+bool is_probe_link(size_t descriptor) {
+  std::array<char, 24> entry{};
+  fmt::format_to_n(entry.data(), entry.size() - 1, "fdinfo/{}", descriptor);
+  const ProcStart info{getpid(), entry.data()};
+  return info.text().find("link_type:\tuprobe") != std::string_view::npos ||
+         info.text().find("link_type:\tperf") != std::string_view::npos;
+}
+
 void give_up_every_right() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
@@ -55,12 +64,16 @@ void give_up_every_right() {
 // Only the watchdog leaves `revoking`, and only the collector `unused` and `revoked`.
 enum class WatchState : std::uint8_t { unused, watched, revoking, revoked };
 
+// Only the watchdog leaves `searching`.
+enum class MakingState : std::uint8_t { idle, making, searching };
+
 // Of one descriptor. It starts as zeros, in a page that is not touched until it is needed.
 struct WatchSlot {
   std::atomic<WatchState> state;
   bool is_governed;
   bool is_guard;
   bool has_baseline;
+  bool was_found;  // by the watchdog, while a link was being made
   std::uint16_t link;
   std::uint16_t runs_before_silence;
   int pid;
@@ -81,11 +94,30 @@ struct Watchdog::Shared {
   std::atomic<Clock::time_point> last_beat = Clock::time_point::max();
   std::atomic<int> writes = -1;
   std::atomic<bool> has_revoked = false;
+  MappedArray<std::atomic<int>> sharers{most_pids};  // 0 in a free place
+  std::atomic<size_t> sharer_places = 0;
+  std::optional<bool> has_debugged_sharer{};  // as of this patrol
+  std::atomic<MakingState> making = MakingState::idle;
+  LinkFacts facts_of_coming_link{};
+  bool has_found_links = false;
   Sibling process{"hl-watchdog", Sibling::Descriptors::shared, [this] { live(); }};
 
   [[nodiscard]] WatchSlot* slot_of(const Fd& descriptor) const {
     const auto number = static_cast<size_t>(descriptor.get());
     return number < slots.size() ? &slots[number] : nullptr;
+  }
+
+  void watch(size_t number, const LinkFacts& facts) {
+    if (number >= slots.size()) return;
+    WatchSlot& slot = slots[number];
+    slot.is_governed = facts.number.has_value();
+    slot.is_guard = facts.is_guard;
+    slot.has_baseline = false;
+    slot.link = facts.number.value_or(0);
+    slot.pid = facts.pid;
+    slot.revoked_at = 0;
+    slot.state = WatchState::watched;
+    slots_used = std::max(slots_used.load(), number + 1);
   }
 
   void live() {
@@ -101,6 +133,8 @@ struct Watchdog::Shared {
       write.fd = write.revents != 0 ? -1 : writes.load();
       const Clock::time_point beat = last_beat;
       const Clock::time_point now = Clock::now();
+      has_debugged_sharer.reset();
+      if (making == MakingState::making && is_stopped(collector)) find_coming_link();
       if (was_written && is_stopped(collector)) {
         revoke_if([](const WatchSlot& slot) { return !slot.is_guard; });
       } else if (budget && beat < now - longest_silence) {
@@ -118,7 +152,20 @@ struct Watchdog::Shared {
     close_everything();
   }
 
-  bool is_costly(WatchSlot& slot, Nanoseconds silence, bool is_new_silence) const {
+  void find_coming_link() {
+    MakingState expected = MakingState::making;
+    if (!making.compare_exchange_strong(expected, MakingState::searching)) return;
+    const auto table_size =
+        static_cast<size_t>(ProcStart{getpid(), "status"}.number_after("\nFDSize:\t"));
+    for (size_t number = 0; number < std::min(table_size, slots.size()); ++number) {
+      if (slots[number].state != WatchState::unused || !is_probe_link(number)) continue;
+      slots[number].was_found = has_found_links = true;
+      watch(number, facts_of_coming_link);
+    }
+    making = MakingState::making;
+  }
+
+  bool is_costly(WatchSlot& slot, Nanoseconds silence, bool is_new_silence) {
     const std::uint16_t runs_now = std::atomic_ref{runs[slot.link]}.load();
     if (!std::exchange(slot.has_baseline, true) || is_new_silence)
       slot.runs_before_silence = runs_now;
@@ -128,7 +175,14 @@ struct Watchdog::Shared {
            !is_debugged(slot);
   }
 
-  static bool is_debugged(const WatchSlot& slot) { return slot.pid != 0 && has_debugger(slot.pid); }
+  bool is_debugged(const WatchSlot& slot) {
+    if (slot.pid != 0) return has_debugger(slot.pid);
+    if (!has_debugged_sharer) {
+      has_debugged_sharer = std::any_of(&sharers[0], &sharers[0] + sharer_places,
+                                        [](int pid) { return pid != 0 && has_debugger(pid); });
+    }
+    return *has_debugged_sharer;
+  }
 
   template <typename Condition>
   void revoke_if(Condition must_go) {
@@ -148,7 +202,7 @@ struct Watchdog::Shared {
   }
 
   // Returns whether any is left.
-  [[nodiscard]] bool close_undebugged(bool guards) const {
+  [[nodiscard]] bool close_undebugged(bool guards) {
     bool is_any_left = false;
     for (size_t number = 0; number < slots_used; ++number) {
       WatchSlot& slot = slots[number];
@@ -163,7 +217,7 @@ struct Watchdog::Shared {
     return is_any_left;
   }
 
-  void close_everything() const {
+  void close_everything() {
     // The standard streams and the sockets go first, since closing a link takes long.
     const size_t first_unwatched = std::max<size_t>(slots_used, STDERR_FILENO + 1);
     for (size_t number = 0; number < first_unwatched; ++number) {
@@ -172,6 +226,7 @@ struct Watchdog::Shared {
     syscall(SYS_close_range, first_unwatched, ~0U, 0);
     static_cast<void>(chdir("/") == 0);
     while (true) {
+      has_debugged_sharer.reset();
       const bool keeps_sites = close_undebugged(false);
       if (!close_undebugged(true) && !keeps_sites) return;
       std::this_thread::sleep_for(patrol_interval);
@@ -203,31 +258,71 @@ void Watchdog::watch_for_writes(int descriptor) { shared_->writes = descriptor; 
 void Watchdog::beat() { shared_->last_beat = Clock::now(); }
 
 void Watchdog::watch(const std::vector<Fd>& descriptors, const LinkFacts& facts) {
-  for (const Fd& descriptor : descriptors) {
-    WatchSlot* const slot = shared_->slot_of(descriptor);
-    if (slot == nullptr) continue;
-    slot->is_governed = facts.number.has_value();
-    slot->is_guard = facts.is_guard;
-    slot->has_baseline = false;
-    slot->link = facts.number.value_or(0);
-    slot->pid = facts.pid;
-    slot->revoked_at = 0;
-    slot->state = WatchState::watched;
-    shared_->slots_used =
-        std::max(shared_->slots_used.load(), static_cast<size_t>(descriptor.get()) + 1);
-  }
+  for (const Fd& descriptor : descriptors)
+    shared_->watch(static_cast<size_t>(descriptor.get()), facts);
 }
 
 void Watchdog::release(const Fd& descriptor) {
-  WatchSlot* const slot = shared_->slot_of(descriptor);
-  if (slot == nullptr) return;
-  for (WatchState state = slot->state; state != WatchState::unused; state = slot->state) {
+  release_number(static_cast<size_t>(descriptor.get()));
+}
+
+void Watchdog::release_number(size_t number) {
+  if (number >= shared_->slots.size()) return;
+  WatchSlot& slot = shared_->slots[number];
+  for (WatchState state = slot.state; state != WatchState::unused; state = slot.state) {
     if (state != WatchState::revoking || shared_->process.has_ended()) {
-      slot->state.compare_exchange_strong(state, WatchState::unused);
+      slot.state.compare_exchange_strong(state, WatchState::unused);
     } else {
       std::this_thread::sleep_for(1ms);
     }
   }
+}
+
+std::vector<Fd> Watchdog::make_and_watch(const LinkFacts& facts,
+                                         const std::function<std::vector<Fd>()>& make) {
+  shared_->facts_of_coming_link = facts;
+  shared_->making = MakingState::making;
+  std::vector<Fd> made;
+  try {
+    made = make();
+  } catch (...) {
+    end_making({});
+    throw;
+  }
+  end_making(made);
+  return made;
+}
+
+void Watchdog::end_making(const std::vector<Fd>& made) {
+  for (MakingState state = MakingState::making;
+       !shared_->making.compare_exchange_strong(state, MakingState::idle) &&
+       !shared_->process.has_ended();
+       state = MakingState::making)
+    std::this_thread::sleep_for(1ms);
+  // One that the watchdog has found may have been revoked since.
+  for (const Fd& descriptor : made) {
+    WatchSlot* const slot = shared_->slot_of(descriptor);
+    if (slot != nullptr && !std::exchange(slot->was_found, false))
+      shared_->watch(static_cast<size_t>(descriptor.get()), shared_->facts_of_coming_link);
+  }
+  // It may also have found other links, whose owners close them without a word.
+  if (!std::exchange(shared_->has_found_links, false)) return;
+  for (size_t number = 0; number < shared_->slots_used; ++number) {
+    if (std::exchange(shared_->slots[number].was_found, false)) release_number(number);
+  }
+}
+
+Watchdog::Sharer::Sharer(Watchdog& watchdog, int pid) : watchdog_{watchdog} {
+  std::vector<size_t>& free_places = watchdog.free_sharer_places_;
+  if (free_places.empty()) free_places.push_back(watchdog.shared_->sharer_places++);
+  place_ = free_places.back();
+  free_places.pop_back();
+  watchdog.shared_->sharers[place_] = pid;
+}
+
+Watchdog::Sharer::~Sharer() {
+  watchdog_.shared_->sharers[place_] = 0;
+  watchdog_.free_sharer_places_.push_back(place_);
 }
 
 bool Watchdog::take_revocations() { return shared_->has_revoked.exchange(false); }

@@ -17,6 +17,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -34,6 +35,20 @@ class Watchdog {
     int pid = 0;                            // whose debugger it must outlast; 0 for a per-file link
     std::optional<std::uint16_t> number{};  // in its cookies, if the governor may take it out
     bool is_guard = false;  // of movers/guard.h: it is never revoked, and closed last
+  };
+
+  // Names a process that has a per-file link. Those links all outlast the debuggers of all such
+  // processes.
+  class Sharer {
+   public:
+    Sharer(Watchdog& watchdog, int pid);
+    Sharer(const Sharer&) = delete;
+    Sharer& operator=(const Sharer&) = delete;
+    ~Sharer();
+
+   private:
+    Watchdog& watchdog_;
+    size_t place_;
   };
 
   // `budget` is the share of a core that a link may take while the collector is silent. Throws
@@ -55,6 +70,11 @@ class Watchdog {
   void watch(const std::vector<Fd>& descriptors, const LinkFacts& facts);
   void release(const Fd& descriptor);
 
+  // Making a link takes milliseconds, so a stop often lands there, before the collector has the
+  // descriptor in hand. During this call the watchdog finds such links by itself.
+  std::vector<Fd> make_and_watch(const LinkFacts& facts,
+                                 const std::function<std::vector<Fd>()>& make);
+
   // Whether any link has been revoked since the last call.
   bool take_revocations();
   [[nodiscard]] std::optional<Clock::time_point> revoked_at(
@@ -69,8 +89,12 @@ class Watchdog {
  private:
   struct Shared;
 
+  void release_number(size_t number);
+  void end_making(const std::vector<Fd>& made);
+
   std::unique_ptr<Shared> shared_;
   std::vector<Fd> kept_;
+  std::vector<size_t> free_sharer_places_;
 };
 
 }  // namespace hookline

@@ -7,9 +7,10 @@
 //
 // Nothing tells us when a program reads its code. But before a copy can run, the program must call
 // mmap, munmap or mremap on the original, or mprotect on the copy. So in a process that shows the
-// signs of a mover (signs.h), those four functions of libc are probed before any site is. The BPF
-// program there (bpf/movers.bpf.h) lets ordinary calls pass. One that may put a copy to use waits,
-// while this class finds the copy by the code around each breakpoint (site_code.h) and repairs it.
+// signs of a mover (signs.h), those four functions of libc are probed before any site is, and so
+// are the mover's own system calls of that kind (own_calls.h). The BPF program there
+// (bpf/movers.bpf.h) lets ordinary calls pass. One that may put a copy to use waits, while this
+// class finds the copy by the code around each breakpoint (site_code.h) and repairs it.
 //
 // The answers come from a sibling process. The main thread may be making a link, for which the
 // kernel can wait until every running probe has returned, the waiting one among them. And a copy
@@ -17,7 +18,8 @@
 // killed since. For the same reason the guard's probes go after the others.
 //
 // A per-file link puts its breakpoints into a new process before anybody could guard it, so a
-// mover's file is only ever linked for each process.
+// mover's file is only ever linked for each process. A file that a library moves shows no
+// signs, so it loses its per-file link when the first such process is seen.
 #pragma once
 
 #include <hookline_bpf/mover_abi.h>

@@ -1,10 +1,9 @@
-// What a file's imports say about moving code, and where libc has the calls that do it.
+// Whether a file may move code, and where it has the calls that do so.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "elf/elf_file.h"
 #include "kernel/links.h"
 
 namespace hookline {
@@ -12,13 +11,15 @@ namespace hookline {
 struct MoverSigns {
   bool may_move_code = false;
 
-  // If it is a C library, or a static executable that may move its code: libc's mapping calls, each
-  // with its hl_mapping_call for a cookie.
+  // The mapping calls in a C library, or in a mover that makes its own. Each has its
+  // hl_mapping_call for a cookie.
   std::vector<Uprobe> mapping_calls{};
+
+  bool is_static = false;  // a mover that has no other calls than those
 };
 
 // A file with probes is asked whether it may move its own code, and any other whether it may move
 // the program's. Throws Error.
-MoverSigns read_mover_signs(const Fd& file, const std::string& name, bool has_probes);
+MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes);
 
 }  // namespace hookline

@@ -1,5 +1,7 @@
 #include "movers/site_code.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -40,12 +42,9 @@ Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uin
                                   ? site.offset
                                   : probe - std::min<std::uint64_t>(probe, Surroundings::reach);
   Surroundings around{
-      std::string(site.long_nop_follows ? hook_site_size : 2 * Surroundings::reach, '\0'),
+      read_at(file, start, site.long_nop_follows ? hook_site_size : 2 * Surroundings::reach),
       probe - start};
-  const ssize_t got =
-      pread(file.get(), around.bytes.data(), around.bytes.size(), static_cast<off_t>(start));
-  around.bytes.resize(std::max(around.probe + probe_breakpoint.size(),
-                               static_cast<size_t>(std::max<ssize_t>(got, 0))));
+  around.bytes.resize(std::max(around.probe + probe_breakpoint.size(), around.bytes.size()));
   if (site.long_nop_follows) around.may_differ = long_nop_operand_bits;
   for (size_t at = 0; at < around.bytes.size(); at += short_nop.size()) {
     around.may_trap[at] = std::string_view{around.bytes}.substr(at).starts_with(short_nop) ||
@@ -58,6 +57,14 @@ Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uin
 
 bool starts_with_breakpoint(std::string_view code) {
   return code.starts_with(probe_breakpoint) || code.starts_with(debugger_breakpoint);
+}
+
+std::string describe_copied_code(const std::string& path) {
+  return fmt::format(
+      "it runs a copy of the code in {}, and the kernel cannot probe a copy, so the "
+      "events there are not counted; programs do this to use huge pages, as PHP does "
+      "unless opcache.huge_code_pages is 0",
+      path);
 }
 
 bool Surroundings::are_at_start_of(std::string_view code) const {
@@ -77,9 +84,9 @@ std::string_view Surroundings::instruction() const {
   return std::string_view{bytes}.substr(probe, probe_breakpoint.size());
 }
 
-SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
+SiteCode::SiteCode(const Fd& file, const ElfFile& elf, const Plan& plan,
                    const std::vector<Uprobe>& uprobes, const std::vector<Uprobe>& guards)
-    : segments_{ElfFile{file, name}} {
+    : segments_{elf} {
   // The offer of a lane is a probe too, which comes and goes by itself.
   std::vector<Uprobe> probes = uprobes;
   if (const auto& offer = plan.lane_offer) {
@@ -88,22 +95,24 @@ SiteCode::SiteCode(const Fd& file, const std::string& name, const Plan& plan,
   }
   std::set<std::uint64_t> all_probes;
   for (const Uprobe& uprobe : probes) all_probes.insert(uprobe.offset);
+  for (const Uprobe& guard : guards) all_probes.insert(guard.offset);
   std::map<std::pair<std::string, size_t>, size_t> known;
   for (size_t number = 0; number < probes.size(); ++number) {
     const Uprobe& uprobe = probes[number];
-    Surroundings around =
-        read_surroundings(file, number < plan.sites.size() ? plan.sites[number] : PlannedSite{},
-                          uprobe.offset, all_probes);
+    const bool is_planned = number < plan.sites.size();
+    Surroundings around = read_surroundings(file, is_planned ? plan.sites[number] : PlannedSite{},
+                                            uprobe.offset, all_probes);
     const auto [entry, is_new] = known.try_emplace({around.bytes, around.probe}, known.size());
     if (is_new) surroundings_.push_back(std::move(around));
-    sites_.push_back({segments_.address_of(uprobe.offset).value_or(0),
+    sites_.push_back({is_planned ? std::optional{number} : std::nullopt,
+                      segments_.address_of(uprobe.offset).value_or(0),
                       uprobe.semaphore_offset == 0
                           ? 0
                           : segments_.address_of(uprobe.semaphore_offset).value_or(0),
                       entry->second});
   }
   for (const Uprobe& guard : guards)
-    surroundings_.push_back(read_surroundings(file, {}, guard.offset, {guard.offset}));
+    surroundings_.push_back(read_surroundings(file, {}, guard.offset, all_probes));
 }
 
 std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
@@ -119,13 +128,13 @@ std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
     is_from_code = shift && mapping.executable;
   }
   std::vector<PlacedSite> placed;
-  for (size_t number = 0; shift && number < sites_.size(); ++number) {
-    const Site& site = sites_[number];
+  if (!shift) return placed;
+  for (const Site& site : sites_) {
     const std::uint64_t address = site.address + *shift;
-    placed.push_back({number, address, site.semaphore == 0 ? 0 : site.semaphore + *shift,
-                      std::ranges::any_of(of_file, [address](const AddressRange& range) {
-                        return range.contains(address);
-                      })});
+    placed.push_back(
+        {site.number, site.surroundings, address, site.semaphore == 0 ? 0 : site.semaphore + *shift,
+         std::ranges::any_of(
+             of_file, [address](const AddressRange& range) { return range.contains(address); })});
   }
   return placed;
 }
@@ -148,7 +157,7 @@ bool SiteCode::settle_replaced_sites(int thread, const std::vector<PlacedSite>& 
   std::set<std::uint64_t> semaphores;
   for (const PlacedSite& site : sites) {
     if (site.is_in_file) continue;
-    const Surroundings& around = surroundings_[sites_[site.number].surroundings];
+    const Surroundings& around = surroundings_[site.surroundings];
     const std::string code = memory.read(site.address - around.probe, around.bytes.size());
     if (!around.are_at_start_of(code)) continue;
     if (std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))

@@ -23,6 +23,9 @@ inline constexpr std::uint64_t second_half_distance = this_machine == Machine::x
 // What the kernel and debuggers write over an instruction.
 bool starts_with_breakpoint(std::string_view code);
 
+// The text of the notice for a process that runs a copy of the code in that file.
+std::string describe_copied_code(const std::string& path);
+
 // The file's bytes on both sides of one probe.
 struct Surroundings {
   static constexpr size_t reach = 16;
@@ -41,7 +44,8 @@ struct Surroundings {
 
 // A probe in one process.
 struct PlacedSite {
-  size_t number;  // in the plan
+  std::optional<size_t> number;  // in the plan; the offer of a lane has none
+  size_t surroundings;
   std::uint64_t address;
   std::uint64_t semaphore;  // 0 without one
   bool is_in_file;          // as opposed to other memory that has taken the file's place
@@ -56,8 +60,8 @@ class SiteCode {
  public:
   // `uprobes` are those of the plan's sites, and `guards` any that the guard has in the same file.
   // Throws Error.
-  SiteCode(const Fd& file, const std::string& name, const Plan& plan,
-           const std::vector<Uprobe>& uprobes, const std::vector<Uprobe>& guards);
+  SiteCode(const Fd& file, const ElfFile& elf, const Plan& plan, const std::vector<Uprobe>& uprobes,
+           const std::vector<Uprobe>& guards);
 
   [[nodiscard]] std::vector<PlacedSite> place(const MappedFileId& file,
                                               const std::vector<Mapping>& mappings) const;
@@ -71,6 +75,7 @@ class SiteCode {
 
  private:
   struct Site {
+    std::optional<size_t> number;
     std::uint64_t address;    // as the file was linked
     std::uint64_t semaphore;  // likewise, or 0
     size_t surroundings;

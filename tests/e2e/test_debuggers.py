@@ -58,12 +58,25 @@ def test_the_target_lives_when_hookline_leaves_before_the_debugger(each_backend,
     assert_lives_untouched(target)
 
 
-def test_the_target_lives_when_a_per_file_link_is_to_go_before_the_debugger(target):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_the_target_lives_when_a_per_file_link_is_to_go_before_the_debugger(target, ending):
     server = Server("--pid", target.pid, "--attach", "per-file", *ADAPTER)
     assert ask(target, "5") == "5 on"
     debugger = Debugger(target.pid)
-    server.stop()
+    server.process.send_signal(ending)
+    server.process.communicate(timeout=TIMEOUT)
     debugger.detach()
+    assert_lives_untouched(target)
+
+
+def test_a_busy_neighbour_takes_no_per_file_link_from_under_a_debugger(hookline, target):
+    neighbour = start(target.args[0])
+    assert ask(neighbour, "0") == "0 off"
+    attached = hookline.attach(target.pid, options=[*ADAPTER, "--pid", neighbour.pid, "--attach", "per-file", "--max-overhead", "0.01%"])
+    debugger = Debugger(target.pid)
+    assert ask(neighbour, "60000") == "60000 on"
+    debugger.detach()
+    assert attached.report().count("app.plain") == 60000
     assert_lives_untouched(target)
 
 

@@ -1,17 +1,21 @@
 """A program that runs a copy of its own code lives, and the report says what cannot be counted."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, Hookline, ask, need, start, wait_until
+from harness import HOOKLINE, PROGRAMS, TIMEOUT, Hookline, ask, execute, need, start, wait_until
 from serving import Namespace, Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
-WAYS = [("library", way) for way in BY_LIBRARY] + [(mover, way) for mover in ("itself", "static") for way in BY_ITSELF]
+SELF_MOVERS = {"itself": [], "static": ["-static"], "stripped": ["-static", "-s"]}
+if platform.machine() == "x86_64":
+    SELF_MOVERS["assembly"] = ["-DOWN_SYSTEM_CALLS"]
+WAYS = [("library", way) for way in BY_LIBRARY] + [(mover, way) for mover in SELF_MOVERS for way in BY_ITSELF]
 
 MOST_STARTS = 100
 
@@ -34,7 +38,7 @@ def moved(build, tmp_path):
 
     def make(mover):
         if mover != "library":
-            return shutil.copy(build("moved.c", *["-static"] * (mover == "static")), tmp_path)
+            return shutil.copy(build("moved.c", *SELF_MOVERS[mover]), tmp_path)
         library = build("code_mover.c", "-shared", "-fPIC", name="libmover.so")
         return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
 
@@ -70,7 +74,7 @@ def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, m
     assert "Nothing was lost" not in report.stderr
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("static", "mremap")])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap")])
 def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
     process = ready(moved(mover))
     attached = each_backend.attach(process.pid, options=ADAPTER)
@@ -106,6 +110,26 @@ def test_an_attach_after_the_move_says_why_it_sees_nothing(hookline, moved, move
     assert ask(process, "5") == "5 off"
     report = attached.report()
     assert "code_copied" in report.codes and "watch for longer" not in report.notice("nothing_seen")
+
+
+def test_doctor_says_that_the_code_is_a_copy_once_it_is(root, moved):
+    process = ready(moved("itself"))
+    assert "runs a copy" not in execute(HOOKLINE, "doctor", "--pid", process.pid, status=None).stdout
+    ask(process, "mremap")
+    assert "runs a copy of the code in" in execute(HOOKLINE, "doctor", "--pid", process.pid, status=None).stdout
+
+
+def test_a_file_that_a_library_has_moved_loses_its_per_file_link(root, moved):
+    """The file shows no signs, and its next process would have breakpoints before it has a guard."""
+    program, space = moved("library"), Namespace()
+    in_place, copy = space.start(program), space.start(program, "mmap")
+    assert (in_place.stdout.readline(), copy.stdout.readline()) == ("0 off\n", "0 off\n")
+    server = space.serve("--attach", "per-file", *ADAPTER)
+    server.scrape_until(lambda seen: ask(in_place, "1") and seen.total("hookline_app_tick_total"))
+    for _ in range(10):
+        process = space.start(program, "mmap", 100)
+        assert process.stdout.readline().startswith("100 ")
+        assert_ends_well(process)
 
 
 def test_a_program_that_runs_itself_again_is_still_guarded(hookline, moved):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, wait_until
 from test_governor import fraction, order, ready, stop_as_a_job
 
 # It answers with how often it has been round its loop, and whether a breakpoint is in its library.
@@ -51,6 +51,25 @@ def test_a_link_with_many_events_is_taken_out_whole_and_the_report_says_so(hookl
     attached.process.send_signal(signal.SIGCONT)
     wait_until(lambda: order(target, "?")["on"])
     assert {"interrupted", "partly_observed"} & attached.report().codes
+
+
+@pytest.mark.parametrize("backend", ["auto", "perf"])
+def test_a_link_that_was_being_made_as_the_stop_came_is_taken_out_too(root, build, target, tmp_path, backend):
+    library = build("stops_at_link.c", "-shared", "-fPIC", name="stops_at_link.so")
+    trigger = tmp_path / "stop"
+    collector = start(HOOKLINE, "attach", "--pid", target.pid, "--methods", "--backend", backend, "--max-overhead", "20%", env={**os.environ, "LD_PRELOAD": str(library), "STOP_IF": str(trigger)})
+    wait_until(lambda: order(target, "?")["calls_on"])
+    wait_until(lambda: not order(target, "m50")["calls_on"])
+    # The governor puts the probes back, and stops before it has their descriptor.
+    trigger.touch()
+    wait_until(lambda: order(target, "m50") and not trigger.exists())
+    wait_until(lambda: "(stopped)" in Path(f"/proc/{collector.pid}/status").read_text())
+    wait_until(lambda: not order(target, "m50")["calls_on"])
+    collector.send_signal(signal.SIGCONT)
+    wait_until(lambda: order(target, "?")["calls_on"])
+    collector.send_signal(signal.SIGINT)
+    collector.communicate(timeout=TIMEOUT)
+    assert collector.returncode == 0
 
 
 def test_probes_that_cost_little_stay_and_are_exact(hookline, target):

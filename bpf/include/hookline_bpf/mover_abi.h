@@ -6,8 +6,10 @@
 
 #include <linux/types.h>
 
-/* The attach cookie of a guard's probe. */
+/* The attach cookie of a guard's probe. The flag marks a probe that is just before a system call,
+ * as opposed to the start of a function. */
 enum hl_mapping_call { HL_MMAP, HL_MUNMAP, HL_MREMAP, HL_MPROTECT };
+enum { HL_AT_SYSTEM_CALL = 4 };
 
 enum { HL_MOVE_TICKETS = 256 };
 

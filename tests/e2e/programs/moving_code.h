@@ -11,6 +11,30 @@
 enum { CODE_RIGHTS = PROT_READ | PROT_EXEC, DATA_RIGHTS = PROT_READ | PROT_WRITE };
 enum { FRESH_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS };
 
+/* The runtime that llvm-bolt -hugify adds to a program makes its calls in this way. */
+#ifdef OWN_SYSTEM_CALLS
+#include <sys/syscall.h>
+#define OWN_CALL(number, first, second, third, fourth, fifth)                                     \
+  __extension__({                                                                                 \
+    const long words[] = {(long)(first), (long)(second), (long)(third), (fourth), (long)(fifth)}; \
+    register long in_fourth __asm__("r10") = words[3];                                            \
+    register long in_fifth __asm__("r8") = words[4];                                              \
+    register long in_sixth __asm__("r9") = 0;                                                     \
+    void* result = NULL;                                                                          \
+    __asm__ volatile("movq %1, %%rax\nsyscall"                                                    \
+                     : "=&a"(result)                                                              \
+                     : "i"(number), "D"(words[0]), "S"(words[1]), "d"(words[2]), "r"(in_fourth),  \
+                       "r"(in_fifth), "r"(in_sixth)                                               \
+                     : "rcx", "r11", "memory");                                                   \
+    result;                                                                                       \
+  })
+#define mmap(start, size, rights, flags, file, offset) \
+  OWN_CALL(SYS_mmap, start, size, rights, flags, file)
+#define mremap(old, old_size, size, flags, start) \
+  OWN_CALL(SYS_mremap, old, old_size, size, flags, start)
+#define mprotect(start, size, rights) OWN_CALL(SYS_mprotect, start, size, rights, 0, 0)
+#endif
+
 struct code {
   char* start;
   size_t size;
