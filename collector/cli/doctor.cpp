@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/paint.h"
 #include "base/terminal.h"
@@ -15,7 +14,7 @@
 #include "kernel/rights.h"
 #include "kernel/self_test.h"
 #include "lane/clock.h"
-#include "launch/cache.h"
+#include "launch/audit_library.h"
 #include "plan/adapter_file.h"
 #include "plan/missing_probes.h"
 #include "plan/plan.h"
@@ -253,8 +252,7 @@ int doctor_command(const DoctorOptions& options) {
   list.attempt("kernel", [&list] { check_kernel(list); });
   check_clocks(list);
   try {
-    list.ok("run", "holds a command with " +
-                       publish_file("audit.so", embedded_audit_library().front().bytes));
+    list.ok("run", "holds a command with " + publish_audit_library());
   } catch (const Error& error) {
     list.note("run", error.what());  // attach and serve need no such file
   }

@@ -1,6 +1,7 @@
 // Puts the audit library, and what it is to give to the runtimes, into a command's environment.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "launch/environment.h"
@@ -9,6 +10,7 @@
 namespace hookline {
 
 // These throw Error if a file cannot be kept in the cache.
+std::string publish_audit_library();  // returns its path
 void add_audit_library(Environment& environment);
 
 // For an event whose switch has an `inside`.

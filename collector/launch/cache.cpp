@@ -32,8 +32,10 @@ std::vector<std::string> candidate_folders() {
 
 bool is_usable(const std::string& folder) {
   constexpr mode_t folder_mode = 0755;
-  // These paths go into lists that are split at colons and spaces.
-  if (!folder.starts_with('/') || folder.find_first_of(": \t\n") != std::string::npos) return false;
+  // These paths go into lists that are split at colons, commas and spaces, and the loader expands a
+  // $.
+  if (!folder.starts_with('/') || folder.find_first_of(":,$ \t\n") != std::string::npos)
+    return false;
   if (mkdir(folder.c_str(), folder_mode) == 0) chmod(folder.c_str(), folder_mode);
   struct stat status {};
   struct statvfs mount {};
@@ -54,6 +56,11 @@ bool store(const std::string& path, std::string_view bytes) {
   } catch (const Error&) {
     return false;  // read-only or full
   }
+}
+
+bool store_link(const std::string& path, const std::string& target) {
+  return read_link(path) == target || symlink(target.c_str(), path.c_str()) == 0 ||
+         read_link(path) == target;  // another run has just made it
 }
 
 // Returns the first path that `fill` can fill.
@@ -80,14 +87,20 @@ std::string publish_file(std::string_view name, std::string_view bytes) {
 }
 
 std::string publish_folder(std::string_view name,
-                           const std::map<std::string, std::string_view>& files) {
+                           const std::map<std::string, std::string_view>& files,
+                           const std::map<std::string, std::string>& links) {
   std::string contents;
   for (const auto& [file, bytes] : files)
     contents += fmt::format("{} {}\n", file, hash_of_text(bytes));
-  return publish(name, hash_of_text(contents), [&files](const std::string& folder) {
-    return is_usable(folder) && std::ranges::all_of(files, [&folder](const auto& file) {
-             return store(fmt::format("{}/{}", folder, file.first), file.second);
-           });
+  return publish(name, hash_of_text(contents), [&](const std::string& folder) {
+    const auto has_file = [&folder](const auto& file) {
+      return store(fmt::format("{}/{}", folder, file.first), file.second);
+    };
+    const auto has_link = [&folder](const auto& link) {
+      return store_link(fmt::format("{}/{}", folder, link.first), link.second);
+    };
+    return is_usable(folder) && std::ranges::all_of(files, has_file) &&
+           std::ranges::all_of(links, has_link);
   });
 }
 

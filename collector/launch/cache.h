@@ -11,8 +11,10 @@ namespace hookline {
 // Returns the file's absolute path. Throws Error.
 std::string publish_file(std::string_view name, std::string_view bytes);
 
-// The same for files that must keep their names, which may begin with one subfolder.
+// The same for files that must keep their names, which may begin with one subfolder. `links`
+// maps the name of each symbolic link in the folder to its target.
 std::string publish_folder(std::string_view name,
-                           const std::map<std::string, std::string_view>& files);
+                           const std::map<std::string, std::string_view>& files,
+                           const std::map<std::string, std::string>& links = {});
 
 }  // namespace hookline

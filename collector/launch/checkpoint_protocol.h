@@ -11,7 +11,8 @@
 
 #define HL_SOCKETS_VARIABLE "HOOKLINE_RUN_SOCKETS"
 
-/* What audit/runtimes.h gives to the runtimes: `runtime:event=value`, separated by spaces. */
+/* What audit/runtimes.h gives to the runtimes: `runtime:event=value`, separated by commas.
+ * A space would break a script that evaluates the output of `env`. */
 #define HL_GIFTS_VARIABLE "HOOKLINE_FOR_RUNTIMES"
 
 enum { HL_MAX_COLLECTORS = 4 };

@@ -83,10 +83,7 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   std::vector<std::string> entries = environment.entries();
   const std::vector<char*> word_pointers = pointers_to(words);
   const std::vector<char*> entry_pointers = pointers_to(entries);
-  std::vector<char*> room(hl_room_to_withhold(entry_pointers.data()));
-  const char* const folders = std::getenv("PATH");
-  const hl_program program{word_pointers[0], AT_FDCWD,
-                           folders != nullptr ? folders : usual_folders};
+  std::vector<char*> room(hl_room_to_rewrite(entry_pointers.data(), HL_WITHHELD));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Error{"cannot open a socket pair: {}", reason(errno)};
@@ -108,10 +105,11 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);  // those are for the collector alone
   static_cast<void>(std::signal(SIGCHLD, on_child));
   pthread_sigmask(SIG_SETMASK, &signal_mask, nullptr);
-  execvpe(word_pointers[0], word_pointers.data(),
-          hl_can_pass_on(program, entry_pointers.data())
-              ? entry_pointers.data()
-              : hl_withhold(entry_pointers.data(), room.data()));
+  char* const* chosen = entry_pointers.data();
+  const hl_form form =
+      hl_form_for(hl_on_path(word_pointers[0], environ), word_pointers.data(), chosen);
+  if (hl_room_to_rewrite(chosen, form) != 0) chosen = hl_rewrite(chosen, form, room.data());
+  execvpe(word_pointers[0], word_pointers.data(), chosen);
   report_and_exit(childs_end.get(), Failure::executing);
 }
 

@@ -29,13 +29,43 @@ def cases(build):
     return build("cases.c")
 
 
-@pytest.fixture(scope="module")
-def go_program(public_folder):
+def build_go(folder, name, *flags, cgo=0):
     go = shutil.which("go", path="/usr/lib/go-1.19/bin") or "go"
     need(go)
-    env = {"CGO_ENABLED": "0", "GOCACHE": str(public_folder / "go-cache"), "GOPATH": str(public_folder / "go")}
-    execute(go, "build", "-buildmode=pie", "-o", public_folder / "greets", PROGRAMS / "greets.go", env=env)
-    return public_folder / "greets"
+    env = {"CGO_ENABLED": str(cgo), "GOCACHE": str(folder / "go-cache"), "GOPATH": str(folder / "go")}
+    execute(go, "build", *flags, "-o", folder / f"{name}{cgo}", PROGRAMS / f"{name}.go", env=env)
+    return folder / f"{name}{cgo}"
+
+
+@pytest.fixture(scope="module")
+def go_program(public_folder):
+    return build_go(public_folder, "greets", "-buildmode=pie")
+
+
+@pytest.fixture(scope="module", params=[0, 1], ids=["static", "cgo"])
+def go_launcher(public_folder, request):
+    return build_go(public_folder, "launches", cgo=request.param)
+
+
+@pytest.fixture
+def busybox():
+    need("busybox")
+    if "INTERP" in execute("readelf", "-l", shutil.which("busybox")).stdout:
+        pytest.skip("busybox is not static: install busybox-static")
+    return "busybox"
+
+
+@pytest.fixture
+def other_root(tmp_path):
+    for path in {"/bin/sh", "/bin/true", *(word for word in execute("ldd", "/bin/sh").stdout.split() if word.startswith("/"))}:
+        (tmp_path / "root" / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, tmp_path / "root" / path[1:])
+    return tmp_path / "root"
+
+
+@pytest.fixture
+def large_tls(build):
+    return build("large_tls.c", "-shared", "-fPIC", "-DBYTES=4000", name="large_tls.so")
 
 
 @pytest.fixture
@@ -75,14 +105,95 @@ def test_each_way_of_starting_a_program_holds_it_only_if_it_can_be_held(hookline
     assert (len(report.processes), report.count("app.tick"), report.codes) == (len(WAYS), 3 * len(WAYS) - 2, set())
 
 
-def test_a_child_in_another_root_runs_as_alone(hookline, build, tmp_path):
-    for path in {"/bin/sh", "/bin/true", *(word for word in execute("ldd", "/bin/sh").stdout.split() if word.startswith("/"))}:
-        (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, tmp_path / path[1:])
-    assert "not_held" in as_alone(hookline, "chroot", tmp_path, "/bin/true").codes
+def test_a_child_in_another_root_runs_as_alone(hookline, build, other_root):
+    assert "not_held" in as_alone(hookline, "chroot", other_root, "/bin/true").codes
     for ways in (WAYS, ["popen"]):
-        report = as_alone(hookline, build("starts.c"), f"root={tmp_path}", *ways, "--", "/bin/true", env={"PATH": "/bin"})
+        report = as_alone(hookline, build("starts.c"), f"root={other_root}", *ways, "--", "/bin/true", env={"PATH": "/bin"})
         assert report.stdout == "".join(f"{way}: 0\n" for way in ways)
+
+
+def test_a_32_bit_child_of_a_static_parent_runs_as_alone(hookline, build, busybox, program_32):
+    library = build("large_tls.c", "-m32", "-nostdlib", "-shared", "-fPIC", "-DBYTES=4000", name="large_tls_32.so")
+    with_tls = build("exits_32.s", "-m32", "-nostdlib", "-pie", "-Wl,--no-as-needed", library)
+    for program in (program_32, with_tls, f"/lib/ld-linux.so.2 {with_tls}"):
+        assert as_alone(hookline, busybox, "sh", "-c", f"{program}; echo $?").stdout == "7\n"
+    as_alone(hookline, "env", build("starts.c", "-static"), *WAYS, "--", program_32, env={"PATH": f"/bin:{program_32.parent}"})
+
+
+def test_a_32_bit_child_of_go_runs_as_alone(hookline, go_launcher, program_32):
+    assert as_alone(hookline, go_launcher, "", program_32).stdout == "exit status 7\n"
+
+
+def test_a_chrooted_child_of_busybox_runs_as_alone(hookline, busybox, other_root):
+    hide = f"mount -t tmpfs none {os.environ['HOOKLINE_CACHE_DIR']}; /usr/bin/printf hidden"
+    for words in (["chroot", other_root, "/bin/true"], ["sh", "-c", 'cd "$ROOT";chroot . /bin/true'], ["unshare", "-m", busybox, "sh", "-c", hide]):
+        assert "not_held" in as_alone(hookline, "env", busybox, *words, env={"ROOT": str(other_root)}).codes
+
+
+def test_a_chrooted_child_of_go_runs_as_alone(hookline, go_launcher, other_root):
+    assert as_alone(hookline, go_launcher, other_root, "/bin/true").stdout == "<nil>\n"
+
+
+def test_a_program_behind_a_go_launcher_is_exact_whatever_its_own_arguments(hookline, go_launcher, cases, other_root):
+    report = as_alone(hookline, go_launcher, "", "unshare", "-m", cases, "echo", "chroot", other_root)
+    assert (report.count("app.tick"), report.codes) == (2, set())
+
+
+@pytest.mark.parametrize("platform_name", ["", "x86_64", "haswell", "xeon_phi"])
+def test_every_64_bit_platform_finds_the_library(hookline, busybox, cases, platform_name):
+    """A shell that evaluates the variable makes the name empty. glibc's name depends on the processor."""
+    script = f'PLATFORM={platform_name}; eval "LD_AUDIT=$LD_AUDIT"; {cases} ticks'
+    report = as_alone(hookline, busybox, "sh", "-c", script)
+    assert (report.count("app.tick"), report.codes) == (1000, set())
+
+
+def test_a_shell_can_evaluate_its_environment_even_behind_a_static_parent(hookline, busybox):
+    script = 'eval "$(env | grep -e ^LD_ -e ^HOOKLINE_)"; echo done'
+    assert as_alone(hookline, busybox, "env", "/bin/bash", "-euc", script, options=METHODS).stdout == "done\n"
+
+
+def test_a_thread_with_a_small_stack_can_pass_on_a_large_environment(hookline, build, program_32):
+    env = {f"V{number}": "" for number in range(20_000)}
+    ways = ["execve", "posix_spawn", "posix_spawn", "system"]
+    for program in (program_32, build("starts.c", "-static")):
+        as_alone(hookline, build("starts.c"), "small_stack", *ways, "--", program, env=env)
+
+
+def test_static_tls_that_is_widely_aligned_loads_and_the_report_says_so(hookline, build, cases):
+    library = build("large_tls.c", "-shared", "-fPIC", "-DBYTES=8", "-DALIGNMENT=128", name="aligned_tls.so")
+    assert as_alone(hookline, "env", f"LD_PRELOAD={library}", cases, "ticks").codes & {"not_held", "late_attach"}
+
+
+def test_large_static_tls_loads_when_the_loader_is_the_command(hookline, cases, large_tls):
+    loader = re.search(r"interpreter: (.*)]", execute("readelf", "-l", cases).stdout)[1]
+    report = as_alone(hookline, loader, "--preload", large_tls, cases, "echo", "", "a b")
+    assert (report.count("app.tick"), report.codes) == (2, set())
+    as_alone(hookline, loader, "--preload", large_tls, "--argv0", "name", "/bin/cat", "/proc/self/comm", "/proc/self/cmdline")
+
+
+def test_large_static_tls_leaves_no_tunables_behind(hookline, large_tls):
+    as_alone(hookline, "env", f"LD_PRELOAD={large_tls}", "printenv", "GLIBC_TUNABLES")
+
+
+@pytest.mark.parametrize("privilege", ["chmod u+s", "chmod g+s", "chmod 4711", "setcap cap_net_bind_service=ep"])
+def test_a_privileged_program_with_large_static_tls_runs(hookline, build, large_tls, privilege):
+    need(privilege.split()[0])
+    program = build("starts.c", "-Wl,--no-as-needed", large_tls, name=re.sub(r"\W", "_", privilege))
+    execute(*privilege.split(), program)
+    as_alone(hookline, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", program)
+    assert "not_held" not in as_alone(hookline, program).codes  # root gains nothing from it
+
+
+def test_large_static_tls_loads_when_the_effective_user_is_not_the_real_one(hookline, build, large_tls):
+    as_alone(hookline, "setpriv", "--euid=65534", build("starts.c", "-Wl,--no-as-needed", large_tls))
+
+
+@pytest.mark.parametrize("flags, codes", [([], set()), (["-DPER_THREAD"], {"not_held"})])
+def test_a_programs_own_allocator_starts_as_it_does_alone(hookline, build, flags, codes):
+    allocator = build("allocator.c", "-shared", "-fPIC", *flags, name="allocator.so")
+    command = ["env", f"LD_PRELOAD={allocator}", "ALLOCATOR_SETTING=mine", build("starts.c"), "posix_spawn", "--", build("starts.c", "-static")]
+    report = as_alone(hookline, *command)
+    assert (report.stdout, report.codes - {"nothing_seen"}) == ("posix_spawn: 0\nsetting: mine\n", codes)
 
 
 def test_a_sandbox_that_forbids_opening_files_can_still_execute(hookline, build):
@@ -159,7 +270,7 @@ def test_runtimes_that_cannot_load_from_the_cache_run_and_the_report_says_so(hoo
 
 def test_ruby_runs_without_its_switch_if_only_that_file_is_hidden(hookline):
     need("ruby")
-    script = 'mount -t tmpfs none /mnt; cp -a "$0"/*.so /mnt; mount --bind /mnt "$0"; ruby -e "puts 1"'
+    script = 'mount -t tmpfs none /mnt; cp -a "$0"/*audit* /mnt; mount --bind /mnt "$0"; ruby -e "puts 1"'
     report = hookline.run("unshare", "-m", "sh", "-c", script, os.environ["HOOKLINE_CACHE_DIR"], options=METHODS)
     assert (report.stdout, report.codes) == ("1\n", {"methods_off"})
 

@@ -9,6 +9,7 @@
  * errno behind; and it goes on alone once the collector is gone, stopped or too slow. */
 #include <link.h>
 
+#include "launch/audit/early_calloc.h"
 #include "launch/audit/objects.h"
 #include "launch/audit/passing.h"
 #include "launch/audit/restart.h"
@@ -47,14 +48,35 @@ static bool has_own_tls(void) {
   return false;
 }
 
+static void leave(void) {
+  wait_for_collectors(HL_EXECUTED); /* the probes outlast the exec */
+  execute_without_library();
+}
+
 /* Beside an audit library, glibc's loader aborts if the program is the only file with TLS. That
  * happens in a program without libc, such as a position-independent one in Go. */
-static void leave_if_unfit(const struct link_map* program) {
-  if (!has_own_tls() || needs_library(program, LIBC)) return;
-  wait_for_collectors(HL_EXECUTED); /* its probes outlast the exec */
-  char* room[hl_room_to_withhold(start_environment) + 1];
-  char* const* environment = hl_withhold(start_environment, room);
-  if (environment != start_environment) execute_again(environment);
+static bool is_unfit(const struct link_map* program) {
+  return has_own_tls() && !needs_library(program, LIBC);
+}
+
+/* Go executes programs without libc even when it has one, and an old loader lets the stand-ins
+ * replace few imports. Such a process must keep LD_AUDIT in a form that needs no check. */
+static void choose_own_form(const struct link_map* program) {
+  char* list = (char*)value_of(start_environment, HL_AUDITORS);
+  if (list == NULL) return;
+  if (find_symbol(program, "crosscall2") != NULL) {
+    hl_rewrite_list(list, hl_form_for_launcher(start_words, start_environment));
+  } else {
+    hl_rewrite_list(list, has_cheap_binding ? HL_PLAIN : HL_BY_PLATFORM);
+  }
+}
+
+static void make_room_for_tls(const struct link_map* library) {
+  const enum tls_need need = add_tls_of(library);
+  if (need == NO_AUDIT_LIBRARY) leave();
+  if (need != MORE_STATIC_TLS) return;
+  wait_for_collectors(HL_RESTARTING);
+  restart_with_more_static_tls();
 }
 
 /* Only when the loader has relocated every file that it has mapped. */
@@ -74,11 +96,8 @@ EXPORT unsigned la_objopen(struct link_map* map, Lmid_t lmid, uintptr_t* cookie)
   (void)cookie;
   has_new_code = true;
   if (lmid != LM_ID_BASE) return 0;
-  if (map->l_prev == NULL) leave_if_unfit(map);
-  if (!started && outgrows_static_tls(map)) {
-    wait_for_collectors(HL_RESTARTING);
-    restart_with_more_static_tls();
-  }
+  if (map->l_prev == NULL && is_unfit(map)) leave();
+  if (!started) make_room_for_tls(map);
   if (first_unredirected == NULL) first_unredirected = map;
   if (libc == NULL && equals(last_name_in(map->l_name), LIBC)) libc = map;
   const bool is_runtime = note_runtime(map);
@@ -94,10 +113,13 @@ EXPORT unsigned la_objclose(uintptr_t* cookie) {
 }
 
 EXPORT void la_activity(uintptr_t* cookie, unsigned flag) {
-  (void)cookie;
   if (flag != LA_ACT_CONSISTENT || !has_new_code) return;
   has_new_code = false;
-  if (!started && has_cheap_binding) redirect_new_files();
+  if (!started) {
+    end_early_calloc();
+    choose_own_form((const struct link_map*)*cookie);
+    if (has_cheap_binding) redirect_new_files();
+  }
   wait_for_collectors(started ? HL_LOADED : HL_EXECUTED);
   started = true;
 }
@@ -109,7 +131,9 @@ EXPORT void la_preinit(uintptr_t* cookie) {
 
 EXPORT uintptr_t la_symbind64(Elf64_Sym* sym, unsigned ndx, uintptr_t* refcook, uintptr_t* defcook,
                               unsigned* flags, const char* symname) {
-  (void)ndx, (void)defcook, (void)symname;
+  (void)ndx, (void)defcook;
+  if ((*flags & LA_SYMB_DLSYM) != 0 && !started && equals(symname, "calloc"))
+    return (uintptr_t)wrap_loaders_calloc((void*)sym->st_value);
   /* A program that looks a symbol up is about to call into the library that it has just loaded. */
   if ((*flags & LA_SYMB_DLSYM) != 0 && started) {
     redirect_new_files();

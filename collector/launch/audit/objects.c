@@ -14,7 +14,7 @@ enum { GOT_RELOCATION = R_AARCH64_GLOB_DAT, PLT_RELOCATION = R_AARCH64_JUMP_SLOT
 
 enum { NOT_THE_DEFAULT_VERSION = 0x8000 };
 
-static Elf64_Xword dynamic_value(const struct link_map* object, Elf64_Sxword tag) {
+Elf64_Xword dynamic_value(const struct link_map* object, Elf64_Sxword tag) {
   for (const Elf64_Dyn* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == tag) return entry->d_un.d_val;
   }
@@ -126,6 +126,19 @@ void for_each_import(const struct link_map* object, bool with_plt,
     visit_imports(object, dynamic_table(object, DT_JMPREL), 0, dynamic_value(object, DT_PLTRELSZ),
                   visit);
   }
+}
+
+bool has_import(const struct link_map* object, const char* name) {
+  const Elf64_Sym* symbols = dynamic_table(object, DT_SYMTAB);
+  const char* texts = dynamic_table(object, DT_STRTAB);
+  const uint32_t* table = dynamic_table(object, DT_GNU_HASH);
+  if (table == NULL) table = dynamic_table(object, DT_HASH);
+  /* The second word counts all symbols, or in GNU's table those before the defined ones. */
+  for (uint32_t index = 1; table != NULL && index < table[1]; ++index) {
+    if (symbols[index].st_shndx == SHN_UNDEF && equals(texts + symbols[index].st_name, name))
+      return true;
+  }
+  return false;
 }
 
 void** find_slot(const struct link_map* object, const void* variable) {

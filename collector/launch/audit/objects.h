@@ -7,6 +7,11 @@
 /* The default version of a symbol that the file defines, or null. */
 void* find_symbol(const struct link_map* object, const char* name);
 
+bool has_import(const struct link_map* object, const char* name);
+
+/* The value of an entry in the dynamic section, or 0. */
+Elf64_Xword dynamic_value(const struct link_map* object, Elf64_Sxword tag);
+
 bool needs_library(const struct link_map* object, const char* name);
 
 /* Whether the file has a USDT probe of that provider. */

@@ -7,15 +7,11 @@
 #ifndef HOOKLINE_AUDIT_PASSING_H
 #define HOOKLINE_AUDIT_PASSING_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "launch/audit/variable.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* The end of the library's name, by which one is known among the user's own. */
-#define HL_AUDIT_LIBRARY_NAME "hookline-audit.so"
 
 struct hl_program {
   const char* path;    /* empty if `folder` is the program itself, as for execveat */
@@ -23,14 +19,14 @@ struct hl_program {
   const char* folders; /* the PATH in which a name without a slash is looked for, or null */
 };
 
-/* True also if the environment does not name the library. */
-bool hl_can_pass_on(struct hl_program program, char* const* environment);
+/* The program that execvp would find in a process with that environment. */
+struct hl_program hl_on_path(const char* name, char* const* environment);
 
-/* The number of pointers that hl_withhold needs as its room. */
-size_t hl_room_to_withhold(char* const* environment);
+/* HL_PLAIN also if the environment does not name the library. */
+enum hl_form hl_form_for(struct hl_program program, char* const* words, char* const* environment);
 
-/* The same environment without the library. It makes no system call. */
-char* const* hl_withhold(char* const* environment, char** room);
+/* For a program that is known to pass LD_AUDIT on unchecked. */
+enum hl_form hl_form_for_launcher(char* const* words, char* const* environment);
 
 #ifdef __cplusplus
 }

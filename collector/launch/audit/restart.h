@@ -8,5 +8,6 @@ extern char** start_environment;
 
 unsigned long auxiliary_value(unsigned long type);
 
-/* Returns only if it fails. */
+/* These return only if they fail. */
 void execute_again(char* const* environment);
+void execute_without_library(void);

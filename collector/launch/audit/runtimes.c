@@ -1,7 +1,6 @@
 #include "launch/audit/runtimes.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include "launch/audit/objects.h"
 #include "launch/audit/restart.h"
@@ -41,12 +40,6 @@ static struct runtime {
 
 static struct runtime* const runtimes[] = {&python, &ruby, &php, &hotspot, NULL};
 
-static char* allocate(size_t size) {
-  const long address =
-      system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-  return address > 0 ? (char*)address : NULL;
-}
-
 void find_gifts(char** environment) {
   static char usual_room[1024];
   const char* list = value_of(environment, HL_GIFTS_VARIABLE "=");
@@ -54,9 +47,9 @@ void find_gifts(char** environment) {
   const size_t size = length_of(list) + 1;
   char* next = size <= sizeof usual_room ? usual_room : allocate(size);
   for (size_t count = 0; next != NULL && list != NULL && count < MAX_GIFTS;
-       list = next_item(list, ' ')) {
+       list = next_item(list, ',')) {
     gifts[count++] = next;
-    next = append_part(next, list, item_length(list, ' ')) + 1;
+    next = append_part(next, list, item_length(list, ',')) + 1;
   }
 }
 

@@ -1,5 +1,5 @@
-/* These may run in a signal handler or after vfork, as libc's own may, so they keep all that they
- * need on the stack. */
+/* These may run in a signal handler or after vfork, as libc's own may, so they take no lock, and
+ * allocate nothing that must be freed. */
 #include "launch/audit/spawning.h"
 
 #include <linux/prctl.h>
@@ -8,8 +8,11 @@
 
 #include "launch/audit/objects.h"
 #include "launch/audit/passing.h"
+#include "launch/audit/room.h"
 #include "launch/audit/system.h"
 #include "launch/audit/waiting.h"
+
+enum { MAX_POINTERS_ON_STACK = 256 };
 
 typedef char* const* text_list;
 typedef int spawn_function(int*, const char*, const void*, const void*, text_list, text_list);
@@ -32,8 +35,6 @@ static struct {
 
 static char*** libc_environment;
 
-bool is_confined;
-
 /* A program can have its own copy of `environ`, so only libc's GOT says where the variable is. */
 void find_environment(const struct link_map* libc) {
   void* variable = find_symbol(libc, "__environ");
@@ -49,54 +50,52 @@ static struct hl_program at_path(const char* path) {
   return (struct hl_program){path, AT_FDCWD, NULL};
 }
 
-static struct hl_program on_path(const char* name) {
-  const char* folders = value_of(own_environment(), "PATH=");
-  return (struct hl_program){name, AT_FDCWD, folders != NULL ? folders : "/bin:/usr/bin"};
+static struct hl_program on_path(const char* name) { return hl_on_path(name, own_environment()); }
+
+/* A confined process can check nothing, so it withholds the library. Its programs could not wait
+ * for their probes anyway. */
+static enum hl_form form_for(struct hl_program program, text_list words, text_list environment) {
+  return is_confined ? HL_WITHHELD : hl_form_for(program, words, environment);
 }
 
-/* 0 if the environment can stay as it is. A confined process can check nothing, so it withholds the
- * library. Its programs could not wait for their probes anyway. */
-static size_t room_for(struct hl_program program, text_list environment) {
-  return !is_confined && hl_can_pass_on(program, environment) ? 0
-                                                              : hl_room_to_withhold(environment);
-}
-
-/* A macro, because the new environment lives on the caller's stack. */
-#define WITHHOLD_UNLESS_IT_FITS(program, environment)      \
-  const size_t room_size = room_for(program, environment); \
-  char* room[room_size + 1];                               \
-  if (room_size != 0) environment = hl_withhold(environment, room)
+/* A macro, because the new environment usually lives on the caller's stack. */
+#define ADAPT_TO(program, words, environment)                                                \
+  const enum hl_form form = form_for(program, words, environment);                           \
+  const size_t size = hl_room_to_rewrite(environment, form);                                 \
+  char** const large_room = size > MAX_POINTERS_ON_STACK ? room_of_this_thread(size) : NULL; \
+  char* room[large_room != NULL ? 1 : size + 1];                                             \
+  if (size != 0) environment = hl_rewrite(environment, form, large_room != NULL ? large_room : room)
 
 static int our_execve(const char* path, text_list words, text_list environment) {
-  WITHHOLD_UNLESS_IT_FITS(at_path(path), environment);
+  ADAPT_TO(at_path(path), words, environment);
   return real.execve(path, words, environment);
 }
 
 static int our_execvpe(const char* name, text_list words, text_list environment) {
-  WITHHOLD_UNLESS_IT_FITS(on_path(name), environment);
+  ADAPT_TO(on_path(name), words, environment);
   return real.execvpe(name, words, environment);
 }
 
 static int our_execveat(int folder, const char* path, text_list words, text_list environment,
                         int flags) {
-  WITHHOLD_UNLESS_IT_FITS(((struct hl_program){path, folder, NULL}), environment);
+  ADAPT_TO(((struct hl_program){path, folder, NULL}), words, environment);
   return real.execveat(folder, path, words, environment, flags);
 }
 
 static int our_fexecve(int file, text_list words, text_list environment) {
-  WITHHOLD_UNLESS_IT_FITS(((struct hl_program){"", file, NULL}), environment);
+  ADAPT_TO(((struct hl_program){"", file, NULL}), words, environment);
   return real.fexecve(file, words, environment);
 }
 
 static int our_posix_spawn(int* pid, const char* path, const void* actions, const void* attributes,
                            text_list words, text_list environment) {
-  WITHHOLD_UNLESS_IT_FITS(at_path(path), environment);
+  ADAPT_TO(at_path(path), words, environment);
   return real.posix_spawn(pid, path, actions, attributes, words, environment);
 }
 
 static int our_posix_spawnp(int* pid, const char* name, const void* actions, const void* attributes,
                             text_list words, text_list environment) {
-  WITHHOLD_UNLESS_IT_FITS(on_path(name), environment);
+  ADAPT_TO(on_path(name), words, environment);
   return real.posix_spawnp(pid, name, actions, attributes, words, environment);
 }
 
@@ -134,22 +133,23 @@ DEFINE_LIST_FORM(our_execl, our_execve, false)
 DEFINE_LIST_FORM(our_execlp, our_execvpe, false)
 DEFINE_LIST_FORM(our_execle, our_execve, true)
 
-/* system and popen take no environment, so the process's own must lose the library. */
-__attribute__((noinline)) static void prepare_for_shell(void) {
+/* system and popen take no environment, so the process's own must change. */
+__attribute__((noinline)) static void prepare_for_shell(const char* command) {
   text_list environment = own_environment();
-  WITHHOLD_UNLESS_IT_FITS(at_path("/bin/sh"), environment);
-  if (room_size == 0) return;
-  const char* others = value_of(environment, "LD_AUDIT=");
-  others != NULL ? real.setenv("LD_AUDIT", others, 1) : real.unsetenv("LD_AUDIT");
+  char* const words[] = {"sh", (char*)command, NULL};
+  ADAPT_TO(at_path("/bin/sh"), words, environment);
+  if (size == 0) return;
+  const char* list = value_of(environment, HL_AUDITORS);
+  list != NULL ? real.setenv("LD_AUDIT", list, 1) : real.unsetenv("LD_AUDIT");
 }
 
 static int our_system(const char* command) {
-  prepare_for_shell();
+  prepare_for_shell(command);
   return real.system(command);
 }
 
 static void* our_popen(const char* command, const char* mode) {
-  prepare_for_shell();
+  prepare_for_shell(command);
   return real.popen(command, mode);
 }
 

@@ -6,8 +6,5 @@
 
 extern const struct stand_in spawning_stand_ins[];
 
-/* The process has installed a seccomp filter, which may kill it for a system call of ours. */
-extern bool is_confined;
-
 /* Once libc is relocated. */
 void find_environment(const struct link_map* libc);

@@ -2,13 +2,22 @@
 
 #include <elf.h>
 
+#include "launch/audit/objects.h"
 #include "launch/audit/restart.h"
+#include "launch/audit/stand_ins.h"
 #include "launch/audit/system.h"
 
 #define TUNABLES "GLIBC_TUNABLES="
 #define OPTIONAL_TLS "glibc.rtld.optional_static_tls="
 /* The loader passes over a tunable that it does not know, so this one marks the next as ours. */
-#define OUR_TUNABLES ":hookline.tls=1:" OPTIONAL_TLS
+#define OUR_TUNABLES "hookline.tls=1:" OPTIONAL_TLS
+
+/* The least alignment that glibc gives to static TLS. */
+#ifdef __x86_64__
+enum { STATIC_ALIGNMENT = 64 };
+#else
+enum { STATIC_ALIGNMENT = 16 };
+#endif
 
 enum {
   DEFAULT_OPTIONAL_BYTES = 512,
@@ -29,58 +38,68 @@ void take_back_tls_allowance(void) {
     const char* number = after_prefix(at, OUR_TUNABLES);
     if (number == NULL) continue;
     allowance = number_at(number) - optional_bytes;
-    *at = 0;
+    /* An entry cannot be removed, because programs find the auxiliary vector after the last one. */
+    *(at[-1] == ':' ? at - 1 : append(*entry, "HOOKLINE_TLS=")) = 0;
     return;
   }
 }
 
-static size_t tls_bytes_of(const char* path) {
+/* Null if the file has no TLS. */
+static const Elf64_Phdr* tls_segment_of(const char* path) {
   static Elf64_Ehdr header;
   static Elf64_Phdr segments[32];
   const long file = open_to_read(path);
-  if (file < 0) return 0;
-  size_t bytes = 0;
+  if (file < 0) return NULL;
+  const Elf64_Phdr* found = NULL;
   if (read_at(file, &header, sizeof header, 0) &&
       header.e_phnum <= sizeof segments / sizeof *segments &&
       read_at(file, segments, header.e_phnum * sizeof *segments, header.e_phoff)) {
     for (const Elf64_Phdr* segment = segments; segment < segments + header.e_phnum; ++segment) {
-      if (segment->p_type == PT_TLS) bytes = segment->p_memsz + segment->p_align;
+      if (segment->p_type == PT_TLS) found = segment;
     }
   }
   close_file(file);
-  return bytes;
+  return found;
 }
 
-bool outgrows_static_tls(const struct link_map* library) {
-  const char* slash = library->l_name;
-  while (*slash != 0 && *slash != '/') ++slash;
-  /* A name without a slash is the program or the vDSO. Under `ld.so PROGRAM` the base is 0, and
-   * the command line is no longer whole. */
-  if (*slash == 0 || auxiliary_value(AT_BASE) == 0) return false;
+/* libc has a malloc and such an import, but always has static TLS. */
+static bool is_allocator_with_ordinary_tls(const struct link_map* library) {
+  return find_symbol(library, "malloc") != NULL && !equals(last_name_in(library->l_name), LIBC) &&
+         has_import(library, "__tls_get_addr");
+}
 
-  const size_t bytes = tls_bytes_of(library->l_name);
+enum tls_need add_tls_of(const struct link_map* library) {
+  /* A name without a slash is the program or the vDSO. */
+  const Elf64_Phdr* segment =
+      last_name_in(library->l_name) != library->l_name ? tls_segment_of(library->l_name) : NULL;
+  if (segment == NULL) return NOTHING_MORE;
+  const bool is_flagged = (dynamic_value(library, DT_FLAGS) & DF_STATIC_TLS) != 0;
+  if (segment->p_align > STATIC_ALIGNMENT ||
+      (!is_flagged && is_allocator_with_ordinary_tls(library)))
+    return NO_AUDIT_LIBRARY;
+  const size_t bytes = segment->p_memsz + segment->p_align;
   total_bytes += bytes;
-  for (const Elf64_Dyn* entry = library->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_STATIC_TLS) != 0)
-      flagged_bytes += bytes;
-  }
-  return bytes != 0 && (flagged_bytes > allowance + BYTES_FOR_AN_AUDITOR ||
-                        total_bytes > allowance + SAFE_TOTAL_BYTES);
+  if (is_flagged) flagged_bytes += bytes;
+  return flagged_bytes > allowance + BYTES_FOR_AN_AUDITOR ||
+                 total_bytes > allowance + SAFE_TOTAL_BYTES
+             ? MORE_STATIC_TLS
+             : NOTHING_MORE;
 }
 
 void restart_with_more_static_tls(void) {
   char* const* old_entry = find_variable(start_environment, TUNABLES);
   const char* old_tunables = old_entry != NULL ? *old_entry : TUNABLES;
-  char tunables[length_of(old_tunables) + sizeof OUR_TUNABLES + 20];
-  *append_number(append(append(tunables, old_tunables), OUR_TUNABLES),
-                 total_bytes + optional_bytes) = 0;
+  char tunables[length_of(old_tunables) + sizeof ":" OUR_TUNABLES + 20];
+  char* const ours = append(append(tunables, old_tunables), old_entry != NULL ? ":" : "");
+  *append_number(append(ours, OUR_TUNABLES), total_bytes + optional_bytes) = 0;
 
   char* environment[count_entries(start_environment) + 2];
   char** next = environment;
-  *next++ = tunables;
   for (char** entry = start_environment; *entry != NULL; ++entry) {
     if (after_prefix(*entry, TUNABLES) == NULL) *next++ = *entry;
+    if (entry == old_entry) *next++ = tunables;
   }
+  if (old_entry == NULL) *next++ = tunables;
   *next = NULL;
   execute_again(environment);
 }

@@ -1,10 +1,17 @@
 /* The little that the audit library would otherwise take from libc. */
 #pragma once
 
-#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+#ifdef __i386__
+#include "launch/audit/i386.h"
+#else
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 static inline long system_call6(long number, long a, long b, long c, long d, long e, long f) {
 #ifdef __x86_64__
@@ -35,6 +42,23 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
 static inline long system_call(long number, long a, long b, long c, long d, long e) {
   return system_call6(number, a, b, c, d, e, 0);
 }
+
+/* The memory is zeroed. Null if there is none. */
+static inline void* allocate(size_t size) {
+  const long address =
+      system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  return address > 0 ? (void*)address : NULL;
+}
+
+/* Unlike open, it fails on a noexec mount, and ignores the capabilities that an exec takes away. */
+static inline bool may_execute(const char* path) {
+#ifdef SYS_access /* the one that the loader calls, and a filter must therefore allow */
+  return system_call(SYS_access, (long)path, X_OK, 0, 0, 0) == 0;
+#else
+  return system_call(SYS_faccessat, AT_FDCWD, (long)path, X_OK, 0, 0) == 0;
+#endif
+}
+#endif
 
 static inline const char* after_prefix(const char* text, const char* prefix) {
   while (*prefix != 0) {

@@ -25,6 +25,8 @@ struct collector {
   volatile struct hl_board* board;
 };
 
+bool is_confined;
+
 static struct collector collectors[HL_MAX_COLLECTORS];
 static size_t collector_count;
 
@@ -159,8 +161,10 @@ void wait_for_collectors(enum hl_checkpoint checkpoint) {
   for (struct collector* collector = collectors; collector < collectors + collector_count;
        ++collector) {
     collector->answer.ask_again = false;
-    const bool may_ask =
-        collector->address_size != 0 && count_seccomp_filters() == collector->seccomp_filters;
+    const long filters = collector->address_size != 0 ? count_seccomp_filters() : -1;
+    const bool is_innermost = collector == collectors + collector_count - 1;
+    if (is_innermost && filters > collector->seccomp_filters) is_confined = true;
+    const bool may_ask = filters == collector->seccomp_filters;
     if ((may_ask && ask(collector, checkpoint)) || collector->board == NULL) continue;
     const __u32 place = __atomic_fetch_add(&collector->board->unheld_loads, 1, __ATOMIC_RELAXED);
     collector->board->unheld_pids[place % HL_BOARD_PIDS] = collector->answer.pid;
@@ -168,7 +172,7 @@ void wait_for_collectors(enum hl_checkpoint checkpoint) {
 }
 
 bool should_ask_again(void) {
-  for (size_t index = 0; index < collector_count; ++index) {
+  for (size_t index = 0; !is_confined && index < collector_count; ++index) {
     if (collectors[index].answer.ask_again) return true;
   }
   return false;

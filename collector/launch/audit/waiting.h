@@ -5,6 +5,10 @@
 
 #include "launch/checkpoint_protocol.h"
 
+/* The process has a seccomp filter that its collectors lack, which may kill it for a system call of
+ * ours. It has installed the filter, or was found to have inherited it. */
+extern bool is_confined;
+
 void find_collectors(char** environment);
 
 /* Only while code is being loaded: it first makes the system calls that the loader has just made.

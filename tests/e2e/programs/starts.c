@@ -1,9 +1,10 @@
-/* starts [root=FOLDER] [confined] WAY... -- PROGRAM
+/* starts [root=FOLDER] [confined] [small_stack] WAY... -- PROGRAM
  *
  * Starts PROGRAM once in each of libc's ways that is named, and prints each status. */
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -61,14 +62,37 @@ static int start(const char* way, char* path) {
   return status;
 }
 
+static char* program;
+
+static void* start_and_tell(void* way) {
+  const int status = start(way, program);
+  printf("%s: %d\n", (char*)way, status);
+  return fflush(stdout) == 0 ? NULL : way;
+}
+
+static void start_on_small_stack(char* way) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN + 16384);
+  pthread_t thread = 0;
+  if (pthread_create(&thread, &attributes, start_and_tell, way) != 0) exit(2);
+  pthread_join(thread, NULL);
+}
+
 int main(int count, char** words) {
+  int has_small_stack = 0;
+  program = words[count - 1];
   for (int index = 1; index < count - 2; ++index) {
     if (strncmp(words[index], "root=", 5) == 0) {
       if (chroot(words[index] + 5) != 0 || chdir("/") != 0) return 2;
     } else if (is(words[index], "confined")) {
       forbid_opening();
+    } else if (is(words[index], "small_stack")) {
+      has_small_stack = 1;
+    } else if (has_small_stack) {
+      start_on_small_stack(words[index]);
     } else {
-      dprintf(STDOUT_FILENO, "%s: %d\n", words[index], start(words[index], words[count - 1]));
+      start_and_tell(words[index]);
     }
   }
   return 0;

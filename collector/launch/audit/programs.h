@@ -1,0 +1,17 @@
+/* Tells from a program's file what the audit library would do to it. */
+#pragma once
+
+#include "launch/audit/passing.h"
+
+enum program_kind {
+  NO_PROGRAM, /* the exec will fail, or a shell will read the file */
+  /* glibc's loader loads the library, which then checks the programs that this one executes. */
+  CHECKING_PROGRAM,
+  /* It is static, or has another loader. It ignores LD_AUDIT, and passes it on unchecked. */
+  UNCHECKING_PROGRAM,
+  /* The variable can only harm it: it is 32-bit, of another architecture, or privileged. */
+  UNFIT_PROGRAM
+};
+
+/* A script is of its interpreter's kind. */
+enum program_kind hl_kind_of(struct hl_program program);
