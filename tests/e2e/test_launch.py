@@ -188,12 +188,33 @@ def test_large_static_tls_loads_when_the_effective_user_is_not_the_real_one(hook
     as_alone(hookline, "setpriv", "--euid=65534", build("starts.c", "-Wl,--no-as-needed", large_tls))
 
 
-@pytest.mark.parametrize("flags, codes", [([], set()), (["-DPER_THREAD"], {"not_held"})])
-def test_a_programs_own_allocator_starts_as_it_does_alone(hookline, build, flags, codes):
+@pytest.mark.parametrize("flags", [[], ["-DPER_THREAD"], ["-DPER_THREAD", "-fuse-ld=gold", "-Wl,-z,now,--hash-style=sysv"]])
+def test_a_programs_own_allocator_starts_as_it_does_alone(hookline, build, flags):
     allocator = build("allocator.c", "-shared", "-fPIC", *flags, name="allocator.so")
     command = ["env", f"LD_PRELOAD={allocator}", "ALLOCATOR_SETTING=mine", build("starts.c"), "posix_spawn", "--", build("starts.c", "-static")]
     report = as_alone(hookline, *command)
-    assert (report.stdout, report.codes - {"nothing_seen"}) == ("posix_spawn: 0\nsetting: mine\n", codes)
+    assert (report.stdout, report.codes - {"nothing_seen"}) == ("posix_spawn: 0\nsetting: mine\n", set())
+
+
+def test_a_cpp_program_can_catch_running_out_of_memory(hookline, build):
+    assert as_alone(hookline, build("exhausts.cpp")).stderr.startswith("caught\ncaught\n")
+    assert hookline.run(HOOKLINE, "run", "--", build("exhausts.cpp")).stderr.startswith("caught\ncaught\n")
+
+
+def test_a_signal_handler_in_a_library_uses_tls_without_malloc(hookline, build):
+    library = build("samples.c", "-shared", "-fPIC", name="samples.so")
+    assert as_alone(hookline, "env", f"LD_PRELOAD={library}", "true").stdout == "11 samples, 0 bytes\n"
+
+
+def test_a_filter_that_is_inherited_from_a_static_parent_kills_nothing(hookline, build):
+    as_alone(hookline, build("sandboxes.c", "-static"), "exec", build("sandboxes.c"), "then", "/bin/true")
+
+
+def test_a_sandbox_can_look_up_a_symbol_of_a_library_that_is_not_yet_attached(hookline, build):
+    """lld lets a library's segments share pages, and such a library is attached only after its relocation."""
+    need("ld.lld")
+    plugin = build("foreign.c", "-DHOOKLINE_DISABLE", "-shared", "-fPIC", "-fuse-ld=lld", name="plugin.so")
+    as_alone(hookline, build("sandboxes.c"), "load", plugin, options=["--adapter", PROGRAMS / "foreign.toml"])
 
 
 def test_a_sandbox_that_forbids_opening_files_can_still_execute(hookline, build):

@@ -12,6 +12,7 @@
 #include "launch/audit/early_calloc.h"
 #include "launch/audit/objects.h"
 #include "launch/audit/passing.h"
+#include "launch/audit/pinned_tls.h"
 #include "launch/audit/restart.h"
 #include "launch/audit/runtimes.h"
 #include "launch/audit/spawning.h"
@@ -72,7 +73,7 @@ static void choose_own_form(const struct link_map* program) {
 }
 
 static void make_room_for_tls(const struct link_map* library) {
-  const enum tls_need need = add_tls_of(library);
+  const enum tls_need need = add_tls_of(library, has_cheap_binding);
   if (need == NO_AUDIT_LIBRARY) leave();
   if (need != MORE_STATIC_TLS) return;
   wait_for_collectors(HL_RESTARTING);
@@ -116,6 +117,7 @@ EXPORT void la_activity(uintptr_t* cookie, unsigned flag) {
   if (flag != LA_ACT_CONSISTENT || !has_new_code) return;
   has_new_code = false;
   if (!started) {
+    restore_pinned_libraries();
     end_early_calloc();
     choose_own_form((const struct link_map*)*cookie);
     if (has_cheap_binding) redirect_new_files();

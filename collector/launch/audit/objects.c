@@ -21,11 +21,12 @@ Elf64_Xword dynamic_value(const struct link_map* object, Elf64_Sxword tag) {
   return 0;
 }
 
-/* The loader has added the file's address to such an entry, unless the entry is read-only. */
-static const void* dynamic_table(const struct link_map* object, Elf64_Sxword tag) {
+/* The loader has added the file's address to such an entry, unless the entry is read-only. A table
+ * that a nested run has exchanged (pinned_tls.h) may lie below the file, but never so far down. */
+const void* dynamic_table(const struct link_map* object, Elf64_Sxword tag) {
   const Elf64_Addr address = dynamic_value(object, tag);
-  return (const void*)(address != 0 && address < object->l_addr ? address + object->l_addr
-                                                                : address);
+  const bool is_offset = address != 0 && address < object->l_addr && address <= UINT32_MAX;
+  return (const void*)(is_offset ? address + object->l_addr : address);
 }
 
 static void* definition_at(const struct link_map* object, uint32_t index, const char* name) {
@@ -128,17 +129,22 @@ void for_each_import(const struct link_map* object, bool with_plt,
   }
 }
 
-bool has_import(const struct link_map* object, const char* name) {
+static bool refers_to(const struct link_map* object, const Elf64_Rela* table, size_t first,
+                      size_t bytes, const char* name) {
   const Elf64_Sym* symbols = dynamic_table(object, DT_SYMTAB);
   const char* texts = dynamic_table(object, DT_STRTAB);
-  const uint32_t* table = dynamic_table(object, DT_GNU_HASH);
-  if (table == NULL) table = dynamic_table(object, DT_HASH);
-  /* The second word counts all symbols, or in GNU's table those before the defined ones. */
-  for (uint32_t index = 1; table != NULL && index < table[1]; ++index) {
-    if (symbols[index].st_shndx == SHN_UNDEF && equals(texts + symbols[index].st_name, name))
-      return true;
+  for (size_t index = first; table != NULL && index < bytes / sizeof *table; ++index) {
+    const Elf64_Sym* symbol = &symbols[ELF64_R_SYM(table[index].r_info)];
+    if (symbol->st_shndx == SHN_UNDEF && equals(texts + symbol->st_name, name)) return true;
   }
   return false;
+}
+
+bool has_import(const struct link_map* object, const char* name) {
+  return refers_to(object, dynamic_table(object, DT_JMPREL), 0, dynamic_value(object, DT_PLTRELSZ),
+                   name) ||
+         refers_to(object, dynamic_table(object, DT_RELA), dynamic_value(object, DT_RELACOUNT),
+                   dynamic_value(object, DT_RELASZ), name);
 }
 
 void** find_slot(const struct link_map* object, const void* variable) {

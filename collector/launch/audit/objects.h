@@ -12,6 +12,9 @@ bool has_import(const struct link_map* object, const char* name);
 /* The value of an entry in the dynamic section, or 0. */
 Elf64_Xword dynamic_value(const struct link_map* object, Elf64_Sxword tag);
 
+/* The address of the table that such an entry names, or null. */
+const void* dynamic_table(const struct link_map* object, Elf64_Sxword tag);
+
 bool needs_library(const struct link_map* object, const char* name);
 
 /* Whether the file has a USDT probe of that provider. */

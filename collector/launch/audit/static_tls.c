@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "launch/audit/objects.h"
+#include "launch/audit/pinned_tls.h"
 #include "launch/audit/restart.h"
 #include "launch/audit/stand_ins.h"
 #include "launch/audit/system.h"
@@ -27,7 +28,7 @@ enum {
 
 static size_t optional_bytes = DEFAULT_OPTIONAL_BYTES; /* the user's, which ours adds to */
 static size_t allowance;
-static size_t flagged_bytes;
+static size_t static_bytes;
 static size_t total_bytes;
 
 void take_back_tls_allowance(void) {
@@ -44,10 +45,11 @@ void take_back_tls_allowance(void) {
   }
 }
 
-/* Null if the file has no TLS. */
+static Elf64_Ehdr header;
+static Elf64_Phdr segments[32];
+
+/* Reads the file's headers into those two. Null if it has no TLS. */
 static const Elf64_Phdr* tls_segment_of(const char* path) {
-  static Elf64_Ehdr header;
-  static Elf64_Phdr segments[32];
   const long file = open_to_read(path);
   if (file < 0) return NULL;
   const Elf64_Phdr* found = NULL;
@@ -62,25 +64,36 @@ static const Elf64_Phdr* tls_segment_of(const char* path) {
   return found;
 }
 
-/* libc has a malloc and such an import, but always has static TLS. */
-static bool is_allocator_with_ordinary_tls(const struct link_map* library) {
-  return find_symbol(library, "malloc") != NULL && !equals(last_name_in(library->l_name), LIBC) &&
-         has_import(library, "__tls_get_addr");
+/* libc has such an import too, but always has static TLS. */
+static bool has_dynamic_tls(const struct link_map* library) {
+  return (dynamic_value(library, DT_FLAGS) & DF_STATIC_TLS) == 0 &&
+         !equals(last_name_in(library->l_name), LIBC) && has_import(library, "__tls_get_addr");
 }
 
-enum tls_need add_tls_of(const struct link_map* library) {
+static bool is_allocator(const struct link_map* library) {
+  return find_symbol(library, "malloc") != NULL;
+}
+
+static bool uses_tls_where_malloc_cannot_run(const struct link_map* library) {
+  return is_allocator(library) || find_symbol(library, "__cxa_get_globals") != NULL ||
+         has_import(library, "sigaction") || has_import(library, "signal");
+}
+
+enum tls_need add_tls_of(const struct link_map* library, bool may_pin) {
   /* A name without a slash is the program or the vDSO. */
   const Elf64_Phdr* segment =
       last_name_in(library->l_name) != library->l_name ? tls_segment_of(library->l_name) : NULL;
   if (segment == NULL) return NOTHING_MORE;
-  const bool is_flagged = (dynamic_value(library, DT_FLAGS) & DF_STATIC_TLS) != 0;
-  if (segment->p_align > STATIC_ALIGNMENT ||
-      (!is_flagged && is_allocator_with_ordinary_tls(library)))
-    return NO_AUDIT_LIBRARY;
+  if (segment->p_align > STATIC_ALIGNMENT) return NO_AUDIT_LIBRARY;
+  bool is_static = (dynamic_value(library, DT_FLAGS) & DF_STATIC_TLS) != 0;
+  if (has_dynamic_tls(library) && uses_tls_where_malloc_cannot_run(library)) {
+    is_static = may_pin && pin_tls(library, segments, header.e_phnum);
+    if (!is_static && is_allocator(library)) return NO_AUDIT_LIBRARY;
+  }
   const size_t bytes = segment->p_memsz + segment->p_align;
   total_bytes += bytes;
-  if (is_flagged) flagged_bytes += bytes;
-  return flagged_bytes > allowance + BYTES_FOR_AN_AUDITOR ||
+  if (is_static) static_bytes += bytes;
+  return static_bytes > allowance + BYTES_FOR_AN_AUDITOR ||
                  total_bytes > allowance + SAFE_TOTAL_BYTES
              ? MORE_STATIC_TLS
              : NOTHING_MORE;
