@@ -43,7 +43,7 @@ endif()
 
 # The collector checks the command as the audit library checks each later program.
 add_library(hookline_passing OBJECT launch/audit/launchers.c launch/audit/passing.c launch/audit/programs.c
-                                    launch/audit/variable.c)
+                                    launch/audit/root_tools.c launch/audit/variable.c)
 hookline_warnings(hookline_passing)
 target_include_directories(hookline_passing PRIVATE .)
 target_compile_definitions(hookline_passing PRIVATE _GNU_SOURCE)

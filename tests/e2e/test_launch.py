@@ -130,13 +130,21 @@ def test_a_chrooted_child_of_busybox_runs_as_alone(hookline, busybox, other_root
         assert "not_held" in as_alone(hookline, "env", busybox, *words, env={"ROOT": str(other_root)}).codes
 
 
+def test_a_chrooted_child_of_a_busybox_script_runs_as_alone(hookline, busybox, other_root, tmp_path):
+    (script := tmp_path / "script").write_text(f"#!{shutil.which(busybox)} sh\n#{'.' * 3000}\nchroot {other_root} /bin/true\n")
+    script.chmod(0o755)
+    for command in ([script], [busybox, "sh", "-e", script]):
+        as_alone(hookline, *command)
+
+
 def test_a_chrooted_child_of_go_runs_as_alone(hookline, go_launcher, other_root):
     assert as_alone(hookline, go_launcher, other_root, "/bin/true").stdout == "<nil>\n"
 
 
 def test_a_program_behind_a_go_launcher_is_exact_whatever_its_own_arguments(hookline, go_launcher, cases, other_root):
-    report = as_alone(hookline, go_launcher, "", "unshare", "-m", cases, "echo", "chroot", other_root)
-    assert (report.count("app.tick"), report.codes) == (2, set())
+    for wrapper in (["unshare", "-m"], ["sh", "-c", 'unshare -m "$@"', "name"]):
+        report = as_alone(hookline, go_launcher, "", *wrapper, cases, "echo", "chroot", other_root)
+        assert (report.count("app.tick"), report.codes) == (2, set())
 
 
 @pytest.mark.parametrize("platform_name", ["", "x86_64", "haswell", "xeon_phi"])

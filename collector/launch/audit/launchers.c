@@ -1,8 +1,7 @@
 #include "launch/audit/launchers.h"
 
-#include <sys/stat.h>
-
 #include "launch/audit/programs.h"
+#include "launch/audit/root_tools.h"
 #include "launch/audit/system.h"
 
 #ifdef __x86_64__
@@ -14,26 +13,14 @@
 /* These bound the system calls and the stack that a long command line costs. */
 enum { MAX_WORDS = 32, MAX_ROOT_LENGTH = 512 };
 
-static const char* const toolboxes[] = {"busybox", "toybox", "sh", "ash", NULL};
-static const char* const tools[] = {"chroot",  "switch_root", "pivot_root", "run-init",
-                                    "nsenter", "unshare",     NULL};
-
-static bool is_in_name(char letter) {
-  const int lower = letter | ' ';
-  return (lower >= 'a' && lower <= 'z') || is_digit(letter) || letter == '_' || letter == '-' ||
-         letter == '.';
+static bool is_shell(const char* path) {
+  return equals(last_name_in(path), "sh") || equals(last_name_in(path), "ash");
 }
 
-/* `text` may be a whole script, as after `sh -c`. */
-static bool mentions(const char* text, const char* const* names) {
-  for (const char* at = text; *at != 0; ++at) {
-    if (at != text && is_in_name(at[-1])) continue;
-    for (const char* const* name = names; *name != NULL; ++name) {
-      const char* rest = after_prefix(at, *name);
-      if (rest != NULL && !is_in_name(*rest) && *rest != '/') return true;
-    }
-  }
-  return false;
+/* A program that has tools such as chroot built in. */
+static bool is_toolbox(const char* path) {
+  return after_prefix(last_name_in(path), "busybox") != NULL ||
+         equals(last_name_in(path), "toybox") || is_shell(path);
 }
 
 /* The loader is often an absolute link, which means something else from out here. */
@@ -60,19 +47,27 @@ static bool names_checking_program(char* const* first, char* const* end, char* c
   return false;
 }
 
+/* `words` begin with the toolbox. */
+static bool runs_root_tool(char* const* words) {
+  bool expects_script = false;
+  for (char* const* word = words; *word != NULL && word < words + MAX_WORDS; ++word) {
+    if (hl_mentions_root_tool(*word)) return true;
+    if (**word == '-') continue;
+    if (expects_script && hl_script_mentions_root_tool(AT_FDCWD, *word)) return true;
+    expects_script = is_shell(*word);
+  }
+  return false;
+}
+
 bool hl_will_lose_library(char* const* words, char* const* environment) {
   if (words == NULL || *words == NULL) return false;
-  if (mentions(last_name_in(*words), tools)) return true;
-  char* const* toolbox = NULL;
+  if (hl_mentions_root_tool(last_name_in(*words))) return true;
   for (char* const* word = words; *word != NULL && word < words + MAX_WORDS; ++word) {
-    if (toolbox != NULL && mentions(*word, tools) &&
-        !names_checking_program(words + 1, toolbox, environment))
-      return true;
-    if (toolbox == NULL && mentions(last_name_in(*word), toolboxes)) toolbox = word;
+    if (is_toolbox(*word) && runs_root_tool(word))
+      return !names_checking_program(words + 1, word + 1, environment);
     const char* value = **word == '-' ? next_item(*word, '=') : *word;
-    if (word != words && value != NULL && (hl_is_emulator(value) || is_other_root(value)) &&
-        !names_checking_program(words + 1, word, environment))
-      return true;
+    if (word != words && value != NULL && (hl_is_emulator(value) || is_other_root(value)))
+      return !names_checking_program(words + 1, word, environment);
   }
   return false;
 }

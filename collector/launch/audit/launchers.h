@@ -5,11 +5,11 @@
  * its child's loader complains of a missing file. No value of LD_AUDIT avoids that, so the launcher
  * itself must not get the variable. The signs are:
  *
- * - It is busybox, or a shell, and is told to run a tool such as chroot.
+ * - It is busybox, or a shell, and its words or its script name a tool such as chroot.
  * - An argument names a root, which is a folder with a loader in it.
  * - An argument names an emulator.
  *
- * The last two count only before the first argument that names an ordinary program. In
+ * They count only before the first argument that names an ordinary program. In
  * `tini python3 build.py /srv/root`, the folder is Python's business, and Python checks. */
 #pragma once
 

@@ -133,7 +133,8 @@ static bool refers_to(const struct link_map* object, const Elf64_Rela* table, si
                       size_t bytes, const char* name) {
   const Elf64_Sym* symbols = dynamic_table(object, DT_SYMTAB);
   const char* texts = dynamic_table(object, DT_STRTAB);
-  for (size_t index = first; table != NULL && index < bytes / sizeof *table; ++index) {
+  for (size_t index = first; table != NULL && texts != NULL && index < bytes / sizeof *table;
+       ++index) {
     const Elf64_Sym* symbol = &symbols[ELF64_R_SYM(table[index].r_info)];
     if (symbol->st_shndx == SHN_UNDEF && equals(texts + symbol->st_name, name)) return true;
   }

@@ -2,8 +2,8 @@
 
 #include <elf.h>
 #include <linux/limits.h>
-#include <sys/stat.h>
 
+#include "launch/audit/root_tools.h"
 #include "launch/audit/system.h"
 
 #ifdef __x86_64__
@@ -57,20 +57,21 @@ static enum program_kind kind_of_file(long file, const struct stat* status,
   return has_glibc_loader(file, start) ? CHECKING_PROGRAM : UNCHECKING_PROGRAM;
 }
 
-static enum program_kind kind_at(int folder, const char* path) {
+static enum program_kind kind_at(int first_folder, const char* first_path) {
+  int folder = first_folder;
+  const char* path = first_path;
   union file_start start;
   char interpreter[sizeof start.text];
   for (int depth = 0; depth <= MAX_NESTED_SCRIPTS; ++depth) {
     struct stat status;
-    status.st_mode = 0;
-    system_call(SYS_newfstatat, folder, (long)path, (long)&status, AT_EMPTY_PATH, 0);
-    if (!S_ISREG(status.st_mode)) break; /* opening a FIFO or a device would have an effect */
+    if (!is_regular_file(folder, path, &status)) break;
     for (size_t at = 0; at < sizeof start.text; ++at) start.text[at] = 0;
-    const long file = *path == 0
-                          ? folder
-                          : system_call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0, 0);
+    const long file = *path == 0 ? folder : open_at(folder, path);
     const enum program_kind kind = kind_of_file(file, &status, &start);
     if (*path != 0 && file >= 0) close_file(file);
+    if (kind == UNCHECKING_PROGRAM && depth != 0 &&
+        hl_script_mentions_root_tool(first_folder, first_path))
+      return UNFIT_PROGRAM;
     const char* name = after_prefix(start.text, "#!");
     if (kind != NO_PROGRAM || name == NULL) return kind;
     while (*name == ' ' || *name == '\t') ++name;

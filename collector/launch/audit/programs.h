@@ -9,7 +9,8 @@ enum program_kind {
   CHECKING_PROGRAM,
   /* It is static, or has another loader. It ignores LD_AUDIT, and passes it on unchecked. */
   UNCHECKING_PROGRAM,
-  /* The variable can only harm it: it is 32-bit, of another architecture, or privileged. */
+  /* The variable would harm it: it is 32-bit, of another architecture or privileged, or it is a
+   * script that may change its root and has an unchecking interpreter. */
   UNFIT_PROGRAM
 };
 

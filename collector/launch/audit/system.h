@@ -10,6 +10,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,6 +49,13 @@ static inline void* allocate(size_t size) {
   const long address =
       system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
   return address > 0 ? (void*)address : NULL;
+}
+
+/* To open anything else, such as a FIFO or a device, may have an effect. */
+static inline bool is_regular_file(int folder, const char* path, struct stat* status) {
+  status->st_mode = 0;
+  system_call(SYS_newfstatat, folder, (long)path, (long)status, AT_EMPTY_PATH, 0);
+  return S_ISREG(status->st_mode);
 }
 
 /* Unlike open, it fails on a noexec mount, and ignores the capabilities that an exec takes away. */
@@ -126,9 +134,11 @@ static inline size_t number_at(const char* text) {
   }
 }
 
-static inline long open_to_read(const char* path) {
-  return system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0, 0);
+static inline long open_at(int folder, const char* path) {
+  return system_call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0, 0);
 }
+
+static inline long open_to_read(const char* path) { return open_at(AT_FDCWD, path); }
 
 static inline void close_file(long descriptor) { system_call(SYS_close, descriptor, 0, 0, 0, 0); }
 
