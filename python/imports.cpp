@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "calls.h"
-#include "namespaces.h"
+#include "foreign_calls.h"
 
 namespace hookline::python {
 namespace {
@@ -18,7 +18,7 @@ void on_loaded(PyObject* name) {
   if (text == nullptr) return PyErr_Clear();
   const std::string_view module{text, static_cast<size_t>(size)};
   HOOKLINE_FIRE(vm::class_load, module);
-  if (module == "_ctypes") guard_namespace_calls();
+  if (module == "_ctypes" || module == "_cffi_backend") guard_foreign_calls();
 }
 
 PyObject* load_and_report(PyObject* function, PyObject* const* arguments, size_t count,

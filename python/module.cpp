@@ -2,9 +2,9 @@
 #include <array>
 
 #include "calls.h"
+#include "foreign_calls.h"
 #include "garbage.h"
 #include "imports.h"
-#include "namespaces.h"
 #include "watcher.h"
 
 // These say that this file's hooks are CPython's: the first to the lane, the second to the adapter.
@@ -35,7 +35,7 @@ int start(PyObject* module) {
   // `hookline run` sets this where it will never ask for methods.
   const bool needs_watcher = member_of(module, "_needs_watcher") != Py_False;
   if (!report_collections() || (needs_watcher && !allow_watcher()) || !report_imports()) return -1;
-  guard_namespace_calls();
+  guard_foreign_calls();
   HOOKLINE_FIRE(bridge);
   follow_gate();
   start_watcher();

@@ -11,6 +11,7 @@
 #include <optional>
 #include <utility>
 
+#include "../runtime/src/lane/for_bridges.h"
 #include "calls.h"
 
 namespace hookline::python {
@@ -139,6 +140,7 @@ bool watcher_is_allowed() { return allowed; }
 
 void start_watcher() {
   if (!allowed || pauses > 0 || watcher || counts_calls()) return;
+  if (hookline_lane_saw_filter()) return;  // which might kill the process for a new thread
   const int programs_errno = errno;
   sigset_t all;
   sigset_t earlier;

@@ -207,6 +207,20 @@ def test_the_watcher_leaves_for_forks_and_namespaces_and_takes_no_signal(importa
     assert (result.stdout, result.stderr) == ("unharmed\n", "")
 
 
+@pytest.mark.parametrize("case", ["drops_capabilities", "filters_all_threads"])
+def test_a_program_that_confines_itself_through_ctypes_leaves_no_free_thread(root, importable, case):
+    assert execute(PYTHON, PROGRAMS / "confines.py", case, env=importable).stdout == "unharmed\n"
+
+
+def test_no_watcher_is_started_under_a_filter_when_the_tracer_has_left(hookline, importable):
+    target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, PROGRAMS / "confines.py", "forbids_threads")
+    target.stdout.readline()
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    assert target.stdout.readline() == "confined\n"
+    attached.report()
+    assert target.communicate("\n") == ("unharmed\n", "")
+
+
 SURROUNDINGS = """
 import os, sys
 modules = sorted(set(sys.modules) - {"hookline", "gc", "atexit"})

@@ -1,5 +1,6 @@
 """A program that confines itself lives, and its lane's counts equal its own."""
 
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -40,6 +41,16 @@ def confine_and_end(target):
     return fired["fired"]
 
 
+def attach_and_confine(hookline, *command):
+    target = waiting(start(*command))
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    fire_until_in_lane(target, attached.process.pid)
+    fired = confine_and_end(target)
+    report = attached.report(interrupt=False)
+    assert_exact(report, fired)
+    return report
+
+
 @pytest.mark.parametrize("way", CLOCK_BANS)
 def test_a_program_that_gives_up_its_clock_is_counted_under_run(anybody, confines, way):
     report = anybody.run(confines, way, options=METHODS)
@@ -51,13 +62,7 @@ def test_a_program_that_gives_up_its_clock_is_counted_under_run(anybody, confine
 
 @pytest.mark.parametrize("way", ["strict_by_syscall", "tsc_by_prctl", "tsc_on_early_thread"])
 def test_a_program_that_gives_up_its_clock_is_counted_under_attach(hookline, confines, way):
-    target = waiting(start(confines, way))
-    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
-    fire_until_in_lane(target, attached.process.pid)
-    fired = confine_and_end(target)
-    report = attached.report(interrupt=False)
-    assert_exact(report, fired)
-    assert report.row("gc_pause")["seconds"] > 0
+    assert attach_and_confine(hookline, confines, way).row("gc_pause")["seconds"] > 0
 
 
 @pytest.mark.parametrize("way", ["strict_by_prctl", "tsc_by_syscall"])
@@ -100,6 +105,103 @@ def test_the_way_of_linking_does_not_matter(hookline, build, flags):
 def test_a_static_program_that_cannot_confine_itself_keeps_its_clock(hookline, build):
     report = hookline.run(build("bakery.c", *LINKED, "-static"), options=METHODS)
     assert (paths_of(report), report.codes) == ({"lane"}, set()) and report.row("method", method="bake")["seconds"] > 0
+
+
+STRICT, NO_COUNTER = "PR_SET_SECCOMP,SECCOMP_MODE_STRICT", "PR_SET_TSC,PR_TSC_SIGSEGV"
+STRICT_CALL, NO_COUNTER_CALL = "SYS_seccomp,SECCOMP_SET_MODE_STRICT,0", f"SYS_prctl,{NO_COUNTER}"
+
+
+@pytest.mark.parametrize(
+    "saved, call, flags",
+    [
+        ("prctl", STRICT, ()),
+        ("prctl", NO_COUNTER, ("-no-pie", "-fno-pie")),
+        ("syscall", STRICT_CALL, ("-fno-plt",)),
+        ("table[0]", NO_COUNTER, ("-DIN_TABLE=prctl",)),
+        ("table[0]", NO_COUNTER_CALL, ("-DIN_TABLE=syscall", "-O0")),
+        ('dlsym(RTLD_DEFAULT,"prctl")', STRICT, ()),
+        ('dlsym(RTLD_DEFAULT,"syscall")', NO_COUNTER_CALL, ()),
+    ],
+)
+def test_a_pointer_that_was_saved_before_the_lane_opened_is_safe(hookline, build, saved, call, flags):
+    attach_and_confine(hookline, build("confines.c", *LINKED, f"-DSAVED={saved}", f"-DCALL={call}", *flags), "by_pointer")
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-plt",), ("-no-pie", "-fno-pie"), ("-DASSEMBLY=SYS_prctl,PR_SET_PDEATHSIG,0", "-falign-functions=256")])
+def test_a_program_whose_requests_can_all_be_seen_keeps_its_clock_under_attach(hookline, build, flags):
+    report = attach_and_confine(hookline, build("confines.c", *LINKED, *flags), "nothing")
+    assert (report.codes, paths_of(report, "app.work")) == (set(), {"lane"})
+
+
+def test_under_run_the_program_has_saved_no_pointer_yet_and_keeps_its_clock(hookline, build):
+    program = build("confines.c", *LINKED, "-DSAVED=prctl", f"-DCALL={STRICT}")
+    assert hookline.run(program, "nothing", options=METHODS).codes == set()
+    report = hookline.run(program, "by_pointer", options=METHODS)
+    assert_exact(report, account_in(report.stdout)["fired"])
+
+
+@pytest.mark.parametrize("call", [STRICT_CALL, NO_COUNTER_CALL])
+@pytest.mark.parametrize("flags", [(), ("-O0",), ("-DINLINING=noipa",), ("-DINLINING=noipa", "-O0")], ids=" ".join)
+def test_a_request_in_assembly_is_found_in_the_program(hookline, build, call, flags):
+    program = build("confines.c", *LINKED, f"-DASSEMBLY={call}", *flags)
+    report = hookline.run(program, "by_assembly", options=METHODS)
+    assert_exact(report, account_in(report.stdout)["fired"])
+    attach_and_confine(hookline, program, "by_assembly")
+
+
+def test_a_request_in_assembly_is_found_in_a_plugin_with_hooks(hookline, build):
+    command = [build("runs_plugin.c", *LINKED), build("confines.c", "-shared", "-fPIC", f"-DASSEMBLY={STRICT_CALL}"), "by_assembly"]
+    report = hookline.run(*command, options=METHODS)  # the plugin comes after the lane
+    assert_exact(report, account_in(report.stdout)["fired"])
+    attach_and_confine(hookline, *command)
+
+
+def test_a_runtime_with_a_foreign_function_interface_may_have_saved_any_pointer(hookline, build):
+    flags = ["-DSAVED=dlsym(RTLD_DEFAULT,looked_up)", f"-DCALL={STRICT}", "-DIN_TABLE=ffi_call", "-include", "ffi.h", "-lffi"]
+    attach_and_confine(hookline, build("confines.c", *LINKED, *flags), "by_pointer")
+
+
+FOREIGN_CALLS = {
+    "ctypes": "import ctypes; saved = ctypes.CDLL(None).{}",
+    "cffi": """import _cffi_backend as c; long = c.new_primitive_type("long")
+saved = c.load_library(None).load_function(c.new_function_type((long, long), long), "{}")""",
+}
+SAVES_AND_CALLS = """
+import os, sys
+{}
+{}
+def f(): pass
+print(flush=True)
+calls = 0
+while (order := input()) != "c":
+    for _ in range(200 * (order == "f")):
+        f()
+        calls += 1
+    print(hookline.counts_calls(), flush=True)
+saved(*map(int, sys.argv[1:]))
+for _ in range(999): f()
+print("fired:", calls + 999, flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("bridge_first", [True, False])
+@pytest.mark.parametrize("interface, function", [("ctypes", "prctl"), ("ctypes", "syscall"), ("cffi", "prctl")])
+def test_python_keeps_its_clock_until_it_calls_a_function_that_it_saved(hookline, tmp_path, interface, function, bridge_first):
+    (module,) = (BUILD / "python/module").glob("hookline.*.so")
+    shutil.copy(module, tmp_path)
+    arguments = [26, 2] if function == "prctl" else [{"x86_64": 157, "aarch64": 167}[platform.machine()], 26, 2]
+    steps = [FOREIGN_CALLS[interface].format(function), "import hookline"]
+    script = SAVES_AND_CALLS.format(*(reversed(steps) if bridge_first else steps))
+    target = start("env", f"PYTHONPATH={tmp_path}", PYTHON, "-c", script, *arguments)
+    assert target.stdout.readline() == "\n"
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    wait_until(lambda: ask(target, "?") == "True")
+    fire_until_in_lane(target, attached.process.pid)
+    ask(target, "f")
+    fired = confine_and_end(target)
+    row = attached.report(interrupt=False).row("method", method="__main__.f")
+    assert row["count"] == fired and row["timed_fraction"] * fired > row["trapped"] + 100
 
 
 def test_python_may_give_up_its_clock_through_ctypes(hookline):

@@ -7,13 +7,12 @@
 #include <sys/prctl.h>
 
 #include <array>
-#include <cstring>
-#include <span>
 
 #include "../modules.h"
+#include "for_bridges.h"
+#include "loader.h"
 #include "system_call.h"
-
-#pragma weak prctl
+#include "unseen_requests.h"
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -74,8 +73,15 @@ constinit std::atomic<uint32_t> filters_added{0};
 constinit std::atomic<Stamp> requests_begun{1};
 constinit std::atomic<Stamp> requests_ended{1};
 constinit uintptr_t next_prctl = 0;
-constinit bool has_tried_to_watch = false;
+constinit std::atomic<bool> has_tried_to_watch{false};
+constinit std::atomic<unsigned long long> modules_judged{0};  // as of so many loader_changes
 constinit std::atomic<bool> sees_requests{false};
+constinit std::atomic<bool> counter_was_banned{false};  // by a request that can no longer fail
+
+void ban_counter_for_good() {
+  ++counter_bans;
+  counter_was_banned = true;
+}
 
 Request request_by_prctl(int option, unsigned long argument) {
   if (option == PR_SET_SECCOMP)
@@ -110,6 +116,7 @@ long pass_on(Request request, Call call) {
   if (request == Request::filter_for_all) wait_for_visitors();
   const long result = call();
   if (result == -1) --granted;
+  if (result != -1 && request == Request::counter_ban) counter_was_banned = true;
   ++requests_ended;
   return result;
 }
@@ -126,46 +133,16 @@ bool is_counter_banned_here() {
   return mode != PR_TSC_ENABLE;
 }
 
-// Whether the code has an instruction that makes the number the first argument of a call.
-bool passes_number(std::span<const char> code, uint32_t number) {
-#ifdef __x86_64__
-  const std::array<uint64_t, 1> instructions{0xbf | uint64_t{number} << 8U};  // mov $number, %edi
-  constexpr size_t length = 5;
-#else
-  const std::array<uint64_t, 2> instructions{0x52800000 | number << 5U,   // mov w0, number
-                                             0xd2800000 | number << 5U};  // mov x0, number
-  constexpr size_t length = 4;
-#endif
-  bool is_found = false;
-  for (const uint64_t& instruction : instructions)
-    is_found = is_found || memmem(code.data(), code.size(), &instruction, length) != nullptr;
-  return is_found;
-}
-
-// The linker leaves prctl out of a static program that never calls it. syscall is nearly always in.
-bool may_static_program_confine_itself() {
-  bool may = &prctl != nullptr;
-  impl::for_each_object([&may](const impl::LoadedObject& object) {
-    for (const ElfW(Phdr) & segment : std::span{object.info.dlpi_phdr, object.info.dlpi_phnum}) {
-      if (may || segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-      const std::span code{reinterpret_cast<const char*>(object.info.dlpi_addr + segment.p_vaddr),
-                           segment.p_filesz};
-      // Volatile, or this very code would pass the numbers.
-      static const volatile uint32_t numbers[] = {SYS_prctl, SYS_seccomp};
-      may = (segment.p_flags & PF_R) == 0 || passes_number(code, numbers[0]) ||
-            passes_number(code, numbers[1]);
-    }
-  });
-  return may;
-}
-
+// Returns whether every request will pass through them.
 bool install_stand_ins(Caller caller) {
-  const Rebound first =
-      rebind("prctl", reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller);
-  if (first == Rebound::not_dynamic) return !may_static_program_confine_itself();
-  return first == Rebound::everywhere &&
-         rebind("syscall", reinterpret_cast<uintptr_t>(hookline_lane_syscall),
-                hookline_lane_next_syscall, caller) == Rebound::everywhere;
+  if (const dl_phdr_info* program = static_program())
+    return !may_static_program_request({*program});
+  if (caller == Caller::hook && !LoaderLock::is_known()) return false;
+  modules_judged = impl::loader_changes();
+  return !may_any_module_request_unseen(caller) &&
+         rebind(prctl_name, reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller) &&
+         rebind(syscall_name, reinterpret_cast<uintptr_t>(hookline_lane_syscall),
+                hookline_lane_next_syscall, caller);
 }
 
 }  // namespace
@@ -182,25 +159,44 @@ extern "C" __attribute__((used, visibility("hidden"))) long hookline_lane_confin
   });
 }
 
+extern "C" void* hookline_lane_redirect(void* function) noexcept {
+  if (!sees_requests || function == nullptr) return function;
+  if (address_of(function) == next_prctl) return reinterpret_cast<void*>(prctl_stand_in);
+  if (address_of(function) == hookline_lane_next_syscall)
+    return reinterpret_cast<void*>(hookline_lane_syscall);
+  return function;
+}
+
+extern "C" bool hookline_lane_saw_filter() noexcept { return filters_added != 0; }
+
 bool may_be_confined() noexcept { return counter_bans != 0 || filters_added != 0; }
 
 bool is_known_to_be_free() noexcept { return sees_requests && !may_be_confined(); }
 
 void watch_confinement(Caller caller) noexcept {
-  if (!has_tried_to_watch) {
-    has_tried_to_watch = true;
+  if (!has_tried_to_watch.exchange(true)) {
     sees_requests = install_stand_ins(caller);
   } else {
     // This is a forked child, and what its parent's other threads were doing will never end here.
     for (Visitors& visitors : all_visitors) visitors.count = 0;
     requests_ended = requests_begun.load();
   }
-  if (is_counter_banned_here()) ++counter_bans;
+  if (is_counter_banned_here()) ban_counter_for_good();
+}
+
+// The walk waits for a hook that is opening the lane just now.
+void watch_new_module(const hookline_module& module) noexcept {
+  if (!has_tried_to_watch || impl::loader_changes() == modules_judged) return;
+  impl::for_each_object([&module](const impl::LoadedObject& object) {
+    if (object.module() != &module || !sees_requests || !requests_without_libc(object)) return;
+    sees_requests = false;
+    ban_counter_for_good();  // for the threads that have a clock already
+  });
 }
 
 bool may_use_clock(Threads threads_at_opening) noexcept {
   if (!sees_requests) return false;
-  if (threads_at_opening == one_thread || may_have_lost_counter()) return true;
+  if (threads_at_opening == one_thread || counter_was_banned) return true;
   const KernelVisit visit;
   return threads_at_opening == several_threads && !may_be_confined() && !is_counter_banned_here();
 }

@@ -8,15 +8,17 @@
 // Requests go through libc's prctl or syscall; libseccomp uses those too. When a lane opens, and no
 // sooner, both functions are rebound to stand-ins (rebinding.h). A stand-in notes a request and
 // passes it on. From then on the lane counts as before, but does not read the clock that the
-// request has made dangerous. A static program has nothing to rebind, so it gets a clock only if
-// its code shows no such request.
+// request has made dangerous.
 //
-// A request in inline assembly cannot be seen. It passes through no function, and the kernel tells
-// neither the thread nor anybody else before the thread runs on. That is why the system calls that
-// grow a lane do not rely on the stand-ins alone (consent.h).
+// Some requests pass no stand-in: those of a static program, those in inline assembly, and those
+// through an address that was saved before the lane opened. The kernel tells nobody of them before
+// the thread runs on. So a process whose code shows that it may make one gets no clock at all
+// (unseen_requests.h). Code can hide that too, which is why the system calls that grow a lane rely
+// on a collector's look at the thread instead (consent.h).
 #pragma once
 
 #include <hookline/lane_layout.h>
+#include <hookline/layout.h>
 
 #include <atomic>
 
@@ -37,6 +39,9 @@ bool is_known_to_be_free() noexcept;
 
 // For the thread that opens a lane, which may make system calls.
 void watch_confinement(Caller caller) noexcept;
+
+// For the constructor of a module with hooks, which may have come after the lane.
+void watch_new_module(const hookline_module& module) noexcept;
 
 // For each thread, when it first counts. Whether it may use the clock until a stand-in objects.
 bool may_use_clock(Threads threads_at_opening) noexcept;

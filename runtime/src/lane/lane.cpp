@@ -5,6 +5,7 @@
 #include "calls.h"
 #include "events.h"
 #include "launcher.h"
+#include "loader.h"
 
 namespace hookline::lane {
 namespace {
@@ -41,6 +42,11 @@ bool is_offered_lane() {
   return awaits_halves_of_offer(1) && awaits_halves_of_offer(2);
 }
 
+bool open_from_hook() {
+  const LoaderLock lock;
+  return !lock.is_busy() && open_file(Caller::hook) >= 0;
+}
+
 // A process that is refused may go on for ever, so it asks ever more rarely.
 void ask_for_lane() {
   constexpr uint64_t first = 256;
@@ -49,7 +55,7 @@ void ask_for_lane() {
   const bool is_due = refused < rarest_request ? refused >= first && std::has_single_bit(refused)
                                                : refused % rarest_request == 0;
   if (!is_due || has_failed_to_open() || is_raised(offer) || is_asking.exchange(true)) return;
-  if (is_offered_lane() && open_file(Caller::hook) >= 0) {
+  if (is_offered_lane() && open_from_hook()) {
     events_refused = 0;  // for a child
     hookline_lane_made();
   }
@@ -139,6 +145,8 @@ void connect(const hookline_module& module) noexcept {
     return false;
   });
   prepare_for_threads();
+  meet_loader();
+  watch_new_module(module);
   meet_launchers(module);
 }
 

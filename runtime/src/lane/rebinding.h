@@ -8,6 +8,7 @@
 // as that of `hookline run`, or the stand-in of another copy of the runtime.
 //
 // It cannot reach a copy of the function's address that the program has already made for itself.
+// unseen_requests.h looks for signs of those.
 #pragma once
 
 #include <cstdint>
@@ -17,14 +18,10 @@ namespace hookline::lane {
 // A hook may fire anywhere, even in a signal handler, so it must not call dlsym.
 enum class Caller { constructor, hook };
 
-enum class Rebound {
-  everywhere,
-  not_everywhere,  // a change was refused or is not safe, or the stand-in could be unloaded
-  not_dynamic      // no module exports the function, as in a static program
-};
-
-// `next` gets the address of the function, before anything can call the stand-in.
-Rebound rebind(const char* name, uintptr_t stand_in, uintptr_t& next, Caller caller) noexcept;
+// `next` gets the address of the function, before anything can call the stand-in. Returns false if
+// a change was refused or is not safe, or if the stand-in could be unloaded. A hook must hold a
+// LoaderLock (loader.h).
+bool rebind(const char* name, uintptr_t stand_in, uintptr_t& next, Caller caller) noexcept;
 
 // Says that the loader has been told never to unload this copy of the runtime library.
 void note_pinned() noexcept;

@@ -16,13 +16,10 @@
 
 #include "confinement.h"
 #include "consent.h"
+#include "for_bridges.h"
 #include "launcher.h"
 #include "region.h"
 #include "system_call.h"
-
-// A module that links a copy of this library on behalf of a stock runtime defines this. The default
-// is in controls.cpp, because gold gives an undefined weak symbol an address.
-extern "C" __attribute__((visibility("hidden"))) const char hookline_runtime_name[];
 
 namespace hookline::lane {
 

@@ -4,7 +4,12 @@
  * each.
  *
  * With -DREAL_CLOCK_CALL, its clock_gettime is a system call, as on a machine whose clock has no
- * vDSO. -DWITH_LIBSECCOMP adds the ways that need that library. */
+ * vDSO. -DWITH_LIBSECCOMP adds the ways that need that library.
+ *
+ * Two ways are left out unless they are asked for, because their code alone costs a program its
+ * clock. -DASSEMBLY=ARGUMENTS adds `by_assembly`, which makes that system call without libc.
+ * -DSAVED=ADDRESS with -DCALL=ARGUMENTS adds `by_pointer`, which calls an address that the program
+ * saved when it started. */
 #include <dlfcn.h>
 #include <hookline/vm.h>
 #include <linux/filter.h>
@@ -79,8 +84,10 @@ static void tsc_by_prctl(void) { prctl(PR_SET_TSC, PR_TSC_SIGSEGV); }
 
 static void tsc_by_syscall(void) { syscall(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV); }
 
+char looked_up[] = "prctl"; /* not a constant, so that the code does not give it away */
+
 static void tsc_by_dlsym(void) {
-  int (*const found)(int, ...) = dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
+  int (*const found)(int, ...) = dlsym(dlopen("libc.so.6", RTLD_NOW), looked_up);
   found(PR_SET_TSC, PR_TSC_SIGSEGV);
 }
 
@@ -130,24 +137,44 @@ static void filter_by_prctl(void) {
   require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, killing_filter()) == 0);
 }
 
-/* No stand-in can see this one. */
-static void filter_by_assembly(void) {
-  const struct sock_fprog* filter = killing_filter();
-#ifdef __x86_64__
-  long result = SYS_seccomp;
-  __asm__ volatile("syscall"
-                   : "+a"(result)
-                   : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(filter)
-                   : "rcx", "r11", "memory");
-#else
-  register long number __asm__("x8") = SYS_seccomp;
-  register long result __asm__("x0") = SECCOMP_SET_MODE_FILTER;
-  register long flags __asm__("x1") = 0;
-  register const void* program __asm__("x2") = filter;
-  __asm__ volatile("svc 0" : "+r"(result) : "r"(number), "r"(flags), "r"(program) : "memory");
+#ifndef INLINING
+#define INLINING always_inline
 #endif
-  require(result == 0);
+
+__attribute__((INLINING)) static inline long call_kernel(long number, long a, long b, long c) {
+#ifdef __x86_64__
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
+  return number;
+#else
+  register long which __asm__("x8") = number;
+  register long result __asm__("x0") = a;
+  register long second __asm__("x1") = b;
+  register long third __asm__("x2") = c;
+  __asm__ volatile("svc 0" : "+r"(result) : "r"(which), "r"(second), "r"(third) : "memory");
+  return result;
+#endif
 }
+
+/* No stand-in can see this one, and neither can a scan of the code. */
+static void filter_by_assembly(void) {
+  static volatile long number = SYS_seccomp;
+  require(call_kernel(number, SECCOMP_SET_MODE_FILTER, 0, (long)killing_filter()) == 0);
+}
+
+#ifdef ASSEMBLY
+static void by_assembly(void) { call_kernel(ASSEMBLY, 0); }
+#endif
+
+#ifdef SAVED
+void* table[] = {
+#ifdef IN_TABLE
+    IN_TABLE,
+#endif
+    NULL};
+static long (*volatile saved)(long, ...);
+
+static void by_pointer(void) { saved(CALL, 0); }
+#endif
 
 /* Another thread confines this one, in the middle of its firing. */
 static bool is_confined;
@@ -198,14 +225,21 @@ static void limit_address_space(void) {
 
 static void nothing(void) {}
 
+/* The full stops keep the names of libc's functions out of this program's constants. */
 static void (*way_named(const char* name))(void) {
   static const struct {
     const char* name;
     void (*run)(void);
   } ways[] = {
-#define WAY(name) {#name, name}
+#define WAY(name) {#name ".", name}
 #ifdef WITH_LIBSECCOMP
       WAY(filter_by_libseccomp),
+#endif
+#ifdef ASSEMBLY
+      WAY(by_assembly),
+#endif
+#ifdef SAVED
+      WAY(by_pointer),
 #endif
       WAY(strict_by_prctl),
       WAY(strict_by_syscall),
@@ -221,7 +255,7 @@ static void (*way_named(const char* name))(void) {
       WAY(limit_address_space),
       WAY(nothing)};
   for (size_t index = 0; index < sizeof ways / sizeof *ways; ++index) {
-    if (strcmp(ways[index].name, name) == 0) return ways[index].run;
+    if (strncmp(ways[index].name, name, strlen(ways[index].name) - 1) == 0) return ways[index].run;
   }
   abort();
 }
@@ -232,6 +266,9 @@ int main(int count, char** words) {
   require(methods <= MOST_METHODS);
   for (long index = 0; index < methods; ++index)
     (void)snprintf(names[index], sizeof names[index], "m%d", (int)(index % MOST_METHODS));
+#ifdef SAVED
+  saved = (long (*)(long, ...))(void*)SAVED;
+#endif
   if (confine == tsc_on_early_thread) start_early_thread();
   for (char order[2]; read(STDIN_FILENO, order, sizeof order) == sizeof order && *order != 'c';) {
     if (*order == 'f') fire();
