@@ -35,12 +35,12 @@ volatile std::sig_atomic_t is_changing_hook = 0;
 
 int wanted_events() {
   const bool wants_calls = HOOKLINE_ENABLED(vm::method) || instrumented_bodies != 0;
-  return (wants_calls || awaited_chunks != 0 ? call_events : 0) |
+  return (wants_calls || awaited_chunks != 0 || hook_must_look != 0 ? call_events : 0) |
          (instrumented_lines != 0 ? LUA_MASKLINE : 0);
 }
 
 void on_event(lua_State* state, lua_Debug* event) {
-  if (hook_events == 0 || (hook_events & interest_changed) != 0) [[unlikely]]
+  if (hook_events == 0 || (hook_events & interest_changed) != 0 || hook_must_look != 0) [[unlikely]]
     follow_interest(state);
   const auto& activation = *reinterpret_cast<const Activation*>(event->i_ci);
   if (event->event == LUA_HOOKLINE) {

@@ -10,6 +10,9 @@ namespace hookline::lua {
 inline volatile std::sig_atomic_t hook_events = 0;
 constexpr int interest_changed = 1 << 8;
 
+// Set while the watcher has no timer. The hook then stays on for calls, and looks for tracers.
+inline volatile std::sig_atomic_t hook_must_look = 0;
+
 inline bool may_need_hook() { return hook_events != 0; }
 
 // Brings the hook of this coroutine, which is about to run, and the allocator up to date.

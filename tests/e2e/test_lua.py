@@ -186,6 +186,38 @@ def test_a_tracer_comes_and_goes_while_the_script_waits(lua, hookline):
         assert attached.report().count("method", method="step") == 2000
 
 
+@pytest.mark.parametrize("polls", ["true", "false"])
+def test_no_call_is_missed_after_a_wait_in_a_c_module(lua, hookline, polls):
+    process = start(lua, "-lnative", "-e", f"function step() end print() io.flush() native.await_line({polls}) for _ = 1, 100 do step() end")
+    process.stdout.readline()
+    attached = hookline.attach(process.pid, options=["--methods", "--max-overhead", "off"])
+    process.communicate("\n")
+    assert attached.report(interrupt=False).count("method", method="step") == 100
+
+
+@pytest.mark.parametrize("way", ["signal", "sigaction", "block"])
+def test_a_c_module_that_takes_the_timers_signal_gets_only_its_own(lua, way):
+    code = f"""native.take_urgent "{way}"
+               while os.clock() < 0.1 do end
+               print(native.count_urgent()) native.raise_urgent() print(native.count_urgent())
+               native.take_urgent "release" print(native.is_hooked())"""
+    assert execute(lua, "-lnative", "-e", code).stdout.split() == ["0", "1", "false"]
+
+
+@pytest.mark.parametrize("ways", [["signal"], ["block"], ["signal", "block", "release"]], ids=" ".join)
+def test_a_busy_script_notices_a_tracer_whoever_has_the_timers_signal(lua, hookline, tmp_path, ways):
+    code = "".join(f'native.take_urgent "{way}" ' for way in ways)
+    code += f"""function step() end print() io.flush()
+                while not io.open "{tmp_path}/go" do end
+                local soon = os.clock() + 0.05 while os.clock() < soon do end
+                for _ = 1, 100 do step() end"""
+    process = start(lua, "-lnative", "-e", code)
+    process.stdout.readline()
+    attached = hookline.attach(process.pid, options=["--methods", "--max-overhead", "off"])
+    (tmp_path / "go").touch()
+    assert attached.report(interrupt=False).count("method", method="step") == 100
+
+
 def test_a_tracer_comes_and_goes_in_a_loop_that_allocates_nothing(lua, hookline):
     process = start(lua, "served.lua")
     assert process.stdout.readline() == "ready\n"
