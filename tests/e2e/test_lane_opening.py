@@ -51,3 +51,12 @@ def test_a_late_offer_is_not_taken_by_a_thread_that_has_confined_itself_since(ro
     report = attached.report()
     assert "another link" not in report.stdout  # and the second never comes
     assert (report.count("app.tick"), report.row("app.tick")["path"]) == (512, "uprobe")
+
+
+def test_a_filter_for_all_threads_waits_until_the_lane_is_open(hookline, build):
+    target = start(build("confines_while_opening.c", *RUNTIME, "-lstdc++"))
+    target.stdout.readline()
+    attached = hookline.attach(target.pid, options=EVERY_EVENT)
+    account = account_in(ask(target, ""))
+    assert target.wait() == 0
+    assert attached.report(interrupt=False).count("app.tick") == account["fired"]

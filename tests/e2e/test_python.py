@@ -193,6 +193,15 @@ def test_a_tracer_comes_and_goes_in_mid_run(hookline, python, module):
     assert target.communicate() == ("", "") and target.returncode == 0
 
 
+def test_every_call_is_counted_once_attach_says_that_it_is_watching(hookline, module):
+    target = obedient(PYTHON, module)
+    for _ in range(8):
+        attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+        assert ask(target, "steps 100") == "done"
+        assert attached.report().count("method", method=STEP) == 100
+        assert ask(target, "off") == "off"
+
+
 def test_a_bridge_that_is_not_watching_is_not_taken_for_zero_calls(hookline, importable):
     program = "import gc, hookline; gc.disable(); hookline.stop_watching(); print(flush=True); input()"
     target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)

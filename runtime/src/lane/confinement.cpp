@@ -133,16 +133,16 @@ bool is_counter_banned_here() {
   return mode != PR_TSC_ENABLE;
 }
 
-// Returns whether every request will pass through them.
+// Returns whether every request will pass through them. They come before the search, which takes
+// longer, so that a filter for all threads waits for its end.
 bool install_stand_ins(Caller caller) {
   if (const dl_phdr_info* program = static_program())
     return !may_static_program_request({*program});
   if (caller == Caller::hook && !LoaderLock::is_known()) return false;
   modules_judged = impl::loader_changes();
-  return !may_any_module_request_unseen(caller) &&
-         rebind(prctl_name, reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller) &&
+  return rebind(prctl_name, reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller) &&
          rebind(syscall_name, reinterpret_cast<uintptr_t>(hookline_lane_syscall),
-                hookline_lane_next_syscall, caller);
+                hookline_lane_next_syscall, caller) && !may_any_module_request_unseen(caller);
 }
 
 }  // namespace
@@ -160,7 +160,7 @@ extern "C" __attribute__((used, visibility("hidden"))) long hookline_lane_confin
 }
 
 extern "C" void* hookline_lane_redirect(void* function) noexcept {
-  if (!sees_requests || function == nullptr) return function;
+  if (function == nullptr) return function;
   if (address_of(function) == next_prctl) return reinterpret_cast<void*>(prctl_stand_in);
   if (address_of(function) == hookline_lane_next_syscall)
     return reinterpret_cast<void*>(hookline_lane_syscall);
@@ -173,14 +173,14 @@ bool may_be_confined() noexcept { return counter_bans != 0 || filters_added != 0
 
 bool is_known_to_be_free() noexcept { return sees_requests && !may_be_confined(); }
 
+void forget_threads_of_parent() noexcept {
+  if (!has_tried_to_watch) return;
+  for (Visitors& visitors : all_visitors) visitors.count = 0;
+  requests_ended = requests_begun.load();
+}
+
 void watch_confinement(Caller caller) noexcept {
-  if (!has_tried_to_watch.exchange(true)) {
-    sees_requests = install_stand_ins(caller);
-  } else {
-    // This is a forked child, and what its parent's other threads were doing will never end here.
-    for (Visitors& visitors : all_visitors) visitors.count = 0;
-    requests_ended = requests_begun.load();
-  }
+  if (!has_tried_to_watch.exchange(true)) sees_requests = install_stand_ins(caller);
   if (is_counter_banned_here()) ban_counter_for_good();
 }
 

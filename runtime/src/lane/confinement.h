@@ -37,6 +37,10 @@ bool may_be_confined() noexcept;
 // Whether the stand-ins are in place, and have seen no such request.
 bool is_known_to_be_free() noexcept;
 
+// For a process that is about to open its lane. If it is a forked child, then what its parent's
+// other threads were doing will never end here.
+void forget_threads_of_parent() noexcept;
+
 // For the thread that opens a lane, which may make system calls.
 void watch_confinement(Caller caller) noexcept;
 

@@ -43,6 +43,8 @@ bool is_offered_lane() {
 }
 
 bool open_from_hook() {
+  forget_threads_of_parent();
+  const KernelVisit visit;
   const LoaderLock lock;
   return !lock.is_busy() && open_file(Caller::hook) >= 0;
 }

@@ -168,6 +168,7 @@ void before_fork() {
 void in_child() {
   const int saved_errno = errno;
   const bool child_may_call = is_still_valid(child_consent);
+  forget_threads_of_parent();
   const int file = child_may_call ? open_file(Caller::hook) : -1;
   for (size_t index = 0; child_may_call && index < leases.size(); ++index) {
     if (const int lease = is_held(leases[index]) ? hand_over(addresses[index], file) : -1;
