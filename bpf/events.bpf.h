@@ -45,7 +45,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     const __u64 now_ns = clock_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
-    if (outcome == END_UNPAIRED) count_stray_end(row);
+    if (outcome == END_UNPAIRED) count_stray_end(row, now_ns);
     if (outcome != END_PAIRED || span.row == HL_NO_ROW) return;
     if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
     finish_span(registers, site, row, &key, &span, now_ns);

@@ -13,7 +13,8 @@
  *              row is its `ended`.
  *   exit       The runtime shuts down, and its last pause will not end. That pause is forgotten.
  *
- * A pause that is open when the watch ends is a loss, and so is an end with no begin.
+ * A pause that is open when the watch ends is a loss, and so is an end with no begin. The time of
+ * its one known end is kept, because it tells how long the pause lasted at least.
  *
  * A site has room for one event's number, and the end needs two. So the begin carries gc_pause's
  * and leaves it in the pause, and the other sites carry vm_pause's. */
@@ -90,12 +91,15 @@ static __always_inline void label_pause(__u32 subject, __u64 row) {
 VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key) {
   if (!site || !key) return 0;
   const __u64 now_ns = clock_ns();
-  struct hl_pause* pause = pause_of(key->subject);
-  if (!pause) return 0;
+  const __u32 subject = key->subject;
+  struct hl_losses* entry = bpf_map_lookup_elem(&losses, &subject);
+  if (!entry) return 0;
+  struct hl_pause* pause = &entry->pause;
   const __u64 start_ns = pause->start_ns;
   pause->start_ns = 0;
   if (start_ns == 0) {
-    COUNT_LOSS(key->subject, cut_pauses);
+    if (!pause->has_begun && entry->cut_pauses == 0) entry->cut_pause_end_ns = now_ns;
+    __sync_fetch_and_add(&entry->cut_pauses, 1);
     return 0;
   }
   if (!(site->pause_kinds & (pause->is_gc ? HL_GC_PAUSES : HL_VM_PAUSES))) return 0;
@@ -124,8 +128,8 @@ VERIFIED_ONCE int begin_pause(const struct hl_site* site, __u32 subject) {
   struct hl_pause* pause = pause_of(subject);
   if (!site || !pause) return 0;
   if (pause->start_ns != 0) COUNT_LOSS(subject, cut_pauses);
-  *pause =
-      (struct hl_pause){.start_ns = clock_ns(), .row = HL_LABELS_MARK, .gc_event = site->event};
+  *pause = (struct hl_pause){
+      .start_ns = clock_ns(), .row = HL_LABELS_MARK, .gc_event = site->event, .has_begun = true};
   return 0;
 }
 

@@ -67,10 +67,14 @@ VERIFIED_ONCE int search_stack(struct hl_span_key* key, __u64 labels) {
   return -1;
 }
 
-static __always_inline void count_stray_end(struct hl_row_key* key) {
+/* The row of these ends has no durations. Its max_ns holds the time of the first one. */
+static __always_inline void count_stray_end(struct hl_row_key* key, __u64 now_ns) {
   key->labels = HL_STRAY_ENDS_ROW;
   struct hl_row* strays = find_or_add(&rows, key, &empty_row);
-  if (strays) __sync_fetch_and_add(&strays->ended, 1);
+  if (strays) {
+    if (strays->max_ns == 0) strays->max_ns = now_ns;
+    __sync_fetch_and_add(&strays->ended, 1);
+  }
   COUNT_LOSS(key->subject, ends_without_begin);
 }
 

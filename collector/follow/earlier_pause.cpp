@@ -3,31 +3,31 @@
 #include <algorithm>
 
 #include "discover/process.h"
-#include "elf/elf_file.h"
+#include "follow/variables.h"
 
 namespace hookline {
 
 std::uint64_t find_pause_under_way(int thread, const Fd& file, const Mapping& code,
                                    const EventRule& event) {
-  if (!event.pause || event.pause->state_symbol.empty()) return 0;
-  const ElfFile elf{file, code.path};
-  const auto symbols = elf.find_symbols({event.pause->state_symbol});
-  const auto shift = Segments{elf}.shift_in(code);
-  if (symbols.empty() || !shift) return 0;
-  const std::uint64_t address = symbols.begin()->second + *shift;
-  return read_byte(thread, address).value_or(0) != 0 ? address : 0;
+  const std::uint64_t address =
+      event.pause ? find_variable(file, code, event.pause->state_symbol) : 0;
+  return address != 0 && read_byte(thread, address).value_or(0) != 0 ? address : 0;
 }
 
-void explain_earlier_pause(Observation& seen, const Subject& subject) {
+void explain_earlier_pause(Observation& seen, const Subject& subject,
+                           const std::optional<SeenPeriod>& period) {
   ProcessReport& report = seen.report;
   const auto is_counted_pause = [](const Row& row) {
     return row.count != 0 && (row.name == "gc_pause" || row.name == "vm_pause");
   };
-  // It may also have ended in the moment before the counting began.
   if (subject.pause_state == 0 || report.is_in_pause || report.lost.cut_pauses != 0 ||
-      std::ranges::any_of(report.rows, is_counted_pause) ||
-      read_byte(subject.pid, subject.pause_state) == '\0')
+      std::ranges::any_of(report.rows, is_counted_pause))
     return;
+  // It may also have ended in the moment before the counting began. A process that is gone cannot
+  // tell, so its pause has no known length.
+  const std::optional<char> state = read_byte(subject.pid, subject.pause_state);
+  if (state == '\0') return;
+  if (state && period) add_cut_pause(report.lost, *period, false);
   if (seen.phase == Phase::ended) {
     ++report.lost.cut_pauses;
     ++report.lost.unpaired;

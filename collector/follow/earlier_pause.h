@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "follow/open_spans.h"
 #include "follow/subject.h"
 #include "report/observation.h"
 
@@ -14,6 +16,7 @@ std::uint64_t find_pause_under_way(int thread, const Fd& file, const Mapping& co
                                    const EventRule& event);
 
 // Marks the observation if the subject is still in the pause that was under way at the attach.
-void explain_earlier_pause(Observation& seen, const Subject& subject);
+void explain_earlier_pause(Observation& seen, const Subject& subject,
+                           const std::optional<SeenPeriod>& period);
 
 }  // namespace hookline

@@ -21,7 +21,7 @@ void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl
 }
 
 void explain_silence(const Snapshot& snapshot, const Selection& selection,
-                     const std::set<std::string>& offered, Notices& notices) {
+                     const std::set<std::string>& offered, bool is_from_start, Notices& notices) {
   const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
     return notice.code == "children_not_counted" || notice.code == "code_copied" ||
            notice.code == "foreign_breakpoint" || notice.code == "interrupted" ||
@@ -51,6 +51,7 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
     notices.add({0, "nothing_seen", "nothing was seen; the other notices say why"});
     return;
   }
+  if (watched && is_from_start) return;
   constexpr size_t max_list_width = 400;
   notices.add(
       {0, "nothing_seen",

@@ -134,7 +134,9 @@ void LaneSession::report_on(int pid, Process& process) {
          .selection = settings_.selection,
          .limits = settings_.kernel,
          .is_last = true,
-         .probes_twins = false});
+         .probes_twins = false,
+         .exited_after =
+             process.has_ended() ? std::optional{Clock::now() - process.since} : std::nullopt});
     for (Notice& notice : notices) notices_.add(std::move(notice));
 
     reports_.emplace(process.order, std::move(report));
@@ -164,7 +166,7 @@ Snapshot LaneSession::finish(const std::string& why) {
                   "nothing was seen, because no process had a lane; a Python needs the bridge, "
                   "which run cannot load under -I, -S or -E, or into another minor version"});
   } else {
-    explain_silence(snapshot, settings_.selection, offered_events_, notices_);
+    explain_silence(snapshot, settings_.selection, offered_events_, true, notices_);
   }
   snapshot.notices = notices_.list();
   keep_methods(snapshot, settings_.selection.filters);

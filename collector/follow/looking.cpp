@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "follow/earlier_pause.h"
 #include "follow/placement.h"
+#include "follow/switches.h"
 #include "follow/target.h"
 
 namespace hookline {
@@ -257,14 +258,23 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   const bool counts_only_now =
       link(file, inode, loaded,
            is_linked ? std::set<size_t>{} : events_under_debugger(*loaded, mapping.file, mappings));
-  const std::vector<EventRule>& events = loaded->plan.events;
-  const auto pause =
-      std::ranges::find_if(events, [](const EventRule& event) { return event.pause.has_value(); });
-  if (pause != events.end() && !image_.is_new && moment != Moment::held)
-    subjects_.at(pause->runtime).pause_state = find_pause_under_way(thread_, file, mapping, *pause);
+  for (auto& [runtime, subject] : subjects_) subject.last_linked = Clock::now();
+  if (!image_.is_new && moment != Moment::held) read_earlier_state(file, mapping, loaded->plan);
   handled.breakpoint = breakpoint_to_check(file, *loaded, mapping);
   note_if_late(mapping, inode, counts_only_now, moment);
   return true;
+}
+
+// For a process that has run unwatched: what it did then can still affect the counts.
+void Target::read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan) {
+  const auto method = std::ranges::find(plan.events, "method", &EventRule::name);
+  if (method != plan.events.end())
+    subjects_.at(method->runtime).gap_state = find_earlier_gap(
+        thread_, file, mapping, find_adapter(tracing_.settings.adapters, method->runtime), *method);
+  const auto pause = std::ranges::find_if(
+      plan.events, [](const EventRule& event) { return event.pause.has_value(); });
+  if (pause != plan.events.end())
+    subjects_.at(pause->runtime).pause_state = find_pause_under_way(thread_, file, mapping, *pause);
 }
 
 void Target::note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "discover/process.h"
 #include "follow/bridges.h"
 #include "follow/earlier_pause.h"
 #include "follow/findings.h"
@@ -22,6 +23,24 @@ void end_in_stream(Observation& seen, SubjectId subject, hl_gap last_gap,
   // Nobody asked for this timeline, so its gaps are its own affair.
   if (tracing.settings.selection.timeline == TimelineUse::outside_the_lane)
     seen.report.lost.ring_full = 0;
+}
+
+// Nothing if the probes stopped firing on the way, since a pause may then have ended unseen.
+std::optional<SeenPeriod> unbroken_period(const Observation& seen, const Subject& subject,
+                                          SeenPeriod counting) {
+  const bool had_gap = std::ranges::any_of(seen.notices, [](const Notice& notice) {
+    return notice.code == "interrupted" || notice.code == "leader_exited" ||
+           notice.code == "code_copied" || notice.code == "foreign_breakpoint";
+  });
+  if (had_gap || seen.phase != Phase::ended || !subject.until) return std::nullopt;
+  const Clock::time_point until = std::min(*subject.until, counting.until);
+  return SeenPeriod{std::max(subject.last_linked.value_or(until), counting.from), until};
+}
+
+// A watch also ends when hookline stops counting, and when the process leaves the cgroup.
+bool has_exited(const Subject& subject, SeenPeriod counting, hl_scope_kind scope) {
+  return subject.until && *subject.until < counting.until &&
+         (scope != HL_CGROUP || !live_thread(subject.pid));
 }
 
 }  // namespace
@@ -52,17 +71,25 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
   std::map<EventId, const EventRule*> watched;
   for (const auto& [id, event] : subject.events) watched[id] = event->key;
   reconcile_bridge(subject, watched, seen.notices);
-  tally(seen.report, counts, watched, phase == Phase::ended);
-  explain_earlier_pause(seen, subject);
+  const std::optional<SeenPeriod> period = unbroken_period(seen, subject, counting);
+  const bool saw_exit = period && has_exited(subject, counting, settings.scope.kind);
+  tally(seen.report, counts, watched, phase == Phase::ended,
+        saw_exit ? find_open_at_exit(counts, watched, period->until) : OpenAtExitByRow{});
+  if (period) measure_cut_pauses(seen.report.lost, counts, watched, *period);
+  explain_earlier_pause(seen, subject, period);
   if (tracing.hooks.stream != nullptr && phase == Phase::ended)
     end_in_stream(seen, subject.id, counts.losses.gap, watched, tracing);
   subject.lanes->add_to(
       seen.report, seen.notices,
-      {[&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
-       settings.selection, settings.kernel, phase == Phase::ended});
+      {.rule_for = [&watched](const HookSchema& hook) { return watched_rule_for(hook, watched); },
+       .selection = settings.selection,
+       .limits = settings.kernel,
+       .is_last = phase == Phase::ended,
+       .exited_after = saw_exit ? std::optional{std::max(period->until - since, Nanoseconds{})}
+                                : std::nullopt});
   if (const Adapter* adapter = find_adapter(settings.adapters, subject.runtime))
-    explain_switches(seen, subject, *adapter, watched, switches_set,
-                     settings.holds && !settings.selection.filters.empty());
+    explain_switches(seen, subject, *adapter, watched, switches_set, settings.selection,
+                     settings.holds);
   explain_kernel_limits(seen, tracing.programs.features(), settings.scope.kind);
   if (governor != nullptr) governor->annotate(seen, subject);
   // A report is filtered as a whole, so that it can tell of a glob that matches nothing.

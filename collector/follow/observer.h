@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "follow/open_spans.h"
 #include "follow/target.h"
 #include "govern/governor.h"
 
@@ -13,7 +14,8 @@ struct Observer {
   Tracing& tracing;
   Governor* governor = nullptr;
   Clock::time_point started{};
-  std::set<const Switch*> switches_set{};  // by `run`
+  SeenPeriod counting{{}, Clock::time_point::max()};  // the kernel counted for all of this time
+  std::set<const Switch*> switches_set{};             // by `run`
 
   [[nodiscard]] Observation observe(Subject subject, const RawCounts& counts, Phase phase) const;
 };

@@ -76,7 +76,8 @@ Snapshot Recorder::finish(Session& session) {
   snapshot.lost_by_nobody = {.ring_full = programs.counters().unowned_ring_full(),
                              .map_full = programs.counters().unowned_map_full()};
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
-  explain_silence(snapshot, session.settings().selection, session.offered_events(), notices_);
+  explain_silence(snapshot, session.settings().selection, session.offered_events(),
+                  session.settings().scope.kind == HL_DESCENDANTS, notices_);
   snapshot.notices = notices_.list();
   keep_methods(snapshot, session.settings().selection.filters);
   return snapshot;

@@ -127,6 +127,7 @@ void Session::start() {
   next_housekeeping_ = observer_.started + housekeeping_interval;
   if (governor_) governor_->start(observer_.started);
   programs_.set_counting(true);
+  observer_.counting.from = Clock::now();
 }
 
 std::vector<int> Session::descriptors() {
@@ -364,7 +365,7 @@ void Session::end(Target& target, Clock::time_point until) {
 void Session::collect_ended(bool make_room) {
   std::vector<Subject> subjects = std::exchange(ended_, {});
   Counters& counters = programs_.counters();
-  auto counts = make_room ? counters.take(ids_of(subjects)) : counters.read(ids_of(subjects));
+  auto counts = make_room ? counters.take(ids_of(subjects)) : counters.read_last(ids_of(subjects));
   for (Subject& subject : subjects) {
     const RawCounts raw = std::move(counts[subject.id]);
     hooks_.ended(observer_.observe(std::move(subject), raw, Phase::ended));
@@ -395,6 +396,7 @@ void Session::keep_links_for_debuggers() {
 }
 
 void Session::finish() {
+  observer_.counting.until = Clock::now();
   programs_.set_counting(false);
   apply_changes();
   keep_links_for_debuggers();

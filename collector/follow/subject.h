@@ -28,11 +28,13 @@ struct Subject {
   std::map<EventId, EventTicket> events{};
   std::set<std::string> switches_on{};
   std::vector<Notice> notices{};
-  std::shared_ptr<ProcessLanes> lanes{};  // its process's
-  std::uint64_t pause_state = 0;          // see earlier_pause.h
-  bool was_bridged_alone = false;         // in one of the process's programs
-  bool inherited = false;                 // from its parent, by a fork
-  bool fleeting = false;                  // and then the child ran another program
+  std::shared_ptr<ProcessLanes> lanes{};           // its process's
+  std::uint64_t pause_state = 0;                   // see earlier_pause.h
+  std::uint64_t gap_state = 0;                     // see switches.h
+  std::optional<Clock::time_point> last_linked{};  // when a file of its process was last attached
+  bool was_bridged_alone = false;                  // in one of the process's programs
+  bool inherited = false;                          // from its parent, by a fork
+  bool fleeting = false;                           // and then the child ran another program
 };
 
 }  // namespace hookline

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "discover/memory.h"
+#include "follow/variables.h"
 #include "plan/jvm_options.h"
 
 namespace hookline {
@@ -30,6 +32,26 @@ bool has_called(const ProcessReport& report, const std::string& method) {
              return label.second == method;
            });
   });
+}
+
+// Nothing if it cannot be read.
+std::optional<bool> is_null_pointer(int thread, std::uint64_t address) {
+  const std::string bytes = ProcessMemory{thread}.read(address, sizeof(void*));
+  if (bytes.size() != sizeof(void*)) return std::nullopt;
+  return bytes.find_first_not_of('\0') == std::string::npos;
+}
+
+bool has_gap(const ProcessReport& report, const Subject& subject, const Switch& setting) {
+  if (setting.gap_after.empty()) return false;
+  // The pointer is read again, because it is also null in a runtime that is only starting.
+  return has_called(report, setting.gap_after) ||
+         (subject.gap_state != 0 && is_null_pointer(subject.pid, subject.gap_state).value_or(true));
+}
+
+// A report lacks an event only if the user named it.
+const char* code_for_off(const std::string& event, const Selection& selection) {
+  if (event == "method") return "methods_off";
+  return selection.names(event) ? "event_unavailable" : "switch_off";
 }
 
 std::string what_was_set(const Switch& setting) {
@@ -59,9 +81,19 @@ std::string why_off(const std::string& event, const Switch& setting, bool was_as
 
 }  // namespace
 
+std::uint64_t find_earlier_gap(int thread, const Fd& file, const Mapping& code,
+                               const Adapter* adapter, const EventRule& event) {
+  if (adapter == nullptr || event.switch_name.empty()) return 0;
+  const std::uint64_t address =
+      find_variable(file, code, adapter->switches.at(event.switch_name).gap_symbol);
+  return address != 0 && is_null_pointer(thread, address).value_or(false) ? address : 0;
+}
+
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
-                      const std::set<const Switch*>& set_by_us, bool is_filtered_run) {
+                      const std::set<const Switch*>& set_by_us, const Selection& selection,
+                      bool is_held) {
+  const bool is_filtered_run = is_held && !selection.filters.empty();
   ProcessReport& report = seen.report;
   const auto tell = [&seen](const char* code, std::string text) {
     seen.notices.push_back({seen.report.pid, code, std::move(text)});
@@ -84,8 +116,7 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
     if (!subject.switches_on.contains(event->switch_name) &&
         !has_fired(report, adapter, event->switch_name)) {
       if (std::erase_if(report.rows, is_silent) != 0) {
-        tell(name == "method" ? "methods_off" : "switch_off",
-             why_off(name, setting, set_by_us.contains(&setting)));
+        tell(code_for_off(name, selection), why_off(name, setting, set_by_us.contains(&setting)));
       }
       continue;
     }
@@ -95,7 +126,7 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
            "no call was seen; if the program made any, it has overridden the switch: " +
                setting.by_hand);
     }
-    if (name == "method" && !setting.gap_after.empty() && has_called(report, setting.gap_after))
+    if (name == "method" && has_gap(report, subject, setting))
       tell("switch_gap", "method may be incomplete: " + setting.gap);
     if (set_by_us.contains(&setting) && !subject.inherited)
       tell("switch_set", what_was_set(setting));

@@ -9,6 +9,7 @@
 #include "plan/label_text.h"
 #include "report/call_tree.h"
 #include "report/merge.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -62,6 +63,17 @@ std::uint64_t count_unpaired(const RawCounts& counts, std::map<EventId, std::uin
   return begins + ends - std::min<std::uint64_t>({counts.losses.begins_dropped, begins, ends});
 }
 
+// Of the pauses that are ordinary spans, those that began before the watch.
+std::uint64_t count_stray_pause_ends(const RawCounts& counts,
+                                     const std::map<EventId, const EventRule*>& watched) {
+  std::uint64_t ends = 0;
+  for (const auto& [id, event] : watched) {
+    const auto strays = counts.rows.find({id, HL_STRAY_ENDS_ROW});
+    if (is_pause(event->name) && strays != counts.rows.end()) ends += strays->second.totals.ended;
+  }
+  return ends;
+}
+
 // What a method's row holds beyond the paths that have been placed.
 struct Unplaced {
   std::uint32_t method;
@@ -113,7 +125,8 @@ void place_the_rest(CallTree& tree, const UnplacedByRow& rows) {
 }  // namespace
 
 void tally(ProcessReport& report, const RawCounts& counts,
-           const std::map<EventId, const EventRule*>& watched, bool is_last) {
+           const std::map<EventId, const EventRule*>& watched, bool is_last,
+           const OpenAtExitByRow& open_at_exit) {
   std::map<EventId, std::uint64_t> unended;
   UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
@@ -122,9 +135,13 @@ void tally(ProcessReport& report, const RawCounts& counts,
     if (!is_last && raw.totals.ended == 0 &&
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
-    const Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts));
-    if (row.durations && is_last)
-      unended[key.first] += row.count - std::min<std::uint64_t>(raw.totals.ended, row.count);
+    Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts));
+    if (row.durations && is_last) {
+      if (const auto open = open_at_exit.find(key); open != open_at_exit.end())
+        row.durations->open_at_exit = open->second;
+      const std::uint64_t settled = raw.totals.ended + row.durations->open_at_exit.count;
+      unended[key.first] += row.count - std::min(settled, row.count);
+    }
     if (row.self_ns && counts.paths) {
       unplaced[key] = {static_cast<std::uint32_t>(report.calls.methods.size()), row.count,
                        *row.self_ns};
@@ -142,7 +159,7 @@ void tally(ProcessReport& report, const RawCounts& counts,
                  .map_full = counts.losses.map_full,
                  .unreadable_string = counts.losses.unreadable,
                  .unpaired = count_unpaired(counts, std::move(unended)) + cut_pauses,
-                 .cut_pauses = cut_pauses};
+                 .cut_pauses = cut_pauses + count_stray_pause_ends(counts, watched)};
 
   for (const auto& [id, event] : watched) {
     Row& row = report.rows.emplace_back(Row{event->name});

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "follow/open_spans.h"
 #include "kernel/counters.h"
 #include "plan/adapter.h"
 #include "report/snapshot.h"
@@ -12,6 +13,7 @@ namespace hookline {
 // `watched` are the events that were attached. One that never fired gets a row of zero. Before
 // the last tally an open span is no loss, and one that awaits its labels is in no row.
 void tally(ProcessReport& report, const RawCounts& counts,
-           const std::map<EventId, const EventRule*>& watched, bool is_last);
+           const std::map<EventId, const EventRule*>& watched, bool is_last,
+           const OpenAtExitByRow& open_at_exit = {});
 
 }  // namespace hookline

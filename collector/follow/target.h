@@ -110,6 +110,7 @@ class Target {
                     const std::vector<Mapping>& mappings, Moment moment);
   bool guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
                       const std::vector<Mapping>& mappings, Moment moment);
+  void read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan);
   void note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,
                     Moment moment);
   bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,

@@ -74,7 +74,7 @@ class Harvest {
     }
   }
 
-  Counters::BySubject gather() {
+  Counters::BySubject gather(bool is_last) {
     // Before the rows, because a call is in its row before it is in its path.
     if (programs_.rodata->keeps_paths != 0) {
       walk<hl_row_key, hl_path>(programs_.maps.paths,
@@ -105,16 +105,10 @@ class Harvest {
           kept.assign(text.bytes, std::min<size_t>(text.length, HL_MAX_TEXT));
           if (text.length > HL_MAX_TEXT) kept += "…";
         });
-    if (retires_) {
-      walk<hl_span_key, hl_span>(programs_.maps.spans,
-                                 [](RawCounts&, const hl_span_key&, const hl_span&) {});
-      if (programs_.rodata->streams_fields != 0) {
-        walk<hl_span_key, hl_record>(programs_.maps.drafts,
-                                     [](RawCounts&, const hl_span_key&, const hl_record&) {});
-      }
-      drop_call_clocks(programs_, [this](const hl_span_key& key, const hl_call_clock&) {
-        return is_retired(key.subject);
-      });
+    if (is_last) gather_open_spans();
+    if (retires_ && programs_.rodata->streams_fields != 0) {
+      walk<hl_span_key, hl_record>(programs_.maps.drafts,
+                                   [](RawCounts&, const hl_span_key&, const hl_record&) {});
     }
     return std::move(counts_);
   }
@@ -122,6 +116,21 @@ class Harvest {
   [[nodiscard]] const std::vector<MapUse>& walked() const { return walked_; }
 
  private:
+  void gather_open_spans() {
+    walk<hl_span_key, hl_span>(
+        programs_.maps.spans, [](RawCounts& counts, const hl_span_key& key, const hl_span& span) {
+          if (span.start_ns == 0 || span.row == HL_NO_ROW) return;
+          counts.open.spans.push_back({static_cast<EventId>(key.event), key.thread, span.row,
+                                       span.start_ns, span.call.depth});
+        });
+    walk<hl_span_key, hl_call_clock>(
+        programs_.maps.call_clocks,
+        [](RawCounts& counts, const hl_span_key& key, const hl_call_clock& clock) {
+          if (key.slot == HL_NO_ROW)
+            counts.open.call_depths[{static_cast<EventId>(key.event), key.thread}] = clock.depth;
+        });
+  }
+
   template <typename Key, typename Value, typename Keeper>
   void walk(const bpf_map* map, Keeper keep) {
     MapUse& use = walked_.emplace_back(MapUse{bpf_map__name(map), 0, bpf_map__max_entries(map)});
@@ -164,12 +173,13 @@ SubjectId Counters::add_subject() const {
   return subject;
 }
 
-Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool retires) const {
+Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool is_last,
+                                      bool retires) const {
   walked_.clear();
   if (subjects.empty()) return {};
   Harvest pass{programs_, subjects, retires};
-  BySubject counts = pass.gather();
-  if (!retires) walked_ = pass.walked();
+  BySubject counts = pass.gather(is_last);
+  if (!is_last) walked_ = pass.walked();
   for (const auto& [subject, spans] : dropped_spans_) {
     if (subjects.contains(subject)) counts[subject].losses.begins_dropped += spans;
   }
@@ -180,11 +190,15 @@ Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool 
 }
 
 Counters::BySubject Counters::read(const std::set<SubjectId>& subjects) const {
-  return harvest(subjects, false);
+  return harvest(subjects, false, false);
+}
+
+Counters::BySubject Counters::read_last(const std::set<SubjectId>& subjects) const {
+  return harvest(subjects, true, false);
 }
 
 Counters::BySubject Counters::take(const std::set<SubjectId>& subjects) {
-  BySubject counts = harvest(subjects, true);
+  BySubject counts = harvest(subjects, true, true);
   for (const SubjectId subject : subjects) {
     dropped_spans_.erase(subject);
     cut_spans_.erase(subject);

@@ -35,12 +35,28 @@ struct RawPath {
   hl_path totals;
 };
 
+// A span that has begun, and whose end has not come.
+struct RawOpenSpan {
+  EventId event;
+  std::uint32_t thread;
+  std::uint64_t row;  // its label hash
+  std::uint64_t start_ns;
+  std::uint64_t call_depth;  // only of a call
+};
+
 struct RawCounts {
+  // Only a subject's last reading has these.
+  struct Open {
+    std::vector<RawOpenSpan> spans;
+    std::map<std::pair<EventId, std::uint32_t>, std::uint64_t> call_depths;  // by event and thread
+  };
+
   std::map<std::pair<EventId, std::uint64_t>, RawRow> rows;  // by event and label hash
   std::unordered_map<std::uint64_t, std::string> texts;      // by hash
   hl_losses losses{};
   std::map<EventId, std::uint64_t> cut_spans;  // of each event whose watch had pauses
   std::optional<std::vector<RawPath>> paths;   // in no order, if they are kept
+  Open open;
 };
 
 struct MapUse {
@@ -66,7 +82,11 @@ class Counters {
 
   [[nodiscard]] BySubject read(const std::set<SubjectId>& subjects) const;
 
-  // Reads them for the last time. Whatever a link wrote after an earlier last time goes too.
+  // Reads them for the last time, and leaves the tables as they are.
+  [[nodiscard]] BySubject read_last(const std::set<SubjectId>& subjects) const;
+
+  // Reads them for the last time, and clears them. Whatever a link wrote after an earlier last time
+  // goes too.
   [[nodiscard]] BySubject take(const std::set<SubjectId>& subjects);
 
   // Of events under per-file links whose process could not be given a subject.
@@ -90,7 +110,8 @@ class Counters {
   SubjectId evict_spans();
   void evict_call_clocks();
   void drop_span(const hl_span_key& key);
-  [[nodiscard]] BySubject harvest(const std::set<SubjectId>& subjects, bool retires) const;
+  [[nodiscard]] BySubject harvest(const std::set<SubjectId>& subjects, bool is_last,
+                                  bool retires) const;
 
   collector_bpf& programs_;
   std::map<SubjectId, std::uint64_t> dropped_spans_;

@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "lane/path_times.h"
+#include "plan/calls.h"
 #include "plan/hook_rule.h"
 #include "plan/label_text.h"
+#include "report/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -148,8 +150,17 @@ class RowMaker {
     return *(places_[index] = row);
   }
 
-  void add_unended(std::uint64_t begun, std::uint64_t ended) {
-    if (reading_.is_last) report_.lost.unpaired += begun - std::min(begun, ended);
+  // Of the spans with no end, at most `most_open` can still have been under way at the process's
+  // exit. The rest are lost. A lane does not tell when a span began, so the watch bounds its
+  // length.
+  OpenAtExit add_unended(std::uint64_t begun, std::uint64_t ended, std::uint64_t most_open) {
+    const std::uint64_t unended = reading_.is_last ? begun - std::min(begun, ended) : 0;
+    OpenAtExit open;
+    if (reading_.exited_after && unended != 0 && most_open != 0)
+      open = {std::min(unended, most_open),
+              static_cast<std::uint64_t>(reading_.exited_after->count())};
+    report_.lost.unpaired += unended - open.count;
+    return open;
   }
 
   void add_row(std::uint32_t index) {
@@ -173,7 +184,9 @@ class RowMaker {
     }
     if (event.rule->is_span()) {
       more.durations = Durations{totals.total_ns, 0, {}};
-      add_unended(more.count, totals.ended);
+      const bool may_be_open = is_never_abandoned(*event.rule) && !is_pause(more.name);
+      more.durations->open_at_exit =
+          add_unended(more.count, totals.ended, may_be_open ? UINT64_MAX : 0);
     }
     row_for(index).add(more);
   }
@@ -181,6 +194,8 @@ class RowMaker {
   void add_paths() {
     const std::vector<PathTime> times = time_paths(records_.paths);
     std::vector<std::uint32_t> in_tree(times.size(), CallPath::no_caller);
+    // A call is open only inside an open caller, and each of those has at most one open callee.
+    std::vector<std::uint64_t> free_callers(times.size());
     for (size_t index = 0; index < times.size(); ++index) {
       const LaneRecords::Path& path = records_.paths[index];
       const EventRule* rule = event_of(path.row).rule;
@@ -194,8 +209,13 @@ class RowMaker {
             {caller, method_number(path.row), path.totals.calls, times[index].self_ns});
       }
       if (path.totals.calls == 0) continue;
-      add_unended(path.totals.calls, path.totals.ended);
+      std::uint64_t outermost = path.totals.head.kind == lane::Kind::cut_path ? 0 : UINT64_MAX;
+      std::uint64_t& callers = path.caller == no_record ? outermost : free_callers[path.caller];
+      const OpenAtExit open = add_unended(path.totals.calls, path.totals.ended, callers);
+      callers -= open.count;
+      free_callers[index] = open.count;
       Row& row = row_for(path.row);
+      row.durations->open_at_exit.add(open);
       row.count += path.totals.calls;
       row.self_ns = row.self_ns.value_or(0) + times[index].self_ns;
       row.durations->sampled =

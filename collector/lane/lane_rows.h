@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_set>
 
@@ -21,6 +22,7 @@ struct LaneReading {
   const KernelSettings& limits;  // so that the rows are as the kernel would have kept them
   bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
   bool probes_twins = true;
+  std::optional<Nanoseconds> exited_after{};  // for how long it was watched, if it has exited
 };
 
 // The rule under which a lane's hook was linked, or null. Two modules can give one name to hooks

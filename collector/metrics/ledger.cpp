@@ -358,6 +358,14 @@ Metrics Ledger::read(const Reader& reader, Clock::time_point now) {
       observed.points.push_back(
           {group.labels, {{"event", label_text(event)}}, group.since, last.fraction});
   }
+  for (auto& [name, metric] : by_name) {
+    // Prometheus's OTLP receiver reads X_total_total as X_total, and would mix the two in one
+    // series.
+    constexpr std::string_view total = "_total";
+    const std::string_view shorter = name.substr(0, name.size() - total.size());
+    if (name.ends_with(total) && shorter.ends_with(total) && by_name.contains(shorter))
+      metric.otlp_name = std::string{shorter} + "s_total";
+  }
   Metrics metrics;
   for (auto& [name, metric] : by_name) metrics.push_back(std::move(metric));
   if (!notices.points.empty()) metrics.push_back(std::move(notices));

@@ -260,6 +260,7 @@ std::string page_data(const Snapshot& snapshot) {
       {"texts", nullptr}};
   std::map<int, Wholeness> told;  // by the notices of each PID, and by those of none under 0
   for (const BlindSpot& spot : find_blind_spots(snapshot)) {
+    if (!leaves_a_gap(spot.reach)) continue;
     if (spot.pids.empty()) told[0].add(Wholeness::Flaw::unwatched);
     for (const int pid : spot.pids) told[pid].add(Wholeness::Flaw::unwatched);
   }

@@ -15,7 +15,7 @@ std::string Switch::value_for(std::string_view file_path) const {
 
 Switch read_switch(const TomlTable& table) {
   table.allow_only({"variable", "value", "append", "file_name", "file_text", "same_as", "by_hand",
-                    "cost", "inside", "flag_symbol", "gap_after", "gap"});
+                    "cost", "inside", "flag_symbol", "gap_after", "gap_symbol", "gap"});
   Switch result{name_at(table, "variable"), table.required_text("value"), table.flag("append")};
   if (result.value.find("{file}") != std::string::npos || table.has("file_name") ||
       table.has("file_text")) {
@@ -34,8 +34,9 @@ Switch read_switch(const TomlTable& table) {
     table.fail("inside", "must be one of hotspot, ruby and php");
   }
   result.flag_symbol = table.text("flag_symbol");
-  if (table.has("gap_after") || table.has("gap")) {
+  if (table.has("gap_after") || table.has("gap_symbol") || table.has("gap")) {
     result.gap_after = table.required_text("gap_after");
+    result.gap_symbol = table.text("gap_symbol");
     result.gap = table.required_text("gap");
   }
   return result;

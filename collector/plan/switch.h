@@ -20,6 +20,7 @@ struct Switch {
   std::string inside{};       // the runtime in which the audit library turns it on, if any
   std::string flag_symbol{};  // a byte of the executable that is not 0 while it is on
   std::string gap_after{};    // a method whose call shows that the switch misses some calls
+  std::string gap_symbol{};   // a pointer that is null once that method has been called
   std::string gap{};          // which calls those are
 
   [[nodiscard]] std::string value_for(std::string_view file_path) const;

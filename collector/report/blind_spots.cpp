@@ -30,10 +30,10 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"restarted", Reach::nothing},
     {"switch_cost", Reach::nothing},
     {"switch_set", Reach::nothing},
+    {"switch_off", Reach::unasked},
     {"nothing_seen", Reach::no_row},
     {"unknown_event", Reach::no_row},
     {"unknown_method", Reach::no_row},
-    {"switch_off", Reach::no_row},
     {"code_copied", Reach::own_rows},
     {"late_attach", Reach::own_rows,
      "attach before it starts its work, or let hookline run hold it, which --no-hold and a cleared "

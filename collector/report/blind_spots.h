@@ -16,6 +16,7 @@ namespace hookline {
 
 enum class Reach : std::uint8_t {
   nothing,          // it tells of a cost, or explains another notice
+  unasked,          // an event that nobody named has no row
   no_row,           // something that was asked for has no row, and the other rows are whole
   own_rows,         // the rows that its process has may be too low
   own_times,        // their times may be too low, and their counts are whole
@@ -23,6 +24,11 @@ enum class Reach : std::uint8_t {
   other_processes,  // processes may be missing, and the rows of its own are whole
   anything
 };
+
+// Whether it keeps a report from being whole.
+constexpr bool leaves_a_gap(Reach reach) {
+  return reach != Reach::nothing && reach != Reach::unasked;
+}
 
 // Something that went unwatched.
 struct BlindSpot {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "report/columns.h"
 #include "report/shared_notice.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 
@@ -63,11 +64,12 @@ std::string remarks_on(const Row& row) {
   std::vector<std::string> remarks;
   for (const auto& [field, sum] : row.sums)
     remarks.push_back(printable(field) + '=' + with_commas(sum));
-  if (const auto fraction = row.timed_fraction()) {
-    remarks.push_back(row.is_estimate()
-                          ? format_share(*fraction) + " timed"
-                          : with_commas(row.count - row.durations->timed()) + " untimed");
-  }
+  if (const auto fraction = row.timed_fraction(); fraction && row.is_estimate())
+    remarks.push_back(format_share(*fraction) + " timed");
+  else if (const std::uint64_t untimed = count_lost_durations(row); untimed != 0)
+    remarks.push_back(with_commas(untimed) + " untimed");
+  if (row.durations && row.durations->open_at_exit.count != 0)
+    remarks.push_back(with_commas(row.durations->open_at_exit.count) + " open at exit");
   if (row.trapped.value_or(0) != 0) remarks.push_back(with_commas(*row.trapped) + " trapped");
   if (row.observed_fraction)
     remarks.push_back(format_share(*row.observed_fraction) + " of the time observed");

@@ -66,7 +66,8 @@ void explain_unmatched(Snapshot& snapshot, const std::string& glob) {
       find_row(snapshot, hides_calls) != nullptr || lost.map_full != 0 ||
       lost.unreadable_string != 0 ||
       std::ranges::any_of(find_blind_spots(snapshot), [](const BlindSpot& spot) {
-        return spot.reach != Reach::no_row && (spot.event.empty() || spot.event == "method");
+        return leaves_a_gap(spot.reach) && spot.reach != Reach::no_row &&
+               (spot.event.empty() || spot.event == "method");
       });
   snapshot.notices.push_back(
       {0, "unknown_method",

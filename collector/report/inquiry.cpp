@@ -64,7 +64,12 @@ bool Inquiry::has_event(const Watched& process) const {
 void Inquiry::weigh(const BlindSpot& spot) {
   const bool is_of_losses = condition_.measure == Asked::lost;
   if (!is_of_losses && !spot.event.empty() && !condition_.is_about(spot.event)) return;
-  if (spot.reach == Reach::no_row && (is_of_losses || spot.event.empty())) return;
+  const bool is_of_absent_row = spot.reach == Reach::no_row || spot.reach == Reach::unasked;
+  if (is_of_absent_row && (is_of_losses || spot.event.empty())) return;
+  // The process's cut_pauses says more: that exactly one pause is missing, and how long it was.
+  if (spot.code == "still_paused" &&
+      (condition_.is_about("gc_pause") || condition_.is_about("vm_pause")))
+    return;
   if (spot.reach == Reach::own_times && !condition_.is_of_time() &&
       condition_.measure != Asked::share)
     return;

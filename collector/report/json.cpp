@@ -49,6 +49,10 @@ Json json_of(const Row& row) {
     json["max_seconds"] = row.durations->max_seconds();
   }
   set_if_known(json, "timed_fraction", row.timed_fraction());
+  if (row.durations && row.durations->open_at_exit.count != 0) {
+    const OpenAtExit& open = row.durations->open_at_exit;
+    json["open_at_exit"] = {{"count", open.count}, {"max_seconds", in_seconds(open.max_ns)}};
+  }
   set_if_known(json, "observed_fraction", row.observed_fraction);
   if (!row.sums.empty()) json["sums"] = row.sums;
   if (row.knows_path) json["path"] = row.path();
@@ -144,6 +148,12 @@ void append_process(std::string& text, const ProcessReport& process) {
   if (unwatched_pause(process.runtime, process.rows) == "vm_pause") members["whole_pauses"] = true;
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
   if (process.lost.cut_pauses != 0) members["cut_pauses"] = process.lost.cut_pauses;
+  for (const auto& [key, cut] : {std::pair{"cut_stopped", process.lost.cut_stopped},
+                                 std::pair{"cut_gc_pause", process.lost.cut_gc_pause}}) {
+    if (cut != CutTime{})
+      members[key] = {{"seconds", in_seconds(cut.total_ns)},
+                      {"max_seconds", in_seconds(cut.max_ns)}};
+  }
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
   append_list(text, "events", process.rows, 4, [&text](const Row& row) { append_row(text, row); });

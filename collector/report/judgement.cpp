@@ -22,9 +22,15 @@ std::string show_measure(const FailCondition& condition, double value) {
   return std::abs(value) < 9e18 ? with_commas(std::llround(value)) : fmt::format("{:.3g}", value);
 }
 
+// The figure that the table shows, if nothing is missing from it.
+std::optional<double> whole_figure(const Measured& measured) {
+  if (measured.is_rounded) return measured.seen;
+  return measured.least == measured.most ? std::optional{measured.least} : std::nullopt;
+}
+
 std::string show_range(const FailCondition& condition, const Measured& measured) {
-  std::string least = show_measure(condition, measured.least);
-  if (measured.least == measured.most) return least;
+  if (const auto figure = whole_figure(measured)) return show_measure(condition, *figure);
+  const std::string least = show_measure(condition, measured.least);
   if (std::isinf(measured.most)) return "at least " + least;
   return fmt::format("{} to {}", least, show_measure(condition, measured.most));
 }
@@ -180,18 +186,19 @@ void hear_process(const FailCondition& condition, const ProcessReport& process,
 
 void hear_change(const FailCondition& condition, const Measured& before, const Measured& after,
                  const std::string& where, Hearing& hearing) {
-  const auto change = [&condition](double from, double to) {
-    if (condition.basis == FailCondition::Basis::difference) return to - from;
-    return std::isinf(from) ? -1 : relative_change(from, to);
+  const auto change = [&condition](double first, double second) {
+    if (condition.basis == FailCondition::Basis::difference) return second - first;
+    return std::isinf(first) ? -1 : relative_change(first, second);
   };
-  const bool is_exact = before.least == before.most && after.least == after.most;
+  const std::optional<double> from = whole_figure(before);
+  const std::optional<double> to = whole_figure(after);
   const bool has_range = before.kind != Found::unknown && after.kind != Found::unknown &&
                          std::isfinite(before.least) && std::isfinite(after.least);
-  const std::string ratio = format_change(relative_change(before.least, after.least));
+  const std::string ratio =
+      from && to ? fmt::format(" ({})", format_change(relative_change(*from, *to))) : "";
   if (has_range && hearing.test(change(before.most, after.least), change(before.least, after.most),
                                 fmt::format("{} became {}{}{}", show_range(condition, before),
-                                            show_range(condition, after),
-                                            is_exact ? fmt::format(" ({})", ratio) : "", where)))
+                                            show_range(condition, after), ratio, where)))
     return;
   for (const auto& [side, when] : {std::pair{&before, "before"}, std::pair{&after, "after"}}) {
     if (side->kind == Found::unknown || side->least != side->most)

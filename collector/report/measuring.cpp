@@ -1,14 +1,17 @@
 #include "report/measuring.h"
 
 #include <fmt/format.h>
+#include <hookline_bpf/abi.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
 #include <vector>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "report/cells.h"
 #include "report/figures.h"
 #include "report/stopped_time.h"
@@ -61,17 +64,45 @@ std::string explain_misfit(const FailCondition& condition, const Row& total) {
   return "";
 }
 
+// A label that is too long ends in this mark, and what followed is not known.
+bool may_have_had_label(const Row& row, const std::pair<std::string, std::string>& wanted) {
+  constexpr std::string_view cut_mark = "…";
+  const std::string_view fixed =
+      std::string_view{wanted.second}.substr(0, wanted.second.find_first_of("*?[\\"));
+  return std::ranges::any_of(row.labels, [&](const auto& label) {
+    if (label.first != wanted.first || !label.second.ends_with(cut_mark)) return false;
+    const std::string_view known =
+        std::string_view{label.second}.substr(0, label.second.size() - cut_mark.size());
+    return fixed.starts_with(known) || (fixed != wanted.second && known.starts_with(fixed));
+  });
+}
+
+struct Bounds {
+  double least;
+  double most;
+};
+
+// Of the histogram's bucket that holds this duration.
+Bounds bounds_of_bucket(std::uint64_t nanoseconds, const Durations& durations) {
+  const std::uint64_t width =
+      std::max<std::uint64_t>(std::bit_floor(nanoseconds) / HL_SUB_BUCKETS, 1);
+  const std::uint64_t first = nanoseconds - nanoseconds % width;
+  return {in_seconds(std::min(first, durations.max_ns)),
+          in_seconds(std::min(first + (width - 1), durations.max_ns))};
+}
+
 // The duration at this rank, from 1, among the timed spans. Beyond them anything is possible.
-double duration_at_rank(const Durations& durations, double rank) {
-  if (rank < 1) return 0;
-  if (rank > static_cast<double>(durations.samples())) return unbounded;
+Bounds duration_at_rank(const Durations& durations, double rank) {
+  const auto samples = static_cast<double>(durations.samples());
+  if (rank < 1) return {0, 0};
+  if (rank > samples) return {unbounded, unbounded};
+  if (rank == samples) return {durations.max_seconds(), durations.max_seconds()};
   double seen = 0;
   for (const auto& [middle, count] : durations.histogram) {
     seen += static_cast<double>(count);
-    if (seen >= rank && rank < static_cast<double>(durations.samples()))
-      return in_seconds(std::min(middle, durations.max_ns));
+    if (seen >= rank) return bounds_of_bucket(middle, durations);
   }
-  return durations.max_seconds();
+  return {0, durations.max_seconds()};
 }
 
 // The rows that a condition selects, and all that could be missing from them.
@@ -82,6 +113,11 @@ class Gauging {
     for (const Row& row : event) sort_in(row);
     sum_ = sum_of_rows(selected_);
     durations_ = sum_.durations.value_or(Durations{});
+    // The labels of a cut pause are not known.
+    if (condition.selector.empty() && condition.event == stopped_time)
+      cut_ = watched.lost.cut_stopped;
+    if (condition.selector.empty() && condition.event == "gc_pause")
+      cut_ = watched.lost.cut_gc_pause;
     if (const auto fraction = sum_of_rows(event).observed_fraction) {
       miss(unbounded,
            fmt::format("it was observed for only {} of the time, which is not the share of its "
@@ -136,6 +172,9 @@ class Gauging {
       return has_label(row, label) ||
              (count_untimed(row) != 0 && has_label(row, {label.first, ""}));
     };
+    const auto might_have_fit = [&row](const auto& label) {
+      return has_label(row, label) || may_have_had_label(row, label);
+    };
     if (std::ranges::all_of(condition_.selector, fits)) {
       selected_.push_back(row);
     } else if (is_overflow(row)) {
@@ -143,6 +182,9 @@ class Gauging {
       reasons_.insert(
           "its overflow row may hold more with these labels; raise --max-rows, unless its lane was "
           "full");
+    } else if (std::ranges::all_of(condition_.selector, might_have_fit)) {
+      unlabelled_.add(row);
+      reasons_.insert("a label that was too long to keep may have matched; match it by its start");
     } else if (std::ranges::all_of(condition_.selector, might_fit)) {
       miss(static_cast<double>(count_untimed(row)),
            "spans that never ended lack the labels of their end; watch until they have ended");
@@ -159,7 +201,7 @@ class Gauging {
     if (condition_.measure == Asked::self) return range_of_self();
     if (condition_.measure == Asked::percentile) return range_of_percentile();
     if (condition_.measure == Asked::max)
-      return range(durations_.max_seconds(), longest_possible(),
+      return range(in_seconds(std::max(durations_.max_ns, cut_.max_ns)), longest_possible(),
                    if_timed(durations_.max_seconds()));
     return range_of_total();
   }
@@ -171,6 +213,13 @@ class Gauging {
       if (condition_.measure == Asked::sum) return;
       reasons_.insert(fmt::format("only {} of its {} calls were timed; record it with --timing all",
                                   with_commas(sum_.count - untimed), with_commas(sum_.count)));
+    } else if (count_lost_durations(sum_) == 0) {
+      if (condition_.measure == Asked::sum) return;
+      reasons_.insert(fmt::format(
+          "{} of its {} spans were still open when it exited, after up to {}; select others by "
+          "their labels, or test a count or a lower percentile",
+          with_commas(untimed), with_commas(sum_.count),
+          format_seconds(in_seconds(durations_.open_at_exit.max_ns))));
     } else {
       reasons_.insert(fmt::format(
           "{} of its {} spans did not end, or lost their duration; watch until they have ended, or "
@@ -183,19 +232,32 @@ class Gauging {
     return durations_.samples() != 0 ? std::optional{seconds} : std::nullopt;
   }
 
-  [[nodiscard]] bool is_all_timed() const {
-    return uncounted_ == 0 && count_untimed(sum_) == 0 && count_untimed(unlabelled_) == 0;
+  // Whether every span has a duration, or was open at the exit and so has a limit on it.
+  [[nodiscard]] bool is_all_bounded() const {
+    return uncounted_ == 0 && count_lost_durations(sum_) == 0 &&
+           count_lost_durations(unlabelled_) == 0;
+  }
+
+  [[nodiscard]] OpenAtExit open_at_exit() const {
+    OpenAtExit open = durations_.open_at_exit;
+    if (unlabelled_.durations) open.add(unlabelled_.durations->open_at_exit);
+    return open;
+  }
+
+  [[nodiscard]] double most_time_open() const {
+    const OpenAtExit open = open_at_exit();
+    return static_cast<double>(open.count) * in_seconds(open.max_ns);
   }
 
   [[nodiscard]] double longest_possible() const {
-    if (!is_all_timed()) return unbounded;
-    return std::max(durations_.max_seconds(),
-                    unlabelled_.durations ? unlabelled_.durations->max_seconds() : 0);
+    if (!is_all_bounded()) return unbounded;
+    return std::max({durations_.max_seconds(), in_seconds(open_at_exit().max_ns),
+                     unlabelled_.durations ? unlabelled_.durations->max_seconds() : 0});
   }
 
   [[nodiscard]] double largest_total() const {
-    if (!is_all_timed()) return unbounded;
-    return durations_.total_seconds() +
+    if (!is_all_bounded()) return unbounded;
+    return durations_.total_seconds() + most_time_open() +
            (unlabelled_.durations ? unlabelled_.durations->total_seconds() : 0);
   }
 
@@ -214,14 +276,15 @@ class Gauging {
     // An estimate can be too high, but the longest call was really timed.
     const double least =
         has_sampled_times(sum_) ? durations_.max_seconds() : durations_.total_seconds();
-    return range(least, largest_total(), if_timed(durations_.total_seconds()));
+    return range(least + in_seconds(cut_.total_ns), largest_total(),
+                 if_timed(durations_.total_seconds()));
   }
 
   Measured range_of_self() {
     const double self = in_seconds(sum_.self_ns.value_or(0));
     if (!has_estimates_) {
-      const double most = self + in_seconds(unlabelled_.self_ns.value_or(0));
-      if (!is_all_timed()) return range(self, unbounded, if_timed(self));
+      const double most = self + in_seconds(unlabelled_.self_ns.value_or(0)) + most_time_open();
+      if (!is_all_bounded()) return range(self, unbounded, if_timed(self));
       return range(self, most, if_timed(self));
     }
     if (!has_sampled_times(sum_))
@@ -234,16 +297,38 @@ class Gauging {
     const std::optional<double> seen = durations_.percentile(condition_.percent);
     const double unknown = static_cast<double>(count_untimed(sum_)) +
                            static_cast<double>(unlabelled_.count) + uncounted_;
-    if (seen && unknown == 0) return range(*seen, *seen, seen);
+    if (seen && unknown == 0) return range_of_bucket(*seen);
     if (has_sampled_times(sum_) || unknown == unbounded) return range(0, unbounded, seen);
     const double spans = static_cast<double>(durations_.samples()) + unknown;
     const double rank = std::ceil(spans * condition_.percent / 100);
-    const double most = std::min(duration_at_rank(durations_, rank), longest_possible());
-    if (!durations_.stated) return range(duration_at_rank(durations_, rank - unknown), most, seen);
+    const double most = std::min(duration_at_rank(durations_, rank).most, longest_possible());
+    if (!durations_.stated) return range(shortest_at_rank(rank, unknown), most, seen);
     reasons_.insert(
         "the report has no histograms, so it knows only p50 and p99 of single rows; pick one by "
         "its labels, test max, or record it anew");
     return range(0, most, seen);
+  }
+
+  // Of the spans with no known duration, one that the watch cut has a known minimum.
+  [[nodiscard]] double shortest_at_rank(double rank, double unknown) const {
+    if (cut_.max_ns == 0) return duration_at_rank(durations_, rank - unknown).least;
+    Durations with_cut = durations_;
+    ++with_cut.histogram[cut_.max_ns];
+    with_cut.max_ns = std::max(with_cut.max_ns, cut_.max_ns);
+    return duration_at_rank(with_cut, rank - (unknown - 1)).least;
+  }
+
+  // Of a percentile whose spans all have a duration. Only the longest of those is known exactly.
+  Measured range_of_bucket(double seen) {
+    const auto samples = static_cast<double>(durations_.samples());
+    if (std::ceil(samples * condition_.percent / 100) == samples) return range(seen, seen, seen);
+    const auto nanoseconds = static_cast<std::uint64_t>(std::min(std::round(seen * 1e9), 0x1p63));
+    const auto [least, most] = bounds_of_bucket(nanoseconds, durations_);
+    reasons_.insert(fmt::format(
+        "a percentile is known only to its bucket, which is from {} to {}; move the limit further "
+        "from the figure, or test max",
+        format_seconds(least), format_seconds(most)));
+    return {Found::figure, "", least, most, seen, true};
   }
 
   const FailCondition& condition_;
@@ -251,11 +336,21 @@ class Gauging {
   std::vector<Row> selected_;
   Row sum_;
   Durations durations_;
+  CutTime cut_;
   Row unlabelled_;  // what was counted, and may belong to the selected rows
   double uncounted_ = 0;
   bool has_estimates_ = false;  // in any row of the event
   std::set<std::string> reasons_;
 };
+
+std::string explain_cut_pause(const Losses& lost) {
+  if (lost.cut_stopped.max_ns == 0)
+    return "a pause of unknown length was cut by the start or the end of the watch; record it "
+           "again";
+  return fmt::format(
+      "a pause of at least {} was cut by the start or the end of the watch; record it again",
+      format_seconds(in_seconds(lost.cut_stopped.max_ns)));
+}
 
 }  // namespace
 
@@ -285,9 +380,7 @@ Measured measure(const FailCondition& condition, const Watched& watched,
         fmt::format("{0} was not watched; record it anew, with {0} in any --events", *kind));
   }
   if (const std::uint64_t cut = watched.lost.cut_pauses; cut != 0 && is_pause(event[0].name)) {
-    gauging.miss(static_cast<double>(cut),
-                 "a pause of unknown length was cut by the start or the end of the watch; record "
-                 "it again");
+    gauging.miss(static_cast<double>(cut), explain_cut_pause(watched.lost));
   }
   if (total.count != 0) {
     Measured no_row = explain_no_row(condition, event);

@@ -3,6 +3,7 @@
 // A report need not hold all that happened, so the answer is a range in which the true figure must
 // lie. Whatever is missing widens it: 4 lost events make a count of 10 into "10 to 14", and a span
 // with no duration leaves a maximum without an upper bound. The range is certain, never likely. A
+// percentile is known only to its bucket of the histogram, even when nothing is missing. A
 // sample gives no bound on a percentile, since the calls that were not timed can be the slow ones.
 #pragma once
 
@@ -31,6 +32,7 @@ struct Measured {
   double least = 0;
   double most = 0;               // it can be infinite
   std::optional<double> seen{};  // as the table shows it
+  bool is_rounded = false;  // nothing is missing, and the range is that of a histogram's bucket
 };
 
 using Asked = FailCondition::Measure;

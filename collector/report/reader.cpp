@@ -12,6 +12,7 @@
 #include "report/json_shape.h"
 #include "report/screening.h"
 #include "report/stopped_time.h"
+#include "report/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -122,6 +123,7 @@ struct SavedRow {
   std::map<std::uint64_t, std::uint64_t> histogram;
   std::string path;
   std::uint64_t trapped = 0;
+  OpenAtExit open_at_exit;
 
   [[nodiscard]] std::uint64_t stated_timed() const {
     return static_cast<std::uint64_t>(
@@ -156,6 +158,8 @@ struct SavedRow {
       if (sampled) durations.sampled = stated_timed();
     }
     if (durations.samples() == 0) durations.max_ns = 0;
+    durations.open_at_exit = {std::min(open_at_exit.count, count_untimed(row)),
+                              open_at_exit.max_ns};
     return std::move(row);
   }
 };
@@ -165,7 +169,7 @@ struct SavedRow {
 void mark_estimates(ProcessReport& process) {
   for (Row& row : process.rows) {
     if (row.trapped && row.durations && row.durations->stated &&
-        row.count - row.durations->timed() > process.lost.unpaired)
+        count_lost_durations(row) > process.lost.unpaired)
       row.durations->sampled = row.durations->timed();
   }
 }
@@ -300,6 +304,8 @@ class ReportReader {
          maybe("whole_pauses", flag_into(has_whole_pauses_)),
          maybe("lost", losses_into(process_.lost)),
          maybe("cut_pauses", count_into(process_.lost.cut_pauses)),
+         maybe("cut_stopped", cut_time_into(process_.lost.cut_stopped)),
+         maybe("cut_gc_pause", cut_time_into(process_.lost.cut_gc_pause)),
          maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
          needed("events", list_of(row())), maybe("timeline", timeline()), maybe("calls", calls())},
         [this] {
@@ -312,6 +318,11 @@ class ReportReader {
         });
     shape.begin = [this] { process_.seconds = unstated; };
     return shape;
+  }
+
+  static JsonShape cut_time_into(CutTime& cut) {
+    return object_of({needed("seconds", seconds_as_ns_into(cut.total_ns)),
+                      needed("max_seconds", seconds_as_ns_into(cut.max_ns))});
   }
 
   JsonShape row() {
@@ -327,6 +338,9 @@ class ReportReader {
          maybe("observed_fraction", fraction_into(row_.row.observed_fraction)),
          maybe("sums", sums()), maybe("path", text_into(row_.path)),
          maybe("trapped", count_into(row_.trapped)), maybe("sampled", count_into(row_.sampled)),
+         maybe("open_at_exit",
+               object_of({needed("count", count_into(row_.open_at_exit.count)),
+                          needed("max_seconds", seconds_as_ns_into(row_.open_at_exit.max_ns))})),
          maybe("histogram_ns", histogram())},
         [this] { process_.rows.push_back(std::exchange(row_, {}).finish()); });
   }

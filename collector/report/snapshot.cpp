@@ -10,6 +10,7 @@ void add_durations(Durations& sum, const Durations& more) {
   if (sum.sampled || more.sampled) sum.sampled = capped_sum(sum.timed(), more.timed());
   sum.total_ns = capped_sum(sum.total_ns, more.total_ns);
   sum.max_ns = std::max(sum.max_ns, more.max_ns);
+  sum.open_at_exit.add(more.open_at_exit);
   if (!sum.stated && !more.stated) {
     for (const auto& [middle, samples] : more.histogram)
       sum.histogram[middle] = capped_sum(sum.histogram[middle], samples);
@@ -23,6 +24,11 @@ void add_durations(Durations& sum, const Durations& more) {
 }
 
 }  // namespace
+
+void OpenAtExit::add(const OpenAtExit& other) {
+  count = capped_sum(count, other.count);
+  max_ns = std::max(max_ns, other.max_ns);
+}
 
 std::uint64_t Durations::samples() const {
   std::uint64_t total = stated ? stated->samples : 0;
@@ -78,12 +84,19 @@ bool Row::is_estimate() const {
   return durations && durations->sampled.value_or(0) != 0 && timed_fraction();
 }
 
+void CutTime::add(const CutTime& other) {
+  total_ns = capped_sum(total_ns, other.total_ns);
+  max_ns = std::max(max_ns, other.max_ns);
+}
+
 void Losses::add(const Losses& other) {
   ring_full = capped_sum(ring_full, other.ring_full);
   map_full = capped_sum(map_full, other.map_full);
   unreadable_string = capped_sum(unreadable_string, other.unreadable_string);
   unpaired = capped_sum(unpaired, other.unpaired);
   cut_pauses = capped_sum(cut_pauses, other.cut_pauses);
+  cut_stopped.add(other.cut_stopped);
+  cut_gc_pause.add(other.cut_gc_pause);
 }
 
 std::uint64_t Losses::total() const {

@@ -31,6 +31,15 @@ struct StatedDurations {
   std::optional<std::uint64_t> p99_ns{};
 };
 
+// Spans that were still open when their process exited, such as a `main` that calls exit. They have
+// no end and so no duration, but nothing of them went unseen.
+struct OpenAtExit {
+  std::uint64_t count = 0;
+  std::uint64_t max_ns = 0;  // none had been open for longer
+
+  void add(const OpenAtExit& other);
+};
+
 struct Durations {
   std::uint64_t total_ns = 0;
   std::uint64_t max_ns = 0;
@@ -41,6 +50,8 @@ struct Durations {
   std::optional<std::uint64_t> sampled{};
 
   std::optional<StatedDurations> stated{};  // in place of the histogram, which is then empty
+
+  OpenAtExit open_at_exit{};
 
   [[nodiscard]] std::uint64_t samples() const;
   [[nodiscard]] std::uint64_t timed() const { return sampled ? *sampled : samples(); }
@@ -76,12 +87,24 @@ struct Row {
   [[nodiscard]] const char* path() const { return !knows_path ? "-" : trapped ? "lane" : "uprobe"; }
 };
 
+// The part of some pauses that lay inside the watch, which cut them. They lasted at least this
+// long.
+struct CutTime {
+  std::uint64_t total_ns = 0;
+  std::uint64_t max_ns = 0;
+
+  void add(const CutTime& other);
+  bool operator==(const CutTime&) const = default;
+};
+
 struct Losses {
   std::uint64_t ring_full = 0;
   std::uint64_t map_full = 0;
   std::uint64_t unreadable_string = 0;
   std::uint64_t unpaired = 0;
   std::uint64_t cut_pauses = 0;  // of the unpaired: pauses that are in no row, of either kind
+  CutTime cut_stopped{};         // of all the pauses that the watch cut, in a row or not
+  CutTime cut_gc_pause{};        // of those among them that are known to be a gc_pause
 
   void add(const Losses& other);
   [[nodiscard]] std::uint64_t total() const;

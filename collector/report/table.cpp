@@ -79,11 +79,20 @@ std::string describe_stops(const ProcessReport& process) {
                      100 * *share);
 }
 
+// Every program that links hookline::runtime has this hook. Its author did not write it, and needs
+// to hear of it only when it fires.
+bool is_silent_alarm(const Row& row) {
+  return row.name == "registry.slow_listener" && row.count == 0;
+}
+
 std::string render_rows(const ProcessReport& process, const Painter& paint) {
   if (process.rows.empty()) return "";
   std::vector<Cells> lines{
       {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
-  for (const auto rows : rows_by_event(process.rows)) add_event(lines, rows, process.seconds);
+  for (const auto rows : rows_by_event(process.rows)) {
+    if (process.rows.size() == 1 || !is_silent_alarm(rows.front()))
+      add_event(lines, rows, process.seconds);
+  }
   if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
     for (Cells& cells : lines) cells[self_column].clear();
   }
@@ -151,6 +160,12 @@ std::string render_losses(const ProcessReport& process) {
       render_losses(process.lost, fmt::format("pid {}", process.pid),
                     "ring_full (in the counts, but missing from --follow, --trace and "
                     "the timeline, because the ring was full)");
+  if (const std::uint64_t cut_ns = process.lost.cut_stopped.total_ns; cut_ns != 0) {
+    text += as_paragraph(
+        fmt::format("Lost in pid {}: at least {} of stopped time (in pauses that the start or the "
+                    "end of the watch cut, and so in no total)",
+                    process.pid, format_seconds(in_seconds(cut_ns))));
+  }
   if (const auto cut = count_cut_calls(process.calls); cut != 0) {
     text += as_paragraph(
         fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "

@@ -10,7 +10,9 @@ namespace hookline {
 Wholeness::Wholeness(const Snapshot& snapshot) {
   for (const ProcessReport& process : snapshot.processes) add(process);
   if (snapshot.lost_by_nobody != Losses{}) add(Flaw::lost);
-  if (snapshot.processes.empty() || !find_blind_spots(snapshot).empty()) add(Flaw::unwatched);
+  if (snapshot.processes.empty() ||
+      std::ranges::any_of(find_blind_spots(snapshot), leaves_a_gap, &BlindSpot::reach))
+    add(Flaw::unwatched);
 }
 
 void Wholeness::add(const ProcessReport& process, bool is_running) {
@@ -26,13 +28,13 @@ void Wholeness::add(std::span<const Row> rows, const Losses& lost, bool is_runni
     if (row.observed_fraction) add(Flaw::sampled);
     if (has_sampled_times(row)) add(Flaw::estimated);
     if (!row.observed_fraction && !has_sampled_times(row))
-      unended = capped_sum(unended, count_untimed(row));
+      unended = capped_sum(unended, count_lost_durations(row));
   }
   if (!is_running && unended > lost.total()) add(Flaw::untimed);
 }
 
 void Wholeness::add(std::span<const Notice> notices) {
-  if (std::ranges::any_of(notices, [](const Notice& n) { return reach_of(n) != Reach::nothing; }))
+  if (std::ranges::any_of(notices, [](const Notice& n) { return leaves_a_gap(reach_of(n)); }))
     add(Flaw::unwatched);
 }
 
@@ -74,6 +76,11 @@ bool has_sampled_times(const Row& row) {
 
 std::uint64_t count_untimed(const Row& row) {
   return row.durations ? row.count - std::min(row.count, row.durations->timed()) : 0;
+}
+
+std::uint64_t count_lost_durations(const Row& row) {
+  const std::uint64_t untimed = count_untimed(row);
+  return row.durations ? untimed - std::min(untimed, row.durations->open_at_exit.count) : 0;
 }
 
 }  // namespace hookline

@@ -56,4 +56,7 @@ bool has_sampled_times(const Row& row);
 // The spans that it counts and has no duration of.
 std::uint64_t count_untimed(const Row& row);
 
+// The same, without those that were open when their process exited.
+std::uint64_t count_lost_durations(const Row& row);
+
 }  // namespace hookline

@@ -357,6 +357,7 @@ int count_reassurances(const Snapshot& snapshot) {
 TEST(Wholeness, EveryOutputSaysThatNothingWasLostOrNoneDoes) {
   EXPECT_EQ(count_reassurances(whole_run()), 4);
   EXPECT_EQ(count_reassurances(with_notice({1, "switch_set", "text"})), 4);
+  EXPECT_EQ(count_reassurances(with_notice({1, "switch_off", "class_load is off"})), 4);
   std::vector<Snapshot> flawed(6, whole_run());
   flawed[0].processes[0].lost.map_full = 1;
   flawed[1].processes[0].rows[2].observed_fraction = 0.5;
@@ -364,7 +365,7 @@ TEST(Wholeness, EveryOutputSaysThatNothingWasLostOrNoneDoes) {
   flawed[3].processes[0].rows[2].labels = {{"overflow", "true"}};
   flawed[4].processes[0].rows[0].count += 1;
   flawed[5].processes[0].calls.stated_cut_calls = 1;
-  for (const char* code : {"late_attach", "children_not_counted", "switch_off", "of_the_future"})
+  for (const char* code : {"late_attach", "children_not_counted", "methods_off", "of_the_future"})
     flawed.push_back(with_notice({1, code, "text"}));
   for (const Snapshot& snapshot : flawed)
     EXPECT_EQ(count_reassurances(snapshot), 0) << render_table(snapshot);

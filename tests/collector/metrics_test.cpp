@@ -57,6 +57,17 @@ TEST(Samples, AFieldThatClashesGetsAPrefixAndANameIsMadeValid) {
                 R"(field_field_pid="2",field_le="3",field_pid="1"} 5)"));
 }
 
+TEST(Samples, AnAmountNamedTotalHasAnOtlpNameThatPrometheusKeepsApartFromTheCount) {
+  Observation seen = ticks(7, 2);
+  seen.report.rows[0].sums = {{"total", 30}, {"tax_total", 4}};
+  std::map<std::string, std::string> renamed;
+  for (const Metric& metric : Books{}.read({seen})) {
+    if (!metric.otlp_name.empty()) renamed[metric.name] = metric.otlp_name;
+  }
+  EXPECT_THAT(renamed, testing::ElementsAre(testing::Pair("hookline_app_tick_total_total",
+                                                          "hookline_app_tick_totals_total")));
+}
+
 TEST(Samples, ABucketIncludesItsBoundAndTheTextIsCumulative) {
   Observation seen = ticks(7, 0);
   seen.report.rows = {{"gc_pause",

@@ -145,6 +145,30 @@ def test_an_ordinary_whole_run_passes_and_says_that_nothing_was_lost(root, comma
     assert verdicts(said) == dict.fromkeys(conditions, "passed") and "\nNothing was lost.\n" in said
 
 
+def test_a_percentile_is_judged_only_outside_its_bucket(root, tmp_path):
+    need(PYTHON)
+    execute(HOOKLINE, "run", "--json", tmp_path / "a.json", "--", PYTHON, "-c", "import gc\nfor _ in range(50): gc.collect()")
+    (row,) = [row for row in json.loads((tmp_path / "a.json").read_text())["processes"][0]["events"] if row["name"] == "gc_pause"]
+    # A bucket reaches 1.5% to 3.1% to either side of its middle.
+    above, far_above, far_below = (f"gc_pause.p50 > {round(row['p50_seconds'] * factor * 1e9)}ns" for factor in (1.01, 1.04, 0.96))
+    said = execute(HOOKLINE, "report", tmp_path / "a.json", *checks(above, far_above, far_below), status=1).stderr
+    assert verdicts(said) == {above: "cannot judge", far_above: "passed", far_below: "failed"} and "bucket" in said
+    execute(HOOKLINE, "report", tmp_path / "a.json", tmp_path / "a.json", *checks("gc_pause.p50 > +7%"))
+
+
+def test_a_label_that_was_cut_may_have_matched(root):
+    need("ruby")
+    program = "Object.const_set('A' * 300 + 'Timeout', Class.new(StandardError)).then { |type| raise type rescue nil }"
+    conditions = ["exception{type=*Timeout}.count > 0", "exception{type=B*}.count > 0"]
+    said = execute(HOOKLINE, "run", *checks(*conditions), "--", "ruby", "--disable-gems", "-e", program, status=1).stderr
+    assert verdicts(said) == dict(zip(conditions, ["cannot judge", "passed"]))
+
+
+def test_the_registrys_own_alarm_is_in_the_table_only_when_it_fires(root):
+    said = execute(HOOKLINE, "run", *checks("registry.slow_listener.count > 0"), "--", SHOP, 3).stderr
+    assert said.count("registry.slow_listener") == 2 and "  registry.slow_listener" not in said
+
+
 def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):  # noqa: F811
     shop = execute("cp", SHOP, nobody.folder / "shop").args[-1]
     options = checks("shop.order_placed.count > 20", "lost > 0")

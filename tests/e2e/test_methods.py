@@ -92,7 +92,7 @@ def test_calls_inside_one_that_never_ends_have_their_time(hookline, calls):
     report = hookline.run(calls, input="enter\nrecurse 3\n", options=["--methods"])
     account = account_in(report.stdout)
     assert account["down"] <= times(report, "down")[0] <= account["around down"]
-    assert (report.count("method", method="down"), report.lost["unpaired"]) == (4, 1)
+    assert (report.count("method", method="down"), report.lost) == (4, NO_LOSS)
 
 
 def test_calls_that_end_out_of_order_are_all_timed(hookline, calls, tmp_path):

@@ -155,9 +155,10 @@ def test_a_jvm_that_stands_still_for_the_whole_watch_passes_no_check(hookline, t
     jvm = start("java", "-Xmx64m", *flags, "-cp", tmp_path, "Hung")
     while "Timeout detected" not in (line := jvm.stdout.readline()):
         assert line
-    result = execute(HOOKLINE, "attach", "--pid", jvm.pid, "--duration", "100ms", "--json", "-", "--fail-if", "stopped.max > 1s", status=1)
+    result = execute(HOOKLINE, "attach", "--pid", jvm.pid, "--duration", "100ms", "--json", "-", "--fail-if", "stopped.max > 1m", "--fail-if", "stopped.p99 > 50ms", status=1)
     report = json.loads(result.stdout)
-    assert "cannot judge" in result.stderr and report["lost"]["unpaired"] == 1
+    assert "failed 'stopped.p99 > 50ms'" in result.stderr
+    assert "cannot judge 'stopped.max > 1m'" in result.stderr and report["lost"]["unpaired"] == 1
     assert "still_paused" in {notice["code"] for notice in report["notices"]}
     frame = execute(HOOKLINE, "top", "--pid", jvm.pid, "--frames", 1, "--interval", "200ms").stdout
     assert "stood still" in frame and "Nothing was lost" not in frame

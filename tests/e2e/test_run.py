@@ -142,7 +142,7 @@ def test_a_descendant_that_has_not_started_its_runtime_yet_gets_a_notice(hooklin
 
 def test_nothing_seen_says_why(hookline, cases):
     assert "no process was found" in hookline.run("true").notice("nothing_seen")
-    assert "none of them fired" in hookline.run(cases, "echo").notice("nothing_seen")
+    assert hookline.run(cases, "echo").codes == set()  # its counts of zero are the result
     report = hookline.run(cases, "ticks", options=["--events", "gc"])
     assert "app.busy" in report.notice("nothing_seen") and "'gc'" in report.notice("unknown_event")
 

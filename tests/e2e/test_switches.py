@@ -5,7 +5,7 @@ import pwd
 
 import pytest
 
-from harness import HOOKLINE, PYTHON, execute, need, start
+from harness import HOOKLINE, PYTHON, ask, execute, need, start
 
 METHODS = ["--methods"]
 RETITLED = 'function step() {} cli_set_process_title("pool shop"); echo "ready\n"; while (fgets(STDIN)) step();'
@@ -30,6 +30,28 @@ def test_calls_in_a_second_ractor_get_a_notice(hookline):
     report = hookline.run("ruby", "-W0", "-e", "def step = 1; step; Ractor.new { step }.take", options=METHODS)
     assert report.count("method", method="Object#step") == 1
     assert "Ractor" in report.notice("switch_gap")
+
+
+@pytest.mark.parametrize("has_ractor", [True, False])
+def test_a_ractor_from_before_the_attach_gets_the_notice(hookline, has_ractor):
+    need("ruby")
+    ractor = "Ractor.new { loop { Ractor.receive; step } }" if has_ractor else "[]"
+    program = f"def step = 1; TracePoint.new(:call, :return) {{}}.enable; other = {ractor}; $stdout.sync = true; while gets; step; puts 'done'; end"
+    target = start("ruby", "-W0", "-e", program)
+    assert ask(target, "") == "done"
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    assert ask(target, "") == "done"
+    assert ("Ractor" in attached.report().notice("switch_gap")) == has_ractor
+
+
+def test_a_switch_that_is_off_is_a_gap_only_if_its_event_was_named(hookline):
+    need("php")
+    assert execute(HOOKLINE, "run", "--", "php", "-r", "1;").stderr.endswith("\nNothing was lost.\n")
+    target = start("php", "-r", RETITLED)
+    target.stdout.readline()
+    words = ["attach", "--pid", target.pid, "--duration", "100ms", "--events", "exception,class_load", "--fail-if", "lost > 0"]
+    result = execute(HOOKLINE, *words, status=1)
+    assert "USE_ZEND_DTRACE" in result.stdout and "Nothing was lost" not in result.stdout
 
 
 def test_the_label_is_the_script_after_the_mark_and_php_fpm_alone(hookline, tmp_path):

@@ -253,20 +253,21 @@ struct hl_pause {
   __u16 gc_event;
   __u8 has_operation;
   __u8 is_gc;
-  __u32 unused;
+  __u32 has_begun; /* this pause, or an earlier one */
 };
 
 struct hl_losses {
   __u64 map_full;
   __u64 unreadable;
   __u64 ends_without_begin;
-  __u64 cut_pauses;      /* that lacked their begin or their end */
-  __u64 begins_dropped;  /* counted, but not kept for their ends */
-  __u64 rows_made;       /* for the cap */
-  __u64 call_rows_made;  /* its share of the cap on all processes' */
-  __u64 ring_full;       /* counted, but not streamed */
-  struct hl_gap gap;     /* the latest of those, until a record tells of them */
-  struct hl_pause pause; /* a loss if it is still open when the watch ends */
+  __u64 cut_pauses;       /* that lacked their begin or their end */
+  __u64 cut_pause_end_ns; /* of the pause that was under way when the watch began */
+  __u64 begins_dropped;   /* counted, but not kept for their ends */
+  __u64 rows_made;        /* for the cap */
+  __u64 call_rows_made;   /* its share of the cap on all processes' */
+  __u64 ring_full;        /* counted, but not streamed */
+  struct hl_gap gap;      /* the latest of those, until a record tells of them */
+  struct hl_pause pause;  /* a loss if it is still open when the watch ends */
 };
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");

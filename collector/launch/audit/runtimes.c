@@ -104,21 +104,11 @@ static char* python_getenv(const char* name) {
   return prefixed(value, "", gift_for(&python), ":");
 }
 
-/* It errs towards yes, since -r may stand in a cluster of options. */
-static bool ruby_may_require_first(void) {
-  for (char** word = start_words + 1; *start_words != NULL && *word != NULL; ++word) {
-    for (const char* letter = *word + 1; **word == '-' && *letter != 0 && *letter != '-';
-         ++letter) {
-      if (*letter == 'r') return true;
-    }
-  }
-  return false;
-}
-
 static void ignore_ruby_event(void) {}
 
-/* Ruby loads what the command line's -r names before what RUBYOPT's does. A hook in C has the same
- * effect as the switch's TracePoint, and has it at once. */
+/* Ruby loads RubyGems, and what the command line's -r names, before what RUBYOPT's does. Some of
+ * their calls would fire a return and no entry. A hook in C has the same effect as the switch's
+ * TracePoint, and has it at once. */
 static void trace_ruby_calls_at_once(void) {
   enum { CALLS_AND_RETURNS = 0x8 | 0x10 };
   void (*add_hook)(void (*)(void), unsigned, uintptr_t) = (void (*)(
@@ -136,7 +126,7 @@ static char* ruby_getenv(const char* name) {
   if (current_line() != 0 || !can_read(gift_for(&ruby))) return value;
   char* longer = prefixed(value, "-r", gift_for(&ruby), " ");
   if (longer == value) return value;
-  if (ruby_may_require_first()) trace_ruby_calls_at_once();
+  trace_ruby_calls_at_once();
   wait_for_collectors(HL_SWITCHED_RUBY);
   return longer;
 }
