@@ -20,6 +20,7 @@ constexpr Nanoseconds longest_turn = 10ms;
 constexpr Nanoseconds time_to_map = 1ms;
 constexpr Nanoseconds time_to_ask = 10ms;
 constexpr Nanoseconds time_to_make_lane = 50ms;
+constexpr Nanoseconds time_for_bridge = 50ms;
 
 Clock::time_point time_of(const hl_process_change& change) {
   return Clock::time_point{Nanoseconds{change.time_ns}};
@@ -71,6 +72,7 @@ void Session::enter_scope() {
   if (settings_.scope.kind == HL_NAMED) note_workers();
   renew_mark();
   scan(Moment::found);
+  await_bridges();
   await_lanes();
 }
 
@@ -82,6 +84,16 @@ void Session::note_workers() {
       if (!target.is_traced() || read_executable_inode(child) == read_executable_inode(pid))
         target.note_uncounted_children();
     }
+  }
+}
+
+// A bridge looks for a tracer every 20 ms, and then needs its runtime's lock to turn calls on.
+void Session::await_bridges() {
+  const auto has_bridge = [](const auto& entry) { return entry.second.has_bridged_methods(); };
+  if (std::ranges::none_of(targets_, has_bridge)) return;
+  for (const auto until = Clock::now() + time_for_bridge; Clock::now() < until;) {
+    std::this_thread::sleep_for(1ms);
+    apply_changes();
   }
 }
 

@@ -90,6 +90,7 @@ class Session {
   void note_workers();
   void on_fork(const hl_process_change& change);
   Target& target_since(int pid, Clock::time_point time);
+  void await_bridges();
   void await_lanes();
   void on_lane_request(Target& target, int thread);
   void end_offers(Clock::time_point now);

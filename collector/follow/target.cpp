@@ -276,6 +276,15 @@ std::map<std::string, Notice> Target::runtimes_without_probes() const {
   return notices;
 }
 
+bool Target::has_bridged_methods() const {
+  for (const auto& [runtime, subject] : subjects_) {
+    for (const auto& [id, event] : subject.events) {
+      if (event->key->bridged && event->key->name == "method") return true;
+    }
+  }
+  return false;
+}
+
 std::vector<Subject> Target::subjects() const {
   std::map<std::string, Subject> all = subjects_;
   for (const auto& [runtime, is_alone] : image_.is_bridged_alone) {

@@ -87,6 +87,8 @@ class Target {
   // The same for the last time, with the notices of its earlier programs too.
   std::vector<Subject> finish(Clock::time_point until);
 
+  [[nodiscard]] bool has_bridged_methods() const;
+
   // Null if it has no such runtime.
   [[nodiscard]] const Subject* find_subject(const std::string& runtime) const;
 

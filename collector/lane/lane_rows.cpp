@@ -151,8 +151,7 @@ class RowMaker {
   }
 
   // Of the spans with no end, at most `most_open` can still have been under way at the process's
-  // exit. The rest are lost. A lane does not tell when a span began, so the watch bounds its
-  // length.
+  // exit. The rest are lost. A lane keeps no start times, so the watch bounds their lengths.
   OpenAtExit add_unended(std::uint64_t begun, std::uint64_t ended, std::uint64_t most_open) {
     const std::uint64_t unended = reading_.is_last ? begun - std::min(begun, ended) : 0;
     OpenAtExit open;

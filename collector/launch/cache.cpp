@@ -32,8 +32,7 @@ std::vector<std::string> candidate_folders() {
 
 bool is_usable(const std::string& folder) {
   constexpr mode_t folder_mode = 0755;
-  // These paths go into lists that are split at colons, commas and spaces, and the loader expands a
-  // $.
+  // These paths go into lists that are split at colons, commas and spaces. The loader expands a $.
   if (!folder.starts_with('/') || folder.find_first_of(":,$ \t\n") != std::string::npos)
     return false;
   if (mkdir(folder.c_str(), folder_mode) == 0) chmod(folder.c_str(), folder_mode);

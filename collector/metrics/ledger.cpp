@@ -359,8 +359,7 @@ Metrics Ledger::read(const Reader& reader, Clock::time_point now) {
           {group.labels, {{"event", label_text(event)}}, group.since, last.fraction});
   }
   for (auto& [name, metric] : by_name) {
-    // Prometheus's OTLP receiver reads X_total_total as X_total, and would mix the two in one
-    // series.
+    // Prometheus's OTLP receiver reads X_total_total as X_total, and would mix the two.
     constexpr std::string_view total = "_total";
     const std::string_view shorter = name.substr(0, name.size() - total.size());
     if (name.ends_with(total) && shorter.ends_with(total) && by_name.contains(shorter))

@@ -18,8 +18,8 @@
 // killed since. For the same reason the guard's probes go after the others.
 //
 // A per-file link puts its breakpoints into a new process before anybody could guard it, so a
-// mover's file is only ever linked for each process. A file that a library moves shows no
-// signs, so it loses its per-file link when the first such process is seen.
+// mover's file is only ever linked for each process. A file that a library moves shows no signs,
+// so it loses its per-file link when the first such process is seen.
 #pragma once
 
 #include <hookline_bpf/mover_abi.h>

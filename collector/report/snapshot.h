@@ -87,8 +87,7 @@ struct Row {
   [[nodiscard]] const char* path() const { return !knows_path ? "-" : trapped ? "lane" : "uprobe"; }
 };
 
-// The part of some pauses that lay inside the watch, which cut them. They lasted at least this
-// long.
+// Of some pauses that the watch cut, the part that lay inside it.
 struct CutTime {
   std::uint64_t total_ns = 0;
   std::uint64_t max_ns = 0;
