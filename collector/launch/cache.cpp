@@ -72,7 +72,7 @@ std::string publish(std::string_view name, size_t hash,
   }
   throw Error{
       "cannot keep {} in {}: set HOOKLINE_CACHE_DIR to a folder that only you can write, on a file "
-      "system without noexec",
+      "system without noexec, whose path is absolute and has no space, colon, comma or $",
       name, fmt::join(folders, " or ")};
 }
 

@@ -322,7 +322,7 @@ TEST(FailIf, HoldsExactlyWhenTheFigureSaysSo) {
         "shop.sale{country=DE}.count < 1", "compile.count < 1", "lost > 1", "lost.unpaired == 2"})
     EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("failed"));
   for (const char* condition :
-       {"gc_pause.p99 > 80ms", "gc.p99 > 10ms", "gc.count == 99", "gc.rate > 10/s",
+       {"gc_pause.p99 > 80ms", "gc.p99 > 10.5ms", "gc.count == 99", "gc.rate > 10/s",
         "gc_pause.share > 10%", "gc.total > 1min", "gc{collector = G1 Young}.max > 10ms",
         "shop.sale.sum(cents) < -250", "compile.p99 < 1ms", "lost.map_full > 0"})
     EXPECT_THAT(lines_judging(condition, two_jvms()), testing::StartsWith("passed"));
@@ -345,6 +345,7 @@ TEST(FailIf, DoesNotPassWhatItCannotJudge) {
            {"method.count > 1", "--methods"},
            {"shop.sale.p99 > 1s", "no duration"},
            {"gc.self > 9s", "no self time"},
+           {"gc.p99 > 10ms", "known only to its bucket"},
            {"shop.sale.sum(cent) > 0", "did you mean 'cents'"},
            {"gc{colector=x}.count > 0", "did you mean 'collector'"},
            {"gc{collector=G1 Yuong}.p99 > 1s", "did you mean 'G1 Young'"},
@@ -373,8 +374,10 @@ TEST(FailIf, JudgesAChangeBetweenPairs) {
         "gc_pause.count == -50", "gc.max > +1000%"})
     EXPECT_THAT(lines_judging(condition, comparison), testing::StartsWith("failed"));
   for (const char* condition :
-       {"gc_pause.p99 > +10%", "gc_pause.p99 > +1ms", "gc_pause.count > +0%", "lost > +0"})
+       {"gc_pause.p99 > +11%", "gc_pause.p99 > +1.1ms", "gc_pause.count > +0%", "lost > +0"})
     EXPECT_THAT(lines_judging(condition, comparison), testing::StartsWith("passed"));
+  EXPECT_THAT(lines_judging("gc_pause.p99 > +10%", comparison),
+              ContainsRegex("^cannot judge.*bucket"));
   EXPECT_THAT(lines_judging("gc_pause.p99 > +5%", comparison),
               HasSubstr("10.0 ms became 11.0 ms (+10.0%) in java A"));
   EXPECT_THAT(lines_judging("compile.count > +5%", comparison),
