@@ -142,7 +142,8 @@ bool install_stand_ins(Caller caller) {
   modules_judged = impl::loader_changes();
   return rebind(prctl_name, reinterpret_cast<uintptr_t>(prctl_stand_in), next_prctl, caller) &&
          rebind(syscall_name, reinterpret_cast<uintptr_t>(hookline_lane_syscall),
-                hookline_lane_next_syscall, caller) && !may_any_module_request_unseen(caller);
+                hookline_lane_next_syscall, caller) &&
+         !may_any_module_request_unseen(caller);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-/* After a line of input it fires a hook until another thread has put a filter on both, and then says
- * how often. That thread does so at the moment when the opening lane redirects `syscall`. */
+/* After a line of input it fires a hook until another thread has put a filter on both, and then
+ * says how often. That thread does so at the moment when the opening lane redirects `syscall`. */
 #include <hookline/hook.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
