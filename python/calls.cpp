@@ -8,10 +8,15 @@
 
 #include "watcher.h"
 
+// A collector reads it, to learn whether its watch has all the calls.
+extern "C" {
+[[gnu::visibility("protected")]] constinit std::atomic<bool> hookline_bridge_counts_calls{false};
+}
+
 namespace hookline::python {
 namespace {
 
-std::atomic<bool> counting{false};
+constexpr std::atomic<bool>& counting = hookline_bridge_counts_calls;
 
 }  // namespace
 

@@ -25,6 +25,14 @@ Nanoseconds thread_cpu_time() {
   return std::chrono::seconds{time.tv_sec} + Nanoseconds{time.tv_nsec};
 }
 
+std::optional<Nanoseconds> process_cpu_time(int pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return std::chrono::seconds{time.tv_sec} + Nanoseconds{time.tv_nsec};
+}
+
 std::uint64_t unix_nanoseconds(Clock::time_point time) {
   const Nanoseconds age = Clock::now() - time;
   return static_cast<std::uint64_t>(

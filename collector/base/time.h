@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ inline double seconds_of(Nanoseconds duration) {
 }
 
 Nanoseconds thread_cpu_time();
+
+// Nothing if there is no such process.
+std::optional<Nanoseconds> process_cpu_time(int pid);
 
 // By the wall clock, as it is set now.
 std::uint64_t unix_nanoseconds(Clock::time_point time);

@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "discover/process.h"
+#include "follow/variables.h"
+
 namespace hookline {
 
 void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*>& watched,
@@ -20,6 +23,22 @@ void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*
   notices.push_back({subject.pid, "event_unavailable",
                      "it has run one interpreter with probes and another without, and only the "
                      "former's collections and loads are counted; start the latter directly"});
+}
+
+std::uint64_t find_bridge_state(const Fd& file, const Mapping& code) {
+  return find_variable(file, code, "hookline_bridge_counts_calls");
+}
+
+bool has_sleeping_bridge(const Subject& subject) {
+  return subject.bridge_state &&
+         read_byte(subject.pid, *subject.bridge_state).value_or('\0') == '\0';
+}
+
+Notice describe_sleeping_bridge(int pid) {
+  return {pid, "switch_gap",
+          "method may be incomplete: its bridge had not noticed hookline when the watch began. "
+          "Without its watcher thread it does so at the next collection; start the program with "
+          "hookline run --methods"};
 }
 
 }  // namespace hookline

@@ -4,7 +4,9 @@
 #include <map>
 #include <vector>
 
+#include "base/file.h"
 #include "base/notice.h"
+#include "discover/proc_text.h"
 #include "follow/subject.h"
 
 namespace hookline {
@@ -14,5 +16,15 @@ namespace hookline {
 // the notice that the runtime has none goes.
 void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*>& watched,
                       std::vector<Notice>& notices);
+
+// A bridge turns its calls on only once it has noticed the tracer. This is where it tells of that
+// in the process that has this mapping of its code, or 0. Throws Error.
+std::uint64_t find_bridge_state(const Fd& file, const Mapping& code);
+
+// Whether the subject has a bridge whose calls are wanted, and still off.
+bool has_sleeping_bridge(const Subject& subject);
+
+// For a watch that begins although that is so.
+Notice describe_sleeping_bridge(int pid);
 
 }  // namespace hookline

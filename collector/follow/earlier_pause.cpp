@@ -39,4 +39,19 @@ void explain_earlier_pause(Observation& seen, const Subject& subject,
                           "has not ended; a thread may be unable to reach a safepoint"});
 }
 
+void explain_busy_silence(Observation& seen, const Subject& subject) {
+  constexpr double least_busy_share = 0.1;
+  const ProcessReport& report = seen.report;
+  if (!subject.cpu_time_at_link || seen.phase != Phase::ended || report.lost != Losses{} ||
+      std::ranges::any_of(report.rows, &Row::count))
+    return;
+  const std::optional<Nanoseconds> cpu_time = process_cpu_time(subject.pid);
+  if (!cpu_time ||
+      seconds_of(*cpu_time - *subject.cpu_time_at_link) < least_busy_share * report.seconds)
+    return;
+  seen.notices.push_back({subject.pid, "maybe_paused",
+                          "gc_pause may be missing: it was busy and fired nothing for the whole "
+                          "watch, as it would be in one long collection; watch for longer"});
+}
+
 }  // namespace hookline

@@ -23,6 +23,14 @@ bool may_be_libc(const Mapping& mapping) {
 
 }  // namespace
 
+// The loader maps libc after what is preloaded, and after the program's other libraries.
+bool Target::is_loading(const std::vector<Mapping>& mappings) {
+  const auto is_loader = [](const Mapping& mapping) {
+    return base_name(mapping.path).starts_with("ld-");
+  };
+  return std::ranges::any_of(mappings, is_loader) && std::ranges::none_of(mappings, may_be_libc);
+}
+
 // Returns false if the file has no mapping calls, or cannot be given a guard. Throws Error.
 bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
   if (loaded.mover.mapping_calls.empty() || thread_ != pid_) return false;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "follow/bridges.h"
 #include "follow/earlier_pause.h"
 #include "follow/placement.h"
 #include "follow/switches.h"
@@ -149,6 +150,17 @@ void Target::look_at_files(Moment moment) {
 
   MappedFiles opener{thread_};
   const Nanoseconds work_before = thread_cpu_time();
+  const auto is_dealt_with = [&](const Mapping& mapping, Turn turn) {
+    const bool has_time = moment == Moment::held || moment == Moment::named ||
+                          thread_cpu_time() - work_before < longest_look;
+    const ShortageWatch descriptors;
+    if (has_time && look_at_file(opener, mapping, mappings, moment, turn) &&
+        !descriptors.saw_shortage())
+      return true;
+    image_.handled.erase(mapping.file);
+    return false;
+  };
+  std::vector<Mapping> postponed;
   for (const Mapping& mapping : files) {
     for (const Adapter& adapter : tracing_.settings.adapters) {
       if (fully_loaded && image_.tells_of_its_files && adapter.expects_probes_in(mapping.path))
@@ -160,12 +172,12 @@ void Target::look_at_files(Moment moment) {
         image_.glimpsed.insert(mapping.file).second) {
       continue;
     }
-    const bool has_time = moment == Moment::held || moment == Moment::named ||
-                          thread_cpu_time() - work_before < longest_look;
-    const ShortageWatch descriptors;
-    if (has_time && look_at_file(opener, mapping, mappings, moment) && !descriptors.saw_shortage())
-      continue;
-    image_.handled.erase(mapping.file);
+    if (!is_dealt_with(mapping, moment == Moment::held ? Turn::linking : Turn::judging))
+      postponed.push_back(mapping);
+  }
+  const bool has_its_libraries = fully_loaded || !is_loading(mappings);
+  for (const Mapping& mapping : postponed) {
+    if (has_its_libraries && is_dealt_with(mapping, Turn::linking)) continue;
     image_.glimpsed.insert(mapping.file);
     image_.has_deferred_file = true;
   }
@@ -205,7 +217,7 @@ void Target::forget_closed_links() {
 
 // Returns false if the file must wait for a later look.
 bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
-                          const std::vector<Mapping>& mappings, Moment moment) {
+                          const std::vector<Mapping>& mappings, Moment moment, Turn turn) {
   image_.handled.try_emplace(mapping.file);
   std::optional<Fd> file;
   try {
@@ -218,7 +230,7 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
     return true;
   }
   try {
-    return file && (!*file || guard_and_link(*file, opener, mapping, mappings, moment));
+    return file && (!*file || guard_and_link(*file, opener, mapping, mappings, moment, turn));
   } catch (const Error& error) {
     const std::string problem =
         fmt::format("cannot attach to {} in process {}: {}", mapping.path, pid_, error.what());
@@ -230,7 +242,7 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
 
 // Returns false if the file must wait for a later look. Throws Error.
 bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
-                            const std::vector<Mapping>& mappings, Moment moment) {
+                            const std::vector<Mapping>& mappings, Moment moment, Turn turn) {
   const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
   if (image_.tells_of_its_files) note_plan(*loaded);
   image_.has_mover = image_.has_mover || loaded->mover.may_move_code;
@@ -239,6 +251,7 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
     return !loaded->mover.may_move_code || !is_traced() ||
            guard_against_moves(file, *loaded, opener, mappings, moment);
   }
+  if (turn == Turn::judging) return false;
   if (loaded->plan.has_shared_pages &&
       !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
     return false;
@@ -267,10 +280,17 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
 
 // For a process that has run unwatched: what it did then can still affect the counts.
 void Target::read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan) {
-  const auto method = std::ranges::find(plan.events, "method", &EventRule::name);
-  if (method != plan.events.end())
-    subjects_.at(method->runtime).gap_state = find_earlier_gap(
-        thread_, file, mapping, find_adapter(tracing_.settings.adapters, method->runtime), *method);
+  for (const EventRule& event : plan.events) {
+    Subject& subject = subjects_.at(event.runtime);
+    if (event.name == "method" && event.bridged) {
+      subject.bridge_state = find_bridge_state(file, mapping);
+    } else if (event.name == "method") {
+      subject.gap_state = find_earlier_gap(
+          thread_, file, mapping, find_adapter(tracing_.settings.adapters, event.runtime), event);
+    } else if (event.name == "gc_pause" && !event.pause) {
+      subject.cpu_time_at_link = process_cpu_time(pid_);
+    }
+  }
   const auto pause = std::ranges::find_if(
       plan.events, [](const EventRule& event) { return event.pause.has_value(); });
   if (pause != plan.events.end())

@@ -87,6 +87,7 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
        .is_last = phase == Phase::ended,
        .exited_after = saw_exit ? std::optional{std::max(period->until - since, Nanoseconds{})}
                                 : std::nullopt});
+  explain_busy_silence(seen, subject);
   if (const Adapter* adapter = find_adapter(settings.adapters, subject.runtime))
     explain_switches(seen, subject, *adapter, watched, switches_set, settings.selection,
                      settings.holds);

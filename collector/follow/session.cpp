@@ -20,7 +20,7 @@ constexpr Nanoseconds longest_turn = 10ms;
 constexpr Nanoseconds time_to_map = 1ms;
 constexpr Nanoseconds time_to_ask = 10ms;
 constexpr Nanoseconds time_to_make_lane = 50ms;
-constexpr Nanoseconds time_for_bridge = 50ms;
+constexpr Nanoseconds time_for_bridge = 500ms;
 
 Clock::time_point time_of(const hl_process_change& change) {
   return Clock::time_point{Nanoseconds{change.time_ns}};
@@ -89,12 +89,13 @@ void Session::note_workers() {
 
 // A bridge looks for a tracer every 20 ms, and then needs its runtime's lock to turn calls on.
 void Session::await_bridges() {
-  const auto has_bridge = [](const auto& entry) { return entry.second.has_bridged_methods(); };
-  if (std::ranges::none_of(targets_, has_bridge)) return;
-  for (const auto until = Clock::now() + time_for_bridge; Clock::now() < until;) {
+  const auto awaits = [](const auto& entry) { return entry.second.awaits_bridge(); };
+  const Clock::time_point until = Clock::now() + time_for_bridge;
+  while (std::ranges::any_of(targets_, awaits) && Clock::now() < until) {
     std::this_thread::sleep_for(1ms);
     apply_changes();
   }
+  for (auto& [pid, target] : targets_) target.note_sleeping_bridge();
 }
 
 // A busy process asks for its lane at once, and then has it before the counting starts.

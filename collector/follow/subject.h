@@ -31,6 +31,8 @@ struct Subject {
   std::shared_ptr<ProcessLanes> lanes{};           // its process's
   std::uint64_t pause_state = 0;                   // see earlier_pause.h
   std::uint64_t gap_state = 0;                     // see switches.h
+  std::optional<std::uint64_t> bridge_state{};     // see bridges.h
+  std::optional<Nanoseconds> cpu_time_at_link{};   // see earlier_pause.h
   std::optional<Clock::time_point> last_linked{};  // when a file of its process was last attached
   bool was_bridged_alone = false;                  // in one of the process's programs
   bool inherited = false;                          // from its parent, by a fork

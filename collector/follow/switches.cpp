@@ -106,7 +106,7 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
     if (event->bridged && saw_no_call && !is_filtered_run) {
       tell("methods_off",
            "no call was seen; if the program made any, its bridge is not watching for a tracer: "
-           "start it with hookline run --methods, or load the bridge from the program");
+           "start it with hookline run --methods, or import the bridge and leave its watcher on");
     }
     // The bridge has no other way to tell of one.
     if (event->bridged && name == "method" && has_called(report, "(subinterpreter)"))

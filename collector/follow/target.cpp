@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "follow/bridges.h"
 #include "stream/stream.h"
 
 namespace hookline {
@@ -276,13 +277,13 @@ std::map<std::string, Notice> Target::runtimes_without_probes() const {
   return notices;
 }
 
-bool Target::has_bridged_methods() const {
-  for (const auto& [runtime, subject] : subjects_) {
-    for (const auto& [id, event] : subject.events) {
-      if (event->key->bridged && event->key->name == "method") return true;
-    }
-  }
-  return false;
+bool Target::awaits_bridge() const {
+  return std::ranges::any_of(subjects_,
+                             [](const auto& entry) { return has_sleeping_bridge(entry.second); });
+}
+
+void Target::note_sleeping_bridge() {
+  if (awaits_bridge()) image_.notices.add(describe_sleeping_bridge(pid_));
 }
 
 std::vector<Subject> Target::subjects() const {

@@ -87,7 +87,8 @@ class Target {
   // The same for the last time, with the notices of its earlier programs too.
   std::vector<Subject> finish(Clock::time_point until);
 
-  [[nodiscard]] bool has_bridged_methods() const;
+  [[nodiscard]] bool awaits_bridge() const;
+  void note_sleeping_bridge();
 
   // Null if it has no such runtime.
   [[nodiscard]] const Subject* find_subject(const std::string& runtime) const;
@@ -108,10 +109,14 @@ class Target {
   void look_at_files(Moment moment);
   bool is_still_in_scope();
   void forget_closed_links();
+  // Any library may move the program's code. So unless the process waits for us, every file is
+  // judged for that before the first one gets a breakpoint.
+  enum class Turn : std::uint8_t { judging, linking };
+  static bool is_loading(const std::vector<Mapping>& mappings);
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
-                    const std::vector<Mapping>& mappings, Moment moment);
+                    const std::vector<Mapping>& mappings, Moment moment, Turn turn);
   bool guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
-                      const std::vector<Mapping>& mappings, Moment moment);
+                      const std::vector<Mapping>& mappings, Moment moment, Turn turn);
   void read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan);
   void note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,
                     Moment moment);

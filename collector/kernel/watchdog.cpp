@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -45,7 +47,14 @@ bool is_stopped(int pid) {
   return after_name.starts_with(" T") || after_name.starts_with(" t");
 }
 
+// A perf event keeps its breakpoint in too, and the collector has one open while it links it.
+bool is_perf_event(size_t descriptor) {
+  std::uint64_t id = 0;
+  return ioctl(static_cast<int>(descriptor), PERF_EVENT_IOC_ID, &id) == 0;
+}
+
 bool is_probe_link(size_t descriptor) {
+  if (is_perf_event(descriptor)) return true;
   std::array<char, 24> entry{};
   fmt::format_to_n(entry.data(), entry.size() - 1, "fdinfo/{}", descriptor);
   const ProcStart info{getpid(), entry.data()};

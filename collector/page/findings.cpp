@@ -92,7 +92,7 @@ std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
   });
   const auto& [process, row] = worst;
   Finding finding{"paused", "pauses", "Time stopped", "0%"};
-  if (row.count == 0) {
+  if (row.count == 0 && share(worst) == 0) {
     const bool is_partial = std::ranges::any_of(
         totals, [](const OwnedRow& total) { return total.row.observed_fraction.has_value(); });
     finding.figure = "None seen";
@@ -112,6 +112,10 @@ std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
                              estimate_mark(row), format_seconds(in_seconds(total_ns_of(row))),
                              format_seconds(owner.seconds));
   finding.text += describe_kinds_of_pause(owner);
+  if (const std::uint64_t cut_ns = owner.lost.cut_stopped.total_ns; cut_ns != 0) {
+    finding.text += fmt::format(" Pauses that the start or the end of the watch cut add {}.",
+                                format_seconds(in_seconds(cut_ns)));
+  }
   if (totals.size() > 1)
     finding.text += fmt::format(" That is the highest of {}.", counted(totals.size(), "process"));
   finding.text += observed_caveat(row);

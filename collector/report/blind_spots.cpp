@@ -43,6 +43,7 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"still_running", Reach::own_rows, "have the command wait for it"},
     {"still_paused", Reach::own_rows},
     {"switch_gap", Reach::own_rows},
+    {"maybe_paused", Reach::own_times},
     {"old_pauses", Reach::own_times},
     {"no_probes", Reach::own_runtime},
     {"children_not_counted", Reach::other_processes},

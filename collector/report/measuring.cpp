@@ -217,13 +217,13 @@ class Gauging {
       if (condition_.measure == Asked::sum) return;
       reasons_.insert(fmt::format(
           "{} of its {} spans were still open when it exited, after up to {}; select others by "
-          "their labels, or test a count or a lower percentile",
+          "their labels, or test a count",
           with_commas(untimed), with_commas(sum_.count),
           format_seconds(in_seconds(durations_.open_at_exit.max_ns))));
     } else {
       reasons_.insert(fmt::format(
           "{} of its {} spans did not end, or lost their duration; watch until they have ended, or "
-          "test a count or a lower percentile",
+          "test a count",
           with_commas(untimed), with_commas(sum_.count)));
     }
   }
@@ -379,9 +379,10 @@ Measured measure(const FailCondition& condition, const Watched& watched,
         unbounded,
         fmt::format("{0} was not watched; record it anew, with {0} in any --events", *kind));
   }
-  if (const std::uint64_t cut = watched.lost.cut_pauses; cut != 0 && is_pause(event[0].name)) {
+  // A pause that was cut may have been a whole collection.
+  if (const std::uint64_t cut = watched.lost.cut_pauses;
+      cut != 0 && (is_pause(event[0].name) || event[0].name == "gc"))
     gauging.miss(static_cast<double>(cut), explain_cut_pause(watched.lost));
-  }
   if (total.count != 0) {
     Measured no_row = explain_no_row(condition, event);
     if (no_row.kind == Found::unknown && std::ranges::none_of(event, is_overflow)) return no_row;

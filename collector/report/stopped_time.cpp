@@ -28,7 +28,9 @@ std::optional<double> paused_share(const ProcessReport& process) {
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || process.seconds <= 0) return std::nullopt;
   const std::optional<double> seconds = figures_of(*pauses, process.seconds).seconds;
-  return seconds ? std::optional{*seconds / process.seconds} : std::nullopt;
+  const std::uint64_t cut_ns = process.lost.cut_stopped.total_ns;
+  if (!seconds && cut_ns == 0) return std::nullopt;
+  return (seconds.value_or(0) + in_seconds(cut_ns)) / process.seconds;
 }
 
 std::optional<double> stopped_fraction(const ProcessReport& process) {

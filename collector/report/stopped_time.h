@@ -24,7 +24,7 @@ std::optional<Row> sum_of_pauses(std::span<const Row> rows);
 std::optional<std::string_view> unwatched_pause(std::string_view runtime,
                                                 std::span<const Row> rows);
 
-// The share of the watch that the timed pauses took, of whichever kinds were watched.
+// The share of the watch that pauses are known to have taken, of whichever kinds were watched.
 std::optional<double> paused_share(const ProcessReport& process);
 
 // The same, but only if every kind of pause was watched, all the time.

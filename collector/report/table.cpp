@@ -141,8 +141,8 @@ std::string render_losses(const Losses& lost, std::string_view where, std::strin
   const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
       {lost.ring_full, ring_full},
       {lost.map_full,
-       "map_full (not counted: the lane or the kernel's table had no room; for the latter, raise "
-       "--max-rows)"},
+       "map_full (the lane or the kernel's table had no room for the event, or for its duration; "
+       "for the kernel's, raise --max-rows)"},
       {lost.unreadable_string, "unreadable_string (not counted: an argument could not be read)"},
       {lost.unpaired, "unpaired (spans that lack their begin or their end, and so a duration)"},
   }};

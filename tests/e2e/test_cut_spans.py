@@ -1,6 +1,7 @@
 """Spans with one end: those that are open when their process exits, and pauses that the watch cuts."""
 
 import json
+import re
 import time
 
 import pytest
@@ -60,10 +61,10 @@ def test_a_jvms_calls_that_are_open_at_its_exit_are_no_loss(hookline, exits_in_m
     assert judge(report, tmp_path, *conditions) == ["cannot judge"] * 3
 
 
-def test_a_concurrent_collection_that_is_open_at_the_exit_is_no_loss(hookline, exits_in_main):
-    options = checks("lost > 0", "gc.max > 10m", "gc.p99 > 10m")
-    report = hookline.run("java", "-XX:+UseZGC", "-Xmx512m", *exits_in_main, "in a cycle", options=options)
-    assert report.lost == NO_LOSS and report.row("gc", collector="ZGC Cycles")["open_at_exit"]["count"] == 1
+def test_a_collection_that_is_open_at_the_exit_is_no_loss_but_its_pause_is(hookline):
+    need(PYTHON)
+    report = hookline.run(PYTHON, "-c", HELD_COLLECTION.replace("        sys.stdin.readline()", "        __import__('os')._exit(0)"), input="\n")
+    assert (report.row("gc", collector="generation 2")["open_at_exit"]["count"], report.lost["unpaired"]) == (1, 1)
 
 
 def test_a_daemon_threads_calls_in_the_lane_are_no_loss(hookline):
@@ -125,4 +126,17 @@ def test_a_python_collection_that_the_watch_cuts_passes_no_check(hookline, tmp_p
     if cut_at_start:
         assert ask(target, "") == "collected"
     report = attached.report()
-    assert judge(report, tmp_path, "gc_pause.max > 250ms", "gc_pause.max > 10m") == ["failed", "cannot judge"]
+    assert judge(report, tmp_path, "gc_pause.max > 250ms", "gc_pause.max > 10m", "gc.max > 10m") == ["failed", "cannot judge", "cannot judge"]
+    table = execute(HOOKLINE, "report", "-", input=json.dumps(report.json)).stdout
+    assert float(re.search(r"at least ([\d.]+)% stopped", table)[1]) > 29 / report.processes[0]["duration_seconds"]
+
+
+@pytest.mark.parametrize("finalizer, verdict", [("while True: pass", "cannot judge"), ("pass", "passed")])
+def test_a_python_that_may_have_collected_for_the_whole_watch_passes_no_check(hookline, tmp_path, finalizer, verdict):
+    need(PYTHON)
+    target = start(PYTHON, "-c", HELD_COLLECTION.replace("        sys.stdin.readline()", f"        {finalizer}"))
+    assert ask(target, "") == "collecting"
+    assert finalizer != "pass" or target.stdout.readline() == "collected\n"
+    attached = hookline.attach(target.pid)
+    time.sleep(0.3)
+    assert judge(attached.report(), tmp_path, "stopped.max > 100ms", "class_load.count > 0") == [verdict, "passed"]

@@ -119,6 +119,16 @@ def test_doctor_says_that_the_code_is_a_copy_once_it_is(root, moved):
     assert "runs a copy of the code in" in execute(HOOKLINE, "doctor", "--pid", process.pid, status=None).stdout
 
 
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("library", "mremap"), ("itself", "file"), ("stripped", "mremap")])
+def test_under_serve_it_lives_whenever_the_attach_comes(root, moved, mover, way):
+    program, space = moved(mover), Namespace()
+    space.serve("--attach", "per-process", *ADAPTER)
+    for head_start in range(1, 6000, 100):
+        process = space.start(program, head_start, way, 100)
+        assert process.stdout.readline().startswith(f"{head_start + 100} ")
+        assert_ends_well(process)
+
+
 def test_a_file_that_a_library_has_moved_loses_its_per_file_link(root, moved):
     """The file shows no signs, and its next process would have breakpoints before it has a guard."""
     program, space = moved("library"), Namespace()

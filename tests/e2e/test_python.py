@@ -202,6 +202,15 @@ def test_every_call_is_counted_once_attach_says_that_it_is_watching(hookline, mo
         assert ask(target, "off") == "off"
 
 
+def test_calls_that_a_bridge_without_its_watcher_missed_get_a_notice(hookline, importable):
+    program = "import gc, hookline; gc.disable(); hookline.stop_watching(); f = lambda: 0; print(flush=True); input(); f(); gc.collect(); f()"
+    target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)
+    target.stdout.readline()
+    attached = hookline.attach(target.pid, options=METHODS)
+    target.communicate("\n")
+    assert "had not noticed" in attached.report(interrupt=False).notice("switch_gap")
+
+
 def test_a_bridge_that_is_not_watching_is_not_taken_for_zero_calls(hookline, importable):
     program = "import gc, hookline; gc.disable(); hookline.stop_watching(); print(flush=True); input()"
     target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)
