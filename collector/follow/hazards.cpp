@@ -23,12 +23,18 @@ bool may_be_libc(const Mapping& mapping) {
 
 }  // namespace
 
-// The loader maps libc after what is preloaded, and after the program's other libraries.
-bool Target::is_loading(const std::vector<Mapping>& mappings) {
+// The loader maps libc after what is preloaded, and after the program's other libraries. During an
+// exec, the program shows even before the loader does.
+bool Target::awaits_libraries(const LoadedPlan& loaded, const std::vector<Mapping>& mappings,
+                              Moment moment) const {
+  if (moment != Moment::running || !image_.is_new || image_.forked ||
+      Clock::now() - image_.since > longest_start_up)
+    return false;
   const auto is_loader = [](const Mapping& mapping) {
     return base_name(mapping.path).starts_with("ld-");
   };
-  return std::ranges::any_of(mappings, is_loader) && std::ranges::none_of(mappings, may_be_libc);
+  return (loaded.needs_loader || std::ranges::any_of(mappings, is_loader)) &&
+         std::ranges::none_of(mappings, may_be_libc);
 }
 
 // Returns false if the file has no mapping calls, or cannot be given a guard. Throws Error.

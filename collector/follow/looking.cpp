@@ -175,9 +175,8 @@ void Target::look_at_files(Moment moment) {
     if (!is_dealt_with(mapping, moment == Moment::held ? Turn::linking : Turn::judging))
       postponed.push_back(mapping);
   }
-  const bool has_its_libraries = fully_loaded || !is_loading(mappings);
   for (const Mapping& mapping : postponed) {
-    if (has_its_libraries && is_dealt_with(mapping, Turn::linking)) continue;
+    if (is_dealt_with(mapping, Turn::linking)) continue;
     image_.glimpsed.insert(mapping.file);
     image_.has_deferred_file = true;
   }
@@ -251,7 +250,7 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
     return !loaded->mover.may_move_code || !is_traced() ||
            guard_against_moves(file, *loaded, opener, mappings, moment);
   }
-  if (turn == Turn::judging) return false;
+  if (turn == Turn::judging || awaits_libraries(*loaded, mappings, moment)) return false;
   if (loaded->plan.has_shared_pages &&
       !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
     return false;

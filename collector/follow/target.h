@@ -112,7 +112,8 @@ class Target {
   // Any library may move the program's code. So unless the process waits for us, every file is
   // judged for that before the first one gets a breakpoint.
   enum class Turn : std::uint8_t { judging, linking };
-  static bool is_loading(const std::vector<Mapping>& mappings);
+  [[nodiscard]] bool awaits_libraries(const LoadedPlan& loaded,
+                                      const std::vector<Mapping>& mappings, Moment moment) const;
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
                     const std::vector<Mapping>& mappings, Moment moment, Turn turn);
   bool guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
