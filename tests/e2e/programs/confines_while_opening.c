@@ -37,6 +37,7 @@ int main(void) {
   puts("ready");
   (void)fflush(stdout);
   (void)getchar();
+  alarm(30); /* in case no lane ever opens */
   pthread_t thread = 0;
   pthread_create(&thread, NULL, confine_all, (void*)call_kernel);
   long fired = 0;
