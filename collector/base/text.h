@@ -9,6 +9,9 @@
 
 namespace hookline {
 
+// It ends a label or a field that was too long to keep whole.
+inline constexpr std::string_view cut_text_mark = "…";
+
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view bytes);
 

@@ -11,6 +11,11 @@ namespace hookline {
 using Clock = std::chrono::steady_clock;
 using Nanoseconds = std::chrono::nanoseconds;
 
+// A time that a BPF program has read.
+inline Clock::time_point moment_at(std::uint64_t nanoseconds) {
+  return Clock::time_point{Nanoseconds{nanoseconds}};
+}
+
 inline double seconds_of(Nanoseconds duration) {
   return std::chrono::duration<double>{duration}.count();
 }

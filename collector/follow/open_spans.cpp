@@ -9,10 +9,6 @@
 namespace hookline {
 namespace {
 
-Clock::time_point moment_at(std::uint64_t nanoseconds) {
-  return Clock::time_point{Nanoseconds{nanoseconds}};
-}
-
 std::uint64_t nanoseconds_between(Clock::time_point from, Clock::time_point until) {
   return static_cast<std::uint64_t>(std::max(until - from, Nanoseconds{}).count());
 }

@@ -22,9 +22,7 @@ constexpr Nanoseconds time_to_ask = 10ms;
 constexpr Nanoseconds time_to_make_lane = 50ms;
 constexpr Nanoseconds time_for_bridge = 500ms;
 
-Clock::time_point time_of(const hl_process_change& change) {
-  return Clock::time_point{Nanoseconds{change.time_ns}};
-}
+Clock::time_point time_of(const hl_process_change& change) { return moment_at(change.time_ns); }
 
 std::set<SubjectId> ids_of(const std::vector<Subject>& subjects) {
   std::set<SubjectId> ids;

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace hookline {
 namespace {
@@ -103,7 +104,7 @@ class Harvest {
         programs_.maps.texts, [](RawCounts& counts, const hl_text_key& key, const hl_text& text) {
           std::string& kept = counts.texts[key.hash];
           kept.assign(text.bytes, std::min<size_t>(text.length, HL_MAX_TEXT));
-          if (text.length > HL_MAX_TEXT) kept += "…";
+          if (text.length > HL_MAX_TEXT) kept += cut_text_mark;
         });
     if (is_last) gather_open_spans();
     if (retires_ && programs_.rodata->streams_fields != 0) {

@@ -64,8 +64,8 @@ void Programs::watch_signals_to(int pid) {
 }
 
 Clock::time_point Programs::last_signalled(int number) const {
-  return Clock::time_point{Nanoseconds{__atomic_load_n(
-      &skeleton_->bss->command_signalled_ns[number % HL_SIGNALS], __ATOMIC_RELAXED)}};
+  return moment_at(__atomic_load_n(&skeleton_->bss->command_signalled_ns[number % HL_SIGNALS],
+                                   __ATOMIC_RELAXED));
 }
 
 std::vector<Fd> Programs::link(const Fd& file, int pid, std::span<const Uprobe> uprobes) const {

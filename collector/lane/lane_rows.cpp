@@ -25,7 +25,7 @@ std::uint64_t mix_in(std::uint64_t hash, std::uint64_t word) {
 
 std::string text_of_label(Piece::Kind kind, const LaneLabel& label) {
   if (const std::optional<std::string> number = spell_number(kind, label.number)) return *number;
-  return valid_utf8(label.text) + (label.number > lane::max_text ? "…" : "");
+  return valid_utf8(label.text).append(label.number > lane::max_text ? cut_text_mark : "");
 }
 
 // What the report makes of one hook.

@@ -64,15 +64,14 @@ std::string explain_misfit(const FailCondition& condition, const Row& total) {
   return "";
 }
 
-// A label that is too long ends in this mark, and what followed is not known.
+// Of a label that was too long to keep, only the start is known.
 bool may_have_had_label(const Row& row, const std::pair<std::string, std::string>& wanted) {
-  constexpr std::string_view cut_mark = "…";
   const std::string_view fixed =
       std::string_view{wanted.second}.substr(0, wanted.second.find_first_of("*?[\\"));
   return std::ranges::any_of(row.labels, [&](const auto& label) {
-    if (label.first != wanted.first || !label.second.ends_with(cut_mark)) return false;
+    if (label.first != wanted.first || !label.second.ends_with(cut_text_mark)) return false;
     const std::string_view known =
-        std::string_view{label.second}.substr(0, label.second.size() - cut_mark.size());
+        std::string_view{label.second}.substr(0, label.second.size() - cut_text_mark.size());
     return fixed.starts_with(known) || (fixed != wanted.second && known.starts_with(fixed));
   });
 }

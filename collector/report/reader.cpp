@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
-#include <cmath>
 #include <functional>
 #include <map>
 
 #include "base/text.h"
 #include "report/json.h"
-#include "report/json_shape.h"
+#include "report/json_builders.h"
+#include "report/saved_row.h"
 #include "report/screening.h"
 #include "report/stopped_time.h"
 #include "report/wholeness.h"
@@ -22,61 +22,6 @@ constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
 
 constexpr size_t max_saved_filters = 100'000;
 constexpr size_t max_copied_notice_bytes = 64 << 20;
-
-using Shapes = std::vector<JsonShape>;
-using Step = std::function<void()>;
-
-JsonShape needed(std::string_view name, JsonShape shape) {
-  shape.name = name;
-  shape.is_required = true;
-  return shape;
-}
-
-JsonShape needed(JsonShape shape) { return needed("", std::move(shape)); }
-
-JsonShape maybe(std::string_view name, JsonShape shape) {
-  shape.name = name;
-  return shape;
-}
-
-JsonShape object_of(Shapes members, Step end = {}) {
-  return {.kind = JsonShape::Kind::object, .parts = std::move(members), .end = std::move(end)};
-}
-
-JsonShape tuple_of(Shapes items, Step end) {
-  return {.kind = JsonShape::Kind::tuple, .parts = std::move(items), .end = std::move(end)};
-}
-
-JsonShape list_of(JsonShape item) {
-  return {.kind = JsonShape::Kind::list, .parts = {needed(std::move(item))}};
-}
-
-JsonShape text_to(std::function<void(const std::string&)> take) {
-  return {.kind = JsonShape::Kind::text, .take_text = std::move(take)};
-}
-
-template <typename Target>
-JsonShape text_into(Target& target) {
-  return text_to([&target](const std::string& text) { target = text; });
-}
-
-JsonShape number_to(std::function<void(long double)> take) {
-  return {.kind = JsonShape::Kind::number, .take_number = std::move(take)};
-}
-
-template <typename Integer, typename Target>
-JsonShape whole_into(Target& target, Integer least, Integer most) {
-  return number_to([&target, least, most](long double value) {
-    if (value < least || value > most || value != static_cast<Integer>(value))
-      throw WrongJsonValue{"is not a whole number from {} to {}", least, most};
-    target = static_cast<Integer>(value);
-  });
-}
-
-template <typename Target>
-JsonShape count_into(Target& target, std::uint64_t most = UINT64_MAX) {
-  return whole_into<std::uint64_t>(target, 0, most);
-}
 
 template <typename Target>
 JsonShape seconds_as_ns_into(Target& target) {
@@ -96,73 +41,12 @@ JsonShape watch_seconds_into(double& target) {
   });
 }
 
-JsonShape fraction_into(std::optional<double>& target) {
-  return number_to([&target](long double value) {
-    if (value < 0 || value > 1) throw WrongJsonValue{"is not a fraction from 0 to 1"};
-    target = static_cast<double>(value);
-  });
-}
-
-JsonShape flag_into(bool& target) {
-  return {.kind = JsonShape::Kind::boolean,
-          .take_number = [&target](long double value) { target = value != 0; }};
-}
-
 JsonShape losses_into(Losses& lost) {
   Shapes members;
   for (const auto& [reason, count] : loss_reasons)
     members.push_back(maybe(reason, count_into(lost.*count)));
   return object_of(std::move(members));
 }
-
-// A row as the file has it.
-struct SavedRow {
-  Row row;
-  std::optional<std::uint64_t> total_ns, p50_ns, p99_ns, max_ns, sampled;
-  std::optional<double> timed_fraction;
-  std::map<std::uint64_t, std::uint64_t> histogram;
-  std::string path;
-  std::uint64_t trapped = 0;
-  OpenAtExit open_at_exit;
-
-  [[nodiscard]] std::uint64_t stated_timed() const {
-    return static_cast<std::uint64_t>(
-        std::roundl(timed_fraction.value_or(1) * static_cast<long double>(row.count)));
-  }
-
-  // It does not if someone edited them, and then they are what was meant.
-  [[nodiscard]] bool agrees_with_stated_figures(const Durations& durations) const {
-    const auto near = [](double a, double b) { return std::abs(a - b) <= 1e-9 * b; };
-    const auto agrees = [&](const std::optional<std::uint64_t>& stated, unsigned percent) {
-      return !stated || near(durations.percentile_seconds(percent), in_seconds(*stated));
-    };
-    return agrees(p50_ns, 50) && agrees(p99_ns, 99) &&
-           near(static_cast<double>(std::min(durations.timed(), row.count)),
-                timed_fraction.value_or(1) * static_cast<double>(row.count));
-  }
-
-  Row finish() {
-    row.knows_path = path == "lane" || path == "uprobe";
-    if (path == "lane") row.trapped = trapped;
-    if (!total_ns) {
-      if (p50_ns || p99_ns || max_ns) throw WrongJsonValue{"lacks \"seconds\""};
-      return std::move(row);
-    }
-    const bool is_timed = !histogram.empty() || (stated_timed() != 0 && (max_ns || !sampled));
-    if (is_timed && !max_ns) throw WrongJsonValue{"lacks \"max_seconds\""};
-    Durations& durations = row.durations.emplace(
-        Durations{*total_ns, max_ns.value_or(0), std::move(histogram), sampled});
-    if (is_timed && (durations.histogram.empty() || !agrees_with_stated_figures(durations))) {
-      durations.histogram.clear();
-      durations.stated = {stated_timed(), p50_ns, p99_ns};
-      if (sampled) durations.sampled = stated_timed();
-    }
-    if (durations.samples() == 0) durations.max_ns = 0;
-    durations.open_at_exit = {std::min(open_at_exit.count, count_untimed(row)),
-                              open_at_exit.max_ns};
-    return std::move(row);
-  }
-};
 
 // A report without histograms does not say which times are estimates. Only the lane samples, and
 // it did where more spans lack a duration than were unpaired.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/text.h"
 #include "plan/label_text.h"
 
 namespace hookline {
@@ -23,7 +24,7 @@ bool append_piece(std::string& text, Piece::Kind kind, std::string_view& bytes) 
   bytes.remove_prefix(value.size());
   if ((tag & HL_FIELD_UNREADABLE) != 0) return false;
   if (kind == Piece::Kind::text || kind == Piece::Kind::counted_text) {
-    text.append(value).append((tag & HL_FIELD_CUT) != 0 ? "…" : "");
+    text.append(value).append((tag & HL_FIELD_CUT) != 0 ? cut_text_mark : "");
     return true;
   }
   std::uint64_t number = 0;

@@ -202,22 +202,23 @@ def test_every_call_is_counted_once_attach_says_that_it_is_watching(hookline, mo
         assert ask(target, "off") == "off"
 
 
-def test_calls_that_a_bridge_without_its_watcher_missed_get_a_notice(hookline, importable):
-    program = "import gc, hookline; gc.disable(); hookline.stop_watching(); f = lambda: 0; print(flush=True); input(); f(); gc.collect(); f()"
+def attach_without_watcher(hookline, importable, code=""):
+    """The report of a program that runs the code once hookline is attached."""
+    program = f"import gc, hookline; gc.disable(); hookline.stop_watching(); print(flush=True); input(); {code}"
     target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)
     target.stdout.readline()
     attached = hookline.attach(target.pid, options=METHODS)
     target.communicate("\n")
-    assert "had not noticed" in attached.report(interrupt=False).notice("switch_gap")
+    return attached.report(interrupt=False)
+
+
+def test_calls_that_a_bridge_without_its_watcher_missed_get_a_notice(hookline, importable):
+    report = attach_without_watcher(hookline, importable, "f = lambda: 0; f(); gc.collect(); f()")
+    assert "had not noticed" in report.notice("switch_gap")
 
 
 def test_a_bridge_that_is_not_watching_is_not_taken_for_zero_calls(hookline, importable):
-    program = "import gc, hookline; gc.disable(); hookline.stop_watching(); print(flush=True); input()"
-    target = start("env", f"PYTHONPATH={importable['PYTHONPATH']}", PYTHON, "-c", program)
-    target.stdout.readline()
-    attached = hookline.attach(target.pid, options=METHODS)
-    target.communicate("\n")
-    assert "not watching" in attached.report(interrupt=False).notice("methods_off")
+    assert "not watching" in attach_without_watcher(hookline, importable).notice("methods_off")
 
 
 def test_the_watcher_leaves_for_forks_and_namespaces_and_takes_no_signal(importable):

@@ -2,13 +2,12 @@
  * it forbids itself memfd_create and asks again, and a signal keeps it inside that request until an
  * offer has begun to arrive. It answers each step with a line. */
 #include <hookline/hook.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "call_filter.h"
 
 HOOKLINE_HOOK(app, tick);
 
@@ -34,17 +33,6 @@ static void await_offer(int number) {
   }
 }
 
-static void forbid_memfd(void) {
-  struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                               BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_memfd_create, 0, 1),
-                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-  const struct sock_fprog filter = {sizeof code / sizeof *code, code};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-    _exit(3);
-}
-
 int main(void) {
   (void)signal(SIGALRM, await_offer);
   tell();
@@ -52,7 +40,7 @@ int main(void) {
   fire(EVENTS_PER_REQUEST);
   tell();
   (void)getchar();
-  forbid_memfd();
+  forbid_by_prctl(SYS_memfd_create);
   fire(EVENTS_PER_REQUEST - 1);
   ualarm(300, 0); /* a request waits for some milliseconds */
   fire(1);

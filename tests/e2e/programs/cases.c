@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hookline/hook.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +15,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "call_filter.h"
 
 HOOKLINE_HOOK(app, tick, (const char*, who));
 HOOKLINE_HOOK(app, view, (hookline_str, text));
@@ -233,14 +234,11 @@ static void strict_seccomp(void) {
 }
 
 static void answer_call_with(unsigned number, unsigned action) {
-  struct sock_filter code[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, action), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-  const struct sock_fprog filter = {4, code};
+  const struct sock_fprog* filter = FILTER_ANSWERING(number, action);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   /* Through a pointer, where no stand-in for a libc function could see it. */
   long (*volatile call)(long, ...) = syscall;
-  if (call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0) abort();
+  if (call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter) != 0) abort();
 }
 
 static void forbid(unsigned number) { answer_call_with(number, SECCOMP_RET_KILL_PROCESS); }

@@ -1,7 +1,6 @@
 /* After a line of input it fires a hook until another thread has put a filter on both, and then
  * says how often. That thread does so at the moment when the opening lane redirects `syscall`. */
 #include <hookline/hook.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -9,6 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "call_filter.h"
 
 HOOKLINE_HOOK(app, tick);
 
@@ -19,14 +20,10 @@ static long (*volatile call_kernel)(long, ...) = syscall;
 static volatile bool is_confined;
 
 static void* confine_all(void* first) {
-  struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                               BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 0, 1),
-                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-  const struct sock_fprog filter = {sizeof code / sizeof *code, code};
+  const struct sock_fprog* filter = FILTER_FORBIDDING(SYS_prctl);
   while ((void*)call_kernel == first) {
   }
-  if (call_kernel(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) != 0)
+  if (call_kernel(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, filter) != 0)
     _exit(3);
   is_confined = true;
   return NULL;

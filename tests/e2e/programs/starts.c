@@ -2,7 +2,6 @@
  *
  * Starts PROGRAM once in each of libc's ways that is named, and prints each status. */
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -15,18 +14,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "call_filter.h"
+
 static int is(const char* word, const char* name) { return strcmp(word, name) == 0; }
 
 /* As a judge's sandbox does: the program may be executed, but opening a file is fatal. */
 static void forbid_opening(void) {
-  struct sock_filter rules[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-  const struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0)
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, FILTER_FORBIDDING(SYS_openat)) != 0)
     exit(2);
 }
 
