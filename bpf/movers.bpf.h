@@ -16,14 +16,26 @@ enum { MAPPINGS_ARE_BUSY = -16, HUGE_PAGE_BYTES = 2 << 20 };
 /* A JIT compiler makes new code executable without end, so only its first such calls wait. */
 enum { MOST_SMALL_WAITS = 32, MOST_LARGE_WAITS = 256 };
 
-/* The words of pt_regs that hold a call's arguments, and the stack pointer. */
+/* The words of pt_regs that hold a call's arguments and the stack pointer, and the numbers of the
+ * system calls. */
 #ifdef __TARGET_ARCH_arm64
-enum { FIRST, SECOND, THIRD, FOURTH, FIFTH, SIXTH, STACK_POINTER = 31 };
+enum { FIRST, SECOND, THIRD, FOURTH, FIFTH, SIXTH, SEVENTH, STACK_POINTER = 31 };
 enum { FOURTH_OF_SYSTEM_CALL = FOURTH };
+enum {
+  NUMBER_OF_MMAP = 222,
+  NUMBER_OF_MUNMAP = 215,
+  NUMBER_OF_MREMAP = 216,
+  NUMBER_OF_MPROTECT = 226
+};
 #else
 enum { SIXTH = 8, FIFTH, FOURTH = 11, THIRD, SECOND, FIRST, STACK_POINTER = 19 };
 enum { FOURTH_OF_SYSTEM_CALL = 7 };
+enum { NUMBER_OF_MMAP = 9, NUMBER_OF_MUNMAP = 11, NUMBER_OF_MREMAP = 25, NUMBER_OF_MPROTECT = 10 };
 #endif
+
+struct call_arguments {
+  __u64 first, second, third, fourth, fifth, sixth;
+};
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -76,23 +88,65 @@ static __always_inline bool may_wait_for_new_code(const struct hl_move* move) {
 }
 
 /* Fills in the rest of the move, and says whether it must wait. */
-static __always_inline bool must_wait(const __u64* words, __u64 flags, struct hl_move* move) {
+static __always_inline bool must_wait(const struct call_arguments* given, struct hl_move* move) {
+  const __u64 flags = given->fourth;
+  move->address = given->first;
+  move->length = given->second;
   if (move->call == HL_MPROTECT)
-    return (words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move);
+    return (given->third & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move);
   if (move->call == HL_MREMAP) {
     if (!(flags & REMAP_AT_ADDRESS)) return false;
-    move->source = words[FIRST];
-    move->length = words[THIRD];
-    move->address = words[FIFTH];
+    move->source = given->first;
+    move->length = given->third;
+    move->address = given->fifth;
   } else if (move->call == HL_MMAP) {
     if (!(flags & MAP_AT_ADDRESS)) return false;
     if (!(flags & MAP_WITHOUT_FILE)) {
-      move->file = (__s32)words[FIFTH];
-      move->source = words[SIXTH];
-      if ((words[THIRD] & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move)) return true;
+      move->file = (__s32)given->fifth;
+      move->source = given->sixth;
+      if ((given->third & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move)) return true;
     }
   }
   return may_cover_file_code(move);
+}
+
+/* Just before the call instruction. */
+static __always_inline __u64 seventh_argument(const __u64* words) {
+#ifdef __TARGET_ARCH_arm64
+  return words[SEVENTH];
+#else
+  __u64 on_stack = 0;
+  bpf_copy_from_user(&on_stack, sizeof on_stack, (const void*)words[STACK_POINTER]);
+  return on_stack;
+#endif
+}
+
+/* Returns false if it is no mapping call. */
+static __always_inline bool read_call(const __u64* words, __u32 cookie, __u32* call,
+                                      struct call_arguments* given) {
+  /* All are read first, since the verifier allows only constant offsets into the registers. */
+  const volatile __u64 passed[] = {words[FIRST],
+                                   words[SECOND],
+                                   words[THIRD],
+                                   words[FOURTH],
+                                   words[FIFTH],
+                                   words[SIXTH],
+                                   words[FOURTH_OF_SYSTEM_CALL]};
+  if (cookie != HL_AT_CALL_OF_SYSCALL) {
+    const __u64 fourth = cookie & HL_AT_SYSTEM_CALL ? passed[6] : passed[3];
+    *given = (struct call_arguments){passed[0], passed[1], passed[2], fourth, passed[4], passed[5]};
+    *call = cookie % HL_AT_SYSTEM_CALL;
+    return true;
+  }
+  *given = (struct call_arguments){passed[1], passed[2], passed[3],
+                                   passed[4], passed[5], seventh_argument(words)};
+  switch ((__u32)passed[0]) {
+    case NUMBER_OF_MMAP: *call = HL_MMAP; return true;
+    case NUMBER_OF_MUNMAP: *call = HL_MUNMAP; return true;
+    case NUMBER_OF_MREMAP: *call = HL_MREMAP; return true;
+    case NUMBER_OF_MPROTECT: *call = HL_MPROTECT; return true;
+    default: return false;
+  }
 }
 
 struct wait {
@@ -115,16 +169,11 @@ static long take_turn(__u32 turn __attribute__((unused)), struct wait* wait) {
 SEC("uprobe")
 int on_mapping_call(registers_t* registers) {
   const __u64* words = (const __u64*)registers;
-  const __u32 cookie = (__u32)bpf_get_attach_cookie(registers);
-  /* Both are read, since the verifier allows only constant offsets into the registers. */
-  const volatile __u64 fourth[] = {words[FOURTH], words[FOURTH_OF_SYSTEM_CALL]};
-  struct hl_move move = {.address = words[FIRST],
-                         .length = words[SECOND],
-                         .file = -1,
-                         .call = cookie % HL_AT_SYSTEM_CALL,
-                         .pid = current_pid()};
-  const __u64 flags = cookie & HL_AT_SYSTEM_CALL ? fourth[1] : fourth[0];
-  if (!must_wait(words, flags, &move) || !answers_if_any()) return 0;
+  struct call_arguments given = {};
+  struct hl_move move = {.file = -1, .pid = current_pid()};
+  if (!read_call(words, (__u32)bpf_get_attach_cookie(registers), &move.call, &given) ||
+      !must_wait(&given, &move) || !answers_if_any())
+    return 0;
   move.thread = visible_tid(bpf_get_current_task());
   move.ticket = __sync_fetch_and_add(&last_move_ticket, 1) + 1;
   struct wait wait = {bpf_ktime_get_ns() + MOVE_PATIENCE_NS, words[STACK_POINTER], move.ticket};

@@ -165,25 +165,30 @@ bool ElfFile::for_each_note(std::string_view section_name, size_t byte_limit,
   return whole;
 }
 
-std::map<std::string, std::uint64_t> ElfFile::find_symbols(
-    const std::set<std::string>& names) const {
+ElfFile::SymbolTable ElfFile::symbol_table(unsigned type) const {
+  const auto table = std::ranges::find_if(
+      sections_, [type](const Section& section) { return section.header.sh_type == type; });
+  if (table == sections_.end()) return {};
+  const size_t strings = table->header.sh_link;
+  if (strings == 0 || strings > sections_.size() ||
+      (sections_[strings - 1].header.sh_flags & SHF_COMPRESSED) != 0 ||
+      std::max(table->header.sh_size, sections_[strings - 1].header.sh_size) > max_table_bytes) {
+    return {};
+  }
+  return {elf_getdata(table->handle, nullptr), elf_rawdata(sections_[strings - 1].handle, nullptr)};
+}
+
+std::map<std::string, std::uint64_t> ElfFile::find_symbols(const std::set<std::string>& names,
+                                                           Among among) const {
   std::map<std::string, std::uint64_t> addresses;
   std::set<std::string> ambiguous;
   const std::set<std::string_view> wanted{names.begin(), names.end()};
   size_t longest = 0;
   for (const std::string& name : names) longest = std::max(longest, name.size());
+  if (names.empty()) return addresses;
   for (const unsigned type : {unsigned{SHT_SYMTAB}, unsigned{SHT_DYNSYM}}) {
-    const auto table = std::ranges::find_if(
-        sections_, [type](const Section& s) { return s.header.sh_type == type; });
-    if (names.empty() || table == sections_.end()) continue;
-    const size_t strings = table->header.sh_link;
-    if (strings == 0 || strings > sections_.size() ||
-        (sections_[strings - 1].header.sh_flags & SHF_COMPRESSED) != 0 ||
-        std::max(table->header.sh_size, sections_[strings - 1].header.sh_size) > max_table_bytes) {
-      continue;
-    }
-    Elf_Data* data = elf_getdata(table->handle, nullptr);
-    const Elf_Data* texts = elf_rawdata(sections_[strings - 1].handle, nullptr);
+    if (among == Among::exports && type != SHT_DYNSYM) continue;
+    const auto [data, texts] = symbol_table(type);
     GElf_Sym symbol{};
     for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
       const std::string_view name = name_in(texts, symbol.st_name, longest);
@@ -194,6 +199,29 @@ std::map<std::string, std::uint64_t> ElfFile::find_symbols(
   }
   for (const std::string& name : ambiguous) addresses.erase(name);
   return addresses;
+}
+
+std::set<std::uint64_t> ElfFile::find_slots_of(std::string_view name) const {
+  const auto [symbols, texts] = symbol_table(SHT_DYNSYM);
+  std::set<std::uint64_t> slots;
+  size_t bytes_left = max_table_bytes;
+  for (const Section& section : sections_) {
+    if (section.header.sh_type != SHT_RELA || (section.header.sh_flags & SHF_ALLOC) == 0 ||
+        section.header.sh_size > bytes_left) {
+      continue;
+    }
+    bytes_left -= section.header.sh_size;
+    Elf_Data* data = elf_getdata(section.handle, nullptr);
+    GElf_Rela relocation{};
+    GElf_Sym symbol{};
+    for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
+      const auto number = static_cast<int>(GELF_R_SYM(relocation.r_info));
+      if (number > 0 && gelf_getsym(symbols, number, &symbol) != nullptr &&
+          name_in(texts, symbol.st_name, name.size()) == name)
+        slots.insert(relocation.r_offset);
+    }
+  }
+  return slots;
 }
 
 }  // namespace hookline

@@ -47,9 +47,14 @@ class ElfFile {
   bool for_each_note(std::string_view section_name, size_t byte_limit,
                      const std::function<void(const ElfNote&)>& visit) const;
 
+  enum class Among : std::uint8_t { all_symbols, exports };
+
   // Leaves out a name that is missing, or that stands for more than one address.
   [[nodiscard]] std::map<std::string, std::uint64_t> find_symbols(
-      const std::set<std::string>& names) const;
+      const std::set<std::string>& names, Among among = Among::all_symbols) const;
+
+  // The addresses at which the loader stores that of this imported symbol.
+  [[nodiscard]] std::set<std::uint64_t> find_slots_of(std::string_view name) const;
 
  private:
   struct Section {
@@ -58,6 +63,13 @@ class ElfFile {
     std::string_view name;
   };
 
+  // Both null if it is compressed or too large.
+  struct SymbolTable {
+    Elf_Data* symbols = nullptr;
+    const Elf_Data* names = nullptr;
+  };
+
+  [[nodiscard]] SymbolTable symbol_table(unsigned type) const;
   void read_segments(const Fd& file);
   void read_sections(const Fd& file, std::uint64_t offset, size_t count, size_t entry_bytes);
   template <typename Failure = Error>

@@ -1,5 +1,7 @@
 #include "follow/catalog.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "kernel/self_test.h"
 
@@ -60,19 +62,19 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   if (probes.machine != this_machine) return;
   const ElfFile elf{file, path};
   loaded.mover = judge_as_mover(loaded, file, elf, path);
-  if (!loaded.uprobes.empty())
+  if (!loaded.uprobes.empty() || !loaded.mover.mapping_calls.empty())
     loaded.code = std::make_shared<SiteCode>(file, elf, loaded.plan, loaded.uprobes,
                                              loaded.mover.mapping_calls);
 }
 
 MoverSigns Catalog::judge_as_mover(const LoadedPlan& loaded, const Fd& file, const ElfFile& elf,
                                    const std::string& path) const {
-  for (const Adapter& adapter : adapters_) {
-    if (adapter.moves_code &&
-        (loaded.plan.runtimes.contains(adapter.runtime) || adapter.expects_probes_in(path)))
-      return {*adapter.moves_code};
-  }
-  return read_mover_signs(file, elf, !loaded.uprobes.empty());
+  const auto adapter = std::ranges::find_if(adapters_, [&](const Adapter& each) {
+    return each.moves_code &&
+           (loaded.plan.runtimes.contains(each.runtime) || each.expects_probes_in(path));
+  });
+  if (adapter == adapters_.end()) return read_mover_signs(file, elf, !loaded.uprobes.empty());
+  return adapter->moves_code == true ? read_known_mover(file, elf) : MoverSigns{};
 }
 
 // Goes on from where an earlier call ran out of room.

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
+#include "follow/loader.h"
 #include "follow/target.h"
 #include "kernel/debugger.h"
 
@@ -15,26 +16,27 @@ namespace {
 constexpr Nanoseconds longest_start_up = std::chrono::seconds{2};
 constexpr Nanoseconds time_to_load_with_program = std::chrono::milliseconds{50};
 
-bool may_be_libc(const Mapping& mapping) {
-  const std::string_view name = base_name(mapping.path);
-  return mapping.executable &&
-         (name.starts_with("libc.") || name.starts_with("libc-") || name.starts_with("ld-musl"));
+// A file that cannot be read gets its notice when its own turn comes.
+Fd open_if_readable(MappedFiles& opener, const Mapping& mapping) {
+  try {
+    return opener.open(mapping).value_or(Fd{});
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace
 
-// The loader maps libc after what is preloaded, and after the program's other libraries. During an
-// exec, the program shows even before the loader does.
-bool Target::awaits_libraries(const LoadedPlan& loaded, const std::vector<Mapping>& mappings,
-                              Moment moment) const {
-  if (moment != Moment::running || !image_.is_new || image_.forked ||
-      Clock::now() - image_.since > longest_start_up)
+// Any library that is yet to come may be a mover. During an exec, the program shows even before its
+// loader does. Throws Error.
+bool Target::awaits_libraries(const LoadedPlan& loaded, MappedFiles& opener,
+                              const std::vector<Mapping>& mappings, Moment moment) {
+  if (moment != Moment::running || !image_.is_new || image_.forked || image_.has_all_libraries ||
+      Clock::now() - image_.since > longest_start_up ||
+      (!loaded.needs_loader && std::ranges::none_of(mappings, may_be_loader)))
     return false;
-  const auto is_loader = [](const Mapping& mapping) {
-    return base_name(mapping.path).starts_with("ld-");
-  };
-  return (loaded.needs_loader || std::ranges::any_of(mappings, is_loader)) &&
-         std::ranges::none_of(mappings, may_be_libc);
+  image_.has_all_libraries = has_all_libraries(thread_, opener, mappings);
+  return !image_.has_all_libraries;
 }
 
 // Returns false if the file has no mapping calls, or cannot be given a guard. Throws Error.
@@ -45,20 +47,25 @@ bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
   std::vector<Fd> descriptors = tracing_.guard.link(file, loaded.mover.mapping_calls, pid_);
   if (descriptors.empty()) return false;
   tracing_.watchdog.watch(descriptors, {.pid = pid_, .is_guard = true});
-  guards_.try_emplace(inode, tracing_.closer, std::move(descriptors));
+  guards_.try_emplace(inode, tracing_.closer, std::move(descriptors), loaded.code);
   return true;
 }
 
-// Call it before that file is linked. Returns whether its code may be probed now. Throws Error.
-bool Target::guard_against_moves(const Fd& file, const LoadedPlan& loaded, MappedFiles& opener,
-                                 const std::vector<Mapping>& mappings, Moment moment) {
+// Call it before a file is linked. Returns whether code may be probed now. Throws Error.
+bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
+                                 Moment moment) {
   if (!image_.has_mover) return true;
-  if (link_guard(file, loaded) && loaded.mover.is_static) return true;
-  const auto mapping = std::ranges::find_if(mappings, may_be_libc);
-  const Fd libc = mapping == mappings.end() ? Fd{} : opener.open(*mapping).value_or(Fd{});
-  if (libc && link_guard(libc, *tracing_.catalog.plan_for(libc, mapping->path))) return true;
+  bool is_guarded = false;
+  for (const Mapping& mapping : code_files(mappings)) {
+    const Fd file = open_if_readable(opener, mapping);
+    if (!file) continue;
+    const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
+    if (loaded->code) tracing_.guard.learn(mapping.file.inode, loaded->code);
+    if (link_guard(file, *loaded) && (may_be_libc(mapping) || loaded->mover.is_static))
+      is_guarded = true;
+  }
   // With no guard, all that can be done is to wait until the start-up is over.
-  return moment == Moment::named || moment == Moment::found || image_.forked ||
+  return is_guarded || moment == Moment::named || moment == Moment::found || image_.forked ||
          Clock::now() - image_.since > longest_start_up;
 }
 

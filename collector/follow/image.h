@@ -53,6 +53,7 @@ struct Image {
   bool is_new = false;  // it has been followed since its fork or exec
   bool forked = false;
   bool forked_unheld = false;
+  bool has_all_libraries = false;  // those that it starts with
   bool has_deferred_file = false;
   bool has_unreadable_file = false;
   bool leader_exited = false;

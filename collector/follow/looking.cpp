@@ -248,9 +248,9 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   if (loaded->plan.runtimes.empty()) {
     image_.has_moving_library = image_.has_moving_library || loaded->mover.may_move_code;
     return !loaded->mover.may_move_code || !is_traced() ||
-           guard_against_moves(file, *loaded, opener, mappings, moment);
+           guard_against_moves(opener, mappings, moment);
   }
-  if (turn == Turn::judging || awaits_libraries(*loaded, mappings, moment)) return false;
+  if (turn == Turn::judging || awaits_libraries(*loaded, opener, mappings, moment)) return false;
   if (loaded->plan.has_shared_pages &&
       !semaphores_are_unambiguous(loaded->plan, mapping.file, mappings))
     return false;
@@ -263,7 +263,7 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   }
   if (loaded->code) {
     tracing_.guard.learn(mapping.file.inode, loaded->code);
-    if (!guard_against_moves(file, *loaded, opener, mappings, moment)) return false;
+    if (!guard_against_moves(opener, mappings, moment)) return false;
   }
   HandledFile& handled = image_.handled.at(mapping.file) = {.linked = inode, .code = loaded->code};
   const bool is_linked = links_.contains(inode) || tracing_.linker.has_shared_link(inode);

@@ -112,8 +112,8 @@ class Target {
   // Any library may move the program's code. So unless the process waits for us, every file is
   // judged for that before the first one gets a breakpoint.
   enum class Turn : std::uint8_t { judging, linking };
-  [[nodiscard]] bool awaits_libraries(const LoadedPlan& loaded,
-                                      const std::vector<Mapping>& mappings, Moment moment) const;
+  bool awaits_libraries(const LoadedPlan& loaded, MappedFiles& opener,
+                        const std::vector<Mapping>& mappings, Moment moment);
   bool look_at_file(MappedFiles& opener, const Mapping& mapping,
                     const std::vector<Mapping>& mappings, Moment moment, Turn turn);
   bool guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& mapping,
@@ -124,8 +124,8 @@ class Target {
   bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
-  bool guard_against_moves(const Fd& file, const LoadedPlan& loaded, MappedFiles& opener,
-                           const std::vector<Mapping>& mappings, Moment moment);
+  bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
+                           Moment moment);
   void stop_sharing_links();
   std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,
                                          const std::vector<Mapping>& mappings);
@@ -157,7 +157,7 @@ class Target {
   std::optional<Container> container_;
   Notices earlier_notices_;
   std::map<InodeId, std::shared_ptr<Link>> links_;  // they outlive an exec, as the kernel's do
-  std::map<InodeId, GuardLink> guards_;             // by the C library; likewise
+  std::map<InodeId, GuardLink> guards_;             // likewise
   std::optional<Watchdog::Sharer> sharer_;          // once it has had a per-file link
   std::map<std::string, Subject> subjects_;
   LaneContact lane_contact_{tracing_.programs, tracing_.closer, tracing_.lane_rules, pid_};

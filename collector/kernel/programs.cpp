@@ -111,8 +111,8 @@ bool Programs::load_guard() {
   return true;
 }
 
-std::vector<Fd> Programs::link_guard(const Fd& libc, int pid, std::span<const Uprobe> calls) const {
-  return link_uprobes(backend_, bpf_program__fd(guard_->progs.on_mapping_call), libc, pid, calls);
+std::vector<Fd> Programs::link_guard(const Fd& file, int pid, std::span<const Uprobe> calls) const {
+  return link_uprobes(backend_, bpf_program__fd(guard_->progs.on_mapping_call), file, pid, calls);
 }
 
 int Programs::moves_descriptor() const { return bpf_map__fd(skeleton_->maps.moves); }

@@ -51,7 +51,7 @@ class Programs {
 
   // For movers/guard.h. Loading returns false on a kernel before 6.1, and throws Error.
   bool load_guard();
-  [[nodiscard]] std::vector<Fd> link_guard(const Fd& libc, int pid,
+  [[nodiscard]] std::vector<Fd> link_guard(const Fd& file, int pid,
                                            std::span<const Uprobe> calls) const;
   [[nodiscard]] int moves_descriptor() const;
   [[nodiscard]] int move_answers_descriptor() const;

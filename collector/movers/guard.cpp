@@ -77,10 +77,10 @@ void MoveGuard::learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>
     std::erase_if(files_, [](const auto& entry) { return entry.second.use_count() == 1; });
 }
 
-std::vector<Fd> MoveGuard::link(const Fd& libc, const std::vector<Uprobe>& calls, int pid) {
+std::vector<Fd> MoveGuard::link(const Fd& file, const std::vector<Uprobe>& calls, int pid) {
   if (!is_possible_) is_possible_ = start();
   if (!*is_possible_ || !ProcessMemory{pid}.can_write()) return {};
-  return programs_.link_guard(libc, pid, calls);
+  return programs_.link_guard(file, pid, calls);
 }
 
 bool MoveGuard::start() {

@@ -7,10 +7,11 @@
 //
 // Nothing tells us when a program reads its code. But before a copy can run, the program must call
 // mmap, munmap or mremap on the original, or mprotect on the copy. So in a process that shows the
-// signs of a mover (signs.h), those four functions of libc are probed before any site is, and so
-// are the mover's own system calls of that kind (own_calls.h). The BPF program there
-// (bpf/movers.bpf.h) lets ordinary calls pass. One that may put a copy to use waits, while this
-// class finds the copy by the code around each breakpoint (site_code.h) and repairs it.
+// signs of a mover (signs.h), those four functions are probed before any site is, in libc and in
+// any file that takes their place. So are the mover's own system calls of that kind (own_calls.h).
+// The BPF program there (bpf/movers.bpf.h) lets ordinary calls pass. One that may put a copy to use
+// waits, while this class finds the copy by the code around each breakpoint (site_code.h) and
+// repairs it.
 //
 // The answers come from a sibling process. The main thread may be making a link, for which the
 // kernel can wait until every running probe has returned, the waiting one among them. And a copy
@@ -41,11 +42,12 @@
 
 namespace hookline {
 
-// The guard's probes in one process.
+// The guard's probes in one file of one process. They may be copied too, so it keeps their code
+// known.
 class GuardLink {
  public:
-  GuardLink(Closer& closer, std::vector<Fd> descriptors)
-      : closer_{closer}, descriptors_{std::move(descriptors)} {}
+  GuardLink(Closer& closer, std::vector<Fd> descriptors, std::shared_ptr<const SiteCode> code)
+      : closer_{closer}, descriptors_{std::move(descriptors)}, code_{std::move(code)} {}
   GuardLink(const GuardLink&) = delete;
   GuardLink& operator=(const GuardLink&) = delete;
   ~GuardLink() { closer_.add_last(std::move(descriptors_)); }
@@ -55,6 +57,7 @@ class GuardLink {
  private:
   Closer& closer_;
   std::vector<Fd> descriptors_;
+  std::shared_ptr<const SiteCode> code_;
 };
 
 class MoveGuard {
@@ -75,9 +78,9 @@ class MoveGuard {
   // Call it before the file is linked.
   void learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>& code);
 
-  // Probes the calls of a process's libc. Returns none if this kernel or these rights do not allow
-  // a guard. Throws Error.
-  std::vector<Fd> link(const Fd& libc, const std::vector<Uprobe>& calls, int pid);
+  // Probes the calls in one file of a process. Returns none if this kernel or these rights do not
+  // allow a guard. Throws Error.
+  std::vector<Fd> link(const Fd& file, const std::vector<Uprobe>& calls, int pid);
 
   // A move is listed before its process goes on, and so before the kernel tells of its exit.
   std::vector<Move> take_moves();

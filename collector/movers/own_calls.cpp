@@ -7,6 +7,8 @@
 #include <array>
 #include <string>
 
+#include "movers/syscall_uses.h"
+
 namespace hookline {
 namespace {
 
@@ -15,8 +17,8 @@ using namespace std::string_view_literals;
 constexpr std::uint64_t code_piece_size = std::uint64_t{256} << 10U;
 constexpr std::uint64_t most_code_searched = std::uint64_t{256} << 20U;
 constexpr size_t most_own_calls = 64;
+constexpr size_t most_system_calls_in_piece = 4096;
 constexpr size_t bytes_before_call = 3;
-constexpr size_t longest_call = bytes_before_call + 9;
 
 constexpr std::array<std::pair<std::uint32_t, hl_mapping_call>, 4> call_numbers{
     {{SYS_mmap, HL_MMAP},
@@ -24,17 +26,13 @@ constexpr std::array<std::pair<std::uint32_t, hl_mapping_call>, 4> call_numbers{
      {SYS_mremap, HL_MREMAP},
      {SYS_mprotect, HL_MPROTECT}}};
 
-std::string bytes_of(std::uint32_t word) {
-  return {reinterpret_cast<const char*>(&word), sizeof word};
-}
-
 #ifdef __x86_64__
 constexpr std::string_view system_call_instruction = "\x0f\x05"sv;
 
 // mov $number, %eax and mov $number, %rax
 std::array<std::string, 2> loads_of(std::uint32_t number) {
-  return {std::string{"\xb8"}.append(bytes_of(number)),
-          std::string{"\x48\xc7\xc0"}.append(bytes_of(number))};
+  return {std::string{"\xb8"}.append(bytes_of_word(number)),
+          std::string{"\x48\xc7\xc0"}.append(bytes_of_word(number))};
 }
 
 // A breakpoint inside an instruction would corrupt it. An assembler writes the bytes of such a load
@@ -55,7 +53,7 @@ constexpr std::string_view system_call_instruction = "\x01\x00\x00\xd4"sv;
 
 // mov w8, #number and mov x8, #number
 std::array<std::string, 2> loads_of(std::uint32_t number) {
-  return {bytes_of(0x5280'0008U | number << 5U), bytes_of(0xd280'0008U | number << 5U)};
+  return {bytes_of_word(0x5280'0008U | number << 5U), bytes_of_word(0xd280'0008U | number << 5U)};
 }
 
 bool starts_instruction(std::string_view /*before*/, std::uint64_t offset) {
@@ -67,7 +65,9 @@ bool starts_instruction(std::string_view /*before*/, std::uint64_t offset) {
 
 std::vector<Uprobe> find_mapping_calls_in(std::string_view code, std::uint64_t offset) {
   std::vector<Uprobe> calls;
-  for (size_t at = code.find(system_call_instruction); at != std::string_view::npos;
+  size_t seen = 0;
+  for (size_t at = code.find(system_call_instruction);
+       at != std::string_view::npos && ++seen <= most_system_calls_in_piece;
        at = code.find(system_call_instruction, at + 1)) {
     for (const auto& [number, call] : call_numbers) {
       for (const std::string& load : loads_of(number)) {
@@ -85,16 +85,20 @@ std::vector<Uprobe> find_mapping_calls_in(std::string_view code, std::uint64_t o
 // Sections tell code from constants, which a segment may mix.
 std::vector<Uprobe> find_own_mapping_calls(const Fd& file, const ElfFile& elf) {
   std::vector<Uprobe> calls;
+  SyscallUses syscall_uses{file, elf};
   std::uint64_t searched = 0;
   for (const auto& [start, size] : elf.code_sections()) {
     for (std::uint64_t done = 0; done < size && searched < most_code_searched;
          done += code_piece_size) {
       // Pieces overlap, so that no call is cut in two.
-      const std::string piece =
-          read_at(file, start + done, std::min(size - done, code_piece_size + longest_call));
+      const std::string piece = read_at(
+          file, start + done, std::min(size - done, code_piece_size + SyscallUses::longest));
       if (piece.empty()) break;
       searched += piece.size();
-      for (const Uprobe& call : find_mapping_calls_in(piece, start + done)) {
+      std::vector<Uprobe> found = find_mapping_calls_in(piece, start + done);
+      for (const auto& [number, call] : call_numbers)
+        std::ranges::copy(syscall_uses.find_in(piece, start + done, number), back_inserter(found));
+      for (const Uprobe& call : found) {
         if (calls.size() < most_own_calls &&
             std::ranges::count(calls, call.offset, &Uprobe::offset) == 0)
           calls.push_back(call);

@@ -1,5 +1,5 @@
-// Finds the places where a file maps memory by a system call of its own: inline assembly, or the
-// C library inside a static executable that has no symbols.
+// Finds the places where a file maps memory by a system call of its own: inline assembly, libc's
+// `syscall` (syscall_uses.h), or the C library inside a static executable that has no symbols.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +11,12 @@
 
 namespace hookline {
 
-// Each probe is on the instruction that loads the call's number, and its cookie is the call's
-// hl_mapping_call with HL_AT_SYSTEM_CALL. That instruction must come directly before the system
-// call, because only then are all the arguments in their registers.
 std::vector<Uprobe> find_own_mapping_calls(const Fd& file, const ElfFile& elf);
 
-// The same for a piece of code that lies at that offset in its file.
+// The system call instructions in a piece of code that lies at that offset in its file. Each probe
+// is on the instruction that loads the call's number, and its cookie is the call's hl_mapping_call
+// with HL_AT_SYSTEM_CALL. That instruction must come directly before the system call, because only
+// then are all the arguments in their registers.
 std::vector<Uprobe> find_mapping_calls_in(std::string_view code, std::uint64_t offset);
 
 }  // namespace hookline

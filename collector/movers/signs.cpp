@@ -20,21 +20,35 @@ std::string read_part(const Fd& file, std::uint64_t offset, std::uint64_t size) 
   return read_at(file, offset, std::min<std::uint64_t>(size, most_bytes_searched));
 }
 
-// The names of all that the file imports and exports, each ended by a NUL.
-std::string dynamic_names(const Fd& file, const ElfFile& elf, const Segments& segments) {
-  const auto dynamic = std::ranges::find(elf.segments(), unsigned{PT_DYNAMIC}, &GElf_Phdr::p_type);
-  if (dynamic == elf.segments().end()) return {};
-  const std::string entries = read_part(file, dynamic->p_offset, dynamic->p_filesz);
-  std::optional<std::uint64_t> offset;
-  std::uint64_t size = 0;
-  for (size_t at = 0; at + sizeof(Elf64_Dyn) <= entries.size(); at += sizeof(Elf64_Dyn)) {
-    Elf64_Dyn entry{};
-    std::memcpy(&entry, &entries[at], sizeof entry);
-    if (entry.d_tag == DT_STRTAB) offset = segments.offset_of(entry.d_un.d_ptr);
-    if (entry.d_tag == DT_STRSZ) size = entry.d_un.d_val;
+// The names of all that a file imports and exports.
+class DynamicNames {
+ public:
+  DynamicNames(const Fd& file, const ElfFile& elf) {
+    const auto dynamic =
+        std::ranges::find(elf.segments(), unsigned{PT_DYNAMIC}, &GElf_Phdr::p_type);
+    if (dynamic == elf.segments().end()) return;
+    const std::string entries = read_part(file, dynamic->p_offset, dynamic->p_filesz);
+    std::optional<std::uint64_t> offset;
+    std::uint64_t size = 0;
+    for (size_t at = 0; at + sizeof(Elf64_Dyn) <= entries.size(); at += sizeof(Elf64_Dyn)) {
+      Elf64_Dyn entry{};
+      std::memcpy(&entry, &entries[at], sizeof entry);
+      if (entry.d_tag == DT_STRTAB) offset = Segments{elf}.offset_of(entry.d_un.d_ptr);
+      if (entry.d_tag == DT_STRSZ) size = entry.d_un.d_val;
+    }
+    if (offset) names_ = read_part(file, *offset, size);
   }
-  return offset ? read_part(file, *offset, size) : "";
-}
+
+  [[nodiscard]] bool empty() const { return names_.size() <= 1; }
+
+  // A linker may keep a name as the end of a longer one.
+  [[nodiscard]] bool has(std::string_view name) const {
+    return names_.find(std::string{name} + '\0') != std::string::npos;
+  }
+
+ private:
+  std::string names_;  // each ended by a NUL
+};
 
 bool mentions_any(const Fd& file, const ElfFile& elf, const std::vector<std::string_view>& texts) {
   size_t bytes_left = most_bytes_searched;
@@ -54,60 +68,75 @@ bool looks_for_own_code(const Fd& file, const ElfFile& elf) {
          !elf.find_symbols({"etext", "_etext", "__etext", "__executable_start"}).empty();
 }
 
-std::vector<Uprobe> find_mapping_functions(const ElfFile& elf, const Segments& segments) {
-  constexpr std::array<std::pair<const char*, hl_mapping_call>, 4> calls{
-      {{"mmap", HL_MMAP}, {"munmap", HL_MUNMAP}, {"mremap", HL_MREMAP}, {"mprotect", HL_MPROTECT}}};
-  const auto defined =
-      elf.find_symbols({"__libc_start_main", "mmap", "munmap", "mremap", "mprotect"});
+// Those of libc, or of a file that takes their place and goes to the kernel itself, as tcmalloc
+// does.
+std::vector<Uprobe> find_mapping_functions(const ElfFile& elf, ElfFile::Among among) {
+  const std::map<std::string, hl_mapping_call> calls{{"mmap", HL_MMAP},
+                                                     {"mmap64", HL_MMAP},
+                                                     {"munmap", HL_MUNMAP},
+                                                     {"mremap", HL_MREMAP},
+                                                     {"mprotect", HL_MPROTECT}};
+  std::set<std::string> names;
+  for (const auto& [name, call] : calls) names.insert(name);
   std::vector<Uprobe> uprobes;
-  for (const auto& [name, call] : calls) {
-    const auto symbol = defined.find(name);
-    const auto offset = symbol == defined.end() ? std::nullopt : segments.offset_of(symbol->second);
-    if (!offset || !defined.contains("__libc_start_main")) return {};
-    uprobes.push_back({*offset, 0, call});
+  for (const auto& [name, address] : elf.find_symbols(names, among)) {
+    const std::uint64_t offset = Segments{elf}.offset_of(address).value_or(0);
+    const bool is_code = std::ranges::any_of(elf.code_sections(), [offset](const auto& section) {
+      return offset - section.first < section.second;
+    });
+    if (is_code && std::ranges::count(uprobes, offset, &Uprobe::offset) == 0)
+      uprobes.push_back({offset, 0, calls.at(name)});
   }
   return uprobes;
 }
 
-// A static executable's functions stand in for the calls that were not found in them.
-std::vector<Uprobe> find_calls_of_static_file(const Fd& file, const ElfFile& elf,
-                                              const Segments& segments) {
+// A function stands in for a call that was not found in it.
+MoverSigns read_mover(const Fd& file, const ElfFile& elf, const DynamicNames& names) {
   std::vector<Uprobe> calls = find_own_mapping_calls(file, elf);
-  for (const Uprobe& function : find_mapping_functions(elf, segments)) {
+  for (const Uprobe& function : find_mapping_functions(elf, ElfFile::Among::all_symbols)) {
     if (std::ranges::none_of(calls, [&function](const Uprobe& call) {
-          return call.cookie % HL_AT_SYSTEM_CALL == function.cookie &&
+          return call.cookie == HL_AT_SYSTEM_CALL + function.cookie &&
                  call.offset - function.offset < longest_mapping_function;
         }))
       calls.push_back(function);
   }
-  return calls;
+  return {true, std::move(calls), names.empty()};
+}
+
+bool can_replace_code(const DynamicNames& names) {
+  return names.has("mprotect") || names.has("mremap");
+}
+
+bool is_libc(const ElfFile& elf, const DynamicNames& names) {
+  return names.has("posix_madvise") &&
+         !elf.find_symbols({"__libc_start_main"}, ElfFile::Among::exports).empty();
+}
+
+// A library has to look up where the program's code is, and does so for the sake of huge pages.
+bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNames& names) {
+  return (can_replace_code(names) || names.has("syscall")) && names.has("madvise") &&
+         (names.has("dl_iterate_phdr") || mentions_any(file, elf, {own_mappings}));
 }
 
 }  // namespace
 
 MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes) {
-  const Segments segments{elf};
-  const std::string names = dynamic_names(file, elf, segments);
-  const auto has = [&names](std::string_view symbol) {
-    return names.find(std::string{symbol} + '\0') != std::string::npos;
-  };
-  const bool has_call = has("mprotect") || has("mremap");
-  if (has_call && has("__libc_start_main") && has("posix_madvise")) {
-    if (auto calls = find_mapping_functions(elf, segments); !calls.empty())
-      return {.mapping_calls = std::move(calls)};
-  }
-  // A library has to look up where the program's code is, and does so for the sake of huge pages.
-  if (!has_probes) {
-    return {has_call && has("madvise") &&
-            (has("dl_iterate_phdr") || mentions_any(file, elf, {own_mappings}))};
-  }
+  const DynamicNames names{file, elf};
+  if (is_libc(elf, names))
+    return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};
   // Every static executable has calls of its own, and so has the fast lane. They are a sign only in
-  // a file that also looks for its code.
-  const bool is_static = names.size() <= 1;
-  std::vector<Uprobe> calls = is_static ? find_calls_of_static_file(file, elf, segments)
-                                        : find_own_mapping_calls(file, elf);
-  if (calls.empty() || !looks_for_own_code(file, elf)) return {has_call};
-  return {true, std::move(calls), is_static};
+  // a file that also looks for code.
+  if (has_probes ? looks_for_own_code(file, elf) : looks_for_programs_code(file, elf, names)) {
+    MoverSigns mover = read_mover(file, elf, names);
+    if (can_replace_code(names) || !mover.mapping_calls.empty()) return mover;
+  }
+  MoverSigns signs{has_probes && can_replace_code(names)};
+  if (names.has("mmap")) signs.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports);
+  return signs;
+}
+
+MoverSigns read_known_mover(const Fd& file, const ElfFile& elf) {
+  return read_mover(file, elf, DynamicNames{file, elf});
 }
 
 }  // namespace hookline

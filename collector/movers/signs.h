@@ -11,8 +11,8 @@ namespace hookline {
 struct MoverSigns {
   bool may_move_code = false;
 
-  // The mapping calls in a C library, or in a mover that makes its own. Each has its
-  // hl_mapping_call for a cookie.
+  // The mapping functions that it defines, and a mover's own system calls of that kind. Their
+  // cookies are those of mover_abi.h.
   std::vector<Uprobe> mapping_calls{};
 
   bool is_static = false;  // a mover that has no other calls than those
@@ -21,5 +21,8 @@ struct MoverSigns {
 // A file with probes is asked whether it may move its own code, and any other whether it may move
 // the program's. Throws Error.
 MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes);
+
+// For a file whose adapter says that it moves its code. Throws Error.
+MoverSigns read_known_mover(const Fd& file, const ElfFile& elf);
 
 }  // namespace hookline

@@ -1,9 +1,14 @@
-// Which bytes are taken for a mapping call. Each piece of code is what the GNU assembler writes for
-// the instructions in its comment.
+// Which bytes are taken for a mapping call. Each piece of code in quotes is what the GNU assembler
+// writes for the instructions in its comment.
 #include "movers/own_calls.h"
 
 #include <gmock/gmock.h>
 #include <hookline_bpf/mover_abi.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "discover/process.h"
 
 namespace hookline {
 namespace {
@@ -22,6 +27,34 @@ std::vector<std::pair<std::uint64_t, std::uint64_t>> own_calls_in(std::string_vi
   for (const Uprobe& call : find_mapping_calls_in(padded, offset_of_code - 4))
     found.emplace_back(call.offset - offset_of_code, call.cookie - HL_AT_SYSTEM_CALL);
   return found;
+}
+
+__attribute__((noinline, aligned(256))) bool protect_by_syscall(void* page) {
+  return syscall(SYS_mprotect, page, 0, PROT_NONE) == 0;
+}
+
+__attribute__((noinline, aligned(256))) bool wake_by_syscall(void* word) {
+  return syscall(SYS_futex, word, FUTEX_WAKE, 1) == 0;
+}
+
+// The cookies of the calls that are found in a function of this very program.
+std::vector<std::uint64_t> cookies_in(bool (*function)(void*)) {
+  const Fd program = open_regular("/proc/self/exe");
+  const auto address = reinterpret_cast<std::uintptr_t>(function);
+  std::vector<std::uint64_t> cookies;
+  for (const Mapping& mapping : read_mappings(getpid())) {
+    if (address < mapping.start || address >= mapping.end) continue;
+    for (const Uprobe& call : find_own_mapping_calls(program, ElfFile{program, "the tests"})) {
+      if (call.offset - (address - mapping.start + mapping.offset) < 64)
+        cookies.push_back(call.cookie);
+    }
+  }
+  return cookies;
+}
+
+TEST(OwnCalls, AreFoundAtTheCallsOfSyscallThatMapMemoryAndNoOthers) {
+  EXPECT_THAT(cookies_in(protect_by_syscall), ElementsAre(HL_AT_CALL_OF_SYSCALL));
+  EXPECT_THAT(cookies_in(wake_by_syscall), IsEmpty());
 }
 
 #ifdef __x86_64__

@@ -12,10 +12,22 @@ from serving import Namespace, Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
-SELF_MOVERS = {"itself": [], "static": ["-static"], "stripped": ["-static", "-s"]}
+BY_SYSCALL = "-DBY_LIBC_SYSCALL"
+LIBRARIES = {"library": [], "library by syscall": [BY_SYSCALL]}
+SELF_MOVERS = {
+    "itself": [],
+    "static": ["-static"],
+    "stripped": ["-static", "-s"],
+    "syscall": [BY_SYSCALL],
+    "syscall unoptimised": [BY_SYSCALL, "-O0"],
+    "syscall stripped": [BY_SYSCALL, "-static", "-s"],
+}
 if platform.machine() == "x86_64":
     SELF_MOVERS["assembly"] = ["-DOWN_SYSTEM_CALLS"]
-WAYS = [("library", way) for way in BY_LIBRARY] + [(mover, way) for mover in SELF_MOVERS for way in BY_ITSELF]
+    SELF_MOVERS["syscall without PLT"] = [BY_SYSCALL, "-fno-plt"]
+    SELF_MOVERS["syscall with IBT"] = [BY_SYSCALL, "-fcf-protection", "-Wl,-z,ibtplt"]
+WAYS = [(mover, way) for movers, ways in ((LIBRARIES, BY_LIBRARY), (SELF_MOVERS, BY_ITSELF)) for mover in movers for way in ways]
+TCMALLOC = f"/usr/lib/{platform.machine()}-linux-gnu/libtcmalloc_minimal.so.4"
 
 MOST_STARTS = 100
 
@@ -37,9 +49,9 @@ def moved(build, tmp_path):
     """Makes a private copy of the program, with that mover."""
 
     def make(mover):
-        if mover != "library":
+        if mover in SELF_MOVERS:
             return shutil.copy(build("moved.c", *SELF_MOVERS[mover]), tmp_path)
-        library = build("code_mover.c", "-shared", "-fPIC", name="libmover.so")
+        library = build("code_mover.c", "-shared", "-fPIC", *LIBRARIES[mover], name="libmover.so")
         return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
 
     return make
@@ -103,7 +115,20 @@ def test_a_function_that_is_copied_elsewhere_runs_there(hookline, moved):
     assert (report.stdout, report.count("app.tick")) == ("108 on\n", 107)
 
 
-@pytest.mark.parametrize("mover, way", WAYS)
+def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints(hookline, moved):
+    report = hookline.run(moved("itself"), 7, "libc", "libc", 100, options=ADAPTER)
+    assert (report.stdout, report.count("app.tick"), report.codes) == ("107 on\n", 107, set())
+
+
+@pytest.mark.parametrize("way", BY_LIBRARY)
+def test_it_lives_if_tcmalloc_has_taken_the_place_of_the_mapping_functions(hookline, moved, way):
+    if not Path(TCMALLOC).exists():
+        pytest.skip("there is no tcmalloc: install libtcmalloc-minimal4")
+    report = hookline.run("env", f"LD_PRELOAD={TCMALLOC}", moved("library"), 7, way, 100, options=ADAPTER)
+    assert (report.stdout[:4], report.count("app.tick"), report.codes) == ("107 ", 7, {"code_copied"})
+
+
+@pytest.mark.parametrize("mover, way", [(mover, way) for mover, way in WAYS if "syscall" not in mover])
 def test_an_attach_after_the_move_says_why_it_sees_nothing(hookline, moved, mover, way):
     process = ready(moved(mover), way)
     attached = hookline.attach(process.pid)
@@ -126,6 +151,24 @@ def test_under_serve_it_lives_whenever_the_attach_comes(root, moved, mover, way)
     for head_start in range(1, 6000, 100):
         process = space.start(program, head_start, way, 100)
         assert process.stdout.readline().startswith(f"{head_start + 100} ")
+        assert_ends_well(process)
+
+
+def test_under_serve_it_lives_if_the_mover_is_a_librarys_library(root, build, tmp_path):
+    """Such a library is mapped after libc. A pipe of its name holds the loader up there, until a 32-bit header sends it on."""
+    mover = build("code_mover.c", "-shared", "-fPIC", "-Dmove_code=move_it", "-Wl,-soname,libindirect.so", name="libindirect.so")
+    source = "void move_it(char*, long); void move_code(char* way, long inside) { move_it(way, inside); }"
+    execute("gcc", "-shared", "-fPIC", "-xc", "-", "-xnone", mover, "-o", tmp_path / "libbetween.so", input=source)
+    program = build("moved.c", "-DMOVED_BY_LIBRARY", tmp_path / "libbetween.so", f"-Wl,-rpath-link,{mover.parent}")
+    os.mkfifo(gate := tmp_path / mover.name)
+    space = Namespace()
+    server = space.serve("--attach", "per-process", *ADAPTER)
+    for _ in range(10):
+        process = space.start(program, "mmap", 100, env={**os.environ, "LD_LIBRARY_PATH": f"{tmp_path}:{mover.parent}"})
+        with gate.open("wb") as header:
+            server.scrape(), server.scrape()  # the collector has had its look by then
+            header.write(b"\x7fELF\x01".ljust(64, b"\0"))
+        assert process.stdout.readline().startswith("100 ")
         assert_ends_well(process)
 
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the guard on libc's mapping calls shares with the collector. Like abi.h, it is private and
+/* What the guard on the mapping calls shares with the collector. Like abi.h, it is private and
  * has no version. */
 #ifndef HOOKLINE_BPF_MOVER_ABI_H
 #define HOOKLINE_BPF_MOVER_ABI_H
@@ -10,6 +10,9 @@
  * as opposed to the start of a function. */
 enum hl_mapping_call { HL_MMAP, HL_MUNMAP, HL_MREMAP, HL_MPROTECT };
 enum { HL_AT_SYSTEM_CALL = 4 };
+
+/* The cookie on a call of libc's `syscall`, whose first argument says which call it is. */
+enum { HL_AT_CALL_OF_SYSCALL = 8 };
 
 enum { HL_MOVE_TICKETS = 256 };
 

@@ -4,6 +4,7 @@
  *   NUMBER     fires so often
  *   exec       runs itself again, with the same arguments
  *   elsewhere  calls a copy of a function that has a probe
+ *   libc       moves the C library's code
  *   any other  moves its code in that way: by code_mover.c, or else by itself
  */
 #include <hookline/hook.h>
@@ -33,6 +34,7 @@ static void move_code(const char* way, uintptr_t inside) {
   const struct code code = code_around(inside);
   if (strcmp(way, "mremap") == 0) move_by_mremap(code);
   if (strcmp(way, "file") == 0) move_through_file(code);
+  if (strcmp(way, "libc") == 0) move_by_mremap(code_around((uintptr_t)getpid));
   if (strcmp(way, "elsewhere") == 0)
     fired = ((long (*)(long))(runnable_copy_of(code) + (inside - (uintptr_t)code.start)))(fired);
 }

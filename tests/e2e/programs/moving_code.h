@@ -14,12 +14,12 @@ enum { FRESH_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS };
 /* The runtime that llvm-bolt -hugify adds to a program makes its calls in this way. */
 #ifdef OWN_SYSTEM_CALLS
 #include <sys/syscall.h>
-#define OWN_CALL(number, first, second, third, fourth, fifth)                                     \
+#define OWN_CALL(number, first, second, third, fourth, fifth, sixth)                              \
   __extension__({                                                                                 \
     const long words[] = {(long)(first), (long)(second), (long)(third), (fourth), (long)(fifth)}; \
     register long in_fourth __asm__("r10") = words[3];                                            \
     register long in_fifth __asm__("r8") = words[4];                                              \
-    register long in_sixth __asm__("r9") = 0;                                                     \
+    register long in_sixth __asm__("r9") = (sixth);                                               \
     void* result = NULL;                                                                          \
     __asm__ volatile("movq %1, %%rax\nsyscall"                                                    \
                      : "=&a"(result)                                                              \
@@ -29,10 +29,20 @@ enum { FRESH_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS };
     result;                                                                                       \
   })
 #define mmap(start, size, rights, flags, file, offset) \
-  OWN_CALL(SYS_mmap, start, size, rights, flags, file)
+  OWN_CALL(SYS_mmap, start, size, rights, flags, file, offset)
 #define mremap(old, old_size, size, flags, start) \
-  OWN_CALL(SYS_mremap, old, old_size, size, flags, start)
-#define mprotect(start, size, rights) OWN_CALL(SYS_mprotect, start, size, rights, 0, 0)
+  OWN_CALL(SYS_mremap, old, old_size, size, flags, start, 0)
+#define mprotect(start, size, rights) OWN_CALL(SYS_mprotect, start, size, rights, 0, 0, 0)
+#endif
+
+#ifdef BY_LIBC_SYSCALL
+#include <sys/syscall.h>
+#define mmap(start, size, rights, flags, file, offset) \
+  (void*)syscall(SYS_mmap, start, size, (long)(rights), (long)(flags), (long)(file), (long)(offset))
+#define munmap(start, size) syscall(SYS_munmap, start, size)
+#define mremap(old, old_size, size, flags, start) \
+  (void*)syscall(SYS_mremap, old, old_size, size, (long)(flags), start)
+#define mprotect(start, size, rights) syscall(SYS_mprotect, start, size, (long)(rights))
 #endif
 
 struct code {
@@ -80,8 +90,9 @@ static inline void move_by_mremap(struct code code) {
 }
 
 static inline void move_through_file(struct code code) {
+  enum { OFFSET = 16 << 20 };
   const int file = memfd_create("code", MFD_CLOEXEC);
-  if (write(file, code.start, code.size) != (ssize_t)code.size) abort();
-  checked(mmap(code.start, code.size, CODE_RIGHTS, MAP_PRIVATE | MAP_FIXED, file, 0));
+  if (pwrite(file, code.start, code.size, OFFSET) != (ssize_t)code.size) abort();
+  checked(mmap(code.start, code.size, CODE_RIGHTS, MAP_PRIVATE | MAP_FIXED, file, OFFSET));
   close(file);
 }
