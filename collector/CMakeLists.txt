@@ -34,18 +34,12 @@ file(GLOB audit_sources CONFIGURE_DEPENDS launch/audit/*.c)
 hookline_guest_library(hookline_audit ${audit_sources})
 hookline_guest_library(hookline_php launch/php_probes.c)
 set(guest_libraries hookline_audit hookline_php)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64") # it needs no 32-bit header or library
-  hookline_guest_library(hookline_audit_32 launch/audit_32.c launch/audit/restart.c launch/audit/variable.c)
-  target_compile_options(hookline_audit_32 PRIVATE -m32)
-  target_link_options(hookline_audit_32 PRIVATE -m32)
-  list(APPEND guest_libraries hookline_audit_32)
-endif()
 
 # The collector checks the command as the audit library checks each later program.
 add_library(hookline_passing OBJECT launch/audit/launchers.c launch/audit/passing.c launch/audit/programs.c
-                                    launch/audit/root_tools.c launch/audit/variable.c)
+                                    launch/audit/variable.c)
 hookline_warnings(hookline_passing)
-target_include_directories(hookline_passing PRIVATE .)
+target_include_directories(hookline_passing PRIVATE . ${PROJECT_SOURCE_DIR}/bpf/include)
 target_compile_definitions(hookline_passing PRIVATE _GNU_SOURCE)
 
 file(GLOB adapters CONFIGURE_DEPENDS adapters/*.toml)

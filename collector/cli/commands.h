@@ -61,6 +61,7 @@ struct RunOptions {
   std::vector<std::string> command;
   std::optional<std::string> user;
   bool no_hold = false;
+  std::vector<std::string> launchers;
 };
 
 struct AttachOptions {

@@ -222,12 +222,20 @@ Group output_group(OutputOptions& options, Selection* selection) {
 }
 
 Group launch_group(RunOptions& options) {
-  return {"The command",
-          {value_option("--user", "USER", into(options.user),
-                        "Run it as this user (default: whoever called sudo)", Offer::users),
-           flag_option("--no-hold", options.no_hold,
-                       "Do not make it wait for its probes (LD_AUDIT); first events may be "
-                       "missed")}};
+  const auto add_launchers = [&options](const std::string& list) {
+    for (const std::string& item : items_of(list)) options.launchers.emplace_back(base_name(item));
+    if (options.launchers.empty()) throw UsageError{"it needs the name of a program"};
+  };
+  return {
+      "The command",
+      {value_option("--user", "USER", into(options.user),
+                    "Run it as this user (default: whoever called sudo)", Offer::users),
+       flag_option("--no-hold", options.no_hold,
+                   "Do not make it wait for its probes (LD_AUDIT); first events may be "
+                   "missed"),
+       with_arity(Arity::repeatable,
+                  value_option("--launcher", "NAME", add_launchers,
+                               "Also hold what this static or Go program starts; repeatable"))}};
 }
 
 Group duration_group(AttachOptions& options) {

@@ -253,6 +253,8 @@ int run_command(const RunOptions& options) {
   if (options.no_hold) do_without_audit_library(settings);
   Environment environment = Environment::inherited();
   check_nesting(environment);
+  for (const std::string& name : options.launchers)
+    environment.append(HL_LAUNCHERS_VARIABLE, name, ',');
   Fd executable = open_regular(find_program(options.command.at(0), environment).value_or(""));
   check_event_names(settings.selection, settings.adapters,
                     hooks_in(executable, options.command[0]));

@@ -32,8 +32,8 @@ class ElfFile {
   // Of such a file, only the sections' names and addresses are known.
   [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
 
-  // Whether it has a dynamic loader and needs a library. Go's position-independent programs have
-  // only the loader.
+  // Whether it has a dynamic loader and needs a library, or is a loader itself. Go's
+  // position-independent programs have a loader and no library.
   [[nodiscard]] bool loads_libraries(const Fd& file) const;
 
   [[nodiscard]] const GElf_Ehdr& header() const { return header_; }

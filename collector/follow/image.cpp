@@ -25,7 +25,8 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
   } else if (!accounted_for) {
     const char* why =
         holds ? "did not wait for hookline (it or an ancestor cannot load hookline's library, its "
-                "environment was cleared, it is sandboxed or set-uid, or hookline was stopped)"
+                "environment was cleared, it is sandboxed or set-uid, hookline was stopped, or it "
+                "is behind a static or Go program that --launcher does not name)"
               : "was not made to wait for hookline";
     all.push_back({0, "not_held",
                    fmt::format("{} {}, so probes that it loaded may have been missed",

@@ -1,7 +1,6 @@
 #include "launch/audit_library.h"
 
 #include <fmt/core.h>
-#include <sys/auxv.h>
 
 #include <algorithm>
 
@@ -19,36 +18,14 @@ std::string_view library_named(std::string_view name) {
   return found != embedded_audit_library().end() ? found->bytes : std::string_view{};
 }
 
-// A loader cannot expand $PLATFORM unless the kernel names one, which an emulator may not do.
-bool is_on_x86_64() {
-  const auto* platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));
-  return platform != nullptr && platform == std::string_view{"x86_64"};
-}
-
 }  // namespace
 
-// On x86, glibc's $PLATFORM is the kernel's x86_64 or i686, or one of the three other names in its
-// sysdeps/x86/cpu-features.c. The library is in the top folder, where it is also found if a shell
-// has expanded $PLATFORM to nothing.
 std::string publish_audit_library() {
-  const std::string name = HL_AUDIT_LIBRARY_NAME;
-  const std::string_view library_32 = library_named("hookline-audit-32.so");
-  if (library_32.empty() || !is_on_x86_64()) return publish_file(name, library_named(name));
-  const std::string folder =
-      publish_folder("audit", {{name, library_named(name)}, {"i686/" + name, library_32}},
-                     {{HL_PLAIN_FOLDER, "."},
-                      {"x86_64", "."},
-                      {"haswell", "."},
-                      {"xeon_phi", "."},
-                      {"i586", "i686"}});
-  return fmt::format("{}/{}/{}", folder, HL_PLAIN_FOLDER, name);
+  return publish_file(HL_AUDIT_LIBRARY_NAME, library_named(HL_AUDIT_LIBRARY_NAME));
 }
 
 void add_audit_library(Environment& environment) {
   static const std::string path = publish_audit_library();
-  std::string list = environment.get("LD_AUDIT");
-  hl_rewrite_list(list.data(), HL_PLAIN);  // an outer run's item must be recognised
-  environment.set("LD_AUDIT", list);
   environment.append("LD_AUDIT", path, ':');
 }
 

@@ -57,11 +57,6 @@ bool store(const std::string& path, std::string_view bytes) {
   }
 }
 
-bool store_link(const std::string& path, const std::string& target) {
-  return read_link(path) == target || symlink(target.c_str(), path.c_str()) == 0 ||
-         read_link(path) == target;  // another run has just made it
-}
-
 // Returns the first path that `fill` can fill.
 std::string publish(std::string_view name, size_t hash,
                     const std::function<bool(const std::string&)>& fill) {
@@ -86,8 +81,7 @@ std::string publish_file(std::string_view name, std::string_view bytes) {
 }
 
 std::string publish_folder(std::string_view name,
-                           const std::map<std::string, std::string_view>& files,
-                           const std::map<std::string, std::string>& links) {
+                           const std::map<std::string, std::string_view>& files) {
   std::string contents;
   for (const auto& [file, bytes] : files)
     contents += fmt::format("{} {}\n", file, hash_of_text(bytes));
@@ -95,11 +89,7 @@ std::string publish_folder(std::string_view name,
     const auto has_file = [&folder](const auto& file) {
       return store(fmt::format("{}/{}", folder, file.first), file.second);
     };
-    const auto has_link = [&folder](const auto& link) {
-      return store_link(fmt::format("{}/{}", folder, link.first), link.second);
-    };
-    return is_usable(folder) && std::ranges::all_of(files, has_file) &&
-           std::ranges::all_of(links, has_link);
+    return is_usable(folder) && std::ranges::all_of(files, has_file);
   });
 }
 

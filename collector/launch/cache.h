@@ -11,10 +11,8 @@ namespace hookline {
 // Returns the file's absolute path. Throws Error.
 std::string publish_file(std::string_view name, std::string_view bytes);
 
-// The same for files that must keep their names, which may begin with one subfolder. `links`
-// maps the name of each symbolic link in the folder to its target.
+// The same for files that must keep their names, which may begin with one subfolder.
 std::string publish_folder(std::string_view name,
-                           const std::map<std::string, std::string_view>& files,
-                           const std::map<std::string, std::string>& links = {});
+                           const std::map<std::string, std::string_view>& files);
 
 }  // namespace hookline

@@ -15,6 +15,9 @@
  * A space would break a script that evaluates the output of `env`. */
 #define HL_GIFTS_VARIABLE "HOOKLINE_FOR_RUNTIMES"
 
+/* The names given with --launcher, separated by commas. */
+#define HL_LAUNCHERS_VARIABLE "HOOKLINE_LAUNCHERS"
+
 enum { HL_MAX_COLLECTORS = 4 };
 
 enum hl_checkpoint {

@@ -83,7 +83,7 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   std::vector<std::string> entries = environment.entries();
   const std::vector<char*> word_pointers = pointers_to(words);
   const std::vector<char*> entry_pointers = pointers_to(entries);
-  std::vector<char*> room(hl_room_to_rewrite(entry_pointers.data(), HL_WITHHELD));
+  std::vector<char*> room(hl_room_for_copy(entry_pointers.data()));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Error{"cannot open a socket pair: {}", reason(errno)};
@@ -106,9 +106,8 @@ Child::Child(std::vector<std::string> words, const Environment& environment,
   static_cast<void>(std::signal(SIGCHLD, on_child));
   pthread_sigmask(SIG_SETMASK, &signal_mask, nullptr);
   char* const* chosen = entry_pointers.data();
-  const hl_form form =
-      hl_form_for(hl_on_path(word_pointers[0], environ), word_pointers.data(), chosen);
-  if (hl_room_to_rewrite(chosen, form) != 0) chosen = hl_rewrite(chosen, form, room.data());
+  if (hl_must_withhold(hl_on_path(word_pointers[0], environ), word_pointers.data(), chosen))
+    chosen = hl_without_library(chosen, room.data());
   execvpe(word_pointers[0], word_pointers.data(), chosen);
   report_and_exit(childs_end.get(), Failure::executing);
 }

@@ -36,8 +36,8 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"unknown_method", Reach::no_row},
     {"code_copied", Reach::own_rows},
     {"late_attach", Reach::own_rows,
-     "attach before it starts its work, or let hookline run hold it, which --no-hold and a cleared "
-     "environment prevent"},
+     "attach before it starts its work, or let hookline run hold it, which --no-hold, a cleared "
+     "environment and a static or Go parent without --launcher prevent"},
     {"leader_exited", Reach::own_rows},
     {"shared_page", Reach::own_rows},
     {"still_running", Reach::own_rows, "have the command wait for it"},

@@ -12,7 +12,7 @@ import pytest
 from harness import HOOKLINE, PROGRAMS, PYTHON, Report, execute, need, start, wait_until
 
 METHODS = ["--methods"]
-WAYS = "execve execv execvp execvpe execl execlp execle fexecve execveat posix_spawn posix_spawnp system popen".split()
+WAYS = "execve execv execvp execvpe execl execlp execle fexecve execveat SYS_execve SYS_execveat posix_spawn posix_spawnp system popen".split()
 BINDINGS = {"lazy": ["-Wl,-z,lazy"], "now": ["-Wl,-z,now"], "no PLT": ["-fno-plt"], "no PLT or RELRO": ["-fno-plt", "-Wl,-z,norelro"]}
 
 
@@ -27,6 +27,11 @@ def as_alone(hookline, *command, options=(), **settings):
 @pytest.fixture
 def cases(build):
     return build("cases.c")
+
+
+@pytest.fixture
+def loader(cases):
+    return re.search(r"interpreter: (.*)]", execute("readelf", "-l", cases).stdout)[1]
 
 
 def build_go(folder, name, *flags, cgo=0):
@@ -78,7 +83,7 @@ def program_32(build):
 def test_a_go_program_without_libc_runs_as_the_command_and_as_any_descendant(hookline, build, go_program):
     assert "greetings" in as_alone(hookline, go_program).stderr
     as_alone(hookline, "sh", "-c", f"{go_program}; echo $?")
-    assert as_alone(hookline, build("starts.c", "-static"), "execv", "--", go_program).stdout == "execv: 0\n"
+    assert as_alone(hookline, build("starts.c", "-static"), "execv", "--", go_program, options=["--launcher", "starts"]).stdout == "execv: 0\n"
 
 
 def test_valgrind_finds_no_error_of_hooklines(hookline):
@@ -121,7 +126,7 @@ def test_a_32_bit_child_of_a_static_parent_runs_as_alone(hookline, build, busybo
 
 
 def test_a_32_bit_child_of_go_runs_as_alone(hookline, go_launcher, program_32):
-    assert as_alone(hookline, go_launcher, "", program_32).stdout == "exit status 7\n"
+    assert as_alone(hookline, go_launcher, program_32).stdout == "exit status 7\n"
 
 
 def test_a_chrooted_child_of_busybox_runs_as_alone(hookline, busybox, other_root):
@@ -138,26 +143,39 @@ def test_a_chrooted_child_of_a_busybox_script_runs_as_alone(hookline, busybox, o
 
 
 def test_a_chrooted_child_of_go_runs_as_alone(hookline, go_launcher, other_root):
-    assert as_alone(hookline, go_launcher, other_root, "/bin/true").stdout == "<nil>\n"
+    assert as_alone(hookline, go_launcher, "/bin/true", env={"ROOT": str(other_root)}).stdout == "<nil>\n"
 
 
-def test_a_program_behind_a_go_launcher_is_exact_whatever_its_own_arguments(hookline, go_launcher, cases, other_root):
-    for wrapper in (["unshare", "-m"], ["sh", "-c", 'unshare -m "$@"', "name"]):
-        report = as_alone(hookline, go_launcher, "", *wrapper, cases, "echo", "chroot", other_root)
-        assert (report.count("app.tick"), report.codes) == (2, set())
+def test_a_chrooted_child_of_a_static_parent_runs_as_alone_even_if_its_tls_is_large(hookline, build, other_root, large_tls):
+    (other_root / str(large_tls)[1:]).parent.mkdir(parents=True)
+    shutil.copy(large_tls, other_root / str(large_tls)[1:])
+    shutil.copy(build("starts.c", "-Wl,--no-as-needed", large_tls), other_root)
+    assert as_alone(hookline, build("starts.c", "-static"), "root=.", "execv", "--", "/starts", cwd=other_root).stdout == "execv: 0\n"
 
 
-@pytest.mark.parametrize("platform_name", ["", "x86_64", "haswell", "xeon_phi"])
-def test_every_64_bit_platform_finds_the_library(hookline, busybox, cases, platform_name):
-    """A shell that evaluates the variable makes the name empty. glibc's name depends on the processor."""
-    script = f'PLATFORM={platform_name}; eval "LD_AUDIT=$LD_AUDIT"; {cases} ticks'
-    report = as_alone(hookline, busybox, "sh", "-c", script)
+def test_a_program_behind_a_go_launcher_has_a_notice_or_is_exact_if_that_is_named(hookline, go_launcher, cases):
+    assert as_alone(hookline, go_launcher, cases, "ticks").codes & {"not_held", "late_attach"}
+    for name in (go_launcher, f"other,{go_launcher.name}"):
+        report = as_alone(hookline, "env", go_launcher, cases, "ticks", options=["--launcher", name])
+        assert (report.count("app.tick"), report.codes) == (1000, set())
+    assert "--launcher" in hookline.run(go_launcher, "true", options=["--launcher", go_launcher.name[:-1]]).notice("not_held")
+
+
+def test_a_program_behind_tini_and_gosu_is_exact(hookline, cases):
+    need("tini-static", "gosu")
+    report = as_alone(hookline, "tini-static", "-s", "-p", "SIGTERM", "--", "gosu", "nobody", cases, "ticks")
     assert (report.count("app.tick"), report.codes) == (1000, set())
 
 
-def test_a_shell_can_evaluate_its_environment_even_behind_a_static_parent(hookline, busybox):
+def test_tini_does_not_get_the_library_for_a_program_that_could_not_bear_it(hookline, busybox, program_32, other_root):
+    need("tini-static")
+    for words in ([program_32], [busybox, "chroot", other_root, "/bin/true"]):
+        as_alone(hookline, "tini-static", "-s", "--", *words)
+
+
+def test_a_shell_can_evaluate_its_environment(hookline):
     script = 'eval "$(env | grep -e ^LD_ -e ^HOOKLINE_)"; echo done'
-    assert as_alone(hookline, busybox, "env", "/bin/bash", "-euc", script, options=METHODS).stdout == "done\n"
+    assert as_alone(hookline, "/bin/bash", "-euc", script, options=METHODS).stdout == "done\n"
 
 
 def test_a_thread_with_a_small_stack_can_pass_on_a_large_environment(hookline, build, program_32):
@@ -172,8 +190,11 @@ def test_static_tls_that_is_widely_aligned_loads_and_the_report_says_so(hookline
     assert as_alone(hookline, "env", f"LD_PRELOAD={library}", cases, "ticks").codes & {"not_held", "late_attach"}
 
 
-def test_large_static_tls_loads_when_the_loader_is_the_command(hookline, cases, large_tls):
-    loader = re.search(r"interpreter: (.*)]", execute("readelf", "-l", cases).stdout)[1]
+def test_a_loader_that_is_run_as_a_program_and_not_held_has_a_notice(hookline, loader, cases):
+    assert hookline.run("env", "-i", loader, cases, "echo", "a").codes & {"not_held", "late_attach"}
+
+
+def test_large_static_tls_loads_when_the_loader_is_the_command(hookline, loader, cases, large_tls):
     report = as_alone(hookline, loader, "--preload", large_tls, cases, "echo", "", "a b")
     assert (report.count("app.tick"), report.codes) == (2, set())
     as_alone(hookline, loader, "--preload", large_tls, "--argv0", "name", "/bin/cat", "/proc/self/comm", "/proc/self/cmdline")
@@ -185,10 +206,12 @@ def test_large_static_tls_leaves_no_tunables_behind(hookline, large_tls):
 
 @pytest.mark.parametrize("privilege", ["chmod u+s", "chmod g+s", "chmod 4711", "setcap cap_net_bind_service=ep"])
 def test_a_privileged_program_with_large_static_tls_runs(hookline, build, large_tls, privilege):
-    need(privilege.split()[0])
+    need(privilege.split()[0], "gosu")
     program = build("starts.c", "-Wl,--no-as-needed", large_tls, name=re.sub(r"\W", "_", privilege))
     execute(*privilege.split(), program)
-    as_alone(hookline, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", program)
+    for launcher in (["env"], [build("starts.c", "-static"), "execv", "--"]):
+        as_alone(hookline, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *launcher, program)
+    as_alone(hookline, "gosu", "nobody", program)
     assert "not_held" not in as_alone(hookline, program).codes  # root gains nothing from it
 
 
@@ -215,7 +238,7 @@ def test_a_signal_handler_in_a_library_uses_tls_without_malloc(hookline, build):
 
 
 def test_a_filter_that_is_inherited_from_a_static_parent_kills_nothing(hookline, build):
-    as_alone(hookline, build("sandboxes.c", "-static"), "exec", build("sandboxes.c"), "then", "/bin/true")
+    as_alone(hookline, build("sandboxes.c", "-static"), "exec", build("sandboxes.c"), "then", "/bin/true", options=["--launcher", "sandboxes"])
 
 
 def test_a_sandbox_can_look_up_a_symbol_of_a_library_that_is_not_yet_attached(hookline, build):
@@ -352,9 +375,11 @@ def test_a_stopped_collector_is_waited_for_once_and_is_exact_when_it_goes_on(roo
     assert "cases" in report.notice("not_held") + report.notice("late_attach")
 
 
-def test_a_runtime_behind_a_static_wrapper_is_still_held_and_switched_on(hookline, build, tmp_path):
+def test_a_runtime_behind_a_static_wrapper_is_switched_on_if_that_is_named_and_else_the_report_says_so(hookline, build, tmp_path):
     need("ruby")
-    (script := tmp_path / "script").write_text("#!/usr/bin/env ruby\ndef step = 1\n7.times { step }\n")
+    (script := tmp_path / "script").write_text("#!/usr/bin/env ruby\ndef step = 1\n7.times { step }\nsleep 0.3\n")
     script.chmod(0o755)
-    report = hookline.run(build("starts.c", "-static"), "execv", "--", script, options=METHODS)
+    command = [build("starts.c", "-static"), "execv", "--", script]
+    assert "--launcher" in hookline.run(*command, options=METHODS).notice("methods_off")
+    report = hookline.run(*command, options=[*METHODS, "--launcher", "starts"])
     assert (report.count("method", method="Object#step"), report.codes) == (7, {"switch_set"})

@@ -29,6 +29,7 @@ enum { FIRST_VERSION_WITH_CHEAP_BINDING = 2 };
 static bool has_cheap_binding;
 static bool started;
 static bool has_new_code;
+static bool has_new_go_code;
 static const struct link_map* libc;
 static const struct link_map* first_unredirected; /* the loader adds each file at the list's end */
 
@@ -60,16 +61,14 @@ static bool is_unfit(const struct link_map* program) {
   return has_own_tls() && !needs_library(program, LIBC);
 }
 
-/* Go executes programs without libc even when it has one, and an old loader lets the stand-ins
- * replace few imports. Such a process must keep LD_AUDIT in a form that needs no check. */
-static void choose_own_form(const struct link_map* program) {
+/* Go executes programs without libc even when it has one, so no stand-in could check them. It takes
+ * its environment from the process's start. */
+static void keep_library_from_go(void) {
   char* list = (char*)value_of(start_environment, HL_AUDITORS);
-  if (list == NULL) return;
-  if (find_symbol(program, "crosscall2") != NULL) {
-    hl_rewrite_list(list, hl_form_for_launcher(start_words, start_environment));
-  } else {
-    hl_rewrite_list(list, has_cheap_binding ? HL_PLAIN : HL_BY_PLATFORM);
-  }
+  const char* path = (const char*)auxiliary_value(AT_EXECFN);
+  if (list != NULL &&
+      hl_must_withhold_from_launcher(path != NULL ? path : "", start_words, start_environment))
+    hl_remove_library(list);
 }
 
 static void make_room_for_tls(const struct link_map* library) {
@@ -101,6 +100,7 @@ EXPORT unsigned la_objopen(struct link_map* map, Lmid_t lmid, uintptr_t* cookie)
   if (!started) make_room_for_tls(map);
   if (first_unredirected == NULL) first_unredirected = map;
   if (libc == NULL && equals(last_name_in(map->l_name), LIBC)) libc = map;
+  if (find_symbol(map, "crosscall2") != NULL) has_new_go_code = true;
   const bool is_runtime = note_runtime(map);
   const bool is_bound_to = find_real_functions(map) || is_runtime;
   return (has_cheap_binding ? LA_FLG_BINDFROM : 0) | (is_bound_to ? LA_FLG_BINDTO : 0);
@@ -114,12 +114,13 @@ EXPORT unsigned la_objclose(uintptr_t* cookie) {
 }
 
 EXPORT void la_activity(uintptr_t* cookie, unsigned flag) {
+  (void)cookie;
   if (flag != LA_ACT_CONSISTENT || !has_new_code) return;
-  has_new_code = false;
+  if (has_new_go_code) keep_library_from_go();
+  has_new_code = has_new_go_code = false;
   if (!started) {
     restore_pinned_libraries();
     end_early_calloc();
-    choose_own_form((const struct link_map*)*cookie);
     if (has_cheap_binding) redirect_new_files();
   }
   wait_for_collectors(started ? HL_LOADED : HL_EXECUTED);

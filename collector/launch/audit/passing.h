@@ -22,11 +22,11 @@ struct hl_program {
 /* The program that execvp would find in a process with that environment. */
 struct hl_program hl_on_path(const char* name, char* const* environment);
 
-/* HL_PLAIN also if the environment does not name the library. */
-enum hl_form hl_form_for(struct hl_program program, char* const* words, char* const* environment);
+/* False also if the environment does not name the library. */
+bool hl_must_withhold(struct hl_program program, char* const* words, char* const* environment);
 
 /* For a program that is known to pass LD_AUDIT on unchecked. */
-enum hl_form hl_form_for_launcher(char* const* words, char* const* environment);
+bool hl_must_withhold_from_launcher(const char* path, char* const* words, char* const* environment);
 
 #ifdef __cplusplus
 }

@@ -9,10 +9,12 @@ enum program_kind {
   CHECKING_PROGRAM,
   /* It is static, or has another loader. It ignores LD_AUDIT, and passes it on unchecked. */
   UNCHECKING_PROGRAM,
-  /* The variable would harm it: it is 32-bit, of another architecture or privileged, or it is a
-   * script that may change its root and has an unchecking interpreter. */
+  /* The variable would harm it: it is 32-bit, of another architecture, privileged or an emulator.
+   */
   UNFIT_PROGRAM
 };
 
+enum program_user { AS_THIS_USER, AS_ANY_USER };
+
 /* A script is of its interpreter's kind. */
-enum program_kind hl_kind_of(struct hl_program program);
+enum program_kind hl_kind_of(struct hl_program program, enum program_user user);

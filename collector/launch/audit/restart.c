@@ -70,8 +70,8 @@ void execute_again(char* const* environment) {
 }
 
 void execute_without_library(void) {
-  const size_t size = hl_room_to_rewrite(start_environment, HL_WITHHELD);
+  const size_t size = hl_room_for_copy(start_environment);
   if (size == 0) return;
   char* room[size];
-  execute_again(hl_rewrite(start_environment, HL_WITHHELD, room));
+  execute_again(hl_without_library(start_environment, room));
 }

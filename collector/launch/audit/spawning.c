@@ -54,17 +54,18 @@ static struct hl_program on_path(const char* name) { return hl_on_path(name, own
 
 /* A confined process can check nothing, so it withholds the library. Its programs could not wait
  * for their probes anyway. */
-static enum hl_form form_for(struct hl_program program, text_list words, text_list environment) {
-  return is_confined ? HL_WITHHELD : hl_form_for(program, words, environment);
+static bool must_withhold(struct hl_program program, text_list words, text_list environment) {
+  return is_confined || hl_must_withhold(program, words, environment);
 }
 
 /* A macro, because the new environment usually lives on the caller's stack. */
 #define ADAPT_TO(program, words, environment)                                                \
-  const enum hl_form form = form_for(program, words, environment);                           \
-  const size_t size = hl_room_to_rewrite(environment, form);                                 \
+  const size_t size =                                                                        \
+      must_withhold(program, words, environment) ? hl_room_for_copy(environment) : 0;        \
   char** const large_room = size > MAX_POINTERS_ON_STACK ? room_of_this_thread(size) : NULL; \
   char* room[large_room != NULL ? 1 : size + 1];                                             \
-  if (size != 0) environment = hl_rewrite(environment, form, large_room != NULL ? large_room : room)
+  if (size != 0)                                                                             \
+  environment = hl_without_library(environment, large_room != NULL ? large_room : room)
 
 static int our_execve(const char* path, text_list words, text_list environment) {
   ADAPT_TO(at_path(path), words, environment);
@@ -165,11 +166,21 @@ static int our_prctl(int option, long a, long b, long c, long d) {
   return real.prctl(option, a, b, c, d);
 }
 
+__attribute__((noinline)) static long execute_by_number(long number, long a, long b, long c, long d,
+                                                        long e) {
+  if (number == SYS_execve) return our_execve((const char*)a, (text_list)b, (text_list)c);
+  text_list environment = (text_list)d;
+  ADAPT_TO(((struct hl_program){(const char*)b, (int)a, NULL}), (text_list)c, environment);
+  return real.syscall(SYS_execveat, a, b, c, environment, e);
+}
+
 /* libseccomp comes this way. Any other call is passed on by a jump, and leaves no frame of ours. */
 static long our_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if ((number == SYS_seccomp && (unsigned)a <= SECCOMP_SET_MODE_FILTER) ||
       (number == SYS_prctl && (int)a == PR_SET_SECCOMP))
     return note_confinement(real.syscall(number, a, b, c, d, e, f));
+  if (number == SYS_execve || number == SYS_execveat)
+    return execute_by_number(number, a, b, c, d, e);
   return real.syscall(number, a, b, c, d, e, f);
 }
 

@@ -23,13 +23,10 @@ bool find_real_functions(const struct link_map* object) {
   return has_any;
 }
 
-static void* choose(const struct link_map* caller, void* address, const char* unbound_name) {
+void* choose_function(const struct link_map* caller, void* address) {
   for (const struct stand_in* const* list = lists; *list != NULL; ++list) {
     for (const struct stand_in* entry = *list; entry->name != NULL; ++entry) {
-      const bool matches =
-          *real_of(entry) == address ||
-          (unbound_name != NULL && entry->is_for != NULL && equals(entry->name, unbound_name));
-      if (matches && *real_of(entry) != NULL && entry->replacement != NULL &&
+      if (*real_of(entry) == address && address != NULL && entry->replacement != NULL &&
           (entry->is_for == NULL || entry->is_for(caller)))
         return (void*)(uintptr_t)entry->replacement;
     }
@@ -37,15 +34,30 @@ static void* choose(const struct link_map* caller, void* address, const char* un
   return address;
 }
 
-void* choose_function(const struct link_map* caller, void* address) {
-  return choose(caller, address, NULL);
+static bool has_stand_in(const char* name) {
+  for (const struct stand_in* const* list = lists; *list != NULL; ++list) {
+    for (const struct stand_in* entry = *list; entry->name != NULL; ++entry) {
+      if (equals(entry->name, name)) return true;
+    }
+  }
+  return false;
 }
 
-/* A lazy slot does not yet show which function it will lead to. It is taken by its name only for a
- * runtime's own stand-ins, since libraries wrap exec much more often than they wrap those. */
+/* The one that the loader will bind a lazy slot to. */
+static void* first_definition(const struct link_map* object, const char* name) {
+  while (object->l_prev != NULL) object = object->l_prev;
+  void* found = NULL;
+  for (; object != NULL && found == NULL; object = object->l_next)
+    found = find_symbol(object, name);
+  return found;
+}
+
 static void redirect(const struct link_map* object, struct import import) {
-  void* chosen = choose(object, *import.slot, import.is_lazy ? import.name : NULL);
-  if (chosen != *import.slot) write_slot(import.slot, chosen, auxiliary_value(AT_PAGESZ));
+  void* function = import.is_lazy && has_stand_in(import.name)
+                       ? first_definition(object, import.name)
+                       : *import.slot;
+  void* chosen = choose_function(object, function);
+  if (chosen != function) write_slot(import.slot, chosen, auxiliary_value(AT_PAGESZ));
 }
 
 void redirect_imports(const struct link_map* object, bool with_plt) {

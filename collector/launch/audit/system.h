@@ -1,14 +1,10 @@
 /* The little that the audit library would otherwise take from libc. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#ifdef __i386__
-#include "launch/audit/i386.h"
-#else
 #include <elf.h>
 #include <fcntl.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -66,7 +62,6 @@ static inline bool may_execute(const char* path) {
   return system_call(SYS_faccessat, AT_FDCWD, (long)path, X_OK, 0, 0) == 0;
 #endif
 }
-#endif
 
 static inline const char* after_prefix(const char* text, const char* prefix) {
   while (*prefix != 0) {

@@ -1,4 +1,4 @@
-// launches ROOT PROGRAM [WORD...] runs a program under another root, or under this one if ROOT is "".
+// launches PROGRAM [WORD...] runs a program, under the root that $ROOT names if it is set.
 // Built with cgo it has a loader, but it still executes programs without the C library.
 package main
 
@@ -11,8 +11,8 @@ import (
 )
 
 func main() {
-	command := exec.Command(os.Args[2], os.Args[3:]...)
+	command := exec.Command(os.Args[1], os.Args[2:]...)
 	command.Stdout, command.Stderr = os.Stdout, os.Stderr
-	command.SysProcAttr = &syscall.SysProcAttr{Chroot: os.Args[1]}
+	command.SysProcAttr = &syscall.SysProcAttr{Chroot: os.Getenv("ROOT")}
 	fmt.Println(command.Run())
 }

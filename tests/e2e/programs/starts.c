@@ -37,6 +37,8 @@ static void execute(const char* way, char* path) {
   if (is(way, "execle")) execle(path, name, "word", NULL, environ);
   if (is(way, "fexecve")) fexecve(open(path, O_RDONLY), words, environ);
   if (is(way, "execveat")) execveat(AT_FDCWD, path, words, environ, 0);
+  if (is(way, "SYS_execve")) syscall(SYS_execve, path, words, environ);
+  if (is(way, "SYS_execveat")) syscall(SYS_execveat, AT_FDCWD, path, words, environ, 0);
   _exit(127);
 }
 
