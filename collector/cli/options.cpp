@@ -223,8 +223,13 @@ Group output_group(OutputOptions& options, Selection* selection) {
 
 Group launch_group(RunOptions& options) {
   const auto add_launchers = [&options](const std::string& list) {
-    for (const std::string& item : items_of(list)) options.launchers.emplace_back(base_name(item));
-    if (options.launchers.empty()) throw UsageError{"it needs the name of a program"};
+    const std::vector<std::string> items = items_of(list);
+    const auto is_no_name = [](const std::string& item) {
+      return item.starts_with('-') || base_name(item).empty() || is_glob(item);
+    };
+    if (items.empty() || std::ranges::any_of(items, is_no_name))
+      throw UsageError{"it needs a program's name, with no wildcard"};
+    for (const std::string& item : items) options.launchers.emplace_back(base_name(item));
   };
   return {
       "The command",

@@ -250,6 +250,7 @@ std::optional<std::string> why_no_bpf(const Job& job) {
 int run_command(const RunOptions& options) {
   SessionSettings settings = settings_for(options.trace, {HL_DESCENDANTS});
   settings.holds = true;
+  settings.launchers = options.launchers;
   if (options.no_hold) do_without_audit_library(settings);
   Environment environment = Environment::inherited();
   check_nesting(environment);

@@ -48,17 +48,20 @@ ElfFile::ElfFile(const Fd& file, std::string name)
   }
 }
 
+bool ElfFile::has_loader() const {
+  return std::ranges::count(segments_, PT_INTERP, &GElf_Phdr::p_type) != 0;
+}
+
 bool ElfFile::loads_libraries(const Fd& file) const {
   constexpr size_t max_entries = 1024;
   const auto dynamic = std::ranges::find(segments_, PT_DYNAMIC, &GElf_Phdr::p_type);
-  const bool has_loader = std::ranges::count(segments_, PT_INTERP, &GElf_Phdr::p_type) != 0;
   if (dynamic == segments_.end() || dynamic->p_filesz > max_entries * sizeof(Elf64_Dyn))
-    return has_loader;
+    return has_loader();
   std::vector<Elf64_Dyn> entries(dynamic->p_filesz / sizeof(Elf64_Dyn));
   if (pread(file.get(), entries.data(), entries.size() * sizeof(Elf64_Dyn),
             static_cast<off_t>(dynamic->p_offset)) <= 0 ||
       std::ranges::count(entries, DT_NEEDED, &Elf64_Dyn::d_tag) != 0)
-    return has_loader;
+    return has_loader();
   return !find_symbols({"_r_debug", "_dl_debug_addr"}, Among::exports).empty();
 }
 

@@ -32,6 +32,8 @@ class ElfFile {
   // Of such a file, only the sections' names and addresses are known.
   [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
 
+  [[nodiscard]] bool has_loader() const;
+
   // Whether it has a dynamic loader and needs a library, or is a loader itself. Go's
   // position-independent programs have a loader and no library.
   [[nodiscard]] bool loads_libraries(const Fd& file) const;

@@ -249,6 +249,8 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
   ProbeFile result;
   result.machine = machine_of(elf.header());
   result.needs_loader = elf.loads_libraries(file);
+  result.is_launcher =
+      result.needs_loader ? elf.section_address(".go.buildinfo").has_value() : !elf.has_loader();
   result.is_32_bit = elf.is_32_bit();
   if (result.is_32_bit) {
     if (!elf.section_address(".note.stapsdt")) return result;

@@ -35,7 +35,8 @@ struct ProbeSite {
 struct ProbeFile {
   Machine machine = Machine::other;
   bool needs_loader = false;
-  bool is_32_bit = false;  // and has no probes, or it would have been refused
+  bool is_launcher = false;  // static, or Go with libc: it could hand on LD_AUDIT, unchecked
+  bool is_32_bit = false;    // and has no probes, or it would have been refused
   std::vector<ProbeSite> sites;
   std::vector<HookSchema> hooks;
   std::set<std::uint64_t> twinned;       // the offsets of the sites that have a twin

@@ -45,6 +45,7 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
   const ProbeFile probes = read_probe_file(file, path);
   loaded.needs_loader = probes.needs_loader;
+  loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);
   take_lane(loaded.plan, probes, lane_);
   if (offered_events_.size() < max_offered_events)

@@ -23,6 +23,7 @@ using EventTicket = Numbering<EventRule>::Ticket;
 struct LoadedPlan {
   FileVersion version;
   bool needs_loader = false;
+  bool is_launcher = false;
   Plan plan{};
   std::vector<EventTicket> events{};       // of plan.events
   std::vector<SiteEntry> entries{};        // of plan.sites

@@ -25,7 +25,7 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
   const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
     return notice.code == "children_not_counted" || notice.code == "code_copied" ||
            notice.code == "foreign_breakpoint" || notice.code == "interrupted" ||
-           notice.code == "still_paused";
+           notice.code == "late_attach" || notice.code == "still_paused";
   });
   if (snapshot.processes.empty() && !has_known_cause) {
     notices.add({0, "nothing_seen",

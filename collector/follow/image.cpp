@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace hookline {
@@ -31,6 +33,17 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
     all.push_back({0, "not_held",
                    fmt::format("{} {}, so probes that it loaded may have been missed",
                                base_name(name), why)});
+  }
+  const bool is_probed =
+      std::ranges::any_of(handled, [](const auto& file) { return file.second.linked.has_value(); });
+  if (holds && could_wait && !launchers_before.empty() &&
+      (is_probed || !linked_late.empty() || !accounted_for)) {
+    all.push_back(
+        {0, "behind_launcher",
+         fmt::format(
+             "what a static or Go program starts is not held, and gets no switch; add --launcher "
+             "{} if its children are 64-bit, are not set-uid and stay in its root",
+             fmt::join(launchers_before, ","))});
   }
   if (leader_exited) {
     all.push_back(

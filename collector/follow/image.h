@@ -45,8 +45,13 @@ struct Image {
   std::set<InodeId> linked_before_the_news{};  // made after its exec or fork, yet before we heard
   std::map<std::string, std::string> files_of_runtimes{};  // that should have probes
   std::map<std::string, bool> is_bridged_alone{};          // by runtime: without probes of its own
+  // The static and Go programs, not named by --launcher, that it has come by since the last held
+  // one.
+  std::set<std::string> launchers_before{};
+  std::optional<std::string> name_as_launcher{};  // if it is such a program itself
   Notices notices{};
   MissingProbes missing_probes{};
+  bool could_wait = false;    // its program loads libraries
   bool waits_for_us = false;  // the audit library is in it
   bool accounted_for = true;  // nothing can have been loaded unseen
   bool tells_of_its_files = true;

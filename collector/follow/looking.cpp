@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "follow/bridges.h"
 #include "follow/earlier_pause.h"
 #include "follow/placement.h"
@@ -79,6 +80,10 @@ void Target::examine_executable(const hl_exec& exec) {
     const std::string real_path = read_link(file.path()).value_or(image_.name);
     const auto loaded = tracing_.catalog.plan_for(file, real_path);
     image_.accounted_for = !loaded->needs_loader;
+    image_.could_wait = loaded->needs_loader;
+    const std::string name{base_name(image_.name)};
+    if (loaded->is_launcher && std::ranges::count(tracing_.settings.launchers, name) == 0)
+      image_.name_as_launcher = name;
     note_plan(*loaded);
     if (std::ranges::any_of(links_, [&loaded](const auto& entry) {
           return entry.second->is_open() && &entry.second->plan() == loaded.get();

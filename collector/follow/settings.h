@@ -23,7 +23,8 @@ struct SessionSettings {
   Selection selection;
   LaneSettings lane{};
   std::optional<Budget> budget{};
-  bool holds = false;  // whether processes are meant to wait for their probes
+  bool holds = false;                    // whether processes are meant to wait for their probes
+  std::vector<std::string> launchers{};  // those that --launcher names
 };
 
 struct SessionHooks {

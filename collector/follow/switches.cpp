@@ -71,8 +71,8 @@ std::string why_off(const std::string& event, const Switch& setting, bool was_as
   if (was_asked_for) {
     return fmt::format(
         "{} is off in this process, because hookline could not turn it on there (hookline's cache "
-        "is hidden from it, it is sandboxed, its environment was cleared, the runtime does not "
-        "allow it, or it is behind a static or Go program that --launcher does not name): {}{}",
+        "is hidden from it, it is sandboxed, its environment was cleared, or the runtime does not "
+        "allow it): {}{}",
         event, setting.by_hand, cost_of(setting));
   }
   return fmt::format("{0} is off in this process: use hookline run --events {0}, or else {1}{2}",

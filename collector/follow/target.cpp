@@ -18,6 +18,8 @@ using namespace std::chrono_literals;
 // Most children run another program before this, and need no look until then.
 constexpr Nanoseconds first_look_delay = 250ms;
 
+constexpr size_t most_launchers_named = 4;
+
 bool is_own(const std::pair<const InodeId, std::shared_ptr<Link>>& entry) {
   return !entry.second->is_per_file();
 }
@@ -36,6 +38,8 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
   image_.name = parent.image_.name;
   image_.executable_inode = parent.image_.executable_inode;
   image_.launch = parent.image_.launch;
+  image_.launchers_before = parent.image_.launchers_before;
+  image_.name_as_launcher = parent.image_.name_as_launcher;
   image_.waits_for_us = parent.image_.waits_for_us;
   image_.forked = image_.is_new = true;
   // A report has the parent's entry for that, but a child's metrics may outlive its parent's.
@@ -78,6 +82,9 @@ void Target::on_exec(const hl_exec& exec) {
     drop_own_links();
   }
   Image next{now, std::string{exec.path, strnlen(exec.path, sizeof exec.path)}, exec.inode};
+  next.launchers_before = image_.launchers_before;
+  if (image_.name_as_launcher && next.launchers_before.size() < most_launchers_named)
+    next.launchers_before.insert(*image_.name_as_launcher);
   // A look that came during the exec saw the new program, and not the old one.
   const auto early = std::ranges::find(image_.linked_late, exec.inode,
                                        [](const auto& entry) { return entry.second; });
@@ -206,6 +213,7 @@ void Target::introduce(const Subject& subject, const LoadedPlan* next) const {
 
 void Target::on_fresh_start() {
   image_.linked_late.clear();
+  image_.launchers_before.clear();
   image_.waits_for_us = true;
   image_.accounted_for = true;
   image_.forked_unheld = false;

@@ -14,7 +14,6 @@ namespace {
 
 constexpr size_t most_bytes_searched = size_t{16} << 20U;
 constexpr std::uint64_t longest_mapping_function = 256;
-constexpr std::string_view own_mappings = "/proc/self/maps";
 
 std::string read_part(const Fd& file, std::uint64_t offset, std::uint64_t size) {
   return read_at(file, offset, std::min<std::uint64_t>(size, most_bytes_searched));
@@ -50,7 +49,7 @@ class DynamicNames {
   std::string names_;  // each ended by a NUL
 };
 
-bool mentions_any(const Fd& file, const ElfFile& elf, const std::vector<std::string_view>& texts) {
+bool mentions_own_mappings(const Fd& file, const ElfFile& elf) {
   size_t bytes_left = most_bytes_searched;
   // Constants usually come after the code, which may be larger than the limit.
   return std::any_of(elf.segments().rbegin(), elf.segments().rend(), [&](const GElf_Phdr& segment) {
@@ -58,14 +57,8 @@ bool mentions_any(const Fd& file, const ElfFile& elf, const std::vector<std::str
     const std::string bytes =
         read_part(file, segment.p_offset, std::min(segment.p_filesz, bytes_left));
     bytes_left -= bytes.size();
-    return std::ranges::any_of(
-        texts, [&bytes](std::string_view text) { return bytes.find(text) != std::string::npos; });
+    return bytes.find("/proc/self/maps") != std::string::npos;
   });
-}
-
-bool looks_for_own_code(const Fd& file, const ElfFile& elf) {
-  return mentions_any(file, elf, {own_mappings, "transparent_hugepage/enabled"}) ||
-         !elf.find_symbols({"etext", "_etext", "__etext", "__executable_start"}).empty();
 }
 
 // Those of libc, or of a file that takes their place and goes to the kernel itself, as tcmalloc
@@ -115,7 +108,7 @@ bool is_libc(const ElfFile& elf, const DynamicNames& names) {
 // A library has to look up where the program's code is, and does so for the sake of huge pages.
 bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNames& names) {
   return (can_replace_code(names) || names.has("syscall")) && names.has("madvise") &&
-         (names.has("dl_iterate_phdr") || mentions_any(file, elf, {own_mappings}));
+         (names.has("dl_iterate_phdr") || mentions_own_mappings(file, elf));
 }
 
 }  // namespace
@@ -124,15 +117,12 @@ MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes)
   const DynamicNames names{file, elf};
   if (is_libc(elf, names))
     return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};
-  // Every static executable has calls of its own, and so has the fast lane. They are a sign only in
-  // a file that also looks for code.
-  if (has_probes ? looks_for_own_code(file, elf) : looks_for_programs_code(file, elf, names)) {
+  if (has_probes || looks_for_programs_code(file, elf, names)) {
     MoverSigns mover = read_mover(file, elf, names);
     if (can_replace_code(names) || !mover.mapping_calls.empty()) return mover;
   }
-  MoverSigns signs{has_probes && can_replace_code(names)};
-  if (names.has("mmap")) signs.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports);
-  return signs;
+  if (!names.has("mmap")) return {};
+  return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};
 }
 
 MoverSigns read_known_mover(const Fd& file, const ElfFile& elf) {

@@ -20,6 +20,7 @@ struct NoticeMeaning {
 };
 
 constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
+    {"behind_launcher", Reach::nothing},  // it gives the cause of other notices
     {"kernel_limit", Reach::nothing},
     {"lane_full", Reach::nothing},  // the overflow row and map_full say how much is missing
     {"lane_refused", Reach::nothing},
@@ -37,7 +38,7 @@ constexpr auto notice_meanings = std::to_array<NoticeMeaning>({
     {"code_copied", Reach::own_rows},
     {"late_attach", Reach::own_rows,
      "attach before it starts its work, or let hookline run hold it, which --no-hold, a cleared "
-     "environment and a static or Go parent without --launcher prevent"},
+     "environment and a static or Go parent can prevent"},
     {"leader_exited", Reach::own_rows},
     {"shared_page", Reach::own_rows},
     {"still_running", Reach::own_rows, "have the command wait for it"},

@@ -43,6 +43,8 @@ bool filter_covers(const std::string& filter, const std::string& wanted) {
 Inquiry::Inquiry(const FailCondition& condition, Evidence evidence)
     : condition_{condition}, evidence_{std::move(evidence)} {
   for (const Watched& process : evidence_.processes) {
+    if (!process.runtime.empty())
+      pids_with_runtime_.insert(process.pids.begin(), process.pids.end());
     if (!concerns(process)) continue;
     pids_.insert(process.pids.begin(), process.pids.end());
     if (has_event(process) || condition_.measure == Asked::lost)
@@ -88,13 +90,18 @@ void Inquiry::weigh(const BlindSpot& spot) {
   // A process's uncounted children most likely have its runtime, so naming that sets nothing aside.
   const bool is_of_listed = std::ranges::any_of(spot.pids, is_listed);
   const bool is_of_workers = spot.code == "children_not_counted" && is_of_listed;
-  const bool is_asked_about = condition_.runtime.empty() || is_of_workers ||
+  // Nor is a process set aside that ran probes and ended before its runtime was known.
+  const bool is_of_any_runtime =
+      spot.code == "late_attach" &&
+      !std::ranges::all_of(spot.pids, [this](int pid) { return pids_with_runtime_.contains(pid); });
+  const bool is_asked_about = condition_.runtime.empty() || is_of_workers || is_of_any_runtime ||
                               (spot.reach == Reach::anything && is_of_listed);
   if (!is_asked_about) {
     set_aside_.push_back(locate_blind_spot(spot));
     return;
   }
-  const bool can_be_set_aside = !is_of_workers && (!is_in_rows || !is_of_listed);
+  const bool can_be_set_aside =
+      !is_of_workers && !is_of_any_runtime && (!is_in_rows || !is_of_listed);
   unseen_.push_back(locate_blind_spot(spot) + (can_be_set_aside ? offer_runtime() : ""));
 }
 

@@ -55,6 +55,7 @@ class Inquiry {
 
   const FailCondition& condition_;
   Evidence evidence_;
+  std::set<int> pids_with_runtime_;
   std::set<int> pids_;  // these two are of the processes that the condition concerns
   std::set<std::string_view> runtimes_with_event_;
   std::multimap<int, const BlindSpot*> spots_by_pid_;  // 0 stands for any

@@ -154,17 +154,28 @@ def test_a_chrooted_child_of_a_static_parent_runs_as_alone_even_if_its_tls_is_la
 
 
 def test_a_program_behind_a_go_launcher_has_a_notice_or_is_exact_if_that_is_named(hookline, go_launcher, cases):
-    assert as_alone(hookline, go_launcher, cases, "ticks").codes & {"not_held", "late_attach"}
+    report = as_alone(hookline, go_launcher, cases, "ticks", options=["--launcher", go_launcher.name[:-1]])
+    assert "late_attach" in report.codes and f"add --launcher {go_launcher.name} if" in report.notice("behind_launcher")
+    assert "no process was found" not in report.stderr
     for name in (go_launcher, f"other,{go_launcher.name}"):
         report = as_alone(hookline, "env", go_launcher, cases, "ticks", options=["--launcher", name])
         assert (report.count("app.tick"), report.codes) == (1000, set())
-    assert "--launcher" in hookline.run(go_launcher, "true", options=["--launcher", go_launcher.name[:-1]]).notice("not_held")
+
+
+def test_a_check_that_names_the_runtime_does_not_pass_over_a_program_that_was_missed(hookline, go_launcher, cases):
+    script = f"{cases} echo a; {go_launcher} {cases} ticks"
+    hookline.run("sh", "-c", script, options=["--fail-if", "hookline:app.tick.count > 500"], status=1)
+
+
+@pytest.mark.parametrize("name", ["", "--methods", "sup*", "folder/"])
+def test_a_launcher_needs_a_name(name):
+    assert "a program's name" in execute(HOOKLINE, "run", "--launcher", name, "--", "true", status=125).stderr
 
 
 def test_a_program_behind_tini_and_gosu_is_exact(hookline, cases):
     need("tini-static", "gosu")
-    report = as_alone(hookline, "tini-static", "-s", "-p", "SIGTERM", "--", "gosu", "nobody", cases, "ticks")
-    assert (report.count("app.tick"), report.codes) == (1000, set())
+    report = as_alone(hookline, "tini-static", "-s", "-p", "SIGTERM", "--", "gosu", "nobody", cases, "echo", "mount", "tini-static")
+    assert (report.count("app.tick"), report.codes) == (2, set())
 
 
 def test_tini_does_not_get_the_library_for_a_program_that_could_not_bear_it(hookline, busybox, program_32, other_root):
@@ -211,7 +222,8 @@ def test_a_privileged_program_with_large_static_tls_runs(hookline, build, large_
     execute(*privilege.split(), program)
     for launcher in (["env"], [build("starts.c", "-static"), "execv", "--"]):
         as_alone(hookline, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *launcher, program)
-    as_alone(hookline, "gosu", "nobody", program)
+    for user in ("nobody", "sync"):  # the second is a program's name too
+        as_alone(hookline, "gosu", user, program)
     assert "not_held" not in as_alone(hookline, program).codes  # root gains nothing from it
 
 
@@ -380,6 +392,7 @@ def test_a_runtime_behind_a_static_wrapper_is_switched_on_if_that_is_named_and_e
     (script := tmp_path / "script").write_text("#!/usr/bin/env ruby\ndef step = 1\n7.times { step }\nsleep 0.3\n")
     script.chmod(0o755)
     command = [build("starts.c", "-static"), "execv", "--", script]
-    assert "--launcher" in hookline.run(*command, options=METHODS).notice("methods_off")
+    report = hookline.run(*command, options=METHODS)
+    assert "methods_off" in report.codes and "--launcher starts " in report.notice("behind_launcher")
     report = hookline.run(*command, options=[*METHODS, "--launcher", "starts"])
     assert (report.count("method", method="Object#step"), report.codes) == (7, {"switch_set"})

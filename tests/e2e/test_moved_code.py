@@ -2,12 +2,13 @@
 
 import os
 import platform
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, PROGRAMS, TIMEOUT, Hookline, ask, execute, need, start, wait_until
+from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, need, start, wait_until
 from serving import Namespace, Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
@@ -20,10 +21,12 @@ SELF_MOVERS = {
     "stripped": ["-static", "-s"],
     "syscall": [BY_SYSCALL],
     "syscall unoptimised": [BY_SYSCALL, "-O0"],
+    "syscall without /proc": [BY_SYSCALL, "-DBY_PROGRAM_HEADERS"],
     "syscall stripped": [BY_SYSCALL, "-static", "-s"],
 }
 if platform.machine() == "x86_64":
     SELF_MOVERS["assembly"] = ["-DOWN_SYSTEM_CALLS"]
+    SELF_MOVERS["assembly without /proc"] = ["-DOWN_SYSTEM_CALLS", "-DBY_PROGRAM_HEADERS"]
     SELF_MOVERS["syscall without PLT"] = [BY_SYSCALL, "-fno-plt"]
     SELF_MOVERS["syscall with IBT"] = [BY_SYSCALL, "-fcf-protection", "-Wl,-z,ibtplt"]
 WAYS = [(mover, way) for movers, ways in ((LIBRARIES, BY_LIBRARY), (SELF_MOVERS, BY_ITSELF)) for mover in movers for way in ways]
@@ -113,6 +116,20 @@ def test_it_lives_under_two_collectors_that_probe_neighbouring_instructions(hook
 def test_a_function_that_is_copied_elsewhere_runs_there(hookline, moved):
     report = hookline.run(moved("itself"), 7, "elsewhere", 100, options=ADAPTER)
     assert (report.stdout, report.count("app.tick")) == ("108 on\n", 107)
+
+
+def test_a_mover_is_guarded_and_a_program_that_only_links_the_runtime_is_not(hookline, build, moved):
+    """The lane makes mapping calls too, but a guard would make every one of the program's trap."""
+
+    def is_guarded(process):
+        hookline.attach(process.pid)
+        first, last, offset, path = re.search(r"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/libc\.so\.6)$", Path(f"/proc/{process.pid}/maps").read_text()).groups()
+        size = int(last, 16) - int(first, 16)
+        with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as libc:
+            return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(libc.fileno(), size, int(offset, 16))
+
+    assert is_guarded(ready(moved("itself")))
+    assert not is_guarded(ready(build("moved.c", "-DNEVER_MOVED", *RUNTIME, "-lstdc++")))
 
 
 def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints(hookline, moved):

@@ -20,16 +20,24 @@ static bool can_be_loaded(const char* item, size_t length) {
   return may_execute(path) && can_read(path);
 }
 
-/* Which word is the program depends on the launcher's options, so each is taken for it. */
+static bool may_take_value(const char* word) {
+  return (*word == '-' && !equals(word, "--")) || equals(last_name_in(word), "gosu") ||
+         equals(last_name_in(word), "su-exec");
+}
+
+/* A word may be an option's value or a user, and yet be a program's name. So each is taken for the
+ * program, up to the first that surely is. */
 static bool may_name_unfit_program(char* const* words, char* const* environment) {
-  if (words == NULL || count_entries(words) > MAX_LAUNCHER_WORDS) return true;
-  for (size_t index = 1; *words != NULL && words[index] != NULL; ++index) {
+  if (words == NULL || *words == NULL) return true;
+  for (size_t index = 1; words[index] != NULL; ++index) {
     const char* word = words[index];
+    if (index > MAX_LAUNCHER_WORDS) return true;
     if (*word == '-' || (last_name_in(word) != word && !may_execute(word))) continue;
     const enum program_kind kind = hl_kind_of(hl_on_path(word, environment), AS_ANY_USER);
     if (kind == UNFIT_PROGRAM || (kind == UNCHECKING_PROGRAM && !hl_is_plain_launcher(word) &&
                                   !hl_is_named_launcher(word, environment)))
       return true;
+    if (kind == CHECKING_PROGRAM && !may_take_value(words[index - 1])) break;
   }
   return false;
 }

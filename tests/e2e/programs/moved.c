@@ -27,6 +27,8 @@ __attribute__((noinline)) static long add_one(long number) {
 
 #ifdef MOVED_BY_LIBRARY
 void move_code(const char* way, uintptr_t inside);
+#elif defined NEVER_MOVED
+#define move_code(way, inside) abort()
 #else
 #include "moving_code.h"
 

@@ -50,6 +50,31 @@ struct code {
   size_t size;
 };
 
+#ifdef BY_PROGRAM_HEADERS
+#include <link.h>
+
+static int note_code(struct dl_phdr_info* file, size_t size, void* found) {
+  (void)size;
+  const size_t page = (size_t)getpagesize();
+  for (const ElfW(Phdr)* part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
+       ++part) {
+    const uintptr_t start = (file->dlpi_addr + part->p_vaddr) / page * page;
+    const uintptr_t end =
+        (file->dlpi_addr + part->p_vaddr + part->p_memsz + page - 1) / page * page;
+    if (part->p_type == PT_LOAD && (part->p_flags & PF_X) != 0)
+      *(struct code*)found = (struct code){(char*)start, end - start};
+  }
+  return 1;
+}
+
+/* The program's own code. */
+static struct code code_around(uintptr_t address) {
+  struct code code = {NULL, 0};
+  dl_iterate_phdr(note_code, &code);
+  if (address - (uintptr_t)code.start >= code.size) abort();
+  return code;
+}
+#else
 /* The mapping that holds this address. */
 static struct code code_around(uintptr_t address) {
   FILE* maps = fopen("/proc/self/maps", "r");
@@ -64,6 +89,7 @@ static struct code code_around(uintptr_t address) {
   }
   abort();
 }
+#endif
 
 static char* checked(void* mapping) {
   if (mapping == MAP_FAILED) abort();
