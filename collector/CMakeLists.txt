@@ -37,7 +37,7 @@ set(guest_libraries hookline_audit hookline_php)
 
 # The collector checks the command as the audit library checks each later program.
 add_library(hookline_passing OBJECT launch/audit/launchers.c launch/audit/passing.c launch/audit/programs.c
-                                    launch/audit/variable.c)
+                                    launch/audit/static_tools.c launch/audit/variable.c)
 hookline_warnings(hookline_passing)
 target_include_directories(hookline_passing PRIVATE . ${PROJECT_SOURCE_DIR}/bpf/include)
 target_compile_definitions(hookline_passing PRIVATE _GNU_SOURCE)

@@ -184,6 +184,31 @@ def test_tini_does_not_get_the_library_for_a_program_that_could_not_bear_it(hook
         as_alone(hookline, "tini-static", "-s", "--", *words)
 
 
+@pytest.fixture
+def static_shell(busybox, tmp_path):
+    (tmp_path / "sh").symlink_to(shutil.which(busybox))
+    return tmp_path / "sh"
+
+
+def test_a_static_shell_holds_the_programs_that_its_line_names_by_path(hookline, static_shell, cases):
+    report = as_alone(hookline, static_shell, "-c", f"echo a | {cases} ticks 2>&1 && ({cases} ticks); true\nexec {cases} ticks")
+    assert (report.count("app.tick"), report.codes) == (3000, set())
+
+
+def test_a_static_env_holds_a_program_that_it_names_by_path(hookline, static_shell, cases, other_root):
+    (env := static_shell.with_name("env")).symlink_to(static_shell.resolve())
+    for command in ([cases, "ticks"], [static_shell, "-c", f"{cases} ticks"]):
+        report = as_alone(hookline, env, "A=b", *command)
+        assert (report.count("app.tick"), report.codes) == (1000, set())
+    as_alone(hookline, env, "A=b", "chroot", other_root, "/bin/true")
+
+
+@pytest.mark.parametrize("line", ["true; {}", "echo `{}`", 'echo "$({})"', "true &{}", "A=b {}", "exec {}", "eval {}", "true >&2\n{}", "/bin/true|{}"])
+def test_a_static_shell_does_not_get_the_library_if_any_command_could_not_bear_it(hookline, static_shell, other_root, program_32, line):
+    for command in (program_32, f"chroot {other_root} /bin/true"):
+        as_alone(hookline, static_shell, "-c", line.format(command) + "; wait")
+
+
 def test_a_shell_can_evaluate_its_environment(hookline):
     script = 'eval "$(env | grep -e ^LD_ -e ^HOOKLINE_)"; echo done'
     assert as_alone(hookline, "/bin/bash", "-euc", script, options=METHODS).stdout == "done\n"

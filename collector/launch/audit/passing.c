@@ -4,6 +4,7 @@
 
 #include "launch/audit/launchers.h"
 #include "launch/audit/programs.h"
+#include "launch/audit/static_tools.h"
 #include "launch/audit/system.h"
 
 enum { MAX_LAUNCHER_WORDS = 1024 }; /* each costs a search of the PATH */
@@ -44,7 +45,8 @@ static bool may_name_unfit_program(char* const* words, char* const* environment)
 
 bool hl_must_withhold_from_launcher(const char* path, char* const* words,
                                     char* const* environment) {
-  if (hl_is_named_launcher(path, environment)) return false;
+  if (hl_is_named_launcher(path, environment) || hl_starts_only_checking_programs(path, words))
+    return false;
   return !hl_is_plain_launcher(path) || may_name_unfit_program(words, environment);
 }
 

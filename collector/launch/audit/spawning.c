@@ -137,7 +137,7 @@ DEFINE_LIST_FORM(our_execle, our_execve, true)
 /* system and popen take no environment, so the process's own must change. */
 __attribute__((noinline)) static void prepare_for_shell(const char* command) {
   text_list environment = own_environment();
-  char* const words[] = {"sh", (char*)command, NULL};
+  char* const words[] = {"sh", "-c", (char*)command, NULL};
   ADAPT_TO(at_path("/bin/sh"), words, environment);
   if (size == 0) return;
   const char* list = value_of(environment, HL_AUDITORS);

@@ -112,6 +112,14 @@ static inline const char* next_item(const char* list, char separator) {
   return *list != 0 ? list + 1 : NULL;
 }
 
+/* For a list with commas, which may be null. */
+static inline bool has_item(const char* list, const char* name) {
+  for (const char* item = list; item != NULL && *name != 0; item = next_item(item, ',')) {
+    if (after_prefix(item, name) == item + item_length(item, ',')) return true;
+  }
+  return false;
+}
+
 static inline const char* last_name_in(const char* path) {
   for (const char* rest = path; (rest = next_item(rest, '/')) != NULL;) path = rest;
   return path;
