@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "kernel/lockdown.h"
+#include "kernel/mapped_btf.h"
 #include "kernel/rights.h"
 #include "kernel/struct_offsets.h"
 
@@ -173,9 +174,15 @@ bool kernel_finds_inodes() {
 
 Skeleton load_programs(const KernelSettings& settings, Backend backend) {
   libbpf_set_print(print_if_debugging);
-  // Reading the kernel's types takes a third as long as the verifier, so the two go side by side.
-  // That needs a guess: a kernel with uprobe_multi has the older allocator too.
-  const std::shared_future<hl_kernel_offsets> offsets = std::async(kernel_offsets);
+  // Unless they can be mapped, reading the kernel's types takes a third as long as the verifier, so
+  // the two go side by side. That needs a guess: a kernel with uprobe_multi has the older allocator
+  // too.
+  MappedBtf mapped;
+  std::istream mapped_stream{&mapped};
+  const std::shared_future<hl_kernel_offsets> offsets =
+      mapped.is_mapped()
+          ? std::async(std::launch::deferred, read_kernel_offsets, std::ref(mapped_stream))
+          : std::async(kernel_offsets);
   const auto has_allocator = [&offsets] { return offsets.get().has_bpf_allocator != 0; };
   const bool guess = backend == Backend::uprobe_multi || has_allocator();
   Skeleton skeleton = load_with_most_features(settings, backend, guess);
