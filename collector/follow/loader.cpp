@@ -3,11 +3,11 @@
 #include <link.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/text.h"
 #include "discover/memory.h"
 #include "follow/variables.h"
+#include "kernel/ring.h"
 
 namespace hookline {
 namespace {
@@ -16,9 +16,7 @@ template <typename Value>
 std::optional<Value> read_value(const ProcessMemory& memory, std::uint64_t address) {
   const std::string bytes = memory.read(address, sizeof(Value));
   if (bytes.size() != sizeof(Value)) return std::nullopt;
-  Value value{};
-  std::memcpy(&value, bytes.data(), sizeof value);
-  return value;
+  return record_as<Value>(bytes);
 }
 
 // What a loader tells debuggers. glibc exports the record, and musl a pointer to it.

@@ -75,7 +75,7 @@ void Target::on_change(Clock::time_point time) {
 }
 
 void Target::on_exec(const hl_exec& exec) {
-  const Clock::time_point now{Nanoseconds{exec.process.time_ns}};
+  const Clock::time_point now = moment_at(exec.process.time_ns);
   if (exec.process.leader_replaced != 0) {
     // The exec of another thread ends the first one, and that is no silence.
     image_.leader_exited = false;

@@ -83,7 +83,7 @@ void Governor::catch_up() {
 void Governor::bill(const hl_reading& reading) {
   const EventTicket event = tracing_.catalog.event(reading.event);
   if (!event) return;
-  const Clock::time_point time{Nanoseconds{reading.time_ns}};
+  const Clock::time_point time = moment_at(reading.time_ns);
   const auto pid = static_cast<int>(reading.pid);
   Link* link = tracing_.linker.find(reading.link);
   auto& [account, bill, run_queue] = payer(pid, time);

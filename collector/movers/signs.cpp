@@ -3,8 +3,9 @@
 #include <hookline_bpf/mover_abi.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
+#include <map>
+#include <set>
 
 #include "movers/own_calls.h"
 #include "movers/segments.h"
@@ -115,9 +116,7 @@ bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNa
 
 MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes) {
   const DynamicNames names{file, elf};
-  if (is_libc(elf, names))
-    return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};
-  if (has_probes || looks_for_programs_code(file, elf, names)) {
+  if (!is_libc(elf, names) && (has_probes || looks_for_programs_code(file, elf, names))) {
     MoverSigns mover = read_mover(file, elf, names);
     if (can_replace_code(names) || !mover.mapping_calls.empty()) return mover;
   }
