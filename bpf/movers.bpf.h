@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The guard on the mapping calls, in a process that may move its own code. It holds back a call
  * that would put a copy of the code to use, until the collector has taken the breakpoints out of
- * that copy. collector/movers/guard.h describes the whole mechanism. */
+ * that copy. In other processes it holds back only the loader, until the collector knows whether
+ * the next library is a mover. collector/movers/guard.h describes the whole mechanism. */
 #pragma once
 
 #include <hookline_bpf/mover_abi.h>
@@ -9,7 +10,8 @@
 #include "operands.bpf.h"
 #include "scope.bpf.h"
 
-enum { MOVES_BYTES = 64 * 1024, MOST_TURNS = 1 << 23, MOVE_PATIENCE_NS = 2000000000 };
+enum { MOVES_BYTES = 64 * 1024, MOST_TURNS = 1 << 23 };
+enum { MOVE_PATIENCE_NS = 2000000000, LOAD_PATIENCE_NS = 500000000 };
 enum { RIGHT_TO_EXECUTE = 4, MAP_AT_ADDRESS = 0x10, MAP_WITHOUT_FILE = 0x20, REMAP_AT_ADDRESS = 2 };
 enum { MAPPINGS_ARE_BUSY = -16, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -52,10 +54,24 @@ struct {
 
 __u32 last_move_ticket = 0;
 
+/* Nearly every load is harmless. So once one has waited in vain, as for a collector that is
+ * stopped, no other waits until there have been this many answers. */
+__u64 answers_before_next_load = 0;
+
 static __always_inline const volatile struct hl_move_answers* answers_if_any(void) {
   const __u32 only = 0;
   const volatile struct hl_move_answers* answers = bpf_map_lookup_elem(&move_answers, &only);
   return answers && answers->is_answering ? answers : NULL;
+}
+
+static __always_inline __u64 answers_given(void) {
+  const volatile struct hl_move_answers* answers = answers_if_any();
+  return answers ? answers->count : 0;
+}
+
+static __always_inline bool awaits_answer(__u32 ticket) {
+  const volatile struct hl_move_answers* answers = answers_if_any();
+  return answers && answers->tickets[ticket % HL_MOVE_TICKETS] != ticket;
 }
 
 static long note_file_code(void* task __attribute__((unused)), void* vma, __u64* found) {
@@ -94,6 +110,11 @@ static __always_inline bool must_wait(const struct call_arguments* given, struct
   move->length = given->second;
   if (move->call == HL_MPROTECT)
     return (given->third & RIGHT_TO_EXECUTE) != 0 && may_wait_for_new_code(move);
+  if (move->call == HL_LOAD) {
+    move->file = (__s32)given->fifth;
+    return (given->third & RIGHT_TO_EXECUTE) != 0 && move->file >= 0 &&
+           answers_given() >= answers_before_next_load;
+  }
   if (move->call == HL_MREMAP) {
     if (!(flags & REMAP_AT_ADDRESS)) return false;
     move->source = given->first;
@@ -161,9 +182,7 @@ static long take_turn(__u32 turn __attribute__((unused)), struct wait* wait) {
   __u8 byte = 0;
   bpf_copy_from_user_task(&byte, sizeof byte, (const void*)wait->stack, bpf_get_current_task_btf(),
                           0);
-  const volatile struct hl_move_answers* answers = answers_if_any();
-  return !answers || answers->tickets[wait->ticket % HL_MOVE_TICKETS] == wait->ticket ||
-         bpf_ktime_get_ns() > wait->until_ns;
+  return !awaits_answer(wait->ticket) || bpf_ktime_get_ns() > wait->until_ns;
 }
 
 SEC("uprobe")
@@ -176,8 +195,13 @@ int on_mapping_call(registers_t* registers) {
     return 0;
   move.thread = visible_tid(bpf_get_current_task());
   move.ticket = __sync_fetch_and_add(&last_move_ticket, 1) + 1;
-  struct wait wait = {bpf_ktime_get_ns() + MOVE_PATIENCE_NS, words[STACK_POINTER], move.ticket};
-  if (bpf_ringbuf_output(&moves, &move, sizeof move, 0) == 0)
-    bpf_loop(MOST_TURNS, take_turn, &wait, 0);
+  const __u64 patience_ns = move.call == HL_LOAD ? LOAD_PATIENCE_NS : MOVE_PATIENCE_NS;
+  struct wait wait = {bpf_ktime_get_ns() + patience_ns, words[STACK_POINTER], move.ticket};
+  if (bpf_ringbuf_output(&moves, &move, sizeof move, 0) != 0) return 0;
+  bpf_loop(MOST_TURNS, take_turn, &wait, 0);
+  /* It is read first, so an answer that comes just now is still one more. */
+  const __u64 given_so_far = answers_given();
+  if (move.call == HL_LOAD && awaits_answer(move.ticket))
+    answers_before_next_load = given_so_far + 1;
   return 0;
 }

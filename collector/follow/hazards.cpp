@@ -61,12 +61,51 @@ bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>
     if (!file) continue;
     const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
     if (loaded->code) tracing_.guard.learn(mapping.file.inode, loaded->code);
+    if (loaded->mover.is_loader) continue;
     if (link_guard(file, *loaded) && (may_be_libc(mapping) || loaded->mover.is_static))
       is_guarded = true;
   }
   // With no guard, all that can be done is to wait until the start-up is over.
   return is_guarded || moment == Moment::named || moment == Moment::found || image_.forked ||
          Clock::now() - image_.since > longest_start_up;
+}
+
+// For a library that is not among `mappings`. Throws Error.
+void Target::guard_against(const Fd& library, MappedFiles& opener,
+                           const std::vector<Mapping>& mappings) {
+  const auto loaded = tracing_.catalog.plan_for(library, read_link(library.path()).value_or(""));
+  if (!loaded->mover.may_move_code) return;
+  image_.has_mover = true;
+  guard_against_moves(opener, mappings, Moment::running);
+  if (loaded->code) tracing_.guard.learn(version_of(library).inode, loaded->code);
+  link_guard(library, *loaded);
+}
+
+// From now on the process waits before it loads a mover. Throws Error.
+void Target::guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings) {
+  if (!image_.unguarded_loader) return;
+  const Mapping loader = *image_.unguarded_loader;
+  if (const Fd file = open_if_readable(opener, loader)) {
+    const auto loaded = tracing_.catalog.plan_for(file, loader.path);
+    if (loaded->code) tracing_.guard.learn(loader.file.inode, loaded->code);
+    link_guard(file, *loaded);
+  }
+  image_.unguarded_loader.reset();
+  // It may have loaded one since `mappings` were read.
+  for (const Mapping& mapping : code_files(read_mappings(thread_))) {
+    if (std::ranges::count(mappings, mapping.file, &Mapping::file) != 0) continue;
+    if (const Fd library = open_if_readable(opener, mapping))
+      guard_against(library, opener, mappings);
+  }
+}
+
+void Target::on_load(const Fd& library) {
+  try {
+    MappedFiles opener{thread_};
+    guard_against(library, opener, read_mappings(thread_));
+  } catch (const Error& error) {
+    image_.notices.add({pid_, "attach_failed", error.what()});
+  }
 }
 
 void Target::on_code_moved(const std::string& path) {

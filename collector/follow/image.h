@@ -49,6 +49,7 @@ struct Image {
   // one.
   std::set<std::string> launchers_before{};
   std::optional<std::string> name_as_launcher{};  // if it is such a program itself
+  std::optional<Mapping> unguarded_loader{};
   Notices notices{};
   MissingProbes missing_probes{};
   bool could_wait = false;    // its program loads libraries

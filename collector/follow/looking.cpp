@@ -250,6 +250,7 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
   if (image_.tells_of_its_files) note_plan(*loaded);
   image_.has_mover = image_.has_mover || loaded->mover.may_move_code;
+  if (loaded->mover.is_loader) image_.unguarded_loader = mapping;
   if (loaded->plan.runtimes.empty()) {
     image_.has_moving_library = image_.has_moving_library || loaded->mover.may_move_code;
     return !loaded->mover.may_move_code || !is_traced() ||
@@ -269,6 +270,10 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   if (loaded->code) {
     tracing_.guard.learn(mapping.file.inode, loaded->code);
     if (!guard_against_moves(opener, mappings, moment)) return false;
+    // Under `run`, the audit library holds the process at each load.
+    if (moment != Moment::held && !image_.waits_for_us &&
+        !tracing_.linker.links_per_file(*loaded, inode))
+      guard_loader(opener, mappings);
   }
   HandledFile& handled = image_.handled.at(mapping.file) = {.linked = inode, .code = loaded->code};
   const bool is_linked = links_.contains(inode) || tracing_.linker.has_shared_link(inode);

@@ -65,6 +65,7 @@ void Session::enter_scope() {
     Target& target = follow(pid);
     require_process(pid);  // had it ended before it was followed, nobody would tell
     target.look(Moment::named);
+    take_loads();
     if (governor_) governor_->catch_up();
   }
   if (settings_.scope.kind == HL_NAMED) note_workers();
@@ -142,7 +143,8 @@ void Session::start() {
 }
 
 std::vector<int> Session::descriptors() {
-  std::vector<int> all{programs_.followed().descriptor(), linker_.descriptor()};
+  std::vector<int> all{programs_.followed().descriptor(), linker_.descriptor(),
+                       guard_->descriptor()};
   if (governor_) all.push_back(governor_->descriptor());
   return all;
 }
@@ -183,6 +185,12 @@ void Session::take_moves() {
   }
 }
 
+void Session::take_loads() {
+  guard_->visit_loads([this](int pid, const Fd& library) {
+    if (Target* target = find(pid)) target->on_load(library);
+  });
+}
+
 void Session::apply_changes() {
   watchdog_.beat();
   take_revocations();
@@ -194,6 +202,7 @@ void Session::apply_changes() {
   programs_.followed().receive();
   take_moves();
   while (const auto record = programs_.followed().next_change()) apply(*record);
+  take_loads();
 }
 
 void Session::apply(const hl_exec& record) {
@@ -339,6 +348,7 @@ void Session::scan(Moment moment) {
   for (const int pid : found) {
     if (Target* target = find(pid))
       moment == Moment::found ? target->look(moment) : target->on_change(now);
+    take_loads();
     if (governor_ && moment == Moment::found) governor_->catch_up();
   }
 }

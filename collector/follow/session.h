@@ -86,6 +86,7 @@ class Session {
   void apply(const hl_exec& record);
   void take_revocations();
   void take_moves();
+  void take_loads();
   void keep_links_for_debuggers();
   void note_workers();
   void on_fork(const hl_process_change& change);

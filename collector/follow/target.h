@@ -61,6 +61,7 @@ class Target {
   void on_change(Clock::time_point time);
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
+  void on_load(const Fd& library);  // the process waits, and has not yet mapped its code
   void on_code_moved(const std::string& path);
   void on_interruption();  // the watchdog has taken one of its links out
   void note_uncounted_children();
@@ -124,6 +125,8 @@ class Target {
   bool link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
+  void guard_against(const Fd& library, MappedFiles& opener, const std::vector<Mapping>& mappings);
+  void guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);
   void stop_sharing_links();

@@ -23,10 +23,14 @@ constexpr Nanoseconds longest_search = std::chrono::milliseconds{500};
 constexpr Nanoseconds longest_move = std::chrono::seconds{5};
 constexpr int settling_interval_ms = 5;
 
-void close_all_but(int lower, int higher) {
-  if (lower > 0) syscall(SYS_close_range, 0, lower - 1, 0);
-  if (higher > lower + 1) syscall(SYS_close_range, lower + 1, higher - 1, 0);
-  syscall(SYS_close_range, higher + 1, ~0U, 0);
+void close_all_but(std::array<int, 3> kept) {
+  std::ranges::sort(kept);
+  int first = 0;
+  for (const int descriptor : kept) {
+    if (descriptor > first) syscall(SYS_close_range, first, descriptor - 1, 0);
+    first = descriptor + 1;
+  }
+  syscall(SYS_close_range, first, ~0U, 0);
 }
 
 void repair_in_memory(const SiteCode& code, const ProcessMemory& memory,
@@ -47,7 +51,7 @@ void repair_in_memory(const SiteCode& code, const ProcessMemory& memory,
 // through a mapping. The process could shrink it meanwhile, so the mapping is used as another
 // process's memory is, where a missing page is an error and no signal.
 void repair_in_file(const SiteCode& code, const hl_move& move, Clock::time_point deadline) {
-  const Fd readable = open_regular(fmt::format("/proc/{}/fd/{}", move.thread, move.file));
+  const Fd readable = open_file_of(move);
   struct stat status {};
   // A file that has a name is somebody's program or library, and no scratch copy.
   if (!readable || fstat(readable.get(), &status) != 0 || status.st_nlink != 0) return;
@@ -88,14 +92,18 @@ bool MoveGuard::start() {
   if (!programs_.load_guard()) return false;
   hl_move_answers& answers = answers_.emplace(1, programs_.move_answers_descriptor())[0];
   const int moves = programs_.moves_descriptor();
-  ring_.emplace(moves, [this, &answers](std::string_view record) {
+  ring_.emplace(moves, [this](std::string_view record) {
     const auto move = record_as<hl_move>(record);
     try {
-      answer(move);
+      if (move.call != HL_LOAD) {
+        answer(move);
+      } else if (loads_.hold(move)) {
+        return true;
+      }
     } catch (const Error&) {
       // The next scan of the process repairs what it can.
     }
-    std::atomic_ref{answers.tickets[move.ticket % HL_MOVE_TICKETS]} = move.ticket;
+    let_go(move);
     return true;
   });
   process_.emplace("hl-guard", Sibling::Descriptors::copied,
@@ -106,7 +114,7 @@ bool MoveGuard::start() {
 
 // The watchdog ends when the last link has been closed.
 void MoveGuard::serve(int moves, int watchdog_end) {
-  close_all_but(std::min(moves, watchdog_end), std::max(moves, watchdog_end));
+  close_all_but({moves, watchdog_end, loads_.descriptor()});
   static_cast<void>(chdir("/") == 0);
   std::array<pollfd, 2> waits{{{watchdog_end, POLLIN, 0}, {moves, POLLIN, 0}}};
   for (int timeout = -1; waits[0].revents == 0;) {
@@ -130,6 +138,12 @@ void MoveGuard::settle() {
       return true;
     }
   });
+}
+
+void MoveGuard::let_go(const hl_move& move) {
+  hl_move_answers& answers = answers_.value()[0];
+  std::atomic_ref{answers.tickets[move.ticket % HL_MOVE_TICKETS]} = move.ticket;
+  ++std::atomic_ref{answers.count};
 }
 
 // Files on two devices can have one inode number. That does no harm, since only bytes that match
@@ -185,6 +199,13 @@ void MoveGuard::answer(const hl_move& move, const Mapping& file,
 std::vector<MoveGuard::Move> MoveGuard::take_moves() {
   const std::scoped_lock lock{mutex_};
   return std::exchange(moves_, {});
+}
+
+void MoveGuard::visit_loads(const std::function<void(int pid, const Fd& library)>& visit) {
+  for (const hl_move& load : loads_.take()) {
+    if (const Fd library = open_file_of(load)) visit(static_cast<int>(load.pid), library);
+    let_go(load);
+  }
 }
 
 }  // namespace hookline

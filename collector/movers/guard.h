@@ -13,6 +13,10 @@
 // waits, while this class finds the copy by the code around each breakpoint (site_code.h) and
 // repairs it.
 //
+// A mover may also come by dlopen, and move the code before the collector has heard of it. So in
+// any process with links of its own, glibc's loader waits just before it maps a library's code,
+// until that library has been judged (held_loads.h), and guarded if need be.
+//
 // The answers come from a sibling process. The main thread may be making a link, for which the
 // kernel can wait until every running probe has returned, the waiting one among them. And a copy
 // that was made while the probes were in must be repaired even if the collector has been stopped or
@@ -25,6 +29,7 @@
 
 #include <hookline_bpf/mover_abi.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -38,6 +43,7 @@
 #include "kernel/ring.h"
 #include "kernel/sibling.h"
 #include "kernel/watchdog.h"
+#include "movers/held_loads.h"
 #include "movers/site_code.h"
 
 namespace hookline {
@@ -67,6 +73,7 @@ class MoveGuard {
     std::string path;  // of the file whose probed code is about to be replaced
   };
 
+  // Throws Error.
   MoveGuard(Programs& programs, const Watchdog& watchdog)
       : programs_{programs}, watchdog_{watchdog} {}
   MoveGuard(const MoveGuard&) = delete;
@@ -85,6 +92,10 @@ class MoveGuard {
   // A move is listed before its process goes on, and so before the kernel tells of its exit.
   std::vector<Move> take_moves();
 
+  // Readable when a process waits to load what may be a mover. It goes on after its visit.
+  [[nodiscard]] int descriptor() const { return loads_.descriptor(); }
+  void visit_loads(const std::function<void(int pid, const Fd& library)>& visit);
+
  private:
   // A file whose code is about to be replaced. Only then can its semaphores be lowered.
   struct Unsettled {
@@ -97,6 +108,7 @@ class MoveGuard {
   bool start();
   void serve(int moves, int watchdog_end);
   void settle();
+  void let_go(const hl_move& move);
   void answer(const hl_move& move);
   void answer(const hl_move& move, const Mapping& file, const std::shared_ptr<const SiteCode>& code,
               const std::vector<Mapping>& mappings);
@@ -106,6 +118,7 @@ class MoveGuard {
   const Watchdog& watchdog_;
   std::optional<bool> is_possible_;
   std::optional<MappedArray<hl_move_answers>> answers_;
+  HeldLoads loads_;
 
   std::mutex answering_;  // for these two
   std::optional<Ring> ring_;

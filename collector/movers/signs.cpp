@@ -106,6 +106,21 @@ bool is_libc(const ElfFile& elf, const DynamicNames& names) {
          !elf.find_symbols({"__libc_start_main"}, ElfFile::Among::exports).empty();
 }
 
+// musl's loader is its libc, and shares one mmap with malloc and the program.
+bool is_glibcs_loader(const ElfFile& elf, const DynamicNames& names) {
+  return names.has("_rtld_global") &&
+         !elf.find_symbols({"_rtld_global"}, ElfFile::Among::exports).empty();
+}
+
+std::vector<Uprobe> find_loading_calls(const Fd& file, const ElfFile& elf) {
+  std::vector<Uprobe> calls;
+  for (const Uprobe& call : find_own_mapping_calls(file, elf)) {
+    if (call.cookie == HL_AT_SYSTEM_CALL + std::uint64_t{HL_MMAP})
+      calls.push_back({call.offset, 0, HL_AT_SYSTEM_CALL + std::uint64_t{HL_LOAD}});
+  }
+  return calls;
+}
+
 // A library has to look up where the program's code is, and does so for the sake of huge pages.
 bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNames& names) {
   return (can_replace_code(names) || names.has("syscall")) && names.has("madvise") &&
@@ -116,12 +131,19 @@ bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNa
 
 MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes) {
   const DynamicNames names{file, elf};
+  if (is_glibcs_loader(elf, names))
+    return {.mapping_calls = find_loading_calls(file, elf), .is_loader = true};
   if (!is_libc(elf, names) && (has_probes || looks_for_programs_code(file, elf, names))) {
     MoverSigns mover = read_mover(file, elf, names);
     if (can_replace_code(names) || !mover.mapping_calls.empty()) return mover;
   }
   if (!names.has("mmap")) return {};
   return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};
+}
+
+bool may_move_programs_code(const Fd& file, const ElfFile& elf) {
+  const DynamicNames names{file, elf};
+  return !is_libc(elf, names) && looks_for_programs_code(file, elf, names);
 }
 
 MoverSigns read_known_mover(const Fd& file, const ElfFile& elf) {

@@ -15,6 +15,13 @@ ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
 BY_SYSCALL = "-DBY_LIBC_SYSCALL"
 LIBRARIES = {"library": [], "library by syscall": [BY_SYSCALL]}
+PLUGINS = {
+    "plugin": [],
+    "plugin by syscall": [BY_SYSCALL],
+    "plugin that moves as it is loaded": ["-DMOVES_WHEN_LOADED"],
+    "plugin whose first part is code": ["-Wl,-z,noseparate-code"],
+    "plugin for large pages": ["-Wl,-z,max-page-size=0x10000"],
+}
 SELF_MOVERS = {
     "itself": [],
     "static": ["-static"],
@@ -54,6 +61,9 @@ def moved(build, tmp_path):
     def make(mover):
         if mover in SELF_MOVERS:
             return shutil.copy(build("moved.c", *SELF_MOVERS[mover]), tmp_path)
+        if mover in PLUGINS:
+            plugin = build("code_mover.c", "-shared", "-fPIC", *PLUGINS[mover], name="libmover.so")
+            return shutil.copy(build("moved.c", f'-DMOVED_BY_DLOPEN="{plugin}"'), tmp_path)
         library = build("code_mover.c", "-shared", "-fPIC", *LIBRARIES[mover], name="libmover.so")
         return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
 
@@ -89,7 +99,7 @@ def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, m
     assert "Nothing was lost" not in report.stderr
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap")])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap"), *((plugin, "mremap") for plugin in PLUGINS)])
 def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
     process = ready(moved(mover))
     attached = each_backend.attach(process.pid, options=ADAPTER)
@@ -161,7 +171,7 @@ def test_doctor_says_that_the_code_is_a_copy_once_it_is(root, moved):
     assert "runs a copy of the code in" in execute(HOOKLINE, "doctor", "--pid", process.pid, status=None).stdout
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("library", "mremap"), ("itself", "file"), ("stripped", "mremap")])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("library", "mremap"), ("itself", "file"), ("stripped", "mremap"), ("plugin", "mremap")])
 def test_under_serve_it_lives_whenever_the_attach_comes(root, moved, mover, way):
     program, space = moved(mover), Namespace()
     space.serve("--attach", "per-process", *ADAPTER)
@@ -212,7 +222,7 @@ def test_a_program_that_runs_itself_again_is_still_guarded(hookline, moved):
     assert_ends_well(process)
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap")])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("plugin", "munmap")])
 def test_serve_guards_another_users_process_with_its_few_rights(root, moved, public_folder, mover, way):
     program = shutil.copy(moved(mover), public_folder / f"moved-by-{mover}")
     process = ready(program, user="nobody")

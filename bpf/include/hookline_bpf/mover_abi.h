@@ -7,17 +7,17 @@
 #include <linux/types.h>
 
 /* The attach cookie of a guard's probe. The flag marks a probe that is just before a system call,
- * as opposed to the start of a function. */
-enum hl_mapping_call { HL_MMAP, HL_MUNMAP, HL_MREMAP, HL_MPROTECT };
-enum { HL_AT_SYSTEM_CALL = 4 };
+ * as opposed to the start of a function. HL_LOAD is the dynamic loader's own mmap. */
+enum hl_mapping_call { HL_MMAP, HL_MUNMAP, HL_MREMAP, HL_MPROTECT, HL_LOAD };
+enum { HL_AT_SYSTEM_CALL = 8 };
 
 /* The cookie on a call of libc's `syscall`, whose first argument says which call it is. */
-enum { HL_AT_CALL_OF_SYSCALL = 8 };
+enum { HL_AT_CALL_OF_SYSCALL = 16 };
 
 enum { HL_MOVE_TICKETS = 256 };
 
-/* A call that may replace code, or make a copy of it executable. The thread waits until the
- * collector has put the ticket into hl_move_answers. */
+/* A call that may replace code, make a copy of it executable, or load a library that does so. The
+ * thread waits until the collector has put the ticket into hl_move_answers. */
 struct hl_move {
   __u64 address; /* of what is replaced, or becomes executable */
   __u64 length;
@@ -31,6 +31,7 @@ struct hl_move {
 };
 
 struct hl_move_answers {
+  __u64 count;        /* it rises after each ticket */
   __u32 is_answering; /* no thread waits while this is 0 */
   __u32 tickets[HL_MOVE_TICKETS];
 };

@@ -20,3 +20,11 @@ void move_code(const char* way, uintptr_t inside) {
   __builtin___clear_cache(code.start, code.start + code.size);
   free(block);
 }
+
+#ifdef MOVES_WHEN_LOADED
+#include <sys/auxv.h>
+
+__attribute__((constructor)) static void move_now(void) {
+  move_code("mremap", getauxval(AT_ENTRY));
+}
+#endif

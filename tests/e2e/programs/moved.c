@@ -27,6 +27,14 @@ __attribute__((noinline)) static long add_one(long number) {
 
 #ifdef MOVED_BY_LIBRARY
 void move_code(const char* way, uintptr_t inside);
+#elif defined MOVED_BY_DLOPEN
+#include <dlfcn.h>
+
+static void move_code(const char* way, uintptr_t inside) {
+  void* library = dlopen(MOVED_BY_DLOPEN, RTLD_NOW);
+  if (library == NULL) abort();
+  ((void (*)(const char*, uintptr_t))dlsym(library, "move_code"))(way, inside);
+}
 #elif defined NEVER_MOVED
 #define move_code(way, inside) abort()
 #else
