@@ -24,6 +24,7 @@ from governor import governor
 from growth import growth
 from lane import lane
 from limits import limits
+from loads import loads
 from lua import lua
 from measure import BIN, HOOKLINE, ROOT, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
 from page import page
@@ -257,7 +258,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

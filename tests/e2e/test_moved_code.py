@@ -4,12 +4,14 @@ import os
 import platform
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, need, start, wait_until
 from serving import Namespace, Server
+from test_governor import stop_as_a_job
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]
@@ -85,6 +87,13 @@ def ready(*words, **options):
     return process
 
 
+def is_guarded(process):
+    first, last, offset, path = re.search(r"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/libc\.so\.6)$", Path(f"/proc/{process.pid}/maps").read_text()).groups()
+    size = int(last, 16) - int(first, 16)
+    with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as libc:
+        return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(libc.fileno(), size, int(offset, 16))
+
+
 def assert_ends_well(process):
     process.communicate(timeout=TIMEOUT)
     assert process.returncode == 0
@@ -130,16 +139,30 @@ def test_a_function_that_is_copied_elsewhere_runs_there(hookline, moved):
 
 def test_a_mover_is_guarded_and_a_program_that_only_links_the_runtime_is_not(hookline, build, moved):
     """The lane makes mapping calls too, but a guard would make every one of the program's trap."""
+    mover, other = ready(moved("itself")), ready(build("moved.c", "-DNEVER_MOVED", *RUNTIME, "-lstdc++"))
+    hookline.attach(mover.pid), hookline.attach(other.pid)
+    assert (is_guarded(mover), is_guarded(other)) == (True, False)
 
-    def is_guarded(process):
-        hookline.attach(process.pid)
-        first, last, offset, path = re.search(r"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/libc\.so\.6)$", Path(f"/proc/{process.pid}/maps").read_text()).groups()
-        size = int(last, 16) - int(first, 16)
-        with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as libc:
-            return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(libc.fileno(), size, int(offset, 16))
 
-    assert is_guarded(ready(moved("itself")))
-    assert not is_guarded(ready(build("moved.c", "-DNEVER_MOVED", *RUNTIME, "-lstdc++")))
+def test_a_plugin_is_guarded_by_the_time_it_is_loaded_unless_it_is_harmless(hookline, build, moved):
+    mover, other = ready(moved("plugin")), ready(build("moved.c", '-DMOVED_BY_DLOPEN="libm.so.6"'))
+    hookline.attach(mover.pid), hookline.attach(other.pid)
+    assert not is_guarded(mover)
+    assert ask(mover, "load") == ask(other, "load") == "0 on"
+    assert (is_guarded(mover), is_guarded(other)) == (True, False)
+
+
+def test_loads_wait_only_once_for_a_stopped_collector_and_are_guarded_again_when_it_goes_on(hookline, moved):
+    """A load that waits uses the processor, for half a second."""
+    process = ready(moved("plugin"))
+    attached = hookline.attach(process.pid, options=ADAPTER)
+    stop_as_a_job(attached.process, signal.SIGSTOP)
+    assert {ask(process, "load") for _ in range(40)} == {"0 on"}
+    assert int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) < 5e9
+    attached.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: ask(process, "load") and is_guarded(process))
+    assert ask(process, "mremap\n100") and process.stdout.readline().startswith("100 ")
+    assert "code_copied" in attached.report().codes
 
 
 def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints(hookline, moved):

@@ -5,6 +5,7 @@
  *   exec       runs itself again, with the same arguments
  *   elsewhere  calls a copy of a function that has a probe
  *   libc       moves the C library's code
+ *   load       loads the library MOVED_BY_DLOPEN, and unloads it again
  *   any other  moves its code in that way: by code_mover.c, or else by itself
  */
 #include <hookline/hook.h>
@@ -33,7 +34,10 @@ void move_code(const char* way, uintptr_t inside);
 static void move_code(const char* way, uintptr_t inside) {
   void* library = dlopen(MOVED_BY_DLOPEN, RTLD_NOW);
   if (library == NULL) abort();
-  ((void (*)(const char*, uintptr_t))dlsym(library, "move_code"))(way, inside);
+  if (strcmp(way, "load") == 0)
+    dlclose(library);
+  else
+    ((void (*)(const char*, uintptr_t))dlsym(library, "move_code"))(way, inside);
 }
 #elif defined NEVER_MOVED
 #define move_code(way, inside) abort()
