@@ -140,7 +140,7 @@ def fallback() -> None:
         collector = Collector(node, "per-process", "--backend", "perf")
         hold("s from SIGTERM to exit", seconds := collector.seconds_to_stop(), 2)
         start = time.perf_counter()
-        while subprocess.run([*node.enter, "sh", "-c", "grep -qs '(hookline) [^Z]' /proc/[0-9]*/stat"]).returncode == 0:
+        while subprocess.run([*node.enter, "sh", "-c", "grep -qs '(hl-watchdog) [^Z]' /proc/[0-9]*/stat"]).returncode == 0:
             time.sleep(0.2)
         show("until its child has closed the last probe", seconds + time.perf_counter() - start, "s")
 

@@ -43,7 +43,8 @@ def start_loader(stack: contextlib.ExitStack, library: str, is_traced: bool) -> 
 
 def first_load(library: str, is_traced: bool) -> float:
     with contextlib.ExitStack() as stack:
-        return start_loader(stack, library, is_traced)()
+        microseconds = start_loader(stack, library, is_traced)()
+    return microseconds
 
 
 def loads() -> None:

@@ -436,8 +436,8 @@ void Session::close_links() {
 bool Session::leave_slow_links() {
   closer_.hold();
   targets_.clear();
-  const size_t closed_in_a_second = programs_.backend() == Backend::perf ? 24 : 256;
-  if (closer_.backlog() <= closed_in_a_second) return false;
+  const size_t closed_in_two_seconds = programs_.backend() == Backend::perf ? 24 : 512;
+  if (closer_.backlog() <= closed_in_two_seconds) return false;
   leave_dead_links();
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
+#include <fcntl.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -191,7 +192,7 @@ Skeleton load_programs(const KernelSettings& settings, Backend backend) {
   return skeleton;
 }
 
-Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend) {
+Fd load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend) {
   Skeleton twin = open_programs();
   *twin->rodata = *loaded.rodata;
   bpf_map* map = nullptr;
@@ -206,7 +207,10 @@ Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, B
     bpf_program__set_autoload(program, program == probe);
   if (const int error_number = load(*twin, probe, backend); error_number != 0)
     fail_to_load(error_number);
-  return twin;
+  // The rest of the twin goes, with a descriptor for each map.
+  Fd kept{fcntl(bpf_program__fd(probe), F_DUPFD_CLOEXEC, 0)};
+  if (!kept) throw Error{"cannot load BPF programs: {}", ShortageWatch::problem};
+  return kept;
 }
 
 }  // namespace hookline

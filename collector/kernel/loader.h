@@ -47,6 +47,6 @@ Skeleton load_programs(const KernelSettings& settings, Backend backend);
 
 // A program for uprobes, on the maps of those that are loaded. It is one that is seldom needed, or
 // is needed for the other kind of link, since the kernel ties a program to one kind.
-Skeleton load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend);
+Fd load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend backend);
 
 }  // namespace hookline

@@ -99,8 +99,8 @@ std::vector<Fd> Programs::link_by_thread(const Fd& file, int thread,
                                          std::span<const Uprobe> uprobes) {
   if (backend_ != Backend::perf && !perf_twin_)
     perf_twin_ = load_one_more(*skeleton_, skeleton_->progs.on_probe, Backend::perf);
-  const bpf_program* program = (perf_twin_ ? perf_twin_ : skeleton_)->progs.on_probe;
-  return link_uprobes(Backend::perf, bpf_program__fd(program), file, thread, uprobes);
+  const int program = perf_twin_ ? perf_twin_.get() : bpf_program__fd(skeleton_->progs.on_probe);
+  return link_uprobes(Backend::perf, program, file, thread, uprobes);
 }
 
 int Programs::link_runs_descriptor() const { return bpf_map__fd(skeleton_->maps.link_runs); }
@@ -112,7 +112,7 @@ bool Programs::load_guard() {
 }
 
 std::vector<Fd> Programs::link_guard(const Fd& file, int pid, std::span<const Uprobe> calls) const {
-  return link_uprobes(backend_, bpf_program__fd(guard_->progs.on_mapping_call), file, pid, calls);
+  return link_uprobes(backend_, guard_.get(), file, pid, calls);
 }
 
 int Programs::moves_descriptor() const { return bpf_map__fd(skeleton_->maps.moves); }

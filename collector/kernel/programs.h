@@ -89,8 +89,8 @@ class Programs {
 
   Backend backend_;
   Skeleton skeleton_;
-  Skeleton perf_twin_{nullptr, nullptr};
-  Skeleton guard_{nullptr, nullptr};
+  Fd perf_twin_;
+  Fd guard_;
   Counters counters_;
   Followed followed_;
   SiteTables sites_;

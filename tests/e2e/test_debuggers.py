@@ -104,7 +104,8 @@ def test_a_probe_that_a_debugger_has_already_is_left_to_it_with_a_notice(hooklin
 def test_nothing_stays_behind_without_a_debugger(hookline, target):
     attached = hookline.attach(target.pid, options=ADAPTER)
     tasks = Path(f"/proc/{attached.process.pid}/task")
-    (watchdog,) = (int(pid) for children in tasks.glob("*/children") for pid in children.read_text().split())
+    watchdog, guard = (int(pid) for children in tasks.glob("*/children") for pid in children.read_text().split())
     attached.report()
-    with pytest.raises(ProcessLookupError):
-        os.kill(watchdog, 0)
+    for helper in (watchdog, guard):
+        with pytest.raises(ProcessLookupError):
+            os.kill(helper, 0)
