@@ -8,6 +8,10 @@
 
 namespace hookline {
 
+Notice describe_end_before_attach(int pid) {
+  return {pid, "late_attach", "it ended before hookline could attach, so its events are missing"};
+}
+
 void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope) {
   if (seen.order == 0) return;  // it has no entry, and so no events to miss
   const bool was_late = std::ranges::count(seen.notices, "late_attach", &Notice::code) != 0;

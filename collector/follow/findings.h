@@ -13,6 +13,8 @@
 
 namespace hookline {
 
+Notice describe_end_before_attach(int pid);
+
 // Names what the kernel lacks, where that may have cost this process events.
 void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope);
 

@@ -58,7 +58,12 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
                    subject.start_ticks};
   seen.forked = subject.inherited;
   seen.report.since_seconds = seconds_of(since - started);
-  if (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime)) {
+  // Its zeros would pass for a measurement.
+  const bool was_never_watched = subject.until && *subject.until < started;
+  if (was_never_watched && std::ranges::count(settings.scope.pids, subject.pid) != 0)
+    seen.notices.push_back(describe_end_before_attach(subject.pid));
+  if (was_never_watched ||
+      (subject.fleeting && counts.rows.empty() && !subject.lanes->has_records(subject.runtime))) {
     seen.order = 0;
     if (governor != nullptr && phase == Phase::ended) governor->forget(subject);
     return seen;

@@ -73,6 +73,7 @@ void Session::enter_scope() {
   scan(Moment::found);
   await_bridges();
   await_lanes();
+  apply_changes();
 }
 
 // A server's work is mostly done by its workers, and a wrapper's by the program that it starts.

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "follow/bridges.h"
+#include "follow/findings.h"
 #include "stream/stream.h"
 
 namespace hookline {
@@ -324,8 +325,7 @@ std::vector<Subject> Target::finish(Clock::time_point until) {
   if (image_.unseen_change && image_.is_new && !image_.forked &&
       std::ranges::none_of(links_, is_own) &&
       tracing_.linked_executables.contains(image_.executable_inode)) {
-    image_.notices.add(
-        {pid_, "late_attach", "it ended before hookline could attach, so its events are missing"});
+    image_.notices.add(describe_end_before_attach(pid_));
     if (!image_.launch || !image_.launch->was_readable) command_ = base_name(image_.name);
   }
   std::vector<Subject> all = subjects();

@@ -164,6 +164,14 @@ def bpftrace(program, *command):
     return execute("bpftrace", "-e", program, "-c", " ".join(map(str, command))).stdout
 
 
+def has_breakpoints(pid, name):
+    """Whether the code of the mapped file whose name starts so differs from the file."""
+    first, last, offset, path = re.search(rf"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/{name}\S*)$", Path(f"/proc/{pid}/maps").read_text()).groups()
+    size = int(last, 16) - int(first, 16)
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
+        return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(file.fileno(), size, int(offset, 16))
+
+
 def maps_in(output):
     return {name: int(value) for name, value in re.findall(r"^@(.*): (-?\d+)$", output, re.MULTILINE)}
 

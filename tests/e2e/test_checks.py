@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, need, start
+from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, has_breakpoints, need, start
 from serving import Namespace
 from test_lane import nobody  # noqa: F401 (a fixture)
 from test_top import Frames
@@ -203,3 +203,25 @@ def test_seven_workers_share_one_notice(root, tmp_path):
     frame = execute(HOOKLINE, "top", *scope, "--interval", "100ms", "--frames", 1).stdout
     assert frame.count("[methods_off]") == 1 and f"{listed}: [methods_off]" in frame
     assert "1 notice." in frame and "Nothing was lost" not in frame
+
+
+def test_a_process_that_ends_while_the_attach_is_under_way_is_no_measurement(root):
+    """The counting starts only when the others have their probes too."""
+    need(PYTHON)
+    processes = [start(PYTHON, "-c", "import sys; print(flush=True); sys.stdin.read()") for _ in range(40)]
+    assert all(process.stdout.readline() for process in processes)
+    while len(processes) > 30:
+        scope = [word for process in processes for word in ("--pid", process.pid)]
+        first = processes.pop(0)
+        collector = start(HOOKLINE, "attach", *scope, "--duration", "100ms", *checks("gc.count > 0"))
+        while not has_breakpoints(first.pid, "python3") and collector.poll() is None:
+            pass
+        collector.send_signal(signal.SIGSTOP)
+        first.communicate(timeout=TIMEOUT)
+        collector.send_signal(signal.SIGCONT)
+        table, said = collector.communicate(timeout=TIMEOUT)
+        if f"watching {len(processes)} processes" in said:
+            assert "it ended before hookline could attach" in table and f"pid {first.pid}, cpython" not in table
+            assert verdicts(said) == {"gc.count > 0": "cannot judge"}
+            return
+    pytest.fail("the attach was always over first")
