@@ -109,6 +109,7 @@ int load(collector_bpf& object, bpf_program* probe, Backend backend) {
 
 [[noreturn]] void fail_to_load(int error_number) {
   if (error_number == EINVAL) require_no_lockdown();
+  if (error_number == EMFILE) throw Error{"cannot load BPF programs: {}", ShortageWatch::problem};
   throw Error{
       "cannot load BPF programs: {} ({})",
       error_number == EACCES ? "the verifier refuses them" : reason(error_number),
@@ -209,7 +210,7 @@ Fd load_one_more(const collector_bpf& loaded, const bpf_program* wanted, Backend
     fail_to_load(error_number);
   // The rest of the twin goes, with a descriptor for each map.
   Fd kept{fcntl(bpf_program__fd(probe), F_DUPFD_CLOEXEC, 0)};
-  if (!kept) throw Error{"cannot load BPF programs: {}", ShortageWatch::problem};
+  if (!kept) fail_to_load(errno);
   return kept;
 }
 
