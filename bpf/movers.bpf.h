@@ -11,7 +11,10 @@
 #include "scope.bpf.h"
 
 enum { MOVES_BYTES = 64 * 1024, MOST_TURNS = 1 << 23 };
-enum { MOVE_PATIENCE_NS = 2000000000, LOAD_PATIENCE_NS = 500000000 };
+
+/* These run from the last answer to anybody, since a crowd of waiting threads slows the answers. */
+enum { MOVE_PATIENCE_NS = 2000000000, LOAD_PATIENCE_NS = 1000000000 };
+
 enum { RIGHT_TO_EXECUTE = 4, MAP_AT_ADDRESS = 0x10, MAP_WITHOUT_FILE = 0x20, REMAP_AT_ADDRESS = 2 };
 enum { MAPPINGS_ARE_BUSY = -16, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -55,7 +58,7 @@ struct {
 __u32 last_move_ticket = 0;
 
 /* Nearly every load is harmless. So once one has waited in vain, as for a collector that is
- * stopped, no other waits until there have been this many answers. */
+ * frozen with its siblings, no other waits until there have been this many answers. */
 __u64 answers_before_next_load = 0;
 
 static __always_inline const volatile struct hl_move_answers* answers_if_any(void) {
@@ -171,7 +174,9 @@ static __always_inline bool read_call(const __u64* words, __u32 cookie, __u32* c
 }
 
 struct wait {
-  __u64 until_ns;
+  __u64 patience_ns;
+  __u64 since_ns;
+  __u64 answers; /* at that time */
   __u64 stack;
   __u32 ticket;
 };
@@ -182,7 +187,12 @@ static long take_turn(__u32 turn __attribute__((unused)), struct wait* wait) {
   __u8 byte = 0;
   bpf_copy_from_user_task(&byte, sizeof byte, (const void*)wait->stack, bpf_get_current_task_btf(),
                           0);
-  return !awaits_answer(wait->ticket) || bpf_ktime_get_ns() > wait->until_ns;
+  const __u64 now_ns = bpf_ktime_get_ns(), answers = answers_given();
+  if (answers != wait->answers) {
+    wait->answers = answers;
+    wait->since_ns = now_ns;
+  }
+  return !awaits_answer(wait->ticket) || now_ns - wait->since_ns > wait->patience_ns;
 }
 
 SEC("uprobe")
@@ -195,8 +205,11 @@ int on_mapping_call(registers_t* registers) {
     return 0;
   move.thread = visible_tid(bpf_get_current_task());
   move.ticket = __sync_fetch_and_add(&last_move_ticket, 1) + 1;
-  const __u64 patience_ns = move.call == HL_LOAD ? LOAD_PATIENCE_NS : MOVE_PATIENCE_NS;
-  struct wait wait = {bpf_ktime_get_ns() + patience_ns, words[STACK_POINTER], move.ticket};
+  struct wait wait = {.patience_ns = move.call == HL_LOAD ? LOAD_PATIENCE_NS : MOVE_PATIENCE_NS,
+                      .since_ns = bpf_ktime_get_ns(),
+                      .answers = answers_given(),
+                      .stack = words[STACK_POINTER],
+                      .ticket = move.ticket};
   if (bpf_ringbuf_output(&moves, &move, sizeof move, 0) != 0) return 0;
   bpf_loop(MOST_TURNS, take_turn, &wait, 0);
   /* It is read first, so an answer that comes just now is still one more. */

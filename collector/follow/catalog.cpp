@@ -62,19 +62,20 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   }
   if (probes.machine != this_machine) return;
   const ElfFile elf{file, path};
-  loaded.mover = judge_as_mover(loaded, file, elf, path);
+  loaded.mover = judge_as_mover(loaded, !probes.lane_controls.empty(), file, elf, path);
   if (!loaded.uprobes.empty() || !loaded.mover.mapping_calls.empty())
     loaded.code = std::make_shared<SiteCode>(file, elf, loaded.plan, loaded.uprobes,
                                              loaded.mover.mapping_calls);
 }
 
-MoverSigns Catalog::judge_as_mover(const LoadedPlan& loaded, const Fd& file, const ElfFile& elf,
-                                   const std::string& path) const {
+MoverSigns Catalog::judge_as_mover(const LoadedPlan& loaded, bool has_lane, const Fd& file,
+                                   const ElfFile& elf, const std::string& path) const {
   const auto adapter = std::ranges::find_if(adapters_, [&](const Adapter& each) {
     return each.moves_code &&
            (loaded.plan.runtimes.contains(each.runtime) || each.expects_probes_in(path));
   });
-  if (adapter == adapters_.end()) return read_mover_signs(file, elf, !loaded.uprobes.empty());
+  if (adapter == adapters_.end())
+    return read_mover_signs(file, elf, {!loaded.uprobes.empty(), has_lane});
   return adapter->moves_code == true ? read_known_mover(file, elf) : MoverSigns{};
 }
 

@@ -53,7 +53,7 @@ class Catalog {
 
  private:
   void read(LoadedPlan& loaded, const Fd& file, const std::string& path);
-  [[nodiscard]] MoverSigns judge_as_mover(const LoadedPlan& loaded, const Fd& file,
+  [[nodiscard]] MoverSigns judge_as_mover(const LoadedPlan& loaded, bool has_lane, const Fd& file,
                                           const ElfFile& elf, const std::string& path) const;
   void load(LoadedPlan& loaded);
   void forget_unused();

@@ -30,6 +30,12 @@ struct HandledFile {
   std::shared_ptr<const SiteCode> code{};
 };
 
+// A time when a mover ran with no guard, and so with no breakpoints.
+struct Bareness {
+  Clock::time_point since;
+  std::optional<std::uint64_t> library;  // the inode number of a mover that was being loaded
+};
+
 struct Image {
   Clock::time_point since;
   std::string name{};
@@ -50,6 +56,7 @@ struct Image {
   std::set<std::string> launchers_before{};
   std::optional<std::string> name_as_launcher{};  // if it is such a program itself
   std::optional<Mapping> unguarded_loader{};
+  std::optional<Bareness> bareness{};
   Notices notices{};
   MissingProbes missing_probes{};
   bool could_wait = false;    // its program loads libraries

@@ -190,6 +190,10 @@ void Target::look_at_files(Moment moment) {
   check_for_moved_code(mappings);
   if (image_.has_deferred_file || mappings.empty()) return;
   check_breakpoints();
+  // The audit library lets a process go on with its breakpoints if the collector is stopped.
+  if (moment == Moment::running && fully_loaded &&
+      std::ranges::any_of(links_, [](const auto& entry) { return !entry.second->is_per_file(); }))
+    guard_loader(opener, mappings);
   if (fully_loaded) release_unmapped_files();
   if (tracing_.programs.announces_mappings())
     image_.accounted_for = image_.accounted_for || fully_loaded;
@@ -270,7 +274,7 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
   if (loaded->code) {
     tracing_.guard.learn(mapping.file.inode, loaded->code);
     if (!guard_against_moves(opener, mappings, moment)) return false;
-    // Under `run`, the audit library holds the process at each load.
+    // Under `run`, the audit library holds the process at each load, so this can wait.
     if (moment != Moment::held && !image_.waits_for_us &&
         !tracing_.linker.links_per_file(*loaded, inode))
       guard_loader(opener, mappings);

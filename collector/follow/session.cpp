@@ -184,11 +184,15 @@ void Session::take_moves() {
   for (const MoveGuard::Move& move : guard_->take_moves()) {
     if (Target* target = find(move.pid)) target->on_code_moved(move.path);
   }
+  for (const MoveGuard::Bared& bared : guard_->take_bared()) {
+    if (Target* target = find(bared.pid)) target->on_bared(bared.library);
+  }
 }
 
 void Session::take_loads() {
   guard_->visit_loads([this](int pid, const Fd& library) {
-    if (Target* target = find(pid)) target->on_load(library);
+    Target* target = find(pid);
+    return target != nullptr && target->on_load(library);
   });
 }
 

@@ -61,13 +61,16 @@ class Target {
   void on_change(Clock::time_point time);
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
-  void on_load(const Fd& library);  // the process waits, and has not yet mapped its code
   void on_code_moved(const std::string& path);
+  void on_bared(std::optional<std::uint64_t> library);  // see movers/guard.h
   void on_interruption();  // the watchdog has taken one of its links out
   void note_uncounted_children();
   void keep_links_for_debugger() const;
   void on_lane_request(int thread);
   void on_lane_made();
+
+  // The process waits, and has not yet mapped its code. Returns whether it may go on.
+  bool on_load(const Fd& library);
 
   // By the audit library, so that its command line and environment do not show it.
   void on_switch_turned_on(const Switch& setting);
@@ -126,6 +129,7 @@ class Target {
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
   void guard_against(const Fd& library, MappedFiles& opener, const std::vector<Mapping>& mappings);
+  bool is_still_bare(const std::vector<Mapping>& mappings);
   void guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);

@@ -41,4 +41,10 @@ class ProcStart {
   ssize_t size_ = 0;
 };
 
+inline bool is_stopped(int pid) {
+  const ProcStart stat{pid, "stat"};
+  const std::string_view after_name = stat.text().substr(stat.text().rfind(')') + 1);
+  return after_name.starts_with(" T") || after_name.starts_with(" t");
+}
+
 }  // namespace hookline

@@ -41,12 +41,6 @@ size_t count_slots() {
   return std::min<size_t>(limit.rlim_max, most_descriptors);
 }
 
-bool is_stopped(int pid) {
-  const ProcStart stat{pid, "stat"};
-  const std::string_view after_name = stat.text().substr(stat.text().rfind(')') + 1);
-  return after_name.starts_with(" T") || after_name.starts_with(" t");
-}
-
 // A perf event keeps its breakpoint in too, and the collector has one open while it links it.
 bool is_perf_event(size_t descriptor) {
   std::uint64_t id = 0;

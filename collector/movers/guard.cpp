@@ -121,8 +121,12 @@ void MoveGuard::serve(int moves, int watchdog_end) {
     poll(waits.data(), waits.size(), timeout);
     const std::scoped_lock lock{answering_};
     ring_.value().read();
+    while (const auto load = loads_.take_hopeless()) {
+      bare(load->call, load->library);
+      let_go(load->call);
+    }
     settle();
-    timeout = unsettled_.empty() ? -1 : settling_interval_ms;
+    timeout = unsettled_.empty() && loads_.empty() ? -1 : settling_interval_ms;
   }
 }
 
@@ -146,6 +150,25 @@ void MoveGuard::let_go(const hl_move& move) {
   ++std::atomic_ref{answers.count};
 }
 
+void MoveGuard::bare(const hl_move& move, std::optional<std::uint64_t> library) {
+  const auto thread = static_cast<int>(move.thread);
+  try {
+    const std::vector<Mapping> mappings = read_mappings(thread);
+    for (const Mapping& file : code_files(mappings)) {
+      for (const auto& code : candidates_for(file)) {
+        code->take_out_breakpoints(thread, code->place(file.file, mappings));
+        code->take_out_breakpoints(thread, code->place_guards(file.file, mappings));
+        // A probe that the kernel has made into a call stays, and so does its semaphore.
+        unsettled_.push_back({thread, file.file, code, Clock::now() + longest_move});
+      }
+    }
+  } catch (const Error&) {
+    // The main thread closes its links all the same.
+  }
+  const std::scoped_lock lock{mutex_};
+  bared_.push_back({static_cast<int>(move.pid), library});
+}
+
 // Files on two devices can have one inode number. That does no harm, since only bytes that match
 // are ever repaired.
 std::vector<std::shared_ptr<const SiteCode>> MoveGuard::candidates_for(const Mapping& file) {
@@ -159,12 +182,15 @@ std::vector<std::shared_ptr<const SiteCode>> MoveGuard::candidates_for(const Map
 
 void MoveGuard::answer(const hl_move& move) {
   const std::vector<Mapping> mappings = read_mappings(static_cast<int>(move.thread));
+  bool loses_guard = false;
   for (const Mapping& file : code_files(mappings)) {
-    for (const auto& code : candidates_for(file)) answer(move, file, code, mappings);
+    for (const auto& code : candidates_for(file)) loses_guard |= answer(move, file, code, mappings);
   }
+  if (loses_guard) bare(move, std::nullopt);
 }
 
-void MoveGuard::answer(const hl_move& move, const Mapping& file,
+// Returns whether the call replaces any of the guard's own probes.
+bool MoveGuard::answer(const hl_move& move, const Mapping& file,
                        const std::shared_ptr<const SiteCode>& code,
                        const std::vector<Mapping>& mappings) {
   const Clock::time_point deadline = Clock::now() + longest_search;
@@ -178,22 +204,23 @@ void MoveGuard::answer(const hl_move& move, const Mapping& file,
   if (move.call == HL_MPROTECT) {
     // Breakpoints in the file's own mapping are the real ones.
     if (!touches_file) repair_in_memory(*code, memory, {range}, deadline);
-    return;
+    return false;
   }
   if (move.file >= 0) repair_in_file(*code, move, deadline);
-  if (!touches_file) return;
+  if (!touches_file) return false;
   repair_in_memory(*code, memory,
                    move.call == HL_MREMAP ? std::vector<AddressRange>{{move.source, move.length}}
                                           : memory.private_data(),
                    deadline);
-  if (std::ranges::none_of(code->place(file.file, mappings), [&range](const PlacedSite& site) {
-        return site.is_in_file && range.contains(site.address);
-      })) {
-    return;
+  const auto is_replaced = [&range](const PlacedSite& site) {
+    return site.is_in_file && range.contains(site.address);
+  };
+  if (std::ranges::any_of(code->place(file.file, mappings), is_replaced)) {
+    unsettled_.push_back({thread, file.file, code, Clock::now() + longest_move});
+    const std::scoped_lock lock{mutex_};
+    moves_.push_back({static_cast<int>(move.pid), file.path});
   }
-  unsettled_.push_back({thread, file.file, code, Clock::now() + longest_move});
-  const std::scoped_lock lock{mutex_};
-  moves_.push_back({static_cast<int>(move.pid), file.path});
+  return std::ranges::any_of(code->place_guards(file.file, mappings), is_replaced);
 }
 
 std::vector<MoveGuard::Move> MoveGuard::take_moves() {
@@ -201,10 +228,15 @@ std::vector<MoveGuard::Move> MoveGuard::take_moves() {
   return std::exchange(moves_, {});
 }
 
-void MoveGuard::visit_loads(const std::function<void(int pid, const Fd& library)>& visit) {
-  for (const hl_move& load : loads_.take()) {
-    if (const Fd library = open_file_of(load)) visit(static_cast<int>(load.pid), library);
-    let_go(load);
+std::vector<MoveGuard::Bared> MoveGuard::take_bared() {
+  const std::scoped_lock lock{mutex_};
+  return std::exchange(bared_, {});
+}
+
+void MoveGuard::visit_loads(const std::function<bool(int pid, const Fd& library)>& visit) {
+  while (const auto load = loads_.next_to_visit()) {
+    const Fd library = open_file_of(*load);
+    if (library && visit(static_cast<int>(load->pid), library) && loads_.take(*load)) let_go(*load);
   }
 }
 

@@ -17,6 +17,10 @@
 // any process with links of its own, glibc's loader waits just before it maps a library's code,
 // until that library has been judged (held_loads.h), and guarded if need be.
 //
+// A mover cannot always have a guard: the main thread may not make one in time, and a mover may
+// move the C library, which has the guard's probes. Such a process is bared: every breakpoint is
+// taken out of it before it goes on, and it is linked afresh later.
+//
 // The answers come from a sibling process. The main thread may be making a link, for which the
 // kernel can wait until every running probe has returned, the waiting one among them. And a copy
 // that was made while the probes were in must be repaired even if the collector has been stopped or
@@ -73,6 +77,11 @@ class MoveGuard {
     std::string path;  // of the file whose probed code is about to be replaced
   };
 
+  struct Bared {
+    int pid;
+    std::optional<std::uint64_t> library;  // the inode number of the mover that it was loading
+  };
+
   // Throws Error.
   MoveGuard(Programs& programs, const Watchdog& watchdog)
       : programs_{programs}, watchdog_{watchdog} {}
@@ -89,15 +98,17 @@ class MoveGuard {
   // allow a guard. Throws Error.
   std::vector<Fd> link(const Fd& file, const std::vector<Uprobe>& calls, int pid);
 
-  // A move is listed before its process goes on, and so before the kernel tells of its exit.
+  // Each is listed before its process goes on, and so before the kernel tells of its exit.
   std::vector<Move> take_moves();
+  std::vector<Bared> take_bared();
 
-  // Readable when a process waits to load what may be a mover. It goes on after its visit.
+  // Readable when a process waits to load what may be a mover. It goes on after a visit that
+  // returns true, and is otherwise bared.
   [[nodiscard]] int descriptor() const { return loads_.descriptor(); }
-  void visit_loads(const std::function<void(int pid, const Fd& library)>& visit);
+  void visit_loads(const std::function<bool(int pid, const Fd& library)>& visit);
 
  private:
-  // A file whose code is about to be replaced. Only then can its semaphores be lowered.
+  // A file whose code may be about to be replaced. Only then can its semaphores be lowered.
   struct Unsettled {
     int thread;
     MappedFileId file;
@@ -109,8 +120,9 @@ class MoveGuard {
   void serve(int moves, int watchdog_end);
   void settle();
   void let_go(const hl_move& move);
+  void bare(const hl_move& move, std::optional<std::uint64_t> library);
   void answer(const hl_move& move);
-  void answer(const hl_move& move, const Mapping& file, const std::shared_ptr<const SiteCode>& code,
+  bool answer(const hl_move& move, const Mapping& file, const std::shared_ptr<const SiteCode>& code,
               const std::vector<Mapping>& mappings);
   std::vector<std::shared_ptr<const SiteCode>> candidates_for(const Mapping& file);
 
@@ -124,9 +136,10 @@ class MoveGuard {
   std::optional<Ring> ring_;
   std::vector<Unsettled> unsettled_;
 
-  std::mutex mutex_;                                                           // for these two
+  std::mutex mutex_;                                                           // for these three
   std::set<std::pair<std::uint64_t, std::shared_ptr<const SiteCode>>> files_;  // with inode numbers
   std::vector<Move> moves_;
+  std::vector<Bared> bared_;
 
   std::optional<Sibling> process_;
 };

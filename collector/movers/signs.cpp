@@ -121,21 +121,28 @@ std::vector<Uprobe> find_loading_calls(const Fd& file, const ElfFile& elf) {
   return calls;
 }
 
-// A library has to look up where the program's code is, and does so for the sake of huge pages.
+// A library has to look up where the program's code is. So does every one that unwinds stacks, and
+// many of those can map memory. They count only if they can also move a mapping, or ask for huge
+// pages.
 bool looks_for_programs_code(const Fd& file, const ElfFile& elf, const DynamicNames& names) {
-  return (can_replace_code(names) || names.has("syscall")) && names.has("madvise") &&
+  const bool can_map_code =
+      names.has("mprotect") || names.has("memfd_create") || names.has("syscall");
+  return (names.has("mremap") || (can_map_code && names.has("madvise"))) &&
          (names.has("dl_iterate_phdr") || mentions_own_mappings(file, elf));
 }
 
 }  // namespace
 
-MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes) {
+MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, Contents contents) {
   const DynamicNames names{file, elf};
   if (is_glibcs_loader(elf, names))
     return {.mapping_calls = find_loading_calls(file, elf), .is_loader = true};
-  if (!is_libc(elf, names) && (has_probes || looks_for_programs_code(file, elf, names))) {
+  if (!is_libc(elf, names) && (contents.has_probes || looks_for_programs_code(file, elf, names))) {
     MoverSigns mover = read_mover(file, elf, names);
-    if (can_replace_code(names) || !mover.mapping_calls.empty()) return mover;
+    if (can_replace_code(names) || !mover.mapping_calls.empty() ||
+        (names.has("memfd_create") && !contents.has_lane &&
+         looks_for_programs_code(file, elf, names)))
+      return mover;
   }
   if (!names.has("mmap")) return {};
   return {.mapping_calls = find_mapping_functions(elf, ElfFile::Among::exports)};

@@ -19,9 +19,14 @@ struct MoverSigns {
   bool is_loader = false;
 };
 
+struct Contents {
+  bool has_probes;
+  bool has_lane;  // the runtime library, whose imports are those of a mover that uses a memfd
+};
+
 // A file with probes is asked whether it may move its own code, and any other whether it may move
 // the program's. Throws Error.
-MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, bool has_probes);
+MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, Contents contents);
 
 // The quick part of that question, for a library. Only a no is final. Throws Error.
 bool may_move_programs_code(const Fd& file, const ElfFile& elf);

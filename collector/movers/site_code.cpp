@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -51,6 +52,15 @@ Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uin
                           all_probes.contains(start + at) || (site.long_nop_follows && at == 1);
   }
   return around;
+}
+
+void lower_by_one(const ProcessMemory& memory, std::uint64_t semaphore) {
+  std::uint16_t count = 0;
+  std::string bytes = memory.read(semaphore, sizeof count);
+  std::memcpy(&count, bytes.data(), bytes.size());
+  if (count-- == 0) return;
+  std::memcpy(bytes.data(), &count, bytes.size());
+  memory.write(semaphore, bytes);
 }
 
 }  // namespace
@@ -111,11 +121,24 @@ SiteCode::SiteCode(const Fd& file, const ElfFile& elf, const Plan& plan,
                           : segments_.address_of(uprobe.semaphore_offset).value_or(0),
                       entry->second});
   }
-  for (const Uprobe& guard : guards)
+  for (const Uprobe& guard : guards) {
+    guards_.push_back(
+        {std::nullopt, segments_.address_of(guard.offset).value_or(0), 0, surroundings_.size()});
     surroundings_.push_back(read_surroundings(file, {}, guard.offset, all_probes));
+  }
 }
 
 std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
+                                        const std::vector<Mapping>& mappings) const {
+  return place(sites_, file, mappings);
+}
+
+std::vector<PlacedSite> SiteCode::place_guards(const MappedFileId& file,
+                                               const std::vector<Mapping>& mappings) const {
+  return place(guards_, file, mappings);
+}
+
+std::vector<PlacedSite> SiteCode::place(const std::vector<Site>& sites, const MappedFileId& file,
                                         const std::vector<Mapping>& mappings) const {
   std::vector<AddressRange> of_file;
   std::optional<std::uint64_t> shift;
@@ -129,7 +152,7 @@ std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
   }
   std::vector<PlacedSite> placed;
   if (!shift) return placed;
-  for (const Site& site : sites_) {
+  for (const Site& site : sites) {
     const std::uint64_t address = site.address + *shift;
     placed.push_back(
         {site.number, site.surroundings, address, site.semaphore == 0 ? 0 : site.semaphore + *shift,
@@ -137,6 +160,20 @@ std::vector<PlacedSite> SiteCode::place(const MappedFileId& file,
              of_file, [address](const AddressRange& range) { return range.contains(address); })});
   }
   return placed;
+}
+
+// The kernel has raised a semaphore once for each breakpoint, however many tracers share that.
+void SiteCode::take_out_breakpoints(int thread, const std::vector<PlacedSite>& sites) const {
+  const ProcessMemory memory{thread};
+  for (const PlacedSite& site : sites) {
+    const Surroundings& around = surroundings_[site.surroundings];
+    const std::string code = memory.read(site.address - around.probe, around.bytes.size());
+    if (!site.is_in_file || !around.are_at_start_of(code) ||
+        !std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))
+      continue;
+    memory.write(site.address, around.instruction());
+    if (site.semaphore != 0) lower_by_one(memory, site.semaphore);
+  }
 }
 
 std::vector<Repair> SiteCode::repairs_for(std::string_view memory) const {

@@ -44,7 +44,7 @@ struct Surroundings {
 
 // A probe in one process.
 struct PlacedSite {
-  std::optional<size_t> number;  // in the plan; the offer of a lane has none
+  std::optional<size_t> number;  // in the plan; a guard and the offer of a lane have none
   size_t surroundings;
   std::uint64_t address;
   std::uint64_t semaphore;  // 0 without one
@@ -66,6 +66,13 @@ class SiteCode {
   [[nodiscard]] std::vector<PlacedSite> place(const MappedFileId& file,
                                               const std::vector<Mapping>& mappings) const;
 
+  [[nodiscard]] std::vector<PlacedSite> place_guards(const MappedFileId& file,
+                                                     const std::vector<Mapping>& mappings) const;
+
+  // Does in the process what the kernel would do if their links were closed, but at once. A new
+  // link puts the breakpoints back.
+  void take_out_breakpoints(int thread, const std::vector<PlacedSite>& sites) const;
+
   // For each breakpoint in `memory` that is a copy of one of these probes.
   [[nodiscard]] std::vector<Repair> repairs_for(std::string_view memory) const;
 
@@ -81,8 +88,13 @@ class SiteCode {
     size_t surroundings;
   };
 
+  [[nodiscard]] std::vector<PlacedSite> place(const std::vector<Site>& sites,
+                                              const MappedFileId& file,
+                                              const std::vector<Mapping>& mappings) const;
+
   Segments segments_;
   std::vector<Site> sites_;
+  std::vector<Site> guards_;
   std::vector<Surroundings> surroundings_;  // each once: a program's own hooks all look alike
 };
 

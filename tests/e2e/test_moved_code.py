@@ -2,14 +2,13 @@
 
 import os
 import platform
-import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, need, start, wait_until
+from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, start, wait_until
 from serving import Namespace, Server
 from test_governor import stop_as_a_job
 
@@ -24,6 +23,7 @@ PLUGINS = {
     "plugin whose first part is code": ["-Wl,-z,noseparate-code"],
     "plugin for large pages": ["-Wl,-z,max-page-size=0x10000"],
 }
+PLUGINS_OF_ONE_WAY = {"plugin without madvise": ["-DONLY_BY_MREMAP"], "plugin without mprotect": ["-DONLY_THROUGH_FILE"]}
 SELF_MOVERS = {
     "itself": [],
     "static": ["-static"],
@@ -39,6 +39,7 @@ if platform.machine() == "x86_64":
     SELF_MOVERS["syscall without PLT"] = [BY_SYSCALL, "-fno-plt"]
     SELF_MOVERS["syscall with IBT"] = [BY_SYSCALL, "-fcf-protection", "-Wl,-z,ibtplt"]
 WAYS = [(mover, way) for movers, ways in ((LIBRARIES, BY_LIBRARY), (SELF_MOVERS, BY_ITSELF)) for mover in movers for way in ways]
+PLUGIN_WAYS = [*((plugin, "mremap") for plugin in PLUGINS), *zip(PLUGINS_OF_ONE_WAY, ["mremap", "file"])]
 TCMALLOC = f"/usr/lib/{platform.machine()}-linux-gnu/libtcmalloc_minimal.so.4"
 
 MOST_STARTS = 100
@@ -63,8 +64,8 @@ def moved(build, tmp_path):
     def make(mover):
         if mover in SELF_MOVERS:
             return shutil.copy(build("moved.c", *SELF_MOVERS[mover]), tmp_path)
-        if mover in PLUGINS:
-            plugin = build("code_mover.c", "-shared", "-fPIC", *PLUGINS[mover], name="libmover.so")
+        if mover in (plugins := PLUGINS | PLUGINS_OF_ONE_WAY):
+            plugin = build("code_mover.c", "-shared", "-fPIC", *plugins[mover], name="libmover.so")
             return shutil.copy(build("moved.c", f'-DMOVED_BY_DLOPEN="{plugin}"'), tmp_path)
         library = build("code_mover.c", "-shared", "-fPIC", *LIBRARIES[mover], name="libmover.so")
         return shutil.copy(build("moved.c", "-DMOVED_BY_LIBRARY", library), tmp_path)
@@ -88,10 +89,7 @@ def ready(*words, **options):
 
 
 def is_guarded(process):
-    first, last, offset, path = re.search(r"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/libc\.so\.6)$", Path(f"/proc/{process.pid}/maps").read_text()).groups()
-    size = int(last, 16) - int(first, 16)
-    with open(f"/proc/{process.pid}/mem", "rb") as memory, open(path, "rb") as libc:
-        return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(libc.fileno(), size, int(offset, 16))
+    return has_breakpoints(process.pid, "libc.so")
 
 
 def assert_ends_well(process):
@@ -108,7 +106,7 @@ def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, m
     assert "Nothing was lost" not in report.stderr
 
 
-@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap"), *((plugin, "mremap") for plugin in PLUGINS)])
+@pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap"), *PLUGIN_WAYS])
 def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
     process = ready(moved(mover))
     attached = each_backend.attach(process.pid, options=ADAPTER)
@@ -152,22 +150,79 @@ def test_a_plugin_is_guarded_by_the_time_it_is_loaded_unless_it_is_harmless(hook
     assert (is_guarded(mover), is_guarded(other)) == (True, False)
 
 
-def test_loads_wait_only_once_for_a_stopped_collector_and_are_guarded_again_when_it_goes_on(hookline, moved):
+def test_loads_wait_only_once_for_a_stopped_collector_and_are_counted_and_guarded_again_when_it_goes_on(each_backend, moved):
     """A load that waits uses the processor, for half a second."""
     process = ready(moved("plugin"))
-    attached = hookline.attach(process.pid, options=ADAPTER)
+    attached = each_backend.attach(process.pid, options=ADAPTER)
     stop_as_a_job(attached.process, signal.SIGSTOP)
-    assert {ask(process, "load") for _ in range(40)} == {"0 on"}
+    assert {ask(process, "load") for _ in range(40)} == {"0 off"}
     assert int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) < 5e9
     attached.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: ask(process, "load") and is_guarded(process))
-    assert ask(process, "mremap\n100") and process.stdout.readline().startswith("100 ")
-    assert "code_copied" in attached.report().codes
+    wait_until(lambda: ask(process, "load") == "0 on" and is_guarded(process))
+    assert ask(process, "7") == "7 on"
+    assert ask(process, "mremap\n100") and process.stdout.readline().startswith("107 ")
+    report = attached.report()
+    assert report.count("app.tick") == 7 and report.codes >= {"code_copied", "interrupted"}
 
 
-def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints(hookline, moved):
-    report = hookline.run(moved("itself"), 7, "libc", "libc", 100, options=ADAPTER)
-    assert (report.stdout, report.count("app.tick"), report.codes) == ("107 on\n", 107, set())
+@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
+def test_it_lives_if_it_loads_a_mover_when_the_collector_cannot_guard_it(each_backend, moved, blow):
+    process = ready(moved("plugin"))
+    attached = each_backend.attach(process.pid, options=ADAPTER)
+    attached.process.send_signal(blow)
+    assert ask(process, "mremap\n100") and process.stdout.readline() == "100 off\n"
+    assert_ends_well(process)
+
+
+def test_it_lives_if_it_loads_a_mover_while_run_is_stopped(root, moved):
+    collector = start(HOOKLINE, "run", *ADAPTER, "--", "sh", "-c", 'echo $$; exec "$0"', moved("plugin"))
+    pid = int(collector.stdout.readline())
+    assert collector.stdout.readline() == "0 on\n"
+    wait_until(lambda: has_breakpoints(pid, "ld-linux"))
+    collector.send_signal(signal.SIGSTOP)
+    assert ask(collector, "mremap\n100") and collector.stdout.readline() == "100 off\n"
+    collector.send_signal(signal.SIGCONT)
+    assert_ends_well(collector)
+
+
+def test_under_run_a_crowd_that_loads_a_mover_late_loses_nothing(hookline, moved):
+    workers = 'for n in 1 2 3 4 5 6 7 8; do (sleep 2; echo load; echo 100) | "$0" & done; wait'
+    report = hookline.run("sh", "-c", workers, moved("plugin"), options=ADAPTER)
+    assert (report.stdout.count("100 on"), report.count("app.tick"), report.codes) == (8, 800, set())
+
+
+def test_a_crowd_that_loads_a_mover_at_once_lives_and_each_gets_a_notice(each_backend, moved):
+    program = moved("plugin")
+    crowd = [ready(program) for _ in range(12)]
+    attached = each_backend.attach(*(process.pid for process in crowd), options=ADAPTER)
+    for process in crowd:
+        print("mremap\n100", file=process.stdin, flush=True)
+    for process in crowd:
+        assert_ends_well(process)
+    notices = [notice for notice in attached.report().json["notices"] if notice["code"] in ("code_copied", "interrupted")]
+    assert {pid for notice in notices for pid in notice.get("pids", [notice["pid"]])} == {process.pid for process in crowd}
+
+
+def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints_and_is_counted_again(hookline, moved):
+    process = ready(moved("itself"))
+    attached = hookline.attach(process.pid, options=ADAPTER)
+    assert ask(process, "libc") == "0 off"
+    wait_until(lambda: ask(process, "nothing") == "0 on")
+    assert ask(process, "100") == "100 on"
+    report = attached.report()
+    assert (report.count("app.tick"), "C library" in report.notice("interrupted")) == (100, True)
+    assert ask(process, "1") == "101 off"
+
+
+@pytest.mark.parametrize("ticks", [0, 7])
+def test_it_lives_and_loads_on_if_it_moves_the_c_library_before_the_loader_and_the_program(each_backend, moved, ticks):
+    process = ready(moved("plugin"))
+    attached = each_backend.attach(process.pid, options=ADAPTER)
+    assert ask(process, str(ticks or "libm")) and ask(process, "everything") and ask(process, "100").startswith(f"{ticks + 100} ")
+    report = attached.report()
+    assert (report.count("app.tick"), "interrupted" in report.codes) == (ticks, True)
+    assert ask(process, "libm") == f"{ticks + 100} off"
+    assert_ends_well(process)
 
 
 @pytest.mark.parametrize("way", BY_LIBRARY)

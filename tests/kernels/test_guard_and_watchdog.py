@@ -25,6 +25,17 @@ def test_a_program_lives_if_it_loads_a_mover_and_uses_it_at_once(machine, serve,
     server.scrape_until(lambda seen: "code_copied" in seen.notices())
 
 
+def test_a_program_lives_if_it_loads_a_mover_while_the_collector_is_stopped(machine, serve, build, copy):
+    plugin = copy(build("code_mover.c", "-shared", "-fPIC", name="libmover.so"))
+    target = machine.start(copy(build("moved.c", f'-DMOVED_BY_DLOPEN="{plugin}"')))
+    assert target.stdout.readline() == "0 off\n"
+    server = serve("--pid", target.pid)
+    server.process.send_signal(signal.SIGSTOP)
+    assert [ask(target, order).split()[0] for order in ("7", "mremap", "100")] == ["7", "7", "107"]
+    server.process.send_signal(signal.SIGCONT)
+    server.scrape_until(lambda seen: "interrupted" in seen.notices())
+
+
 @pytest.mark.long
 def test_hot_probes_go_while_the_collector_is_stopped(machine, serve, build, copy):
     target = machine.start(copy(build("governed.c")))

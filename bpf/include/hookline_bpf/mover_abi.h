@@ -14,7 +14,7 @@ enum { HL_AT_SYSTEM_CALL = 8 };
 /* The cookie on a call of libc's `syscall`, whose first argument says which call it is. */
 enum { HL_AT_CALL_OF_SYSCALL = 16 };
 
-enum { HL_MOVE_TICKETS = 256 };
+enum { HL_MOVE_TICKETS = 4096 };
 
 /* A call that may replace code, make a copy of it executable, or load a library that does so. The
  * thread waits until the collector has put the ticket into hl_move_answers. */

@@ -1,10 +1,28 @@
 /* A library that moves the program's code, as those for huge pages do. */
+#include <link.h>
+
 #include "moving_code.h"
 
 void move_code(const char* way, uintptr_t inside);
 
+#ifdef ONLY_BY_MREMAP
+void move_code(const char* way, uintptr_t inside) {
+  if (strcmp(way, "mremap") == 0) move_by_mremap(code_around(inside));
+}
+#elif defined ONLY_THROUGH_FILE
 void move_code(const char* way, uintptr_t inside) {
   const struct code code = code_around(inside);
+  if (strcmp(way, "file") == 0) move_through_file(code);
+  (void)madvise(code.start, code.size, MADV_HUGEPAGE);
+}
+#else
+void move_code(const char* way, uintptr_t inside) {
+  const struct code code = code_around(inside);
+  if (strcmp(way, "everything") == 0) {
+    move_by_mremap(code_around((uintptr_t)getpid));
+    move_by_mremap(code_around(_r_debug.r_brk));
+    return move_by_mremap(code);
+  }
   if (strcmp(way, "mremap") == 0) return move_by_mremap(code);
   if (strcmp(way, "file") == 0) return move_through_file(code);
 
@@ -20,6 +38,7 @@ void move_code(const char* way, uintptr_t inside) {
   __builtin___clear_cache(code.start, code.start + code.size);
   free(block);
 }
+#endif
 
 #ifdef MOVES_WHEN_LOADED
 #include <sys/auxv.h>

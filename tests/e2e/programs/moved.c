@@ -5,6 +5,7 @@
  *   exec       runs itself again, with the same arguments
  *   elsewhere  calls a copy of a function that has a probe
  *   libc       moves the C library's code
+ *   libm       loads that library, if there is MOVED_BY_DLOPEN
  *   load       loads the library MOVED_BY_DLOPEN, and unloads it again
  *   any other  moves its code in that way: by code_mover.c, or else by itself
  */
@@ -32,9 +33,10 @@ void move_code(const char* way, uintptr_t inside);
 #include <dlfcn.h>
 
 static void move_code(const char* way, uintptr_t inside) {
-  void* library = dlopen(MOVED_BY_DLOPEN, RTLD_NOW);
+  const int is_libm = strcmp(way, "libm") == 0;
+  void* library = dlopen(is_libm ? "libm.so.6" : MOVED_BY_DLOPEN, RTLD_NOW);
   if (library == NULL) abort();
-  if (strcmp(way, "load") == 0)
+  if (is_libm || strcmp(way, "load") == 0)
     dlclose(library);
   else
     ((void (*)(const char*, uintptr_t))dlsym(library, "move_code"))(way, inside);
