@@ -8,6 +8,7 @@
 #include "follow/loader.h"
 #include "follow/target.h"
 #include "kernel/debugger.h"
+#include "movers/barings.h"
 
 namespace hookline {
 namespace {
@@ -51,23 +52,22 @@ bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
   return true;
 }
 
-// A library can be guarded once it is mapped. A process that has moved its guard never can again,
-// so it gets as long as one that starts without.
-bool Target::is_still_bare(const std::vector<Mapping>& mappings) {
-  if (!image_.bareness) return false;
+// A library that was being loaded can be guarded once it is mapped. Any other mover gets as long as
+// one that starts without a guard.
+void Target::end_bareness_if_due(const std::vector<Mapping>& mappings) {
+  if (!image_.bareness) return;
   const Bareness bareness = *image_.bareness;
   if (Clock::now() - bareness.since > longest_start_up ||
       std::ranges::any_of(mappings, [&bareness](const Mapping& mapping) {
         return mapping.executable && mapping.file.inode == bareness.library;
       }))
     image_.bareness.reset();
-  return image_.bareness.has_value();
 }
 
 // Call it before a file is linked. Returns whether code may be probed now. Throws Error.
 bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                                  Moment moment) {
-  if (is_still_bare(mappings)) return false;
+  if (image_.bareness) return false;
   if (!image_.has_mover) return true;
   bool is_guarded = false;
   for (const Mapping& mapping : code_files(mappings)) {
@@ -127,15 +127,19 @@ bool Target::on_load(const Fd& library) {
 void Target::on_bared(std::optional<std::uint64_t> library) {
   image_.notices.add(
       {pid_, "interrupted",
-       library
-           ? "its probes were taken out for a moment, because it loaded a library that may move "
-             "its code while hookline was busy or stopped, so its events of that time are missing"
-           : "its probes were taken out for two seconds, because it moved the code by which "
-             "hookline guards it, such as the C library, so its events of that time are missing"});
+       "its probes were taken out for a while, because code in it that may move the program's "
+       "could not be guarded in time, so its events of that time are missing"});
   image_.bareness = {Clock::now(), library};
+  image_.barings.reset();
+  for (const auto& [inode, link] : links_) image_.interrupted.insert(inode);
   stop_sharing_links();
   drop_own_links();
   on_change(Clock::now());
+}
+
+void Target::check_for_baring_by_others(const std::vector<Mapping>& mappings) {
+  const std::optional<char> now = is_traced() ? read_barings(thread_, mappings) : std::nullopt;
+  if (now && std::exchange(image_.barings, now).value_or(*now) != *now) on_bared(std::nullopt);
 }
 
 void Target::on_code_moved(const std::string& path) {

@@ -57,6 +57,8 @@ struct Image {
   std::optional<std::string> name_as_launcher{};  // if it is such a program itself
   std::optional<Mapping> unguarded_loader{};
   std::optional<Bareness> bareness{};
+  std::optional<char> barings{};    // as last read
+  std::set<InodeId> interrupted{};  // linked before a baring, so their next link is not late
   Notices notices{};
   MissingProbes missing_probes{};
   bool could_wait = false;    // its program loads libraries

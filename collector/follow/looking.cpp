@@ -124,10 +124,11 @@ void Target::look(Moment moment) {
   if (image_.has_mover && (moment == Moment::named || moment == Moment::found))
     next.expect_change(Clock::now());
   next.looked(Clock::now(), is_announced ? thread_cpu_time() - work_before : 0ns,
-              image_.has_deferred_file || descriptors.saw_shortage() ? News::by_polling
-              : image_.waits_for_us                                  ? News::from_the_process
-              : is_announced                                         ? News::from_the_kernel
-                                                                     : News::by_polling,
+              image_.has_deferred_file || image_.bareness || descriptors.saw_shortage()
+                  ? News::by_polling
+              : image_.waits_for_us ? News::from_the_process
+              : is_announced        ? News::from_the_kernel
+                                    : News::by_polling,
               tracing_.agenda.size());
   set_pace(next);
 }
@@ -151,6 +152,7 @@ void Target::look_at_files(Moment moment) {
   std::erase_if(image_.handled,
                 [&mapped](const auto& entry) { return !mapped.contains(entry.first); });
   image_.has_deferred_file = false;
+  end_bareness_if_due(mappings);
   const bool fully_loaded = moment != Moment::running || now - image_.since > time_to_load;
 
   MappedFiles opener{thread_};
@@ -188,7 +190,8 @@ void Target::look_at_files(Moment moment) {
   std::erase_if(image_.glimpsed,
                 [&mapped](const MappedFileId& id) { return !mapped.contains(id); });
   check_for_moved_code(mappings);
-  if (image_.has_deferred_file || mappings.empty()) return;
+  check_for_baring_by_others(mappings);
+  if (image_.has_deferred_file || image_.bareness || mappings.empty()) return;
   check_breakpoints();
   // The audit library lets a process go on with its breakpoints if the collector is stopped.
   if (moment == Moment::running && fully_loaded &&
@@ -313,7 +316,7 @@ void Target::read_earlier_state(const Fd& file, const Mapping& mapping, const Pl
 void Target::note_if_late(const Mapping& mapping, const InodeId& inode, bool counts_only_now,
                           Moment moment) {
   const bool is_late = counts_only_now || image_.linked_before_the_news.contains(inode);
-  if (!is_late || image_.leader_exited) return;
+  if (image_.interrupted.erase(inode) != 0 || !is_late || image_.leader_exited) return;
   (moment == Moment::running ? image_.linked_late : image_.linked_at_last_look)
       .emplace(mapping.path, mapping.file.inode);
   const auto delay = time_since_change(image_);

@@ -42,6 +42,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
   image_.launchers_before = parent.image_.launchers_before;
   image_.name_as_launcher = parent.image_.name_as_launcher;
   image_.waits_for_us = parent.image_.waits_for_us;
+  image_.barings = parent.image_.barings;
   image_.forked = image_.is_new = true;
   // A report has the parent's entry for that, but a child's metrics may outlive its parent's.
   image_.tells_of_its_files = tracing_.settings.kernel.for_metrics && !shares_memory;

@@ -129,13 +129,14 @@ class Target {
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
   void guard_against(const Fd& library, MappedFiles& opener, const std::vector<Mapping>& mappings);
-  bool is_still_bare(const std::vector<Mapping>& mappings);
+  void end_bareness_if_due(const std::vector<Mapping>& mappings);
   void guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);
   void stop_sharing_links();
   std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,
                                          const std::vector<Mapping>& mappings);
+  void check_for_baring_by_others(const std::vector<Mapping>& mappings);
   void check_for_moved_code(const std::vector<Mapping>& mappings);
   void require_fair_share(const LoadedPlan& loaded) const;
   void check_breakpoints();

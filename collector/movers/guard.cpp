@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "discover/process.h"
+#include "movers/barings.h"
 
 namespace hookline {
 namespace {
@@ -154,6 +155,7 @@ void MoveGuard::bare(const hl_move& move, std::optional<std::uint64_t> library) 
   const auto thread = static_cast<int>(move.thread);
   try {
     const std::vector<Mapping> mappings = read_mappings(thread);
+    count_baring(thread, mappings);
     for (const Mapping& file : code_files(mappings)) {
       for (const auto& code : candidates_for(file)) {
         code->take_out_breakpoints(thread, code->place(file.file, mappings));

@@ -162,7 +162,7 @@ def test_loads_wait_only_once_for_a_stopped_collector_and_are_counted_and_guarde
     assert ask(process, "7") == "7 on"
     assert ask(process, "mremap\n100") and process.stdout.readline().startswith("107 ")
     report = attached.report()
-    assert report.count("app.tick") == 7 and report.codes >= {"code_copied", "interrupted"}
+    assert (report.count("app.tick"), report.codes) == (7, {"code_copied", "interrupted"})
 
 
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
@@ -172,6 +172,18 @@ def test_it_lives_if_it_loads_a_mover_when_the_collector_cannot_guard_it(each_ba
     attached.process.send_signal(blow)
     assert ask(process, "mremap\n100") and process.stdout.readline() == "100 off\n"
     assert_ends_well(process)
+
+
+@pytest.mark.parametrize("stopped", [0, 1])
+def test_a_second_collector_tells_of_the_gap_that_a_stopped_one_made_and_counts_again(hookline, moved, stopped):
+    process = ready(moved("plugin"))
+    collectors = [hookline.attach(process.pid, options=ADAPTER) for _ in range(2)]
+    stop_as_a_job(collectors[stopped].process, signal.SIGSTOP)
+    assert ask(process, "load") == "0 off"
+    wait_until(lambda: ask(process, "libm") == "0 on")
+    assert ask(process, "7") == "7 on"
+    report = collectors[1 - stopped].report()
+    assert (report.count("app.tick"), report.codes) == (7, {"interrupted"})
 
 
 def test_it_lives_if_it_loads_a_mover_while_run_is_stopped(root, moved):
@@ -210,7 +222,7 @@ def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints_and_
     wait_until(lambda: ask(process, "nothing") == "0 on")
     assert ask(process, "100") == "100 on"
     report = attached.report()
-    assert (report.count("app.tick"), "C library" in report.notice("interrupted")) == (100, True)
+    assert (report.count("app.tick"), report.codes) == (100, {"interrupted"})
     assert ask(process, "1") == "101 off"
 
 
