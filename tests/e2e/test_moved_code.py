@@ -191,10 +191,12 @@ def test_it_lives_if_it_loads_a_mover_while_run_is_stopped(root, moved):
     pid = int(collector.stdout.readline())
     assert collector.stdout.readline() == "0 on\n"
     wait_until(lambda: has_breakpoints(pid, "ld-linux"))
-    collector.send_signal(signal.SIGSTOP)
-    assert ask(collector, "mremap\n100") and collector.stdout.readline() == "100 off\n"
+    stop_as_a_job(collector, signal.SIGSTOP)
+    collector.stdin.write("mremap\n100\n")
+    collector.stdin.close()
+    wait_until(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text())
     collector.send_signal(signal.SIGCONT)
-    assert_ends_well(collector)
+    assert (collector.stdout.read(), collector.wait()) == ("0 off\n100 off\n", 0)
 
 
 def test_under_run_a_crowd_that_loads_a_mover_late_loses_nothing(hookline, moved):

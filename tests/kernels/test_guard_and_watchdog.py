@@ -38,13 +38,14 @@ def test_a_program_lives_if_it_loads_a_mover_while_the_collector_is_stopped(mach
 
 @pytest.mark.long
 def test_hot_probes_go_while_the_collector_is_stopped(machine, serve, build, copy):
+    """The watchdog prices a trap as on real hardware, and an emulator makes far fewer in a second."""
     target = machine.start(copy(build("governed.c")))
 
     def is_on(line):
         return json.loads(ask(target, line))["calls_on"]
 
     is_on("?")
-    server = serve("--pid", target.pid, "--methods", budget="10%")
+    server = serve("--pid", target.pid, "--methods", budget="0.1%")
     server.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: not is_on("m500"))
     server.process.send_signal(signal.SIGCONT)
