@@ -59,7 +59,7 @@ def test_at_any_limit_an_attach_is_exact_or_names_the_limit(root, served, tmp_pa
 
     roomy, _, path = attach(1000)
     open_lane(target, outer_pid(roomy))
-    enough = len(descriptors_of(outer_pid(roomy))) + 20  # while the guard is loaded, each map has a second one
+    enough = 2 * len(descriptors_of(outer_pid(roomy)))  # while the guard is loaded, each map has a second one
     finish(roomy, path)
     for limit in range(enough, 0, -1):
         collector, first, path = attach(limit)
