@@ -78,6 +78,8 @@ void check_rights(Checklist& list) {
   check({Capability::bpf, Capability::perfmon}, "load BPF programs", true);
   check({Capability::sys_ptrace, Capability::dac_read_search}, "read other users' processes",
         false);
+  check({Capability::sys_ptrace, Capability::dac_override},
+        "take its breakpoints out of another user's process that moves its code", false);
   check({Capability::checkpoint_restore}, "open a library that was deleted or replaced", false);
 }
 

@@ -74,7 +74,7 @@ bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>
     const Fd file = open_if_readable(opener, mapping);
     if (!file) continue;
     const auto loaded = tracing_.catalog.plan_for(file, mapping.path);
-    if (loaded->code) tracing_.guard.learn(mapping.file.inode, loaded->code);
+    tracing_.guard.learn(mapping.file.inode, loaded->code);
     if (loaded->mover.is_loader) continue;
     if (link_guard(file, *loaded) && (may_be_libc(mapping) || loaded->mover.is_static))
       is_guarded = true;
@@ -91,7 +91,7 @@ void Target::guard_against(const Fd& library, MappedFiles& opener,
   if (!loaded->mover.may_move_code) return;
   image_.has_mover = true;
   guard_against_moves(opener, mappings, Moment::running);
-  if (loaded->code) tracing_.guard.learn(version_of(library).inode, loaded->code);
+  tracing_.guard.learn(version_of(library).inode, loaded->code);
   link_guard(library, *loaded);
 }
 
@@ -101,7 +101,7 @@ void Target::guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappi
   const Mapping loader = *image_.unguarded_loader;
   if (const Fd file = open_if_readable(opener, loader)) {
     const auto loaded = tracing_.catalog.plan_for(file, loader.path);
-    if (loaded->code) tracing_.guard.learn(loader.file.inode, loaded->code);
+    tracing_.guard.learn(loader.file.inode, loaded->code);
     link_guard(file, *loaded);
   }
   image_.unguarded_loader.reset();

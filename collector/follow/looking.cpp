@@ -61,7 +61,7 @@ void Target::prepare_exec(const Fd& executable, const StartUp& start_up) {
   image_.missing_probes = {};  // its libraries may have them, and the exec notes this plan again
   try {
     // A guard needs the C library, which only the loader can find unless it is in this very file.
-    if (loaded->code) tracing_.guard.learn(version_of(executable).inode, loaded->code);
+    tracing_.guard.learn(version_of(executable).inode, loaded->code);
     if (!loaded->plan.has_shared_pages &&
         (!loaded->mover.may_move_code ||
          (loaded->mover.is_static && link_guard(executable, *loaded))))
@@ -194,9 +194,7 @@ void Target::look_at_files(Moment moment) {
   if (image_.has_deferred_file || image_.bareness || mappings.empty()) return;
   check_breakpoints();
   // The audit library lets a process go on with its breakpoints if the collector is stopped.
-  if (moment == Moment::running && fully_loaded &&
-      std::ranges::any_of(links_, [](const auto& entry) { return !entry.second->is_per_file(); }))
-    guard_loader(opener, mappings);
+  if (moment == Moment::running && fully_loaded && has_own_link()) guard_loader(opener, mappings);
   if (fully_loaded) release_unmapped_files();
   if (tracing_.programs.announces_mappings())
     image_.accounted_for = image_.accounted_for || fully_loaded;

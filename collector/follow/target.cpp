@@ -56,7 +56,7 @@ Target::Target(const Target& parent, int pid, Clock::time_point since, bool shar
   }
   note_overtaken_links();
   // The child has its parent's breakpoints, but a per-process link counts none of its hits.
-  image_.forked_unheld = std::ranges::any_of(parent.links_, is_own);
+  image_.forked_unheld = parent.has_own_link();
   if (image_.forked_unheld) image_.waits_for_us = false;
   if (parent.is_traced() || parent.image_.unseen_change) on_change(since);
 }
@@ -124,7 +124,7 @@ void Target::note_overtaken_links() {
 }
 
 void Target::on_thread_exit(int thread) {
-  if (thread != thread_ || std::ranges::none_of(links_, is_own)) return;
+  if (thread != thread_ || !has_own_link()) return;
   image_.leader_exited = true;
   if (!Programs::can_link_by_thread()) return;
   drop_own_links();
@@ -137,6 +137,8 @@ void Target::drop_own_links() {
   }
   guards_.clear();
 }
+
+bool Target::has_own_link() const { return std::ranges::any_of(links_, is_own); }
 
 bool Target::has_closed_link() const {
   return std::ranges::any_of(links_, [](const auto& entry) { return !entry.second->is_open(); });
@@ -323,8 +325,7 @@ std::vector<Subject> Target::subjects() const {
 
 std::vector<Subject> Target::finish(Clock::time_point until) {
   if (image_.unseen_change && (!image_.forked || image_.forked_unheld)) tracing_.hooks.unseen();
-  if (image_.unseen_change && image_.is_new && !image_.forked &&
-      std::ranges::none_of(links_, is_own) &&
+  if (image_.unseen_change && image_.is_new && !image_.forked && !has_own_link() &&
       tracing_.linked_executables.contains(image_.executable_inode)) {
     image_.notices.add(describe_end_before_attach(pid_));
     if (!image_.launch || !image_.launch->was_readable) command_ = base_name(image_.name);

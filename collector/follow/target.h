@@ -133,6 +133,7 @@ class Target {
   void guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);
+  [[nodiscard]] bool has_own_link() const;
   void stop_sharing_links();
   std::set<size_t> events_under_debugger(const LoadedPlan& loaded, const MappedFileId& file,
                                          const std::vector<Mapping>& mappings);

@@ -35,9 +35,11 @@ bool hold_only(CapabilitySet kept) {
 }  // namespace
 
 std::vector<Capability> capabilities_for(const KernelSettings& settings) {
-  // Any process may change its user, or have a library replaced, so no scope needs fewer.
-  std::vector needed{Capability::bpf, Capability::perfmon, Capability::sys_ptrace,
-                     Capability::dac_read_search, Capability::checkpoint_restore};
+  // Any process may change its user, load a mover, or have a library replaced, so no scope needs
+  // fewer.
+  std::vector needed{Capability::bpf,          Capability::perfmon,
+                     Capability::sys_ptrace,   Capability::dac_read_search,
+                     Capability::dac_override, Capability::checkpoint_restore};
   // A per-process link needs perf events too, once its process's first thread has ended.
   if (!settings.per_file || settings.backend == Backend::perf || !kernel_has_uprobe_multi())
     needed.push_back(Capability::sys_admin);

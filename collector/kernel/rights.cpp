@@ -24,12 +24,13 @@ struct Right {
 };
 
 // In the order of Capability.
-constexpr std::array<Right, 6> rights{{
+constexpr std::array<Right, 7> rights{{
     {"CAP_BPF", CAP_BPF, CAP_SYS_ADMIN},
     {"CAP_PERFMON", CAP_PERFMON, CAP_SYS_ADMIN},
     {"CAP_SYS_ADMIN", CAP_SYS_ADMIN, CAP_SYS_ADMIN},
     {"CAP_SYS_PTRACE", CAP_SYS_PTRACE, CAP_SYS_PTRACE},
     {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE},
+    {"CAP_DAC_OVERRIDE", CAP_DAC_OVERRIDE, CAP_DAC_OVERRIDE},
     {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN},
 }};
 

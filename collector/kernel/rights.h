@@ -8,7 +8,15 @@
 
 namespace hookline {
 
-enum class Capability { bpf, perfmon, sys_admin, sys_ptrace, dac_read_search, checkpoint_restore };
+enum class Capability {
+  bpf,
+  perfmon,
+  sys_admin,
+  sys_ptrace,
+  dac_read_search,
+  dac_override,
+  checkpoint_restore
+};
 
 // One bit for each of the kernel's numbers.
 using CapabilitySet = std::uint64_t;

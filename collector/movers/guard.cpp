@@ -78,7 +78,7 @@ MoveGuard::~MoveGuard() {
 
 void MoveGuard::learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>& code) {
   const std::scoped_lock lock{mutex_};
-  if (files_.emplace(inode, code).second)
+  if (code && files_.emplace(inode, code).second)
     std::erase_if(files_, [](const auto& entry) { return entry.second.use_count() == 1; });
 }
 

@@ -91,7 +91,7 @@ class MoveGuard {
 
   [[nodiscard]] int pid() const { return process_ ? process_->pid() : 0; }
 
-  // Call it before the file is linked.
+  // Call it before the file is linked. A file with no probes has no `code`.
   void learn(std::uint64_t inode, const std::shared_ptr<const SiteCode>& code);
 
   // Probes the calls in one file of a process. Returns none if this kernel or these rights do not

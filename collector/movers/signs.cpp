@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "elf/probe_file.h"
 #include "movers/own_calls.h"
 #include "movers/segments.h"
 
@@ -141,7 +142,7 @@ MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, Contents content
     MoverSigns mover = read_mover(file, elf, names);
     if (can_replace_code(names) || !mover.mapping_calls.empty() ||
         (names.has("memfd_create") && !contents.has_lane &&
-         looks_for_programs_code(file, elf, names)))
+         (!contents.has_probes || looks_for_programs_code(file, elf, names))))
       return mover;
   }
   if (!names.has("mmap")) return {};
@@ -150,7 +151,10 @@ MoverSigns read_mover_signs(const Fd& file, const ElfFile& elf, Contents content
 
 bool may_move_programs_code(const Fd& file, const ElfFile& elf) {
   const DynamicNames names{file, elf};
-  return !is_libc(elf, names) && looks_for_programs_code(file, elf, names);
+  if (is_libc(elf, names) || !looks_for_programs_code(file, elf, names)) return false;
+  // Every file with the runtime library would pass so far, so it gets the whole question.
+  return read_probe_file(file, "a library").lane_controls.empty() ||
+         read_mover_signs(file, elf, {.has_probes = false, .has_lane = true}).may_move_code;
 }
 
 MoverSigns read_known_mover(const Fd& file, const ElfFile& elf) {

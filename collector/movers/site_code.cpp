@@ -54,6 +54,16 @@ Surroundings read_surroundings(const Fd& file, const PlannedSite& site, std::uin
   return around;
 }
 
+enum class Found : std::uint8_t { other_code, no_breakpoint, breakpoint };
+
+Found look_at_site(const ProcessMemory& memory, std::uint64_t address, const Surroundings& around) {
+  const std::string code = memory.read(address - around.probe, around.bytes.size());
+  if (!around.are_at_start_of(code)) return Found::other_code;
+  return std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint)
+             ? Found::breakpoint
+             : Found::no_breakpoint;
+}
+
 void lower_by_one(const ProcessMemory& memory, std::uint64_t semaphore) {
   std::uint16_t count = 0;
   std::string bytes = memory.read(semaphore, sizeof count);
@@ -167,12 +177,10 @@ void SiteCode::take_out_breakpoints(int thread, const std::vector<PlacedSite>& s
   const ProcessMemory memory{thread};
   for (const PlacedSite& site : sites) {
     const Surroundings& around = surroundings_[site.surroundings];
-    const std::string code = memory.read(site.address - around.probe, around.bytes.size());
-    if (!site.is_in_file || !around.are_at_start_of(code) ||
-        !std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))
+    if (!site.is_in_file || look_at_site(memory, site.address, around) != Found::breakpoint)
       continue;
-    memory.write(site.address, around.instruction());
-    if (site.semaphore != 0) lower_by_one(memory, site.semaphore);
+    if (memory.write(site.address, around.instruction()) && site.semaphore != 0)
+      lower_by_one(memory, site.semaphore);
   }
 }
 
@@ -195,10 +203,9 @@ bool SiteCode::settle_replaced_sites(int thread, const std::vector<PlacedSite>& 
   for (const PlacedSite& site : sites) {
     if (site.is_in_file) continue;
     const Surroundings& around = surroundings_[site.surroundings];
-    const std::string code = memory.read(site.address - around.probe, around.bytes.size());
-    if (!around.are_at_start_of(code)) continue;
-    if (std::string_view{code}.substr(around.probe).starts_with(probe_breakpoint))
-      memory.write(site.address, around.instruction());
+    const Found found = look_at_site(memory, site.address, around);
+    if (found == Found::other_code) continue;
+    if (found == Found::breakpoint) memory.write(site.address, around.instruction());
     semaphores.insert(site.semaphore);
   }
   const bool has_copy = !semaphores.empty();

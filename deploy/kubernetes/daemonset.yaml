@@ -89,7 +89,7 @@ spec:
             capabilities:
               drop: [ALL]
               # CHECKPOINT_RESTORE would also open a library that was deleted or replaced.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, DAC_OVERRIDE]
             seccompProfile: {type: RuntimeDefault}
             # The default profile may read only processes under that same profile.
             appArmorProfile: {type: Unconfined}

@@ -72,5 +72,5 @@ spec:
               drop: [ALL]
               # SYS_RESOURCE is for the script's first line, and the collector gives it up.
               # CHECKPOINT_RESTORE would also open a library that was deleted or replaced.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_RESOURCE]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, DAC_OVERRIDE, SYS_RESOURCE]
             seccompProfile: {type: RuntimeDefault}

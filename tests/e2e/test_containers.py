@@ -9,7 +9,7 @@ from containers import Manifest, Node, Pod, Unit, application_image, collector_i
 from harness import TIMEOUT, execute, need, wait_until
 from serving import Server
 
-FOUR = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2}
+KEPT = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2, "CAP_DAC_OVERRIDE": 1}
 ATTACH_MODES = ["per-process", "per-file"]
 
 
@@ -76,7 +76,7 @@ def wait_for_account(server, program, account, **labels):
 
 
 @pytest.mark.parametrize("address", ["127.0.0.2", "::1"])
-def test_the_sidecar_counts_another_users_jvm_with_four_capabilities(node, image, public_folder, address):
+def test_the_sidecar_counts_another_users_jvm_with_its_few_capabilities(node, image, public_folder, address):
     need_uprobe_multi()
     manifest, pod, jvm = Manifest("sidecar"), Pod(), image.programs["hotspot"]
     assert manifest.pod["shareProcessNamespace"]
@@ -86,7 +86,7 @@ def test_the_sidecar_counts_another_users_jvm_with_four_capabilities(node, image
     application = when_ready(node.run(image, jvm.words, pod, pids=pause))
 
     collector = status_of(node, collector_under(node, server.process))
-    assert int(collector["CapEff"], 16) == int(collector["CapPrm"], 16) == sum(1 << bit for bit in FOUR.values())
+    assert int(collector["CapEff"], 16) == int(collector["CapPrm"], 16) == sum(1 << bit for bit in KEPT.values())
     assert status_of(node, node.pid_of(application))["Uid"] != collector["Uid"]
 
     labels = {"k8s_pod": "shop-7d9", "k8s_namespace": "retail", "pod_uid": pod.uid, "container_id": application.id, "command": "java Served"}

@@ -41,7 +41,7 @@ def test_the_container_file_installs_every_library_and_what_otlp_needs():
 @pytest.mark.parametrize("name, further", [("daemonset", set()), ("sidecar", {"SYS_RESOURCE"})])
 def test_a_manifest_has_few_capabilities_and_no_more_of_the_host_than_it_needs(name, further):
     manifest = Manifest(name)
-    needed = {"BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"} | further
+    needed = {"BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "DAC_OVERRIDE"} | further
     assert set(manifest.security["capabilities"]["add"]) == needed
     assert set(Manifest(name, older_kernels=True).security["capabilities"]["add"]) == needed | {"SYS_ADMIN"}
     assert not manifest.security.get("privileged") and not {"hostNetwork", "hostIPC", "volumes"} & manifest.pod.keys()

@@ -13,7 +13,7 @@ from test_containers import need_uprobe_multi
 from test_top import Frames
 
 NUMBERS = {"dac_override": 1, "dac_read_search": 2, "net_admin": 12, "sys_ptrace": 19, "sys_admin": 21, "perfmon": 38, "bpf": 39, "checkpoint_restore": 40}
-FIVE = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore"]
+KEPT = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "dac_override", "checkpoint_restore"]
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 PER_FILE = ["--attach", "per-file"]  # the only way to be rid of CAP_SYS_ADMIN
 
@@ -57,7 +57,7 @@ def counts_ticks(server, target):
 
 
 @pytest.mark.parametrize(
-    "options, kept", [(PER_FILE, FIVE), ([], [*FIVE, "sys_admin"]), ([*PER_FILE, "--backend", "perf"], [*FIVE, "sys_admin"])], ids=["per-file", "per-process", "perf"]
+    "options, kept", [(PER_FILE, KEPT), ([], [*KEPT, "sys_admin"]), ([*PER_FILE, "--backend", "perf"], [*KEPT, "sys_admin"])], ids=["per-file", "per-process", "perf"]
 )
 def test_root_keeps_only_what_its_links_need_and_counts_another_users_process(target, options, kept):
     server = Server("--pid", target.pid, *options)
@@ -68,7 +68,7 @@ def test_root_keeps_only_what_its_links_need_and_counts_another_users_process(ta
 @pytest.mark.parametrize(
     "granted, kept",
     [
-        ([*FIVE[:4], "net_admin", "dac_override"], FIVE[:4]),
+        ([*KEPT[:4], "net_admin", "sys_admin", "checkpoint_restore"], [*KEPT[:4], "checkpoint_restore"]),
         (["sys_admin", "sys_ptrace", "dac_override", "net_admin"], ["sys_admin", "sys_ptrace", "dac_override"]),
     ],
     ids=["narrow", "standing in"],
@@ -85,7 +85,7 @@ def test_top_keeps_no_more_than_serve(private, build):
     target = start(*NOBODY, private(build("pausing.c")))
     ask(target, "?")
     frames = Frames("--pid", target.pid, *PER_FILE, "--window", "all")
-    assert rights_of(frames) == only(FIVE)
+    assert rights_of(frames) == only(KEPT)
     ask(target, "p1")
     frames.row(target.pid, PAUSES=1)
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from containers import Unit
 from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, start, wait_until
 from serving import Namespace, Server
+from test_containers import need_uprobe_multi
 from test_governor import stop_as_a_job
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
@@ -148,6 +150,14 @@ def test_a_plugin_is_guarded_by_the_time_it_is_loaded_unless_it_is_harmless(hook
     assert not is_guarded(mover)
     assert ask(mover, "load") == ask(other, "load") == "0 on"
     assert (is_guarded(mover), is_guarded(other)) == (True, False)
+
+
+def test_a_plugin_that_only_links_the_runtime_does_not_wait_for_a_stopped_collector(hookline, build):
+    plugin = build("tick_module.c", "-shared", "-fPIC", *RUNTIME, "-lstdc++", name="libhooked.so")
+    process = ready(build("moved.c", f'-DMOVED_BY_DLOPEN="{plugin}"'))
+    attached = hookline.attach(process.pid, options=ADAPTER)
+    stop_as_a_job(attached.process, signal.SIGSTOP)
+    assert ask(process, "load") == "0 on"
 
 
 def test_loads_wait_only_once_for_a_stopped_collector_and_are_counted_and_guarded_again_when_it_goes_on(each_backend, moved):
@@ -325,6 +335,50 @@ def test_serve_guards_another_users_process_with_its_few_rights(root, moved, pub
     wait_until(lambda: ask(process, "1").endswith("off"))
     server.stop()
     assert_ends_well(process)
+
+
+@pytest.fixture
+def others_plugin_loader(root, moved, public_folder):
+    return ready(shutil.copy(moved("plugin"), public_folder / "moved-by-plugin"), user="nobody")
+
+
+def as_a_service_with(capabilities):
+    need("setpriv")
+    need_uprobe_multi()
+    names = ",".join(["-all", *(f"+{name.removeprefix('CAP_').lower()}" for name in capabilities)])
+    return ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups", f"--inh-caps={names}", f"--ambient-caps={names}"]
+
+
+@pytest.mark.parametrize("is_service", [False, True], ids=["root", "the unit's rights"])
+@pytest.mark.parametrize("way, is_stopped", [("munmap", True), ("file", True), ("everything", False)])
+def test_serve_takes_its_breakpoints_out_of_another_users_process(others_plugin_loader, is_service, way, is_stopped):
+    """They are in memory that the process itself cannot write."""
+    process, granted = others_plugin_loader, " ".join(Unit().values("AmbientCapabilities")).split()
+    server = Server("--pid", process.pid, *ADAPTER, through=as_a_service_with(granted) if is_service else ())
+    if is_stopped:
+        stop_as_a_job(server.process, signal.SIGSTOP)
+    assert ask(process, way) and ask(process, "100").startswith("100 ")
+    server.process.send_signal(signal.SIGCONT)
+    server.scrape_until(lambda seen: "interrupted" in seen.notices())
+    server.stop()
+    assert_ends_well(process)
+
+
+def test_without_the_right_to_take_them_out_it_leaves_them_for_the_kernel_to_remove(others_plugin_loader):
+    """The kernel would keep a breakpoint whose semaphore has been lowered."""
+    process = others_plugin_loader
+    server = Server("--pid", process.pid, *ADAPTER, through=as_a_service_with(["BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"]))
+    stop_as_a_job(server.process, signal.SIGSTOP)
+    assert ask(process, "load") == "0 on"
+    server.process.send_signal(signal.SIGCONT)
+    server.stop()
+    wait_until(lambda: ask(process, "1").endswith("off"))
+    assert_ends_well(process)
+
+
+def test_doctor_names_the_right_to_take_them_out(root):
+    four = as_a_service_with(["BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"])
+    assert "needs CAP_DAC_OVERRIDE to take its breakpoints out" in execute(*four, HOOKLINE, "doctor").stdout
 
 
 @pytest.mark.parametrize("options", [[], ["--methods"]])

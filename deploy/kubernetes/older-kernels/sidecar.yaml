@@ -10,4 +10,4 @@ spec:
         - name: hookline
           securityContext:
             capabilities:
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_RESOURCE, SYS_ADMIN]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, DAC_OVERRIDE, SYS_RESOURCE, SYS_ADMIN]
