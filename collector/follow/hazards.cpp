@@ -52,22 +52,10 @@ bool Target::link_guard(const Fd& file, const LoadedPlan& loaded) {
   return true;
 }
 
-// A library that was being loaded can be guarded once it is mapped. Any other mover gets as long as
-// one that starts without a guard.
-void Target::end_bareness_if_due(const std::vector<Mapping>& mappings) {
-  if (!image_.bareness) return;
-  const Bareness bareness = *image_.bareness;
-  if (Clock::now() - bareness.since > longest_start_up ||
-      std::ranges::any_of(mappings, [&bareness](const Mapping& mapping) {
-        return mapping.executable && mapping.file.inode == bareness.library;
-      }))
-    image_.bareness.reset();
-}
-
 // Call it before a file is linked. Returns whether code may be probed now. Throws Error.
 bool Target::guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                                  Moment moment) {
-  if (image_.bareness) return false;
+  if (image_.bare_until) return false;
   if (!image_.has_mover) return true;
   bool is_guarded = false;
   for (const Mapping& mapping : code_files(mappings)) {
@@ -124,12 +112,13 @@ bool Target::on_load(const Fd& library) {
   }
 }
 
-void Target::on_bared(std::optional<std::uint64_t> library) {
+// A guard that came back at once could come in the middle of the move, too late for it.
+void Target::on_bared() {
   image_.notices.add(
       {pid_, "interrupted",
        "its probes were taken out for a while, because code in it that may move the program's "
        "could not be guarded in time, so its events of that time are missing"});
-  image_.bareness = {Clock::now(), library};
+  image_.bare_until = Clock::now() + longest_start_up;
   image_.barings.reset();
   for (const auto& [inode, link] : links_) image_.interrupted.insert(inode);
   stop_sharing_links();
@@ -139,7 +128,7 @@ void Target::on_bared(std::optional<std::uint64_t> library) {
 
 void Target::check_for_baring_by_others(const std::vector<Mapping>& mappings) {
   const std::optional<char> now = is_traced() ? read_barings(thread_, mappings) : std::nullopt;
-  if (now && std::exchange(image_.barings, now).value_or(*now) != *now) on_bared(std::nullopt);
+  if (now && std::exchange(image_.barings, now).value_or(*now) != *now) on_bared();
 }
 
 void Target::on_code_moved(const std::string& path) {

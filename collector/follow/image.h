@@ -30,12 +30,6 @@ struct HandledFile {
   std::shared_ptr<const SiteCode> code{};
 };
 
-// A time when a mover ran with no guard, and so with no breakpoints.
-struct Bareness {
-  Clock::time_point since;
-  std::optional<std::uint64_t> library;  // the inode number of a mover that was being loaded
-};
-
 struct Image {
   Clock::time_point since;
   std::string name{};
@@ -56,8 +50,8 @@ struct Image {
   std::set<std::string> launchers_before{};
   std::optional<std::string> name_as_launcher{};  // if it is such a program itself
   std::optional<Mapping> unguarded_loader{};
-  std::optional<Bareness> bareness{};
-  std::optional<char> barings{};    // as last read
+  std::optional<Clock::time_point> bare_until{};  // while a mover runs with no guard
+  std::optional<char> barings{};                  // as last read
   std::set<InodeId> interrupted{};  // linked before a baring, so their next link is not late
   Notices notices{};
   MissingProbes missing_probes{};

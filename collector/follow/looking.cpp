@@ -124,7 +124,7 @@ void Target::look(Moment moment) {
   if (image_.has_mover && (moment == Moment::named || moment == Moment::found))
     next.expect_change(Clock::now());
   next.looked(Clock::now(), is_announced ? thread_cpu_time() - work_before : 0ns,
-              image_.has_deferred_file || image_.bareness || descriptors.saw_shortage()
+              image_.has_deferred_file || image_.bare_until || descriptors.saw_shortage()
                   ? News::by_polling
               : image_.waits_for_us ? News::from_the_process
               : is_announced        ? News::from_the_kernel
@@ -152,7 +152,7 @@ void Target::look_at_files(Moment moment) {
   std::erase_if(image_.handled,
                 [&mapped](const auto& entry) { return !mapped.contains(entry.first); });
   image_.has_deferred_file = false;
-  end_bareness_if_due(mappings);
+  if (image_.bare_until < now) image_.bare_until.reset();
   const bool fully_loaded = moment != Moment::running || now - image_.since > time_to_load;
 
   MappedFiles opener{thread_};
@@ -191,7 +191,7 @@ void Target::look_at_files(Moment moment) {
                 [&mapped](const MappedFileId& id) { return !mapped.contains(id); });
   check_for_moved_code(mappings);
   check_for_baring_by_others(mappings);
-  if (image_.has_deferred_file || image_.bareness || mappings.empty()) return;
+  if (image_.has_deferred_file || image_.bare_until || mappings.empty()) return;
   check_breakpoints();
   // The audit library lets a process go on with its breakpoints if the collector is stopped.
   if (moment == Moment::running && fully_loaded && has_own_link()) guard_loader(opener, mappings);

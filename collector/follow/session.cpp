@@ -184,8 +184,8 @@ void Session::take_moves() {
   for (const MoveGuard::Move& move : guard_->take_moves()) {
     if (Target* target = find(move.pid)) target->on_code_moved(move.path);
   }
-  for (const MoveGuard::Bared& bared : guard_->take_bared()) {
-    if (Target* target = find(bared.pid)) target->on_bared(bared.library);
+  for (const int pid : guard_->take_bared()) {
+    if (Target* target = find(pid)) target->on_bared();
   }
 }
 

@@ -62,7 +62,7 @@ class Target {
   void on_exec(const hl_exec& exec);
   void on_thread_exit(int thread);
   void on_code_moved(const std::string& path);
-  void on_bared(std::optional<std::uint64_t> library);  // see movers/guard.h
+  void on_bared();         // see movers/guard.h
   void on_interruption();  // the watchdog has taken one of its links out
   void note_uncounted_children();
   void keep_links_for_debugger() const;
@@ -129,7 +129,6 @@ class Target {
             std::set<size_t> events_left_out = {});
   bool link_guard(const Fd& file, const LoadedPlan& loaded);
   void guard_against(const Fd& library, MappedFiles& opener, const std::vector<Mapping>& mappings);
-  void end_bareness_if_due(const std::vector<Mapping>& mappings);
   void guard_loader(MappedFiles& opener, const std::vector<Mapping>& mappings);
   bool guard_against_moves(MappedFiles& opener, const std::vector<Mapping>& mappings,
                            Moment moment);

@@ -123,8 +123,8 @@ void MoveGuard::serve(int moves, int watchdog_end) {
     const std::scoped_lock lock{answering_};
     ring_.value().read();
     while (const auto load = loads_.take_hopeless()) {
-      bare(load->call, load->library);
-      let_go(load->call);
+      bare(*load);
+      let_go(*load);
     }
     settle();
     timeout = unsettled_.empty() && loads_.empty() ? -1 : settling_interval_ms;
@@ -151,7 +151,7 @@ void MoveGuard::let_go(const hl_move& move) {
   ++std::atomic_ref{answers.count};
 }
 
-void MoveGuard::bare(const hl_move& move, std::optional<std::uint64_t> library) {
+void MoveGuard::bare(const hl_move& move) {
   const auto thread = static_cast<int>(move.thread);
   try {
     const std::vector<Mapping> mappings = read_mappings(thread);
@@ -168,7 +168,7 @@ void MoveGuard::bare(const hl_move& move, std::optional<std::uint64_t> library) 
     // The main thread closes its links all the same.
   }
   const std::scoped_lock lock{mutex_};
-  bared_.push_back({static_cast<int>(move.pid), library});
+  bared_.push_back(static_cast<int>(move.pid));
 }
 
 // Files on two devices can have one inode number. That does no harm, since only bytes that match
@@ -188,7 +188,7 @@ void MoveGuard::answer(const hl_move& move) {
   for (const Mapping& file : code_files(mappings)) {
     for (const auto& code : candidates_for(file)) loses_guard |= answer(move, file, code, mappings);
   }
-  if (loses_guard) bare(move, std::nullopt);
+  if (loses_guard) bare(move);
 }
 
 // Returns whether the call replaces any of the guard's own probes.
@@ -230,7 +230,7 @@ std::vector<MoveGuard::Move> MoveGuard::take_moves() {
   return std::exchange(moves_, {});
 }
 
-std::vector<MoveGuard::Bared> MoveGuard::take_bared() {
+std::vector<int> MoveGuard::take_bared() {
   const std::scoped_lock lock{mutex_};
   return std::exchange(bared_, {});
 }

@@ -77,11 +77,6 @@ class MoveGuard {
     std::string path;  // of the file whose probed code is about to be replaced
   };
 
-  struct Bared {
-    int pid;
-    std::optional<std::uint64_t> library;  // the inode number of the mover that it was loading
-  };
-
   // Throws Error.
   MoveGuard(Programs& programs, const Watchdog& watchdog)
       : programs_{programs}, watchdog_{watchdog} {}
@@ -100,7 +95,7 @@ class MoveGuard {
 
   // Each is listed before its process goes on, and so before the kernel tells of its exit.
   std::vector<Move> take_moves();
-  std::vector<Bared> take_bared();
+  std::vector<int> take_bared();  // the processes
 
   // Readable when a process waits to load what may be a mover. It goes on after a visit that
   // returns true, and is otherwise bared.
@@ -120,7 +115,7 @@ class MoveGuard {
   void serve(int moves, int watchdog_end);
   void settle();
   void let_go(const hl_move& move);
-  void bare(const hl_move& move, std::optional<std::uint64_t> library);
+  void bare(const hl_move& move);
   void answer(const hl_move& move);
   bool answer(const hl_move& move, const Mapping& file, const std::shared_ptr<const SiteCode>& code,
               const std::vector<Mapping>& mappings);
@@ -139,7 +134,7 @@ class MoveGuard {
   std::mutex mutex_;                                                           // for these three
   std::set<std::pair<std::uint64_t, std::shared_ptr<const SiteCode>>> files_;  // with inode numbers
   std::vector<Move> moves_;
-  std::vector<Bared> bared_;
+  std::vector<int> bared_;
 
   std::optional<Sibling> process_;
 };

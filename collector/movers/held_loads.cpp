@@ -43,7 +43,7 @@ bool HeldLoads::hold(const hl_move& load) {
       !is_stopped(collector_))
     return false;
   const std::scoped_lock lock{mutex_};
-  loads_.push_back({load, version_of(library).inode, Clock::now() + longest_hold});
+  loads_.push_back({load, Clock::now() + longest_hold});
   has_news_ = true;
   eventfd_write(news_.get(), 1);
   return true;
@@ -72,13 +72,13 @@ bool HeldLoads::take(const hl_move& load) {
                        [&load](const Load& held) { return held.call.ticket == load.ticket; }) != 0;
 }
 
-std::optional<HeldLoads::Load> HeldLoads::take_hopeless() {
+std::optional<hl_move> HeldLoads::take_hopeless() {
   const std::scoped_lock lock{mutex_};
   const bool is_crowded = loads_.size() > most_held;
   if (!is_crowded && (loads_.empty() || Clock::now() < loads_.front().deadline))
     return std::nullopt;
   const auto hopeless = is_crowded ? std::prev(loads_.end()) : loads_.begin();
-  const Load taken = *hopeless;
+  const hl_move taken = hopeless->call;
   loads_.erase(hopeless);
   return taken;
 }

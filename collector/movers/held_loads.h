@@ -20,13 +20,6 @@ Fd open_file_of(const hl_move& move);
 
 class HeldLoads {
  public:
-  struct Load {
-    hl_move call;
-    std::uint64_t library;  // its inode number
-    Clock::time_point deadline;
-    bool is_visited = false;
-  };
-
   HeldLoads();  // throws Error
 
   // Readable while there is something to visit.
@@ -42,9 +35,15 @@ class HeldLoads {
 
   // Whoever gets a load from one of these two must let its process go on.
   bool take(const hl_move& load);
-  std::optional<Load> take_hopeless();
+  std::optional<hl_move> take_hopeless();
 
  private:
+  struct Load {
+    hl_move call;
+    Clock::time_point deadline;
+    bool is_visited = false;
+  };
+
   int collector_ = getpid();
   Fd news_;
   std::mutex mutex_;
