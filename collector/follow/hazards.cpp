@@ -8,6 +8,7 @@
 #include "follow/loader.h"
 #include "follow/target.h"
 #include "kernel/debugger.h"
+#include "kernel/rights.h"
 #include "movers/barings.h"
 
 namespace hookline {
@@ -114,10 +115,12 @@ bool Target::on_load(const Fd& library) {
 
 // A guard that came back at once could come in the middle of the move, too late for it.
 void Target::on_bared() {
-  image_.notices.add(
-      {pid_, "interrupted",
-       "its probes were taken out for a while, because code in it that may move the program's "
-       "could not be guarded in time, so its events of that time are missing"});
+  std::string text =
+      "its probes were taken out for a while, because code in it that may move the program's "
+      "could not be guarded in time, so its events of that time are missing";
+  if (!has_capability(Capability::dac_override))
+    text += "; grant CAP_DAC_OVERRIDE, or they come out too late to save another user's process";
+  image_.notices.add({pid_, "interrupted", text});
   image_.bare_until = Clock::now() + longest_start_up;
   image_.barings.reset();
   for (const auto& [inode, link] : links_) image_.interrupted.insert(inode);

@@ -371,7 +371,7 @@ def test_serve_takes_its_breakpoints_out_of_another_users_process(others_plugin_
     assert ask(process, way) and ask(process, "100").startswith("100 ")
     server.process.send_signal(signal.SIGCONT)
     server.scrape_until(lambda seen: "interrupted" in seen.notices())
-    server.stop()
+    assert "CAP_DAC_OVERRIDE" not in server.stop()
     assert_ends_well(process)
 
 
@@ -382,7 +382,8 @@ def test_without_the_right_to_take_them_out_it_leaves_them_for_the_kernel_to_rem
     stop_as_a_job(server.process, signal.SIGSTOP)
     assert ask(process, "load") == "0 on"
     server.process.send_signal(signal.SIGCONT)
-    server.stop()
+    server.scrape_until(lambda seen: "interrupted" in seen.notices())
+    assert "grant CAP_DAC_OVERRIDE" in server.stop()
     wait_until(lambda: ask(process, "1").endswith("off"))
     assert_ends_well(process)
 
