@@ -17,6 +17,7 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "bin/hookline"
 RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded"]
+FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
 INCLUDES = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
 PYTHON = "/usr/bin/python3"  # Debian's build has the probes
 BACKENDS = ["auto", "perf"]
@@ -30,6 +31,13 @@ def need(*tools):
     for tool in tools:
         if not shutil.which(str(tool)):
             pytest.skip(f"{tool} is not installed")
+
+
+def only_capabilities(names, user=65534):
+    """The words that run a command as that user, with those capabilities."""
+    need("setpriv")
+    granted = ",".join(f"+{name}" for name in names)
+    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", f"--inh-caps={granted}", f"--ambient-caps={granted}"]
 
 
 def execute(*words, status=0, env=None, **options):

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, PYTHON, Attached, ask, execute, maps_in, need, start, wait_until
+from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, Attached, ask, execute, maps_in, need, only_capabilities, start, wait_until
 from serving import Namespace, Server, outer_pid
 
 TICKS = "hookline_app_tick_total"
 MODULE_TICKS = "hookline_build_tick_total"
-FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
 
 each_strategy = pytest.mark.parametrize("strategy", ["per-process", "per-file"])
 
@@ -50,12 +49,6 @@ def counted(server, process):
     """Waits for its series. Under a per-file link, the gate says nothing of the collector's view."""
     server.scrape_until(lambda m: m.series(TICKS, pid=process.inner_pid))
     return until(process, "on")
-
-
-def only_capabilities(names):
-    need("setpriv")
-    granted = ",".join(f"+{name}" for name in names)
-    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps={granted}", f"--ambient-caps={granted}"]
 
 
 @each_strategy

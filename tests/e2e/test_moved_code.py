@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from containers import Unit
-from harness import HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, start, wait_until
+from harness import FOUR_CAPABILITIES, HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, only_capabilities, start, wait_until
 from serving import Namespace, Server
 from test_containers import need_uprobe_multi
 from test_governor import stop_as_a_job
@@ -173,17 +173,21 @@ def test_a_plugin_that_only_links_the_runtime_does_not_wait_for_a_stopped_collec
 
 def test_loads_wait_only_once_for_a_stopped_collector_and_are_counted_and_guarded_again_when_it_goes_on(each_backend, moved):
     """A load that waits uses the processor, for half a second."""
-    process = ready(moved("plugin"))
-    attached = each_backend.attach(process.pid, options=ADAPTER)
-    stop_as_a_job(attached.process, signal.SIGSTOP)
-    assert {ask(process, "load") for _ in range(40)} == {"0 off"}
-    assert int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) < 5e9
-    attached.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: ask(process, "load") == "0 on" and is_guarded(process))
-    assert ask(process, "7") == "7 on"
-    assert ask(process, "mremap\n100") and process.stdout.readline().startswith("107 ")
-    report = attached.report()
-    assert (report.count("app.tick"), report.codes - {"code_copied"}) == (7, {"interrupted"})
+    for _ in TRIES_FOR_A_GUARD:
+        process = ready(moved("plugin"))
+        attached = each_backend.attach(process.pid, options=ADAPTER)
+        stop_as_a_job(attached.process, signal.SIGSTOP)
+        assert {ask(process, "load") for _ in range(40)} == {"0 off"}
+        assert int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) < 5e9
+        attached.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: ask(process, "load") == "0 on" and is_guarded(process))
+        assert ask(process, "7") == "7 on"
+        assert ask(process, "mremap\n100") and process.stdout.readline().startswith("107 ")
+        report = attached.report()
+        assert (report.count("app.tick"), report.codes - {"code_copied"}) == (7, {"interrupted"})
+        if "code_copied" in report.codes:
+            break
+    assert "code_copied" in report.codes
 
 
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
@@ -354,17 +358,15 @@ def others_plugin_loader(root, moved, public_folder):
 
 
 def as_a_service_with(capabilities):
-    need("setpriv")
     need_uprobe_multi()
-    names = ",".join(["-all", *(f"+{name.removeprefix('CAP_').lower()}" for name in capabilities)])
-    return ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups", f"--inh-caps={names}", f"--ambient-caps={names}"]
+    return only_capabilities(capabilities, user=65533)
 
 
 @pytest.mark.parametrize("is_service", [False, True], ids=["root", "the unit's rights"])
 @pytest.mark.parametrize("way, is_stopped", [("munmap", True), ("file", True), ("everything", False)])
 def test_serve_takes_its_breakpoints_out_of_another_users_process(others_plugin_loader, is_service, way, is_stopped):
     """They are in memory that the process itself cannot write."""
-    process, granted = others_plugin_loader, " ".join(Unit().values("AmbientCapabilities")).split()
+    process, granted = others_plugin_loader, " ".join(Unit().values("AmbientCapabilities")).lower().replace("cap_", "").split()
     server = Server("--pid", process.pid, *ADAPTER, through=as_a_service_with(granted) if is_service else ())
     if is_stopped:
         stop_as_a_job(server.process, signal.SIGSTOP)
@@ -378,7 +380,7 @@ def test_serve_takes_its_breakpoints_out_of_another_users_process(others_plugin_
 def test_without_the_right_to_take_them_out_it_leaves_them_for_the_kernel_to_remove(others_plugin_loader):
     """The kernel would keep a breakpoint whose semaphore has been lowered."""
     process = others_plugin_loader
-    server = Server("--pid", process.pid, *ADAPTER, through=as_a_service_with(["BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"]))
+    server = Server("--pid", process.pid, *ADAPTER, through=as_a_service_with(FOUR_CAPABILITIES))
     stop_as_a_job(server.process, signal.SIGSTOP)
     assert ask(process, "load") == "0 on"
     server.process.send_signal(signal.SIGCONT)
@@ -389,7 +391,7 @@ def test_without_the_right_to_take_them_out_it_leaves_them_for_the_kernel_to_rem
 
 
 def test_doctor_names_the_right_to_take_them_out(root):
-    four = as_a_service_with(["BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"])
+    four = as_a_service_with(FOUR_CAPABILITIES)
     assert "needs CAP_DAC_OVERRIDE to take its breakpoints out" in execute(*four, HOOKLINE, "doctor").stdout
 
 

@@ -12,9 +12,8 @@ import time
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PYTHON, Report, ask, execute, need, start, wait_until
+from harness import FOUR_CAPABILITIES, HOOKLINE, NO_LOSS, PYTHON, Report, ask, execute, only_capabilities, start, wait_until
 
-FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
 
 
 @pytest.fixture
@@ -209,13 +208,11 @@ def test_the_command_runs_as_the_caller_of_sudo_or_the_named_user(hookline, case
 
 
 def test_four_capabilities_are_enough_where_uprobe_multi_works_and_the_command_gets_none(root, cases, public_folder):
-    need("setpriv")
     command = shutil.copy(HOOKLINE, public_folder)
     home = public_folder / "home"
     home.mkdir()
     shutil.chown(home, "nobody")
-    rights = ",".join(f"+{name}" for name in FOUR_CAPABILITIES)
-    through = ["setpriv", "--reuid=nobody", f"--inh-caps={rights}", f"--ambient-caps={rights}"]
+    through = only_capabilities(FOUR_CAPABILITIES)
     script = f"grep CapEff /proc/self/status >&2; {cases} workers"
     result = execute(*through, command, "run", "--json", "-", "--", "sh", "-c", script, env={"HOOKLINE_CACHE_DIR": str(home)}, status=None)
     if re.search(r"^ok +uprobe-multi", execute(HOOKLINE, "doctor").stdout, re.MULTILINE):
