@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "base/error.h"
-#include "elf/probe_file.h"
-#include "kernel/self_test.h"
+#include "binary/probe_file.h"
+#include "sources/uprobe/links/self_test.h"
 
 namespace {
 

@@ -49,7 +49,7 @@ if(TARGET hookline_python)
 else()
   set(BUILT_IN_BRIDGE "was built without it, for lack of python3-dev")
 endif()
-configure_file(adapters/cpython.toml cpython.toml @ONLY)
+configure_file(runtimes/cpython/cpython.toml cpython.toml @ONLY)
 list(TRANSFORM adapters REPLACE ".*/cpython.toml$" ${CMAKE_CURRENT_BINARY_DIR}/cpython.toml)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -8,8 +8,8 @@
 #include "cli/report_files.h"
 #include "cli/stream_outputs.h"
 #include "cli/tracing.h"
-#include "follow/recorder.h"
-#include "report/table.h"
+#include "session/recorder.h"
+#include "outputs/text/table.h"
 
 namespace hookline {
 namespace {

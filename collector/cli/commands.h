@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "kernel/links.h"
-#include "lane/settings.h"
-#include "plan/selection.h"
-#include "stream/lines.h"
+#include "sources/lane_settings.h"
+#include "adapters/selection.h"
+#include "outputs/stream/lines.h"
 
 namespace hookline {
 

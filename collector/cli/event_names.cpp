@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "discover/survey.h"
+#include "inspect/survey.h"
 #include "launch/child.h"
-#include "plan/adapter_file.h"
-#include "plan/plan.h"
+#include "adapters/adapter_file.h"
+#include "sources/uprobe/plan/plan.h"
 
 namespace hookline {
 namespace {

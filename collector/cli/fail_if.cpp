@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "report/judgement.h"
-#include "report/stopped_time.h"
+#include "outputs/checks/judgement.h"
+#include "model/stopped_time.h"
 
 namespace hookline {
 

@@ -1,5 +1,5 @@
 // hookline help and hookline completion: what the command says of itself.
-#include "usage/help.h"
+#include "cli/usage/help.h"
 
 #include <unistd.h>
 
@@ -10,8 +10,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "usage/completion.h"
-#include "usage/manual.h"
+#include "cli/usage/completion.h"
+#include "cli/usage/manual.h"
 
 namespace hookline {
 namespace {

@@ -11,8 +11,8 @@
 #include "cli/parser.h"
 #include "cli/setting_layers.h"
 #include "launch/child.h"
-#include "usage/completion.h"
-#include "usage/help.h"
+#include "cli/usage/completion.h"
+#include "cli/usage/help.h"
 
 namespace hookline {
 namespace {

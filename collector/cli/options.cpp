@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "top/listing.h"
+#include "outputs/top/listing.h"
 
 namespace hookline {
 namespace {

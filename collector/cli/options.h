@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "usage/grammar.h"
+#include "cli/usage/grammar.h"
 
 namespace hookline {
 

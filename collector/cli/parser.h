@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "usage/grammar.h"
+#include "cli/usage/grammar.h"
 
 namespace hookline {
 

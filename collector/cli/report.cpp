@@ -7,8 +7,8 @@
 #include "cli/fail_if.h"
 #include "cli/report_files.h"
 #include "cli/saved_report.h"
-#include "report/comparison_table.h"
-#include "report/table.h"
+#include "outputs/comparison/comparison_table.h"
+#include "outputs/text/table.h"
 
 namespace hookline {
 namespace {

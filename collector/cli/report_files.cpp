@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "launch/user.h"
-#include "page/page.h"
-#include "report/folded.h"
-#include "report/json.h"
-#include "report/pprof.h"
+#include "outputs/page/page.h"
+#include "outputs/profiles/folded.h"
+#include "outputs/json/json.h"
+#include "outputs/profiles/pprof.h"
 
 namespace hookline {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "report/comparison.h"
-#include "report/output_file.h"
-#include "report/snapshot.h"
+#include "outputs/comparison/comparison.h"
+#include "base/output_file.h"
+#include "model/snapshot.h"
 
 namespace hookline {
 

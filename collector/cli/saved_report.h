@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "report/snapshot.h"
+#include "model/snapshot.h"
 
 namespace hookline {
 

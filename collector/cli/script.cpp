@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "plan/adapter_file.h"
-#include "script/program.h"
+#include "adapters/adapter_file.h"
+#include "inspect/script/program.h"
 
 namespace hookline {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "base/version.h"
 #include "cli/tracing.h"
-#include "kernel/rights.h"
-#include "metrics/otel_names.h"
-#include "metrics/prometheus.h"
-#include "serve/http_server.h"
-#include "serve/listener.h"
-#include "serve/service.h"
+#include "base/rights.h"
+#include "outputs/metrics/otel_names.h"
+#include "outputs/metrics/prometheus.h"
+#include "cli/serve/http_server.h"
+#include "cli/serve/listener.h"
+#include "cli/serve/service.h"
 
 namespace hookline {
 namespace {

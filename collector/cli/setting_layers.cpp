@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "plan/toml_table.h"
+#include "adapters/toml_table.h"
 
 namespace hookline {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/report_files.h"
-#include "stream/stream.h"
+#include "sources/uprobe/stream/stream.h"
 
 namespace hookline {
 

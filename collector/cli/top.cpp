@@ -5,11 +5,11 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "cli/tracing.h"
-#include "discover/process.h"
-#include "top/job_control.h"
-#include "top/printer.h"
-#include "top/screen.h"
-#include "top/watch.h"
+#include "processes/process.h"
+#include "outputs/top/job_control.h"
+#include "outputs/top/printer.h"
+#include "outputs/top/screen.h"
+#include "cli/top_watch.h"
 
 namespace hookline {
 namespace {

@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 
 #include "kernel/least_privilege.h"
-#include "kernel/rights.h"
-#include "plan/adapter_file.h"
+#include "base/rights.h"
+#include "adapters/adapter_file.h"
 
 namespace hookline {
 

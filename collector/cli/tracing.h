@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "follow/session.h"
+#include "session/session.h"
 
 namespace hookline {
 

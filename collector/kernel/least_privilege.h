@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernel/loader.h"
-#include "kernel/rights.h"
+#include "base/rights.h"
 
 namespace hookline {
 

@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "kernel/lockdown.h"
 #include "kernel/mapped_btf.h"
-#include "kernel/rights.h"
+#include "base/rights.h"
 #include "kernel/struct_offsets.h"
 
 namespace hookline {

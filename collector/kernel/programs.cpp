@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "discover/proc_text.h"
-#include "kernel/rights.h"
+#include "processes/proc_text.h"
+#include "base/rights.h"
 
 namespace hookline {
 

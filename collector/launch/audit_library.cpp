@@ -8,7 +8,7 @@
 #include "launch/audit/variable.h"
 #include "launch/cache.h"
 #include "launch/checkpoint_protocol.h"
-#include "plan/jvm_options.h"
+#include "runtimes/hotspot/jvm_options.h"
 
 namespace hookline {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "launch/environment.h"
-#include "plan/adapter.h"
+#include "adapters/adapter.h"
 
 namespace hookline {
 

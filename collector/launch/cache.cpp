@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "report/output_file.h"
+#include "base/output_file.h"
 
 namespace hookline {
 namespace {

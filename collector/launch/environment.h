@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/adapter.h"
+#include "adapters/adapter.h"
 
 namespace hookline {
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "elf/probe_file.h"
+#include "binary/probe_file.h"
 #include "support.h"
 
 namespace hookline {

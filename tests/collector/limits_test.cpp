@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "elf/probe_file.h"
-#include "plan/adapter_file.h"
-#include "report/reader.h"
-#include "report/screening.h"
+#include "binary/probe_file.h"
+#include "adapters/adapter_file.h"
+#include "outputs/json/reader.h"
+#include "outputs/json/screening.h"
 #include "support.h"
 
 namespace hookline {

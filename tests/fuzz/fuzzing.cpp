@@ -9,7 +9,7 @@
 #include <span>
 
 #include "base/text.h"
-#include "plan/adapter_file.h"
+#include "adapters/adapter_file.h"
 
 namespace hookline::fuzz {
 namespace {

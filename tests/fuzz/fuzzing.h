@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "elf/probe_file.h"
-#include "plan/adapter.h"
-#include "report/snapshot.h"
+#include "binary/probe_file.h"
+#include "adapters/adapter.h"
+#include "model/snapshot.h"
 
 namespace hookline::fuzz {
 

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "fuzzing.h"
-#include "lane/lane_rows.h"
-#include "plan/hook_rule.h"
-#include "report/merge.h"
+#include "sources/lane/lane_rows.h"
+#include "adapters/hook_rule.h"
+#include "model/merge.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 #include "fuzzing.h"
-#include "plan/adapter_file.h"
-#include "plan/hook_rule.h"
-#include "plan/label_text.h"
-#include "plan/lane_sites.h"
-#include "report/listing.h"
-#include "script/program.h"
+#include "adapters/adapter_file.h"
+#include "adapters/hook_rule.h"
+#include "adapters/label_text.h"
+#include "sources/uprobe/plan/lane_sites.h"
+#include "inspect/listing.h"
+#include "inspect/script/program.h"
 
 namespace hookline::fuzz {
 namespace {

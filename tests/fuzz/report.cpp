@@ -1,14 +1,14 @@
 // A saved report, and then every output of it.
 #include "base/text.h"
 #include "fuzzing.h"
-#include "page/page.h"
-#include "report/comparison_table.h"
-#include "report/folded.h"
-#include "report/json.h"
-#include "report/judgement.h"
-#include "report/pprof.h"
-#include "report/reader.h"
-#include "report/table.h"
+#include "outputs/page/page.h"
+#include "outputs/comparison/comparison_table.h"
+#include "outputs/profiles/folded.h"
+#include "outputs/json/json.h"
+#include "outputs/checks/judgement.h"
+#include "outputs/profiles/pprof.h"
+#include "outputs/json/reader.h"
+#include "outputs/text/table.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -5,12 +5,12 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "cli/setting_layers.h"
-#include "discover/proc_text.h"
+#include "processes/proc_text.h"
 #include "fuzzing.h"
-#include "govern/budget.h"
-#include "otlp/verdict.h"
-#include "plan/command_name.h"
-#include "report/fail_condition.h"
+#include "sources/budget.h"
+#include "outputs/otlp/verdict.h"
+#include "adapters/command_name.h"
+#include "outputs/checks/fail_condition.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -1,0 +1,154 @@
+// An adapter says what a runtime's probes mean. A stock runtime's comes from a TOML file, and
+// that of a program's own hooks from their schema.
+#pragma once
+
+#include <hookline_bpf/abi.h>
+
+#include <array>
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/switch.h"
+
+namespace hookline {
+
+inline constexpr std::string_view own_hooks_runtime = "hookline";
+
+// In the order in which reports show them.
+inline constexpr std::array<std::string_view, 8> standard_events{
+    "gc", "gc_pause", "vm_pause", "class_load", "class_unload", "compile", "exception", "method"};
+
+// One stretch of a label's text.
+struct Piece {
+  enum class Kind {
+    literal,
+    text,
+    counted_text,
+    signed_number,
+    unsigned_number,
+    hex,
+    boolean,
+    float32,
+    float64
+  };
+
+  Kind kind = Kind::literal;
+  std::string literal{};
+  size_t argument = 0;
+  size_t length_argument = 0;
+
+  auto operator<=>(const Piece&) const = default;
+};
+
+// Of a runtime's strings.
+enum class Encoding { utf8, modified_utf8 };
+
+struct LabelRule {
+  std::string name;
+  std::vector<Piece> pieces{};
+  bool at_end = false;
+  std::map<std::string, std::string> names{};    // for the whole text
+  std::map<std::string, std::string> replace{};  // within it
+  Encoding encoding = Encoding::utf8;
+
+  auto operator<=>(const LabelRule&) const = default;
+};
+
+struct SumRule {
+  std::string name;
+  size_t argument = 0;
+  bool at_end = false;
+
+  auto operator<=>(const SumRule&) const = default;
+};
+
+struct Condition {
+  hl_test test = HL_ALWAYS;
+  size_t argument = 0;
+  long value = 0;
+
+  auto operator<=>(const Condition&) const = default;
+};
+
+// What the two events of a [pauses] table share, besides their begins and ends. The operations
+// that start inside a pause decide which of the two it is.
+struct PauseRule {
+  std::vector<std::string> operation_probes{};
+  Piece operation_name{};
+  std::vector<std::string> gc_prefixes{};
+  std::vector<std::string> exit_probes{};
+  std::string state_symbol{};  // of a byte that is not 0 during a pause
+
+  auto operator<=>(const PauseRule&) const = default;
+};
+
+// The label of a vm_pause in which no operation started.
+inline constexpr std::string_view no_operation = "none";
+
+struct EventRule {
+  std::string runtime;
+  std::string name;
+  std::vector<std::string> probes{};      // provider:name; of a span, the begins
+  std::vector<std::string> end_probes{};  // empty unless it is a span
+  hl_pairing pairing = HL_BY_STACK;
+  bool end_repeats_labels = false;
+  Condition when{};
+  std::vector<LabelRule> labels{};
+  std::vector<SumRule> sums{};
+  bool hot = false;
+  std::string switch_name{};
+  std::string unavailable{};  // why the runtime cannot give this event
+  bool from_hook = false;
+  bool bridged = false;   // it is a hook of the runtime's bridge
+  bool streamed = false;  // so it cannot take the lane
+  bool for_timeline = false;
+  std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
+  std::optional<PauseRule> pause{};
+  Encoding encoding = Encoding::utf8;  // of its threads' names; each label has its own
+
+  [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
+
+  // How many slots of hl_row.values it fills: label pieces in order, and then sums.
+  [[nodiscard]] size_t value_count() const;
+
+  auto operator<=>(const EventRule&) const = default;
+};
+
+// How to find the main class or script on a command line.
+struct CommandSyntax {
+  std::vector<std::string> launchers;        // globs for the executables that follow it
+  std::vector<std::string> value_options;    // the next word is their value
+  std::vector<std::string> program_options;  // their value names the program
+  std::vector<std::string> code_options;     // their value is the program's text
+  bool clusters = false;                     // -uc means -u -c
+};
+
+struct Adapter {
+  std::string runtime;
+  std::vector<std::string> files{};  // globs for the names of files that should have the probes
+  std::string without_probes{};      // advice for when they do not
+  CommandSyntax command{};
+  std::map<std::string, Switch> switches{};
+  std::vector<EventRule> events{};
+  std::string bridge{};  // a probe that marks a file whose hooks stand for this runtime's events
+  std::optional<bool> moves_code{};  // whether the runtime may run a copy of its own code
+
+  [[nodiscard]] bool expects_probes_in(std::string_view path) const;
+
+  // What to say of such a file when it has none.
+  [[nodiscard]] std::string lacks_probes(const std::string& path) const;
+};
+
+bool is_standard_event(std::string_view name);
+
+const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime);
+
+// A program's own hooks are 0, and the adapters follow.
+unsigned number_of_runtime(const std::vector<Adapter>& adapters, std::string_view runtime);
+std::string runtime_numbered(const std::vector<Adapter>& adapters, unsigned number);
+
+}  // namespace hookline

@@ -1,0 +1,18 @@
+// Reads adapters from TOML. docs/adapters.md describes the format.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/adapter.h"
+
+namespace hookline {
+
+// Throws an Error that names the file, the line and the key.
+Adapter parse_adapter(std::string_view text, const std::string& file_name);
+
+// The built-in adapters and the user's. One that names a built-in runtime replaces it.
+std::vector<Adapter> load_adapters(const std::vector<std::string>& paths);
+
+}  // namespace hookline

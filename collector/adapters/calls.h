@@ -1,0 +1,23 @@
+// Which spans are calls, with a self time and a call path, and which can never be abandoned.
+#pragma once
+
+#include <algorithm>
+
+#include "adapters/adapter.h"
+
+namespace hookline {
+
+// Calls must nest, and be known by name when they begin.
+inline bool follows_calls(const EventRule& event) {
+  return event.name == "method" && event.is_span() &&
+         (event.pairing == HL_BY_STACK || event.pairing == HL_BY_TOKEN) &&
+         std::ranges::none_of(event.labels, &LabelRule::at_end);
+}
+
+// A runtime finishes its own work, so such a span that has no end is still under way. A span of
+// the program may instead have been left by an exception or a longjmp.
+inline bool is_never_abandoned(const EventRule& event) {
+  return event.name != "method" && (is_standard_event(event.name) || event.runtime == "hotspot");
+}
+
+}  // namespace hookline

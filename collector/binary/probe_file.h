@@ -1,0 +1,62 @@
+// Reads the USDT probes and hook schemas of an ELF file. The file is untrusted.
+#pragma once
+
+#include <hookline/lane_layout.h>
+#include <hookline/schema.h>
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "binary/argument.h"
+
+namespace hookline {
+
+inline constexpr size_t max_note_bytes = size_t{16} << 20U;
+inline constexpr size_t max_probe_sites = 100'000;
+
+struct ProbeSite {
+  std::string provider;
+  std::string name;
+  std::vector<Argument> arguments;
+  std::uint64_t offset = 0;            // in the file
+  std::uint64_t semaphore_offset = 0;  // 0 without one
+  bool long_nop_follows = false;
+
+  // Segments share the page of the site or of its semaphore, so a process maps it twice.
+  bool on_shared_page = false;
+
+  [[nodiscard]] std::string probe() const { return provider + ':' + name; }
+};
+
+struct ProbeFile {
+  Machine machine = Machine::other;
+  bool needs_loader = false;
+  bool is_launcher = false;  // static, or Go with libc: it could hand on LD_AUDIT, unchecked
+  bool is_32_bit = false;    // and has no probes, or it would have been refused
+  std::vector<ProbeSite> sites;
+  std::vector<HookSchema> hooks;
+  std::set<std::uint64_t> twinned;       // the offsets of the sites that have a twin
+  std::vector<ProbeSite> lane_controls;  // by lane::ControlKind, if it has the runtime library
+  std::uint32_t lane_version = 0;        // of those; never a later one than the collector's
+  std::vector<std::string> bad_notes;    // why each was passed over
+};
+
+// Not only its notes are missing: it cannot run.
+class CodeCutShort : public Error {
+ public:
+  using Error::Error;
+};
+
+// What is wrong with a lane of that version, and what to do about it.
+std::string other_lane_version(std::uint32_t version);
+
+bool is_elf(const Fd& file);
+
+// Throws an Error that begins with `name` if the file cannot be read as a whole.
+ProbeFile read_probe_file(const Fd& file, const std::string& name);
+
+}  // namespace hookline

@@ -1,0 +1,23 @@
+// The collector's own cost and health, as metrics.
+#pragma once
+
+#include <optional>
+
+#include "session/session.h"
+#include "outputs/metrics/ledger.h"
+#include "outputs/otlp/exporter.h"
+
+namespace hookline {
+
+struct OwnCounts {
+  WallClock::time_point since = WallClock::now();
+  Reading attach_delays{};
+  std::uint64_t slow_attaches = 0;
+  std::uint64_t unseen_processes = 0;
+  std::optional<OtlpExporter::Totals> pushes{};
+};
+
+void add_own_metrics(Metrics& metrics, Session& session, const Ledger& ledger,
+                     const OwnCounts& counts);
+
+}  // namespace hookline

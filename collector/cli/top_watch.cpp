@@ -1,0 +1,69 @@
+#include "cli/top_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <iterator>
+
+namespace hookline::top {
+namespace {
+
+std::string time_of_day() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  localtime_r(&now, &parts);
+  return fmt::format("{:02}:{:02}:{:02}", parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
+
+}  // namespace
+
+Watch::Watch(SessionSettings settings, BoardSettings board, unsigned number)
+    : settings_{std::move(settings)},
+      board_{board},
+      number_{number},
+      session_{settings_, {[this](Observation seen) { board_.take(std::move(seen), seconds()); }}} {
+}
+
+void Watch::start() {
+  session_.enter_scope();
+  session_.start();
+}
+
+double Watch::seconds() const { return seconds_of(Clock::now() - session_.started()); }
+
+Frame Watch::read() {
+  session_.observe([this](Observation seen) { board_.take(std::move(seen), seconds()); });
+  Frame frame = board_.frame(seconds());
+  frame.time_of_day = time_of_day();
+  frame.watch = number_;
+  frame.is_last = !settings_.scope.is_open() && session_.targets().empty();
+  const Counters& counters = session_.programs().counters();
+  frame.lost.add(
+      {.ring_full = counters.unowned_ring_full(), .map_full = counters.unowned_map_full()});
+  std::ranges::move(general_notices(), std::back_inserter(frame.notices));
+  return frame;
+}
+
+std::vector<Notice> Watch::general_notices() {
+  std::vector<Notice> notices;
+  if (number_ != 0) {
+    notices.push_back({0, "restarted",
+                       "the probes were taken out while top was stopped, and the figures begin "
+                       "where it went on"});
+  }
+  if (const auto lost = session_.programs().followed().changes_lost(); lost != 0) {
+    notices.push_back({0, "processes_missed",
+                       fmt::format("{} forks, execs or exits came faster than they could be "
+                                   "followed, so processes may be missing",
+                                   lost)});
+  }
+  for (const std::string& pattern :
+       unmatched_patterns(settings_.selection, session_.offered_events())) {
+    notices.push_back({0, "unknown_event",
+                       fmt::format("no process has had an event that matches '{}'", pattern)});
+  }
+  return notices;
+}
+
+}  // namespace hookline::top

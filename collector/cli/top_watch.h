@@ -1,0 +1,31 @@
+// A session, read into frames. It lasts until the program ends or is stopped.
+#pragma once
+
+#include "session/session.h"
+#include "outputs/top/board.h"
+
+namespace hookline::top {
+
+class Watch {
+ public:
+  // Loads the BPF programs. Throws Error.
+  Watch(SessionSettings settings, BoardSettings board, unsigned number);
+
+  // Attaches, and begins to count. Throws Error for a process that the user named.
+  void start();
+
+  Frame read();
+
+  Session& session() { return session_; }
+
+ private:
+  [[nodiscard]] double seconds() const;
+  [[nodiscard]] std::vector<Notice> general_notices();
+
+  SessionSettings settings_;
+  Board board_;
+  unsigned number_;
+  Session session_;
+};
+
+}  // namespace hookline::top

@@ -1,0 +1,122 @@
+#include "model/snapshot.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace hookline {
+namespace {
+
+void add_durations(Durations& sum, const Durations& more) {
+  if (sum.sampled || more.sampled) sum.sampled = capped_sum(sum.timed(), more.timed());
+  sum.total_ns = capped_sum(sum.total_ns, more.total_ns);
+  sum.max_ns = std::max(sum.max_ns, more.max_ns);
+  sum.open_at_exit.add(more.open_at_exit);
+  if (!sum.stated && !more.stated) {
+    for (const auto& [middle, samples] : more.histogram)
+      sum.histogram[middle] = capped_sum(sum.histogram[middle], samples);
+  } else if (sum.samples() == 0) {
+    sum.stated = more.stated;
+    sum.histogram = more.histogram;
+  } else if (more.samples() != 0) {
+    sum.stated = StatedDurations{capped_sum(sum.samples(), more.samples())};
+    sum.histogram.clear();
+  }
+}
+
+}  // namespace
+
+void OpenAtExit::add(const OpenAtExit& other) {
+  count = capped_sum(count, other.count);
+  max_ns = std::max(max_ns, other.max_ns);
+}
+
+std::uint64_t Durations::samples() const {
+  std::uint64_t total = stated ? stated->samples : 0;
+  for (const auto& [middle, count] : histogram) total = capped_sum(total, count);
+  return total;
+}
+
+std::optional<double> Durations::percentile(unsigned percent) const {
+  const std::uint64_t total = samples();
+  if (total == 0) return std::nullopt;
+  if (stated) {
+    if (percent == 50 && stated->p50_ns) return in_seconds(*stated->p50_ns);
+    if (percent == 99 && stated->p99_ns) return in_seconds(*stated->p99_ns);
+    return std::nullopt;
+  }
+  const std::uint64_t rank = total / 100 * percent + (total % 100 * percent + 99) / 100;
+  std::uint64_t seen = 0;
+  for (const auto& [middle, count] : histogram) {
+    seen = capped_sum(seen, count);
+    if (seen >= rank && rank < total) return in_seconds(std::min(middle, max_ns));
+  }
+  return max_seconds();
+}
+
+double Durations::percentile_seconds(unsigned percent) const {
+  return percentile(percent).value_or(std::numeric_limits<double>::quiet_NaN());
+}
+
+void Row::add(const Row& other) {
+  if (trapped || other.trapped)
+    trapped = capped_sum(trapped.value_or(count), other.trapped.value_or(other.count));
+  knows_path = knows_path && other.knows_path;
+  count = capped_sum(count, other.count);
+  if (other.self_ns) self_ns = capped_sum(self_ns.value_or(0), *other.self_ns);
+  if (other.observed_fraction)
+    observed_fraction = std::min(observed_fraction.value_or(1), *other.observed_fraction);
+  for (const auto& [field, amount] : other.sums) {
+    // Wraps, as the kernel's sum does.
+    sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
+                                            static_cast<std::uint64_t>(amount));
+  }
+  if (other.durations)
+    add_durations(durations ? *durations : durations.emplace(), *other.durations);
+}
+
+std::optional<double> Row::timed_fraction() const {
+  if (!durations || durations->timed() >= count) return std::nullopt;
+  // Wide enough that a saved fraction gives the same count again.
+  return static_cast<double>(static_cast<long double>(durations->timed()) / count);
+}
+
+bool Row::is_estimate() const {
+  return durations && durations->sampled.value_or(0) != 0 && timed_fraction();
+}
+
+void CutTime::add(const CutTime& other) {
+  total_ns = capped_sum(total_ns, other.total_ns);
+  max_ns = std::max(max_ns, other.max_ns);
+}
+
+void Losses::add(const Losses& other) {
+  ring_full = capped_sum(ring_full, other.ring_full);
+  map_full = capped_sum(map_full, other.map_full);
+  unreadable_string = capped_sum(unreadable_string, other.unreadable_string);
+  unpaired = capped_sum(unpaired, other.unpaired);
+  cut_pauses = capped_sum(cut_pauses, other.cut_pauses);
+  cut_stopped.add(other.cut_stopped);
+  cut_gc_pause.add(other.cut_gc_pause);
+}
+
+std::uint64_t Losses::total() const {
+  return capped_sum(capped_sum(ring_full, map_full), capped_sum(unreadable_string, unpaired));
+}
+
+std::optional<double> ProcessReport::gc_pause_fraction() const {
+  std::optional<double> fraction;
+  for (const Row& row : rows) {
+    if (row.name == "gc_pause" && row.durations && seconds > 0) {
+      fraction = fraction.value_or(0) + row.durations->total_seconds() / seconds;
+    }
+  }
+  return fraction;
+}
+
+Losses Snapshot::lost() const {
+  Losses total = lost_by_nobody;
+  for (const ProcessReport& process : processes) total.add(process.lost);
+  return total;
+}
+
+}  // namespace hookline

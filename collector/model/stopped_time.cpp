@@ -1,0 +1,47 @@
+#include "model/stopped_time.h"
+
+#include <algorithm>
+
+#include "model/figures.h"
+
+namespace hookline {
+
+std::optional<Row> sum_of_pauses(std::span<const Row> rows) {
+  std::optional<Row> sum;
+  for (const Row& row : rows) {
+    if (is_pause(row.name)) (sum ? *sum : sum.emplace(Row{stopped_time})).add(row);
+  }
+  return sum;
+}
+
+std::optional<std::string_view> unwatched_pause(std::string_view runtime,
+                                                std::span<const Row> rows) {
+  const auto lacks = [rows](std::string_view event) {
+    return std::ranges::find(rows, event, &Row::name) == rows.end();
+  };
+  if (lacks("gc_pause")) return "gc_pause";
+  if (runtime == "hotspot" && lacks("vm_pause")) return "vm_pause";
+  return std::nullopt;
+}
+
+std::optional<double> paused_share(const ProcessReport& process) {
+  const std::optional<Row> pauses = sum_of_pauses(process.rows);
+  if (!pauses || process.seconds <= 0) return std::nullopt;
+  const std::optional<double> seconds = figures_of(*pauses, process.seconds).seconds;
+  const std::uint64_t cut_ns = process.lost.cut_stopped.total_ns;
+  if (!seconds && cut_ns == 0) return std::nullopt;
+  return (seconds.value_or(0) + in_seconds(cut_ns)) / process.seconds;
+}
+
+std::optional<double> stopped_fraction(const ProcessReport& process) {
+  const std::optional<Row> pauses = sum_of_pauses(process.rows);
+  if (!pauses || unwatched_pause(process.runtime, process.rows)) return std::nullopt;
+  return figures_of(*pauses, process.seconds).share;
+}
+
+bool is_stopped_time_whole(const ProcessReport& process) {
+  return stopped_fraction(process) && process.lost.cut_pauses == 0 &&
+         !sum_of_pauses(process.rows).value_or(Row{}).timed_fraction();
+}
+
+}  // namespace hookline

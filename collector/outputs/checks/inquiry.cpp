@@ -1,0 +1,220 @@
+#include "outputs/checks/inquiry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.h"
+#include "adapters/adapter.h"
+#include "model/shared_notice.h"
+#include "model/stopped_time.h"
+#include "model/wholeness.h"
+
+namespace hookline {
+namespace {
+
+// Any language runtime has these, whether or not it lets them be watched.
+constexpr std::array<std::string_view, 6> events_of_any_language{
+    "gc", "gc_pause", stopped_time, "class_load", "exception", "method"};
+
+bool is_language_runtime(const Watched& process) {
+  constexpr std::array<std::string_view, 4> stock{"hotspot", "cpython", "ruby", "php"};
+  return std::ranges::count(stock, process.runtime) != 0 ||
+         std::ranges::any_of(process.rows, is_standard_event, &Row::name);
+}
+
+std::string locate_blind_spot(const BlindSpot& spot) {
+  return spot.pids.empty() ? spot.why
+                           : fmt::format("in {}, {}", describe_pids(spot.pids), spot.why);
+}
+
+// Whether every name that `wanted` matches is also matched by `filter`.
+bool filter_covers(const std::string& filter, const std::string& wanted) {
+  if (filter == wanted) return true;
+  const bool has_only_stars =
+      filter.find_first_of("?[") == std::string::npos && wanted.find('[') == std::string::npos;
+  return (!is_glob(wanted) || has_only_stars) && glob_matches(filter, wanted);
+}
+
+}  // namespace
+
+Inquiry::Inquiry(const FailCondition& condition, Evidence evidence)
+    : condition_{condition}, evidence_{std::move(evidence)} {
+  for (const Watched& process : evidence_.processes) {
+    if (!process.runtime.empty())
+      pids_with_runtime_.insert(process.pids.begin(), process.pids.end());
+    if (!concerns(process)) continue;
+    pids_.insert(process.pids.begin(), process.pids.end());
+    if (has_event(process) || condition_.measure == Asked::lost)
+      runtimes_with_event_.insert(process.runtime);
+  }
+  for (const BlindSpot& spot : evidence_.blind_spots) weigh(spot);
+  if (condition_.event == "method" && !runtimes_with_event_.empty()) weigh_methods();
+}
+
+bool Inquiry::concerns(const Watched& process) const {
+  return condition_.runtime.empty() || condition_.runtime == process.runtime;
+}
+
+bool Inquiry::has_event(const Watched& process) const {
+  return std::ranges::any_of(process.rows,
+                             [this](const Row& row) { return condition_.is_about(row.name); });
+}
+
+void Inquiry::weigh(const BlindSpot& spot) {
+  const bool is_of_losses = condition_.measure == Asked::lost;
+  if (!is_of_losses && !spot.event.empty() && !condition_.is_about(spot.event)) return;
+  const bool is_of_absent_row = spot.reach == Reach::no_row || spot.reach == Reach::unasked;
+  if (is_of_absent_row && (is_of_losses || spot.event.empty())) return;
+  // The process's cut_pauses says more: that exactly one pause is missing, and how long it was.
+  if (spot.code == "still_paused" &&
+      (condition_.is_about("gc_pause") || condition_.is_about("vm_pause")))
+    return;
+  if (spot.reach == Reach::own_times && !condition_.is_of_time() &&
+      condition_.measure != Asked::share)
+    return;
+  const bool is_own_hook = runtimes_with_event_ == std::set<std::string_view>{own_hooks_runtime} &&
+                           condition_.event.find('.') != std::string::npos;
+  if (spot.reach == Reach::own_runtime && is_own_hook) return;
+
+  const auto is_listed = [this](int pid) { return pids_.contains(pid); };
+  const bool is_in_rows = spot.reach != Reach::other_processes && spot.reach != Reach::own_runtime;
+  if (is_in_rows && spot.pids.empty()) spots_by_pid_.emplace(0, &spot);
+  for (const int pid : spot.pids) {
+    if (is_in_rows && is_listed(pid)) spots_by_pid_.emplace(pid, &spot);
+  }
+  const bool is_all_listed = !spot.pids.empty() && std::ranges::all_of(spot.pids, is_listed);
+  if ((spot.reach == Reach::own_rows || spot.reach == Reach::own_times) && is_all_listed) return;
+  // A process's uncounted children most likely have its runtime, so naming that sets nothing aside.
+  const bool is_of_listed = std::ranges::any_of(spot.pids, is_listed);
+  const bool is_of_workers = spot.code == "children_not_counted" && is_of_listed;
+  // Nor is a process set aside that ran probes and ended before its runtime was known.
+  const bool is_of_any_runtime =
+      spot.code == "late_attach" &&
+      !std::ranges::all_of(spot.pids, [this](int pid) { return pids_with_runtime_.contains(pid); });
+  const bool is_asked_about = condition_.runtime.empty() || is_of_workers || is_of_any_runtime ||
+                              (spot.reach == Reach::anything && is_of_listed);
+  if (!is_asked_about) {
+    set_aside_.push_back(locate_blind_spot(spot));
+    return;
+  }
+  const bool can_be_set_aside =
+      !is_of_workers && !is_of_any_runtime && (!is_in_rows || !is_of_listed);
+  unseen_.push_back(locate_blind_spot(spot) + (can_be_set_aside ? offer_runtime() : ""));
+}
+
+void Inquiry::weigh_methods() {
+  const std::span<const std::string> filters = evidence_.method_filters;
+  const auto has_calls = [](const Watched& process) {
+    return std::ranges::any_of(process.rows, [](const Row& row) {
+      return row.name == "method" && (row.count != 0 || row.observed_fraction);
+    });
+  };
+  if (filters.empty() && std::ranges::none_of(evidence_.processes, has_calls))
+    unseen_.emplace_back("no call at all was seen, so the runtime's switch may have been off");
+  for (const auto& label : condition_.selector) {
+    const auto covers = [&](const std::string& filter) {
+      return filter_covers(filter, label.second);
+    };
+    if (label.first == "method" && !filters.empty() && std::ranges::none_of(filters, covers)) {
+      unseen_.push_back(
+          fmt::format("only methods that match '{}' were kept; record it with --filter '{}' too",
+                      fmt::join(filters, "' or '"), label.second));
+    }
+  }
+}
+
+const BlindSpot* Inquiry::spot_in(const Watched& process, bool must_name_event) const {
+  const auto find = [&](int pid) -> const BlindSpot* {
+    for (auto [entry, end] = spots_by_pid_.equal_range(pid); entry != end; ++entry) {
+      if (!must_name_event || !entry->second->event.empty()) return entry->second;
+    }
+    return nullptr;
+  };
+  for (const int pid : process.pids) {
+    if (const BlindSpot* spot = find(pid)) return spot;
+  }
+  return must_name_event ? nullptr : find(0);
+}
+
+// Programs with hooks of their own share a runtime's name, but not their events.
+bool Inquiry::should_have_event(const Watched& process) const {
+  if (process.runtime != own_hooks_runtime && runtimes_with_event_.contains(process.runtime))
+    return true;
+  return std::ranges::count(events_of_any_language, condition_.event) != 0 &&
+         is_language_runtime(process);
+}
+
+Measured Inquiry::measure_in(const Watched& process, const std::string& also_blind) const {
+  if (has_event(process)) {
+    const BlindSpot* spot = spot_in(process, false);
+    return measure(condition_, process, spot != nullptr ? spot->why : also_blind);
+  }
+  if (const BlindSpot* spot = spot_in(process, true))
+    return {Found::unknown,
+            spot->why + (runtimes_with_event_.contains(process.runtime) ? "" : offer_runtime())};
+  // If no process has the event, explain_absence says it better.
+  if (runtimes_with_event_.empty() || !should_have_event(process)) return {Found::not_watched};
+  return {Found::unknown, fmt::format("{} was not watched{}", condition_.event,
+                                      runtimes_with_event_.contains(process.runtime)
+                                          ? "; record it again without this process"
+                                          : offer_runtime())};
+}
+
+std::string Inquiry::offer_runtime() const {
+  if (runtimes_with_event_.empty() || !condition_.runtime.empty()) return "";
+  return fmt::format("; to judge only the {0} processes that were seen, write '{0}:{1}'",
+                     *runtimes_with_event_.begin(), condition_.text);
+}
+
+Measured Inquiry::measure_losses() const {
+  Losses lost = condition_.runtime.empty() ? evidence_.lost_by_nobody : Losses{};
+  Wholeness wholeness;
+  bool has_rows = false;
+  for (const Watched& process : evidence_.processes) {
+    if (!concerns(process)) continue;
+    lost.add(process.lost);
+    wholeness.add(process.rows, process.lost);
+    has_rows = has_rows || !process.rows.empty();
+  }
+  const double counted = condition_.losses_in(lost);
+  std::string why;
+  if (!condition_.field.empty()) {
+    // Each reason has its own counter, and only a damaged lane takes those with it.
+    for (const auto& [pid, spot] : spots_by_pid_) {
+      if (spot->code == "bad_lane") why = locate_blind_spot(*spot);
+    }
+  } else if (!unseen_.empty()) {
+    why = unseen_.front();
+  } else if (!spots_by_pid_.empty()) {
+    why = locate_blind_spot(*spots_by_pid_.begin()->second);
+  } else if (wholeness.has(Wholeness::Flaw::sampled)) {
+    why = "an event was observed for only part of the time; record it with --max-overhead off";
+  } else if (wholeness.has(Wholeness::Flaw::untimed)) {
+    why = "more spans lack a duration than were counted as lost; the table marks them untimed";
+  }
+  if (why.empty() && !has_rows) why = explain_absence();
+  return {Found::figure, why, counted, why.empty() ? counted : HUGE_VAL, counted};
+}
+
+std::string Inquiry::explain_absence() const {
+  std::set<std::string> runtimes;
+  std::set<std::string> events;
+  for (const Watched& process : evidence_.processes) {
+    runtimes.emplace(process.runtime);
+    if (!concerns(process)) continue;
+    for (const Row& row : process.rows) events.insert(row.name);
+  }
+  if (pids_.empty() && !runtimes.empty()) {
+    return fmt::format("no process has the runtime '{}'{}", condition_.runtime,
+                       offer(condition_.runtime, runtimes));
+  }
+  if (events.empty()) return "the report has no events at all";
+  if (condition_.event == "method") return "methods were not watched; record them with --methods";
+  return fmt::format("no process was watched for {}{}", condition_.event,
+                     offer(condition_.event, events));
+}
+
+}  // namespace hookline

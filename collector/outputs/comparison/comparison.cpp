@@ -1,0 +1,222 @@
+#include "outputs/comparison/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <stdexcept>
+
+#include "base/time.h"
+#include "outputs/text/cells.h"
+#include "model/stopped_time.h"
+
+namespace hookline {
+namespace {
+
+constexpr double tolerated_change_of_duration = 0.1;
+constexpr size_t max_warnings_of_a_kind = 10;
+
+using CommandPart = std::string_view (*)(std::string_view);
+
+std::string_view whole_command(std::string_view command) { return command; }
+std::string_view script_part(std::string_view command) {
+  return command.substr(command.find(' ') + 1);
+}
+std::string_view executable_part(std::string_view command) {
+  return command.substr(0, command.find(' '));
+}
+std::string_view no_part(std::string_view) { return {}; }
+
+// Pairs the single ones that share a runtime and this part, unless there is a choice.
+void pair_by(CommandPart part, std::vector<ComparedProcess>& processes) {
+  struct Candidates {
+    std::vector<ComparedProcess*> before, after;
+  };
+  std::map<std::pair<std::string, std::string>, Candidates> alike;
+  for (ComparedProcess& process : processes) {
+    if (process.before && process.after) continue;
+    Candidates& found =
+        alike[{process.latest().runtime, std::string{part(process.latest().command)}}];
+    (process.before ? found.before : found.after).push_back(&process);
+  }
+  for (auto& [key, found] : alike) {
+    if (found.before.size() == 1 && found.after.size() == 1)
+      found.before[0]->after.swap(found.after[0]->after);
+  }
+  std::erase_if(processes, [](const auto& process) { return !process.before && !process.after; });
+}
+
+std::vector<ComparedProcess> pair_processes(const Snapshot& before, const Snapshot& after) {
+  std::vector<ComparedProcess> processes;
+  for (ProcessGroup& group : group_processes(before))
+    processes.push_back({.before = std::move(group)});
+  for (ProcessGroup& group : group_processes(after))
+    processes.push_back({.after = std::move(group)});
+  for (const CommandPart part : {whole_command, script_part, executable_part, no_part})
+    pair_by(part, processes);
+  std::stable_partition(processes.begin(), processes.end(), [](const ComparedProcess& process) {
+    return process.before && process.after;
+  });
+  return processes;
+}
+
+std::pair<double, double> size_of_change(const ComparedRow& row) {
+  const auto weigh = [](const std::optional<RowFigures>& side) {
+    return side ? std::pair{side->self_seconds.value_or(side->seconds.value_or(0)),
+                            static_cast<double>(side->count)}
+                : std::pair{0.0, 0.0};
+  };
+  const auto before = weigh(row.before);
+  const auto after = weigh(row.after);
+  return {std::abs(after.first - before.first), std::abs(after.second - before.second)};
+}
+
+std::vector<ComparedEvent> compare_events(const ComparedProcess& process) {
+  std::vector<ComparedEvent> events;
+  std::map<std::string_view, size_t> event_places;
+  std::map<std::pair<size_t, Labels>, size_t> row_places;
+  const auto add_side = [&](const ProcessGroup& group,
+                            std::optional<RowFigures> ComparedRow::*side) {
+    for (const std::span<const Row> rows : rows_by_event(group.rows)) {
+      const auto [place, is_new] = event_places.try_emplace(rows[0].name, events.size());
+      if (is_new) events.push_back({rows[0].name});
+      ComparedEvent& event = events[place->second];
+      event.total.*side = figures_of_sum(rows, group.seconds);
+      for (const Row& row : rows) {
+        if (row.labels.empty()) continue;
+        const auto [at, is_new_row] =
+            row_places.try_emplace({place->second, row.labels}, event.rows.size());
+        if (is_new_row) event.rows.push_back({row.labels});
+        event.rows[at->second].*side = figures_of(row, group.seconds);
+      }
+    }
+  };
+  if (process.before) add_side(*process.before, &ComparedRow::before);
+  if (process.after) add_side(*process.after, &ComparedRow::after);
+  for (ComparedEvent& event : events)
+    std::ranges::stable_sort(event.rows, std::greater{}, size_of_change);
+  return events;
+}
+
+std::optional<RowFigures> stopped_figures(const std::optional<ProcessGroup>& group) {
+  if (!group) return std::nullopt;
+  const std::optional<Row> pauses = sum_of_pauses(group->rows);
+  return pauses ? std::optional{figures_of(*pauses, group->seconds)} : std::nullopt;
+}
+
+class ComparisonWarnings {
+ public:
+  void add(const char* code, std::string text) {
+    if (++counts_[code] <= max_warnings_of_a_kind) list_.push_back({0, code, std::move(text)});
+  }
+
+  void add_for_pair(const ProcessGroup& before, const ProcessGroup& after) {
+    if (before.command != after.command) {
+      add("commands_differ", fmt::format("'{}' before is taken to be '{}' after, its nearest match",
+                                         before.command, after.command));
+    }
+    if (before.pids.size() != after.pids.size()) {
+      add("processes_differ",
+          fmt::format("the number of '{}' processes went from {} to {}, and counts and totals are "
+                      "of them all",
+                      after.command, before.pids.size(), after.pids.size()));
+    } else if (std::abs(relative_change(before.seconds, after.seconds)) >
+               tolerated_change_of_duration) {
+      add("durations_differ",
+          fmt::format("'{}' was watched for {} before and {} after; unless it did the same work, "
+                      "go by rates and shares, not by counts and totals",
+                      after.command, format_seconds(before.seconds),
+                      format_seconds(after.seconds)));
+    }
+  }
+
+  void add_for_event(const ComparedEvent& event, const std::string& command) {
+    const auto& [labels, before, after] = event.total;
+    if (!before || !after) {
+      add("events_differ", fmt::format("{} of '{}' was watched only {}", event.name, command,
+                                       before ? "before" : "after"));
+      return;
+    }
+    if (!before->observed_fraction && !after->observed_fraction) return;
+    add("partly_observed",
+        fmt::format("{} of '{}' was observed for {} of the time before and {} after, which "
+                    "are not shares of its events; its figures are only what was seen",
+                    event.name, command, format_share(before->observed_fraction.value_or(1)),
+                    format_share(after->observed_fraction.value_or(1))));
+  }
+
+  // A process's own ring_full is in the counts.
+  void add_for_losses(const Snapshot& snapshot, const char* side) {
+    Losses lost = snapshot.lost();
+    lost.ring_full = snapshot.lost_by_nobody.ring_full;
+    std::vector<std::string> parts;
+    for (const auto& [reason, count] : loss_reasons) {
+      if (lost.*count != 0) parts.push_back(with_commas(lost.*count) + ' ' + reason);
+    }
+    if (parts.empty()) return;
+    add("lost", fmt::format("events were lost {} ({}), so its figures may be low", side,
+                            fmt::join(parts, ", ")));
+  }
+
+  std::vector<Notice> finish() {
+    for (const auto& [code, count] : counts_) {
+      if (count > max_warnings_of_a_kind)
+        list_.push_back({0, code, with_commas(count - max_warnings_of_a_kind) + " more like it"});
+    }
+    return std::move(list_);
+  }
+
+ private:
+  std::vector<Notice> list_;
+  std::map<std::string, size_t> counts_;
+};
+
+ComparedReport outline_of(const Snapshot& snapshot, std::string name) {
+  return {std::move(name),
+          snapshot.seconds,
+          snapshot.started_unix_ms,
+          snapshot.lost(),
+          snapshot.notices,
+          snapshot.lost_by_nobody,
+          find_blind_spots(snapshot),
+          snapshot.method_filters,
+          Wholeness{snapshot}};
+}
+
+}  // namespace
+
+bool ComparedProcess::has_vm_pauses() const {
+  return std::ranges::count(events, "vm_pause", &ComparedEvent::name) != 0;
+}
+
+const ProcessGroup& ComparedProcess::latest() const {
+  if (after) return *after;
+  if (before) return *before;
+  throw std::logic_error{"a compared process has neither side"};
+}
+
+Comparison compare_reports(const Snapshot& before, const Snapshot& after, std::string before_name,
+                           std::string after_name) {
+  Comparison comparison{outline_of(before, std::move(before_name)),
+                        outline_of(after, std::move(after_name)), pair_processes(before, after)};
+  ComparisonWarnings warnings;
+  bool has_pair = false;
+  for (ComparedProcess& process : comparison.processes) {
+    process.events = compare_events(process);
+    process.stopped = {{}, stopped_figures(process.before), stopped_figures(process.after)};
+    if (!process.before || !process.after) continue;
+    has_pair = true;
+    warnings.add_for_pair(*process.before, *process.after);
+    for (const ComparedEvent& event : process.events)
+      warnings.add_for_event(event, process.latest().command);
+  }
+  if (!has_pair)
+    warnings.add("nothing_in_common", "no process of one report matches one of the other");
+  warnings.add_for_losses(before, "in the run before");
+  warnings.add_for_losses(after, "in the run after");
+  comparison.warnings = warnings.finish();
+  return comparison;
+}
+
+}  // namespace hookline

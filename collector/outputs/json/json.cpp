@@ -1,0 +1,282 @@
+#include "outputs/json/json.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+#include "base/text.h"
+#include "model/call_tree.h"
+#include "model/shared_notice.h"
+#include "model/stopped_time.h"
+
+namespace hookline {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, so that the file is as safe on a terminal as the table is.
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+template <typename Value>
+void set_if_known(Json& json, const char* name, const std::optional<Value>& value) {
+  if (value) json[name] = *value;
+}
+
+Json json_of(const Losses& lost) {
+  Json json;
+  for (const auto& [reason, count] : loss_reasons) json[reason] = lost.*count;
+  return json;
+}
+
+// A target's text passes valid_utf8, as for the table, so that a saved report gives the same table.
+Json json_of(const Labels& labels) {
+  Json json = Json::object();
+  for (const auto& [name, value] : labels) json[valid_utf8(name)] = valid_utf8(value);
+  return json;
+}
+
+Json json_of(const Row& row) {
+  Json json{{"name", valid_utf8(row.name)}, {"labels", json_of(row.labels)}, {"count", row.count}};
+  if (row.durations) json["seconds"] = row.durations->total_seconds();
+  if (row.self_ns) json["self_seconds"] = in_seconds(*row.self_ns);
+  if (row.durations && row.durations->samples() != 0) {
+    set_if_known(json, "p50_seconds", row.durations->percentile(50));
+    set_if_known(json, "p99_seconds", row.durations->percentile(99));
+    json["max_seconds"] = row.durations->max_seconds();
+  }
+  set_if_known(json, "timed_fraction", row.timed_fraction());
+  if (row.durations && row.durations->open_at_exit.count != 0) {
+    const OpenAtExit& open = row.durations->open_at_exit;
+    json["open_at_exit"] = {{"count", open.count}, {"max_seconds", in_seconds(open.max_ns)}};
+  }
+  set_if_known(json, "observed_fraction", row.observed_fraction);
+  if (!row.sums.empty()) json["sums"] = row.sums;
+  if (row.knows_path) json["path"] = row.path();
+  if (row.trapped.value_or(0) != 0) json["trapped"] = *row.trapped;
+  if (row.durations) set_if_known(json, "sampled", row.durations->sampled);
+  return json;
+}
+
+// Lists are written an item to a line, so that 50,000 rows never stand in memory as one tree.
+template <typename Item, typename Writer>
+void append_list(std::string& text, std::string_view key, const std::vector<Item>& items,
+                 size_t indent, Writer write) {
+  text.append(",\"").append(key).append("\":[");
+  for (const Item& item : items) {
+    text.append(&item == items.data() ? "\n" : ",\n").append(indent, ' ');
+    write(item);
+  }
+  text += ']';
+}
+
+void open_object(std::string& text, const Json& members) {
+  text += dump(members);
+  text.pop_back();
+}
+
+// A list of short lists of numbers, all on one line. `numbers` gives one's text, or none.
+template <typename Items, typename Speller>
+void append_tuples(std::string& text, std::string_view key, const Items& items, Speller numbers) {
+  text.append(",\"").append(key).append("\":[");
+  for (const auto& item : items) {
+    if (const std::string spelled = numbers(item); !spelled.empty())
+      text.append(text.back() == '[' ? "[" : ",[").append(spelled) += ']';
+  }
+  text += ']';
+}
+
+void append_row(std::string& text, const Row& row) {
+  open_object(text, json_of(row));
+  if (row.durations && !row.durations->stated && row.durations->samples() != 0) {
+    append_tuples(text, "histogram_ns", row.durations->histogram, [](const auto& bucket) {
+      return bucket.second == 0 ? "" : fmt::format("{},{}", bucket.first, bucket.second);
+    });
+  }
+  text += '}';
+}
+
+void append_timeline(std::string& text, const Timeline& timeline) {
+  text += ",\n   \"timeline\":";
+  open_object(text, {{"slice_ns", timeline.slice_ns}});
+  append_tuples(text, "slices", timeline.slices, [](const TimeSlice& slice) {
+    return fmt::format("{},{},{},{}", slice.at_ns, slice.pauses, slice.paused_ns,
+                       slice.class_loads);
+  });
+  const auto append_pauses = [&](std::string_view key, bool are_vm_pauses) {
+    append_tuples(text, key, timeline.pauses, [are_vm_pauses](const Pause& pause) {
+      return pause.is_vm_pause == are_vm_pauses
+                 ? fmt::format("{},{}", pause.at_ns, pause.duration_ns)
+                 : "";
+    });
+  };
+  append_pauses("pauses", false);
+  if (std::ranges::any_of(timeline.pauses, &Pause::is_vm_pause)) append_pauses("vm_pauses", true);
+  append_tuples(text, "gaps", timeline.gaps, [](const StreamGap& gap) {
+    return fmt::format("{},{},{}", gap.from_ns, gap.until_ns, gap.events);
+  });
+  text += '}';
+}
+
+void append_calls(std::string& text, CallTree tree) {
+  for (std::string& method : tree.methods) method = valid_utf8(method);
+  tree = merge_equal_paths(tree);
+  text += ",\n   \"calls\":";
+  open_object(text, {{"methods", tree.methods}});
+  append_tuples(text, "paths", tree.paths, [](const CallPath& path) {
+    return fmt::format("{},{},{},{}",
+                       path.caller == CallPath::no_caller ? "null" : std::to_string(path.caller),
+                       path.method, path.calls, path.self_ns);
+  });
+  text += '}';
+}
+
+void append_process(std::string& text, const ProcessReport& process) {
+  Json members{{"pid", process.pid},
+               {"command", valid_utf8(process.command)},
+               {"runtime", valid_utf8(process.runtime)},
+               {"container_id", nullptr},
+               {"duration_seconds", process.seconds}};
+  set_if_known(members, "container_id", process.container_id);
+  if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
+  set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
+  set_if_known(members, "stopped_fraction", stopped_fraction(process));
+  // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
+  if (unwatched_pause(process.runtime, process.rows) == "vm_pause") members["whole_pauses"] = true;
+  if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
+  if (process.lost.cut_pauses != 0) members["cut_pauses"] = process.lost.cut_pauses;
+  for (const auto& [key, cut] : {std::pair{"cut_stopped", process.lost.cut_stopped},
+                                 std::pair{"cut_gc_pause", process.lost.cut_gc_pause}}) {
+    if (cut != CutTime{})
+      members[key] = {{"seconds", in_seconds(cut.total_ns)},
+                      {"max_seconds", in_seconds(cut.max_ns)}};
+  }
+  if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
+  open_object(text, members);
+  append_list(text, "events", process.rows, 4, [&text](const Row& row) { append_row(text, row); });
+  if (process.timeline) append_timeline(text, *process.timeline);
+  if (!process.calls.paths.empty()) append_calls(text, process.calls);
+  text += '}';
+}
+
+void append_notices(std::string& text, std::string_view key, const std::vector<Notice>& notices) {
+  append_list(text, key, share_notices(notices), 2, [&text](const SharedNotice& notice) {
+    Json json{{"pid", notice.pids.empty() ? Json{} : Json(notice.pids.front())}};
+    if (notice.pids.size() > 1) json["pids"] = notice.pids;
+    json["code"] = notice.code;
+    json["text"] = valid_utf8(notice.text);
+    text += dump(json);
+  });
+}
+
+constexpr std::array<std::pair<const char*, std::optional<double> RowFigures::*>, 7> figure_members{
+    {
+        {"rate", &RowFigures::rate},
+        {"share", &RowFigures::share},
+        {"seconds", &RowFigures::seconds},
+        {"self_seconds", &RowFigures::self_seconds},
+        {"p50_seconds", &RowFigures::p50_seconds},
+        {"p99_seconds", &RowFigures::p99_seconds},
+        {"max_seconds", &RowFigures::max_seconds},
+    }};
+
+Json json_of(const std::optional<RowFigures>& figures) {
+  if (!figures) return nullptr;
+  Json json{{"count", figures->count}};
+  for (const auto& [name, member] : figure_members) set_if_known(json, name, *figures.*member);
+  if (!figures->sums.empty()) json["sums"] = figures->sums;
+  if (figures->is_estimate) json["estimated"] = true;
+  set_if_known(json, "observed_fraction", figures->observed_fraction);
+  return json;
+}
+
+// An infinite change is written as null.
+Json json_of_change(const RowFigures& before, const RowFigures& after) {
+  Json json{{"count",
+             relative_change(static_cast<double>(before.count), static_cast<double>(after.count))}};
+  for (const auto& [name, member] : figure_members) {
+    const std::optional<double> from = before.*member;
+    const std::optional<double> to = after.*member;
+    if (from && to) json[name] = relative_change(*from, *to);
+  }
+  return json;
+}
+
+Json with_sides(Json json, const ComparedRow& row) {
+  json["before"] = json_of(row.before);
+  json["after"] = json_of(row.after);
+  if (row.before && row.after) json["change"] = json_of_change(*row.before, *row.after);
+  return json;
+}
+
+Json json_of(const std::optional<ProcessGroup>& group) {
+  if (!group) return nullptr;
+  return {{"command", group->command},
+          {"pids", group->pids},
+          {"duration_seconds", group->seconds},
+          {"lost", json_of(group->lost)}};
+}
+
+void append_compared(std::string& text, const ComparedProcess& process) {
+  open_object(text, {{"command", process.latest().command},
+                     {"runtime", process.latest().runtime},
+                     {"before", json_of(process.before)},
+                     {"after", json_of(process.after)}});
+  if (process.stopped.before || process.stopped.after)
+    text += ",\"stopped\":" + dump(with_sides(Json::object(), process.stopped));
+  append_list(text, "events", process.events, 4, [&text](const ComparedEvent& event) {
+    open_object(text, with_sides({{"name", event.name}}, event.total));
+    append_list(text, "rows", event.rows, 6, [&text](const ComparedRow& row) {
+      text += dump(with_sides({{"labels", json_of(row.labels)}}, row));
+    });
+    text += '}';
+  });
+  text += '}';
+}
+
+void append_side(std::string& text, std::string_view key, const ComparedReport& report) {
+  Json members{{"file", report.name}, {"duration_seconds", report.seconds}};
+  set_if_known(members, "started_unix_ms", report.started_unix_ms);
+  members["lost"] = json_of(report.lost);
+  text.append(",\n\"").append(key).append("\":");
+  open_object(text, members);
+  append_notices(text, "notices", report.notices);
+  text += '}';
+}
+
+}  // namespace
+
+std::string render_json(const Snapshot& snapshot) {
+  Json members{{"version", report_version}, {"duration_seconds", snapshot.seconds}};
+  set_if_known(members, "started_unix_ms", snapshot.started_unix_ms);
+  if (!snapshot.backend.empty()) members["backend"] = snapshot.backend;
+  if (snapshot.adds_up_workers) members["adds_up_workers"] = true;
+  if (snapshot.is_single_process) members["single_process"] = true;
+  for (const std::string& glob : snapshot.method_filters)
+    members["method_filters"].push_back(valid_utf8(glob));
+  members["lost"] = json_of(snapshot.lost());
+  std::string text;
+  open_object(text, members);
+  append_list(text, "processes", snapshot.processes, 2,
+              [&text](const ProcessReport& process) { append_process(text, process); });
+  append_notices(text, "notices", snapshot.notices);
+  text += "}\n";
+  return text;
+}
+
+std::string render_json(const Comparison& comparison) {
+  std::string text;
+  open_object(text, {{"version", report_version}, {"kind", "comparison"}});
+  append_side(text, "before", comparison.before);
+  append_side(text, "after", comparison.after);
+  append_list(text, "processes", comparison.processes, 2,
+              [&text](const ComparedProcess& process) { append_compared(text, process); });
+  append_notices(text, "warnings", comparison.warnings);
+  text += "}\n";
+  return text;
+}
+
+}  // namespace hookline

@@ -1,0 +1,30 @@
+// A row as a saved report has it, and the Row that its figures stand for.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/snapshot.h"
+
+namespace hookline {
+
+struct SavedRow {
+  Row row;
+  std::optional<std::uint64_t> total_ns, p50_ns, p99_ns, max_ns, sampled;
+  std::optional<double> timed_fraction;
+  std::map<std::uint64_t, std::uint64_t> histogram;
+  std::string path;
+  std::uint64_t trapped = 0;
+  OpenAtExit open_at_exit;
+
+  // Throws WrongJsonValue.
+  Row finish();
+
+ private:
+  [[nodiscard]] std::uint64_t stated_timed() const;
+  [[nodiscard]] bool agrees_with_stated_figures(const Durations& durations) const;
+};
+
+}  // namespace hookline

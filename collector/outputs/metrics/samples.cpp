@@ -1,0 +1,184 @@
+#include "outputs/metrics/samples.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+
+namespace hookline {
+namespace {
+
+constexpr std::string_view prefix = "hookline_";
+
+std::string identifier(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return std::isalnum(byte) == 0; }, '_');
+  return text;
+}
+
+bool is_taken(const std::string& name) {
+  return name == "le" || name == "job" || name == "instance" || name == "quantile" ||
+         name.empty() || name.starts_with("__") ||
+         std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
+         std::ranges::count(process_labels, name) != 0;
+}
+
+Labels labels_of(const Row& row) {
+  Labels labels;
+  for (const auto& [field, value] : row.labels) {
+    std::string name = identifier(field);
+    while (is_taken(name) || (row.name == "method" && name == stint_label) ||
+           std::ranges::count(labels, name, &Labels::value_type::first) != 0)
+      name = fmt::format("field_{}", name);
+    labels.emplace_back(std::move(name), label_text(value));
+  }
+  // To Prometheus an empty label is no label.
+  std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
+  std::ranges::sort(labels);
+  return labels;
+}
+
+size_t bucket_of(std::uint64_t nanoseconds) {
+  return static_cast<size_t>(std::ranges::lower_bound(bucket_bounds_ns, nanoseconds) -
+                             bucket_bounds_ns.begin());
+}
+
+bool is_named_method(const Row& row) {
+  return row.name == "method" && std::ranges::any_of(row.labels, [](const auto& label) {
+           return label.first != "overflow" && !label.second.empty();
+         });
+}
+
+MethodReading reading_of_method(const Row& row) {
+  if (!row.durations) return {{static_cast<double>(row.count)}, 1};
+  return {{static_cast<double>(row.count), row.durations->total_seconds(),
+           in_seconds(row.self_ns.value_or(0))},
+          row.self_ns ? 3U : 2U};
+}
+
+void add_row(Samples& samples, const Row& row) {
+  if (is_named_method(row) && row.sums.empty()) return;
+  const std::string stem = fmt::format("{}{}", prefix, identifier(row.name));
+  const Labels labels = labels_of(row);
+  const auto add = [&](std::string_view ending, Measure measure, const Reading& reading) {
+    samples.try_emplace({fmt::format("{}_{}", stem, ending), labels}, Sample{measure})
+        .first->second.reading.add(reading);
+  };
+  if (row.name == "method") {
+    const MethodReading method = is_named_method(row) ? MethodReading{} : reading_of_method(row);
+    for (size_t at = 0; at < method.known; ++at) {
+      const auto& [name, measure] = method_metrics.at(at);
+      samples.try_emplace({name, labels}, Sample{measure})
+          .first->second.reading.add({method.values.at(at)});
+    }
+  } else if (row.durations) {
+    Histogram histogram{.total_ns = row.durations->total_ns};
+    for (const auto& [duration, spans] : row.durations->histogram)
+      histogram.counts.at(bucket_of(duration)) += spans;
+    add("duration_seconds", Measure::durations, {0, histogram});
+  } else {
+    add("total", Measure::events, {static_cast<double>(row.count)});
+  }
+  for (const auto& [field, sum] : row.sums)
+    add(identifier(field) + "_total", Measure::amount, {static_cast<double>(sum)});
+}
+
+template <typename Number>
+Number advance(Number& highest, Number now) {
+  return now > highest ? now - std::exchange(highest, now) : 0;
+}
+
+}  // namespace
+
+void Reading::add(const Reading& other) {
+  value += other.value;
+  histogram.total_ns += other.histogram.total_ns;
+  for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket)
+    histogram.counts[bucket] += other.histogram.counts[bucket];
+}
+
+Reading Reading::advance_to(const Reading& now) {
+  Reading gain{advance(value, now.value),
+               {.total_ns = advance(histogram.total_ns, now.histogram.total_ns)}};
+  for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket)
+    gain.histogram.counts[bucket] = advance(histogram.counts[bucket], now.histogram.counts[bucket]);
+  return gain;
+}
+
+void MethodReading::add(const MethodReading& other) {
+  known = std::max(known, other.known);
+  for (size_t at = 0; at < values.size(); ++at) values.at(at) += other.values.at(at);
+}
+
+MethodReading MethodReading::advance_to(const MethodReading& now) {
+  MethodReading gain{.known = now.known};
+  for (size_t at = 0; at < values.size(); ++at)
+    gain.values.at(at) = advance(values.at(at), now.values.at(at));
+  return gain;
+}
+
+SeriesName lost_events(std::string reason) {
+  return {"hookline_lost_events_total", {{"reason", std::move(reason)}}};
+}
+
+SeriesName shortfall_of(const SeriesName& amount) {
+  return {amount.metric.substr(0, amount.metric.rfind('_')) + "_shortfall", amount.labels};
+}
+
+Samples samples_of(const ProcessReport& report) {
+  Samples samples;
+  for (const auto& [reason, count] : loss_reasons)
+    samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
+  for (const Row& row : report.rows) add_row(samples, row);
+  return samples;
+}
+
+MethodReadings methods_of(const ProcessReport& report) {
+  MethodReadings methods;
+  for (const Row& row : report.rows) {
+    if (is_named_method(row)) methods[labels_of(row)].add(reading_of_method(row));
+  }
+  return methods;
+}
+
+Metric describe(const std::string& name, Measure measure) {
+  const auto what = [&name](std::string_view ending) {
+    return name.substr(prefix.size(), name.size() - prefix.size() - ending.size());
+  };
+  switch (measure) {
+    case Measure::durations:
+      return {name, MetricKind::histogram,
+              fmt::format("How long each {} took.", what("_duration_seconds")), "s"};
+    case Measure::seconds:
+      return {name, MetricKind::counter, "Time in each method, with the calls inside it.", "s"};
+    case Measure::self_seconds:
+      return {name, MetricKind::counter, "Time in each method, without the calls inside it.", "s"};
+    case Measure::amount:
+      return {name, MetricKind::counter, fmt::format("The sum of {}.", what("_total"))};
+    case Measure::shortfall:
+      return {name, MetricKind::gauge,
+              fmt::format("How far the sum of {} is below its counter.", what("_shortfall"))};
+    case Measure::losses:
+      return {name, MetricKind::counter, "Events that were not counted, or not timed."};
+    default:
+      return {name, MetricKind::counter, fmt::format("The number of {} events.", what("_total"))};
+  }
+}
+
+std::string label_text(std::string_view bytes) {
+  std::string text;
+  for (size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
+       bytes.remove_prefix(end + 1))
+    text.append(printable(bytes.substr(0, end))).append(1, '\n');
+  return text + printable(bytes);
+}
+
+Histogram histogram_of(Nanoseconds duration) {
+  Histogram histogram{.total_ns = static_cast<std::uint64_t>(std::max(duration.count(), 0L))};
+  histogram.counts.at(bucket_of(histogram.total_ns)) = 1;
+  return histogram;
+}
+
+}  // namespace hookline

@@ -1,0 +1,33 @@
+// What the numbers say, in plain words. A finding claims no cause, and no more than was seen.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "outputs/comparison/comparison.h"
+#include "model/snapshot.h"
+
+namespace hookline {
+
+struct Finding {
+  std::string_view topic;    // a fixed word
+  std::string_view section;  // of the page, with the details
+  std::string title;
+  std::string figure;
+  std::string text{};
+  std::string name{};               // of a method or an event
+  std::string subject{};            // the name of `process`
+  std::optional<size_t> process{};  // its place in the report or the comparison
+  bool is_warning = false;
+};
+
+std::vector<Finding> find_findings(const Snapshot& snapshot);
+std::vector<Finding> find_changes(const Comparison& comparison);
+
+// The sum of a process's rows of one event, if it was watched.
+std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event);
+
+}  // namespace hookline

@@ -1,0 +1,81 @@
+#include "outputs/page/page.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "outputs/page/document.h"
+#include "outputs/page/findings.h"
+#include "outputs/page/page_data.h"
+#include "outputs/page/wording.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_title_length = 100;
+
+std::string render_findings(const std::vector<Finding>& findings) {
+  std::string html;
+  for (const Finding& finding : findings) {
+    html += fill_template(page_asset("finding.html"),
+                          {{"topic", finding.topic},
+                           {"level", finding.is_warning ? "warning" : "plain"},
+                           {"section", finding.section},
+                           {"process", finding.process ? std::to_string(*finding.process) : ""},
+                           {"title", html_text(finding.title)},
+                           {"figure", html_text(finding.figure)},
+                           {"name", html_text(finding.name)},
+                           {"subject", html_text(finding.subject)},
+                           {"text", html_text(finding.text)}});
+  }
+  return html;
+}
+
+std::string title_of(const Snapshot& snapshot) {
+  const auto& processes = snapshot.processes;
+  if (processes.empty()) return "No process was seen";
+  std::string first = shorten(printable(processes.front().command), max_title_length);
+  if (processes.size() == 1) return first;
+  const bool are_alike = std::ranges::all_of(processes, [&](const ProcessReport& process) {
+    return process.command == processes.front().command;
+  });
+  if (are_alike) return fmt::format("{} × {}", processes.size(), first);
+  return fmt::format("{} and {}", first, counted(processes.size() - 1, "other process"));
+}
+
+std::string describe_period(double seconds, std::optional<std::int64_t> started_unix_ms) {
+  const std::string date = started_unix_ms ? format_date(*started_unix_ms) : "";
+  return format_seconds(seconds) + (date.empty() ? "" : " from " + date);
+}
+
+}  // namespace
+
+void write_page(const Snapshot& snapshot, const Sink& sink) {
+  const std::string findings = render_findings(find_findings(snapshot));
+  sink(render_document(
+      {.kind = "report",
+       .title = title_of(snapshot),
+       .subtitle = "Watched for " + describe_period(snapshot.seconds, snapshot.started_unix_ms),
+       .body = fill_template(page_asset("report.html"), {{"findings", findings}}),
+       .data = page_data(snapshot),
+       .scripts = {"time_plot.js", "timelines.js", "call_tree.js", "flame.js", "report_tables.js",
+                   "report.js"}}));
+}
+
+void write_comparison_page(const Comparison& comparison, const Sink& sink) {
+  const auto& [before, after, processes, warnings] = comparison;
+  const std::string findings = render_findings(find_changes(comparison));
+  sink(render_document(
+      {.kind = "comparison",
+       .title = fmt::format("{} → {}", base_name(before.name), base_name(after.name)),
+       .subtitle = fmt::format("Before: watched for {}. After: for {}.",
+                               describe_period(before.seconds, before.started_unix_ms),
+                               describe_period(after.seconds, after.started_unix_ms)),
+       .body = fill_template(page_asset("comparison.html"), {{"findings", findings}}),
+       .data = page_data(comparison),
+       .scripts = {"comparison.js"}}));
+}
+
+}  // namespace hookline

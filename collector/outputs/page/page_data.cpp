@@ -1,0 +1,287 @@
+#include "outputs/page/page_data.h"
+
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+#include <utility>
+
+#include "base/text.h"
+#include "outputs/page/findings.h"
+#include "outputs/page/wording.h"
+#include "model/blind_spots.h"
+#include "model/call_tree.h"
+#include "outputs/text/cells.h"
+#include "model/figures.h"
+#include "model/shared_notice.h"
+#include "model/stopped_time.h"
+#include "model/wholeness.h"
+
+namespace hookline {
+namespace {
+
+using PageJson = nlohmann::ordered_json;
+
+// Numbers each distinct text, since many processes and paths have the same methods.
+class TextTable {
+ public:
+  size_t number(std::string_view text) {
+    const auto [entry, is_new] = numbers_.try_emplace(printable(text), texts_.size());
+    if (is_new) texts_.push_back(entry->first);
+    return entry->second;
+  }
+
+  PageJson take() { return std::move(texts_); }
+
+ private:
+  std::unordered_map<std::string, size_t> numbers_;
+  PageJson texts_ = PageJson::array();
+};
+
+template <typename Value>
+PageJson or_null(const std::optional<Value>& value) {
+  return value ? PageJson(*value) : PageJson{};
+}
+
+PageJson ns_or_null(std::optional<double> seconds) {
+  if (!seconds) return nullptr;
+  const double ns = *seconds * 1e9;
+  return std::abs(ns) < 1e18 ? PageJson(std::llround(ns)) : PageJson(ns);
+}
+
+template <typename Items, typename Getter>
+PageJson column(const Items& items, Getter get) {
+  PageJson values = PageJson::array();
+  for (const auto& item : items) values.push_back(std::invoke(get, item));
+  return values;
+}
+
+PageJson histogram_data(const std::optional<Row>& row) {
+  PageJson buckets = PageJson::array();
+  if (!row || !row->durations) return buckets;
+  for (const auto& [middle, count] : row->durations->histogram) {
+    if (count != 0)
+      buckets.push_back(PageJson::array({std::min(middle, row->durations->max_ns), count}));
+  }
+  return buckets;
+}
+
+PageJson figures_data(const std::optional<RowFigures>& figures) {
+  if (!figures) return nullptr;
+  PageJson sums = PageJson::array();
+  for (const auto& [field, sum] : figures->sums)
+    sums.push_back(PageJson::array({printable(field), sum}));
+  return {{"count", figures->count},
+          {"rate", or_null(figures->rate)},
+          {"share", or_null(figures->share)},
+          {"total", ns_or_null(figures->seconds)},
+          {"self", ns_or_null(figures->self_seconds)},
+          {"p50", ns_or_null(figures->p50_seconds)},
+          {"p99", ns_or_null(figures->p99_seconds)},
+          {"max", ns_or_null(figures->max_seconds)},
+          {"sums", std::move(sums)},
+          {"estimated", figures->is_estimate},
+          {"partlyObserved", figures->observed_fraction.has_value()}};
+}
+
+PageJson pauses_data(const ProcessReport& process) {
+  const std::optional<Row> total = sum_of_pauses(process.rows);
+  if (!total) return nullptr;
+  PageJson data = figures_data(figures_of(*total, process.seconds));
+  data["share"] = or_null(paused_share(process));
+  data["isLowerBound"] = !is_stopped_time_whole(process);
+  data["histogram"] = histogram_data(total);
+  return data;
+}
+
+PageJson rows_data(const ProcessReport& process, TextTable& texts) {
+  const std::vector<Row>& rows = process.rows;
+  std::vector<RowFigures> figures;
+  figures.reserve(rows.size());
+  for (const Row& row : rows) figures.push_back(figures_of(row, process.seconds));
+  const auto times = [&figures](std::optional<double> RowFigures::*member) {
+    return column(figures, [member](const RowFigures& row) { return ns_or_null(row.*member); });
+  };
+  const auto numbered = [&](auto text_of) {
+    return column(rows, [&](const Row& row) { return texts.number(std::invoke(text_of, row)); });
+  };
+  const auto labels = [](const Row& row) {
+    return row.name == "method" ? method_name(row) : labels_text(row.name, row.labels);
+  };
+  return {{"name", numbered(&Row::name)},
+          {"labels", numbered(labels)},
+          {"path", numbered(&Row::path)},
+          {"remarks", numbered(remarks_on)},
+          {"count", column(rows, &Row::count)},
+          {"total", times(&RowFigures::seconds)},
+          {"self", times(&RowFigures::self_seconds)},
+          {"p50", times(&RowFigures::p50_seconds)},
+          {"p99", times(&RowFigures::p99_seconds)},
+          {"max", times(&RowFigures::max_seconds)},
+          {"estimated", column(rows, &Row::is_estimate)},
+          {"partlyObserved",
+           column(rows, [](const Row& row) { return row.observed_fraction.has_value(); })}};
+}
+
+// In depth-first order, so that a path's depth tells its caller.
+PageJson calls_data(const CallTree& calls, TextTable& texts) {
+  const CallTree tree = merge_equal_paths(calls);
+  std::vector<size_t> names;
+  names.reserve(tree.methods.size());
+  for (const std::string& method : tree.methods) names.push_back(texts.number(method));
+  std::vector<std::uint32_t> depths;
+  depths.reserve(tree.paths.size());
+  for (const CallPath& path : tree.paths)
+    depths.push_back(path.caller == CallPath::no_caller ? 0 : depths[path.caller] + 1);
+  return {{"depth", depths},
+          {"names", names},
+          {"method", column(tree.paths, &CallPath::method)},
+          {"count", column(tree.paths, &CallPath::calls)},
+          {"self", column(tree.paths, &CallPath::self_ns)}};
+}
+
+PageJson timeline_data(const std::optional<Timeline>& timeline) {
+  if (!timeline) return nullptr;
+  const auto& [slice_ns, slices, pauses, gaps] = *timeline;
+  std::uint64_t last_ns = 0;
+  const auto since_last = [&last_ns](const Pause& pause) {
+    return static_cast<std::int64_t>(pause.at_ns - std::exchange(last_ns, pause.at_ns));
+  };
+  return {
+      {"slice", std::max<std::uint64_t>(slice_ns, 1)},
+      {"slices",
+       {{"at", column(slices, &TimeSlice::at_ns)},
+        {"pauses", column(slices, &TimeSlice::pauses)},
+        {"paused", column(slices, &TimeSlice::paused_ns)},
+        {"classLoads", column(slices, &TimeSlice::class_loads)}}},
+      {"pauses",
+       {{"sinceLast", column(pauses, since_last)},
+        {"took", column(pauses, &Pause::duration_ns)},
+        {"isVmPause", column(pauses, &Pause::is_vm_pause)}}},
+      {"gaps", column(gaps, [](const StreamGap& gap) {
+         return PageJson{{"from", gap.from_ns}, {"until", gap.until_ns}, {"events", gap.events}};
+       })}};
+}
+
+PageJson losses_data(const Losses& lost, const char* ring_full, std::uint64_t cut_calls) {
+  PageJson losses = PageJson::array();
+  const auto add = [&losses](const char* reason, std::uint64_t count, const char* meaning) {
+    if (count != 0) losses.push_back({{"reason", reason}, {"count", count}, {"meaning", meaning}});
+  };
+  add("ring_full", lost.ring_full, ring_full);
+  add("map_full", lost.map_full,
+      "Not counted: the lane or the kernel's table had no room. For the latter, raise --max-rows.");
+  add("unreadable_string", lost.unreadable_string, "Not counted: an argument could not be read.");
+  add("unpaired", lost.unpaired,
+      "Spans that lack their begin or their end, and so a duration. A call that is still open "
+      "when the watch ends is one.");
+  add("truncated_calls", cut_calls,
+      "Counted, under the caller [truncated]: the stack was too deep, or there were too many "
+      "paths.");
+  return losses;
+}
+
+PageJson notices_data(const std::vector<Notice>& notices) {
+  return column(share_notices(notices), [](const SharedNotice& notice) {
+    return PageJson{
+        {"pids", notice.pids}, {"code", printable(notice.code)}, {"text", printable(notice.text)}};
+  });
+}
+
+// What the table of losses says while it has no row.
+std::string describe_wholeness(const Wholeness& wholeness) {
+  std::string text = wholeness.verdict();
+  for (const std::string& sentence : wholeness.explanations()) text += ' ' + sentence;
+  return wholeness.has(Wholeness::Flaw::unwatched) ? text + " The notices say what went unwatched."
+                                                   : text;
+}
+
+PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, TextTable& texts) {
+  const std::optional<Row> loads = event_total(process.rows, "class_load");
+  PageJson data{
+      {"name", process_name(snapshot, process)},
+      {"pid", process.pid},
+      {"command", printable(process.command)},
+      {"runtime", printable(process.runtime)},
+      {"container", process.container_id ? PageJson(printable(*process.container_id)) : PageJson{}},
+      {"watched", ns_or_null(process.seconds)},
+      {"classLoads", loads ? PageJson(loads->count) : PageJson{}}};
+  data["pauses"] = pauses_data(process);
+  data["losses"] = losses_data(
+      process.lost, "In the counts, but missing from the timeline: the ring buffer was full.",
+      count_cut_calls(process.calls));
+  data["rows"] = rows_data(process, texts);
+  data["calls"] = calls_data(process.calls, texts);
+  data["timeline"] = timeline_data(process.timeline);
+  return data;
+}
+
+PageJson compared_data(const ComparedEvent& event, const ComparedRow& row) {
+  return {{"name", printable(event.name)},
+          {"labels", labels_text(event.name, row.labels)},
+          {"before", figures_data(row.before)},
+          {"after", figures_data(row.after)}};
+}
+
+PageJson group_data(const std::optional<ProcessGroup>& group) {
+  if (!group) return nullptr;
+  const std::optional<Row> pauses = sum_of_pauses(group->rows);
+  return {{"count", group->pids.size()},
+          {"watched", ns_or_null(group->seconds)},
+          {"pauses", pauses ? pauses->count : 0},
+          {"histogram", histogram_data(pauses)}};
+}
+
+PageJson compared_process_data(const ComparedProcess& process) {
+  PageJson events = PageJson::array();
+  PageJson rows = PageJson::array();
+  if (process.has_vm_pauses()) events.push_back(compared_data({stopped_time}, process.stopped));
+  for (const ComparedEvent& event : process.events) {
+    events.push_back(compared_data(event, event.total));
+    for (const ComparedRow& row : event.rows) rows.push_back(compared_data(event, row));
+  }
+  return {{"name", process_name(process)},
+          {"before", group_data(process.before)},
+          {"after", group_data(process.after)},
+          {"events", std::move(events)},
+          {"rows", std::move(rows)}};
+}
+
+}  // namespace
+
+std::string page_data(const Snapshot& snapshot) {
+  TextTable texts;
+  PageJson data{
+      {"watched", ns_or_null(snapshot.seconds)},
+      {"startedUnixMs", or_null(snapshot.started_unix_ms)},
+      {"losses", losses_data(snapshot.lost_by_nobody, "Not counted: the ring buffer was full.", 0)},
+      {"wholeness", describe_wholeness(Wholeness{snapshot})},
+      {"notices", notices_data(snapshot.notices)},
+      {"texts", nullptr}};
+  std::map<int, Wholeness> told;  // by the notices of each PID, and by those of none under 0
+  for (const BlindSpot& spot : find_blind_spots(snapshot)) {
+    if (!leaves_a_gap(spot.reach)) continue;
+    if (spot.pids.empty()) told[0].add(Wholeness::Flaw::unwatched);
+    for (const int pid : spot.pids) told[pid].add(Wholeness::Flaw::unwatched);
+  }
+  data["processes"] = column(snapshot.processes, [&](const ProcessReport& process) {
+    PageJson own = process_data(snapshot, process, texts);
+    Wholeness wholeness = told[0];
+    wholeness.add(told[process.pid]);
+    wholeness.add(process);
+    own["wholeness"] = describe_wholeness(wholeness);
+    return own;
+  });
+  data["texts"] = texts.take();
+  return data.dump();
+}
+
+std::string page_data(const Comparison& comparison) {
+  PageJson data{{"warnings", notices_data(comparison.warnings)},
+                {"noticesBefore", notices_data(comparison.before.notices)},
+                {"noticesAfter", notices_data(comparison.after.notices)}};
+  data["processes"] = column(comparison.processes, compared_process_data);
+  return data.dump();
+}
+
+}  // namespace hookline

@@ -1,0 +1,33 @@
+// Phrases that the parts of a page share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "outputs/comparison/comparison.h"
+#include "model/snapshot.h"
+
+namespace hookline {
+
+// "1 pause", "1,200 pauses", "2 processes".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+// As format_share, but never with an exponent.
+std::string plain_share(double fraction);
+
+// Of a time since the report's start: "1.234 s", "2 min 5.000 s".
+std::string format_moment(std::uint64_t ns);
+
+// "2026-01-31 09:30:00 UTC" and "09:30:00.250 UTC". Empty outside the years 1970 to 9999.
+std::string format_date(std::int64_t unix_ms);
+std::string format_clock(std::int64_t unix_ms);
+
+// Printable and short. The runtime is named only where the process has several.
+std::string process_name(const Snapshot& snapshot, const ProcessReport& process);
+std::string process_name(const ComparedProcess& process);
+
+// Printable and whole.
+std::string labels_text(std::string_view event, const Labels& labels);
+
+}  // namespace hookline

@@ -1,0 +1,43 @@
+// Figures and labels as the tables for people show them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/snapshot.h"
+
+namespace hookline {
+
+template <typename Integer>
+std::string with_commas(Integer number) {
+  std::string digits = std::to_string(number);
+  const size_t sign = digits.starts_with('-') ? 1 : 0;
+  for (size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+// Such as 1.2k/s or 36/h, and "-" if there is none.
+std::string format_rate(std::uint64_t count, double seconds);
+
+std::string format_per_second(double rate);
+
+std::string format_share(double fraction);
+
+// Of relative_change: "+12.5%".
+std::string format_change(double change);
+
+// Of an event or a field. Printable, and cut to the width of a cell.
+std::string describe_name(const std::string& name);
+
+// Printable, and cut to the width of a cell.
+std::string describe_labels(const Row& row);
+
+// A row's sums, and what qualifies its figures.
+std::string remarks_on(const Row& row);
+
+// Paragraphs under a table. `kind` is the first word of each.
+std::string describe_notices(const char* kind, const std::vector<Notice>& notices);
+std::string as_paragraph(const std::string& text);
+
+}  // namespace hookline

@@ -1,0 +1,199 @@
+#include "outputs/text/table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "model/call_tree.h"
+#include "outputs/text/cells.h"
+#include "base/columns.h"
+#include "model/figures.h"
+#include "outputs/text/ink.h"
+#include "model/process_group.h"
+#include "model/stopped_time.h"
+#include "model/wholeness.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_rows_shown = 15;  // of one event
+
+enum Column : std::uint8_t { total_column = 3, self_column };
+
+Cells cells_of(std::string title, const Row& row, double seconds) {
+  const RowFigures figures = figures_of(row, seconds);
+  const auto time = [&row](const std::optional<double>& value) {
+    if (!value) return std::string{"-"};
+    return fmt::format("{}{}", row.is_estimate() ? "~" : "", format_seconds(*value));
+  };
+  const bool is_timed = figures.max_seconds.has_value();
+  return {std::move(title),
+          with_commas(row.count),
+          figures.rate ? format_rate(row.count, seconds) : "-",
+          is_timed ? time(figures.seconds) : "-",
+          is_timed || row.self_ns != 0U ? time(figures.self_seconds) : "-",
+          time(figures.p50_seconds),
+          time(figures.p99_seconds),
+          time(figures.max_seconds),
+          row.path(),
+          remarks_on(row)};
+}
+
+Cells cells_of_sum(std::string title, std::span<const Row> rows, double seconds) {
+  const Row total = sum_of_rows(rows);
+  Cells cells = cells_of(std::move(title), total, seconds);
+  // One method's total includes another's, so only their self times add up.
+  if (total.self_ns) cells[total_column] = std::string{"-"};
+  return cells;
+}
+
+void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seconds) {
+  const std::string name = describe_name(rows.front().name);
+  if (rows.size() == 1) {
+    const std::string labels = describe_labels(rows.front());
+    lines.push_back(cells_of(labels.empty() ? name : name + "  " + labels, rows.front(), seconds));
+    return;
+  }
+  lines.push_back(cells_of_sum(name, rows, seconds));
+  const size_t shown = rows.size() <= max_rows_shown + 1 ? rows.size() : max_rows_shown;
+  for (const Row& row : rows.first(shown))
+    lines.push_back(cells_of("  " + describe_labels(row), row, seconds));
+  if (const auto rest = rows.subspan(shown); !rest.empty()) {
+    lines.push_back(cells_of_sum(fmt::format("  ({} more; see --json)", with_commas(rest.size())),
+                                 rest, seconds));
+  }
+}
+
+std::string describe_stops(const ProcessReport& process) {
+  const std::optional<double> share = paused_share(process);
+  if (!share) return "";
+  if (unwatched_pause(process.runtime, process.rows) == "vm_pause")
+    return fmt::format(", {:.1f}% in GC pauses", 100 * *share);
+  return fmt::format(", {}{:.1f}% stopped", is_stopped_time_whole(process) ? "" : "at least ",
+                     100 * *share);
+}
+
+// Every program that links hookline::runtime has this hook. Its author did not write it, and needs
+// to hear of it only when it fires.
+bool is_silent_alarm(const Row& row) {
+  return row.name == "registry.slow_listener" && row.count == 0;
+}
+
+std::string render_rows(const ProcessReport& process, const Painter& paint) {
+  if (process.rows.empty()) return "";
+  std::vector<Cells> lines{
+      {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
+  for (const auto rows : rows_by_event(process.rows)) {
+    if (process.rows.size() == 1 || !is_silent_alarm(rows.front()))
+      add_event(lines, rows, process.seconds);
+  }
+  if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
+    for (Cells& cells : lines) cells[self_column].clear();
+  }
+  const std::string aligned = align_columns(lines, "lrrrrrrrll", "  ");
+  const size_t body = aligned.find('\n') + 1;
+  return paint(Ink::faint, aligned.substr(0, body)) + aligned.substr(body);
+}
+
+std::string render_process(const ProcessReport& process, const Painter& paint) {
+  return paint(Ink::bold,
+               fmt::format("{} (pid {}, {}): watched for {}{}\n", printable(process.command),
+                           process.pid, printable(process.runtime), format_seconds(process.seconds),
+                           describe_stops(process))) +
+         render_rows(process, paint) + '\n';
+}
+
+// A rate is of all the workers together, over the time in which any of them was watched. The share
+// that was stopped is that of the average worker.
+std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
+  std::map<std::pair<std::string_view, std::string_view>, std::pair<double, double>> periods;
+  for (const ProcessReport& process : snapshot.processes) {
+    auto& [from, until] =
+        periods.try_emplace({process.command, process.runtime}, HUGE_VAL, 0).first->second;
+    from = std::min(from, process.since_seconds);
+    until = std::max(until, process.since_seconds + process.seconds);
+  }
+  std::string text;
+  for (ProcessGroup& group : group_processes(snapshot)) {
+    if (group.pids.size() == 1) continue;
+    ProcessReport sum{
+        0, group.command, group.runtime, {}, group.seconds, std::move(group.rows), group.lost};
+    const std::string stops = describe_stops(sum);
+    const auto [from, until] = periods.at({group.command, group.runtime});
+    sum.seconds = until - from;
+    text += paint(Ink::bold, fmt::format("{} (all {} processes, {}): watched for {}{}{}\n",
+                                         printable(sum.command), with_commas(group.pids.size()),
+                                         printable(sum.runtime), format_seconds(sum.seconds), stops,
+                                         stops.empty() ? "" : " on average"));
+    text += render_rows(sum, paint) + '\n';
+  }
+  return text;
+}
+
+// A process's own ring_full is another loss than that of the processes that got no entry.
+std::string render_losses(const Losses& lost, std::string_view where, std::string_view ring_full) {
+  const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
+      {lost.ring_full, ring_full},
+      {lost.map_full,
+       "map_full (the lane or the kernel's table had no room for the event, or for its duration; "
+       "for the kernel's, raise --max-rows)"},
+      {lost.unreadable_string, "unreadable_string (not counted: an argument could not be read)"},
+      {lost.unpaired, "unpaired (spans that lack their begin or their end, and so a duration)"},
+  }};
+  std::string text;
+  for (const auto& [count, explanation] : reasons) {
+    if (count != 0)
+      text +=
+          as_paragraph(fmt::format("Lost in {}: {} {}", where, with_commas(count), explanation));
+  }
+  return text;
+}
+
+std::string render_losses(const ProcessReport& process) {
+  std::string text =
+      render_losses(process.lost, fmt::format("pid {}", process.pid),
+                    "ring_full (in the counts, but missing from --follow, --trace and "
+                    "the timeline, because the ring was full)");
+  if (const std::uint64_t cut_ns = process.lost.cut_stopped.total_ns; cut_ns != 0) {
+    text += as_paragraph(
+        fmt::format("Lost in pid {}: at least {} of stopped time (in pauses that the start or the "
+                    "end of the watch cut, and so in no total)",
+                    process.pid, format_seconds(in_seconds(cut_ns))));
+  }
+  if (const auto cut = count_cut_calls(process.calls); cut != 0) {
+    text += as_paragraph(
+        fmt::format("Lost in pid {}: the callers of {} calls (counted under {}: the stack "
+                    "was too deep, or there were too many paths)",
+                    process.pid, with_commas(cut), CallTree::cut));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_table(const Snapshot& snapshot, bool has_colour) {
+  const Painter paint{has_colour};
+  std::string text;
+  std::string losses;
+  for (const ProcessReport& process : snapshot.processes) {
+    text += render_process(process, paint);
+    losses += render_losses(process);
+  }
+  if (snapshot.adds_up_workers) text += render_workers(snapshot, paint);
+  losses += render_losses(snapshot.lost_by_nobody, "processes that got no entry",
+                          "ring_full (not counted: the ring buffer was full)");
+  const Wholeness wholeness{snapshot};
+  std::string notices;
+  for (const std::string& sentence : wholeness.explanations()) notices += as_paragraph(sentence);
+  notices += describe_notices("Notice", snapshot.notices);
+  text += paint(Ink::red, losses) + paint(Ink::yellow, notices);
+  return wholeness.is_whole() ? text + as_paragraph(wholeness.verdict()) : text;
+}
+
+}  // namespace hookline

@@ -1,0 +1,87 @@
+#include "outputs/top/remarks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "outputs/text/cells.h"
+#include "model/shared_notice.h"
+
+namespace hookline::top {
+namespace {
+
+struct Reason {
+  std::uint64_t Losses::*count;
+  std::string_view words;
+};
+
+constexpr std::array<Reason, 4> reasons{{
+    {&Losses::ring_full, "ring_full: not counted, since the collector was behind"},
+    {&Losses::map_full, "map_full: a table had no room; raise --max-rows"},
+    {&Losses::unreadable_string, "unreadable_string: not counted, since an argument was bad"},
+    {&Losses::unpaired, "unpaired: spans that lack their begin or their end, and so a duration"},
+}};
+
+std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notices,
+                           Charset charset) {
+  std::vector<Span> remarks;
+  for (const auto& [count, words] : reasons) {
+    if (lost.*count != 0)
+      remarks.push_back({fmt::format("lost {} {}", with_commas(lost.*count), words), Style::alarm});
+  }
+  for (const Notice& notice : notices) {
+    remarks.push_back({legible(fmt::format("[{}] {}", notice.code, notice.text), charset),
+                       notice.code == "late_attach" ? Style::plain : Style::warning});
+  }
+  return remarks;
+}
+
+}  // namespace
+
+std::vector<Span> remarks_on(const Process& process, Charset charset) {
+  std::vector<Span> remarks = describe(process.report->lost, process.notices, charset);
+  for (std::string& sentence : process.wholeness.explanations())
+    remarks.push_back({std::move(sentence), Style::warning});
+  std::stable_partition(remarks.begin(), remarks.end(),
+                        [](const Span& r) { return r.style != Style::plain; });
+  return remarks;
+}
+
+std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
+  std::vector<Remark> remarks;
+  const auto add = [&remarks](const std::string& about, std::vector<Span> more) {
+    for (Span& words : more) remarks.push_back({about, std::move(words)});
+  };
+  add("", describe({}, frame.notices, charset));
+  Losses elsewhere = frame.lost;
+  std::map<std::string, std::pair<size_t, std::vector<int>>> sharers;  // by the remark's text
+  for (const auto& process : frame.processes) {
+    for (Span& words : remarks_on(*process, charset)) {
+      auto& [place, pids] =
+          sharers.try_emplace(words.text, remarks.size(), std::vector<int>{}).first->second;
+      if (pids.empty()) remarks.push_back({name_of(*process, charset), std::move(words)});
+      pids.push_back(process->report->pid);
+    }
+    for (const Reason& reason : reasons)
+      elsewhere.*reason.count -= process->report->lost.*reason.count;
+  }
+  for (const auto& [text, sharing] : sharers) {
+    const auto& [place, pids] = sharing;
+    if (pids.size() > 1) remarks[place].about = describe_pids(pids);
+  }
+  add("Processes that have no row", describe(elsewhere, {}, charset));
+  std::stable_partition(remarks.begin(), remarks.end(),
+                        [](const Remark& r) { return r.words.style != Style::plain; });
+  return remarks;
+}
+
+std::string name_of(const Process& process, Charset charset) {
+  const ProcessReport& report = *process.report;
+  return legible(fmt::format("{} (pid {}{}{})", report.command, report.pid,
+                             report.runtime.empty() ? "" : ", ", report.runtime),
+                 charset);
+}
+
+}  // namespace hookline::top

@@ -1,0 +1,44 @@
+#include "session/bridges.h"
+
+#include <set>
+
+#include "processes/process.h"
+#include "processes/variables.h"
+
+namespace hookline {
+
+void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*>& watched,
+                      std::vector<Notice>& notices) {
+  std::set<std::string_view> own;
+  std::set<std::string_view> bridged;
+  for (const auto& [id, event] : watched) (event->bridged ? bridged : own).insert(event->name);
+  if (bridged.contains("method")) {
+    std::erase_if(notices,
+                  [](const Notice& notice) { return notice.code == "methods_unavailable"; });
+  }
+  const size_t dropped = std::erase_if(watched, [&own](const auto& entry) {
+    return entry.second->bridged && own.contains(entry.second->name);
+  });
+  if (dropped == 0 || !subject.was_bridged_alone) return;
+  notices.push_back({subject.pid, "event_unavailable",
+                     "it has run one interpreter with probes and another without, and only the "
+                     "former's collections and loads are counted; start the latter directly"});
+}
+
+std::uint64_t find_bridge_state(const Fd& file, const Mapping& code) {
+  return find_variable(file, code, "hookline_bridge_counts_calls");
+}
+
+bool has_sleeping_bridge(const Subject& subject) {
+  return subject.bridge_state &&
+         read_byte(subject.pid, *subject.bridge_state).value_or('\0') == '\0';
+}
+
+Notice describe_sleeping_bridge(int pid) {
+  return {pid, "switch_gap",
+          "method may be incomplete: its bridge had not noticed hookline when the watch began. "
+          "Without its watcher thread it does so at the next collection; start the program with "
+          "hookline run --methods"};
+}
+
+}  // namespace hookline

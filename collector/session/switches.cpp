@@ -1,0 +1,136 @@
+#include "session/switches.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "processes/memory.h"
+#include "processes/variables.h"
+#include "runtimes/hotspot/jvm_options.h"
+
+namespace hookline {
+namespace {
+
+std::string cost_of(const Switch& setting) {
+  return setting.cost.empty() ? "" : "; " + setting.cost;
+}
+
+// A switch that is off lets none of its events fire, so one that has fired proves it to be on.
+bool has_fired(const ProcessReport& report, const Adapter& adapter,
+               const std::string& switch_name) {
+  return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
+    return event.switch_name == switch_name &&
+           std::ranges::any_of(report.rows, [&](const Row& row) {
+             return row.name == event.name && row.count != 0;
+           });
+  });
+}
+
+bool has_called(const ProcessReport& report, const std::string& method) {
+  return std::ranges::any_of(report.rows, [&method](const Row& row) {
+    return row.name == "method" && std::ranges::any_of(row.labels, [&method](const auto& label) {
+             return label.second == method;
+           });
+  });
+}
+
+// Nothing if it cannot be read.
+std::optional<bool> is_null_pointer(int thread, std::uint64_t address) {
+  const std::string bytes = ProcessMemory{thread}.read(address, sizeof(void*));
+  if (bytes.size() != sizeof(void*)) return std::nullopt;
+  return bytes.find_first_not_of('\0') == std::string::npos;
+}
+
+bool has_gap(const ProcessReport& report, const Subject& subject, const Switch& setting) {
+  if (setting.gap_after.empty()) return false;
+  // The pointer is read again, because it is also null in a runtime that is only starting.
+  return has_called(report, setting.gap_after) ||
+         (subject.gap_state != 0 && is_null_pointer(subject.pid, subject.gap_state).value_or(true));
+}
+
+// A report lacks an event only if the user named it.
+const char* code_for_off(const std::string& event, const Selection& selection) {
+  if (event == "method") return "methods_off";
+  return selection.names(event) ? "event_unavailable" : "switch_off";
+}
+
+std::string what_was_set(const Switch& setting) {
+  if (setting.inside == "php")
+    return "hookline turned PHP's probes on from inside, with no need for " + setting.variable;
+  if (setting.inside == "ruby")
+    return "hookline had Ruby enable a TracePoint on calls" + cost_of(setting);
+  if (setting.inside == "hotspot")
+    return fmt::format("hookline gave the JVM {}{}", fmt::join(jvm_options_of(setting), " "),
+                       cost_of(setting));
+  return fmt::format("hookline set {}={}{}{}", setting.variable,
+                     setting.value_for(setting.file_name),
+                     setting.same_as.empty() ? "" : ", for " + setting.same_as, cost_of(setting));
+}
+
+std::string why_off(const std::string& event, const Switch& setting, bool was_asked_for) {
+  if (was_asked_for) {
+    return fmt::format(
+        "{} is off in this process, because hookline could not turn it on there (hookline's cache "
+        "is hidden from it, it is sandboxed, its environment was cleared, or the runtime does not "
+        "allow it): {}{}",
+        event, setting.by_hand, cost_of(setting));
+  }
+  return fmt::format("{0} is off in this process: use hookline run --events {0}, or else {1}{2}",
+                     event, setting.by_hand, cost_of(setting));
+}
+
+}  // namespace
+
+std::uint64_t find_earlier_gap(int thread, const Fd& file, const Mapping& code,
+                               const Adapter* adapter, const EventRule& event) {
+  if (adapter == nullptr || event.switch_name.empty()) return 0;
+  const std::uint64_t address =
+      find_variable(file, code, adapter->switches.at(event.switch_name).gap_symbol);
+  return address != 0 && is_null_pointer(thread, address).value_or(false) ? address : 0;
+}
+
+void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
+                      const std::map<EventId, const EventRule*>& watched,
+                      const std::set<const Switch*>& set_by_us, const Selection& selection,
+                      bool is_held) {
+  const bool is_filtered_run = is_held && !selection.filters.empty();
+  ProcessReport& report = seen.report;
+  const auto tell = [&seen](const char* code, std::string text) {
+    seen.notices.push_back({seen.report.pid, code, std::move(text)});
+  };
+  for (const auto& [id, event] : watched) {
+    const std::string& name = event->name;
+    const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
+    const bool saw_no_call =
+        name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent);
+    if (event->bridged && saw_no_call && !is_filtered_run) {
+      tell("methods_off",
+           "no call was seen; if the program made any, its bridge is not watching for a tracer: "
+           "start it with hookline run --methods, or import the bridge and leave its watcher on");
+    }
+    // The bridge has no other way to tell of one.
+    if (event->bridged && name == "method" && has_called(report, "(subinterpreter)"))
+      tell("switch_gap", "method is not counted in subinterpreters, and the program started one");
+    if (event->switch_name.empty()) continue;
+    const Switch& setting = adapter.switches.at(event->switch_name);
+    if (!subject.switches_on.contains(event->switch_name) &&
+        !has_fired(report, adapter, event->switch_name)) {
+      if (std::erase_if(report.rows, is_silent) != 0) {
+        tell(code_for_off(name, selection), why_off(name, setting, set_by_us.contains(&setting)));
+      }
+      continue;
+    }
+    // Only a switch that is one option among others can be undone by a later one.
+    if (saw_no_call && setting.append && setting.inside != "ruby") {
+      tell("methods_off",
+           "no call was seen; if the program made any, it has overridden the switch: " +
+               setting.by_hand);
+    }
+    if (name == "method" && has_gap(report, subject, setting))
+      tell("switch_gap", "method may be incomplete: " + setting.gap);
+    if (set_by_us.contains(&setting) && !subject.inherited)
+      tell("switch_set", what_was_set(setting));
+  }
+}
+
+}  // namespace hookline

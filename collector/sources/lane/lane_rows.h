@@ -1,0 +1,44 @@
+// Turns a lane's records, which are for each thread and hook, into a report's rows and call paths.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_set>
+
+#include "kernel/counters.h"
+#include "kernel/loader.h"
+#include "sources/lane/records.h"
+#include "adapters/selection.h"
+#include "model/snapshot.h"
+
+namespace hookline {
+
+struct LaneReading {
+  // Null for a hook that this collector does not report. The rule may lack some of its labels.
+  std::function<const EventRule*(const HookSchema&)> rule_for;
+  const Selection& selection;
+  const KernelSettings& limits;  // so that the rows are as the kernel would have kept them
+  bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
+  bool probes_twins = true;
+  std::optional<Nanoseconds> exited_after{};  // for how long it was watched, if it has exited
+};
+
+// The rule under which a lane's hook was linked, or null. Two modules can give one name to hooks
+// with different fields.
+const EventRule* watched_rule_for(const HookSchema& hook,
+                                  const std::map<EventId, const EventRule*>& watched);
+
+// By event, the hashes of the labels that have a row of their own. Kept from one reading to the
+// next, so that no count moves to the overflow row.
+using AdmittedRows = std::map<std::string, std::unordered_set<std::uint64_t>>;
+
+// Whether the lane itself has merged rows or dropped durations, which no option can undo.
+bool has_run_out_of_room(const LaneRecords& records, const LaneReading& reading);
+
+// Throws Error.
+ProcessReport rows_of_lane(const LaneRecords& records, const LaneReading& reading,
+                           AdmittedRows& admitted);
+
+}  // namespace hookline

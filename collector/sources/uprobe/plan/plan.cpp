@@ -1,0 +1,315 @@
+#include "sources/uprobe/plan/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+#include "adapters/calls.h"
+#include "adapters/hook_rule.h"
+#include "sources/uprobe/plan/streaming.h"
+
+namespace hookline {
+namespace {
+
+using SitesByProbe = std::map<std::string, std::vector<const ProbeSite*>>;
+
+SitesByProbe index_sites(const ProbeFile& file) {
+  SitesByProbe index;
+  for (const ProbeSite& site : file.sites) index[site.probe()].push_back(&site);
+  return index;
+}
+
+bool has_any(const SitesByProbe& index, const std::vector<std::string>& probes) {
+  return std::ranges::any_of(probes,
+                             [&index](const std::string& probe) { return index.contains(probe); });
+}
+
+hl_argument locate(const ProbeSite& site, size_t number, hl_role role = HL_NUMBER,
+                   size_t slot = 0) {
+  if (number >= site.arguments.size()) throw Error{"it has no arg{}", number};
+  const Argument& argument = site.arguments[number];
+  if (!argument.location)
+    throw Error{"arg{} is at '{}', which BPF cannot read", number, argument.text};
+  hl_argument location = *argument.location;
+  location.role = role;
+  location.slot = static_cast<__u8>(slot);
+  return location;
+}
+
+void add_piece(PlannedSite& planned, const ProbeSite& site, const Piece& piece, size_t slot) {
+  if (piece.kind == Piece::Kind::counted_text) {
+    planned.arguments.push_back(locate(site, piece.argument, HL_COUNTED_TEXT, slot));
+    planned.arguments.push_back(locate(site, piece.length_argument));
+  } else {
+    planned.arguments.push_back(
+        locate(site, piece.argument, piece.kind == Piece::Kind::text ? HL_TEXT : HL_NUMBER, slot));
+  }
+}
+
+void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& event,
+                  bool at_end) {
+  size_t slot = 0;
+  for (const LabelRule& label : event.labels) {
+    for (const Piece& piece : label.pieces) {
+      if (piece.kind == Piece::Kind::literal) continue;
+      if (label.at_end == at_end || event.end_repeats_labels) {
+        add_piece(planned, site, piece, slot);
+        ++planned.description.operand_count;
+      }
+      if (label.at_end) planned.description.flags |= HL_END_ADDS_LABELS;
+      ++slot;
+    }
+  }
+  for (const SumRule& sum : event.sums) {
+    if (sum.at_end == at_end) {
+      planned.arguments.push_back(locate(site, sum.argument, HL_AMOUNT, slot));
+      ++planned.description.operand_count;
+    }
+    if (sum.at_end) planned.description.flags |= HL_END_HAS_AMOUNTS;
+    ++slot;
+  }
+}
+
+void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& event, bool at_end) {
+  hl_site& description = planned.description;
+  description.flags |= HL_STREAMED;
+  if (event.for_timeline) description.flags |= HL_AT_ANY_LENGTH;
+  if (!event.fields.empty()) description.flags |= HL_HAS_FIELDS;
+  description.first_field = static_cast<__u8>(planned.arguments.size());
+  for (const LabelRule& field : event.fields) {
+    for (const Piece& piece : field.pieces) {
+      if (field.at_end != at_end || piece.kind == Piece::Kind::literal) continue;
+      const size_t before = planned.arguments.size();
+      try {
+        add_piece(planned, site, piece, 0);
+      } catch (const Error&) {
+        // The count does not need this one, so the site stays. No argument is that large.
+        planned.arguments.resize(before);
+        planned.arguments.emplace_back().size = 15;
+      }
+      ++description.field_count;
+    }
+  }
+}
+
+// Throws an Error that says why the site cannot be used.
+PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action action,
+                      Machine machine) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  hl_site& description = planned.description;
+  description.action = action;
+  description.pairing = event.pairing;
+  if (event.end_repeats_labels) description.flags = HL_END_REPEATS_LABELS;
+  if (follows_calls(event)) description.flags |= HL_IS_CALL;
+  if (action != HL_END && event.when.test != HL_ALWAYS) {
+    description.test = event.when.test;
+    description.test_value = event.when.value;
+    planned.arguments.push_back(locate(site, event.when.argument));
+  }
+  if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
+    planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
+  }
+  add_operands(planned, site, event, action == HL_END);
+  if (event.streamed) add_fields(planned, site, event, action == HL_END);
+  return planned;
+}
+
+// `events` are the wanted ones of gc_pause and vm_pause, in that order. Throws as plan_site does.
+PlannedSite plan_pause_site(const ProbeSite& site, std::span<const EventRule> events,
+                            hl_action action) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  hl_site& description = planned.description;
+  description.action = action;
+  description.pairing = HL_BY_STACK;
+  const EventRule& last = events.back();
+  if (events.front().name == "gc_pause") description.pause_kinds |= HL_GC_PAUSES;
+  if (last.name == "vm_pause") description.pause_kinds |= HL_VM_PAUSES;
+  if (action != HL_PAUSE_BEGIN) planned.event = events.size() - 1;
+  if (action == HL_PAUSE_OPERATION) {
+    const PauseRule& pause = last.pause.value();
+    add_piece(planned, site, pause.operation_name, 0);
+    description.operand_count = 1;
+    for (const std::string& text : pause.gc_prefixes) {
+      hl_prefix prefix{};
+      text.copy(prefix.bytes, sizeof prefix.bytes);
+      planned.arguments.push_back(std::bit_cast<hl_argument>(prefix));
+      ++description.prefix_count;
+    }
+  }
+  if (last.streamed) add_fields(planned, site, last, action != HL_PAUSE_OPERATION);
+  return planned;
+}
+
+bool is_after_begin(const PlannedSite& site) {
+  const auto action = site.description.action;
+  return action != HL_COUNT && action != HL_BEGIN && action != HL_PAUSE_BEGIN;
+}
+
+class Planner {
+ public:
+  Planner(const ProbeFile& file, std::string file_name)
+      : index_{index_sites(file)}, machine_{file.machine}, file_name_{std::move(file_name)} {}
+
+  void add(const EventRule& event) {
+    if (!event.unavailable.empty()) {
+      return notify(event.name == "method" ? "methods_unavailable" : "event_unavailable",
+                    fmt::format("{} is not counted: {}", event.name, event.unavailable));
+    }
+    if (!has_its_probes(event)) return;
+    const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
+      return add_sites({&event, 1}, probes, [&](const ProbeSite& site) {
+        return plan_site(site, event, action, machine_);
+      });
+    };
+    if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
+    add_sites_for(event.end_probes, HL_END);
+    plan.events.push_back(event);
+  }
+
+  // The wanted events of one [pauses] table share their sites.
+  void add_pauses(std::vector<EventRule> events) {
+    std::erase_if(events, [this](const EventRule& event) { return !has_its_probes(event); });
+    if (events.empty()) return;
+    const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
+      return add_sites(events, probes, [&](const ProbeSite& site) {
+        return plan_pause_site(site, events, action);
+      });
+    };
+    const PauseRule& pause = events.front().pause.value();
+    // Without its operations, every pause would pass for a vm_pause.
+    if (!add_sites_for(pause.operation_probes, HL_PAUSE_OPERATION)) return;
+    add_sites_for(pause.exit_probes, HL_PAUSE_EXIT);
+    add_sites_for(events.front().end_probes, HL_PAUSE_END);
+    add_sites_for(events.front().probes, HL_PAUSE_BEGIN);
+    plan.events.insert(plan.events.end(), events.begin(), events.end());
+  }
+
+  void notify(std::string code, std::string text) {
+    plan.notices.push_back({0, std::move(code), std::move(text)});
+  }
+
+  Plan plan;
+
+ private:
+  // If it has not, the plan says so.
+  bool has_its_probes(const EventRule& event) {
+    if (!has_any(index_, event.probes)) {
+      plan.missing_probes.add_missing(
+          event, fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
+                             event.probes.front()));
+      return false;
+    }
+    if (!event.from_hook) plan.missing_probes.add_given(event);
+    // No other file can make up for these.
+    for (const auto* probes :
+         {&event.end_probes, event.pause ? &event.pause->operation_probes : nullptr}) {
+      if (probes == nullptr || probes->empty() || has_any(index_, *probes)) continue;
+      notify("missing_probe",
+             fmt::format("{} is not counted where it begins in {}: that file has no probe {}, and "
+                         "a span's probes must be in one file",
+                         event.name, file_name_, probes->front()));
+      return false;
+    }
+    return true;
+  }
+
+  // For events that are about to be added to the plan. Returns whether any site could be used.
+  template <typename SitePlanner>
+  bool add_sites(std::span<const EventRule> events, const std::vector<std::string>& probes,
+                 SitePlanner plan_one) {
+    const size_t before = plan.sites.size();
+    for (const std::string& probe : probes) {
+      const auto sites = index_.find(probe);
+      if (sites == index_.end()) continue;
+      for (const ProbeSite* site : sites->second) {
+        try {
+          PlannedSite planned = plan_one(*site);
+          if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
+              site->semaphore_offset) {
+            throw Error{"the linker folded it into another probe's site; link without --icf"};
+          }
+          planned.event += plan.events.size();
+          plan.sites.push_back(std::move(planned));
+          plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
+        } catch (const Error& why) {
+          for (const EventRule& event : events) {
+            notify("site_skipped",
+                   fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
+                               probe, site->offset, file_name_, why.what()));
+          }
+        }
+      }
+    }
+    return plan.sites.size() != before;
+  }
+
+  SitesByProbe index_;
+  Machine machine_;
+  std::string file_name_;
+  std::map<std::uint64_t, std::uint64_t> semaphores_;  // the kernel allows one for each address
+};
+
+}  // namespace
+
+std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters) {
+  const SitesByProbe index = index_sites(file);
+  std::vector<EventRule> events;
+  const auto bridged = std::ranges::find_if(
+      adapters, [&index](const Adapter& adapter) { return index.contains(adapter.bridge); });
+  for (const HookSchema& hook : file.hooks) {
+    EventRule event = bridged == adapters.end() ? rule_for(hook) : rule_for(hook, *bridged);
+    if (event.bridged && !is_standard_event(event.name)) continue;  // those are not the runtime's
+    // A linker may drop an unused hook's site and keep its schema.
+    if (has_any(index, event.probes)) events.push_back(std::move(event));
+  }
+  for (const Adapter& adapter : adapters) {
+    if (std::ranges::any_of(adapter.events, [&index](const EventRule& event) {
+          return has_any(index, event.probes);
+        })) {
+      events.insert(events.end(), adapter.events.begin(), adapter.events.end());
+    }
+  }
+  return events;
+}
+
+Plan make_plan(const ProbeFile& file, const std::string& file_name,
+               const std::vector<Adapter>& adapters, const Selection& selection) {
+  Planner planner{file, file_name};
+  Plan& plan = planner.plan;
+  for (const std::string& why : file.bad_notes)
+    planner.notify("bad_note", fmt::format("{}: {}", file_name, why));
+  if (file.machine != this_machine) return std::move(plan);
+
+  std::vector<EventRule> pauses;
+  for (EventRule& event : events_of(file, adapters)) {
+    plan.runtimes.insert(event.runtime);
+    plan.offered_events.insert(event.name);
+    // What a stock runtime lacks is news only to someone who asked for it.
+    if (event.probes.empty() ? selection.names(event.name) : selection.wants(event)) {
+      choose_streaming(event, selection);
+      selection.drop_unwanted_labels(event);
+      event.pause ? pauses.push_back(event) : planner.add(event);
+    }
+    // It is the last of its table's two events.
+    if (event.pause && event.name == "vm_pause") planner.add_pauses(std::exchange(pauses, {}));
+  }
+  const auto ends = std::stable_partition(plan.sites.begin(), plan.sites.end(), is_after_begin);
+  // Events on the same two probes then end in the reverse order of their begins, and so nest.
+  std::stable_sort(plan.sites.begin(), ends,
+                   [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });
+  if (plan.has_shared_pages) {
+    planner.notify(
+        "shared_page",
+        fmt::format(
+            "the segments of {} share file pages, so its probes can be turned on only after it is "
+            "loaded, and events before that are missed; link it with "
+            "-Wl,-z,separate-loadable-segments",
+            file_name));
+  }
+  return std::move(plan);
+}
+
+}  // namespace hookline

@@ -1,0 +1,47 @@
+// Decides, for one file, which sites to probe and what the BPF program does at each.
+#pragma once
+
+#include <hookline_bpf/abi.h>
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/notice.h"
+#include "binary/probe_file.h"
+#include "adapters/adapter.h"
+#include "sources/uprobe/plan/missing_probes.h"
+#include "adapters/selection.h"
+
+namespace hookline {
+
+struct PlannedSite {
+  size_t event = 0;  // in Plan::events
+  std::uint64_t offset = 0;
+  std::uint64_t semaphore_offset = 0;
+  bool long_nop_follows = false;
+  hl_site description{};  // its event and first argument are filled in when it is loaded
+  std::vector<hl_argument> arguments{};
+};
+
+struct Plan {
+  std::set<std::string> runtimes;        // that the file has probes of, wanted or not
+  std::set<std::string> offered_events;  // likewise
+  std::vector<EventRule> events;
+  std::vector<PlannedSite>
+      sites;  // ends come first, so that a begin never waits for its end's probe
+  std::vector<Notice> notices;
+  MissingProbes missing_probes;         // another file of the process may make up for these
+  std::optional<ProbeSite> lane_offer;  // if the file has the runtime library
+  bool has_shared_pages = false;
+};
+
+// The events that a file's probes stand for: its own hooks, and those of each adapter that fits.
+std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters);
+
+Plan make_plan(const ProbeFile& file, const std::string& file_name,
+               const std::vector<Adapter>& adapters, const Selection& selection);
+
+}  // namespace hookline

@@ -1,0 +1,371 @@
+#include <clocale>
+#include <random>
+
+#include "base/text.h"
+#include "support.h"
+#include "outputs/top/layout.h"
+
+namespace hookline::top {
+namespace {
+
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::Pointwise;
+
+class Utf8Locale {
+ public:
+  Utf8Locale() = default;
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() { freelocale(uselocale(earlier_)); }
+
+ private:
+  locale_t earlier_ = uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr));
+};
+
+// The counters of a runtime, as a session would read them.
+struct Pauser {
+  explicit Pauser(int pid = 1, std::string command = "vm")
+      : report{.pid = pid,
+               .command = std::move(command),
+               .runtime = "hookline",
+               .rows = {{.name = "gc_pause", .durations = Durations{}}, {.name = "class_load"}}} {}
+
+  void begin() { ++report.rows[0].count; }
+  void end(double seconds) {
+    const auto nanoseconds = static_cast<std::uint64_t>(seconds * 1e9);
+    report.rows[0].add(
+        {.name = "", .durations = Durations{nanoseconds, nanoseconds, {{nanoseconds, 1}}}});
+  }
+  void pause(double seconds) { begin(), end(seconds); }
+  void tick(int seconds = 1) {
+    for (; seconds > 0; --seconds) {
+      ++report.seconds;
+      history.add(report, 10);
+    }
+  }
+  Observation seen(Phase phase = Phase::running) {
+    ++report.seconds;
+    return {static_cast<std::uint64_t>(report.pid), 1, phase, report};
+  }
+
+  ProcessReport report;
+  History history;
+};
+
+auto shares_are(const std::vector<double>& shares) { return Pointwise(DoubleNear(1e-6), shares); }
+
+void show_frame(View& view, Board& board, std::vector<Pauser>& pausers) {
+  for (Pauser& pauser : pausers) board.take(pauser.seen(), 0);
+  Frame frame = board.frame(0);
+  frame.time_of_day = "12:00:00";
+  view.show(std::make_shared<const Frame>(std::move(frame)));
+}
+
+std::vector<int> pids_in(const View& view) {
+  std::vector<int> pids;
+  for (const Listed& listed : view.listing()) pids.push_back(listed.process->report->pid);
+  return pids;
+}
+
+std::string screen_of(View& view, Size size = {}) {
+  std::string text;
+  for (const Line& line : draw_screen(view, size)) text += line.text() + '\n';
+  return text;
+}
+
+void type_keys(View& view, std::string_view keys) {
+  for (const char key : keys) view.press(static_cast<unsigned char>(key));
+}
+
+TEST(TopHistory, AWindowHoldsOnlyItsOwnIntervals) {
+  Pauser vm;
+  vm.pause(0.5);
+  vm.tick();
+  for (const double seconds : {0.01, 0.02, 0.03}) vm.pause(seconds);
+  vm.report.rows[1].count = 40;
+  vm.tick(2);
+  const Figures recent = vm.history.figures(2);
+  EXPECT_NEAR(recent.paused_share(), 0.03, 1e-6);
+  EXPECT_NEAR(recent.durations.percentile_seconds(50), 0.02, 1e-6);
+  EXPECT_NEAR(recent.durations.max_seconds(), 0.03, 1e-6);
+  EXPECT_EQ(std::tuple(recent.pauses, recent.loads, recent.events), std::tuple(3, 40, 43));
+  EXPECT_EQ(vm.history.figures(10).seconds, 3);
+  vm.tick(500);
+  EXPECT_EQ(vm.history.figures(10).pauses, 0);
+  EXPECT_EQ(vm.history.figures(whole_watch).durations.max_seconds(), 0.5);
+  EXPECT_EQ(vm.history.paused_shares(1000).size(), History::least_intervals);
+}
+
+TEST(TopHistory, ALongPauseShowsWhileItLastsAndFillsTheIntervalsThatItCovered) {
+  Pauser vm;
+  vm.tick();
+  vm.begin();
+  vm.tick(3);
+  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0, 1, 1}));
+  EXPECT_EQ(vm.history.open_pause_seconds(), 2);
+  vm.end(3.5);
+  vm.tick(2);
+  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0.5, 1, 1, 1, 0}));
+  EXPECT_EQ(vm.history.open_pause_seconds(), 0);
+}
+
+TEST(TopHistory, APauseThatNeverEndsIsWithdrawnWhenOthersComeAndGo) {
+  Pauser vm;
+  vm.begin();
+  vm.tick(3);
+  vm.pause(0.1);
+  vm.tick(3);
+  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0, 0, 0.1, 0, 0}));
+}
+
+TEST(TopHistory, PausesOnManyThreadsFillOnlyTheirOwnInterval) {
+  Pauser vm;
+  vm.tick();
+  for (int thread = 0; thread < 8; ++thread) vm.pause(0.9);
+  vm.tick();
+  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 1}));
+  EXPECT_EQ(vm.history.figures(whole_watch).paused_share(), 1);
+}
+
+TEST(TopHistory, EveryPausedSecondIsPlacedOnceAndNoIntervalOverflows) {
+  std::mt19937 random{7};
+  Pauser vm;
+  double now = 0;
+  double paused = 0;
+  const auto pass = [&](double most) {
+    const double seconds = std::uniform_real_distribution{1e-3, most}(random);
+    for (now += seconds; vm.report.seconds + 1 < now;) vm.tick();
+    return seconds;
+  };
+  while (now < 100) {
+    pass(random() % 2 == 0 ? 0.05 : 2);
+    vm.begin();
+    const double seconds = pass(random() % 4 == 0 ? 5 : 0.3);
+    vm.end(seconds);
+    paused += seconds;
+  }
+  vm.tick();
+  double placed = 0;
+  for (const double share : vm.history.paused_shares(1000)) {
+    EXPECT_LE(share, 1 + 1e-9);
+    placed += share;
+  }
+  EXPECT_NEAR(placed, paused, 1e-3);
+}
+
+TEST(TopHistory, APauseThatIsInNoRowYetShowsWhileItLasts) {
+  Pauser vm;
+  vm.report.is_in_pause = true;
+  vm.tick(3);
+  EXPECT_EQ(vm.history.open_pause_seconds(), 2);
+  vm.report.is_in_pause = false;
+  vm.pause(2.5);
+  vm.tick();
+  EXPECT_EQ(vm.history.figures(10).pauses, 1);
+  EXPECT_DOUBLE_EQ(vm.history.figures(10).paused_seconds, 2.5);
+}
+
+TEST(TopHistory, ACounterThatFallsGainsNothing) {
+  Pauser vm;
+  vm.pause(0.5);
+  vm.tick();
+  vm.report.rows.clear();
+  vm.tick();
+  EXPECT_EQ(vm.history.figures(1).events, 0);
+  EXPECT_EQ(vm.history.figures(1).paused_share(), 0);
+}
+
+TEST(TopBoard, AnEndedProcessLingersAndItsLossesStay) {
+  Board board{{}};
+  Pauser vm;
+  vm.report.lost.unpaired = 3;
+  board.take(vm.seen(Phase::ended), 1);
+  EXPECT_TRUE(board.frame(60).processes.at(0)->has_ended);
+  const Frame later = board.frame(61);
+  EXPECT_EQ(std::tuple(later.processes.size(), board.size(), later.ended, later.lost.unpaired),
+            std::tuple(0, 0, 1, 3));
+}
+
+TEST(TopBoard, AProcessThatRunsAnotherProgramEndsOnce) {
+  Board board{{}};
+  Pauser vm;
+  for (const double now : {1, 2, 30, 31}) {
+    board.take(vm.seen(Phase::replaced), now);
+    EXPECT_EQ(board.frame(now).processes.size(), now < 10 ? 1 : 0);
+  }
+  board.take(vm.seen(Phase::ended), 32);
+  const Frame last = board.frame(32);
+  EXPECT_EQ(std::tuple(last.processes.size(), last.ended), std::tuple(0, 1));
+}
+
+TEST(TopBoard, ChurnIsBoundedAndPushesOutOnlyItsOwnCommand) {
+  Board board{{}};
+  board.take(Pauser{1, "rare"}.seen(Phase::ended), 0);
+  for (int pid = 2; pid <= 1000; ++pid) board.take(Pauser{pid, "job"}.seen(Phase::ended), pid);
+  EXPECT_EQ(board.size(), Board::max_ended);
+  const Frame frame = board.frame(1000);
+  EXPECT_EQ(frame.ended, 1000);
+  EXPECT_EQ(frame.processes.front()->report->command, "rare");
+  EXPECT_EQ(frame.processes.back()->report->pid, 1000);
+}
+
+struct TopView : testing::Test {
+  TopView() {
+    for (int pid = 1; pid <= 40; ++pid) pausers.emplace_back(pid, "vm" + std::to_string(pid));
+    pausers[4].pause(0.2);
+    pausers[9].pause(0.1);
+    next_frame();
+  }
+  void next_frame() { show_frame(view, board, pausers); }
+  [[nodiscard]] int selected() const { return pids_in(view).at(view.cursor()); }
+
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers;
+};
+
+TEST_F(TopView, TheSelectionFollowsItsProcessOnceItHasBeenMoved) {
+  EXPECT_EQ(selected(), 5);
+  pausers[9].pause(0.3);
+  next_frame();
+  EXPECT_EQ(selected(), 10);
+  view.press(Key::down);
+  pausers[4].pause(0.9);
+  next_frame();
+  EXPECT_EQ(std::pair(selected(), view.cursor()), std::pair(5, size_t{0}));
+  view.press('r');
+  EXPECT_EQ(std::pair(selected(), view.cursor()), std::pair(5, size_t{39}));
+  EXPECT_THAT(screen_of(view), HasSubstr("22-40 of 40"));
+  view.press(Key::page_up);
+  EXPECT_EQ(view.cursor(), 39 - 19);
+}
+
+TEST_F(TopView, RowsWithNoValueAndEndedOnesComeLastInBothDirections) {
+  pausers[0].pause(0.5);
+  board.take(pausers[0].seen(Phase::ended), 0);
+  pausers.erase(pausers.begin());
+  next_frame();
+  type_keys(view, ">>");
+  EXPECT_EQ(std::pair(pids_in(view)[0], pids_in(view)[39]), std::pair(5, 1));
+  view.press('r');
+  EXPECT_EQ(std::pair(pids_in(view)[0], pids_in(view)[39]), std::pair(10, 1));
+}
+
+TEST_F(TopView, AFilterTakesEveryKeyAsTextAndErasesWholeCharacters) {
+  type_keys(view, "/VM4");
+  EXPECT_THAT(pids_in(view), ElementsAre(4, 40));
+  EXPECT_TRUE(view.press('q'));
+  EXPECT_THAT(screen_of(view), HasSubstr("No process matches 'VM4q'"));
+  type_keys(view,
+            "é\x7f\x7f"
+            "0\n");
+  EXPECT_THAT(pids_in(view), ElementsAre(40));
+  view.press(Key::escape);
+  EXPECT_EQ(pids_in(view).size(), 40);
+  EXPECT_FALSE(view.press('q'));
+}
+
+TEST_F(TopView, AnOpenProcessStaysWhenItLeavesTheTable) {
+  view.press(Key::enter);
+  pausers.erase(pausers.begin() + 4);
+  next_frame();
+  EXPECT_THAT(screen_of(view), HasSubstr("vm5 (pid 5, hookline) ended"));
+  EXPECT_THAT(screen_of(view), HasSubstr("hookline top --methods --pid 5"));
+  view.press(Key::escape);
+  EXPECT_EQ(selected(), 10);
+}
+
+TEST_F(TopView, TheColumnThatSortsIsAlwaysOnTheScreen) {
+  for (size_t step = 0; step < column_rules.size(); ++step) {
+    view.press('>');
+    EXPECT_THAT(screen_of(view, {30, 10}),
+                HasSubstr(std::string{rule_of(view.query().sort).title}));
+  }
+}
+
+TEST_F(TopView, ASampledRowIsMarkedAndHasNoRate) {
+  pausers[4].report.rows.push_back({.name = "app.noisy", .count = 500, .observed_fraction = 0.25});
+  next_frame();
+  EXPECT_THAT(screen_of(view), HasSubstr("sampled"));
+  view.press(Key::enter);
+  EXPECT_THAT(screen_of(view), testing::ContainsRegex("app.noisy +500 +- .*25% of the time"));
+}
+
+TEST_F(TopView, MethodsSortByTheirRateNowAndKeepTheirHeadingWhenScrolled) {
+  std::vector<Row>& rows = pausers[4].report.rows;
+  for (std::uint64_t method = 1; method <= 100; ++method)
+    rows.push_back({"method", {{"method", "m" + std::to_string(method)}}, 100 * method});
+  next_frame();
+  rows[2].count += 7;
+  next_frame();
+  type_keys(view, "\nG");
+  EXPECT_THAT(screen_of(view), testing::ContainsRegex("\nMETHOD .*\nm1 +107 +7/s"));
+  type_keys(view, "<");
+  EXPECT_THAT(screen_of(view), Not(HasSubstr("\nm1 ")));
+}
+
+TEST_F(TopView, APlainFrameTellsOfEachLossOnce) {
+  pausers[0].report.lost.map_full = 1200;
+  next_frame();
+  std::set<std::string> told;
+  EXPECT_THAT(plain_frame(view, told), HasSubstr("vm1 (pid 1, hookline): lost 1,200 map_full"));
+  const std::string again = plain_frame(view, told);
+  EXPECT_THAT(again, HasSubstr("Lost 1,200 events."));
+  EXPECT_THAT(again, Not(HasSubstr("map_full")));
+}
+
+TEST(TopLines, TextIsMeasuredInColumnsAndCutBetweenCharacters) {
+  const Utf8Locale locale;
+  EXPECT_EQ(fit("日本語日本語", 8, true, Charset::utf8), "日…本語 ");
+  EXPECT_EQ(fit("e\u0301", 2, false, Charset::utf8), " e\u0301");
+  EXPECT_EQ(legible("\u0301a\u0301\u0301\u0301\u200d\x1b\xff", Charset::utf8),
+            "\\u0301a\u0301\u0301\\u0301\\u200d\\x1b\ufffd");
+  EXPECT_EQ(legible("5 µs 日", Charset::ascii), "5 us \\u65e5");
+  const std::vector<double> shares{0, 0.001, 0.1, 1};
+  EXPECT_EQ(sparkline(shares, Charset::utf8), "·▁▅█");
+  EXPECT_EQ(sparkline(shares, Charset::ascii), "_.+@");
+}
+
+TEST(TopLayout, AnyKeysNamesAndSizeGiveAScreenThatFitsAndHasNoControls) {
+  const Utf8Locale locale;
+  std::mt19937 random{7};
+  const std::vector<std::string> pieces{"a",    " ",  "日",   "\u0301", "\x1b[2J",
+                                        "\xff", "\n", "🙂", "\u202e"};
+  const auto name = [&] {
+    std::string text;
+    for (size_t left = random() % 60; left > 0; --left) text += pieces[random() % pieces.size()];
+    return text;
+  };
+  const std::string letters = "\n\n\x1b\x1b\x7f/<>rwpn?jkgG\xe6\x97";
+  for (const Charset charset : {Charset::ascii, Charset::utf8}) {
+    Board board{{}};
+    View view{{.has_methods = true, .charset = charset}};
+    std::vector<Pauser> pausers;
+    for (int round = 0; round < 600; ++round) {
+      if (round % 100 == 20) {
+        Pauser& added = pausers.emplace_back(round, name());
+        added.pause(0.0001 * round);
+        added.report.lost.unpaired = random() % 2;
+        added.report.rows.push_back({"method", {{"method", name()}}, random()});
+        added.report.rows.push_back({name(), {{name(), name()}}, random()});
+      }
+      if (round % 10 == 5) show_frame(view, board, pausers);
+      view.press(static_cast<unsigned char>(letters[random() % letters.size()]));
+      const Size size{1 + random() % (round % 2 == 0 ? 20 : 200), 1 + random() % 30};
+      const Lines lines = draw_screen(view, size);
+      ASSERT_EQ(lines.size(), size.height);
+      for (const Line& line : lines) {
+        const std::string text = line.text();
+        ASSERT_LE(width_of(text), size.width) << text;
+        ASSERT_EQ(text, printable(text));
+        ASSERT_TRUE(charset == Charset::utf8 || count_characters(text) == text.size()) << text;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hookline::top
