@@ -2,7 +2,8 @@
 /* The guard on the mapping calls, in a process that may move its own code. It holds back a call
  * that would put a copy of the code to use, until the collector has taken the breakpoints out of
  * that copy. In other processes it holds back only the loader, until the collector knows whether
- * the next library is a mover. collector/sources/uprobe/movers/guard.h describes the whole mechanism. */
+ * the next library is a mover. collector/sources/uprobe/movers/guard.h describes the whole
+ * mechanism. */
 #pragma once
 
 #include <hookline_bpf/mover_abi.h>

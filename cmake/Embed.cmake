@@ -1,5 +1,5 @@
-# hookline_embed(target function files...) compiles files into a target, behind one of the
-# functions that collector/base/embedded.h declares. At build time this file runs as a script.
+# hookline_embed(target function files...) compiles files into a target, behind a function that returns
+# EmbeddedFiles (collector/base/embedded.h). At build time this file runs as a script.
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   function(hookline_embed target function)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
@@ -8,6 +8,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
       COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DOUTPUT=${output} "-DFILES=${ARGN}"
               -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
       DEPENDS ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
       VERBATIM)
     target_sources(${target} PRIVATE ${output})
     set_source_files_properties(${output} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
@@ -30,7 +31,9 @@ if(FILES)
 endif()
 file(WRITE ${OUTPUT} "#include \"base/embedded.h\"
 
-std::span<const hookline::EmbeddedFile> hookline::${FUNCTION}() {
+namespace hookline {
+EmbeddedFiles ${FUNCTION}() {
 ${body}
+}
 }
 ")

@@ -38,9 +38,10 @@ target_link_libraries(allocation_tests PRIVATE hookline::testing)
 target_compile_options(allocation_tests PRIVATE -Wno-mismatched-new-delete)
 
 if(HOOKLINE_BUILD_COLLECTOR)
-  file(GLOB collector_tests CONFIGURE_DEPENDS collector/*.cpp)
+  file(GLOB_RECURSE collector_tests CONFIGURE_DEPENDS collector/*.cpp)
   hookline_test(collector_tests ${collector_tests})
   target_compile_options(collector_tests PRIVATE -O0)
+  target_include_directories(collector_tests PRIVATE collector)
   target_compile_definitions(collector_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   target_link_libraries(collector_tests PRIVATE hookline_collector)
 

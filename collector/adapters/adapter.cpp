@@ -22,10 +22,6 @@ std::string Adapter::lacks_probes(const std::string& path) const {
   return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
 }
 
-bool is_standard_event(std::string_view name) {
-  return std::ranges::find(standard_events, name) != standard_events.end();
-}
-
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime) {
   const auto found = std::ranges::find(adapters, runtime, &Adapter::runtime);
   return found == adapters.end() ? nullptr : &*found;

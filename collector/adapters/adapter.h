@@ -4,7 +4,6 @@
 
 #include <hookline_bpf/abi.h>
 
-#include <array>
 #include <compare>
 #include <map>
 #include <optional>
@@ -13,14 +12,9 @@
 #include <vector>
 
 #include "adapters/switch.h"
+#include "model/events.h"
 
 namespace hookline {
-
-inline constexpr std::string_view own_hooks_runtime = "hookline";
-
-// In the order in which reports show them.
-inline constexpr std::array<std::string_view, 8> standard_events{
-    "gc", "gc_pause", "vm_pause", "class_load", "class_unload", "compile", "exception", "method"};
 
 // One stretch of a label's text.
 struct Piece {
@@ -100,6 +94,7 @@ struct EventRule {
   std::vector<LabelRule> labels{};
   std::vector<SumRule> sums{};
   bool hot = false;
+  bool always_ends = false;  // nothing leaves its span without firing the end
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
   bool from_hook = false;
@@ -110,6 +105,7 @@ struct EventRule {
   std::optional<PauseRule> pause{};
   Encoding encoding = Encoding::utf8;  // of its threads' names; each label has its own
 
+  [[nodiscard]] EventKind kind() const { return kind_of(name); }
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
 
   // How many slots of hl_row.values it fills: label pieces in order, and then sums.
@@ -142,8 +138,6 @@ struct Adapter {
   // What to say of such a file when it has none.
   [[nodiscard]] std::string lacks_probes(const std::string& path) const;
 };
-
-bool is_standard_event(std::string_view name);
 
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime);
 

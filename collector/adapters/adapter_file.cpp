@@ -5,12 +5,11 @@
 #include <cerrno>
 #include <set>
 
-#include "base/embedded.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "adapters/expression.h"
 #include "adapters/names.h"
 #include "adapters/toml_table.h"
+#include "base/file.h"
+#include "base/text.h"
 
 namespace hookline {
 namespace {
@@ -128,7 +127,7 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
   if (!is_standard_event(event.name) && event.name.find('.') == std::string::npos) {
     event.name.insert(0, adapter.runtime + '.');
   }
-  event.hot = table.flag("hot") || event.name == "method";
+  event.hot = table.flag("hot") || event.kind() == EventKind::method;
   event.unavailable = table.text("unavailable");
   if (!event.unavailable.empty()) return event;
 
@@ -214,7 +213,7 @@ void add_pauses(Adapter& adapter, const TomlTable& root, const EventDefaults& de
   }
   // Where the standard events have them.
   const auto after_gc = std::ranges::find_if(
-      adapter.events, [](const EventRule& event) { return event.name != "gc"; });
+      adapter.events, [](const EventRule& event) { return event.kind() != EventKind::gc; });
   adapter.events.insert(after_gc, pauses.begin(), pauses.end());
 }
 
@@ -229,7 +228,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
               fmt::format("this hookline reads version {}, not {}", adapter_version, version));
   }
   root.allow_only({"version", "runtime", "provider", "files", "without_probes", "bridge", "command",
-                   "moves_code", "switches", "encoding", "pauses", "event"});
+                   "moves_code", "spans_always_end", "switches", "encoding", "pauses", "event"});
 
   Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
   if (adapter.runtime == own_hooks_runtime)
@@ -254,6 +253,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
       provider, root.has("encoding") ? root.parsed("encoding", parse_encoding) : Encoding::utf8};
   for (const TomlTable& table : root.tables("event")) {
     EventRule event = read_event(table, adapter, defaults);
+    event.always_ends = root.flag("spans_always_end");
     if (std::ranges::count(adapter.events, event) != 0)
       table.fail("name", "this event is given twice");
     adapter.events.push_back(std::move(event));
@@ -264,7 +264,7 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
   return adapter;
 }
 
-std::vector<Adapter> load_adapters(const std::vector<std::string>& paths) {
+std::vector<Adapter> read_adapters(const std::vector<std::string>& paths) {
   std::vector<Adapter> adapters;
   for (const std::string& path : paths) {
     const auto text = read_file(path, max_adapter_bytes);
@@ -277,10 +277,6 @@ std::vector<Adapter> load_adapters(const std::vector<std::string>& paths) {
                   adapter.runtime};
     }
     adapters.push_back(std::move(adapter));
-  }
-  for (const EmbeddedFile& file : embedded_adapters()) {
-    Adapter adapter = parse_adapter(file.bytes, std::string{file.name});
-    if (find_adapter(adapters, adapter.runtime) == nullptr) adapters.push_back(std::move(adapter));
   }
   return adapters;
 }

@@ -12,7 +12,7 @@ namespace hookline {
 // Throws an Error that names the file, the line and the key.
 Adapter parse_adapter(std::string_view text, const std::string& file_name);
 
-// The built-in adapters and the user's. One that names a built-in runtime replaces it.
-std::vector<Adapter> load_adapters(const std::vector<std::string>& paths);
+// The user's adapters. Throws Error.
+std::vector<Adapter> read_adapters(const std::vector<std::string>& paths);
 
 }  // namespace hookline

@@ -1,4 +1,4 @@
-// Which spans are calls, with a self time and a call path, and which can never be abandoned.
+// What follows from the kind of an event.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@ namespace hookline {
 
 // Calls must nest, and be known by name when they begin.
 inline bool follows_calls(const EventRule& event) {
-  return event.name == "method" && event.is_span() &&
+  return event.kind() == EventKind::method && event.is_span() &&
          (event.pairing == HL_BY_STACK || event.pairing == HL_BY_TOKEN) &&
          std::ranges::none_of(event.labels, &LabelRule::at_end);
 }
@@ -17,7 +17,12 @@ inline bool follows_calls(const EventRule& event) {
 // A runtime finishes its own work, so such a span that has no end is still under way. A span of
 // the program may instead have been left by an exception or a longjmp.
 inline bool is_never_abandoned(const EventRule& event) {
-  return event.name != "method" && (is_standard_event(event.name) || event.runtime == "hotspot");
+  return event.kind() != EventKind::method && (is_standard_event(event.name) || event.always_ends);
+}
+
+// Collections, pauses and class loads are never suspended, whatever their probes cost.
+inline bool is_exempt(const EventRule& event) {
+  return event.kind() == EventKind::gc || is_pause(event.kind()) || is_class_event(event.kind());
 }
 
 }  // namespace hookline

@@ -23,9 +23,8 @@ Piece::Kind piece_kind(int type) {
 }
 
 std::string label_name(const EventRule& event, const FieldSchema& field) {
-  if (field.name == "name" && event.name == "method") return "method";
-  if (field.name == "name" && (event.name == "class_load" || event.name == "class_unload"))
-    return "class";
+  if (field.name == "name" && event.kind() == EventKind::method) return "method";
+  if (field.name == "name" && is_class_event(event.kind())) return "class";
   return field.name == "overflow" ? "field_overflow" : field.name;
 }
 

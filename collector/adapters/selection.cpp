@@ -46,9 +46,8 @@ std::optional<std::string> glob_meant(std::string_view stem,
 }  // namespace
 
 bool Selection::names(const std::string& event) const {
-  return (methods && event == "method") ||
-         (classes && (event == "class_load" || event == "class_unload")) ||
-         std::ranges::count(patterns, event) != 0;
+  return (methods && kind_of(event) == EventKind::method) ||
+         (classes && is_class_event(kind_of(event))) || std::ranges::count(patterns, event) != 0;
 }
 
 bool Selection::wants(const EventRule& event) const {
@@ -57,7 +56,7 @@ bool Selection::wants(const EventRule& event) const {
 }
 
 void Selection::drop_unwanted_labels(EventRule& event) const {
-  if (!classes && (event.name == "class_load" || event.name == "class_unload"))
+  if (!classes && is_class_event(event.kind()))
     std::erase_if(event.labels, [](const LabelRule& label) { return label.name == "class"; });
 }
 

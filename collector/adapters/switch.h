@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -23,8 +24,15 @@ struct Switch {
   std::string gap_symbol{};   // a pointer that is null once that method has been called
   std::string gap{};          // which calls those are
 
+  // Whether it is one option among others in its variable, which a later one can override.
+  [[nodiscard]] bool is_option() const { return append && (file_name.empty() || !same_as.empty()); }
+  // To end a sentence with.
+  [[nodiscard]] std::string cost_clause() const { return cost.empty() ? "" : "; " + cost; }
   [[nodiscard]] std::string value_for(std::string_view file_path) const;
 };
+
+// The switches that `run` has turned on, each with what it did. That continues "hookline ...".
+using SetSwitches = std::map<const Switch*, std::string>;
 
 // From one table of an adapter's [switches]. Throws Error.
 Switch read_switch(const TomlTable& table);

@@ -1,4 +1,5 @@
-// Files that the build puts inside the command. cmake/Embed.cmake writes the definitions.
+// Files that the build puts inside the command. cmake/Embed.cmake defines a function that returns
+// them, which the folder that owns them declares.
 #pragma once
 
 #include <span>
@@ -12,11 +13,6 @@ struct EmbeddedFile {
   std::string_view sha256;  // in hexadecimal
 };
 
-std::span<const EmbeddedFile> embedded_adapters();
-std::span<const EmbeddedFile> embedded_audit_library();
-std::span<const EmbeddedFile> embedded_completion();
-std::span<const EmbeddedFile> embedded_page_assets();
-std::span<const EmbeddedFile> embedded_chart_library();
-std::span<const EmbeddedFile> embedded_python_bridge();  // empty in a build without it
+using EmbeddedFiles = std::span<const EmbeddedFile>;
 
 }  // namespace hookline

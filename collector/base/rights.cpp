@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "processes/proc_text.h"
 
 namespace hookline {
 namespace {

@@ -168,6 +168,13 @@ std::optional<std::string> nearest_word(std::string_view typed,
   return nearest;
 }
 
+std::string_view status_field(std::string_view status, std::string_view name) {
+  for (std::string_view line : split(status, '\n')) {
+    if (consume(line, name) && consume(line, ":")) return trim(line);
+  }
+  return {};
+}
+
 bool is_glob(std::string_view pattern) {
   return pattern.find_first_of("*?[") != std::string_view::npos;
 }

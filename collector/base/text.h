@@ -39,9 +39,20 @@ bool consume(std::string_view& text, std::string_view prefix);
 std::optional<std::string> nearest_word(std::string_view typed,
                                         const std::vector<std::string>& words);
 
+// The value of a `Name:<tab>value` line, or nothing.
+std::string_view status_field(std::string_view status, std::string_view name);
+
 bool is_glob(std::string_view pattern);
 bool glob_matches(const std::string& pattern, const std::string& text);
 bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text);
+
+template <typename Integer>
+std::string with_commas(Integer number) {
+  std::string digits = std::to_string(number);
+  const size_t sign = digits.starts_with('-') ? 1 : 0;
+  for (size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
 
 // The whole text must be the number.
 template <typename Integer>

@@ -8,8 +8,8 @@
 #include "cli/report_files.h"
 #include "cli/stream_outputs.h"
 #include "cli/tracing.h"
-#include "session/recorder.h"
 #include "outputs/text/table.h"
+#include "session/recorder.h"
 
 namespace hookline {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "kernel/links.h"
-#include "sources/lane_settings.h"
 #include "adapters/selection.h"
+#include "kernel/links.h"
 #include "outputs/stream/lines.h"
+#include "sources/lane_settings.h"
 
 namespace hookline {
 

@@ -2,23 +2,23 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include "base/columns.h"
 #include "base/error.h"
 #include "base/paint.h"
+#include "base/rights.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "processes/process.h"
 #include "inspect/survey.h"
-#include "sources/uprobe/governor/run_queue.h"
 #include "kernel/lockdown.h"
-#include "base/rights.h"
-#include "sources/uprobe/links/self_test.h"
-#include "sources/lane/clock.h"
 #include "launch/audit_library.h"
-#include "adapters/adapter_file.h"
+#include "processes/process.h"
+#include "session/built_in.h"
+#include "sources/lane/clock.h"
+#include "sources/uprobe/governor/run_queue.h"
+#include "sources/uprobe/links/self_test.h"
 #include "sources/uprobe/plan/missing_probes.h"
 #include "sources/uprobe/plan/plan.h"
-#include "base/columns.h"
 
 namespace hookline {
 namespace {

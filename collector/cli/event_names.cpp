@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "inspect/survey.h"
 #include "launch/child.h"
-#include "adapters/adapter_file.h"
+#include "session/built_in.h"
 #include "sources/uprobe/plan/plan.h"
 
 namespace hookline {

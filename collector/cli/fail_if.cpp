@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "outputs/checks/judgement.h"
 #include "model/stopped_time.h"
+#include "outputs/checks/judgement.h"
 
 namespace hookline {
 
@@ -29,11 +29,12 @@ FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
     const std::string& event = condition.event;
     if (event.empty()) continue;
     for (const std::string& name : event == stopped_time ? kinds_of_pause : std::vector{event}) {
-      if (selection.wants({.runtime = "", .name = name, .hot = name == "method"})) continue;
+      if (selection.wants({.runtime = "", .name = name, .hot = kind_of(name) == EventKind::method}))
+        continue;
       throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, name,
-                       name == "method" ? "--methods" : "it to --events"};
+                       kind_of(name) == EventKind::method ? "--methods" : "it to --events"};
     }
-    if ((event == "class_load" || event == "class_unload") && !selection.classes &&
+    if (is_class_event(kind_of(event)) && !selection.classes &&
         std::ranges::count(condition.selector, "class", &Labels::value_type::first) != 0)
       throw UsageError{"bad condition '{}': classes would not be named; add --classes",
                        condition.text};

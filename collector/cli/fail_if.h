@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "outputs/comparison/comparison.h"
 #include "outputs/checks/fail_condition.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -1,9 +1,9 @@
 // hookline list: the probes of a file or a process.
 #include "base/error.h"
 #include "cli/commands.h"
-#include "inspect/survey.h"
-#include "adapters/adapter_file.h"
 #include "inspect/listing.h"
+#include "inspect/survey.h"
+#include "session/built_in.h"
 
 namespace hookline {
 

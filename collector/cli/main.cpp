@@ -10,9 +10,9 @@
 #include "cli/command_line.h"
 #include "cli/parser.h"
 #include "cli/setting_layers.h"
-#include "launch/child.h"
 #include "cli/usage/completion.h"
 #include "cli/usage/help.h"
+#include "launch/child.h"
 
 namespace hookline {
 namespace {

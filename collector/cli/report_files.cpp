@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "launch/user.h"
+#include "outputs/json/json.h"
 #include "outputs/page/page.h"
 #include "outputs/profiles/folded.h"
-#include "outputs/json/json.h"
 #include "outputs/profiles/pprof.h"
 
 namespace hookline {

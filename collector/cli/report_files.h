@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
-#include "outputs/comparison/comparison.h"
 #include "base/output_file.h"
+#include "cli/commands.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

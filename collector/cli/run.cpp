@@ -1,23 +1,23 @@
 // hookline run: start a command, follow it and its descendants, and report when it ends.
 #include <algorithm>
 
+#include "adapters/hook_rule.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/fail_if.h"
 #include "cli/report_files.h"
 #include "cli/stream_outputs.h"
 #include "cli/tracing.h"
+#include "launch/audit/checkpoint_protocol.h"
+#include "launch/audit_library.h"
+#include "launch/child.h"
+#include "launch/signal_relay.h"
+#include "outputs/text/table.h"
+#include "session/built_in.h"
+#include "session/checkpoints.h"
 #include "session/lane_session.h"
 #include "session/recorder.h"
-#include "launch/audit_library.h"
-#include "launch/checkpoint_protocol.h"
-#include "session/checkpoints.h"
-#include "launch/child.h"
 #include "sources/lane/lane_socket.h"
-#include "runtimes/cpython/cpython.h"
-#include "launch/signal_relay.h"
-#include "adapters/hook_rule.h"
-#include "outputs/text/table.h"
 
 namespace hookline {
 namespace {
@@ -51,18 +51,31 @@ std::set<const Switch*> switches_asked_for(const SessionSettings& settings) {
 
 // The audit library turns a switch on inside its runtime where it knows how. Any other has to be in
 // the environment of the whole command.
-void turn_on(std::set<const Switch*> switches, const SessionSettings& settings,
-             Environment& environment) {
+SetSwitches turn_on(const std::set<const Switch*>& switches, const SessionSettings& settings,
+                    Environment& environment) {
+  SetSwitches done;
+  std::set<const Switch*> by_variable;
   for (const Adapter& adapter : settings.adapters) {
     for (const EventRule& event : adapter.events) {
       if (event.switch_name.empty() || !settings.selection.wants(event)) continue;
       const Switch& setting = adapter.switches.at(event.switch_name);
-      if (switches.contains(&setting) && !setting.inside.empty())
-        turn_on_inside(environment, setting, event.name);
+      if (!switches.contains(&setting)) continue;
+      if (setting.inside.empty()) {
+        by_variable.insert(&setting);
+        done[&setting] = fmt::format(
+            "set {}={}{}{}", setting.variable, setting.value_for(setting.file_name),
+            setting.same_as.empty() ? "" : ", for " + setting.same_as, setting.cost_clause());
+        continue;
+      }
+      const auto runtime = std::ranges::find(built_in_runtimes(), setting.inside, &Runtime::name);
+      const InsideSwitch inside = runtime->switch_inside(setting);
+      for (const std::string& gift : inside.gifts)
+        give_to_runtime(environment, setting.inside, event.name, gift);
+      done[&setting] = inside.description;
     }
   }
-  std::erase_if(switches, [](const Switch* setting) { return !setting->inside.empty(); });
-  environment.turn_on(switches);
+  environment.turn_on(by_variable);
+  return done;
 }
 
 void do_without_audit_library(SessionSettings& settings) {
@@ -142,8 +155,7 @@ int run_with_bpf(Job& job) {
   Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
   Session session{job.settings, recorder.hooks()};
   const std::set<const Switch*> switches = switches_asked_for(job.settings);
-  turn_on(switches, job.settings, environment);
-  for (const Switch* setting : switches) session.note_switch_set(*setting);
+  session.note_switches_set(turn_on(switches, job.settings, environment));
   std::optional<Checkpoints> checkpoints;
   if (job.settings.holds) {
     add_audit_library(environment);
@@ -268,7 +280,10 @@ int run_command(const RunOptions& options) {
   require_own_proc();
   const std::optional<std::string> why = why_no_bpf(job);
   if (job.user) adopt_identity(job.environment, *job.user);
-  offer_python_bridge(job.environment, job.settings.selection, !why, job.settings.holds);
+  for (const Runtime& runtime : built_in_runtimes()) {
+    if (runtime.prepare_command != nullptr)
+      runtime.prepare_command(job.environment, {job.settings.selection, !why, job.settings.holds});
+  }
   const int status = why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
   return status != 0 ? status : job.status_of_conditions;
 }

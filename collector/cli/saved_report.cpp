@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/sink.h"
 #include "outputs/json/reader.h"
 #include "outputs/json/screening.h"
-#include "base/sink.h"
 
 namespace hookline {
 namespace {

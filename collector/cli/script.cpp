@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "adapters/adapter_file.h"
 #include "inspect/script/program.h"
+#include "session/built_in.h"
 
 namespace hookline {
 namespace {

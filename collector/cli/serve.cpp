@@ -1,14 +1,15 @@
 // hookline serve: a sidecar or node agent that feeds Prometheus and OpenTelemetry.
 #include <malloc.h>
 
-#include "base/version.h"
-#include "cli/tracing.h"
 #include "base/rights.h"
-#include "outputs/metrics/otel_names.h"
-#include "outputs/metrics/prometheus.h"
+#include "base/version.h"
 #include "cli/serve/http_server.h"
 #include "cli/serve/listener.h"
 #include "cli/serve/service.h"
+#include "cli/tracing.h"
+#include "outputs/metrics/otel_names.h"
+#include "outputs/metrics/prometheus.h"
+#include "session/built_in.h"
 
 namespace hookline {
 namespace {
@@ -35,7 +36,7 @@ LedgerSettings ledger_settings(const ServeOptions& options) {
 
 Metrics read_named(Service& service, const ServeOptions& options, const Reader& reader) {
   Metrics metrics = service.read(reader);
-  if (options.names == "otel") return with_otel_names(std::move(metrics));
+  if (options.names == "otel") return with_otel_names(std::move(metrics), all_otel_names());
   return metrics;
 }
 

@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "adapters/toml_table.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "adapters/toml_table.h"
 
 namespace hookline {
 namespace {

@@ -4,12 +4,13 @@
 
 #include "base/error.h"
 #include "base/terminal.h"
+#include "cli/top_watch.h"
 #include "cli/tracing.h"
-#include "processes/process.h"
 #include "outputs/top/job_control.h"
 #include "outputs/top/printer.h"
 #include "outputs/top/screen.h"
-#include "cli/top_watch.h"
+#include "processes/process.h"
+#include "session/built_in.h"
 
 namespace hookline {
 namespace {
@@ -111,6 +112,7 @@ int top_command(const TopOptions& options) {
   give_up_spare_rights(settings);
   require_scope(settings.scope);
   view.scope = describe_scope(settings.scope);
+  view.runtimes = runtime_titles();
   view.has_methods = settings.kernel.max_methods != 0;
   view.charset = top::adopt_locale();
   top::BoardSettings board{view.interval, *(view.windows.end() - 2)};

@@ -48,19 +48,19 @@ Frame Watch::read() {
 std::vector<Notice> Watch::general_notices() {
   std::vector<Notice> notices;
   if (number_ != 0) {
-    notices.push_back({0, "restarted",
+    notices.push_back({0, Code::restarted,
                        "the probes were taken out while top was stopped, and the figures begin "
                        "where it went on"});
   }
   if (const auto lost = session_.programs().followed().changes_lost(); lost != 0) {
-    notices.push_back({0, "processes_missed",
+    notices.push_back({0, Code::processes_missed,
                        fmt::format("{} forks, execs or exits came faster than they could be "
                                    "followed, so processes may be missing",
                                    lost)});
   }
   for (const std::string& pattern :
        unmatched_patterns(settings_.selection, session_.offered_events())) {
-    notices.push_back({0, "unknown_event",
+    notices.push_back({0, Code::unknown_event,
                        fmt::format("no process has had an event that matches '{}'", pattern)});
   }
   return notices;

@@ -1,8 +1,8 @@
 // A session, read into frames. It lasts until the program ends or is stopped.
 #pragma once
 
-#include "session/session.h"
 #include "outputs/top/board.h"
+#include "session/session.h"
 
 namespace hookline::top {
 

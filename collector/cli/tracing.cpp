@@ -2,9 +2,9 @@
 
 #include <sys/resource.h>
 
-#include "kernel/least_privilege.h"
 #include "base/rights.h"
-#include "adapters/adapter_file.h"
+#include "kernel/least_privilege.h"
+#include "session/built_in.h"
 
 namespace hookline {
 

@@ -6,9 +6,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/columns.h"
 #include "base/text.h"
 #include "sources/uprobe/plan/plan.h"
-#include "base/columns.h"
 
 namespace hookline {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "binary/probe_file.h"
 #include "adapters/adapter.h"
+#include "binary/probe_file.h"
 
 namespace hookline {
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "processes/process.h"
 #include "binary/elf_file.h"
+#include "processes/process.h"
 #include "sources/uprobe/movers/site_code.h"
 #include "sources/uprobe/plan/plan.h"
 

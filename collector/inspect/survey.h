@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "binary/probe_file.h"
 #include "adapters/adapter.h"
+#include "binary/probe_file.h"
 
 namespace hookline {
 

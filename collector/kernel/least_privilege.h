@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "kernel/loader.h"
 #include "base/rights.h"
+#include "kernel/loader.h"
 
 namespace hookline {
 

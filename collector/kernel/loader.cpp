@@ -12,9 +12,9 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/rights.h"
 #include "kernel/lockdown.h"
 #include "kernel/mapped_btf.h"
-#include "base/rights.h"
 #include "kernel/struct_offsets.h"
 
 namespace hookline {

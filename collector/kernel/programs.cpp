@@ -9,9 +9,8 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "processes/proc_text.h"
 #include "base/rights.h"
+#include "base/text.h"
 
 namespace hookline {
 

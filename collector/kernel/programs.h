@@ -49,7 +49,8 @@ class Programs {
   [[nodiscard]] std::vector<Fd> link_by_thread(const Fd& file, int thread,
                                                std::span<const Uprobe> uprobes);
 
-  // For sources/uprobe/movers/guard.h. Loading returns false on a kernel before 6.1, and throws Error.
+  // For sources/uprobe/movers/guard.h. Loading returns false on a kernel before 6.1, and throws
+  // Error.
   bool load_guard();
   [[nodiscard]] std::vector<Fd> link_guard(const Fd& file, int pid,
                                            std::span<const Uprobe> calls) const;

@@ -34,7 +34,8 @@ class Watchdog {
   struct LinkFacts {
     int pid = 0;                            // whose debugger it must outlast; 0 for a per-file link
     std::optional<std::uint16_t> number{};  // in its cookies, if the governor may take it out
-    bool is_guard = false;  // of sources/uprobe/movers/guard.h: it is never revoked, and closed last
+    bool is_guard =
+        false;  // of sources/uprobe/movers/guard.h: it is never revoked, and closed last
   };
 
   // Names a process that has a per-file link. Those links all outlast the debuggers of all such

@@ -5,16 +5,12 @@
 #include <string_view>
 
 #include "launch/environment.h"
-#include "adapters/adapter.h"
 
 namespace hookline {
 
 // These throw Error if a file cannot be kept in the cache.
 std::string publish_audit_library();  // returns its path
 void add_audit_library(Environment& environment);
-
-// For an event whose switch has an `inside`.
-void turn_on_inside(Environment& environment, const Switch& setting, std::string_view event);
 
 // launch/audit/runtimes.h says what each runtime does with the value.
 void give_to_runtime(Environment& environment, std::string_view runtime, std::string_view event,

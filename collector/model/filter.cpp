@@ -13,7 +13,7 @@
 namespace hookline {
 namespace {
 
-bool is_called_method(const Row& row) { return row.name == "method" && row.count != 0; }
+bool is_called_method(const Row& row) { return row.kind() == EventKind::method && row.count != 0; }
 
 void keep_paths(CallTree& tree, const std::vector<std::string>& globs) {
   std::vector<bool> matches;
@@ -52,14 +52,14 @@ const Row* find_row(const Snapshot& snapshot, Predicate fits) {
 }
 
 void explain_unmatched(Snapshot& snapshot, const std::string& glob) {
-  const auto is_method = [](const Row& row) { return row.name == "method"; };
+  const auto is_method = [](const Row& row) { return row.kind() == EventKind::method; };
   const auto matches = [&glob](const Row& row) {
     return is_called_method(row) && glob_matches(glob, method_name(row));
   };
   // When methods could not be watched, another notice says why.
   if (find_row(snapshot, is_method) == nullptr || find_row(snapshot, matches) != nullptr) return;
   const auto hides_calls = [](const Row& row) {
-    return row.name == "method" && (row.observed_fraction || is_overflow(row));
+    return row.kind() == EventKind::method && (row.observed_fraction || is_overflow(row));
   };
   const Losses lost = snapshot.lost();
   const bool may_be_unseen =
@@ -67,10 +67,10 @@ void explain_unmatched(Snapshot& snapshot, const std::string& glob) {
       lost.unreadable_string != 0 ||
       std::ranges::any_of(find_blind_spots(snapshot), [](const BlindSpot& spot) {
         return leaves_a_gap(spot.reach) && spot.reach != Reach::no_row &&
-               (spot.event.empty() || spot.event == "method");
+               (spot.event.empty() || kind_of(spot.event) == EventKind::method);
       });
   snapshot.notices.push_back(
-      {0, "unknown_method",
+      {0, Code::unknown_method,
        may_be_unseen
            ? fmt::format("no call that was seen matches '{}', but not every call was seen by its "
                          "name, so such a method may still have been called",

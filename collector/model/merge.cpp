@@ -4,17 +4,14 @@
 #include <iterator>
 #include <tuple>
 
-#include "adapters/adapter.h"
-
 namespace hookline {
 namespace {
 
 bool comes_before(const Row& a, const Row& b) {
-  const auto rank = [](const Row& row) { return std::ranges::find(standard_events, row.name); };
   const auto weight = [](const Row& row) {
     return std::pair{row.self_ns.value_or(row.durations ? row.durations->total_ns : 0), row.count};
   };
-  if (a.name != b.name) return std::pair{rank(a), a.name} < std::pair{rank(b), b.name};
+  if (a.name != b.name) return std::pair{a.kind(), a.name} < std::pair{b.kind(), b.name};
   return weight(a) != weight(b) ? weight(a) > weight(b) : a.labels < b.labels;
 }
 

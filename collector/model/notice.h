@@ -1,14 +1,110 @@
-// Something that the reader of a report must know to trust it. docs/reports.md lists the codes.
+// Something that the reader of a report must know to trust it. docs/troubleshooting.md explains
+// each code, and notice.cpp says what it means for the figures.
 #pragma once
 
-#include <compare>
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace hookline {
 
+enum class Code : std::uint8_t {
+  attach_failed,
+  bad_lane,
+  bad_note,
+  behind_launcher,
+  children_not_counted,
+  code_copied,
+  event_unavailable,
+  foreign_breakpoint,
+  interrupted,
+  kernel_limit,
+  lane_full,
+  lane_only,
+  lane_refused,
+  lane_untimed,
+  late_attach,
+  leader_exited,
+  maybe_paused,
+  methods_off,
+  methods_unavailable,
+  missing_probe,
+  no_probes,
+  not_held,
+  nothing_seen,
+  old_lane,
+  old_pauses,
+  over_budget,
+  partly_observed,
+  processes_missed,
+  restarted,
+  shared_page,
+  site_skipped,
+  still_paused,
+  still_running,
+  switch_cost,
+  switch_gap,
+  switch_off,
+  switch_set,
+  unknown_event,
+  unknown_method,
+  unreadable_file,
+  // The warnings of a comparison.
+  commands_differ,
+  durations_differ,
+  events_differ,
+  lost,
+  nothing_in_common,
+  processes_differ,
+  unknown  // from a report that a later hookline wrote
+};
+
+// Which figures a notice can make incomplete.
+enum class Reach : std::uint8_t {
+  nothing,          // it tells of a cost, explains another notice, or repeats what the rows say
+  unasked,          // an event that nobody named has no row
+  no_row,           // something that was asked for has no row, and the other rows are whole
+  own_rows,         // the rows that its process has may be too low
+  own_times,        // their times may be too low, and their counts are whole
+  own_runtime,      // a stock runtime went unwatched, which hides none of a program's own hooks
+  other_processes,  // processes may be missing, and the rows of its own are whole
+  anything
+};
+
+struct CodeMeaning {
+  enum Trait : std::uint8_t {
+    code_untraced = 1,     // probed code ran, and nothing counted it
+    breaks_watch = 2,      // the probes stopped firing for a time
+    explains_silence = 4,  // it is reason enough for an empty report
+    names_event = 8,       // its text begins with an event's name, which may have a dot
+    about_methods = 16
+  };
+  Code code;
+  std::string_view name;
+  Reach reach = Reach::anything;
+  int traits = 0;
+  std::string_view advice{};  // for a code whose notices give none themselves
+};
+
+// A Code that also keeps the name of an unknown one, so that a saved report is shown whole.
+class NoticeCode {
+ public:
+  NoticeCode(Code code = Code::unknown) : code_{code} {}  // NOLINT(google-explicit-constructor)
+  static NoticeCode named(std::string_view name);
+
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] const CodeMeaning& meaning() const;
+  [[nodiscard]] bool has(CodeMeaning::Trait trait) const { return (meaning().traits & trait) != 0; }
+  auto operator<=>(const NoticeCode&) const = default;
+
+ private:
+  Code code_;
+  std::string unknown_name_;
+};
+
 struct Notice {
   int pid = 0;  // 0 when it is about no single process
-  std::string code;
+  NoticeCode code;
   std::string text;
 
   auto operator<=>(const Notice&) const = default;

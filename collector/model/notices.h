@@ -35,7 +35,7 @@ class Notices {
 
   size_t max_of_one_code_ = 10'000;
   std::vector<Notice> kept_;
-  std::map<std::string, OfOneCode> codes_;
+  std::map<NoticeCode, OfOneCode> codes_;
 };
 
 }  // namespace hookline

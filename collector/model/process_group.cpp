@@ -19,6 +19,7 @@ std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
     group.pids.push_back(process.pid);
     group.seconds += process.seconds;
     group.lost.add(process.lost);
+    group.has_vm_pauses = group.has_vm_pauses || process.has_vm_pauses;
     // A tool that rewrote one of the files may have changed the order of labels.
     for (const Row& row : process.rows) std::ranges::sort(group.rows.emplace_back(row).labels);
   }

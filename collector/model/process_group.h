@@ -16,6 +16,7 @@ struct ProcessGroup {
   double seconds = 0;       // of all, so a rate or a share is that of the average process
   std::vector<Row> rows{};  // with their histograms, in a report's order
   Losses lost{};
+  bool has_vm_pauses = false;
 };
 
 // In the order of each group's first process.

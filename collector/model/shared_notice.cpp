@@ -11,7 +11,7 @@ namespace hookline {
 
 std::vector<SharedNotice> share_notices(std::span<const Notice> notices) {
   std::vector<SharedNotice> shared;
-  std::map<std::tuple<bool, std::string_view, std::string_view>, size_t> places;
+  std::map<std::tuple<bool, NoticeCode, std::string_view>, size_t> places;
   for (const Notice& notice : notices) {
     const auto [place, is_new] =
         places.try_emplace({notice.pid == 0, notice.code, notice.text}, shared.size());

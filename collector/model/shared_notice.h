@@ -11,7 +11,7 @@ namespace hookline {
 
 struct SharedNotice {
   std::vector<int> pids;  // rising; none if it is about no process in particular
-  std::string code;
+  NoticeCode code;
   std::string text;
 };
 

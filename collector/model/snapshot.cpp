@@ -106,7 +106,7 @@ std::uint64_t Losses::total() const {
 std::optional<double> ProcessReport::gc_pause_fraction() const {
   std::optional<double> fraction;
   for (const Row& row : rows) {
-    if (row.name == "gc_pause" && row.durations && seconds > 0) {
+    if (row.kind() == EventKind::gc_pause && row.durations && seconds > 0) {
       fraction = fraction.value_or(0) + row.durations->total_seconds() / seconds;
     }
   }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/events.h"
 #include "model/notice.h"
 #include "model/timeline.h"
 
@@ -78,6 +79,7 @@ struct Row {
   std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
   bool knows_path = true;                     // a saved report need not tell it
 
+  [[nodiscard]] EventKind kind() const { return kind_of(name); }
   // The count of a row that did not take the lane was trapped, all of it.
   void add(const Row& other);
 
@@ -147,7 +149,8 @@ struct ProcessReport {
   CallTree calls{};          // empty unless paths were asked for
   double since_seconds = 0;  // from the report's start to that of this watch
   std::optional<Timeline> timeline{};
-  bool is_in_pause = false;  // one that is in no row until it ends, since its kind is not known
+  bool is_in_pause = false;    // one that is in no row until it ends, since its kind is not known
+  bool has_vm_pauses = false;  // its runtime has pauses of that kind, watched or not
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -9,18 +9,17 @@ namespace hookline {
 std::optional<Row> sum_of_pauses(std::span<const Row> rows) {
   std::optional<Row> sum;
   for (const Row& row : rows) {
-    if (is_pause(row.name)) (sum ? *sum : sum.emplace(Row{stopped_time})).add(row);
+    if (is_pause(row.kind())) (sum ? *sum : sum.emplace(Row{stopped_time})).add(row);
   }
   return sum;
 }
 
-std::optional<std::string_view> unwatched_pause(std::string_view runtime,
-                                                std::span<const Row> rows) {
-  const auto lacks = [rows](std::string_view event) {
-    return std::ranges::find(rows, event, &Row::name) == rows.end();
+std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows) {
+  const auto lacks = [rows](EventKind event) {
+    return std::ranges::find(rows, event, &Row::kind) == rows.end();
   };
-  if (lacks("gc_pause")) return "gc_pause";
-  if (runtime == "hotspot" && lacks("vm_pause")) return "vm_pause";
+  if (lacks(EventKind::gc_pause)) return EventKind::gc_pause;
+  if (has_vm_pauses && lacks(EventKind::vm_pause)) return EventKind::vm_pause;
   return std::nullopt;
 }
 
@@ -35,7 +34,7 @@ std::optional<double> paused_share(const ProcessReport& process) {
 
 std::optional<double> stopped_fraction(const ProcessReport& process) {
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
-  if (!pauses || unwatched_pause(process.runtime, process.rows)) return std::nullopt;
+  if (!pauses || unwatched_pause(process.has_vm_pauses, process.rows)) return std::nullopt;
   return figures_of(*pauses, process.seconds).share;
 }
 

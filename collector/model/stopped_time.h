@@ -13,16 +13,11 @@ namespace hookline {
 // The name of the sum, in a comparison and in a condition of --fail-if.
 inline constexpr const char* stopped_time = "stopped";
 
-constexpr bool is_pause(std::string_view event) {
-  return event == "gc_pause" || event == "vm_pause";
-}
-
 // The sum of the pauses of both kinds, if either kind was watched.
 std::optional<Row> sum_of_pauses(std::span<const Row> rows);
 
 // A kind of pause that this runtime has and that these rows lack, if there is one.
-std::optional<std::string_view> unwatched_pause(std::string_view runtime,
-                                                std::span<const Row> rows);
+std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows);
 
 // The share of the watch that pauses are known to have taken, of whichever kinds were watched.
 std::optional<double> paused_share(const ProcessReport& process);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "processes/start_up.h"
 #include "adapters/adapter.h"
+#include "processes/start_up.h"
 
 namespace hookline {
 

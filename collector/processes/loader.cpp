@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kernel/ring.h"
 #include "processes/memory.h"
 #include "processes/variables.h"
-#include "kernel/ring.h"
 
 namespace hookline {
 namespace {

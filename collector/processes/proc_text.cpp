@@ -73,13 +73,6 @@ std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing, Back
   return mappings;
 }
 
-std::string_view status_field(std::string_view status, std::string_view name) {
-  for (std::string_view line : split(status, '\n')) {
-    if (consume(line, name) && consume(line, ":")) return trim(line);
-  }
-  return {};
-}
-
 std::uint64_t parse_start_ticks(std::string_view stat) {
   // The name is field 2 and may hold anything. The start is field 22.
   constexpr size_t place_after_name = 19;

@@ -37,9 +37,6 @@ enum class Backing { file, any };
 std::vector<Mapping> parse_mappings(std::string_view text, Sharing sharing = Sharing::unshared,
                                     Backing backing = Backing::file);
 
-// The value of a `Name:<tab>value` line, or nothing.
-std::string_view status_field(std::string_view status, std::string_view name);
-
 // From /proc/PID/stat: when the process started, in clock ticks since boot, or else 0.
 std::uint64_t parse_start_ticks(std::string_view stat);
 

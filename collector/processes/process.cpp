@@ -10,9 +10,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/rights.h"
 #include "base/text.h"
 #include "processes/memory.h"
-#include "base/rights.h"
 
 namespace hookline {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "adapters/adapter.h"
 #include "base/file.h"
 #include "processes/proc_text.h"
 #include "processes/start_up.h"
-#include "adapters/adapter.h"
 
 namespace hookline {
 

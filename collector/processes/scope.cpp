@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "processes/process.h"
 #include "binary/probe_file.h"
+#include "processes/process.h"
 
 namespace hookline {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "processes/process.h"
 #include "binary/elf_file.h"
+#include "processes/process.h"
 
 namespace hookline {
 namespace {

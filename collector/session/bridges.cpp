@@ -14,13 +14,13 @@ void reconcile_bridge(const Subject& subject, std::map<EventId, const EventRule*
   for (const auto& [id, event] : watched) (event->bridged ? bridged : own).insert(event->name);
   if (bridged.contains("method")) {
     std::erase_if(notices,
-                  [](const Notice& notice) { return notice.code == "methods_unavailable"; });
+                  [](const Notice& notice) { return notice.code == Code::methods_unavailable; });
   }
   const size_t dropped = std::erase_if(watched, [&own](const auto& entry) {
     return entry.second->bridged && own.contains(entry.second->name);
   });
   if (dropped == 0 || !subject.was_bridged_alone) return;
-  notices.push_back({subject.pid, "event_unavailable",
+  notices.push_back({subject.pid, Code::event_unavailable,
                      "it has run one interpreter with probes and another without, and only the "
                      "former's collections and loads are counted; start the latter directly"});
 }
@@ -35,7 +35,7 @@ bool has_sleeping_bridge(const Subject& subject) {
 }
 
 Notice describe_sleeping_bridge(int pid) {
-  return {pid, "switch_gap",
+  return {pid, Code::switch_gap,
           "method may be incomplete: its bridge had not noticed hookline when the watch began. "
           "Without its watcher thread it does so at the next collection; start the program with "
           "hookline run --methods"};

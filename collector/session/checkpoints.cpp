@@ -1,7 +1,7 @@
 #include "session/checkpoints.h"
 
 #include "base/rights.h"
-#include "launch/checkpoint_protocol.h"
+#include "launch/audit/checkpoint_protocol.h"
 
 namespace hookline {
 namespace {

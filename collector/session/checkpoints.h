@@ -1,10 +1,10 @@
-// The collector's end of launch/checkpoint_protocol.h.
+// The collector's end of launch/audit/checkpoint_protocol.h.
 #pragma once
 
 #include <set>
 
-#include "session/session.h"
 #include "launch/local_socket.h"
+#include "session/session.h"
 
 namespace hookline {
 

@@ -18,7 +18,7 @@ void explain_earlier_pause(Observation& seen, const Subject& subject,
                            const std::optional<SeenPeriod>& period) {
   ProcessReport& report = seen.report;
   const auto is_counted_pause = [](const Row& row) {
-    return row.count != 0 && (row.name == "gc_pause" || row.name == "vm_pause");
+    return row.count != 0 && is_pause(row.kind());
   };
   if (subject.pause_state == 0 || report.is_in_pause || report.lost.cut_pauses != 0 ||
       std::ranges::any_of(report.rows, is_counted_pause))
@@ -34,7 +34,7 @@ void explain_earlier_pause(Observation& seen, const Subject& subject,
   } else {
     report.is_in_pause = true;
   }
-  seen.notices.push_back({subject.pid, "still_paused",
+  seen.notices.push_back({subject.pid, Code::still_paused,
                           "it stood still for the whole watch, in a pause that began earlier and "
                           "has not ended; a thread may be unable to reach a safepoint"});
 }
@@ -50,7 +50,7 @@ void explain_busy_silence(Observation& seen, const Subject& subject) {
   if (!cpu_time || seconds_of(*cpu_time - *subject.cpu_time_at_link) <
                        std::max(least_busy_share * report.seconds, least_busy_seconds))
     return;
-  seen.notices.push_back({subject.pid, "maybe_paused",
+  seen.notices.push_back({subject.pid, Code::maybe_paused,
                           "gc_pause may be missing: it was busy and fired nothing for the whole "
                           "watch, as it would be in one long collection; watch for longer"});
 }

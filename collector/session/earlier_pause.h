@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/observation.h"
 #include "session/open_spans.h"
 #include "session/subject.h"
-#include "model/observation.h"
 
 namespace hookline {
 

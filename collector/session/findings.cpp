@@ -9,14 +9,16 @@
 namespace hookline {
 
 Notice describe_end_before_attach(int pid) {
-  return {pid, "late_attach", "it ended before hookline could attach, so its events are missing"};
+  return {pid, Code::late_attach,
+          "it ended before hookline could attach, so its events are missing"};
 }
 
 void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl_scope_kind scope) {
   if (seen.order == 0) return;  // it has no entry, and so no events to miss
-  const bool was_late = std::ranges::count(seen.notices, "late_attach", &Notice::code) != 0;
+  const bool was_late =
+      std::ranges::count(seen.notices, NoticeCode{Code::late_attach}, &Notice::code) != 0;
   const auto tell = [&seen](const char* text) {
-    seen.notices.push_back({seen.report.pid, "kernel_limit", text});
+    seen.notices.push_back({seen.report.pid, Code::kernel_limit, text});
   };
   if (!features.probes_may_sleep && seen.report.lost.unreadable_string != 0)
     tell(without_sleeping_probes);
@@ -27,12 +29,10 @@ void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl
 void explain_silence(const Snapshot& snapshot, const Selection& selection,
                      const std::set<std::string>& offered, bool is_from_start, Notices& notices) {
   const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
-    return notice.code == "children_not_counted" || notice.code == "code_copied" ||
-           notice.code == "foreign_breakpoint" || notice.code == "interrupted" ||
-           notice.code == "late_attach" || notice.code == "still_paused";
+    return notice.code.has(CodeMeaning::explains_silence);
   });
   if (snapshot.processes.empty() && !has_known_cause) {
-    notices.add({0, "nothing_seen",
+    notices.add({0, Code::nothing_seen,
                  "nothing was seen, because no process was found with hookline hooks or with "
                  "the probes of HotSpot, "
                  "CPython, Ruby or PHP; hookline list FILE shows a file's probes, and "
@@ -40,7 +40,7 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
     return;
   }
   for (const std::string& pattern : unmatched_patterns(selection, offered)) {
-    notices.add({0, "unknown_event",
+    notices.add({0, Code::unknown_event,
                  fmt::format("no process had an event that matches '{}'{}", pattern,
                              suggest_event(pattern, offered))});
   }
@@ -52,13 +52,13 @@ void explain_silence(const Snapshot& snapshot, const Selection& selection,
     watched = watched || !process.rows.empty();
   }
   if (has_known_cause) {
-    notices.add({0, "nothing_seen", "nothing was seen; the other notices say why"});
+    notices.add({0, Code::nothing_seen, "nothing was seen; the other notices say why"});
     return;
   }
   if (watched && is_from_start) return;
   constexpr size_t max_list_width = 400;
   notices.add(
-      {0, "nothing_seen",
+      {0, Code::nothing_seen,
        watched
            ? "nothing was seen: the probes were attached, and none of them fired; watch for "
              "longer, or under load"

@@ -5,11 +5,11 @@
 #include <set>
 #include <string>
 
-#include "model/notices.h"
-#include "session/subject.h"
-#include "kernel/features.h"
 #include "adapters/selection.h"
+#include "kernel/features.h"
+#include "model/notices.h"
 #include "model/observation.h"
+#include "session/subject.h"
 
 namespace hookline {
 

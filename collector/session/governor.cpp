@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "adapters/calls.h"
 #include "base/error.h"
 #include "kernel/debugger.h"
 #include "sources/uprobe/stream/stream.h"
@@ -134,7 +135,7 @@ void Governor::begin_rest(Link& link, const EventTicket& event, const hl_reading
     return note_failure(link, *event->key,
                         fmt::format("{} is not held to --max-overhead while a debugger is attached",
                                     event->key->name),
-                        "over_budget");
+                        Code::over_budget);
   }
   if (known != rests_.end() && !known->payers.insert(pid).second) return;
   run_queue.watch(pid, static_cast<int>(reading.thread));
@@ -274,7 +275,7 @@ void Governor::tell_stream(const Rest& rest, const Subject& subject,
 }
 
 void Governor::note_failure(const Link& link, const EventRule& event, const std::string& text,
-                            const char* code) {
+                            Code code) {
   for (const Subject* subject : subjects_on(link, event))
     marks_[subject->order].failures.add({subject->pid, code, text});
 }

@@ -93,7 +93,7 @@ class Governor {
   void note_gap(const Rest& rest, const Subject& subject, Clock::time_point until);
   void tell_stream(const Rest& rest, const Subject& subject, Clock::time_point until) const;
   void note_failure(const Link& link, const EventRule& event, const std::string& text,
-                    const char* code = "attach_failed");
+                    Code code = Code::attach_failed);
   void drop_cut_spans(const Rest& rest, const Subject& subject);
   [[nodiscard]] std::vector<const Subject*> subjects_on(const Link& link,
                                                         const EventRule& event) const;

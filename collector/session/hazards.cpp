@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/rights.h"
+#include "kernel/debugger.h"
 #include "processes/loader.h"
 #include "session/target.h"
-#include "kernel/debugger.h"
-#include "base/rights.h"
 #include "sources/uprobe/movers/barings.h"
 
 namespace hookline {
@@ -108,7 +108,7 @@ bool Target::on_load(const Fd& library) {
     guard_against(library, opener, read_mappings(thread_));
     return true;
   } catch (const Error& error) {
-    image_.notices.add({pid_, "attach_failed", error.what()});
+    image_.notices.add({pid_, Code::attach_failed, error.what()});
     return false;
   }
 }
@@ -120,7 +120,7 @@ void Target::on_bared() {
       "could not be guarded in time, so its events of that time are missing";
   if (!has_capability(Capability::dac_override))
     text += "; grant CAP_DAC_OVERRIDE, or they come out too late to save another user's process";
-  image_.notices.add({pid_, "interrupted", text});
+  image_.notices.add({pid_, Code::interrupted, text});
   image_.bare_until = Clock::now() + longest_start_up;
   image_.barings.reset();
   for (const auto& [inode, link] : links_) image_.interrupted.insert(inode);
@@ -136,7 +136,7 @@ void Target::check_for_baring_by_others(const std::vector<Mapping>& mappings) {
 
 void Target::on_code_moved(const std::string& path) {
   image_.has_moved_code = true;
-  image_.notices.add({pid_, "code_copied", describe_copied_code(path)});
+  image_.notices.add({pid_, Code::code_copied, describe_copied_code(path)});
   stop_sharing_links();
 }
 
@@ -171,7 +171,7 @@ std::set<size_t> Target::events_under_debugger(const LoadedPlan& loaded, const M
       continue;
     events.insert(planned.event);
     image_.notices.add(
-        {pid_, "foreign_breakpoint",
+        {pid_, Code::foreign_breakpoint,
          fmt::format("{} is not counted: a debugger has a breakpoint on its probe; delete that "
                      "breakpoint or detach the debugger, and start hookline again",
                      loaded.plan.events[planned.event].name)});

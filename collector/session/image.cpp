@@ -13,14 +13,14 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
   for (Notice& notice : missing_probes.notices(pid)) all.push_back(std::move(notice));
   if (forked_unheld) {
     all.push_back(
-        {pid, "late_attach",
+        {pid, Code::late_attach,
          "it was forked without waiting for hookline, so its first events may be missing"});
   } else if (!linked_late.empty()) {
     std::vector<std::string_view> paths;
     paths.reserve(linked_late.size());
     for (const auto& [path, inode] : linked_late) paths.emplace_back(path);
     all.push_back(
-        {pid, "late_attach",
+        {pid, Code::late_attach,
          fmt::format(
              "code in {} ran before hookline could attach, so its first events may be missing",
              fmt::join(paths, " and "))});
@@ -30,7 +30,7 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
                 "environment was cleared, it is sandboxed or set-uid, hookline was stopped, or it "
                 "is behind a static or Go program that --launcher does not name)"
               : "was not made to wait for hookline";
-    all.push_back({0, "not_held",
+    all.push_back({0, Code::not_held,
                    fmt::format("{} {}, so probes that it loaded may have been missed",
                                base_name(name), why)});
   }
@@ -39,7 +39,7 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
   if (holds && could_wait && !launchers_before.empty() &&
       (is_probed || !linked_late.empty() || !accounted_for)) {
     all.push_back(
-        {0, "behind_launcher",
+        {0, Code::behind_launcher,
          fmt::format(
              "what a static or Go program starts is not held, and gets no switch; add --launcher "
              "{} if its children are 64-bit, are not set-uid and stay in its root",
@@ -47,7 +47,7 @@ std::vector<Notice> Image::all_notices(int pid, bool holds) const {
   }
   if (leader_exited) {
     all.push_back(
-        {pid, "leader_exited",
+        {pid, Code::leader_exited,
          fmt::format(
              "its first thread ended before the others; the kernel ties probes to that thread, so "
              "{}",

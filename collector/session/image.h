@@ -8,21 +8,15 @@
 #include <string>
 #include <vector>
 
-#include "processes/process.h"
-#include "processes/launch.h"
-#include "model/notices.h"
 #include "kernel/programs.h"
+#include "model/notices.h"
+#include "processes/launch.h"
+#include "processes/process.h"
+#include "sources/uprobe/links/placement.h"
 #include "sources/uprobe/movers/site_code.h"
 #include "sources/uprobe/plan/missing_probes.h"
 
 namespace hookline {
-
-// A place in the process where a link must have changed the code.
-struct Breakpoint {
-  std::uint64_t address;
-  char original;
-  std::string path;
-};
 
 struct HandledFile {
   std::optional<InodeId> linked{};

@@ -103,7 +103,7 @@ void LaneContact::keep_house() {
 std::optional<Notice> LaneContact::notice() const {
   if (!is_sandboxed_ || requests_ < requests_of_a_busy_process) return std::nullopt;
   return Notice{
-      pid_, "lane_refused",
+      pid_, Code::lane_refused,
       "its events trap, because its seccomp filter might kill it for making a lane; if the "
       "filter allows memfd_create, as those of container engines do, use --lane on"};
 }

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "sources/uprobe/links/catalog.h"
 #include "sources/lane/process_lanes.h"
+#include "sources/uprobe/links/catalog.h"
 
 namespace hookline {
 

@@ -3,13 +3,13 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
+#include "adapters/hook_rule.h"
 #include "base/error.h"
+#include "base/rights.h"
 #include "binary/probe_file.h"
+#include "model/filter.h"
 #include "session/findings.h"
 #include "session/image.h"
-#include "base/rights.h"
-#include "adapters/hook_rule.h"
-#include "model/filter.h"
 
 namespace hookline {
 namespace {
@@ -43,13 +43,13 @@ bool LaneSession::is_descendant(int pid) const {
 
 void LaneSession::adopt(int pid, const Fd& lane) {
   if (!lane) {
-    notices_.add({pid, "lane_refused",
+    notices_.add({pid, Code::lane_refused,
                   "it is not counted, because it could not make a lane; raise its limits on file "
                   "size (256 KiB), address space (8 MiB) and descriptors"});
     return;
   }
   if (const auto version = LaneFile::other_version_at_rest(lane)) {
-    notices_.add({pid, "lane_refused",
+    notices_.add({pid, Code::lane_refused,
                   fmt::format("it is not counted, because its lane cannot be read: {}",
                               other_lane_version(*version))});
     return;
@@ -88,7 +88,7 @@ void LaneSession::catch_up() {
     }
     if (!process.lanes.answer_questions()) {
       notices_.add(
-          {pid, "children_not_counted",
+          {pid, Code::children_not_counted,
            "it forked under a seccomp filter, which might kill a child for making a lane; if "
            "the filter allows memfd_create and Unix sockets, use --lane on"});
     }
@@ -106,7 +106,7 @@ const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const
   if (!settings_.selection.wants(event)) return nullptr;
   if (!hook.has(HOOKLINE_HOOK_HAS_LANE)) {
     notices_.add(
-        {pid, "event_unavailable",
+        {pid, Code::event_unavailable,
          fmt::format("{} is not counted in code that was built with headers from before the "
                      "lane; build it again, or use sudo",
                      event.name)});
@@ -118,7 +118,7 @@ const EventRule* LaneSession::rule_of(int pid, const std::string& runtime, const
 
 void LaneSession::report_on(int pid, Process& process) {
   if (const std::uint64_t children = process.lanes.forks_unanswered(); children != 0) {
-    notices_.add({pid, "children_not_counted",
+    notices_.add({pid, Code::children_not_counted,
                   fmt::format("{} of its children are not counted, because hookline did not answer "
                               "their forks in time",
                               children)});
@@ -150,19 +150,19 @@ Snapshot LaneSession::finish(const std::string& why) {
   for (auto& [pid, process] : processes_) {
     report_on(pid, process);
     if (process.handle)
-      notices_.add(
-          {pid, "still_running", "it outlived the command, and its later events are not counted"});
+      notices_.add({pid, Code::still_running,
+                    "it outlived the command, and its later events are not counted"});
   }
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
   notices_.add(
-      {0, "lane_only",
+      {0, Code::lane_only,
        fmt::format("only the fast lane was read, so these were not seen: HotSpot, Ruby, PHP and "
                    "CPython's own probes; programs that do not link hookline::runtime; and "
                    "processes that are sandboxed, in another network namespace, made by clone, or "
                    "started with a cleared environment. The cause: {}",
                    why)});
   if (snapshot.processes.empty()) {
-    notices_.add({0, "nothing_seen",
+    notices_.add({0, Code::nothing_seen,
                   "nothing was seen, because no process had a lane; a Python needs the bridge, "
                   "which run cannot load under -I, -S or -E, or into another minor version"});
   } else {

@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "processes/proc_text.h"
 #include "model/notices.h"
-#include "sources/settings.h"
+#include "processes/proc_text.h"
 #include "sources/lane/process_lanes.h"
+#include "sources/settings.h"
 
 namespace hookline {
 

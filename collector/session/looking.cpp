@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "session/bridges.h"
 #include "session/earlier_pause.h"
-#include "sources/uprobe/links/placement.h"
 #include "session/switches.h"
 #include "session/target.h"
+#include "sources/uprobe/links/placement.h"
 
 namespace hookline {
 namespace {
@@ -49,7 +49,7 @@ void Target::note_plan(const LoadedPlan& loaded) {
 
 void Target::note_shortage() {
   image_.notices.add(
-      {pid_, "attach_failed",
+      {pid_, Code::attach_failed,
        fmt::format("its events may be missing, because {}", ShortageWatch::problem)});
 }
 
@@ -107,7 +107,7 @@ void Target::look(Moment moment) {
     if (tracing_.programs.followed().contains(pid_)) look_at_files(moment);
   } catch (const Error& error) {
     if (moment == Moment::named) throw;
-    image_.notices.add({pid_, "attach_failed", error.what()});
+    image_.notices.add({pid_, Code::attach_failed, error.what()});
   }
   if (lane_contact_.has_library()) lane_contact_.find_lanes(thread_, image_.is_new);
   if (descriptors.saw_shortage()) {
@@ -232,7 +232,7 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
   try {
     file = opener.open(mapping);
   } catch (const Error& error) {
-    image_.notices.add({pid_, "unreadable_file", error.what()});
+    image_.notices.add({pid_, Code::unreadable_file, error.what()});
     for (const Adapter& adapter : tracing_.settings.adapters)
       image_.has_unreadable_file =
           image_.has_unreadable_file || adapter.expects_probes_in(mapping.path);
@@ -244,7 +244,7 @@ bool Target::look_at_file(MappedFiles& opener, const Mapping& mapping,
     const std::string problem =
         fmt::format("cannot attach to {} in process {}: {}", mapping.path, pid_, error.what());
     if (moment == Moment::named) throw Error{"{}", problem};
-    image_.notices.add({pid_, "attach_failed", problem});
+    image_.notices.add({pid_, Code::attach_failed, problem});
     return true;
   }
 }
@@ -296,12 +296,12 @@ bool Target::guard_and_link(const Fd& file, MappedFiles& opener, const Mapping& 
 void Target::read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan) {
   for (const EventRule& event : plan.events) {
     Subject& subject = subjects_.at(event.runtime);
-    if (event.name == "method" && event.bridged) {
+    if (event.kind() == EventKind::method && event.bridged) {
       subject.bridge_state = find_bridge_state(file, mapping);
-    } else if (event.name == "method") {
+    } else if (event.kind() == EventKind::method) {
       subject.gap_state = find_earlier_gap(
           thread_, file, mapping, find_adapter(tracing_.settings.adapters, event.runtime), event);
-    } else if (event.name == "gc_pause" && !event.pause) {
+    } else if (event.kind() == EventKind::gc_pause && !event.pause) {
       subject.cpu_time_at_link = process_cpu_time(pid_);
     }
   }
@@ -391,7 +391,7 @@ void Target::check_breakpoints() {
         read_byte(thread_, file.breakpoint->address) != file.breakpoint->original)
       continue;
     image_.notices.add(
-        {pid_, "attach_failed",
+        {pid_, Code::attach_failed,
          fmt::format("{} is not counted: its overlay has copied it up since the process mapped it, "
                      "and no path leads to the original; restart the process",
                      file.breakpoint->path)});

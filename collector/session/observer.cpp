@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "model/filter.h"
 #include "processes/process.h"
 #include "session/bridges.h"
 #include "session/earlier_pause.h"
 #include "session/findings.h"
 #include "session/switches.h"
 #include "session/tally.h"
-#include "model/filter.h"
 #include "sources/uprobe/stream/stream.h"
 
 namespace hookline {
@@ -29,8 +29,7 @@ void end_in_stream(Observation& seen, SubjectId subject, hl_gap last_gap,
 std::optional<SeenPeriod> unbroken_period(const Observation& seen, const Subject& subject,
                                           SeenPeriod counting) {
   const bool had_gap = std::ranges::any_of(seen.notices, [](const Notice& notice) {
-    return notice.code == "interrupted" || notice.code == "leader_exited" ||
-           notice.code == "code_copied" || notice.code == "foreign_breakpoint";
+    return notice.code.has(CodeMeaning::breaks_watch);
   });
   if (had_gap || seen.phase != Phase::ended || !subject.until) return std::nullopt;
   const Clock::time_point until = std::min(*subject.until, counting.until);
@@ -57,6 +56,9 @@ Observation Observer::observe(Subject subject, const RawCounts& counts, Phase ph
                    std::move(subject.notices),
                    subject.start_ticks};
   seen.forked = subject.inherited;
+  if (const Adapter* adapter = find_adapter(settings.adapters, subject.runtime))
+    seen.report.has_vm_pauses =
+        std::ranges::count(adapter->events, EventKind::vm_pause, &EventRule::kind) != 0;
   seen.report.since_seconds = seconds_of(since - started);
   // Its zeros would pass for a measurement.
   const bool was_never_watched = subject.until && *subject.until < started;

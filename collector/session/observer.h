@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "session/governor.h"
 #include "session/open_spans.h"
 #include "session/target.h"
-#include "session/governor.h"
 
 namespace hookline {
 
@@ -15,7 +15,7 @@ struct Observer {
   Governor* governor = nullptr;
   Clock::time_point started{};
   SeenPeriod counting{{}, Clock::time_point::max()};  // the kernel counted for all of this time
-  std::set<const Switch*> switches_set{};             // by `run`
+  SetSwitches switches_set{};                         // by `run`
 
   [[nodiscard]] Observation observe(Subject subject, const RawCounts& counts, Phase phase) const;
 };

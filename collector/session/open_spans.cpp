@@ -48,7 +48,7 @@ OpenAtExitByRow find_open_at_exit(const RawCounts& counts,
                                   Clock::time_point exit) {
   OpenAtExitByRow rows;
   for (const auto& [id, event] : watched) {
-    if (is_pause(event->name)) continue;
+    if (is_pause(event->kind())) continue;
     for (const RawOpenSpan* span : spans_under_way(counts.open, id, *event))
       rows[{id, span->row}].add({1, nanoseconds_between(moment_at(span->start_ns), exit)});
   }
@@ -72,8 +72,8 @@ void measure_cut_pauses(Losses& lost, const RawCounts& counts,
 
   // Those that are ordinary spans.
   for (const auto& [id, event] : watched) {
-    if (!is_pause(event->name)) continue;
-    const bool is_gc_pause = event->name == "gc_pause";
+    if (!is_pause(event->kind())) continue;
+    const bool is_gc_pause = event->kind() == EventKind::gc_pause;
     // If a begin was dropped, an end without one need not be of a pause from before the watch.
     const auto ends = counts.rows.find({id, HL_STRAY_ENDS_ROW});
     if (ends != counts.rows.end() && own.begins_dropped == 0)

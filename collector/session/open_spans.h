@@ -10,9 +10,9 @@
 
 #include <map>
 
+#include "adapters/adapter.h"
 #include "base/time.h"
 #include "kernel/counters.h"
-#include "adapters/adapter.h"
 #include "model/snapshot.h"
 
 namespace hookline {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "session/findings.h"
 #include "model/filter.h"
+#include "session/findings.h"
 
 namespace hookline {
 
@@ -38,7 +38,7 @@ void Recorder::note_unheld_loads(const volatile hl_board& board) {
   const std::uint32_t loads = board.unheld_loads;
   for (std::uint32_t load = 0; load < std::min<std::uint32_t>(loads, HL_BOARD_PIDS); ++load) {
     notices_.add(
-        {static_cast<int>(board.unheld_pids[load]), "not_held",
+        {static_cast<int>(board.unheld_pids[load]), Code::not_held,
          "it loaded a library without waiting for hookline (it is sandboxed, or in another network "
          "namespace, or hookline was too slow), so any probes there may have been missed"});
   }
@@ -57,14 +57,14 @@ Snapshot Recorder::finish(Session& session) {
   Programs& programs = session.programs();
   for (const auto& [pid, target] : session.targets()) {
     if (session.settings().scope.kind == HL_DESCENDANTS && programs.followed().contains(pid)) {
-      notices_.add({pid, "still_running",
+      notices_.add({pid, Code::still_running,
                     "it outlived the command, and its later events are not counted; hookline "
                     "attach --pid watches it"});
     }
   }
   note_unheld_loads(programs.board());
   if (const auto lost = programs.followed().changes_lost(); lost != 0) {
-    notices_.add({0, "processes_missed",
+    notices_.add({0, Code::processes_missed,
                   fmt::format("{} forks, execs or exits came faster than they could be followed, "
                               "so processes may be missing",
                               lost)});

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <thread>
 
-#include "kernel/debugger.h"
 #include "base/rights.h"
+#include "kernel/debugger.h"
 
 namespace hookline {
 namespace {

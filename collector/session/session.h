@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/signals.h"
+#include "session/governor.h"
 #include "session/observer.h"
 #include "session/target.h"
-#include "session/governor.h"
 
 namespace hookline {
 
@@ -47,7 +47,7 @@ class Session {
 
   Programs& programs() { return programs_; }
 
-  void note_switch_set(const Switch& setting) { observer_.switches_set.insert(&setting); }
+  void note_switches_set(const SetSwitches& switches) { observer_.switches_set = switches; }
 
   [[nodiscard]] std::vector<int> descriptors();
   [[nodiscard]] Clock::time_point next_deadline() const;

@@ -9,8 +9,8 @@
 
 #include "base/time.h"
 #include "processes/proc_text.h"
-#include "sources/uprobe/links/catalog.h"
 #include "sources/lane/process_lanes.h"
+#include "sources/uprobe/links/catalog.h"
 
 namespace hookline {
 

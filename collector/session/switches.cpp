@@ -6,14 +6,9 @@
 
 #include "processes/memory.h"
 #include "processes/variables.h"
-#include "runtimes/hotspot/jvm_options.h"
 
 namespace hookline {
 namespace {
-
-std::string cost_of(const Switch& setting) {
-  return setting.cost.empty() ? "" : "; " + setting.cost;
-}
 
 // A switch that is off lets none of its events fire, so one that has fired proves it to be on.
 bool has_fired(const ProcessReport& report, const Adapter& adapter,
@@ -28,9 +23,9 @@ bool has_fired(const ProcessReport& report, const Adapter& adapter,
 
 bool has_called(const ProcessReport& report, const std::string& method) {
   return std::ranges::any_of(report.rows, [&method](const Row& row) {
-    return row.name == "method" && std::ranges::any_of(row.labels, [&method](const auto& label) {
-             return label.second == method;
-           });
+    return row.kind() == EventKind::method &&
+           std::ranges::any_of(row.labels,
+                               [&method](const auto& label) { return label.second == method; });
   });
 }
 
@@ -49,22 +44,9 @@ bool has_gap(const ProcessReport& report, const Subject& subject, const Switch& 
 }
 
 // A report lacks an event only if the user named it.
-const char* code_for_off(const std::string& event, const Selection& selection) {
-  if (event == "method") return "methods_off";
-  return selection.names(event) ? "event_unavailable" : "switch_off";
-}
-
-std::string what_was_set(const Switch& setting) {
-  if (setting.inside == "php")
-    return "hookline turned PHP's probes on from inside, with no need for " + setting.variable;
-  if (setting.inside == "ruby")
-    return "hookline had Ruby enable a TracePoint on calls" + cost_of(setting);
-  if (setting.inside == "hotspot")
-    return fmt::format("hookline gave the JVM {}{}", fmt::join(jvm_options_of(setting), " "),
-                       cost_of(setting));
-  return fmt::format("hookline set {}={}{}{}", setting.variable,
-                     setting.value_for(setting.file_name),
-                     setting.same_as.empty() ? "" : ", for " + setting.same_as, cost_of(setting));
+Code code_for_off(const std::string& event, const Selection& selection) {
+  if (kind_of(event) == EventKind::method) return Code::methods_off;
+  return selection.names(event) ? Code::event_unavailable : Code::switch_off;
 }
 
 std::string why_off(const std::string& event, const Switch& setting, bool was_asked_for) {
@@ -73,10 +55,10 @@ std::string why_off(const std::string& event, const Switch& setting, bool was_as
         "{} is off in this process, because hookline could not turn it on there (hookline's cache "
         "is hidden from it, it is sandboxed, its environment was cleared, or the runtime does not "
         "allow it): {}{}",
-        event, setting.by_hand, cost_of(setting));
+        event, setting.by_hand, setting.cost_clause());
   }
   return fmt::format("{0} is off in this process: use hookline run --events {0}, or else {1}{2}",
-                     event, setting.by_hand, cost_of(setting));
+                     event, setting.by_hand, setting.cost_clause());
 }
 
 }  // namespace
@@ -91,26 +73,27 @@ std::uint64_t find_earlier_gap(int thread, const Fd& file, const Mapping& code,
 
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
-                      const std::set<const Switch*>& set_by_us, const Selection& selection,
-                      bool is_held) {
+                      const SetSwitches& set_by_us, const Selection& selection, bool is_held) {
   const bool is_filtered_run = is_held && !selection.filters.empty();
   ProcessReport& report = seen.report;
-  const auto tell = [&seen](const char* code, std::string text) {
+  const auto tell = [&seen](Code code, std::string text) {
     seen.notices.push_back({seen.report.pid, code, std::move(text)});
   };
   for (const auto& [id, event] : watched) {
     const std::string& name = event->name;
     const auto is_silent = [&name](const Row& row) { return row.name == name && row.count == 0; };
-    const bool saw_no_call =
-        name == "method" && !subject.inherited && std::ranges::any_of(report.rows, is_silent);
+    const bool saw_no_call = kind_of(name) == EventKind::method && !subject.inherited &&
+                             std::ranges::any_of(report.rows, is_silent);
     if (event->bridged && saw_no_call && !is_filtered_run) {
-      tell("methods_off",
+      tell(Code::methods_off,
            "no call was seen; if the program made any, its bridge is not watching for a tracer: "
            "start it with hookline run --methods, or import the bridge and leave its watcher on");
     }
     // The bridge has no other way to tell of one.
-    if (event->bridged && name == "method" && has_called(report, "(subinterpreter)"))
-      tell("switch_gap", "method is not counted in subinterpreters, and the program started one");
+    if (event->bridged && kind_of(name) == EventKind::method &&
+        has_called(report, "(subinterpreter)"))
+      tell(Code::switch_gap,
+           "method is not counted in subinterpreters, and the program started one");
     if (event->switch_name.empty()) continue;
     const Switch& setting = adapter.switches.at(event->switch_name);
     if (!subject.switches_on.contains(event->switch_name) &&
@@ -120,16 +103,16 @@ void explain_switches(Observation& seen, const Subject& subject, const Adapter& 
       }
       continue;
     }
-    // Only a switch that is one option among others can be undone by a later one.
-    if (saw_no_call && setting.append && setting.inside != "ruby") {
-      tell("methods_off",
+
+    if (saw_no_call && setting.is_option()) {
+      tell(Code::methods_off,
            "no call was seen; if the program made any, it has overridden the switch: " +
                setting.by_hand);
     }
-    if (name == "method" && has_gap(report, subject, setting))
-      tell("switch_gap", "method may be incomplete: " + setting.gap);
+    if (kind_of(name) == EventKind::method && has_gap(report, subject, setting))
+      tell(Code::switch_gap, "method may be incomplete: " + setting.gap);
     if (set_by_us.contains(&setting) && !subject.inherited)
-      tell("switch_set", what_was_set(setting));
+      tell(Code::switch_set, "hookline " + set_by_us.at(&setting));
   }
 }
 

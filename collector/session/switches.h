@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "session/subject.h"
 #include "adapters/selection.h"
 #include "model/observation.h"
+#include "session/subject.h"
 
 namespace hookline {
 
@@ -15,8 +15,7 @@ namespace hookline {
 // that shows no call is no sign of trouble, since the lane has dropped those that do not match.
 void explain_switches(Observation& seen, const Subject& subject, const Adapter& adapter,
                       const std::map<EventId, const EventRule*>& watched,
-                      const std::set<const Switch*>& set_by_us, const Selection& selection,
-                      bool is_held);
+                      const SetSwitches& set_by_us, const Selection& selection, bool is_held);
 
 // A gap in a switch may have opened before the attach, as with a Ractor that is already running.
 // Returns where the switch's gap_symbol is in the process if it says so, and otherwise 0.

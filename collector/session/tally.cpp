@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "adapters/calls.h"
 #include "adapters/label_text.h"
+#include "base/text.h"
 #include "model/call_tree.h"
 #include "model/merge.h"
 #include "model/stopped_time.h"
@@ -69,7 +69,7 @@ std::uint64_t count_stray_pause_ends(const RawCounts& counts,
   std::uint64_t ends = 0;
   for (const auto& [id, event] : watched) {
     const auto strays = counts.rows.find({id, HL_STRAY_ENDS_ROW});
-    if (is_pause(event->name) && strays != counts.rows.end()) ends += strays->second.totals.ended;
+    if (is_pause(event->kind()) && strays != counts.rows.end()) ends += strays->second.totals.ended;
   }
   return ends;
 }

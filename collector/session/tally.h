@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "session/open_spans.h"
-#include "kernel/counters.h"
 #include "adapters/adapter.h"
+#include "kernel/counters.h"
 #include "model/snapshot.h"
+#include "session/open_spans.h"
 
 namespace hookline {
 

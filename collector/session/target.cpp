@@ -156,13 +156,13 @@ const Subject* Target::find_subject(const std::string& runtime) const {
 
 void Target::note_uncounted_children() {
   image_.notices.add(
-      {pid_, "children_not_counted",
+      {pid_, Code::children_not_counted,
        "it has workers or other children, and those are not counted; add --children"});
   identify();
 }
 
 void Target::on_interruption() {
-  image_.notices.add({pid_, "interrupted",
+  image_.notices.add({pid_, Code::interrupted,
                       "its probes were taken out while hookline was stopped or stalled, so its "
                       "events of that time are missing"});
   on_change(Clock::now());
@@ -283,7 +283,7 @@ std::map<std::string, Notice> Target::runtimes_without_probes() const {
   for (const auto& [runtime, path] : image_.files_of_runtimes) {
     if (image_.has_unreadable_file || (subjects_.contains(runtime) && !subjects_.at(runtime).until))
       continue;
-    notices[runtime] = {pid_, "no_probes",
+    notices[runtime] = {pid_, Code::no_probes,
                         find_adapter(tracing_.settings.adapters, runtime)->lacks_probes(path)};
   }
   return notices;

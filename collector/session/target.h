@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "processes/pace.h"
 #include "session/image.h"
 #include "session/lane_contact.h"
-#include "sources/uprobe/links/linker.h"
-#include "processes/pace.h"
-#include "sources/settings.h"
 #include "session/subject.h"
+#include "sources/settings.h"
+#include "sources/uprobe/links/linker.h"
 #include "sources/uprobe/movers/guard.h"
 
 namespace hookline {

@@ -4,13 +4,13 @@
 #include <functional>
 #include <vector>
 
+#include "adapters/selection.h"
 #include "base/time.h"
+#include "kernel/loader.h"
+#include "model/observation.h"
 #include "processes/scope.h"
 #include "sources/budget.h"
-#include "kernel/loader.h"
 #include "sources/lane_settings.h"
-#include "adapters/selection.h"
-#include "model/observation.h"
 
 namespace hookline {
 

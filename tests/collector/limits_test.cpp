@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "binary/probe_file.h"
 #include "adapters/adapter_file.h"
+#include "binary/probe_file.h"
 #include "outputs/json/reader.h"
 #include "outputs/json/screening.h"
 #include "support.h"

@@ -16,20 +16,23 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
-set(parsers base/* elf/* lane/* page/* plan/* report/* script/* discover/proc* discover/memory
-            discover/start_up cli/setting_layers govern/budget otlp/settings otlp/verdict)
+set(parsers adapters/* base/* binary/* model/* inspect/listing inspect/script/* cli/setting_layers
+            outputs/checks/* outputs/comparison/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
+            outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/process
+            processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
+            sources/lane/path_times sources/lane/records sources/uprobe/plan/*)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
-list(FILTER parsers EXCLUDE REGEX "/(process_lanes|clock|signals|library)\\.cpp$")
+list(FILTER parsers EXCLUDE REGEX "/(signals|library)\\.cpp$")
 
 add_executable(hookline_fuzz ${parsers} ${targets})
 hookline_compile_by_folder(hookline_fuzz)
-file(GLOB adapters ${collector}/adapters/*.toml)
-file(GLOB page_assets ${collector}/page/assets/*)
+file(GLOB adapters ${collector}/runtimes/*/*.toml)
+file(GLOB page_assets ${collector}/outputs/page/assets/*)
 hookline_embed(hookline_fuzz embedded_adapters ${adapters})
 hookline_embed(hookline_fuzz embedded_page_assets ${page_assets})
 # The page only copies its chart library, so any small script will do.
-hookline_embed(hookline_fuzz embedded_chart_library ${collector}/page/assets/format.js)
+hookline_embed(hookline_fuzz embedded_chart_library ${collector}/outputs/page/assets/format.js)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_definitions(hookline_fuzz PRIVATE _GLIBCXX_ASSERTIONS HOOKLINE_VERSION="0")

@@ -8,8 +8,13 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "base/text.h"
 #include "adapters/adapter_file.h"
+#include "base/embedded.h"
+#include "base/text.h"
+
+namespace hookline {
+EmbeddedFiles embedded_adapters();
+}
 
 namespace hookline::fuzz {
 namespace {
@@ -56,7 +61,12 @@ Fd file_with(std::string_view bytes) {
 }
 
 const std::vector<Adapter>& built_in_adapters() {
-  static const std::vector<Adapter> adapters = load_adapters({});
+  static const std::vector<Adapter> adapters = [] {
+    std::vector<Adapter> all;
+    for (const EmbeddedFile& file : embedded_adapters())
+      all.push_back(parse_adapter(file.bytes, std::string{file.name}));
+    return all;
+  }();
   return adapters;
 }
 

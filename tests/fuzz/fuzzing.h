@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "adapters/adapter.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "binary/probe_file.h"
-#include "adapters/adapter.h"
 #include "model/snapshot.h"
 
 namespace hookline::fuzz {

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "adapters/hook_rule.h"
 #include "base/text.h"
 #include "fuzzing.h"
-#include "sources/lane/lane_rows.h"
-#include "adapters/hook_rule.h"
 #include "model/merge.h"
+#include "sources/lane/lane_rows.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/text.h"
-#include "fuzzing.h"
 #include "adapters/adapter_file.h"
 #include "adapters/hook_rule.h"
 #include "adapters/label_text.h"
-#include "sources/uprobe/plan/lane_sites.h"
+#include "base/text.h"
+#include "fuzzing.h"
 #include "inspect/listing.h"
 #include "inspect/script/program.h"
+#include "sources/uprobe/plan/lane_sites.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -1,13 +1,13 @@
 // A saved report, and then every output of it.
 #include "base/text.h"
 #include "fuzzing.h"
-#include "outputs/page/page.h"
-#include "outputs/comparison/comparison_table.h"
-#include "outputs/profiles/folded.h"
-#include "outputs/json/json.h"
 #include "outputs/checks/judgement.h"
-#include "outputs/profiles/pprof.h"
+#include "outputs/comparison/comparison_table.h"
+#include "outputs/json/json.h"
 #include "outputs/json/reader.h"
+#include "outputs/page/page.h"
+#include "outputs/profiles/folded.h"
+#include "outputs/profiles/pprof.h"
 #include "outputs/text/table.h"
 
 namespace hookline::fuzz {

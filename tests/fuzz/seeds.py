@@ -25,7 +25,7 @@ def contents(folder: Path, pattern: str) -> list[bytes]:
 
 
 def in_docs(pattern: bytes) -> list[bytes]:
-    return [found for page in contents(ROOT / "docs", "*.md") for found in re.findall(pattern, page)]
+    return [found for page in contents(ROOT / "docs", "**/*.md") for found in re.findall(pattern, page)]
 
 
 def library(*words: Path | str) -> bytes:
@@ -48,7 +48,7 @@ def notes_in(file: bytes, owner: bytes, kind: int) -> Iterator[bytes]:
 
 def argument_specs(files: Iterable[bytes]) -> list[bytes]:
     specs = [note[24:].split(b"\0")[2] for file in files for note in notes_in(file, b"stapsdt", 3)]
-    tested = re.findall(rb'"(-?\d+f?@[^"]*)"', (ROOT / "tests/collector/elf_test.cpp").read_bytes())
+    tested = re.findall(rb'"(-?\d+f?@[^"]*)"', (ROOT / "tests/collector/binary/elf_test.cpp").read_bytes())
     return specs + tested
 
 
@@ -95,7 +95,7 @@ def seeds() -> dict[str, list[bytes]]:
         "arguments": argument_specs(libraries),
         "schema": [note for file in libraries for note in notes_in(file, b"hookline", 1)],
         "adapter": [
-            *contents(ROOT / "collector/adapters", "*.toml"),
+            *contents(ROOT / "collector/runtimes", "*/*.toml"),
             *contents(ROOT / "tests", "**/*.toml"),
             *in_docs(rb"(?s)```toml\n(.*?)```"),
         ],

@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "adapters/command_name.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "cli/setting_layers.h"
-#include "processes/proc_text.h"
 #include "fuzzing.h"
-#include "sources/budget.h"
-#include "outputs/otlp/verdict.h"
-#include "adapters/command_name.h"
 #include "outputs/checks/fail_condition.h"
+#include "outputs/otlp/verdict.h"
+#include "processes/proc_text.h"
+#include "sources/budget.h"
 
 namespace hookline::fuzz {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "session/session.h"
 #include "outputs/metrics/ledger.h"
 #include "outputs/otlp/exporter.h"
+#include "session/session.h"
 
 namespace hookline {
 

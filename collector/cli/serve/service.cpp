@@ -76,11 +76,11 @@ void Service::account(const Observation& seen, Clock::time_point now) {
   ledger_.account(seen, now);
   for (const Notice& notice : seen.notices) {
     // Nearly every process that starts has a late attach.
-    if (notice.pid == 0 || notice.code == "late_attach") continue;
+    if (notice.pid == 0 || notice.code == Code::late_attach) continue;
     // What the kernel lacks is the same for every process.
-    if (logged_.add({notice.code == "kernel_limit" ? 0 : notice.pid, notice.code, notice.text}))
-      log_(fmt::format("process {} ({}): {}: {}", notice.pid, seen.report.command, notice.code,
-                       notice.text));
+    if (logged_.add({notice.code == Code::kernel_limit ? 0 : notice.pid, notice.code, notice.text}))
+      log_(fmt::format("process {} ({}): {}: {}", notice.pid, seen.report.command,
+                       notice.code.name(), notice.text));
   }
 }
 

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "base/signals.h"
-#include "model/notices.h"
 #include "cli/serve/own_metrics.h"
+#include "model/notices.h"
 
 namespace hookline {
 

@@ -6,6 +6,10 @@
 
 #include "base/embedded.h"
 
+namespace hookline {
+EmbeddedFiles embedded_completion();
+}
+
 namespace hookline::usage {
 namespace {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "base/paint.h"
 #include "base/columns.h"
+#include "base/paint.h"
 
 namespace hookline::usage {
 namespace {

@@ -5,9 +5,9 @@
 #include <cctype>
 #include <map>
 
+#include "base/columns.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "base/columns.h"
 
 namespace hookline::usage {
 namespace {

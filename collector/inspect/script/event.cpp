@@ -53,8 +53,9 @@ std::string read_condition(const EventSource& event) {
 std::string_view describe_pairing(const EventSource& event) {
   if (!event.rule.is_span()) return "each hit is one event";
   if (event.rule.pause) {
-    return event.rule.name == "gc_pause" ? "the pauses with an operation of the garbage collector"
-                                         : "the pauses with no operation of the garbage collector";
+    return event.rule.kind() == EventKind::gc_pause
+               ? "the pauses with an operation of the garbage collector"
+               : "the pauses with no operation of the garbage collector";
   }
   switch (event.rule.pairing) {
     case HL_BY_TOKEN: return "both ends of a span pass one token, after their fields";
@@ -91,7 +92,7 @@ std::string heading(const EventSource& event, const Legend& legend) {
 
 // One of gc_pause and vm_pause, told from the other as bpf/pauses.bpf.h does.
 EventCode write_pause(const EventSource& event, const PauseRule& pause, Names& maps) {
-  const bool is_gc = event.rule.name == "gc_pause";
+  const bool is_gc = event.rule.kind() == EventKind::gc_pause;
   const std::string stem = maps.claim(event.rule.name);
   EventCode code;
   code.reads_text = true;
@@ -241,7 +242,7 @@ class EventWriter {
     }
     // A histogram for each of thousands of methods would bury the counts.
     const auto histogram_keys =
-        event_.rule.name == "method" ? std::vector<Variable>{} : fields_.keys;
+        event_.rule.kind() == EventKind::method ? std::vector<Variable>{} : fields_.keys;
     close.push_back(fmt::format("{} = hist({});",
                                 result("ns", histogram_keys, "durations in nanoseconds"), ns));
     close.push_back(

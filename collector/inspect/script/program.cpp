@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "adapters/hook_rule.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "adapters/hook_rule.h"
-#include "sources/uprobe/plan/plan.h"
 #include "inspect/script/event.h"
+#include "sources/uprobe/plan/plan.h"
 
 namespace hookline::bpftrace {
 namespace {
@@ -245,7 +245,7 @@ class ProgramWriter {
     event.operation_sites = offer.operation_sites;
     auto& labels = event.rule.labels;
     const auto label = std::ranges::find(labels, "class", &LabelRule::name);
-    const bool is_of_classes = event.rule.name == "class_load" || event.rule.name == "class_unload";
+    const bool is_of_classes = is_class_event(event.rule.kind());
     if (is_of_classes && !selection_.classes && label != labels.end()) {
       event.uncounted_fields.push_back(*label);
       labels.erase(label);
@@ -269,7 +269,7 @@ class ProgramWriter {
       has_keys_ = has_keys_ || code.has_keys || !code.working_maps.empty();
       reads_text_ = reads_text_ || code.reads_text;
       site_count_ += offer.sites.size() + offer.end_sites.size() + offer.operation_sites.size();
-      counts_names_ = counts_names_ || offer.rule.name == "method" || selection_.classes;
+      counts_names_ = counts_names_ || offer.rule.kind() == EventKind::method || selection_.classes;
       advise_on_switch(offer.rule);
       if (std::ranges::any_of(offer.sites, &ProbeSite::on_shared_page))
         shared_pages_.insert(offer.file->path);

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "processes/process.h"
-#include "inspect/survey.h"
 #include "adapters/selection.h"
+#include "inspect/survey.h"
+#include "processes/process.h"
 
 namespace hookline::bpftrace {
 

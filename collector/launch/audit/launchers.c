@@ -1,7 +1,7 @@
 #include "launch/audit/launchers.h"
 
+#include "launch/audit/checkpoint_protocol.h"
 #include "launch/audit/system.h"
-#include "launch/checkpoint_protocol.h"
 
 #define PLAIN_LAUNCHERS "catatonit,docker-init,dumb-init,gosu,su-exec,tini,tini-static,uv,uvx"
 

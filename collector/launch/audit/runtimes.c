@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 
 #include "launch/audit/objects.h"
+#include "launch/audit/php_probes.h"
 #include "launch/audit/restart.h"
 #include "launch/audit/system.h"
 #include "launch/audit/waiting.h"
-#include "launch/php_probes.h"
 
 /* JNI's JavaVMOption and JavaVMInitArgs. */
 struct jvm_option {

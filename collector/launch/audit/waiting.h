@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "launch/checkpoint_protocol.h"
+#include "launch/audit/checkpoint_protocol.h"
 
 /* The process has a seccomp filter that its collectors lack, which may kill it for a system call of
  * ours. It has installed the filter, or was found to have inherited it. */

@@ -11,7 +11,6 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "adapters/adapter.h"
 #include "model/stopped_time.h"
 
 namespace hookline {
@@ -278,7 +277,7 @@ bool FailCondition::is_of_time() const {
 }
 
 bool FailCondition::is_about(std::string_view row_name) const {
-  return event == stopped_time ? is_pause(row_name) : event == row_name;
+  return event == stopped_time ? is_pause(kind_of(row_name)) : event == row_name;
 }
 
 double FailCondition::losses_in(const Losses& lost) const {

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "adapters/adapter.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
@@ -51,7 +50,8 @@ Inquiry::Inquiry(const FailCondition& condition, Evidence evidence)
       runtimes_with_event_.insert(process.runtime);
   }
   for (const BlindSpot& spot : evidence_.blind_spots) weigh(spot);
-  if (condition_.event == "method" && !runtimes_with_event_.empty()) weigh_methods();
+  if (kind_of(condition_.event) == EventKind::method && !runtimes_with_event_.empty())
+    weigh_methods();
 }
 
 bool Inquiry::concerns(const Watched& process) const {
@@ -69,7 +69,7 @@ void Inquiry::weigh(const BlindSpot& spot) {
   const bool is_of_absent_row = spot.reach == Reach::no_row || spot.reach == Reach::unasked;
   if (is_of_absent_row && (is_of_losses || spot.event.empty())) return;
   // The process's cut_pauses says more: that exactly one pause is missing, and how long it was.
-  if (spot.code == "still_paused" &&
+  if (spot.code == Code::still_paused &&
       (condition_.is_about("gc_pause") || condition_.is_about("vm_pause")))
     return;
   if (spot.reach == Reach::own_times && !condition_.is_of_time() &&
@@ -89,10 +89,10 @@ void Inquiry::weigh(const BlindSpot& spot) {
   if ((spot.reach == Reach::own_rows || spot.reach == Reach::own_times) && is_all_listed) return;
   // A process's uncounted children most likely have its runtime, so naming that sets nothing aside.
   const bool is_of_listed = std::ranges::any_of(spot.pids, is_listed);
-  const bool is_of_workers = spot.code == "children_not_counted" && is_of_listed;
+  const bool is_of_workers = spot.code == Code::children_not_counted && is_of_listed;
   // Nor is a process set aside that ran probes and ended before its runtime was known.
   const bool is_of_any_runtime =
-      spot.code == "late_attach" &&
+      spot.code == Code::late_attach &&
       !std::ranges::all_of(spot.pids, [this](int pid) { return pids_with_runtime_.contains(pid); });
   const bool is_asked_about = condition_.runtime.empty() || is_of_workers || is_of_any_runtime ||
                               (spot.reach == Reach::anything && is_of_listed);
@@ -109,7 +109,7 @@ void Inquiry::weigh_methods() {
   const std::span<const std::string> filters = evidence_.method_filters;
   const auto has_calls = [](const Watched& process) {
     return std::ranges::any_of(process.rows, [](const Row& row) {
-      return row.name == "method" && (row.count != 0 || row.observed_fraction);
+      return row.kind() == EventKind::method && (row.count != 0 || row.observed_fraction);
     });
   };
   if (filters.empty() && std::ranges::none_of(evidence_.processes, has_calls))
@@ -184,7 +184,7 @@ Measured Inquiry::measure_losses() const {
   if (!condition_.field.empty()) {
     // Each reason has its own counter, and only a damaged lane takes those with it.
     for (const auto& [pid, spot] : spots_by_pid_) {
-      if (spot->code == "bad_lane") why = locate_blind_spot(*spot);
+      if (spot->code == Code::bad_lane) why = locate_blind_spot(*spot);
     }
   } else if (!unseen_.empty()) {
     why = unseen_.front();
@@ -212,7 +212,8 @@ std::string Inquiry::explain_absence() const {
                        offer(condition_.runtime, runtimes));
   }
   if (events.empty()) return "the report has no events at all";
-  if (condition_.event == "method") return "methods were not watched; record them with --methods";
+  if (kind_of(condition_.event) == EventKind::method)
+    return "methods were not watched; record them with --methods";
   return fmt::format("no process was watched for {}{}", condition_.event,
                      offer(condition_.event, events));
 }

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "model/call_tree.h"
-#include "outputs/text/cells.h"
 #include "model/figures.h"
 #include "outputs/checks/inquiry.h"
+#include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
@@ -138,11 +138,12 @@ class Hearing {
 };
 
 Watched as_watched(const ProcessReport& process) {
-  return {process.runtime, {&process.pid, 1}, process.rows, process.seconds, process.lost};
+  return {process.runtime, {&process.pid, 1}, process.rows,
+          process.seconds, process.lost,      process.has_vm_pauses};
 }
 
 Watched as_watched(const ProcessGroup& group) {
-  return {group.runtime, group.pids, group.rows, group.seconds, group.lost};
+  return {group.runtime, group.pids, group.rows, group.seconds, group.lost, group.has_vm_pauses};
 }
 
 void hear_losses(const FailCondition& condition, const Snapshot& snapshot, const Inquiry& inquiry,
@@ -282,7 +283,7 @@ Judgement judge(const FailCondition& condition, const Comparison& comparison) {
   if (condition.measure == Asked::lost) {
     hear_change(condition, before.measure_losses(), after.measure_losses(), "", hearing);
   } else {
-    if (condition.event == "method" &&
+    if (kind_of(condition.event) == EventKind::method &&
         comparison.before.method_filters != comparison.after.method_filters &&
         condition.selector.empty())
       hearing.cannot_tell("the two runs kept different methods; record both with one --filter");

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "outputs/comparison/comparison.h"
-#include "outputs/checks/fail_condition.h"
 #include "model/snapshot.h"
+#include "outputs/checks/fail_condition.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -12,10 +12,10 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "outputs/text/cells.h"
 #include "model/figures.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
@@ -59,7 +59,8 @@ std::string explain_misfit(const FailCondition& condition, const Row& total) {
                        offer(condition.field, fields));
   }
   if (!total.durations) return condition.event + " has no duration; test its count or its rate";
-  if (condition.measure == Asked::self && !total.self_ns && condition.event != "method")
+  if (condition.measure == Asked::self && !total.self_ns &&
+      kind_of(condition.event) != EventKind::method)
     return condition.event + " has no self time; test its total";
   return "";
 }
@@ -115,7 +116,7 @@ class Gauging {
     // The labels of a cut pause are not known.
     if (condition.selector.empty() && condition.event == stopped_time)
       cut_ = watched.lost.cut_stopped;
-    if (condition.selector.empty() && condition.event == "gc_pause")
+    if (condition.selector.empty() && kind_of(condition.event) == EventKind::gc_pause)
       cut_ = watched.lost.cut_gc_pause;
     if (const auto fraction = sum_of_rows(event).observed_fraction) {
       miss(unbounded,
@@ -372,15 +373,15 @@ Measured measure(const FailCondition& condition, const Watched& watched,
 
   Gauging gauging{condition, watched, event};
   if (!blindness.empty()) gauging.miss(unbounded, blindness);
-  if (const auto kind = unwatched_pause(watched.runtime, event);
+  if (const auto kind = unwatched_pause(watched.has_vm_pauses, event);
       kind && condition.event == stopped_time) {
-    gauging.miss(
-        unbounded,
-        fmt::format("{0} was not watched; record it anew, with {0} in any --events", *kind));
+    gauging.miss(unbounded,
+                 fmt::format("{0} was not watched; record it anew, with {0} in any --events",
+                             name_of(*kind)));
   }
   // A pause that was cut may have been a whole collection.
   if (const std::uint64_t cut = watched.lost.cut_pauses;
-      cut != 0 && (is_pause(event[0].name) || event[0].name == "gc"))
+      cut != 0 && (is_pause(event[0].kind()) || event[0].kind() == EventKind::gc))
     gauging.miss(static_cast<double>(cut), explain_cut_pause(watched.lost));
   if (total.count != 0) {
     Measured no_row = explain_no_row(condition, event);

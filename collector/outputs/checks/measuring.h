@@ -13,8 +13,8 @@
 #include <span>
 #include <string>
 
-#include "outputs/checks/fail_condition.h"
 #include "model/snapshot.h"
+#include "outputs/checks/fail_condition.h"
 
 namespace hookline {
 
@@ -45,6 +45,7 @@ struct Watched {
   std::span<const Row> rows;
   double seconds;
   Losses lost;
+  bool has_vm_pauses = false;
 };
 
 // `blindness` says why any number of its events may have gone unseen, and is empty if none did.

@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "base/time.h"
-#include "outputs/text/cells.h"
 #include "model/stopped_time.h"
+#include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
@@ -107,23 +107,24 @@ std::optional<RowFigures> stopped_figures(const std::optional<ProcessGroup>& gro
 
 class ComparisonWarnings {
  public:
-  void add(const char* code, std::string text) {
+  void add(Code code, std::string text) {
     if (++counts_[code] <= max_warnings_of_a_kind) list_.push_back({0, code, std::move(text)});
   }
 
   void add_for_pair(const ProcessGroup& before, const ProcessGroup& after) {
     if (before.command != after.command) {
-      add("commands_differ", fmt::format("'{}' before is taken to be '{}' after, its nearest match",
-                                         before.command, after.command));
+      add(Code::commands_differ,
+          fmt::format("'{}' before is taken to be '{}' after, its nearest match", before.command,
+                      after.command));
     }
     if (before.pids.size() != after.pids.size()) {
-      add("processes_differ",
+      add(Code::processes_differ,
           fmt::format("the number of '{}' processes went from {} to {}, and counts and totals are "
                       "of them all",
                       after.command, before.pids.size(), after.pids.size()));
     } else if (std::abs(relative_change(before.seconds, after.seconds)) >
                tolerated_change_of_duration) {
-      add("durations_differ",
+      add(Code::durations_differ,
           fmt::format("'{}' was watched for {} before and {} after; unless it did the same work, "
                       "go by rates and shares, not by counts and totals",
                       after.command, format_seconds(before.seconds),
@@ -134,12 +135,12 @@ class ComparisonWarnings {
   void add_for_event(const ComparedEvent& event, const std::string& command) {
     const auto& [labels, before, after] = event.total;
     if (!before || !after) {
-      add("events_differ", fmt::format("{} of '{}' was watched only {}", event.name, command,
-                                       before ? "before" : "after"));
+      add(Code::events_differ, fmt::format("{} of '{}' was watched only {}", event.name, command,
+                                           before ? "before" : "after"));
       return;
     }
     if (!before->observed_fraction && !after->observed_fraction) return;
-    add("partly_observed",
+    add(Code::partly_observed,
         fmt::format("{} of '{}' was observed for {} of the time before and {} after, which "
                     "are not shares of its events; its figures are only what was seen",
                     event.name, command, format_share(before->observed_fraction.value_or(1)),
@@ -155,8 +156,8 @@ class ComparisonWarnings {
       if (lost.*count != 0) parts.push_back(with_commas(lost.*count) + ' ' + reason);
     }
     if (parts.empty()) return;
-    add("lost", fmt::format("events were lost {} ({}), so its figures may be low", side,
-                            fmt::join(parts, ", ")));
+    add(Code::lost, fmt::format("events were lost {} ({}), so its figures may be low", side,
+                                fmt::join(parts, ", ")));
   }
 
   std::vector<Notice> finish() {
@@ -169,7 +170,7 @@ class ComparisonWarnings {
 
  private:
   std::vector<Notice> list_;
-  std::map<std::string, size_t> counts_;
+  std::map<Code, size_t> counts_;
 };
 
 ComparedReport outline_of(const Snapshot& snapshot, std::string name) {
@@ -212,7 +213,7 @@ Comparison compare_reports(const Snapshot& before, const Snapshot& after, std::s
       warnings.add_for_event(event, process.latest().command);
   }
   if (!has_pair)
-    warnings.add("nothing_in_common", "no process of one report matches one of the other");
+    warnings.add(Code::nothing_in_common, "no process of one report matches one of the other");
   warnings.add_for_losses(before, "in the run before");
   warnings.add_for_losses(after, "in the run after");
   comparison.warnings = warnings.finish();

@@ -8,12 +8,12 @@
 #include <functional>
 #include <set>
 
+#include "base/columns.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "outputs/text/cells.h"
-#include "base/columns.h"
-#include "outputs/text/ink.h"
 #include "model/stopped_time.h"
+#include "outputs/text/cells.h"
+#include "outputs/text/ink.h"
 
 namespace hookline {
 namespace {

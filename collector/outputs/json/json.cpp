@@ -145,7 +145,8 @@ void append_process(std::string& text, const ProcessReport& process) {
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
   set_if_known(members, "stopped_fraction", stopped_fraction(process));
   // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
-  if (unwatched_pause(process.runtime, process.rows) == "vm_pause") members["whole_pauses"] = true;
+  if (unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause)
+    members["whole_pauses"] = true;
   if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
   if (process.lost.cut_pauses != 0) members["cut_pauses"] = process.lost.cut_pauses;
   for (const auto& [key, cut] : {std::pair{"cut_stopped", process.lost.cut_stopped},
@@ -166,7 +167,7 @@ void append_notices(std::string& text, std::string_view key, const std::vector<N
   append_list(text, key, share_notices(notices), 2, [&text](const SharedNotice& notice) {
     Json json{{"pid", notice.pids.empty() ? Json{} : Json(notice.pids.front())}};
     if (notice.pids.size() > 1) json["pids"] = notice.pids;
-    json["code"] = notice.code;
+    json["code"] = notice.code.name();
     json["text"] = valid_utf8(notice.text);
     text += dump(json);
   });

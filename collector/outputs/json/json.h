@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "outputs/comparison/comparison.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -7,12 +7,12 @@
 #include <map>
 
 #include "base/text.h"
+#include "model/stopped_time.h"
+#include "model/wholeness.h"
 #include "outputs/json/json.h"
 #include "outputs/json/json_builders.h"
 #include "outputs/json/saved_row.h"
 #include "outputs/json/screening.h"
-#include "model/stopped_time.h"
-#include "model/wholeness.h"
 
 namespace hookline {
 namespace {
@@ -59,7 +59,7 @@ void mark_estimates(ProcessReport& process) {
 }
 
 bool has_gc_pauses_alone(const ProcessReport& process) {
-  return unwatched_pause(process.runtime, process.rows) == "vm_pause" &&
+  return unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause &&
          sum_of_pauses(process.rows).value_or(Row{}).count != 0;
 }
 
@@ -128,7 +128,7 @@ class ReportReader {
     if (!snapshot_.started_unix_ms) earlier_jvms_.clear();
     for (const int pid : earlier_jvms_) {
       snapshot_.notices.push_back(
-          {pid, "old_pauses",
+          {pid, Code::old_pauses,
            "gc_pause may be too short, because an earlier hookline recorded it without the wait "
            "for the safepoint; record it anew"});
     }
@@ -160,13 +160,16 @@ class ReportReader {
     });
     return object_of(
         {maybe("pid", whole_into(notice_.pid, 0, INT_MAX)), maybe("pids", list_of(std::move(pid))),
-         needed("code", text_into(notice_.code)), maybe("text", text_into(notice_.text))},
+         needed("code", text_to([this](const std::string& name) {
+                  notice_.code = NoticeCode::named(name);
+                })),
+         maybe("text", text_into(notice_.text))},
         [this] { copy_notice_to_its_processes(); });
   }
 
   void copy_notice_to_its_processes() {
     copied_notice_bytes_ +=
-        notice_pids_.size() * (sizeof notice_ + notice_.code.size() + notice_.text.size());
+        notice_pids_.size() * (sizeof notice_ + notice_.code.name().size() + notice_.text.size());
     if (copied_notice_bytes_ > max_copied_notice_bytes) {
       throw WrongJsonValue{"is past the limit of {} MiB for notices, counted once for each PID",
                            max_copied_notice_bytes >> 20U};
@@ -196,6 +199,11 @@ class ReportReader {
           if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
           bring_events_together(process_.rows);
           mark_estimates(process_);
+          // The first reports did not state this, and only HotSpot has such pauses among their
+          // runtimes.
+          process_.has_vm_pauses =
+              has_whole_pauses_ || process_.runtime == "hotspot" ||
+              std::ranges::count(process_.rows, EventKind::vm_pause, &Row::kind) != 0;
           if (!std::exchange(has_whole_pauses_, false) && has_gc_pauses_alone(process_))
             earlier_jvms_.push_back(process_.pid);
           snapshot_.processes.push_back(std::exchange(process_, {}));

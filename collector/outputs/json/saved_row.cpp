@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "outputs/json/json_shape.h"
 #include "model/wholeness.h"
+#include "outputs/json/json_shape.h"
 
 namespace hookline {
 

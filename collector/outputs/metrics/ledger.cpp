@@ -47,7 +47,7 @@ void for_each_series(const Labels& labels, const MethodReading& method, Visitor 
 std::set<std::string> codes_of(const Observation& seen) {
   std::set<std::string> codes;
   for (const Notice& notice : seen.notices) {
-    if (notice.pid != 0) codes.insert(notice.code);
+    if (notice.pid != 0) codes.insert(notice.code.name());
   }
   return codes;
 }

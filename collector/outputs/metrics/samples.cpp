@@ -29,7 +29,7 @@ Labels labels_of(const Row& row) {
   Labels labels;
   for (const auto& [field, value] : row.labels) {
     std::string name = identifier(field);
-    while (is_taken(name) || (row.name == "method" && name == stint_label) ||
+    while (is_taken(name) || (row.kind() == EventKind::method && name == stint_label) ||
            std::ranges::count(labels, name, &Labels::value_type::first) != 0)
       name = fmt::format("field_{}", name);
     labels.emplace_back(std::move(name), label_text(value));
@@ -46,7 +46,7 @@ size_t bucket_of(std::uint64_t nanoseconds) {
 }
 
 bool is_named_method(const Row& row) {
-  return row.name == "method" && std::ranges::any_of(row.labels, [](const auto& label) {
+  return row.kind() == EventKind::method && std::ranges::any_of(row.labels, [](const auto& label) {
            return label.first != "overflow" && !label.second.empty();
          });
 }
@@ -66,7 +66,7 @@ void add_row(Samples& samples, const Row& row) {
     samples.try_emplace({fmt::format("{}_{}", stem, ending), labels}, Sample{measure})
         .first->second.reading.add(reading);
   };
-  if (row.name == "method") {
+  if (row.kind() == EventKind::method) {
     const MethodReading method = is_named_method(row) ? MethodReading{} : reading_of_method(row);
     for (size_t at = 0; at < method.known; ++at) {
       const auto& [name, measure] = method_metrics.at(at);

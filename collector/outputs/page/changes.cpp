@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "model/shared_notice.h"
 #include "outputs/page/findings.h"
 #include "outputs/page/wording.h"
 #include "outputs/text/cells.h"
-#include "model/shared_notice.h"
 
 namespace hookline {
 namespace {

@@ -7,7 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/embedded.h"
+
 namespace hookline {
+
+EmbeddedFiles embedded_page_assets();
+EmbeddedFiles embedded_chart_library();
 
 struct Document {
   std::string_view kind;

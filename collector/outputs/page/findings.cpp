@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "outputs/page/wording.h"
 #include "model/call_tree.h"
-#include "outputs/text/cells.h"
 #include "model/figures.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/page/wording.h"
+#include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
@@ -73,8 +73,8 @@ std::string describe_moment(const Snapshot& snapshot, std::uint64_t ns) {
 }
 
 std::string describe_kinds_of_pause(const ProcessReport& process) {
-  if (const auto kind = unwatched_pause(process.runtime, process.rows))
-    return fmt::format(" The event {} was not watched.", *kind);
+  if (const auto kind = unwatched_pause(process.has_vm_pauses, process.rows))
+    return fmt::format(" The event {} was not watched.", name_of(*kind));
   const Row others = event_total(process.rows, "vm_pause").value_or(Row{});
   if (others.count == 0) return "";
   return fmt::format(" Of those, {} ({}) had another cause than GC.", with_commas(others.count),
@@ -132,7 +132,7 @@ std::optional<std::uint64_t> start_of_pause(const ProcessReport& process, std::u
 
 std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   const auto longest = heaviest_row(snapshot, [](const Row& row) {
-    return is_pause(row.name) && row.durations ? row.durations->max_ns : 0;
+    return is_pause(row.kind()) && row.durations ? row.durations->max_ns : 0;
   });
   if (!longest) return std::nullopt;
   const ProcessReport& process = snapshot.processes[longest->process];
@@ -145,7 +145,7 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   const auto at_ns = start_of_pause(process, took_ns);
   finding.text = at_ns ? fmt::format("It began at {}.", describe_moment(snapshot, *at_ns))
                        : "The report does not say when it came.";
-  if (longest->row.name == "vm_pause") {
+  if (longest->row.kind() == EventKind::vm_pause) {
     const std::string operation = labels_text("vm_pause", longest->row.labels);
     finding.text += fmt::format(" It was not for GC{}{}.", operation.empty() ? "" : ", but for ",
                                 shorten(operation, max_name_length));
@@ -222,7 +222,9 @@ std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
 
 // The overflow row is many rows' sum, so it is nobody's record.
 std::optional<Finding> find_busiest_method(const Snapshot& snapshot) {
-  const auto is_method = [](const Row& row) { return row.name == "method" && !is_overflow(row); };
+  const auto is_method = [](const Row& row) {
+    return row.kind() == EventKind::method && !is_overflow(row);
+  };
   auto busiest = heaviest_row(
       snapshot, [&](const Row& row) { return is_method(row) ? row.self_ns.value_or(0) : 0; });
   const bool is_by_time = busiest.has_value();
@@ -319,7 +321,8 @@ std::optional<Finding> find_emptiness(const Snapshot& snapshot) {
     return std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; });
   });
   if (has_event) return std::nullopt;
-  const auto why = std::ranges::find(snapshot.notices, "nothing_seen", &Notice::code);
+  const auto why =
+      std::ranges::find(snapshot.notices, NoticeCode{Code::nothing_seen}, &Notice::code);
   return Finding{.topic = "empty",
                  .section = "losses",
                  .title = "Events",

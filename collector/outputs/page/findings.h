@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "outputs/comparison/comparison.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -1,9 +1,9 @@
 // --html: a report, or a comparison of two, as one page that needs no network.
 #pragma once
 
-#include "outputs/comparison/comparison.h"
 #include "base/sink.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

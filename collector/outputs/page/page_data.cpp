@@ -7,15 +7,15 @@
 #include <utility>
 
 #include "base/text.h"
-#include "outputs/page/findings.h"
-#include "outputs/page/wording.h"
 #include "model/blind_spots.h"
 #include "model/call_tree.h"
-#include "outputs/text/cells.h"
 #include "model/figures.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/page/findings.h"
+#include "outputs/page/wording.h"
+#include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
@@ -106,7 +106,7 @@ PageJson rows_data(const ProcessReport& process, TextTable& texts) {
     return column(rows, [&](const Row& row) { return texts.number(std::invoke(text_of, row)); });
   };
   const auto labels = [](const Row& row) {
-    return row.name == "method" ? method_name(row) : labels_text(row.name, row.labels);
+    return row.kind() == EventKind::method ? method_name(row) : labels_text(row.name, row.labels);
   };
   return {{"name", numbered(&Row::name)},
           {"labels", numbered(labels)},
@@ -183,8 +183,9 @@ PageJson losses_data(const Losses& lost, const char* ring_full, std::uint64_t cu
 
 PageJson notices_data(const std::vector<Notice>& notices) {
   return column(share_notices(notices), [](const SharedNotice& notice) {
-    return PageJson{
-        {"pids", notice.pids}, {"code", printable(notice.code)}, {"text", printable(notice.text)}};
+    return PageJson{{"pids", notice.pids},
+                    {"code", printable(notice.code.name())},
+                    {"text", printable(notice.text)}};
   });
 }
 

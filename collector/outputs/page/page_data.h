@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "outputs/comparison/comparison.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "outputs/comparison/comparison.h"
 #include "model/snapshot.h"
+#include "outputs/comparison/comparison.h"
 
 namespace hookline {
 

@@ -155,7 +155,7 @@ void write_pprof(const Snapshot& snapshot, const Sink& sink) {
   for (const ProcessReport& process : snapshot.processes) {
     writer.add_process(process, names_processes);
     if (std::ranges::any_of(process.rows, [](const Row& row) {
-          return row.name == "method" && row.observed_fraction;
+          return row.kind() == EventKind::method && row.observed_fraction;
         })) {
       writer.add_comment(process_frame(process) + " was observed for only a share of the time");
     }

@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/events.h"
 
 namespace hookline {
 
 const std::string* StreamEvent::method() const {
-  if (name != "method") return nullptr;
+  if (kind_of(name) != EventKind::method) return nullptr;
   const auto found = std::ranges::find(fields, "method", &Field::name);
   return found == fields.end() ? nullptr : &found->value;
 }

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "base/text.h"
 #include "base/columns.h"
+#include "base/text.h"
 #include "model/shared_notice.h"
 #include "model/wholeness.h"
 
@@ -41,7 +41,8 @@ std::string describe_notices(const char* kind, const std::vector<Notice>& notice
   std::string text;
   for (const SharedNotice& notice : share_notices(notices)) {
     const std::string about = notice.pids.empty() ? "" : " for " + describe_pids(notice.pids);
-    text += as_paragraph(fmt::format("{}{} [{}]: {}", kind, about, notice.code, notice.text));
+    text +=
+        as_paragraph(fmt::format("{}{} [{}]: {}", kind, about, notice.code.name(), notice.text));
   }
   return text;
 }

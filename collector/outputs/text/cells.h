@@ -5,17 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "model/snapshot.h"
 
 namespace hookline {
-
-template <typename Integer>
-std::string with_commas(Integer number) {
-  std::string digits = std::to_string(number);
-  const size_t sign = digits.starts_with('-') ? 1 : 0;
-  for (size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
 
 // Such as 1.2k/s or 36/h, and "-" if there is none.
 std::string format_rate(std::uint64_t count, double seconds);

@@ -8,16 +8,16 @@
 #include <map>
 #include <span>
 
+#include "base/columns.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "model/call_tree.h"
-#include "outputs/text/cells.h"
-#include "base/columns.h"
 #include "model/figures.h"
-#include "outputs/text/ink.h"
 #include "model/process_group.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/text/cells.h"
+#include "outputs/text/ink.h"
 
 namespace hookline {
 namespace {
@@ -73,7 +73,7 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
 std::string describe_stops(const ProcessReport& process) {
   const std::optional<double> share = paused_share(process);
   if (!share) return "";
-  if (unwatched_pause(process.runtime, process.rows) == "vm_pause")
+  if (unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause)
     return fmt::format(", {:.1f}% in GC pauses", 100 * *share);
   return fmt::format(", {}{:.1f}% stopped", is_stopped_time_whole(process) ? "" : "at least ",
                      100 * *share);
@@ -124,6 +124,7 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
     if (group.pids.size() == 1) continue;
     ProcessReport sum{
         0, group.command, group.runtime, {}, group.seconds, std::move(group.rows), group.lost};
+    sum.has_vm_pauses = group.has_vm_pauses;
     const std::string stops = describe_stops(sum);
     const auto [from, until] = periods.at({group.command, group.runtime});
     sum.seconds = until - from;

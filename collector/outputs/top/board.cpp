@@ -19,7 +19,7 @@ void Board::take(Observation seen, double now) {
   const Key key{seen.process, seen.report.runtime};
   // These are for `run`, which holds its processes.
   std::erase_if(seen.notices, [](const Notice& notice) { return notice.pid == 0; });
-  const auto tells_why = [](const Notice& notice) { return notice.code != "late_attach"; };
+  const auto tells_why = [](const Notice& notice) { return notice.code != Code::late_attach; };
   if (seen.order == 0 && std::ranges::none_of(seen.notices, tells_why)) {
     if (seen.phase == Phase::ended && !seen.notices.empty()) ++missed_;
     if (const auto known = entries_.find(key); known != entries_.end()) drop(known);
@@ -30,7 +30,7 @@ void Board::take(Observation seen, double now) {
   Process process = entry.process ? *entry.process : Process{seen.process};
   process.has_ended = seen.phase != Phase::running;
   process.has_probes = seen.order != 0;
-  process.watches_pauses = std::ranges::any_of(seen.report.rows, is_pause, &Row::name);
+  process.watches_pauses = std::ranges::any_of(seen.report.rows, is_pause, &Row::kind);
   process.watches_loads = has_row(seen.report, "class_load");
   process.wholeness = {};
   process.wholeness.add(seen.report, seen.phase != Phase::ended);
@@ -106,7 +106,7 @@ Frame Board::frame(double now) {
   frame.lost.add(lost_by_dropped_);
   if (missed_ != 0) {
     frame.notices.push_back(
-        {0, "processes_missed",
+        {0, Code::processes_missed,
          fmt::format("{} of the processes ended before their probes could be attached, and are "
                      "not counted; --attach per-file needs no time to attach",
                      missed_)});

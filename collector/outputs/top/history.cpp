@@ -15,8 +15,8 @@ Figures totals_of(const ProcessReport& report) {
   Row pauses;
   for (const Row& row : report.rows) {
     totals.events += row.count;
-    if (row.name == "class_load") totals.loads += row.count;
-    if (is_pause(row.name)) pauses.add(row);
+    if (row.kind() == EventKind::class_load) totals.loads += row.count;
+    if (is_pause(row.kind())) pauses.add(row);
   }
   totals.pauses = pauses.count + (report.is_in_pause ? 1 : 0);
   totals.durations = pauses.durations.value_or(Durations{});

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "outputs/text/cells.h"
 #include "model/shared_notice.h"
+#include "outputs/text/cells.h"
 #include "outputs/top/process_page.h"
 #include "outputs/top/process_table.h"
 #include "outputs/top/remarks.h"
@@ -47,8 +47,8 @@ std::vector<Span> health_of(const Frame& frame) {
   for (const auto& process : frame.processes)
     all.insert(all.end(), process->notices.begin(), process->notices.end());
   const size_t notices = share_notices(all).size();
-  const bool is_grave =
-      std::ranges::any_of(all, [](const Notice& notice) { return notice.code != "late_attach"; });
+  const bool is_grave = std::ranges::any_of(
+      all, [](const Notice& notice) { return notice.code != Code::late_attach; });
   if (notices != 0) {
     spans.push_back({fmt::format(" {}.", counted(notices, "notice", "notices")),
                      is_grave ? Style::warning : Style::plain});
@@ -155,9 +155,9 @@ std::string why_empty(const View& view) {
     return fmt::format("No process matches '{}'.", legible(view.query().match, charset));
   if (view.frame().is_last) return "Every process that --pid names has ended.";
   return fmt::format(
-      "No process {} has hookline's hooks, or is HotSpot, CPython, Ruby or PHP. One that "
+      "No process {} has hookline's hooks, or is {}. One that "
       "starts will appear here, and hookline doctor --pid PID says why one is missing.",
-      legible(view.settings().scope, charset));
+      legible(view.settings().scope, charset), view.settings().runtimes);
 }
 
 Lines help_page(const View& view, size_t width) {

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "outputs/text/cells.h"
 #include "model/stopped_time.h"
+#include "outputs/text/cells.h"
 
 namespace hookline::top {
 namespace {
@@ -25,13 +25,13 @@ struct Note {
 // Of a process that is in a pause.
 bool is_in_gc(const ProcessReport& report) {
   return std::ranges::any_of(report.rows, [](const Row& row) {
-    return row.name == "gc_pause" && count_untimed(row) != 0;
+    return row.kind() == EventKind::gc_pause && count_untimed(row) != 0;
   });
 }
 
 // The gravest first.
 std::vector<Note> notes_on(const Process& process) {
-  const auto has = [&process](std::string_view code) {
+  const auto has = [&process](NoticeCode code) {
     return std::ranges::count(process.notices, code, &Notice::code);
   };
   std::vector<Note> notes;
@@ -44,9 +44,9 @@ std::vector<Note> notes_on(const Process& process) {
   if (process.wholeness.has(Wholeness::Flaw::overflowed))
     notes.push_back({"overflow", Style::warning});
   if (process.has_probes &&
-      std::ssize(process.notices) > has("late_attach") + has("partly_observed"))
+      std::ssize(process.notices) > has(Code::late_attach) + has(Code::partly_observed))
     notes.push_back({"notice", Style::warning});
-  if (has("late_attach") != 0) notes.push_back({"late", Style::faint});
+  if (has(Code::late_attach) != 0) notes.push_back({"late", Style::faint});
   return notes;
 }
 
@@ -227,7 +227,8 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
       return {legible(text_in(*process->report, column).substr(0, container_digits), charset)};
     case Column::stopped: {
       Span cell = share_cell(*value);
-      if (unwatched_pause(process->report->runtime, process->report->rows) && cell.text[0] != '<')
+      if (unwatched_pause(process->report->has_vm_pauses, process->report->rows) &&
+          cell.text[0] != '<')
         cell.text.insert(0, ">");
       return cell;
     }

@@ -88,7 +88,7 @@ class RowTables {
     for (std::span<const Row> rest = process_.report->rows; !rest.empty();) {
       const std::span<const Row> rows = rows_named(rest.front().name, rest);
       rest = rest.subspan(rows.size());
-      if (rows.front().name != "method") add_event(lines, rows);
+      if (rows.front().kind() != EventKind::method) add_event(lines, rows);
     }
     return lines;
   }
@@ -250,10 +250,12 @@ std::string why_no_methods(const View& view) {
                        process.report->pid);
   }
   if (!view.row_query().match.empty()) return "No method matches the filter.";
-  const auto is_about_methods = [](const Notice& n) { return n.code.starts_with("methods_"); };
+  const auto is_about_methods = [](const Notice& n) {
+    return n.code.has(CodeMeaning::about_methods);
+  };
   if (std::ranges::any_of(process.notices, is_about_methods))
     return "There are no methods; the notice above says how to get them.";
-  return std::ranges::count(process.report->rows, "method", &Row::name) != 0
+  return std::ranges::count(process.report->rows, EventKind::method, &Row::kind) != 0
              ? "No call has been seen yet."
              : "This process has no probe for methods.";
 }

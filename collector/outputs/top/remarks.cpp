@@ -6,8 +6,8 @@
 #include <array>
 #include <map>
 
-#include "outputs/text/cells.h"
 #include "model/shared_notice.h"
+#include "outputs/text/cells.h"
 
 namespace hookline::top {
 namespace {
@@ -32,8 +32,8 @@ std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notice
       remarks.push_back({fmt::format("lost {} {}", with_commas(lost.*count), words), Style::alarm});
   }
   for (const Notice& notice : notices) {
-    remarks.push_back({legible(fmt::format("[{}] {}", notice.code, notice.text), charset),
-                       notice.code == "late_attach" ? Style::plain : Style::warning});
+    remarks.push_back({legible(fmt::format("[{}] {}", notice.code.name(), notice.text), charset),
+                       notice.code == Code::late_attach ? Style::plain : Style::warning});
   }
   return remarks;
 }

@@ -42,6 +42,7 @@ struct ViewSettings {
   std::string scope{};  // as it follows "no process"
   bool has_methods = false;
   Charset charset = Charset::ascii;
+  std::string runtimes{};  // those that can be seen, as a list with "or"
 };
 
 // The part of a page that fits on the screen.

@@ -1,20 +1,34 @@
 #include "runtimes/cpython/cpython.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "launch/audit_library.h"
 #include "launch/cache.h"
 
 namespace hookline {
+
+EmbeddedFiles embedded_cpython_adapter();
+EmbeddedFiles embedded_python_bridge();  // empty in a build without it
+
 namespace {
 
-// python/sitecustomize.py reads it: `methods`, `always`, `off`, or nothing for "if it has no
-// probes".
+constexpr OtelName::Collector generation{"cpython.gc.generation", "generation ", true};
+constexpr std::array otel_names{
+    OtelName{"cpython", "hookline_gc_duration_seconds", "cpython.gc.collections",
+             MetricKind::counter, "{collection}",
+             "Garbage collections that CPython ran while it was watched.", generation},
+    OtelName{"cpython", "hookline_gc_collected_total", "cpython.gc.collected_objects",
+             MetricKind::counter, "{object}",
+             "Objects that CPython's collections found unreachable while it was watched.",
+             generation},
+};
+
+// bridges/python/sitecustomize.py reads it: `methods`, `always`, `off`, or nothing for "if it has
+// no probes".
 constexpr std::string_view bridge_variable = "HOOKLINE_PYTHON";
 
 bool wants_bridge_events(const Selection& selection) {
@@ -30,15 +44,15 @@ std::string publish_bridge() {
   return publish_folder("python", files);
 }
 
-}  // namespace
-
-void offer_python_bridge(Environment& environment, const Selection& selection, bool has_bpf,
-                         bool may_audit) {
+// Every command gets the offer, and each interpreter decides for itself whether it needs the
+// bridge. Without the audit library, the offer has to be in PYTHONPATH itself.
+void offer_bridge(Environment& environment, const CommandPlan& plan) {
+  const Selection& selection = plan.selection;
   const std::string earlier = environment.get(bridge_variable);
   if (earlier == "off" || embedded_python_bridge().empty() || !wants_bridge_events(selection))
     return;
   try {
-    if (may_audit) {
+    if (plan.has_audit_library) {
       add_audit_library(environment);
       give_to_runtime(environment, "cpython", "", publish_bridge());
     } else {
@@ -49,9 +63,19 @@ void offer_python_bridge(Environment& environment, const Selection& selection, b
   }
   if (selection.names("method")) {
     environment.set(bridge_variable, "methods");
-  } else if (!has_bpf && earlier != "methods") {
+  } else if (!plan.has_bpf && earlier != "methods") {
     environment.set(bridge_variable, "always");
   }
+}
+
+}  // namespace
+
+Runtime cpython_runtime() {
+  return {.name = "cpython",
+          .title = "CPython",
+          .adapter = embedded_cpython_adapter().front(),
+          .otel_names = otel_names,
+          .prepare_command = offer_bridge};
 }
 
 }  // namespace hookline

@@ -4,13 +4,13 @@
 #include <deque>
 #include <unordered_map>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "sources/lane/path_times.h"
 #include "adapters/calls.h"
 #include "adapters/hook_rule.h"
 #include "adapters/label_text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "model/stopped_time.h"
+#include "sources/lane/path_times.h"
 
 namespace hookline {
 namespace {
@@ -120,7 +120,7 @@ class RowMaker {
   // A method that the filter will drop must not take the place of one that it keeps.
   [[nodiscard]] bool is_filtered_out(std::uint32_t index) const {
     const std::vector<std::string>& filters = reading_.selection.filters;
-    return !filters.empty() && event_of(index).rule->name == "method" &&
+    return !filters.empty() && event_of(index).rule->kind() == EventKind::method &&
            event_of(index).labels.size() == 1 && hashes_[index] != overflow_hash &&
            !any_glob_matches(filters, labels_of(index)[0].second);
   }
@@ -132,7 +132,7 @@ class RowMaker {
     const EventRule& rule = *event_of(index).rule;
     std::unordered_set<std::uint64_t>& admitted = admitted_[rule.name];
     std::uint64_t hash = hashes_[index];
-    const std::uint32_t most = rule.name == "method" && reading_.limits.max_methods != 0
+    const std::uint32_t most = rule.kind() == EventKind::method && reading_.limits.max_methods != 0
                                    ? reading_.limits.max_methods
                                    : reading_.limits.max_rows;
     if (hash != overflow_hash && admitted.size() < most) admitted.insert(hash);
@@ -183,7 +183,7 @@ class RowMaker {
     }
     if (event.rule->is_span()) {
       more.durations = Durations{totals.total_ns, 0, {}};
-      const bool may_be_open = is_never_abandoned(*event.rule) && !is_pause(more.name);
+      const bool may_be_open = is_never_abandoned(*event.rule) && !is_pause(more.kind());
       more.durations->open_at_exit =
           add_unended(more.count, totals.ended, may_be_open ? UINT64_MAX : 0);
     }

@@ -7,11 +7,11 @@
 #include <string>
 #include <unordered_set>
 
+#include "adapters/selection.h"
 #include "kernel/counters.h"
 #include "kernel/loader.h"
-#include "sources/lane/records.h"
-#include "adapters/selection.h"
 #include "model/snapshot.h"
+#include "sources/lane/records.h"
 
 namespace hookline {
 

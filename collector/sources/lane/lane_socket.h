@@ -6,9 +6,9 @@
 #include <functional>
 #include <memory>
 
-#include "sources/lane_settings.h"
-#include "launch/local_socket.h"
 #include "adapters/selection.h"
+#include "launch/local_socket.h"
+#include "sources/lane_settings.h"
 
 namespace hookline {
 

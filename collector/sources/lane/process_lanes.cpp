@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/merge.h"
 #include "processes/process.h"
 #include "sources/lane/thread_filters.h"
-#include "model/merge.h"
 
 namespace hookline {
 namespace {
@@ -173,12 +173,12 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
     }
   }
   if (was_full) {
-    notices.push_back({pid_, "lane_full",
+    notices.push_back({pid_, Code::lane_full,
                        "its lane was full or could not grow, so some labels or durations are "
                        "missing; --lane off with a higher --max-rows counts by traps instead"});
   }
   if (lacked_clock) {
-    notices.push_back({pid_, "lane_untimed",
+    notices.push_back({pid_, Code::lane_untimed,
                        "some of its spans are counted but not timed, because it has confined "
                        "itself, or could do so unseen, and reading the clock might kill it; --lane "
                        "off times them by traps"});
@@ -187,7 +187,7 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
   report.rows.clear();
   report.calls = {};
   report.lost = {};
-  notices.push_back({pid_, "bad_lane",
+  notices.push_back({pid_, Code::bad_lane,
                      fmt::format("its rows are left out, because its lane cannot be read: {}; "
                                  "--lane off counts by traps instead",
                                  damage)});

@@ -1,7 +1,8 @@
-#include "session/bridges.h"
 #include "adapters/adapter_file.h"
 #include "adapters/command_name.h"
 #include "adapters/label_text.h"
+#include "session/bridges.h"
+#include "session/built_in.h"
 #include "support.h"
 
 namespace hookline {
@@ -110,7 +111,7 @@ TEST(Bridge, FillsOnlyTheGapsOfTheRuntimesOwnProbes) {
   const EventRule own_gc{.runtime = "db", .name = "gc"};
   const EventRule bridged_gc{.runtime = "db", .name = "gc", .bridged = true};
   const EventRule method{.runtime = "db", .name = "method", .bridged = true};
-  std::vector<Notice> notices{{1, "methods_unavailable", ""}, {1, "late_attach", ""}};
+  std::vector<Notice> notices{{1, Code::methods_unavailable, ""}, {1, Code::late_attach, ""}};
 
   std::map<EventId, const EventRule*> watched{{1, &bridged_gc}};
   reconcile_bridge({}, watched, notices);
@@ -120,7 +121,7 @@ TEST(Bridge, FillsOnlyTheGapsOfTheRuntimesOwnProbes) {
   watched.insert({{2, &own_gc}, {3, &method}});
   reconcile_bridge({}, watched, notices);
   EXPECT_THAT(watched, testing::ElementsAre(testing::Key(2), testing::Key(3)));
-  EXPECT_THAT(notices, testing::ElementsAre(Notice{1, "late_attach", ""}));
+  EXPECT_THAT(notices, testing::ElementsAre(Notice{1, Code::late_attach, ""}));
 }
 
 TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {

@@ -1,8 +1,8 @@
 #include "base/numbering.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "processes/proc_text.h"
 #include "processes/pace.h"
+#include "processes/proc_text.h"
 #include "support.h"
 
 namespace hookline {

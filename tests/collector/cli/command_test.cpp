@@ -6,8 +6,8 @@
 #include "cli/command_line.h"
 #include "cli/parser.h"
 #include "cli/progress.h"
+#include "session/built_in.h"
 #include "sources/budget.h"
-#include "adapters/adapter_file.h"
 #include "support.h"
 
 namespace hookline {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "session/tally.h"
 #include "outputs/json/json.h"
 #include "outputs/text/table.h"
+#include "session/tally.h"
 #include "support.h"
 
 namespace hookline {

@@ -4,15 +4,15 @@
 #include <numeric>
 #include <random>
 
-#include "outputs/page/findings.h"
-#include "outputs/comparison/comparison_table.h"
 #include "model/filter.h"
-#include "outputs/json/json.h"
 #include "outputs/checks/judgement.h"
+#include "outputs/comparison/comparison_table.h"
+#include "outputs/json/json.h"
 #include "outputs/json/reader.h"
+#include "outputs/page/findings.h"
 #include "outputs/text/table.h"
-#include "support.h"
 #include "outputs/top/board.h"
+#include "support.h"
 
 namespace hookline {
 namespace {
@@ -183,7 +183,7 @@ TEST(BlindChecks, ANoticeOfSomethingUnwatchedStopsAPassButNoFailure) {
         "foreign_breakpoint", "late_attach", "leader_exited", "no_probes", "not_held",
         "processes_missed", "shared_page", "still_running", "unreadable_file", "of_the_future"}) {
     for (const int pid : {0, 1, 99}) {
-      const Snapshot snapshot = with_notice({pid, code, "text"});
+      const Snapshot snapshot = with_notice({pid, NoticeCode::named(code), "text"});
       EXPECT_THAT(verdict_on("gc_pause.max > 1s", snapshot), is_doubt(code));
       EXPECT_THAT(verdict_on("lost > 0", snapshot), is_doubt(code));
       EXPECT_THAT(verdict_on("gc_pause.max > 15ms", snapshot), is_failure());
@@ -195,25 +195,28 @@ TEST(BlindChecks, ANoticeOfSomethingUnwatchedStopsAPassButNoFailure) {
 
 TEST(BlindChecks, ANoticeThatCannotAffectTheFigureDoesNotSpoilIt) {
   for (const Notice& notice :
-       std::vector<Notice>{{1, "switch_set", ""},
-                           {1, "switch_cost", ""},
-                           {1, "over_budget", ""},
-                           {1, "lane_refused", ""},
-                           {0, "unknown_event", ""},
-                           {2, "late_attach", ""},
-                           {1, "methods_off", "no call was seen"},
-                           {1, "switch_off", "class_load is off in this process"},
-                           {2, "site_skipped", "shop.sale misses the site of shop:sale"}})
-    EXPECT_THAT(verdict_on("gc_pause.max > 1s", with_notice(notice)), is_pass()) << notice.code;
-  EXPECT_THAT(verdict_on("shop.sale.max > 1s", with_notice({9, "no_probes", ""})), is_pass());
-  EXPECT_THAT(verdict_on("lost > 0", with_notice({1, "switch_off", "class_load is"})), is_pass());
-  EXPECT_THAT(verdict_on("lost.map_full > 0", with_notice({1, "late_attach", ""})), is_pass());
-  EXPECT_THAT(verdict_on("shop.sale.count > 9", with_notice({2, "site_skipped", "shop.sale is"})),
-              is_doubt("site_skipped"));
+       std::vector<Notice>{{1, Code::switch_set, ""},
+                           {1, Code::switch_cost, ""},
+                           {1, Code::over_budget, ""},
+                           {1, Code::lane_refused, ""},
+                           {0, Code::unknown_event, ""},
+                           {2, Code::late_attach, ""},
+                           {1, Code::methods_off, "no call was seen"},
+                           {1, Code::switch_off, "class_load is off in this process"},
+                           {2, Code::site_skipped, "shop.sale misses the site of shop:sale"}})
+    EXPECT_THAT(verdict_on("gc_pause.max > 1s", with_notice(notice)), is_pass())
+        << notice.code.name();
+  EXPECT_THAT(verdict_on("shop.sale.max > 1s", with_notice({9, Code::no_probes, ""})), is_pass());
+  EXPECT_THAT(verdict_on("lost > 0", with_notice({1, Code::switch_off, "class_load is"})),
+              is_pass());
+  EXPECT_THAT(verdict_on("lost.map_full > 0", with_notice({1, Code::late_attach, ""})), is_pass());
+  EXPECT_THAT(
+      verdict_on("shop.sale.count > 9", with_notice({2, Code::site_skipped, "shop.sale is"})),
+      is_doubt("site_skipped"));
 }
 
 TEST(BlindChecks, WithoutBpfOnlyACommandWithNoChildIsKnownToBeWhole) {
-  Snapshot snapshot = with_notice({0, "lane_only", "text"});
+  Snapshot snapshot = with_notice({0, Code::lane_only, "text"});
   snapshot.backend = "none";
   EXPECT_THAT(verdict_on("shop.sale.max > 1s", snapshot),
               is_doubt("'hookline:shop.sale.max > 1s'"));
@@ -221,7 +224,7 @@ TEST(BlindChecks, WithoutBpfOnlyACommandWithNoChildIsKnownToBeWhole) {
               AllOf(is_pass(), ContainsRegex("left out of .*lane_only")));
   snapshot.is_single_process = true;
   EXPECT_THAT(verdict_on("shop.sale.max > 1s", snapshot), is_pass());
-  snapshot.notices.push_back({7, "lane_refused", "it is not counted"});
+  snapshot.notices.push_back({7, Code::lane_refused, "it is not counted"});
   EXPECT_THAT(verdict_on("shop.sale.max > 1s", snapshot), is_doubt("lane_refused"));
 }
 
@@ -235,7 +238,7 @@ TEST(BlindChecks, ARuntimeThatCannotGiveTheEventIsNamed) {
   EXPECT_THAT(verdict_on("ruby:exception.count > 5", snapshot), is_pass());
   EXPECT_THAT(verdict_on("ruby:exception.count > +5", snapshot, snapshot), is_pass());
   EXPECT_THAT(verdict_on("rubi:exception.count > 5", snapshot), is_doubt("did you mean 'ruby'"));
-  EXPECT_THAT(verdict_on("ruby:exception.count > 5", with_notice({1, "late_attach", ""})),
+  EXPECT_THAT(verdict_on("ruby:exception.count > 5", with_notice({1, Code::late_attach, ""})),
               is_doubt("late_attach"));
 }
 
@@ -261,15 +264,15 @@ TEST(BlindChecks, AFilterIsNoEvidenceThatAMethodWasNotCalled) {
 }
 
 Snapshot stopped_jvm() {
-  return {10,
-          "perf",
-          {{1,
-            "java A",
-            "hotspot",
-            {},
-            10,
-            {timed_row("gc_pause", {100}), timed_row("vm_pause", {900}, {{"operation", "Dump"}})}}},
-          {}};
+  ProcessReport jvm{
+      1,
+      "java A",
+      "hotspot",
+      {},
+      10,
+      {timed_row("gc_pause", {100}), timed_row("vm_pause", {900}, {{"operation", "Dump"}})}};
+  jvm.has_vm_pauses = true;
+  return {10, "perf", {jvm}, {}};
 }
 
 TEST(StoppedTime, IsBothKindsOfPauseInEveryOutput) {
@@ -356,8 +359,8 @@ int count_reassurances(const Snapshot& snapshot) {
 
 TEST(Wholeness, EveryOutputSaysThatNothingWasLostOrNoneDoes) {
   EXPECT_EQ(count_reassurances(whole_run()), 4);
-  EXPECT_EQ(count_reassurances(with_notice({1, "switch_set", "text"})), 4);
-  EXPECT_EQ(count_reassurances(with_notice({1, "switch_off", "class_load is off"})), 4);
+  EXPECT_EQ(count_reassurances(with_notice({1, Code::switch_set, "text"})), 4);
+  EXPECT_EQ(count_reassurances(with_notice({1, Code::switch_off, "class_load is off"})), 4);
   std::vector<Snapshot> flawed(6, whole_run());
   flawed[0].processes[0].lost.map_full = 1;
   flawed[1].processes[0].rows[2].observed_fraction = 0.5;
@@ -366,7 +369,7 @@ TEST(Wholeness, EveryOutputSaysThatNothingWasLostOrNoneDoes) {
   flawed[4].processes[0].rows[0].count += 1;
   flawed[5].processes[0].calls.stated_cut_calls = 1;
   for (const char* code : {"late_attach", "children_not_counted", "methods_off", "of_the_future"})
-    flawed.push_back(with_notice({1, code, "text"}));
+    flawed.push_back(with_notice({1, NoticeCode::named(code), "text"}));
   for (const Snapshot& snapshot : flawed)
     EXPECT_EQ(count_reassurances(snapshot), 0) << render_table(snapshot);
 }

@@ -1,10 +1,10 @@
 #include <random>
 
-#include "session/tally.h"
 #include "adapters/expression.h"
 #include "model/call_tree.h"
 #include "model/filter.h"
 #include "outputs/profiles/folded.h"
+#include "session/tally.h"
 #include "support.h"
 
 namespace hookline {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <random>
 
+#include "cli/serve/listener.h"
 #include "outputs/metrics/ledger.h"
 #include "outputs/metrics/prometheus.h"
-#include "cli/serve/listener.h"
 #include "support.h"
 
 namespace hookline {
@@ -323,7 +323,7 @@ TEST(Ledger, ANoticeOfMissedEventsIsOneLossOfItsCommand) {
   for (const char* code : {"attach_failed", "code_copied", "foreign_breakpoint"}) {
     Books books;
     std::vector alive{ticks(1, 0), ticks(2, 0)};
-    for (Observation& seen : alive) seen.notices = {{seen.report.pid, code, ""}};
+    for (Observation& seen : alive) seen.notices = {{seen.report.pid, NoticeCode::named(code), ""}};
     books.read(alive);
     EXPECT_THAT(
         books.text(alive),
@@ -340,7 +340,7 @@ TEST(Ledger, ALateAttachIsALossOnlyInAShortLife) {
     Observation seen = ticks(++process, 0, Phase::ended);
     seen.report.seconds = seconds;
     seen.forked = forked;
-    seen.notices = {{seen.report.pid, "late_attach", ""}};
+    seen.notices = {{seen.report.pid, Code::late_attach, ""}};
     books.end(seen);
   }
   auto losses = values_of(books.read({}), "hookline_lost_events_total");
@@ -360,7 +360,7 @@ TEST(Ledger, ARuntimeThatWasReplacedGoesAndComesBackWithWhatItHasGained) {
 TEST(Ledger, ANoticeIsThereWhileItHolds) {
   Books books;
   Observation seen = ticks(1, 0);
-  seen.notices = {{1, "switch_off", ""}};
+  seen.notices = {{1, Code::switch_off, ""}};
   EXPECT_THAT(books.text({seen}), HasSubstr("code=\"switch_off\"} 1"));
   EXPECT_THAT(books.text({ticks(1, 0)}), Not(HasSubstr("switch_off")));
 }

@@ -11,6 +11,7 @@
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/exporter.h"
 #include "outputs/otlp/verdict.h"
+#include "session/built_in.h"
 #include "support.h"
 
 namespace hookline {
@@ -181,7 +182,7 @@ const Metric& named(const Metrics& metrics, const std::string& name) {
 }
 
 TEST(OtelNames, AJvmsDurationsMoveAndCPythonsAreAlsoCounted) {
-  const Metrics metrics = with_otel_names(collections());
+  const Metrics metrics = with_otel_names(collections(), all_otel_names());
   ASSERT_EQ(metrics.size(), 3);
   const Metric& jvm = named(metrics, "jvm_gc_duration_seconds");
   EXPECT_EQ(jvm.otlp_name, "jvm.gc.duration");
@@ -204,7 +205,8 @@ TEST(OtelNames, OnlyPointsOfTheRightRuntimeMove) {
        {.name = "hookline_class_unload_total", .points = {point_of("hotspot")}},
        {.name = "hookline_gc_collected_total",
         .points = {point_of("cpython", {{"collector", "generation 1"}}, 9),
-                   point_of("cpython", {{"overflow", "true"}}, 4)}}});
+                   point_of("cpython", {{"overflow", "true"}}, 4)}}},
+      all_otel_names());
   ASSERT_EQ(metrics.size(), 5);
   EXPECT_EQ(named(metrics, "hookline_gc_collected_total").points.at(0).value, 4);
   EXPECT_EQ(named(metrics, "hookline_class_load_total").points.size(), 3);

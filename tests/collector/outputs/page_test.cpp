@@ -160,7 +160,7 @@ TEST(Findings, LossesTellWhatIsUncountedFromWhatOnlyMissedTheTimeline) {
 
 TEST(Findings, AnEmptyReportSaysWhy) {
   Snapshot snapshot = page_snapshot({});
-  snapshot.notices.push_back({0, "nothing_seen", "no program had probes"});
+  snapshot.notices.push_back({0, Code::nothing_seen, "no program had probes"});
   EXPECT_EQ(find_findings(snapshot).front().text, "no program had probes");
 }
 

@@ -2,11 +2,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "model/notices.h"
-#include "session/tally.h"
 #include "adapters/expression.h"
+#include "model/notices.h"
 #include "outputs/json/json.h"
 #include "outputs/text/table.h"
+#include "session/tally.h"
 #include "support.h"
 
 namespace hookline {
@@ -60,11 +60,15 @@ TEST(Tally, RowsThatSpellTheSameLabelAreOne) {
 Snapshot sample() {
   const Durations pauses{250'000'000, 8'000'000, {{2'000'000, 100}, {8'000'000, 1}}};
   ProcessReport process{4711, "java Churn", "hotspot", std::nullopt, 2.0};
+  process.has_vm_pauses = true;
   process.rows = {{"gc_pause", {}, 101, pauses},
                   {"class_load", {{"class", "\x1b[31m\"x\""}}, 1423},
                   {"method", {{"method", "Main.run"}}, 1, Durations{}}};
   process.lost.unpaired = 1;
-  return {2.41, "perf", {process}, {{4711, "methods_off", "text"}, {0, "other", "\xff"}}};
+  return {2.41,
+          "perf",
+          {process},
+          {{4711, Code::methods_off, "text"}, {0, NoticeCode::named("other"), "\xff"}}};
 }
 
 TEST(Table, ShowsRatesUnitsThePauseShareAndThenLossesAndNotices) {
@@ -132,18 +136,18 @@ TEST(Json, HasTheMembersOfVersionOne) {
 
 TEST(Notices, AFloodOfOneKindIsCountedAndHidesNoOther) {
   Notices notices;
-  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, "flood", std::to_string(pid)});
-  notices.add({1, "flood", "1"});
-  notices.add({1, "rare", "text"});
+  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, Code::late_attach, std::to_string(pid)});
+  notices.add({1, Code::late_attach, "1"});
+  notices.add({1, Code::bad_note, "text"});
   const auto list = notices.list();
   ASSERT_EQ(list.size(), 102);
-  EXPECT_EQ(list[100].code, "rare");
+  EXPECT_EQ(list[100].code, Code::bad_note);
   EXPECT_THAT(list[101].text, HasSubstr("50 more"));
 }
 
 TEST(Notices, OneThatManyWorkersShareKeepsAllTheirPids) {
   Notices notices;
-  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, "shared", "text"});
+  for (int pid = 1; pid <= 150; ++pid) notices.add({pid, Code::no_probes, "text"});
   const Snapshot snapshot{1, "", {}, notices.list()};
   EXPECT_THAT(render_table(snapshot), testing::ContainsRegex("^Notice for pids 1, 2, .*130 more"));
   const auto written = nlohmann::json::parse(render_json(snapshot))["notices"];

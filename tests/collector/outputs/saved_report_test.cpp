@@ -1,14 +1,14 @@
 // Reading a report back, comparing two, and --fail-if.
 #include <random>
 
-#include "outputs/comparison/comparison_table.h"
-#include "outputs/profiles/folded.h"
-#include "outputs/json/json.h"
-#include "outputs/checks/judgement.h"
 #include "model/merge.h"
-#include "outputs/profiles/pprof.h"
+#include "outputs/checks/judgement.h"
+#include "outputs/comparison/comparison_table.h"
+#include "outputs/json/json.h"
 #include "outputs/json/reader.h"
 #include "outputs/json/screening.h"
+#include "outputs/profiles/folded.h"
+#include "outputs/profiles/pprof.h"
 #include "outputs/text/table.h"
 #include "support.h"
 
@@ -27,7 +27,7 @@ class ReportMaker {
     if (sometimes()) snapshot.started_unix_ms = 1'700'000'000'000 + below(1'000'000);
     for (auto left = below(4); left != 0; --left) snapshot.processes.push_back(process());
     for (auto left = below(3); left != 0; --left)
-      snapshot.notices.push_back({static_cast<int>(below(3)), "code", text()});
+      snapshot.notices.push_back({static_cast<int>(below(3)), NoticeCode::named("code"), text()});
     return snapshot;
   }
 
@@ -71,6 +71,7 @@ class ReportMaker {
   ProcessReport process() {
     ProcessReport made{static_cast<int>(1 + below(99'999)), text(), "hotspot", std::nullopt,
                        seconds()};
+    made.has_vm_pauses = true;
     if (sometimes()) made.container_id = "0123abcd";
     if (sometimes()) made.since_seconds = seconds();
     made.lost = losses();
@@ -239,7 +240,9 @@ Row spans_of(std::string name, Labels labels, std::uint64_t count, std::uint64_t
 }
 
 ProcessReport jvm(int pid, std::string command, std::vector<Row> rows, double seconds = 10) {
-  return {pid, std::move(command), "hotspot", std::nullopt, seconds, std::move(rows)};
+  ProcessReport process{pid, std::move(command), "hotspot", std::nullopt, seconds, std::move(rows)};
+  process.has_vm_pauses = true;
+  return process;
 }
 
 Snapshot report_on(std::vector<ProcessReport> processes) {
@@ -278,13 +281,13 @@ TEST(Comparison, WarnsOfWhatMakesAChangeDoubtful) {
   Snapshot after = report_on({jvm(2, "java A", {spans_of("gc", {}, 1, 1)}, 20)});
   after.processes[0].rows[0].observed_fraction = 0.5;
   after.processes[0].lost.map_full = 3;
-  std::vector<std::string> codes;
+  std::vector<NoticeCode> codes;
   const Comparison comparison = compare_reports(
       report_on({jvm(1, "java A", {spans_of("gc", {}, 1, 1), {"compile"}})}), after);
   codes.reserve(comparison.warnings.size());
   for (const Notice& warning : comparison.warnings) codes.push_back(warning.code);
-  EXPECT_THAT(codes,
-              testing::ElementsAre("durations_differ", "partly_observed", "events_differ", "lost"));
+  EXPECT_THAT(codes, testing::ElementsAre(Code::durations_differ, Code::partly_observed,
+                                          Code::events_differ, Code::lost));
 }
 
 template <typename Subject>

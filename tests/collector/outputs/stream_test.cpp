@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "sources/uprobe/stream/fields.h"
 #include "outputs/stream/timeline_builder.h"
 #include "outputs/stream/trace.h"
+#include "sources/uprobe/stream/fields.h"
 
 namespace hookline {
 namespace {

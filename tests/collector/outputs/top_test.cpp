@@ -2,8 +2,8 @@
 #include <random>
 
 #include "base/text.h"
-#include "support.h"
 #include "outputs/top/layout.h"
+#include "support.h"
 
 namespace hookline::top {
 namespace {

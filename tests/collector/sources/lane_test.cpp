@@ -2,9 +2,9 @@
 #include <numeric>
 #include <random>
 
+#include "adapters/hook_rule.h"
 #include "sources/lane/lane_rows.h"
 #include "sources/lane/path_times.h"
-#include "adapters/hook_rule.h"
 #include "support.h"
 
 namespace hookline {

@@ -68,14 +68,14 @@ TEST(Plan, OnlyASiteWhoseNeededArgumentIsUnreadableIsSkipped) {
 TEST(Plan, ASpanWithoutItsEndIsNotCounted) {
   const Plan plan = plan_of({site("start", 1)});
   EXPECT_THAT(plan.sites, IsEmpty());
-  EXPECT_THAT(plan.notices, ElementsAre(testing::Field(&Notice::code, "missing_probe")));
+  EXPECT_THAT(plan.notices, ElementsAre(testing::Field(&Notice::code, Code::missing_probe)));
 }
 
 TEST(Plan, AProbeIsMissingOnlyIfNoFileOfTheProcessHasIt) {
   const Selection all{{"*"}};
   MissingProbes of_process = plan_of({site("row", 3)}, all).missing_probes;
   EXPECT_THAT(of_process.notices(7),
-              ElementsAre(Notice{7, "missing_probe",
+              ElementsAre(Notice{7, Code::missing_probe,
                                  "db.query is not counted: file has no probe db:start"}));
   of_process.add(plan_of({site("start", 1), site("done", 2)}, all).missing_probes);
   EXPECT_THAT(of_process.notices(7), IsEmpty());

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "base/time.h"
-#include "sources/budget.h"
 #include "kernel/counters.h"
+#include "sources/budget.h"
 
 namespace hookline {
 

@@ -11,11 +11,6 @@ std::string flag_for(Budget budget) { return fmt::format("--max-overhead {:g}%",
 
 }  // namespace
 
-bool is_exempt(const EventRule& event) {
-  return event.name == "gc" || event.name == "gc_pause" || event.name == "vm_pause" ||
-         event.name == "class_load" || event.name == "class_unload";
-}
-
 void Gap::add(Clock::time_point from, Clock::time_point until) {
   from = std::max(from, counted_until_);
   if (until <= from) return;
@@ -35,7 +30,7 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
   }
   for (const std::string_view event : marked) {
     seen.notices.push_back(
-        {report.pid, "partly_observed",
+        {report.pid, Code::partly_observed,
          fmt::format("{} was watched for only part of the time, to keep within {}. That is no "
                      "share of its events, since the program runs slower while it is watched: its "
                      "figures hold only what was seen, and a rare long one is likely to be missed; "
@@ -57,7 +52,7 @@ void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
     const std::string what = value.empty() ? fmt::format("the switch {}", name)
                                            : fmt::format("{}={}", setting.variable, value);
     seen.notices.push_back(
-        {seen.report.pid, "switch_cost",
+        {seen.report.pid, Code::switch_cost,
          fmt::format("{} is on: {}; that is paid even when nobody is attached, and "
                      "--max-overhead cannot limit it",
                      what, setting.cost)});
@@ -65,7 +60,7 @@ void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
 }
 
 Notice exempt_events_over_budget(int pid, Budget budget) {
-  return {pid, "over_budget",
+  return {pid, Code::over_budget,
           fmt::format(
               "its GC, pause and class-load probes alone took more than {} allows, and those are "
               "never sampled; --events can leave them out",

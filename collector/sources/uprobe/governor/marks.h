@@ -5,15 +5,12 @@
 #include <set>
 #include <string>
 
-#include "base/time.h"
-#include "sources/budget.h"
 #include "adapters/adapter.h"
+#include "base/time.h"
 #include "model/observation.h"
+#include "sources/budget.h"
 
 namespace hookline {
-
-// GC, pauses and class loads are counted whole, whatever they cost.
-bool is_exempt(const EventRule& event);
 
 // The time for which one event of one subject was not watched. Rests may overlap, and may be added
 // again as they go on.

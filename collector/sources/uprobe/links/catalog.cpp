@@ -15,7 +15,7 @@ constexpr size_t max_offered_events = 2 * size_t{HL_MAX_SITES};
 std::shared_ptr<LoadedPlan> failed_plan(const LoadedPlan& failed, const Error& error) {
   auto loaded = std::make_shared<LoadedPlan>(LoadedPlan{failed.version, failed.needs_loader});
   loaded->plan.notices.push_back(
-      {0, "unreadable_file", fmt::format("a file's probes are not counted: {}", error.what())});
+      {0, Code::unreadable_file, fmt::format("a file's probes are not counted: {}", error.what())});
   return loaded;
 }
 

@@ -4,9 +4,9 @@
 // few, and its events get one each only when the first of them must rest.
 #include <algorithm>
 
+#include "adapters/calls.h"
 #include "base/error.h"
 #include "sources/uprobe/links/linker.h"
-#include "sources/uprobe/governor/marks.h"
 
 namespace hookline {
 
@@ -24,7 +24,7 @@ Link::Parts Link::divide(const std::vector<size_t>& sites, Division division) {
     std::optional<EventId> event = division == Division::none ? std::nullopt : event_at(site);
     if (event && division == Division::hot_events) {
       const EventRule& rule = plan_->plan.events[plan_->plan.sites[site].event];
-      if (!rule.hot && rule.name != "method") event.reset();
+      if (!rule.hot && rule.kind() != EventKind::method) event.reset();
     }
     parts[event].sites.push_back(site);
   }

@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
-#include "sources/uprobe/links/catalog.h"
 #include "kernel/watchdog.h"
+#include "sources/uprobe/links/catalog.h"
 
 namespace hookline {
 

@@ -5,9 +5,15 @@
 #include <vector>
 
 #include "sources/uprobe/links/catalog.h"
-#include "session/image.h"
 
 namespace hookline {
+
+// A place in the process where a link must have changed the code.
+struct Breakpoint {
+  std::uint64_t address;
+  char original;
+  std::string path;
+};
 
 // The kernel raises a semaphore in the first writable mapping of its page. Until the loader has
 // protected the other one, that is the wrong copy, and the probe could not be removed again.

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "processes/memory.h"
 #include "processes/loader.h"
+#include "processes/memory.h"
 
 namespace hookline {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "processes/process.h"
 #include "kernel/proc_start.h"
 #include "launch/audit/variable.h"
+#include "processes/process.h"
 #include "sources/uprobe/movers/signs.h"
 
 namespace hookline {

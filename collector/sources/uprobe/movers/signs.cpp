@@ -8,8 +8,8 @@
 #include <set>
 
 #include "binary/probe_file.h"
-#include "sources/uprobe/movers/own_calls.h"
 #include "processes/segments.h"
+#include "sources/uprobe/movers/own_calls.h"
 
 namespace hookline {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "processes/memory.h"
 #include "kernel/links.h"
+#include "processes/memory.h"
 #include "processes/segments.h"
 #include "sources/uprobe/plan/plan.h"
 

@@ -28,7 +28,7 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
   plan.lane_offer = file.lane_controls.at(lane::offer);
   if (file.lane_version != HOOKLINE_LANE_VERSION) {
     plan.notices.push_back(
-        {0, "old_lane",
+        {0, Code::old_lane,
          "its events trap, which is slow, because it has a lane that cannot be read: " +
              other_lane_version(file.lane_version)});
     return;

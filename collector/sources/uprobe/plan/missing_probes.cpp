@@ -29,7 +29,7 @@ void MissingProbes::add(const MissingProbes& other) {
 std::vector<Notice> MissingProbes::notices(int pid) const {
   std::vector<Notice> list;
   for (const auto& [event, text] : missing_) {
-    if (!given_.contains(event)) list.push_back({pid, "missing_probe", text});
+    if (!given_.contains(event)) list.push_back({pid, Code::missing_probe, text});
   }
   return list;
 }

@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
-#include "base/error.h"
 #include "adapters/calls.h"
 #include "adapters/hook_rule.h"
+#include "base/error.h"
 #include "sources/uprobe/plan/streaming.h"
 
 namespace hookline {
@@ -125,8 +125,8 @@ PlannedSite plan_pause_site(const ProbeSite& site, std::span<const EventRule> ev
   description.action = action;
   description.pairing = HL_BY_STACK;
   const EventRule& last = events.back();
-  if (events.front().name == "gc_pause") description.pause_kinds |= HL_GC_PAUSES;
-  if (last.name == "vm_pause") description.pause_kinds |= HL_VM_PAUSES;
+  if (events.front().kind() == EventKind::gc_pause) description.pause_kinds |= HL_GC_PAUSES;
+  if (last.kind() == EventKind::vm_pause) description.pause_kinds |= HL_VM_PAUSES;
   if (action != HL_PAUSE_BEGIN) planned.event = events.size() - 1;
   if (action == HL_PAUSE_OPERATION) {
     const PauseRule& pause = last.pause.value();
@@ -155,8 +155,9 @@ class Planner {
 
   void add(const EventRule& event) {
     if (!event.unavailable.empty()) {
-      return notify(event.name == "method" ? "methods_unavailable" : "event_unavailable",
-                    fmt::format("{} is not counted: {}", event.name, event.unavailable));
+      return notify(
+          event.kind() == EventKind::method ? Code::methods_unavailable : Code::event_unavailable,
+          fmt::format("{} is not counted: {}", event.name, event.unavailable));
     }
     if (!has_its_probes(event)) return;
     const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
@@ -187,9 +188,7 @@ class Planner {
     plan.events.insert(plan.events.end(), events.begin(), events.end());
   }
 
-  void notify(std::string code, std::string text) {
-    plan.notices.push_back({0, std::move(code), std::move(text)});
-  }
+  void notify(Code code, std::string text) { plan.notices.push_back({0, code, std::move(text)}); }
 
   Plan plan;
 
@@ -207,7 +206,7 @@ class Planner {
     for (const auto* probes :
          {&event.end_probes, event.pause ? &event.pause->operation_probes : nullptr}) {
       if (probes == nullptr || probes->empty() || has_any(index_, *probes)) continue;
-      notify("missing_probe",
+      notify(Code::missing_probe,
              fmt::format("{} is not counted where it begins in {}: that file has no probe {}, and "
                          "a span's probes must be in one file",
                          event.name, file_name_, probes->front()));
@@ -236,7 +235,7 @@ class Planner {
           plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
         } catch (const Error& why) {
           for (const EventRule& event : events) {
-            notify("site_skipped",
+            notify(Code::site_skipped,
                    fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
                                probe, site->offset, file_name_, why.what()));
           }
@@ -280,7 +279,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
   Planner planner{file, file_name};
   Plan& plan = planner.plan;
   for (const std::string& why : file.bad_notes)
-    planner.notify("bad_note", fmt::format("{}: {}", file_name, why));
+    planner.notify(Code::bad_note, fmt::format("{}: {}", file_name, why));
   if (file.machine != this_machine) return std::move(plan);
 
   std::vector<EventRule> pauses;
@@ -294,7 +293,8 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
       event.pause ? pauses.push_back(event) : planner.add(event);
     }
     // It is the last of its table's two events.
-    if (event.pause && event.name == "vm_pause") planner.add_pauses(std::exchange(pauses, {}));
+    if (event.pause && event.kind() == EventKind::vm_pause)
+      planner.add_pauses(std::exchange(pauses, {}));
   }
   const auto ends = std::stable_partition(plan.sites.begin(), plan.sites.end(), is_after_begin);
   // Events on the same two probes then end in the reverse order of their begins, and so nest.
@@ -302,7 +302,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
                    [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });
   if (plan.has_shared_pages) {
     planner.notify(
-        "shared_page",
+        Code::shared_page,
         fmt::format(
             "the segments of {} share file pages, so its probes can be turned on only after it is "
             "loaded, and events before that are missed; link it with "

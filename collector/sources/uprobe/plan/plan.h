@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "model/notice.h"
-#include "binary/probe_file.h"
 #include "adapters/adapter.h"
-#include "sources/uprobe/plan/missing_probes.h"
 #include "adapters/selection.h"
+#include "binary/probe_file.h"
+#include "model/notice.h"
+#include "sources/uprobe/plan/missing_probes.h"
 
 namespace hookline {
 

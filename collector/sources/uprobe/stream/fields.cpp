@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/text.h"
 #include "adapters/label_text.h"
+#include "base/text.h"
 
 namespace hookline {
 namespace {

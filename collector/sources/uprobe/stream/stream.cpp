@@ -136,7 +136,7 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   length_ns_ = std::max(length_ns_, at_ns + duration_ns);
   if (rule.for_timeline) {
     TimelineBuilder& timeline = timelines_[head.subject];
-    rule.is_span() ? timeline.add_pause({at_ns, duration_ns, rule.name == "vm_pause"})
+    rule.is_span() ? timeline.add_pause({at_ns, duration_ns, rule.kind() == EventKind::vm_pause})
                    : timeline.add_class_load(at_ns);
   }
   // The kernel sends a timeline's spans however short they are.

@@ -14,10 +14,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "adapters/adapter.h"
 #include "base/time.h"
 #include "kernel/counters.h"
 #include "kernel/ring.h"
-#include "adapters/adapter.h"
 #include "outputs/stream/lines.h"
 #include "outputs/stream/timeline_builder.h"
 #include "outputs/stream/trace.h"

@@ -10,7 +10,7 @@
  *
  * It is no PHP extension, so `php -m` does not show it, and one build serves every PHP 8. It has no
  * undefined symbol, so it does not keep a libphp.so from being unloaded. */
-#include "launch/php_probes.h"
+#include "launch/audit/php_probes.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* How the audit library starts the library of php_probes.c. */
+/* How the audit library starts the library of runtimes/php/php_probes.c. */
 #pragma once
 
 #include <stdbool.h>

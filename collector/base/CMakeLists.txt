@@ -1,0 +1,2 @@
+hookline_folder()
+set_property(SOURCE version.cpp PROPERTY COMPILE_DEFINITIONS HOOKLINE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,2 @@
+hookline_folder(USES base)
+hookline_embed(${folder} embedded_completion hookline.bash hookline.zsh)

@@ -1,0 +1,41 @@
+// All that the collector knows of one runtime. Each folder in runtimes/ makes one of these, and
+// session/built_in.cpp lists them. Only the title and the adapter are required.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/selection.h"
+#include "base/embedded.h"
+#include "launch/environment.h"
+#include "outputs/metrics/otel_names.h"
+
+namespace hookline {
+
+// How `run` is about to start a command.
+struct CommandPlan {
+  const Selection& selection;
+  bool has_bpf;
+  bool has_audit_library;
+};
+
+// How the audit library turns a switch on inside a runtime.
+struct InsideSwitch {
+  std::vector<std::string> gifts;  // launch/audit/runtimes.h says what it does with them
+  std::string description;         // continues "hookline ..." in the notice switch_set
+};
+
+struct Runtime {
+  std::string_view name;   // as reports and its adapter have it
+  std::string_view title;  // as messages have it
+  EmbeddedFile adapter;
+  std::span<const OtelName> otel_names{};
+  // For a switch whose `inside` is this runtime. Throws Error.
+  InsideSwitch (*switch_inside)(const Switch&) = nullptr;
+  // A wrapper hides which runtime will start, so this is called for every command.
+  void (*prepare_command)(Environment&, const CommandPlan&) = nullptr;
+};
+
+}  // namespace hookline

@@ -1,0 +1,43 @@
+#include "session/built_in.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "adapters/adapter_file.h"
+#include "runtimes/cpython/cpython.h"
+#include "runtimes/hotspot/hotspot.h"
+#include "runtimes/php/php.h"
+#include "runtimes/ruby/ruby.h"
+
+namespace hookline {
+
+std::span<const Runtime> built_in_runtimes() {
+  static const std::array runtimes{hotspot_runtime(), cpython_runtime(), ruby_runtime(),
+                                   php_runtime()};
+  return runtimes;
+}
+
+std::string runtime_titles() {
+  std::vector<std::string_view> titles;
+  for (const Runtime& runtime : built_in_runtimes()) titles.push_back(runtime.title);
+  return fmt::format("{} or {}", fmt::join(titles.begin(), titles.end() - 1, ", "), titles.back());
+}
+
+std::vector<OtelName> all_otel_names() {
+  std::vector<OtelName> names;
+  for (const Runtime& runtime : built_in_runtimes())
+    names.insert(names.end(), runtime.otel_names.begin(), runtime.otel_names.end());
+  return names;
+}
+
+std::vector<Adapter> load_adapters(const std::vector<std::string>& paths) {
+  std::vector<Adapter> adapters = read_adapters(paths);
+  for (const Runtime& runtime : built_in_runtimes()) {
+    if (find_adapter(adapters, runtime.name) == nullptr)
+      adapters.push_back(parse_adapter(runtime.adapter.bytes, std::string{runtime.adapter.name}));
+  }
+  return adapters;
+}
+
+}  // namespace hookline
