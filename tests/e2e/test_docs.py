@@ -8,12 +8,12 @@ import pytest
 
 from harness import BUILD, HOOKLINE, INCLUDES, ROOT, RUNTIME, execute, maps_in, need
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(*languages):
     return [
-        pytest.param(language, text, id=f"{page.name}-{language}")
+        pytest.param(language, text, id=f"{page.stem}-{language}")
         for page in PAGES
         for language, text in re.findall(r"^```(\w[\w ]*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
         if language in languages
@@ -42,18 +42,18 @@ def test_an_adapter_is_accepted(hookline, tmp_path, language, text):
 
 def test_the_bpftrace_line_counts(root):
     need("bpftrace")
-    (line,) = re.findall(r"^bpftrace .*", (ROOT / "docs/hooks.md").read_text(), re.MULTILINE)
+    (line,) = re.findall(r"^bpftrace .*", (ROOT / "docs/embedding/hooks.md").read_text(), re.MULTILINE)
     words = shlex.split(line.replace("build/bin", str(HOOKLINE.parent)))
     assert sum(maps_in(execute(*words).stdout).values()) == 1000
 
 
-def test_the_guide_can_be_followed(root, tmp_path):
+def test_the_tutorial_can_be_followed(root, tmp_path):
     """Its files are named by their first lines. Its commands print what it shows, where … is any text."""
     need("bpftrace", "genhtml", "pkg-config")
     prefix = tmp_path / "prefix"
     execute("cmake", "--install", BUILD, "--prefix", prefix)
     env = {"P": str(prefix), "PATH": f"{HOOKLINE.parent}:{os.environ['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
-    steps = re.findall(r"^```(\w+) guide\n(.*?)^```", (ROOT / "docs/guide.md").read_text(), re.MULTILINE | re.DOTALL)
+    steps = re.findall(r"^```(\w+) guide\n(.*?)^```", (ROOT / "docs/embedding/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
     assert steps
     for language, text in steps:
         if language != "console":
@@ -69,12 +69,42 @@ def test_the_guide_can_be_followed(root, tmp_path):
 
 
 def test_every_option_is_documented():
-    page = (ROOT / "docs/command.md").read_text() + (ROOT / "docs/serve.md").read_text()
-    for command in ("run", "attach", "serve", "script", "list", "doctor"):
+    page = (ROOT / "docs/reference/commands.md").read_text() + (ROOT / "docs/guides/top.md").read_text()
+    for command in ("run", "attach", "serve", "top", "report", "script", "list", "doctor"):
         options = set(re.findall(r"--[a-z][a-z-]+", execute(HOOKLINE, command, "--help").stdout)) - {"--help"}
         assert options and not [option for option in options if option not in page]
 
 
-def test_every_link_leads_to_a_file():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\[[^]&]+\]\(([^)#]+)", page.read_text())]
-    assert links and not [link for page, link in links if not (page.parent / link).exists()]
+def prose(page):
+    """The page without its code blocks, whose lines can look like headings or links."""
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """The names that GitHub gives to the headings. A repeated one gets -1, -2 and so on."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return {f"{name}-{names[:at].count(name)}" if name in names[:at] else name for at, name in enumerate(names)}
+
+
+def links(page):
+    """Each relative link, as the file that it leads to and its anchor, which may be empty."""
+    for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)):
+        if "://" not in link:
+            path, _, anchor = link.partition("#")
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    found = [(page, target, anchor) for page in PAGES for target, anchor in links(page)]
+    broken = [
+        f"{page.relative_to(ROOT)}: {os.path.relpath(target, ROOT)}#{anchor}"
+        for page, target, anchor in found
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert found and not broken, "\n".join(broken)
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert not set(others) - {target for target, _ in links(readme)}
