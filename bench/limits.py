@@ -1,4 +1,4 @@
-"""Input past each limit that docs/ states for a file: what its refusal costs.
+"""Input past each limit that docs/reference/limits.md states for a file: what its refusal costs.
 
 Each input is as costly as the other limits let it be, and has its fault at the very end.
 """

@@ -1,4 +1,5 @@
-// `import hookline`: the bridge from CPython to hookline's standard hooks. See docs/python.md.
+// `import hookline`: the bridge from CPython to hookline's standard hooks.
+// See docs/runtimes/cpython.md.
 #include <array>
 
 #include "calls.h"

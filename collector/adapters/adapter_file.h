@@ -1,4 +1,4 @@
-// Reads adapters from TOML. docs/adapters.md describes the format.
+// Reads adapters from TOML. docs/reference/adapter-format.md describes the format.
 #pragma once
 
 #include <string>

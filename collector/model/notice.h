@@ -1,4 +1,5 @@
-// Something that the reader of a report must know to trust it. docs/troubleshooting.md explains
+// Something that the reader of a report must know to trust it.
+// docs/troubleshooting.md explains
 // each code, and notice.cpp says what it means for the figures.
 #pragma once
 

@@ -1,5 +1,6 @@
 // Sapling is a small language with a tree-walking interpreter, written to show a runtime's side of
-// <hookline/instrument.h>. docs/guide.md walks through it, and tour.sap has all of its syntax.
+// <hookline/instrument.h>. docs/embedding/tutorial.md walks through it, and tour.sap has all of
+// its syntax.
 //
 //   parser.cpp        text to trees, with the range of each node
 //   report.cpp        trees to a source, roots and sections

@@ -99,9 +99,9 @@ def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():
 
 
 def test_the_alerts_and_their_notice_codes_are_documented():
-    pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     codes = {code for rule in RULES for choice in re.findall(r'code[=!]~"(.*?)"', rule["expr"]) for code in choice.split("|")}
-    assert codes and all(f"`{code}`" in (ROOT / "docs/reports.md").read_text() for code in codes)
+    assert codes and all(f"`{code}`" in (ROOT / "docs/troubleshooting.md").read_text() for code in codes)
     assert not [rule["alert"] for rule in RULES if "alert" in rule and rule["alert"] not in pages]
 
 
@@ -212,7 +212,7 @@ class TestUnderPrometheus:
                 fleet.prometheus.query_until(rule["expr"], lambda rows: not rows)
 
     def test_the_query_in_the_docs_names_the_pod(self, fleet):
-        (expression,) = re.findall(r"^```promql\n(.*?)^```", (ROOT / "docs/deploy.md").read_text(), re.MULTILINE | re.DOTALL)
+        (expression,) = re.findall(r"^```promql\n(.*?)^```", (ROOT / "docs/guides/deploy.md").read_text(), re.MULTILINE | re.DOTALL)
         assert [labels for labels, _ in fleet.prometheus.query_until(expression)] == [{"k8s_namespace": "retail", "k8s_pod": "shop-7d9"}]
 
     def test_every_query_of_the_dashboard_has_data(self, fleet):

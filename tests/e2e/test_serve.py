@@ -59,7 +59,7 @@ def test_a_series_is_zero_from_the_attach_and_then_exact(cases):
 
 
 def test_every_metric_of_the_collector_is_documented(cases):
-    page = (ROOT / "docs/serve.md").read_text()
+    page = (ROOT / "docs/reference/metrics.md").read_text()
     names = re.findall(r"^# TYPE hookline_collector_(\w+)", Server("--pid", obeying(cases, "obey").pid).scrape().text, re.MULTILINE)
     assert names and not [name for name in names if f"`{name}`" not in page]
 
@@ -246,7 +246,7 @@ def test_a_flag_beats_a_variable_and_that_beats_the_file(cases, tmp_path):
 
 
 def test_the_settings_in_the_docs_are_accepted(cases, tmp_path):
-    (text,) = re.findall(r"```toml settings\n(.*?)```", (ROOT / "docs/serve.md").read_text(), re.DOTALL)
+    (text,) = re.findall(r"```toml settings\n(.*?)```", (ROOT / "docs/reference/commands.md").read_text(), re.DOTALL)
     (tmp_path / "settings.toml").write_text(text)
     Server("--pid", obeying(cases, "obey").pid, "--config", tmp_path / "settings.toml").stop()
 

@@ -1,4 +1,5 @@
-// What --fail-if takes, such as 'gc_pause.p99 > 50ms'. docs/compare.md has the grammar.
+// What --fail-if takes, such as 'gc_pause.p99 > 50ms'.
+// docs/reference/conditions.md has the grammar.
 #pragma once
 
 #include <cstdint>

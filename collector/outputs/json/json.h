@@ -1,4 +1,4 @@
-// The JSON report and the JSON of a comparison. docs/reports.md and docs/compare.md describe them.
+// The JSON report and the JSON of a comparison. docs/reference/report.md describes them.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Turns a report's rows into series, under the names that docs/serve.md lists.
+// Turns a report's rows into series, under the names that docs/reference/metrics.md lists.
 #pragma once
 
 #include <compare>

@@ -1,6 +1,6 @@
 /* The binary layout of hooks: what a compiled program shows to tracers, to the collector and to
  * the registry. Programs built against one version stay readable for ever, so a change here needs
- * a new HOOKLINE_LAYOUT_VERSION. docs/layout.md describes the same bytes in prose. */
+ * a new HOOKLINE_LAYOUT_VERSION. docs/embedding/layout.md describes the same bytes in prose. */
 #ifndef HOOKLINE_LAYOUT_H
 #define HOOKLINE_LAYOUT_H
 

@@ -9,7 +9,8 @@
  *   hookline_add_listener(HOOKLINE_FIND(vm_gc_end), on_gc, &total, NULL, NULL);
  *
  * Every function may be called from any thread and from a listener, but not from a signal handler.
- * One that fails changes nothing. No exception leaves any of them. docs/listeners.md has the rules.
+ * One that fails changes nothing. No exception leaves any of them.
+ * docs/embedding/listeners.md has the rules.
  */
 #ifndef HOOKLINE_C_API_H
 #define HOOKLINE_C_API_H

@@ -1,5 +1,5 @@
 /* Code instrumentation: where in the guest's program something happens. C11 and C++17; link
- * hookline::runtime. docs/instrumentation.md has the rules.
+ * hookline::runtime. docs/embedding/instrumentation.md has the rules.
  *
  * A runtime reports its code, and brackets what it executes:
  *

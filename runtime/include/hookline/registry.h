@@ -8,7 +8,7 @@
  *
  * A listener runs on the thread that fires, for the hook in any module of the process, loaded now
  * or later. It stays attached while its binding lives. Nothing here throws: a call returns an
- * Error, or a Binding or an Agent that holds one. docs/listeners.md has the rules.
+ * Error, or a Binding or an Agent that holds one. docs/embedding/listeners.md has the rules.
  *
  *   this header      thin templates, compiled with your flags
  *   c_api.h          the stable ABI, which also has phases, the log and shutdown
