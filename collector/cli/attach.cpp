@@ -48,11 +48,12 @@ int attach_command(const AttachOptions& options) {
 
   Session session{settings, recorder.hooks()};
   session.enter_scope();
-  if (settings.scope.kind == HL_NAMED) require_events_exist(settings, session.offered_events());
+  if (settings.scope.kind == HL_NAMED)
+    require_events_exist(settings, session.inventory().offered_events);
   session.start();
   const Clock::time_point deadline =
       options.duration ? Clock::now() + duration : Clock::time_point::max();
-  const size_t count = session.targets().size();
+  const size_t count = session.processes().size();
   say(fmt::format(
       "watching {} process{} {}", count, count == 1 ? "" : "es",
       options.duration ? "for " + format_seconds(seconds_of(duration)) : "until Ctrl-C"));
@@ -64,9 +65,9 @@ int attach_command(const AttachOptions& options) {
   bool awaits_more = settings.scope.is_open();
   ProgressLine progress{duration, options.trace.stream};
   while (Clock::now() < deadline && session.goes_on(signals) && !recorder.has_lost_its_reader()) {
-    if (session.targets().empty() && !awaits_more) break;
-    if (!session.targets().empty() && !options.duration) awaits_more = false;
-    const Clock::time_point redraw = progress.update(session.targets().size());
+    if (session.processes().empty() && !awaits_more) break;
+    if (!session.processes().empty() && !options.duration) awaits_more = false;
+    const Clock::time_point redraw = progress.update(session.processes().size());
     signals.wait(session.descriptors(), std::min({deadline, redraw, session.next_deadline()}));
     session.catch_up();
   }
@@ -84,7 +85,7 @@ int attach_command(const AttachOptions& options) {
   const std::string text =
       render_table(snapshot, wants_colour(table ? STDOUT_FILENO : STDERR_FILENO));
   table ? table->write(text) : static_cast<void>(write_all(STDERR_FILENO, text));
-  if (session.leave_slow_links()) say(slow_links_message);
+  if (session.leave(Leave::if_too_slow)) say(slow_links_message);
   if (failure) std::rethrow_exception(failure);
   return fail_if.exit_status(snapshot);
 }

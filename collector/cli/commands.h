@@ -10,7 +10,7 @@
 #include "adapters/selection.h"
 #include "kernel/links.h"
 #include "outputs/stream/lines.h"
-#include "sources/lane_settings.h"
+#include "sources/settings.h"
 
 namespace hookline {
 

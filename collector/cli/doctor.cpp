@@ -12,7 +12,7 @@
 #include "inspect/survey.h"
 #include "kernel/lockdown.h"
 #include "launch/audit_library.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "session/built_in.h"
 #include "sources/lane/clock.h"
 #include "sources/uprobe/governor/run_queue.h"
@@ -113,7 +113,7 @@ void check_options(Checklist& list, Backend backend) {
       {"serve",
        [](KernelSettings& settings) {
          settings.scope = HL_CGROUP;
-         settings.for_metrics = true;
+         settings.shares_tables = settings.has_fixed_buckets = true;
          settings.per_file = kernel_finds_inodes();
        }},
   }};

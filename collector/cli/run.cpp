@@ -1,4 +1,6 @@
 // hookline run: start a command, follow it and its descendants, and report when it ends.
+#include <hookline/lane_layout.h>
+
 #include <algorithm>
 
 #include "adapters/hook_rule.h"
@@ -15,9 +17,7 @@
 #include "outputs/text/table.h"
 #include "session/built_in.h"
 #include "session/checkpoints.h"
-#include "session/lane_session.h"
 #include "session/recorder.h"
-#include "sources/lane/lane_socket.h"
 
 namespace hookline {
 namespace {
@@ -37,8 +37,9 @@ std::set<std::string> hooks_in(const Fd& executable, const std::string& name) {
 }
 
 // A wrapper hides which runtime will start, so the switch of every runtime that has the event is
-// set.
-std::set<const Switch*> switches_asked_for(const SessionSettings& settings) {
+// set. The audit library turns a switch on inside its runtime where it knows how. Any other has to
+// be in the environment of the whole command.
+SetSwitches turn_on_switches(const SessionSettings& settings, Environment& environment) {
   std::set<const Switch*> switches;
   for (const Adapter& adapter : settings.adapters) {
     for (const EventRule& event : adapter.events) {
@@ -46,13 +47,6 @@ std::set<const Switch*> switches_asked_for(const SessionSettings& settings) {
         switches.insert(&adapter.switches.at(event.switch_name));
     }
   }
-  return switches;
-}
-
-// The audit library turns a switch on inside its runtime where it knows how. Any other has to be in
-// the environment of the whole command.
-SetSwitches turn_on(const std::set<const Switch*>& switches, const SessionSettings& settings,
-                    Environment& environment) {
   SetSwitches done;
   std::set<const Switch*> by_variable;
   for (const Adapter& adapter : settings.adapters) {
@@ -104,6 +98,17 @@ void check_nesting(const Environment& environment) {
   }
 }
 
+// A whole run of a runtime that can only be probed would be for nothing.
+bool may_do_without_bpf(const TraceOptions& trace, const SessionSettings& settings,
+                        const std::string& executable) {
+  const std::string name{base_name(executable)};
+  return !trace.backend && !trace.stream.is_wanted() && trace.lane.use != LaneUse::never &&
+         std::ranges::none_of(settings.adapters, [&name](const Adapter& adapter) {
+           return adapter.bridge.empty() && (any_glob_matches(adapter.command.launchers, name) ||
+                                             any_glob_matches(adapter.files, name));
+         });
+}
+
 // All that is settled before the command is started.
 struct Job {
   const RunOptions& options;
@@ -113,148 +118,70 @@ struct Job {
   std::optional<User> user;
   ReportFiles files;
   FailIf fail_if{options.trace};
-  int status_of_conditions = 0;
-
-  [[nodiscard]] std::string executable_path() const {
-    return read_link(executable.path()).value_or(options.command[0]);
-  }
-
-  void report(const Snapshot& snapshot) {
-    // A closed standard error is the user's way of not wanting the table.
-    write_all(STDERR_FILENO, '\n' + render_table(snapshot, wants_colour(STDERR_FILENO)));
-    files.write(snapshot);
-    status_of_conditions = fail_if.exit_status(snapshot);
-  }
+  std::string executable_path = read_link(executable.path()).value_or(options.command[0]);
 };
 
-Signals block_signals() {
-  return Signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-}
+struct Outcome {
+  int status;
+  Snapshot snapshot;
+};
 
-template <typename... Sources>
-std::vector<int> descriptors_of(std::vector<int> all, const std::optional<Sources>&... sources) {
-  ((sources ? static_cast<void>(std::ranges::copy(sources->descriptors(), std::back_inserter(all)))
-            : void()),
-   ...);
-  return all;
-}
-
-// A process that hands in its lane waits, so its probes are in time even if it was not held.
-void take_lanes(LaneSocket& socket, Session& session) {
-  socket.serve([&session](const ucred& peer) { return session.find_now(peer.pid) != nullptr; },
-               [&session](int pid, const Fd& lane) {
-                 Target* target = session.find_now(pid);
-                 if (target == nullptr) return;
-                 if (lane) target->lanes().adopt(lane);
-                 target->look(Moment::held);
-               });
-}
-
-int run_with_bpf(Job& job) {
-  Environment& environment = job.environment;
-  Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
-  Session session{job.settings, recorder.hooks()};
-  const std::set<const Switch*> switches = switches_asked_for(job.settings);
-  session.note_switches_set(turn_on(switches, job.settings, environment));
+Outcome watch_command(Job& job, Session& session, Recorder& recorder) {
+  Programs* const programs = session.programs();
   std::optional<Checkpoints> checkpoints;
-  if (job.settings.holds) {
-    add_audit_library(environment);
-    environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace(switches).socket_name(), ',');
+  if (job.settings.holds && programs != nullptr) {
+    add_audit_library(job.environment);
+    job.environment.append(HL_SOCKETS_VARIABLE, checkpoints.emplace(session).socket_name(), ',');
   }
-  std::optional<LaneSocket> lanes;
-  if (job.settings.lane.use != LaneUse::never)
-    environment.append(lane::sockets_variable, lanes.emplace(job.settings.lane, nullptr).name(),
-                       ',');
-
-  Signals signals = block_signals();
-  Child child{job.options.command, environment, job.user, signals.earlier_mask()};
+  session.prepare_command(job.environment);
+  Signals signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+  Child child{job.options.command, job.environment, job.user, signals.earlier_mask()};
   raise_descriptor_limit();
-  session.programs().watch_signals_to(child.pid());
+
+  std::optional<SignalWitness> witness;
+  programs != nullptr ? programs->watch_signals_to(child.pid())
+                      : static_cast<void>(witness.emplace());
   const SignalRelay relay{
-      child.pid(), [&session](int pid) { return session.find(pid) != nullptr; },
-      [&session](int number) { return session.programs().last_signalled(number); }};
-  Target& target = session.follow(child.pid());
-  if (job.executable)
-    target.prepare_exec(job.executable,
-                        {job.executable_path(), job.options.command, environment.entries()});
+      child.pid(), [&session](int pid) { return session.tracker().is_descendant(pid); },
+      [&](int number) {
+        return witness ? witness->last_signalled(number) : programs->last_signalled(number);
+      }};
+  session.follow_command(child.pid(), job.executable,
+                         {job.executable_path, job.options.command, job.environment.entries()});
   session.start();
   child.release();
   recorder.start(session);
 
   std::optional<int> status;
   while (!status) {
-    signals.wait(descriptors_of(session.descriptors(), checkpoints, lanes),
-                 session.next_deadline());
+    std::vector<int> descriptors = session.descriptors();
+    if (checkpoints) std::ranges::copy(checkpoints->descriptors(), std::back_inserter(descriptors));
+    signals.wait(descriptors, session.next_deadline());
     relay.pass_on(signals);
-    if (checkpoints) checkpoints->serve(session);
-    if (lanes) take_lanes(*lanes, session);
+    if (checkpoints) checkpoints->serve();
     if (!(status = child.status())) session.catch_up();
   }
   checkpoints.reset();
-  lanes.reset();
-  job.report(recorder.finish(session));
-  session.leave_dead_links();
-  recorder.check_stream();
-  return *status;
-}
-
-int run_by_lane_alone(Job& job, const std::string& why) {
-  LaneSession session{job.settings};
-  std::optional<LaneSocket> lanes{std::in_place, job.settings.lane, &job.settings.selection};
-  job.environment.append(lane::sockets_variable, lanes->name(), ',');
-
-  Signals signals = block_signals();
-  Child child{job.options.command, job.environment, job.user, signals.earlier_mask()};
-  raise_descriptor_limit();
-  const SignalWitness witness;
-  const SignalRelay relay{child.pid(), [&session](int pid) { return session.is_descendant(pid); },
-                          [&witness](int number) { return witness.last_signalled(number); }};
-  session.start(child.pid());
-  child.release();
-
-  // An orphan has only its user to show.
-  const auto is_ours = [&](const ucred& peer) {
-    return peer.uid == (job.user ? job.user->id : geteuid()) || session.is_descendant(peer.pid);
-  };
-  std::optional<int> status;
-  while (!status) {
-    signals.wait(descriptors_of(session.descriptors(), lanes), session.next_deadline());
-    relay.pass_on(signals);
-    lanes->serve(is_ours, std::bind_front(&LaneSession::adopt, &session));
-    session.catch_up();
-    status = child.status();
-  }
-  Snapshot snapshot = session.finish(why);
+  Snapshot snapshot = recorder.finish(session);
   snapshot.is_single_process =
-      !child.had_children() &&
+      programs == nullptr && !child.had_children() &&
       std::ranges::all_of(snapshot.processes, [&child](const ProcessReport& process) {
         return process.pid == child.pid();
       });
-  lanes.reset();
-  job.report(snapshot);
-  return *status;
+  return {*status, std::move(snapshot)};
 }
 
-// A whole run of a runtime that can only trap would be for nothing.
-bool may_have_lanes(const Job& job) {
-  const TraceOptions& trace = job.options.trace;
-  const std::string name{base_name(job.executable_path())};
-  return !trace.backend && !trace.stream.is_wanted() && trace.lane.use != LaneUse::never &&
-         std::ranges::none_of(job.settings.adapters, [&name](const Adapter& adapter) {
-           return adapter.bridge.empty() && (any_glob_matches(adapter.command.launchers, name) ||
-                                             any_glob_matches(adapter.files, name));
-         });
-}
-
-// Nothing if BPF can be used. Throws Error if the lane is no way out either.
-std::optional<std::string> why_no_bpf(const Job& job) {
-  try {
-    choose_backend(job.settings.kernel.backend);
-    return std::nullopt;
-  } catch (const Error& error) {
-    if (!may_have_lanes(job)) throw;
-    return error.what();
-  }
+int run_job(Job& job) {
+  Recorder recorder{job.settings, open_stream_outputs(job.options.trace, job.files, STDERR_FILENO)};
+  Session session{job.settings, recorder.hooks()};
+  const auto [status, snapshot] = watch_command(job, session, recorder);
+  // A closed standard error is the user's way of not wanting the table.
+  write_all(STDERR_FILENO, '\n' + render_table(snapshot, wants_colour(STDERR_FILENO)));
+  job.files.write(snapshot);
+  const int status_of_conditions = job.fail_if.exit_status(snapshot);
+  session.leave(Leave::dead_links);
+  recorder.check_stream();
+  return status != 0 ? status : status_of_conditions;
 }
 
 }  // namespace
@@ -278,14 +205,17 @@ int run_command(const RunOptions& options) {
           options.user ? find_user(*options.user) : sudo_caller(),
           ReportFiles{options.trace.outputs}};
   require_own_proc();
-  const std::optional<std::string> why = why_no_bpf(job);
+  check_for_bpf(job.settings, may_do_without_bpf(options.trace, job.settings, job.executable_path));
+  const bool has_bpf = !job.settings.why_no_bpf;
+  job.settings.command_user = job.user ? job.user->id : geteuid();
   if (job.user) adopt_identity(job.environment, *job.user);
   for (const Runtime& runtime : built_in_runtimes()) {
     if (runtime.prepare_command != nullptr)
-      runtime.prepare_command(job.environment, {job.settings.selection, !why, job.settings.holds});
+      runtime.prepare_command(job.environment,
+                              {job.settings.selection, has_bpf, job.settings.holds});
   }
-  const int status = why ? run_by_lane_alone(job, *why) : run_with_bpf(job);
-  return status != 0 ? status : job.status_of_conditions;
+  if (has_bpf) job.settings.switches_set = turn_on_switches(job.settings, job.environment);
+  return run_job(job);
 }
 
 }  // namespace hookline

@@ -9,7 +9,7 @@
 #include "outputs/top/job_control.h"
 #include "outputs/top/printer.h"
 #include "outputs/top/screen.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "session/built_in.h"
 
 namespace hookline {
@@ -58,7 +58,7 @@ top::ViewSettings view_settings(const TopOptions& options) {
 SessionSettings session_settings(const TopOptions& options) {
   SessionSettings settings = settings_for(options.trace, scope_for(options.scope));
   KernelSettings& kernel = settings.kernel;
-  kernel.for_metrics = kernel.keeps_fine_buckets = true;
+  kernel.shares_tables = true;
   kernel.max_rows = options.trace.max_rows.value_or(rows_for_top);
   if (kernel.max_methods != 0)
     kernel.max_methods = options.trace.max_rows.value_or(methods_for_top);
@@ -139,7 +139,7 @@ int top_command(const TopOptions& options) {
       stops = feed(display, watch, signals, view.interval, has_screen);
       display.hold_terminal(false);
       watch.session().finish();
-      has_slow_links = watch.session().leave_slow_links();
+      has_slow_links = watch.session().leave(Leave::if_too_slow);
     }
     if (!stops) break;
     display.settle();

@@ -6,6 +6,8 @@
 #include <ctime>
 #include <iterator>
 
+#include "model/filter.h"
+
 namespace hookline::top {
 namespace {
 
@@ -22,44 +24,40 @@ Watch::Watch(SessionSettings settings, BoardSettings board, unsigned number)
     : settings_{std::move(settings)},
       board_{board},
       number_{number},
-      session_{settings_, {[this](Observation seen) { board_.take(std::move(seen), seconds()); }}} {
-}
+      session_{settings_, {[this](Observation seen) { take(std::move(seen)); }}} {}
 
 void Watch::start() {
   session_.enter_scope();
   session_.start();
 }
 
+void Watch::take(Observation seen) {
+  keep_methods(seen.report, settings_.selection.filters);
+  board_.take(std::move(seen), seconds());
+}
+
 double Watch::seconds() const { return seconds_of(Clock::now() - session_.started()); }
 
 Frame Watch::read() {
-  session_.observe([this](Observation seen) { board_.take(std::move(seen), seconds()); });
+  session_.observe([this](Observation seen) { take(std::move(seen)); });
   Frame frame = board_.frame(seconds());
   frame.time_of_day = time_of_day();
   frame.watch = number_;
-  frame.is_last = !settings_.scope.is_open() && session_.targets().empty();
-  const Counters& counters = session_.programs().counters();
-  frame.lost.add(
-      {.ring_full = counters.unowned_ring_full(), .map_full = counters.unowned_map_full()});
+  frame.is_last = !settings_.scope.is_open() && session_.processes().empty();
+  frame.lost.add(session_.lost_by_nobody());
   std::ranges::move(general_notices(), std::back_inserter(frame.notices));
   return frame;
 }
 
 std::vector<Notice> Watch::general_notices() {
-  std::vector<Notice> notices;
+  std::vector<Notice> notices = session_.general_notices();
   if (number_ != 0) {
     notices.push_back({0, Code::restarted,
                        "the probes were taken out while top was stopped, and the figures begin "
                        "where it went on"});
   }
-  if (const auto lost = session_.programs().followed().changes_lost(); lost != 0) {
-    notices.push_back({0, Code::processes_missed,
-                       fmt::format("{} forks, execs or exits came faster than they could be "
-                                   "followed, so processes may be missing",
-                                   lost)});
-  }
   for (const std::string& pattern :
-       unmatched_patterns(settings_.selection, session_.offered_events())) {
+       unmatched_patterns(settings_.selection, session_.inventory().offered_events)) {
     notices.push_back({0, Code::unknown_event,
                        fmt::format("no process has had an event that matches '{}'", pattern)});
   }

@@ -8,7 +8,7 @@ namespace hookline::top {
 
 class Watch {
  public:
-  // Loads the BPF programs. Throws Error.
+  // Throws Error.
   Watch(SessionSettings settings, BoardSettings board, unsigned number);
 
   // Attaches, and begins to count. Throws Error for a process that the user named.
@@ -19,6 +19,7 @@ class Watch {
   Session& session() { return session_; }
 
  private:
+  void take(Observation seen);
   [[nodiscard]] double seconds() const;
   [[nodiscard]] std::vector<Notice> general_notices();
 

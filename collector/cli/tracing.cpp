@@ -95,6 +95,15 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   return settings;
 }
 
+void check_for_bpf(SessionSettings& settings, bool can_do_without) {
+  try {
+    choose_backend(settings.kernel.backend);
+  } catch (const Error& error) {
+    if (!can_do_without) throw;
+    settings.why_no_bpf = error.what();
+  }
+}
+
 void give_up_spare_rights(const SessionSettings& settings) {
   if (const auto refusal = give_up_all_but(capabilities_for(settings.kernel))) say(*refusal);
 }

@@ -13,6 +13,10 @@ Scope scope_for(const ScopeOptions& options);
 void require_scope(const Scope& scope);
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope);
 
+// Notes in the settings why there is no BPF, if there is none. Throws that as an Error unless the
+// command can do without.
+void check_for_bpf(SessionSettings& settings, bool can_do_without);
+
 // For the commands that stay, and write no file. Call it before there is a second thread.
 void give_up_spare_rights(const SessionSettings& settings);
 

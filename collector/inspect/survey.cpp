@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "binary/elf_file.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "sources/uprobe/movers/site_code.h"
 #include "sources/uprobe/plan/plan.h"
 

@@ -43,10 +43,10 @@ Skeleton open_programs() {
 // The kernel allocates a map's buckets up front, so a map is no larger than its use needs.
 void size_maps(collector_bpf& object, const KernelSettings& settings) {
   // Room for two events at their cap, beside everybody's few ordinary rows.
-  std::uint32_t rows = 2 * settings.max_rows + (settings.for_metrics ? 60'000 : 12'000);
-  // For metrics, methods have room of their own, so that they crowd out no other event.
-  const std::uint32_t call_rows = settings.for_metrics ? 4 * settings.max_methods : rows;
-  if (settings.for_metrics) rows += call_rows;
+  std::uint32_t rows = 2 * settings.max_rows + (settings.shares_tables ? 60'000 : 12'000);
+  // In shared tables, methods have room of their own, so that they crowd out no other event.
+  const std::uint32_t call_rows = settings.shares_tables ? 4 * settings.max_methods : rows;
+  if (settings.shares_tables) rows += call_rows;
   object.rodata->max_call_rows_per_event = settings.max_methods;
   object.rodata->max_call_rows = call_rows;
   object.rodata->keeps_paths = settings.call_paths;
@@ -54,7 +54,7 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
     bpf_map__set_max_entries(object.maps.call_clocks, HL_MAX_CALL_CLOCKS);
   if (settings.call_paths) bpf_map__set_max_entries(object.maps.paths, HL_MAX_CALL_PATHS);
   object.rodata->max_rows_per_event = settings.max_rows;
-  object.rodata->max_rows_per_subject = settings.for_metrics ? 2 * settings.max_rows : rows;
+  object.rodata->max_rows_per_subject = settings.shares_tables ? 2 * settings.max_rows : rows;
   bpf_map__set_max_entries(object.maps.rows, rows);
   bpf_map__set_max_entries(object.maps.texts, rows);
   object.rodata->ring_bytes = settings.ring_bytes;
@@ -62,7 +62,7 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   object.rodata->shortest_span_ns = settings.shortest_span_ns;
   if (settings.ring_bytes != 0) bpf_map__set_max_entries(object.maps.records, settings.ring_bytes);
   if (settings.streams_fields) bpf_map__set_max_entries(object.maps.drafts, HL_MAX_OPEN_SPANS);
-  const std::uint32_t octaves = settings.keeps_fine_buckets ? 4 : settings.for_metrics ? 1 : 2;
+  const std::uint32_t octaves = settings.has_fixed_buckets ? 1 : settings.shares_tables ? 4 : 2;
   bpf_map__set_max_entries(object.maps.histograms, octaves * rows);
   const bool has_bystanders =
       settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP || settings.scope == HL_FAMILY;
@@ -81,8 +81,8 @@ void configure(collector_bpf& object, const KernelSettings& settings) {
   std::random_device entropy;
   object.rodata->hash_seed = std::uniform_int_distribution<std::uint64_t>{}(entropy);
   object.rodata->clock_offset_ns = static_cast<std::uint64_t>(monotonic_offset_ns());
-  object.rodata->fixed_buckets = settings.has_fixed_buckets();
-  object.rodata->shares_tables = settings.for_metrics;
+  object.rodata->fixed_buckets = settings.has_fixed_buckets;
+  object.rodata->shares_tables = settings.shares_tables;
   object.rodata->pid_namespace_inode = pid_namespace_inode();
   object.rodata->in_first_namespace = in_first_pid_namespace();
   object.rodata->scope = static_cast<__u8>(settings.scope);

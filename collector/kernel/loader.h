@@ -22,15 +22,12 @@ struct KernelSettings {
   std::uint32_t max_methods = 0;  // in place of max_rows, for calls; 0 if none can be wanted
   bool call_paths = false;
 
-  // Buckets are the fixed ones, and no process may take more than a share of any table.
-  bool for_metrics = false;
-  bool keeps_fine_buckets = false;  // even so, for percentiles
+  bool shares_tables = false;      // no process may take more than a share of any table
+  bool has_fixed_buckets = false;  // the few of the metrics, in place of the fine ones
 
   std::uint32_t ring_bytes = 0;  // of the stream, if there is one
   bool streams_fields = false;
   std::uint64_t shortest_span_ns = 0;
-
-  [[nodiscard]] bool has_fixed_buckets() const { return for_metrics && !keeps_fine_buckets; }
 };
 
 using Skeleton = std::unique_ptr<collector_bpf, void (*)(collector_bpf*)>;

@@ -18,7 +18,7 @@ Programs::Programs(const KernelSettings& settings)
     : backend_{choose_backend(settings.backend)},
       skeleton_{load_programs(settings, backend_)},
       counters_{*skeleton_},
-      followed_{*skeleton_},
+
       sites_{bpf_map__fd(skeleton_->maps.sites), bpf_map__fd(skeleton_->maps.arguments)},
       board_{nullptr, [](hl_board* page) { munmap(page, sizeof *page); }} {
   void* page = mmap(nullptr, sizeof(hl_board), PROT_READ, MAP_SHARED, board_descriptor(), 0);

@@ -11,7 +11,6 @@
 #include "base/time.h"
 #include "kernel/counters.h"
 #include "kernel/features.h"
-#include "kernel/followed.h"
 #include "kernel/loader.h"
 #include "kernel/site_tables.h"
 
@@ -31,7 +30,7 @@ class Programs {
 
   [[nodiscard]] Backend backend() const { return backend_; }
   [[nodiscard]] Counters& counters() { return counters_; }
-  [[nodiscard]] Followed& followed() { return followed_; }
+  [[nodiscard]] collector_bpf& skeleton() { return *skeleton_; }
   [[nodiscard]] SiteTables& sites() { return sites_; }
 
   // Whether HL_MAPPING comes, so that nobody need poll for new libraries.
@@ -93,7 +92,7 @@ class Programs {
   Fd perf_twin_;
   Fd guard_;
   Counters counters_;
-  Followed followed_;
+
   SiteTables sites_;
   std::vector<Fd> tracepoints_;
   std::unique_ptr<hl_board, void (*)(hl_board*)> board_;

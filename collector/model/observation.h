@@ -31,6 +31,9 @@ struct Observation {
   std::uint32_t timeline_subject = 0;  // under which the stream has its timeline, if it has one
 
   bool forked = false;  // it has run no other program since its fork
+  // Of programs that were only a step on its way to another, such as a shell's child before its
+  // exec. A report has them, but they are worth no series.
+  std::vector<Notice> notices_of_steps{};
 };
 
 }  // namespace hookline

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "processes/proc_text.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {

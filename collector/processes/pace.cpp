@@ -21,16 +21,17 @@ void Pace::expect_change(Clock::time_point at) {
   interval_ = shortest_interval;
 }
 
-void Pace::looked(Clock::time_point now, Nanoseconds cost, News news, size_t crowd) {
+void Pace::scanned(Clock::time_point now, Nanoseconds cost, Loads loads, size_t crowd) {
   paid_until_ = std::min(std::max(paid_until_, now - most_credit) + price_of_work * cost,
                          now + safety_net_interval);
-  switch (news) {
-    case News::by_polling: interval_ = std::min(2 * interval_, polling_interval); break;
-    case News::from_the_process:
+  switch (loads) {
+    case Loads::unhurried: interval_ = std::min(2 * interval_, safety_net_interval); break;
+    case Loads::polled: interval_ = std::min(2 * interval_, polling_interval); break;
+    case Loads::held:
       interval_ = std::max(2 * polling_interval, static_cast<long>(crowd) * between_double_checks);
       break;
     // The kernel tells of a mapping before it is made, and the process may be slow to go on.
-    case News::from_the_kernel:
+    case Loads::announced:
       interval_ = 4 * interval_ > polling_interval ? safety_net_interval : 4 * interval_;
   }
   next_ = std::max(now + interval_, paid_until_);

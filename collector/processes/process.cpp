@@ -1,212 +1,205 @@
 #include "processes/process.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <climits>
-#include <set>
 
-#include "base/error.h"
-#include "base/rights.h"
 #include "base/text.h"
-#include "processes/memory.h"
 
 namespace hookline {
 namespace {
 
-constexpr size_t max_maps_bytes = size_t{64} << 20U;
-constexpr size_t max_start_up_bytes = size_t{1} << 20U;
-
-std::string proc_path(int pid, std::string_view entry) {
-  return fmt::format("/proc/{}/{}", pid, entry);
-}
-
-std::vector<std::string> read_words(int pid, std::string_view entry) {
-  const std::string text = read_start(proc_path(pid, entry), max_start_up_bytes).value_or("");
-  const auto words = split(text, '\0');
-  return {words.begin(), words.end()};
-}
-
-// The target controls this path, so it must not lead out of the target's root.
-Fd find_in_root(int pid, std::string path) {
-  const Fd root{open(proc_path(pid, "root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
-  if (!root) return {};
-  // The path of a target in a chroot is written as seen from outside.
-  const std::string outside = read_link(proc_path(pid, "root")).value_or("/");
-  if (outside != "/" && path.starts_with(outside + '/')) path.erase(0, outside.size());
-  open_how how{
-      .flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return Fd{syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)};
-}
-
-// Older kernels list the inode beneath an overlay in `maps`, and no other call gives its number.
-bool is_mapped_by(const Fd& file, const Mapping& mapping) {
-  if (version_of(file).inode == mapping.file.inode) return true;
-  return is_on_overlay(file) &&
-         read_link(file.path()) == mapping.path + (mapping.is_deleted ? " (deleted)" : "");
-}
-
-bool has_memory(int thread) {
-  return read_start(proc_path(thread, "statm"), 1).value_or("0") != "0";
-}
-
-std::string rights_advice() {
-  const std::string missing =
-      missing_capabilities({Capability::sys_ptrace, Capability::dac_read_search});
-  return missing.empty() ? "" : fmt::format(" (needs {}; see hookline doctor)", missing);
-}
+// Most children run another program before this, and need no scan until then.
+constexpr Nanoseconds first_scan_delay = std::chrono::milliseconds{250};
+constexpr Nanoseconds time_to_load = std::chrono::milliseconds{200};
+constexpr Nanoseconds longest_step = std::chrono::seconds{1};
 
 }  // namespace
 
-void require_own_proc() {
-  if (read_link("/proc/self") != std::to_string(getpid())) {
-    throw Error{
-        "/proc does not show this PID namespace; mount it again, as unshare --mount-proc does"};
-  }
+Notice describe_end_before_attach(int pid) {
+  return {pid, Code::late_attach,
+          "it ended before hookline could attach, so its events are missing"};
 }
 
-void require_process(int pid) {
-  const auto status = read_start(proc_path(pid, "status"), max_start_up_bytes);
-  if (!status && errno != ENOENT && errno != ESRCH) {
-    throw Error{"cannot read {}: {}{}", proc_path(pid, "status"), reason(errno), rights_advice()};
-  }
-  if (!status)
-    throw Error{"there is no process {}; it may have ended, or be in another PID namespace", pid};
-  if (const auto group = status_field(*status, "Tgid"); group != std::to_string(pid)) {
-    throw Error{"{} is a thread; name its process, {}", pid, group};
-  }
-  if (status_field(*status, "State").starts_with('Z') && status_field(*status, "Threads") == "1") {
-    throw Error{"process {} has ended, and only waits for its parent to collect it", pid};
-  }
-  if (!read_link(proc_path(pid, "exe")) && errno == EACCES) {
-    throw Error{"cannot read {}: permission denied{}", proc_path(pid, "exe"), rights_advice()};
-  }
+Process::Process(const LifecycleRules& rules, Agenda& agenda, int pid, Clock::time_point since)
+    : rules_{rules}, agenda_{agenda}, pid_{pid}, since_{since}, pace_{since + first_scan_delay} {
+  set_pace(pace_);
 }
 
-std::optional<int> live_thread(int pid) {
-  if (has_memory(pid)) return pid;
-  for (const int thread : numbered_entries(proc_path(pid, "task"))) {
-    if (thread != pid && has_memory(thread)) return thread;
-  }
-  return std::nullopt;
+Process::Process(const Process& parent, const ProcessEvent& fork)
+    : Process{parent.rules_, parent.agenda_, fork.pid, fork.time} {
+  parent_ = parent.pid_;
+  identity_ = {.command = parent.identity_.command, .launch = parent.identity_.launch};
+  program_ = {Program::Start::forked, since_, parent.program_.name, parent.program_.inode};
+  coverage_ =
+      parent.coverage_.after_fork(since_, fork.shares_memory, parent.probes_ == Probes::own);
+  if (!fork.shares_memory &&
+      (parent.probes_ != Probes::none || parent.coverage_.has_unscanned_change()))
+    on_change(since_);
 }
 
-std::vector<Mapping> read_mappings(int pid, Sharing sharing, Backing backing) {
-  const auto text = read_file(proc_path(pid, "maps"), max_maps_bytes);
-  if (text) return parse_mappings(*text, sharing, backing);
-  if (errno == ENOENT || errno == ESRCH) return {};
-  const std::string why = reason(errno);
-  throw Error{"cannot read {}: {}{}", proc_path(pid, "maps"), why, rights_advice()};
+void Process::set_pace(const Pace& pace) {
+  agenda_.scans.erase({pace_.next(), pid_});
+  pace_ = pace;
+  agenda_.scans.emplace(pace_.next(), pid_);
 }
 
-std::vector<Mapping> code_files(const std::vector<Mapping>& mappings) {
-  std::vector<Mapping> files;
-  std::set<MappedFileId> seen;
-  for (const Mapping& mapping : mappings) {
-    if (mapping.executable && seen.insert(mapping.file).second) files.push_back(mapping);
-  }
-  // A loader leaves a file's constants just before its variables.
-  for (size_t at = 1; at < mappings.size(); ++at) {
-    const Mapping& before = mappings[at - 1];
-    const Mapping& mapping = mappings[at];
-    if (mapping.writable && !before.writable && before.file == mapping.file &&
-        seen.insert(mapping.file).second)
-      files.push_back(mapping);
-  }
-  return files;
+void Process::on_change(Clock::time_point time) {
+  coverage_.on_change(time);
+  Pace sooner = pace_;
+  sooner.expect_change(time);
+  set_pace(sooner);
 }
 
-// A deleted library, or one in a memfd, may still be open.
-Fd MappedFiles::find_among_descriptors(const Mapping& mapping) {
-  constexpr size_t max_tried = 1024;
-  if (!descriptors_) {
-    descriptors_.emplace();
-    std::vector<int> numbers = numbered_entries(proc_path(pid_, "fd"));
-    numbers.resize(std::min(numbers.size(), max_tried));
-    for (const int number : numbers) {
-      const std::string link = proc_path(pid_, fmt::format("fd/{}", number));
-      descriptors_->emplace(without_deleted_mark(read_link(link).value_or("")), link);
+void Process::on_exec(const ProcessEvent& exec) {
+  // The exec of another thread ends the first one, and no event is missed for that.
+  if (exec.leader_replaced) coverage_.set_leader_exited(false);
+  Coverage next = coverage_.after_exec(exec.time, exec.inode, program_.inode == exec.inode);
+
+  const bool was_forked = program_.start == Program::Start::forked;
+  const bool was_step =
+      was_forked || (entries_.empty() && exec.time - program_.since < longest_step);
+  for (auto& [notice, runtime] : notices(!was_forked))
+    (was_step ? notices_of_steps_ : earlier_notices_).add(std::move(notice));
+  for (auto& [runtime, entry] : entries_) {
+    entry.until = entry.until.value_or(exec.time);
+    entry.fleeting = entry.inherited;
+  }
+
+  thread_ = pid_;
+  identity_.container.reset();
+  identity_.launch.reset();
+  program_ = {Program::Start::executed, exec.time, exec.path, exec.inode};
+  coverage_ = std::move(next);
+  has_deferred_file_ = false;
+  notices_ = file_notices_ = {};
+  standing_.clear();
+  on_change(exec.time);
+}
+
+bool Process::is_fully_loaded(Moment moment, Clock::time_point now) const {
+  return moment != Moment::running || now - program_.since > time_to_load;
+}
+
+void Process::on_scanned(Moment moment, const ScanOutcome& outcome, Clock::time_point began,
+                         Clock::time_point now, Nanoseconds cost) {
+  has_deferred_file_ = outcome.has_deferred_file;
+  if (outcome.is_whole) coverage_.on_whole_scan(began, is_fully_loaded(moment, began));
+  Pace next = pace_;
+  if (outcome.expects_change || (has_deferred_file_ && moment == Moment::held))
+    next.expect_change(now);
+  const Loads loads = outcome.needs_polling || has_deferred_file_ ? Loads::polled
+                      : coverage_.is_held()                       ? Loads::held
+                                                                  : rules_.loads;
+  // Where only scans find a library, putting one off would lose events.
+  next.scanned(now, rules_.loads == Loads::polled ? Nanoseconds{} : cost, loads,
+               agenda_.scans.size());
+  set_pace(next);
+}
+
+void Process::set_standing(Code code, std::vector<Standing> notices) {
+  standing_.erase(code);
+  if (!notices.empty()) standing_.emplace(code, std::move(notices));
+}
+
+void Process::tell_of_uncounted_children() {
+  tell(Code::children_not_counted,
+       "it has workers or other children, and those are not counted; add --children");
+}
+
+void Process::tell_of_end_before_attach() {
+  notices_.add(describe_end_before_attach(pid_));
+  if (!identity_.launch || !identity_.launch->was_readable)
+    identity_.command = base_name(program_.name);
+}
+
+std::vector<std::pair<Notice, std::string>> Process::notices(bool of_files_too) const {
+  std::vector<std::pair<Notice, std::string>> all;
+  const auto add = [&all](std::vector<Notice> notices) {
+    for (Notice& notice : notices) all.emplace_back(std::move(notice), "");
+  };
+  if (of_files_too) {
+    for (const auto& [code, notices] : standing_) {
+      for (const auto& [text, runtime] : notices) {
+        if (!entries_.contains(runtime) || entries_.at(runtime).until)
+          all.emplace_back(Notice{pid_, code, text}, runtime);
+      }
     }
+    add(file_notices_.list());
   }
-  const auto found = descriptors_->find(mapping.path);
-  return found == descriptors_->end() ? Fd{} : open_regular(found->second);
+  add(notices_.list());
+  add(coverage_.notices(pid_, program_.name, has_open_entry()));
+  return all;
 }
 
-std::optional<Fd> MappedFiles::open(const Mapping& mapping) {
-  const std::string own_link =
-      proc_path(pid_, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end));
-  Fd file = open_regular(own_link);
-  const auto is_the_file = [&] { return file && is_mapped_by(file, mapping); };
-  if (is_the_file() || (!file && errno == ENODEV)) return file;
-  file = open_regular(proc_path(pid_, "exe"));
-  if (is_the_file()) return file;
-  file = reopen_regular(find_in_root(pid_, mapping.path));
-  if (is_the_file()) return file;
+Entry Process::new_entry(const std::string& runtime) const {
+  return {.process = serial_,
+          .start_ticks = identity_.start_ticks,
+          .pid = pid_,
+          .runtime = runtime,
+          .command = identity_.command,
+          .container = identity_.container.value_or(Container{}),
+          .since = program_.since,
+          .inherited = program_.start == Program::Start::forked};
+}
 
-  // Something else in its place, even a FIFO, says nothing of the file that is mapped.
-  const bool is_displaced =
-      file || errno == ENODEV || errno == EISDIR || errno == ELOOP || errno == ENOTDIR;
-  const int error_number = is_displaced ? ENOENT : errno;
-  file = find_among_descriptors(mapping);
-  if (is_the_file()) return file;
-  if (mapping.path.starts_with("/dev/") && !mapping.path.starts_with("/dev/shm/")) return Fd{};
-  // Reading this link takes fewer rights than following it.
-  if (!read_link(own_link) && (errno != EACCES || !has_memory(pid_))) return std::nullopt;
-  if (error_number == ENOENT && !has_capability(Capability::checkpoint_restore)) {
-    throw Error{
-        "cannot open {} of process {}: it was deleted or replaced (needs CAP_CHECKPOINT_RESTORE)",
-        mapping.path, pid_};
+const Entry& Process::open_entry(const std::string& runtime) {
+  if (!entries_.contains(runtime))
+    entries_.emplace(runtime, new_entry(runtime)).first->second.order = ++agenda_.last_serial;
+  Entry& entry = entries_.at(runtime);
+  entry.command = identity_.command;
+  entry.container = identity_.container.value_or(entry.container);
+  entry.until.reset();
+  entry.fleeting = false;
+  entry.inherited = entry.inherited && program_.start == Program::Start::forked;
+  if (identity_.launch)
+    entry.switches_on.insert(identity_.launch->switches_on.begin(),
+                             identity_.launch->switches_on.end());
+  return entry;
+}
+
+void Process::resume_entry(const std::string& runtime) {
+  if (entries_.contains(runtime)) entries_.at(runtime).until.reset();
+}
+
+void Process::add_switch(const Switch& setting) {
+  if (identity_.launch) identity_.launch->switches_on.insert(&setting);
+  for (const auto& [runtime, entry] : entries_) {
+    if (!entry.until) open_entry(runtime);
   }
-  throw Error{"cannot open {} of process {}: {}{}", mapping.path, pid_, reason(error_number),
-              rights_advice()};
 }
 
-StartUp read_start_up(int pid) {
-  std::optional<std::string> executable = read_link(proc_path(pid, "exe"));
-  if (!executable && errno == EACCES)
-    executable = trim(read_start(proc_path(pid, "comm"), NAME_MAX).value_or(""));
-  return {std::string{without_deleted_mark(executable.value_or(""))}, read_words(pid, "cmdline"),
-          read_words(pid, "environ"), pid};
+bool Process::has_open_entry() const {
+  return std::ranges::any_of(entries_, [](const auto& entry) { return !entry.second.until; });
 }
 
-std::optional<Container> read_container(int pid) {
-  const auto cgroups = read_start(proc_path(pid, "cgroup"), max_start_up_bytes);
-  return cgroups ? std::optional{parse_container(*cgroups)} : std::nullopt;
+std::vector<Entry> Process::entries() const {
+  std::map<std::string, Entry> all = entries_;
+  const auto bearer = [&](const std::string& runtime) -> Entry& {
+    const auto open =
+        std::ranges::find_if(all, [](const auto& entry) { return !entry.second.until; });
+    if (runtime.empty() && open != all.end()) return open->second;
+    Entry& entry = all.try_emplace(runtime, new_entry(runtime)).first->second;
+    entry.until.reset();
+    return entry;
+  };
+  auto current = notices(true);
+  std::ranges::stable_partition(current, [](const auto& notice) { return !notice.second.empty(); });
+  for (auto& [notice, runtime] : current) bearer(runtime).notices.push_back(std::move(notice));
+
+  std::vector<Entry> list;
+  list.reserve(all.size());
+  for (auto& [runtime, entry] : all) list.push_back(std::move(entry));
+  return list;
 }
 
-std::uint64_t read_start_ticks(int pid) {
-  return parse_start_ticks(read_start(proc_path(pid, "stat"), max_start_up_bytes).value_or(""));
-}
-
-int read_parent(int pid) {
-  const std::string status = read_start(proc_path(pid, "status"), max_start_up_bytes).value_or("");
-  return parse_integer<int>(status_field(status, "PPid")).value_or(0);
-}
-
-std::vector<int> read_children(int pid) {
-  std::vector<int> children;
-  for (const int thread : numbered_entries(proc_path(pid, "task"))) {
-    const std::string list =
-        read_start(proc_path(pid, fmt::format("task/{}/children", thread)), max_start_up_bytes)
-            .value_or("");
-    for (const std::string_view word : split(list, ' ')) {
-      if (const auto child = parse_integer<int>(word)) children.push_back(*child);
-    }
+std::vector<Entry> Process::last_entries(Clock::time_point until) const {
+  std::vector<Entry> all = entries();
+  if (!earlier_notices_.empty() || !notices_of_steps_.empty()) {
+    if (all.empty()) all.push_back(new_entry(""));
+    std::ranges::move(earlier_notices_.list(), std::back_inserter(all.front().notices));
+    all.front().notices_of_steps = notices_of_steps_.list();
   }
-  return children;
-}
-
-std::optional<char> read_byte(int pid, std::uint64_t address) {
-  const std::string byte = ProcessMemory{pid}.read(address, 1);
-  return byte.empty() ? std::nullopt : std::optional{byte[0]};
-}
-
-std::uint64_t read_executable_inode(int pid) {
-  struct stat executable {};
-  return stat(proc_path(pid, "exe").c_str(), &executable) == 0 ? executable.st_ino : 0;
+  for (Entry& entry : all) entry.until = entry.until.value_or(until);
+  return all;
 }
 
 }  // namespace hookline

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/probe_file.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {
@@ -130,7 +130,7 @@ std::vector<int> members_of(const Scope& scope, const std::vector<int>& known) {
   std::vector<int> pids;
   if (scope.kind == HL_CGROUP) {
     add_cgroup_members(scope.path, pids);
-  } else if (scope.kind == HL_FAMILY) {
+  } else if (scope.kind == HL_FAMILY || scope.kind == HL_DESCENDANTS) {
     pids = descendants_of(known);
   } else {
     pids = numbered_entries("/proc");

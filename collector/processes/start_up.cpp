@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "binary/elf_file.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {

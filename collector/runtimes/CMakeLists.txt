@@ -1,1 +1,1 @@
-hookline_folder(USES launch outputs/metrics)
+hookline_folder(USES outputs/metrics sources)

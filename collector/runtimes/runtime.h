@@ -2,15 +2,15 @@
 // session/built_in.cpp lists them. Only the title and the adapter are required.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "adapters/selection.h"
 #include "base/embedded.h"
-#include "launch/environment.h"
 #include "outputs/metrics/otel_names.h"
+#include "sources/source.h"
 
 namespace hookline {
 
@@ -36,6 +36,8 @@ struct Runtime {
   InsideSwitch (*switch_inside)(const Switch&) = nullptr;
   // A wrapper hides which runtime will start, so this is called for every command.
   void (*prepare_command)(Environment&, const CommandPlan&) = nullptr;
+  // A way to read this runtime, besides the probes of its adapter.
+  std::unique_ptr<Source> (*make_source)(const SourceContext&) = nullptr;
 };
 
 }  // namespace hookline

@@ -9,6 +9,8 @@
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/php/php.h"
 #include "runtimes/ruby/ruby.h"
+#include "sources/lane/lane_source.h"
+#include "sources/uprobe/uprobe_source.h"
 
 namespace hookline {
 
@@ -16,6 +18,18 @@ std::span<const Runtime> built_in_runtimes() {
   static const std::array runtimes{hotspot_runtime(), cpython_runtime(), ruby_runtime(),
                                    php_runtime()};
   return runtimes;
+}
+
+std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) {
+  std::vector<std::unique_ptr<Source>> sources;
+  auto probes = context.programs != nullptr ? std::make_unique<UprobeSource>(context) : nullptr;
+  auto lane = std::make_unique<LaneSource>(context, probes.get());
+  if (probes) sources.push_back(std::move(probes));
+  sources.push_back(std::move(lane));
+  for (const Runtime& runtime : built_in_runtimes()) {
+    if (runtime.make_source != nullptr) sources.push_back(runtime.make_source(context));
+  }
+  return sources;
 }
 
 std::string runtime_titles() {

@@ -1,4 +1,4 @@
-// The runtimes that the collector knows.
+// The runtimes and the sources that the collector knows. A new one is added to built_in.cpp.
 #pragma once
 
 #include <span>
@@ -10,6 +10,9 @@
 namespace hookline {
 
 std::span<const Runtime> built_in_runtimes();
+// The best first. One may use those before it, so they must be destroyed from the last.
+std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context);
+
 // Such as "HotSpot, CPython or Ruby".
 std::string runtime_titles();
 std::vector<OtelName> all_otel_names();

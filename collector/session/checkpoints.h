@@ -1,7 +1,8 @@
 // The collector's end of launch/audit/checkpoint_protocol.h.
 #pragma once
 
-#include <set>
+#include <string>
+#include <vector>
 
 #include "launch/local_socket.h"
 #include "session/session.h"
@@ -10,18 +11,19 @@ namespace hookline {
 
 class Checkpoints {
  public:
-  // `switches` are those that the command was asked to turn on.
-  explicit Checkpoints(std::set<const Switch*> switches);
+  // The session must have BPF. Throws Error.
+  explicit Checkpoints(Session& session);
 
   [[nodiscard]] const std::string& socket_name() const { return socket_.name(); }
   [[nodiscard]] std::vector<int> descriptors() const { return socket_.descriptors(); }
-
-  // Attaches for each process that waits, and lets it go. Never blocks.
-  void serve(Session& session);
+  // Scans each process that waits, and lets it go. Never blocks.
+  void serve();
 
  private:
+  void answer(const LocalCall& call, Process& process);
+
+  Session& session_;
   LocalSocket socket_;
-  std::set<const Switch*> switches_;
 };
 
 }  // namespace hookline

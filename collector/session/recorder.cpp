@@ -4,18 +4,71 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/filter.h"
-#include "session/findings.h"
+#include "session/built_in.h"
 
 namespace hookline {
+namespace {
+
+// Says why a report is empty, or why part of the selection found nothing.
+void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
+                     const std::set<std::string>& offered, Notices& notices) {
+  const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
+    return notice.code.has(CodeMeaning::explains_silence);
+  });
+  if (snapshot.processes.empty() && (!has_known_cause || settings.why_no_bpf)) {
+    notices.add(
+        {0, Code::nothing_seen,
+         settings.why_no_bpf
+             ? "nothing was seen, because no process had a lane; a Python needs the bridge, "
+               "which run cannot load under -I, -S or -E, or into another minor version"
+             : fmt::format("nothing was seen, because no process was found with hookline hooks or "
+                           "with the probes of {}; hookline list FILE shows a file's probes, and "
+                           "--adapter describes others",
+                           runtime_titles())});
+    return;
+  }
+  for (const std::string& pattern : unmatched_patterns(settings.selection, offered)) {
+    notices.add({0, Code::unknown_event,
+                 fmt::format("no process had an event that matches '{}'{}", pattern,
+                             suggest_event(pattern, offered))});
+  }
+  bool watched = false;
+  for (const ProcessReport& process : snapshot.processes) {
+    if (process.lost != Losses{} ||
+        std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; }))
+      return;
+    watched = watched || !process.rows.empty();
+  }
+  if (has_known_cause) {
+    notices.add({0, Code::nothing_seen, "nothing was seen; the other notices say why"});
+    return;
+  }
+  // For a command that was watched from its start, a count of zero is a result.
+  if (watched && settings.scope.kind == HL_DESCENDANTS) return;
+  constexpr size_t max_list_width = 400;
+  notices.add(
+      {0, Code::nothing_seen,
+       watched
+           ? "nothing was seen: the probes were attached, and none of them fired; watch for "
+             "longer, or under load"
+           : fmt::format(
+                 "nothing was seen, because no selected event could be watched; a hot one needs "
+                 "--events or --methods, and these processes have: {}",
+                 shorten(valid_utf8(fmt::to_string(fmt::join(offered, ", "))), max_list_width))});
+}
+
+}  // namespace
 
 Recorder::Recorder(const SessionSettings& settings, StreamOutputs outputs) {
-  if (settings.kernel.ring_bytes != 0) stream_.emplace(std::move(outputs));
+  if (settings.kernel.ring_bytes != 0 && !settings.why_no_bpf) stream_.emplace(std::move(outputs));
 }
 
 SessionHooks Recorder::hooks() {
   SessionHooks hooks{[this](Observation seen) {
     for (Notice& notice : seen.notices) notices_.add(std::move(notice));
+    for (Notice& notice : seen.notices_of_steps) notices_.add(std::move(notice));
     if (seen.order == 0) return;
     reports_[seen.order] = std::move(seen.report);
     if (seen.timeline_subject != 0) timelines_[seen.order] = seen.timeline_subject;
@@ -27,7 +80,7 @@ SessionHooks Recorder::hooks() {
 void Recorder::start(Session& session) {
   started_unix_ns_ = unix_nanoseconds(session.started());
   if (stream_)
-    stream_->start(session.programs().stream_descriptor(), session.started(), started_unix_ns_);
+    stream_->start(session.programs()->stream_descriptor(), session.started(), started_unix_ns_);
 }
 
 void Recorder::check_stream() const {
@@ -49,37 +102,32 @@ Snapshot Recorder::finish(Session& session) {
   session.finish();
   if (stream_) {
     // A pager may leave the last lines unread for hours.
-    if (session.settings().selection.streams) session.close_links();
+    if (session.settings().selection.streams) session.leave(Leave::close_now);
     stream_->finish();
     for (const auto& [order, subject] : timelines_)
       reports_[order].timeline = stream_->take_timeline(subject);
   }
-  Programs& programs = session.programs();
-  for (const auto& [pid, target] : session.targets()) {
-    if (session.settings().scope.kind == HL_DESCENDANTS && programs.followed().contains(pid)) {
+  const SessionSettings& settings = session.settings();
+  const Programs* const programs = session.programs();
+  for (const auto& [pid, process] : session.processes()) {
+    if (settings.scope.kind == HL_DESCENDANTS && session.tracker().feed().contains(pid)) {
       notices_.add({pid, Code::still_running,
                     "it outlived the command, and its later events are not counted; hookline "
                     "attach --pid watches it"});
     }
   }
-  note_unheld_loads(programs.board());
-  if (const auto lost = programs.followed().changes_lost(); lost != 0) {
-    notices_.add({0, Code::processes_missed,
-                  fmt::format("{} forks, execs or exits came faster than they could be followed, "
-                              "so processes may be missing",
-                              lost)});
-  }
+  if (programs != nullptr) note_unheld_loads(programs->board());
+  for (Notice& notice : session.general_notices()) notices_.add(std::move(notice));
 
-  Snapshot snapshot{seconds, std::string{name_of(programs.backend())}, {}, {}};
-  snapshot.adds_up_workers = session.settings().scope.kind == HL_FAMILY;
+  Snapshot snapshot{
+      seconds, std::string{programs != nullptr ? name_of(programs->backend()) : "none"}, {}, {}};
+  snapshot.adds_up_workers = settings.scope.kind == HL_FAMILY;
   snapshot.started_unix_ms = started_unix_ns_ / 1'000'000;
-  snapshot.lost_by_nobody = {.ring_full = programs.counters().unowned_ring_full(),
-                             .map_full = programs.counters().unowned_map_full()};
+  snapshot.lost_by_nobody = session.lost_by_nobody();
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
-  explain_silence(snapshot, session.settings().selection, session.offered_events(),
-                  session.settings().scope.kind == HL_DESCENDANTS, notices_);
+  explain_silence(snapshot, settings, session.inventory().offered_events, notices_);
   snapshot.notices = notices_.list();
-  keep_methods(snapshot, session.settings().selection.filters);
+  keep_methods(snapshot, settings.selection.filters);
   return snapshot;
 }
 

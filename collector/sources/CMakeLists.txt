@@ -1,1 +1,1 @@
-hookline_folder(USES processes)
+hookline_folder(USES launch processes)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "adapters/selection.h"
@@ -10,11 +12,17 @@
 #include "model/observation.h"
 #include "processes/scope.h"
 #include "sources/budget.h"
-#include "sources/lane_settings.h"
 
 namespace hookline {
 
 class Stream;
+
+enum class LaneUse { where_safe, even_in_sandboxes, never };
+
+struct LaneSettings {
+  LaneUse use = LaneUse::where_safe;
+  bool times_every_call = false;
+};
 
 struct SessionSettings {
   Scope scope;
@@ -23,20 +31,20 @@ struct SessionSettings {
   Selection selection;
   LaneSettings lane{};
   std::optional<Budget> budget{};
+  std::optional<std::string> why_no_bpf{};  // set if the session must do without it
+
+  // These are for `run`.
   bool holds = false;                    // whether processes are meant to wait for their probes
   std::vector<std::string> launchers{};  // those that --launcher names
+  SetSwitches switches_set{};
+  uid_t command_user = 0;
 };
 
 struct SessionHooks {
-  // Once for each subject, with its last counts.
+  // Once for each entry, with its last counts.
   std::function<void(Observation)> ended;
-
   // With the time since the exec, fork or mapping that called for the link.
   std::function<void(Nanoseconds)> attached = [](Nanoseconds) {};
-
-  // A process ended before what it had loaded could be looked at.
-  std::function<void()> unseen = [] {};
-
   Stream* stream = nullptr;  // if the kernel has a ring for one
 };
 

@@ -18,7 +18,7 @@ find_package(tomlplusplus REQUIRED)
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 set(parsers adapters/* base/* binary/* model/* inspect/listing inspect/script/* cli/setting_layers
             outputs/checks/* outputs/comparison/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
-            outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/process
+            outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/proc 
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
             sources/lane/path_times sources/lane/records sources/uprobe/plan/*)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")

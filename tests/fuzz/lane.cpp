@@ -23,16 +23,16 @@ Fd lane_with(std::string_view input) {
 }
 
 // As `serve` reads it, with few rows, or as `run` does at the end.
-ProcessReport read_rows(const LaneWords& words, const LaneWords& baseline, bool for_metrics) {
+ProcessReport read_rows(const LaneWords& words, const LaneWords& baseline, bool as_serve) {
   std::set<EventRule> rules;
-  const Selection selection{.patterns = {}, .call_paths = !for_metrics};
-  const KernelSettings limits{.backend = {}, .max_rows = for_metrics ? 2U : 100U};
+  const Selection selection{.patterns = {}, .call_paths = !as_serve};
+  const KernelSettings limits{.backend = {}, .max_rows = as_serve ? 2U : 100U};
   const LaneReading reading{
       [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; }, selection,
-      limits, !for_metrics};
+      limits, !as_serve};
   AdmittedRows admitted;
   ProcessReport process;
-  merge(process, rows_of_lane(decode_lane(words, baseline, for_metrics), reading, admitted));
+  merge(process, rows_of_lane(decode_lane(words, baseline, as_serve), reading, admitted));
   return process;
 }
 

@@ -33,7 +33,7 @@ class Writer {
   WallClock::time_point since_;
 };
 
-void add_cost(Writer& own, const Programs& programs) {
+void add_cost(Writer& own, const Programs* programs) {
   own.add({"hookline_collector_cpu_seconds_total", MetricKind::counter,
            "CPU time of the collector.", "s"})
       .value = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
@@ -42,32 +42,36 @@ void add_cost(Writer& own, const Programs& programs) {
   const auto resident = pages.size() > 1 ? parse_integer<std::uint64_t>(pages[1]).value_or(0) : 0;
   own.number("resident_memory_bytes", "Resident memory of the collector.",
              resident * static_cast<std::uint64_t>(getpagesize()));
-  own.number("bpf_memory_bytes", "What the kernel charges for its BPF maps.", programs.map_bytes());
+  own.number("bpf_memory_bytes", "What the kernel charges for its BPF maps.",
+             programs != nullptr ? programs->map_bytes() : 0);
   own.number("open_descriptors", "Its open file descriptors.",
              numbered_entries("/proc/self/fd").size());
 }
 
 void add_tracing(Writer& own, Session& session, const OwnCounts& counts) {
-  Programs& programs = session.programs();
+  Programs* const programs = session.programs();
   own.number("info", "The collector's version, and how it attaches.", 1,
              {{"version", std::string{version}},
-              {"backend", std::string{name_of(programs.backend())}},
+              {"backend", std::string{programs != nullptr ? name_of(programs->backend()) : "none"}},
               {"attach", session.settings().kernel.per_file ? "per-file" : "per-process"}});
-  own.number("followed_processes", "Processes in the scope.", session.targets().size());
-  own.number("traced_processes", "Processes with probes attached.",
-             static_cast<std::uint64_t>(std::ranges::count_if(
-                 session.targets(), [](const auto& entry) { return entry.second.is_traced(); })));
-  own.number("links", "Files that are linked, for one process or for all.", session.link_count());
+  own.number("followed_processes", "Processes in the scope.", session.processes().size());
+  own.number(
+      "traced_processes", "Processes with probes attached.",
+      static_cast<std::uint64_t>(std::ranges::count_if(session.processes(), [](const auto& entry) {
+        return entry.second.probes() != Probes::none;
+      })));
+  own.number("links", "Files that are linked, for one process or for all.",
+             session.inventory().links);
   own.number("missed_changes_total",
              "Forks, execs, exits and mappings that came too fast, and were left to a rescan.",
-             programs.followed().changes_lost());
-  own.number("unseen_processes_total",
-             "Processes that ended before their files could be looked at.",
-             counts.unseen_processes);
+             session.tracker().feed().events_lost());
+  own.number("unseen_processes_total", "Processes that ended before their files could be scanned.",
+             session.tracker().lifecycle().unseen_processes());
   own.add({"hookline_collector_attach_delay_seconds", MetricKind::histogram,
            "From an exec, fork or dlopen to the attach.", "s"})
       .histogram = counts.attach_delays.histogram;
-  for (const MapUse& map : programs.counters().use()) {
+  for (const MapUse& map :
+       programs != nullptr ? programs->counters().use() : std::vector<MapUse>{}) {
     own.number("map_entries", "Entries in a BPF map.", map.entries,
                {{"map", std::string{map.name}}});
     own.number("map_capacity", "Entries that a BPF map can hold.", map.capacity,
@@ -83,8 +87,8 @@ void add_losses(Writer& own, Session& session, const OwnCounts& counts) {
   };
   add("slow_attach", counts.slow_attaches);
   if (!session.settings().kernel.per_file) return;
-  add("ring_full", session.programs().counters().unowned_ring_full());
-  add("map_full", session.programs().counters().unowned_map_full());
+  add("ring_full", session.lost_by_nobody().ring_full);
+  add("map_full", session.lost_by_nobody().map_full);
 }
 
 }  // namespace

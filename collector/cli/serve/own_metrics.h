@@ -13,7 +13,7 @@ struct OwnCounts {
   WallClock::time_point since = WallClock::now();
   Reading attach_delays{};
   std::uint64_t slow_attaches = 0;
-  std::uint64_t unseen_processes = 0;
+
   std::optional<OtlpExporter::Totals> pushes{};
 };
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "model/filter.h"
 #include "outputs/metrics/missed.h"
 
 namespace hookline {
@@ -31,12 +32,11 @@ Service::Service(const SessionSettings& settings, LedgerSettings ledger, Log log
 
 void Service::start() {
   Session& session = session_.emplace(
-      settings_, SessionHooks{[this](const Observation& seen) { account(seen, Clock::now()); },
+      settings_, SessionHooks{[this](Observation seen) { account(std::move(seen), Clock::now()); },
                               [this](Nanoseconds delay) {
                                 counts_.attach_delays.add({0, histogram_of(delay)});
                                 if (delay > late_attach_limit) ++counts_.slow_attaches;
-                              },
-                              [this] { ++counts_.unseen_processes; }});
+                              }});
   session.start();
   session.enter_scope();
   last_turn_ = log_since_ = Clock::now();
@@ -61,7 +61,7 @@ void Service::run(Signals& signals) {
   const Turn turn = take_turn(own_patience);
   session.finish();
   is_finished_ = true;
-  if (session.leave_slow_links()) log_(slow_links_message);
+  if (session.leave(Leave::if_too_slow)) log_(slow_links_message);
 }
 
 Service::Turn Service::take_turn(Nanoseconds patience) {
@@ -71,8 +71,9 @@ Service::Turn Service::take_turn(Nanoseconds patience) {
   return turn;
 }
 
-void Service::account(const Observation& seen, Clock::time_point now) {
+void Service::account(Observation seen, Clock::time_point now) {
   if (is_container_plumbing(seen)) return;
+  keep_methods(seen.report, settings_.selection.filters);
   ledger_.account(seen, now);
   for (const Notice& notice : seen.notices) {
     // Nearly every process that starts has a late attach.
@@ -93,9 +94,9 @@ Clock::time_point Service::refresh() {
   }
   // After the ended ones, which the session hands over first.
   std::optional<Clock::time_point> now;
-  session_.value().observe([&](const Observation& seen) {
+  session_.value().observe([&](Observation seen) {
     if (!now) now = Clock::now();
-    account(seen, *now);
+    account(std::move(seen), *now);
   });
   last_refresh_ = now.value_or(Clock::now());
   ledger_.settle(last_refresh_);
@@ -108,7 +109,7 @@ Metrics Service::read(const Reader& reader) {
   Metrics metrics = ledger_.read(reader, refresh());
   if (exporter_ != nullptr) counts_.pushes = exporter_->totals();
   add_own_metrics(metrics, session_.value(), ledger_, counts_);
-  eventfd_write(wake_.get(), 1);  // the news that it took in may call for a look
+  eventfd_write(wake_.get(), 1);  // the events that it took in may call for a scan
   return metrics;
 }
 

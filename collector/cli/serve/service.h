@@ -37,7 +37,7 @@ class Service {
   using Turn = std::unique_lock<std::timed_mutex>;
 
   Turn take_turn(Nanoseconds patience);
-  void account(const Observation& seen, Clock::time_point now);
+  void account(Observation seen, Clock::time_point now);
   Clock::time_point refresh();
 
   const SessionSettings& settings_;

@@ -7,7 +7,7 @@
 
 #include "adapters/selection.h"
 #include "inspect/survey.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline::bpftrace {
 

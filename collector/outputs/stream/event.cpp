@@ -17,7 +17,7 @@ const std::string* StreamEvent::method() const {
 
 std::string Lapse::cause() const {
   return lost != 0 ? fmt::format("{} lost, because the ring was full", lost)
-                   : printable(resting_event) + " was not observed, to keep to --max-overhead";
+                   : printable(suspended_event) + " was not observed, to keep to --max-overhead";
 }
 
 }  // namespace hookline

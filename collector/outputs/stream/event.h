@@ -48,7 +48,7 @@ struct Lapse {
   std::uint64_t from_ns = 0;
   std::uint64_t until_ns = 0;
   std::uint64_t lost = 0;
-  std::string resting_event{};
+  std::string suspended_event{};
 
   [[nodiscard]] std::string cause() const;
 };

@@ -124,7 +124,7 @@ void LineWriter::add(const Origin& origin, const Lapse& lapse) {
       text_ += fmt::format(R"(,"gap":{{"ring_full":{})", lapse.lost);
     } else {
       text_ += R"(,"gap":{"not_observed":)";
-      append_json_string(text_, lapse.resting_event);
+      append_json_string(text_, lapse.suspended_event);
     }
     text_ += "}}\n";
     return;

@@ -111,7 +111,7 @@ void TraceWriter::add(const Origin& origin, const Lapse& lapse) {
              origin.pid, {lapse.from_ns, lapse.until_ns},
              {{"cause", Field::Kind::text, lapse.cause()},
               lapse.lost != 0 ? Field{"ring_full", Field::Kind::literal, std::to_string(lapse.lost)}
-                              : Field{"not_observed", Field::Kind::text, lapse.resting_event}});
+                              : Field{"not_observed", Field::Kind::text, lapse.suspended_event}});
 }
 
 }  // namespace hookline

@@ -1,1 +1,1 @@
-hookline_folder(USES sources launch)
+hookline_folder(USES sources/uprobe)

@@ -120,7 +120,7 @@ void LaneFile::open(const lane::ClockSetting& clock, lane::Threads threads) {
 }
 
 void LaneFile::answer_questions(const std::function<bool(lane::Topic, int thread)>& is_safe) {
-  // A look at the threads serves only the questions that were asked before it.
+  // A reading of the threads serves only the questions that were asked before it.
   std::array<std::uint64_t, lane::max_questions> asked{};
   for (size_t place = 0; place < asked.size(); ++place)
     asked.at(place) = load(header_->questions[place].asked) & ~lane::answer_is_yes;

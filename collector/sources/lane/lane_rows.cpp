@@ -61,7 +61,7 @@ class RowMaker {
 
   ProcessReport make() {
     report_.lost = {.map_full = records_.uncounted + records_.unbucketed +
-                                (reading_.probes_twins ? 0 : records_.left_to_twin),
+                                (reading_.probes_fallback_sites ? 0 : records_.left_to_twin),
                     .unpaired = records_.ends_without_begin};
     for (std::uint32_t index = 0; index < records_.rows.size(); ++index) add_row(index);
     add_paths();

@@ -21,7 +21,7 @@ struct LaneReading {
   const Selection& selection;
   const KernelSettings& limits;  // so that the rows are as the kernel would have kept them
   bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
-  bool probes_twins = true;
+  bool probes_fallback_sites = true;
   std::optional<Nanoseconds> exited_after{};  // for how long it was watched, if it has exited
 };
 

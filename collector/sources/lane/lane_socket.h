@@ -8,7 +8,7 @@
 
 #include "adapters/selection.h"
 #include "launch/local_socket.h"
-#include "sources/lane_settings.h"
+#include "sources/settings.h"
 
 namespace hookline {
 

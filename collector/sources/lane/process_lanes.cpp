@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "model/merge.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "sources/lane/thread_filters.h"
 
 namespace hookline {
@@ -136,13 +136,6 @@ std::uint64_t ProcessLanes::forks_unanswered() const {
   return forks;
 }
 
-bool ProcessLanes::has_records(const std::string& runtime) const {
-  return std::ranges::any_of(lanes_, [&runtime](const auto& entry) {
-    const Lane& lane = entry.second;
-    return !lane.file || (lane.runtime == runtime && lane.file->has_records());
-  });
-}
-
 std::set<std::string> ProcessLanes::runtimes() const {
   std::set<std::string> names;
   for (const auto& [inode, lane] : lanes_) names.insert(lane.runtime);
@@ -161,7 +154,7 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
       const LaneWords words = lane.file->copy();
       const LaneRecords records = decode_lane(
           words, lane.baseline ? std::span{*lane.baseline} : std::span<const std::uint64_t>{},
-          reading.limits.has_fixed_buckets());
+          reading.limits.has_fixed_buckets);
       merge(report, rows_of_lane(records, reading, admitted_[report.runtime]));
       was_full = was_full || has_run_out_of_room(records, reading);
       lacked_clock = lacked_clock || records.clock_denied != 0;

@@ -7,7 +7,7 @@
 
 #include "sources/lane/clock.h"
 #include "sources/lane/lane_rows.h"
-#include "sources/lane_settings.h"
+#include "sources/settings.h"
 
 namespace hookline {
 
@@ -45,7 +45,6 @@ class ProcessLanes {
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
   [[nodiscard]] size_t size() const { return lanes_.size(); }
-  [[nodiscard]] bool has_records(const std::string& runtime) const;
   [[nodiscard]] std::set<std::string> runtimes() const;
 
   // Adds the rows of the report's runtime. If a lane is damaged it takes the report's rows away,

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "processes/proc_text.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 

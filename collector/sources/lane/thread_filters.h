@@ -8,7 +8,7 @@
 
 namespace hookline {
 
-// One look at a process's threads. It reads each at most once, and only when it must.
+// One reading of a process's threads. It reads each at most once, and only when it must.
 class ThreadFilters {
  public:
   // As the number of filters of a thread in strict mode, or of one that cannot be read.

@@ -1,8 +1,8 @@
 #include "adapters/adapter_file.h"
 #include "adapters/command_name.h"
 #include "adapters/label_text.h"
-#include "session/bridges.h"
 #include "session/built_in.h"
+#include "sources/uprobe/bridges.h"
 #include "support.h"
 
 namespace hookline {
@@ -111,17 +111,16 @@ TEST(Bridge, FillsOnlyTheGapsOfTheRuntimesOwnProbes) {
   const EventRule own_gc{.runtime = "db", .name = "gc"};
   const EventRule bridged_gc{.runtime = "db", .name = "gc", .bridged = true};
   const EventRule method{.runtime = "db", .name = "method", .bridged = true};
-  std::vector<Notice> notices{{1, Code::methods_unavailable, ""}, {1, Code::late_attach, ""}};
 
   std::map<EventId, const EventRule*> watched{{1, &bridged_gc}};
-  reconcile_bridge({}, watched, notices);
+  EXPECT_FALSE(reconcile_bridge({.was_bridged_alone = true}, watched));
   EXPECT_EQ(watched.size(), 1);
-  EXPECT_EQ(notices.size(), 2);
 
   watched.insert({{2, &own_gc}, {3, &method}});
-  reconcile_bridge({}, watched, notices);
+  auto again = watched;
+  EXPECT_FALSE(reconcile_bridge({}, watched));
   EXPECT_THAT(watched, testing::ElementsAre(testing::Key(2), testing::Key(3)));
-  EXPECT_THAT(notices, testing::ElementsAre(Notice{1, Code::late_attach, ""}));
+  EXPECT_TRUE(reconcile_bridge({.was_bridged_alone = true}, again));
 }
 
 TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {

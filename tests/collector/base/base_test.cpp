@@ -1,7 +1,6 @@
 #include "base/numbering.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "processes/pace.h"
 #include "processes/proc_text.h"
 #include "support.h"
 
@@ -118,40 +117,6 @@ TEST(Numbering, SharesAKeysNumbersAndReusesThemLast) {
   EXPECT_EQ(*numbering.find(2)->key, "b");
   EXPECT_EQ(numbering.take("d")->first, 4);
   EXPECT_EQ(numbering.take("c", 2)->first, 0);
-}
-
-TEST(Pace, LooksThinOutAfterAChangeAndAGreedyProcessWaits) {
-  using namespace std::chrono_literals;
-  const Clock::time_point start{1h};
-  Pace pace{start + 1h};
-  pace.expect_change(start);
-  std::vector<long> looks_ms;
-  for (int look = 0; look < 6; ++look) {
-    looks_ms.push_back((pace.next() - start) / 1ms);
-    pace.looked(pace.next(), 100us, News::from_the_kernel);
-  }
-  EXPECT_EQ(looks_ms, (std::vector<long>{0, 4, 20, 84, 340, 30'340}));
-
-  Pace greedy{start};
-  for (int look = 0; look < 1000; ++look) {
-    const Clock::time_point now = greedy.next() + 30ms;
-    greedy.looked(now, 30ms, News::from_the_kernel);
-    greedy.expect_change(now);
-  }
-  EXPECT_NEAR(30 / seconds_of(greedy.next() - start), 0.01, 0.0005);
-}
-
-TEST(Pace, DoubleChecksOfHeldProcessesStayUnderOneRateHoweverManyTheyAre) {
-  using namespace std::chrono_literals;
-  const Clock::time_point now{1h};
-  const auto looks_per_second = [&](size_t crowd) {
-    Pace pace{now};
-    pace.looked(now, 0ns, News::from_the_process, crowd);
-    return static_cast<double>(crowd) / seconds_of(pace.next() - now);
-  };
-  EXPECT_NEAR(looks_per_second(1), 2, 0.1);
-  EXPECT_DOUBLE_EQ(looks_per_second(2000), 500);
-  EXPECT_DOUBLE_EQ(looks_per_second(20'000), 500);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "outputs/json/json.h"
 #include "outputs/text/table.h"
-#include "session/tally.h"
+#include "sources/uprobe/tally.h"
 #include "support.h"
 
 namespace hookline {

@@ -4,7 +4,7 @@
 #include "model/call_tree.h"
 #include "model/filter.h"
 #include "outputs/profiles/folded.h"
-#include "session/tally.h"
+#include "sources/uprobe/tally.h"
 #include "support.h"
 
 namespace hookline {

@@ -6,7 +6,7 @@
 #include "model/notices.h"
 #include "outputs/json/json.h"
 #include "outputs/text/table.h"
-#include "session/tally.h"
+#include "sources/uprobe/tally.h"
 #include "support.h"
 
 namespace hookline {

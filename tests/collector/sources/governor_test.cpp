@@ -21,7 +21,7 @@ struct Load {
   double cores;  // that its probes keep busy while they are in
   bool is_exempt = false;
   Nanoseconds closing_delay = 0ns;
-  std::optional<Clock::time_point> resting_since{};
+  std::optional<Clock::time_point> suspended_since{};
   Nanoseconds spent = 0ns;
   unsigned rests = 0;
 
@@ -41,27 +41,28 @@ struct Simulation {
   void run(Nanoseconds time) {
     for (const Clock::time_point end = now + time; now < end; now += step) {
       for (Load& load : loads) fire(load);
-      if (now >= account.next_spell()) wake();
+      if (now >= account.next_window()) wake();
     }
   }
 
   static constexpr Nanoseconds step = 1ms;
 
   void fire(Load& load) {
-    if (load.resting_since && now > *load.resting_since + load.closing_delay) return;
+    if (load.suspended_since && now > *load.suspended_since + load.closing_delay) return;
     const auto cost = std::chrono::round<Nanoseconds>(step * load.cores);
     load.spent += cost;
     if (load.is_exempt) return account.charge_exempt(cost, now);
     account.charge(load.event, cost, now);
-    if (load.resting_since || !account.must_rest(load.event)) return;
-    load.resting_since = now;
+    if (load.suspended_since || !account.must_suspend(load.event)) return;
+    load.suspended_since = now;
     ++load.rests;
   }
 
   void wake() {
-    if (std::ranges::none_of(loads, [](const Load& load) { return !!load.resting_since; })) return;
-    for (Load& load : loads) load.resting_since.reset();
-    account.begin_spell();
+    if (std::ranges::none_of(loads, [](const Load& load) { return !!load.suspended_since; }))
+      return;
+    for (Load& load : loads) load.suspended_since.reset();
+    account.begin_window();
     account.charge_switching(switching, now);
     spent_switching += switching;
   }
@@ -173,9 +174,9 @@ TEST(Account, ASuccessorGetsNoCreditAndOnlyASmallDebt) {
   Account account{0.02, epoch};
   account.charge(1, 1min, epoch);
   const Account next = account.successor();
-  EXPECT_TRUE(next.must_rest(1));
-  EXPECT_GT(next.next_spell(), epoch + 2s);
-  EXPECT_LT(next.next_spell(), epoch + 3s);
+  EXPECT_TRUE(next.must_suspend(1));
+  EXPECT_GT(next.next_window(), epoch + 2s);
+  EXPECT_LT(next.next_window(), epoch + 3s);
 }
 
 hl_reading reading_at(Nanoseconds time, Nanoseconds elapsed, Nanoseconds work) {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {

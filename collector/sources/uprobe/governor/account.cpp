@@ -52,7 +52,7 @@ void Account::withhold(Nanoseconds waited, Clock::time_point now) {
   balance_ = std::max(balance_ - budget_ * seconds_of(waited), std::min(balance_, -credit_));
 }
 
-bool Account::must_rest(EventId event) const {
+bool Account::must_suspend(EventId event) const {
   const auto own = loads_.find(event);
   if (balance_ > 0 || own == loads_.end()) return false;
   double up_to_own = 0;
@@ -60,20 +60,20 @@ bool Account::must_rest(EventId event) const {
   return up_to_own > share_of_light_events * credit_;
 }
 
-// Many short spells make the better sample, until switching takes too much of them. Their sizes
+// Many short windows make the better sample, until switching takes too much of them. Their sizes
 // vary, so that they do not fall into step with a rhythm of the target's.
-double Account::price_of_spell() const {
-  const double variation = 0.5 + std::fmod(spells_ * std::numbers::phi, 1.0);
+double Account::price_of_window() const {
+  const double variation = 0.5 + std::fmod(windows_ * std::numbers::phi, 1.0);
   return std::min(credit_, variation * std::max(least_credit / 4, 4 * switching_));
 }
 
-Clock::time_point Account::next_spell() const {
-  const std::chrono::duration<double> wait{std::max(0.0, price_of_spell() - balance_) / budget_};
+Clock::time_point Account::next_window() const {
+  const std::chrono::duration<double> wait{std::max(0.0, price_of_window() - balance_) / budget_};
   return updated_ + std::chrono::ceil<Nanoseconds>(wait);
 }
 
-void Account::begin_spell() {
-  ++spells_;
+void Account::begin_window() {
+  ++windows_;
   switching_ = 0;
 }
 

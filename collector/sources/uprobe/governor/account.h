@@ -1,4 +1,5 @@
-// The governor's policy for one process: when an event must rest, and when it may be watched again.
+// The governor's policy for one process: when an event must be suspended, and when it may be
+// watched again.
 //
 // The balance is time that the process may still spend in probes. It fills at the budget's rate, up
 // to the credit. An overdraft is paid back in full, so the budget holds however late a link closes.
@@ -16,7 +17,7 @@ class Account {
  public:
   Account(Budget budget, Clock::time_point now);
 
-  // For hits of an event that can rest.
+  // For hits of an event that can be suspended.
   void charge(EventId event, Nanoseconds cost, Clock::time_point now);
 
   // For hits of one that is never sampled. Those leave the others a tenth of the budget.
@@ -29,13 +30,13 @@ class Account {
   // by twice the budget.
   void withhold(Nanoseconds waited, Clock::time_point now);
 
-  // When the balance is spent, all must rest but the lightest events, which together take at most a
-  // quarter of the budget.
-  [[nodiscard]] bool must_rest(EventId event) const;
+  // When the balance is spent, all must be suspended but the lightest events, which together take
+  // at most a quarter of the budget.
+  [[nodiscard]] bool must_suspend(EventId event) const;
 
-  // When the balance will pay for a spell of watching, if nothing is charged until then.
-  [[nodiscard]] Clock::time_point next_spell() const;
-  void begin_spell();
+  // When the balance will pay for a sampling window, if nothing is charged until then.
+  [[nodiscard]] Clock::time_point next_window() const;
+  void begin_window();
 
   // Lately, and by themselves.
   [[nodiscard]] bool exempt_events_exceed_budget() const { return exempt_load_ > credit_; }
@@ -49,7 +50,7 @@ class Account {
 
  private:
   void advance(Clock::time_point now);
-  [[nodiscard]] double price_of_spell() const;
+  [[nodiscard]] double price_of_window() const;
 
   // Amounts are in seconds. A load is a sum of costs that fades, at such a pace that a load equal
   // to the credit stands for the whole budget.
@@ -58,8 +59,8 @@ class Account {
   double balance_ = credit_;
   std::map<EventId, double> loads_;
   double exempt_load_ = 0;
-  double switching_ = 0;  // since the last spell began
-  unsigned spells_ = 0;
+  double switching_ = 0;  // since the last window began
+  unsigned windows_ = 0;
   Clock::time_point updated_;
 };
 

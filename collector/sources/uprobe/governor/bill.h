@@ -17,8 +17,8 @@ class Bill {
   // The cores that the latest readings kept busy.
   [[nodiscard]] double intensity() const;
 
-  // The next reading belongs to another spell.
-  void end_spell() { latest_.clear(); }
+  // The next reading belongs to another window.
+  void end_window() { latest_.clear(); }
 
  private:
   struct Item {

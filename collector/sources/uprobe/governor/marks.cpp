@@ -40,13 +40,14 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
 }
 
 void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
-                          std::set<std::string> switches_on) {
+                          std::set<const Switch*> switches_on) {
   for (const EventRule& event : adapter.events) {
     const auto has_fired = [&](const Row& row) { return row.name == event.name && row.count != 0; };
-    if (std::ranges::any_of(seen.report.rows, has_fired)) switches_on.insert(event.switch_name);
+    if (!event.switch_name.empty() && std::ranges::any_of(seen.report.rows, has_fired))
+      switches_on.insert(&adapter.switches.at(event.switch_name));
   }
   for (const auto& [name, setting] : adapter.switches) {
-    if (setting.cost.empty() || !switches_on.contains(name)) continue;
+    if (setting.cost.empty() || !switches_on.contains(&setting)) continue;
     // A program can do for itself what a switch's file does.
     const std::string& value = setting.file_name.empty() ? setting.value : setting.same_as;
     const std::string what = value.empty() ? fmt::format("the switch {}", name)

@@ -12,8 +12,8 @@
 
 namespace hookline {
 
-// The time for which one event of one subject was not watched. Rests may overlap, and may be added
-// again as they go on.
+// The time for which one event of one subject was not watched. Suspensions may overlap, and may be
+// added again as they go on.
 class Gap {
  public:
   void add(Clock::time_point from, Clock::time_point until);
@@ -30,7 +30,7 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
 
 // For each switch that is known to be on, from the process's start-up or from its events.
 void tell_of_switch_costs(Observation& seen, const Adapter& adapter,
-                          std::set<std::string> switches_on);
+                          std::set<const Switch*> switches_on);
 
 Notice exempt_events_over_budget(int pid, Budget budget);
 

@@ -1,1 +1,1 @@
-hookline_folder(USES sources/uprobe/movers)
+hookline_folder(USES sources/uprobe/movers sources/uprobe/stream)

@@ -1,7 +1,7 @@
-// The part of Link that lets one event rest while the others count on.
+// The part of Link that lets one event be suspended while the others count on.
 //
 // The kernel closes a link only as a whole, and many links are slow to close. So a file starts with
-// few, and its events get one each only when the first of them must rest.
+// few, and its events get one each only when the first of them must be suspended.
 #include <algorithm>
 
 #include "adapters/calls.h"
@@ -60,8 +60,8 @@ void Link::require_same_file() const {
     throw Error{"its overlay has copied its file up; restart the process"};
 }
 
-std::shared_ptr<const Closing> Link::rest(EventId event) {
-  has_rested_ = true;
+std::shared_ptr<const Closing> Link::suspend(EventId event) {
+  was_suspended_ = true;
   const auto own = parts_.find(event);
   if (own == parts_.end()) return hand_over_all_but(event);
   set_state(own->second, HL_SILENT);
@@ -117,15 +117,15 @@ void Link::end_handover() {
   }
 }
 
-// It counts only once every site is probed, so that no site has a larger share of the spell.
-void Link::wake(EventId event) {
+// It counts only once every site is probed, so that no site has a larger share of the window.
+void Link::resume(EventId event) {
   require_same_file();
   Part& part = parts_.at(event);
   part.descriptors = open(file_, part);
   set_state(part, HL_COUNTS);
 }
 
-bool Link::is_resting() const {
+bool Link::is_suspended() const {
   return std::ranges::any_of(parts_,
                              [](const auto& part) { return part.second.descriptors.empty(); });
 }
@@ -142,7 +142,7 @@ void Link::free_children() {
     require_same_file();
     linker_.closer_.close_first(open(file_, {linker_.take_number(*this), sites, {}}));
   } catch (const Error&) {
-    return;  // they are freed at the next rest, or at the end
+    return;  // they are freed at the next suspension, or at the end
   }
 }
 

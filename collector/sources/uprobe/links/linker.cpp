@@ -33,7 +33,8 @@ Link::Link(Linker& linker, const LinkRequest& request)
       file_ = Fd{fcntl(request.file.get(), F_DUPFD_CLOEXEC, 0)};
       if (!file_) throw Error{"{} (raise the hard limit of open files)", reason(errno)};
     }
-    // Before the first site is probed, since a target may fire as soon as it sees its gate open.
+    // Before the first site is probed, since a target may fire as soon as it sees its semaphore
+    // raised.
     for (const auto& [event, part] : parts_) set_state(part, HL_COUNTS);
     for (auto& [event, part] : parts_) part.descriptors = open(request.file, part);
   } catch (const Error&) {

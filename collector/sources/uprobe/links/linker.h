@@ -54,32 +54,33 @@ class Link : public std::enable_shared_from_this<Link> {
   // False if the file has been written since.
   [[nodiscard]] bool fits(const FileVersion& other) const;
 
-  // Since when the watchdog has had each part out: by its event, if it can rest on its own.
+  // Since when the watchdog has had each part out: by its event, if it can be suspended on its own.
   [[nodiscard]] std::map<std::optional<EventId>, Clock::time_point> revoked_parts() const;
 
   // It outlives the collector until that process has no debugger.
   void keep_for_debugger(int pid) const;
 
-  // The rest is for the governor, and in link_parts.cpp. Resting and waking throw Error.
+  // What follows is for the governor, and in link_parts.cpp. Suspending and resuming throw Error.
 
   // Takes one event's probes out. The others count on, with no gap.
-  std::shared_ptr<const Closing> rest(EventId event);
+  std::shared_ptr<const Closing> suspend(EventId event);
 
-  // The events that are in, and can rest with no handover: hot ones, and all after a first rest.
+  // The events that are in, and can be suspended with no handover: hot ones, and all after a first
+  // suspension.
   [[nodiscard]] std::vector<EventId> separate_events() const;
 
   // Puts them back, after end_handover.
-  void wake(EventId event);
+  void resume(EventId event);
 
-  // Call it when the closing of a rest is over.
+  // Call it when the closing of a suspension is over.
   void end_handover();
 
   // Takes the breakpoints out of children that have inherited them, and have no link.
   void free_children();
 
   [[nodiscard]] bool is_by_perf() const;
-  [[nodiscard]] bool is_resting() const;
-  [[nodiscard]] bool has_rested() const { return has_rested_; }
+  [[nodiscard]] bool is_suspended() const;
+  [[nodiscard]] bool was_suspended() const { return was_suspended_; }
   [[nodiscard]] bool is_handing_over() const { return yielding_.has_value(); }
 
   // Less than 1 where several events are on one site.
@@ -92,9 +93,10 @@ class Link : public std::enable_shared_from_this<Link> {
   struct Part {
     Numbering<LinkKey>::Ticket number;
     std::vector<size_t> sites;
-    std::vector<Fd> descriptors;  // none during a rest
+    std::vector<Fd> descriptors;  // none during a suspension
   };
-  using Parts = std::map<std::optional<EventId>, Part>;  // by their only event, if it can rest
+  using Parts =
+      std::map<std::optional<EventId>, Part>;  // by their only event, if it can be suspended
   enum class Division { none, hot_events, every_event };
 
   void silence();
@@ -117,7 +119,7 @@ class Link : public std::enable_shared_from_this<Link> {
   std::optional<Part> yielding_;  // while other parts take its sites over
   std::shared_ptr<const Closing> yielded_;
   Fd file_;  // under a governor
-  bool has_rested_ = false;
+  bool was_suspended_ = false;
   Clock::time_point since_;
   int watch_ = -1;
   Fd unwatched_file_;  // when the user has no watch left

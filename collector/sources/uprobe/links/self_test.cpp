@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 
 asm(R"(
   .pushsection .text

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "processes/process.h"
+#include "processes/proc.h"
 
 namespace hookline {
 

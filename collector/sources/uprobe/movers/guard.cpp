@@ -10,7 +10,7 @@
 #include <atomic>
 
 #include "base/error.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "sources/uprobe/movers/barings.h"
 
 namespace hookline {

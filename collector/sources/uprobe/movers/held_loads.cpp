@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "kernel/proc_start.h"
 #include "launch/audit/variable.h"
-#include "processes/process.h"
+#include "processes/proc.h"
 #include "sources/uprobe/movers/signs.h"
 
 namespace hookline {

@@ -155,9 +155,12 @@ class Planner {
 
   void add(const EventRule& event) {
     if (!event.unavailable.empty()) {
-      return notify(
+      const Notice notice{
+          0,
           event.kind() == EventKind::method ? Code::methods_unavailable : Code::event_unavailable,
-          fmt::format("{} is not counted: {}", event.name, event.unavailable));
+          fmt::format("{} is not counted: {}", event.name, event.unavailable)};
+      return event.from_hook ? plan.notices.push_back(notice)
+                             : plan.unavailable.push_back({event.runtime, event.name, notice});
     }
     if (!has_its_probes(event)) return;
     const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
@@ -286,7 +289,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
   for (EventRule& event : events_of(file, adapters)) {
     plan.runtimes.insert(event.runtime);
     plan.offered_events.insert(event.name);
-    // What a stock runtime lacks is news only to someone who asked for it.
+    // What a stock runtime lacks matters only to someone who asked for it.
     if (event.probes.empty() ? selection.names(event.name) : selection.wants(event)) {
       choose_streaming(event, selection);
       selection.drop_unwanted_labels(event);

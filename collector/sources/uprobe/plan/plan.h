@@ -26,6 +26,13 @@ struct PlannedSite {
   std::vector<hl_argument> arguments{};
 };
 
+// An event that an adapter says its runtime's probes cannot give. A bridge may still give it.
+struct UnavailableEvent {
+  std::string runtime;
+  std::string name;
+  Notice notice;
+};
+
 struct Plan {
   std::set<std::string> runtimes;        // that the file has probes of, wanted or not
   std::set<std::string> offered_events;  // likewise
@@ -33,6 +40,7 @@ struct Plan {
   std::vector<PlannedSite>
       sites;  // ends come first, so that a begin never waits for its end's probe
   std::vector<Notice> notices;
+  std::vector<UnavailableEvent> unavailable;
   MissingProbes missing_probes;         // another file of the process may make up for these
   std::optional<ProbeSite> lane_offer;  // if the file has the runtime library
   bool has_shared_pages = false;

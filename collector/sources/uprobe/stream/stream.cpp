@@ -26,10 +26,10 @@ std::uint64_t nanoseconds_of(Clock::time_point time) {
 
 Stream::~Stream() { finish(); }
 
-void Stream::post(std::function<void()> news) {
+void Stream::post(std::function<void()> message) {
   const std::lock_guard lock{mutex_};
-  news_.push_back(std::move(news));
-  has_news_ = true;
+  messages_.push_back(std::move(message));
+  has_messages_ = true;
   changed_.notify_one();
 }
 
@@ -46,8 +46,8 @@ void Stream::add_gap(const hl_gap& gap) {
   post([this, gap] { last_gaps_.push_back(gap); });
 }
 
-void Stream::add_rest(SubjectId subject, const std::string& event, Clock::time_point from,
-                      Clock::time_point until) {
+void Stream::add_suspension(SubjectId subject, const std::string& event, Clock::time_point from,
+                            Clock::time_point until) {
   if (until <= from) return;
   post([=, this] {
     take_lapse(subject,
@@ -55,11 +55,11 @@ void Stream::add_rest(SubjectId subject, const std::string& event, Clock::time_p
   });
 }
 
-void Stream::take_news() {
-  if (!has_news_) return;
+void Stream::take_messages() {
+  if (!has_messages_) return;
   std::unique_lock lock{mutex_};
-  const auto all = std::exchange(news_, {});
-  has_news_ = false;
+  const auto all = std::exchange(messages_, {});
+  has_messages_ = false;
   lock.unlock();
   for (const auto& news : all) news();
 }
@@ -80,7 +80,7 @@ void Stream::run() {
     std::unique_lock lock{mutex_};
     is_last = changed_.wait_for(lock, poll_interval, [this] { return is_ending_; });
     lock.unlock();
-    take_news();
+    take_messages();
     const std::vector<hl_gap> gaps = std::exchange(last_gaps_, {});
     ring_->read();
     for (const hl_gap& gap : gaps) take_gap(gap);
@@ -110,16 +110,16 @@ const Origin& Stream::origin_of(SubjectId subject) {
   const Clock::time_point deadline = Clock::now() + time_to_introduce;
   while (!origins_.contains(subject)) {
     std::unique_lock lock{mutex_};
-    changed_.wait_until(lock, deadline, [this] { return has_news_ || is_ending_; });
+    changed_.wait_until(lock, deadline, [this] { return has_messages_ || is_ending_; });
     lock.unlock();
-    if (!has_news_) break;
-    take_news();
+    if (!has_messages_) break;
+    take_messages();
   }
   return origins_[subject];
 }
 
 void Stream::take_record(std::string_view record) {
-  take_news();
+  take_messages();
   if (record.size() == sizeof(hl_gap)) return take_gap(record_as<hl_gap>(record));
   take_event(record_as<hl_record_head>(record), record.substr(sizeof(hl_record_head)));
   if ((lines_ && lines_->pending().size() >= batch_bytes) ||

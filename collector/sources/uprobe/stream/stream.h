@@ -43,12 +43,12 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
-  // The session's news. None of these waits for an output.
+  // What the session has to tell. None of these waits for an output.
   void describe(EventId id, const EventRule& event);
   void introduce(SubjectId subject, Origin origin);
   void add_gap(const hl_gap& gap);
-  void add_rest(SubjectId subject, const std::string& event, Clock::time_point from,
-                Clock::time_point until);
+  void add_suspension(SubjectId subject, const std::string& event, Clock::time_point from,
+                      Clock::time_point until);
 
   // The outputs are first written after this. Throws Error.
   void start(int ring, Clock::time_point started, std::uint64_t started_unix_ns);
@@ -63,8 +63,8 @@ class Stream {
   void check() const;
 
  private:
-  void post(std::function<void()> news);
-  void take_news();
+  void post(std::function<void()> message);
+  void take_messages();
   void run();
 
   void take_record(std::string_view record);
@@ -79,9 +79,9 @@ class Stream {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<std::function<void()>> news_;
+  std::vector<std::function<void()>> messages_;
   bool is_ending_ = false;
-  std::atomic<bool> has_news_ = false;
+  std::atomic<bool> has_messages_ = false;
   std::atomic<bool> has_lost_its_reader_ = false;
   std::thread thread_;
 

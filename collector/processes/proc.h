@@ -1,0 +1,63 @@
+// Looks at a live process through /proc. Each Error names the right that is missing.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "adapters/adapter.h"
+#include "base/file.h"
+#include "processes/proc_text.h"
+#include "processes/start_up.h"
+
+namespace hookline {
+
+// Throws unless /proc shows the collector's own PID namespace.
+void require_own_proc();
+
+// Throws unless the number is that of a live process that the collector may read.
+void require_process(int pid);
+
+// /proc shows a process's memory and files only under a thread that is alive. This is the first
+// thread if it can be, and nothing for a process that has ended or is the kernel's own. The
+// functions below take such a thread for `pid`.
+std::optional<int> live_thread(int pid);
+
+// Empty once that thread has ended.
+std::vector<Mapping> read_mappings(int pid, Sharing sharing = Sharing::unshared,
+                                   Backing backing = Backing::file);
+
+// The first executable mapping of each file. For a file that was loaded, and whose code has all
+// been replaced since, it is the mapping of its data.
+std::vector<Mapping> code_files(const std::vector<Mapping>& mappings);
+
+// Opens the very files that a process has mapped, whatever their paths mean to the collector.
+class MappedFiles {
+ public:
+  explicit MappedFiles(int pid) : pid_{pid} {}
+
+  // Nothing if the process has let go of it meanwhile, and not open if it is a device.
+  std::optional<Fd> open(const Mapping& mapping);
+
+ private:
+  Fd find_among_descriptors(const Mapping& mapping);
+
+  int pid_;
+  std::optional<std::map<std::string, std::string>>
+      descriptors_;  // their links, by where they lead
+};
+
+// Whatever cannot be read stays empty.
+StartUp read_start_up(int pid);
+std::optional<Container> read_container(int pid);
+std::uint64_t read_start_ticks(int pid);
+int read_parent(int pid);
+std::vector<int> read_children(int pid);  // of all its threads
+
+std::optional<char> read_byte(int pid, std::uint64_t address);
+
+// Of the file that it runs, or 0.
+std::uint64_t read_executable_inode(int pid);
+
+}  // namespace hookline

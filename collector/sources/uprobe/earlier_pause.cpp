@@ -1,0 +1,58 @@
+#include "sources/uprobe/earlier_pause.h"
+
+#include <algorithm>
+
+#include "processes/proc.h"
+#include "processes/variables.h"
+
+namespace hookline {
+
+std::uint64_t find_pause_under_way(int thread, const Fd& file, const Mapping& code,
+                                   const EventRule& event) {
+  const std::uint64_t address =
+      event.pause ? find_variable(file, code, event.pause->state_symbol) : 0;
+  return address != 0 && read_byte(thread, address).value_or(0) != 0 ? address : 0;
+}
+
+void explain_earlier_pause(Observation& seen, const Subject& subject,
+                           const std::optional<Period>& period) {
+  ProcessReport& report = seen.report;
+  const auto is_counted_pause = [](const Row& row) {
+    return row.count != 0 && is_pause(row.kind());
+  };
+  if (subject.pause_state == 0 || report.is_in_pause || report.lost.cut_pauses != 0 ||
+      std::ranges::any_of(report.rows, is_counted_pause))
+    return;
+  // It may also have ended in the moment before the counting began. A process that is gone cannot
+  // tell, so its pause has no known length.
+  const std::optional<char> state = read_byte(report.pid, subject.pause_state);
+  if (state == '\0') return;
+  if (state && period) add_cut_pause(report.lost, *period, false);
+  if (seen.phase == Phase::ended) {
+    ++report.lost.cut_pauses;
+    ++report.lost.unpaired;
+  } else {
+    report.is_in_pause = true;
+  }
+  seen.notices.push_back({report.pid, Code::still_paused,
+                          "it stood still for the whole watch, in a pause that began earlier and "
+                          "has not ended; a thread may be unable to reach a safepoint"});
+}
+
+void explain_busy_silence(Observation& seen, const Subject& subject) {
+  constexpr double least_busy_share = 0.1;
+  constexpr double least_busy_seconds = 0.05;  // less is no more than a fork or a wake-up may take
+  const ProcessReport& report = seen.report;
+  if (!subject.cpu_time_at_link || seen.phase != Phase::ended || report.lost != Losses{} ||
+      std::ranges::any_of(report.rows, &Row::count))
+    return;
+  const std::optional<Nanoseconds> cpu_time = process_cpu_time(report.pid);
+  if (!cpu_time || seconds_of(*cpu_time - *subject.cpu_time_at_link) <
+                       std::max(least_busy_share * report.seconds, least_busy_seconds))
+    return;
+  seen.notices.push_back({report.pid, Code::maybe_paused,
+                          "gc_pause may be missing: it was busy and fired nothing for the whole "
+                          "watch, as it would be in one long collection; watch for longer"});
+}
+
+}  // namespace hookline

@@ -1,0 +1,24 @@
+// The kernel resources that the probes of all processes share. The members' order is that in which
+// they can be destroyed, from the last.
+#pragma once
+
+#include <memory>
+
+#include "sources/source.h"
+#include "sources/uprobe/links/linker.h"
+#include "sources/uprobe/movers/guard.h"
+
+namespace hookline {
+
+struct ProbeKit {
+  const SourceContext& context;
+  const SessionSettings& settings = context.settings;
+  Programs& programs = *context.programs;
+  Watchdog watchdog{programs, settings.budget};
+  std::unique_ptr<MoveGuard> guard = std::make_unique<MoveGuard>(programs, watchdog);
+  Closer closer{&watchdog};
+  Catalog catalog{programs, closer, settings.adapters, settings.selection, settings.lane};
+  Linker linker{programs, closer, watchdog, settings.kernel.per_file, settings.budget.has_value()};
+};
+
+}  // namespace hookline

@@ -1,0 +1,19 @@
+// Turns the kernel's rows, which know labels only as hashes and numbers, into a report's rows.
+#pragma once
+
+#include <map>
+
+#include "adapters/adapter.h"
+#include "kernel/counters.h"
+#include "model/snapshot.h"
+#include "sources/uprobe/open_spans.h"
+
+namespace hookline {
+
+// `watched` are the events that were attached. One that never fired gets a row of zero. Before
+// the last tally an open span is no loss, and one that awaits its labels is in no row.
+void tally(ProcessReport& report, const RawCounts& counts,
+           const std::map<EventId, const EventRule*>& watched, bool is_last,
+           const OpenAtExitByRow& open_at_exit = {});
+
+}  // namespace hookline
