@@ -88,8 +88,8 @@ def with_deep_path(shallow_paths: int) -> Pieces:
     yield b",".join(b"[%d,0,1,1]" % (shallow_paths + depth) for depth in range(512)) + b"]}}]}"
 
 
-def list_of(item: bytes, count: int) -> Pieces:
-    return [b'{"version":1,"other":[', *repeated(item + b",", count), item + b"]}"]
+def with_items(start: bytes, item: bytes, count: int) -> Pieces:
+    return [b'{"version":1,"duration_seconds":1,"processes":[' + start, *repeated(item + b",", count), item]
 
 
 def adapter(last_event: bytes = b"", events: int = 6000) -> Pieces:
@@ -106,10 +106,13 @@ class Case:
     command: str  # {} is the file; without it, the input comes down a pipe
     refusal: str
     make: Callable[[], Pieces]
+    max_seconds: float = 1
+    max_mebibytes: float = 100
 
 
 LIST, REPORT, ADAPTER = "list {}", "report {}", f"list --adapter {{}} {HOOKLINE}"
 SETTINGS = "serve --pid 4194304 --config {}"  # no process has that number
+PARSED = 10, 1536  # a report is read up to its fault, so refusing it costs as much as opening it
 NESTED_KEYS = b"a=" + (b"[\n{" + b"a." * 199 + b"a=") * 129
 CASES = [
     Case("100,000 probes", LIST, "100000 probes", lambda: elf({".note.stapsdt": sites(100_001)})),
@@ -122,17 +125,17 @@ CASES = [
     Case("65,279 sections", LIST, "65,279 sections", lambda: elf({}, sections=1_000_000)),
     Case("1,024 segments", LIST, "1024 segments", lambda: elf({}, segments=65_000)),
     Case("256 MiB of report", REPORT, "256 MiB", lambda: report(mebibytes=257)),
-    Case("64 MiB from a pipe", "report -", "64 MiB", lambda: with_deep_path(7_000_000)),
-    Case("2 million objects", REPORT, "2,000,000 objects", lambda: list_of(b'{"a":"' + b"b" * 124 + b'"}', 2_000_000)),
-    Case("30 million values", REPORT, "30,000,000 values", lambda: list_of(b'"abcde"', 30_000_000)),
-    Case("64 levels of nesting", REPORT, "64 deep", lambda: report(b'"other":' + b"[" * 64)),
-    Case("64 KiB in a text", REPORT, "64 KiB", lambda: report(b'"other":"' + b"a" * 65_537 + b'"')),
-    Case("64 labels in a row", REPORT, "64 items", lambda: with_fields(b"labels", b'"a"')),
-    Case("64 sums in a row", REPORT, "64 items", lambda: with_fields(b"sums", b"1")),
-    Case("paths 512 deep", REPORT, "512 deep", lambda: with_deep_path(7_400_000)),
-    Case("256 slices", REPORT, "256 items", lambda: with_timeline(b"slices", b"[0,1,1,1]", 257)),
-    Case("1,000 pauses", REPORT, "1000 items", lambda: with_timeline(b"pauses", b"[0,1]", 1001)),
-    Case("100 gaps", REPORT, "100 items", lambda: with_timeline(b"gaps", b"[0,1,1]", 101)),
+    Case("256 MiB from a pipe", "report -", "256 MiB", lambda: report(mebibytes=257), *PARSED),
+    Case("2 million objects", REPORT, "million objects", lambda: with_items(b'{"events":[', b'{"name":"a","count":1}', 2_000_000), *PARSED),
+    Case("30 million values", REPORT, "million values", lambda: with_items(b'{"calls":{"methods":[', b'"abcde"', 30_000_000), *PARSED),
+    Case("1 MiB in a string", REPORT, "1 MiB", lambda: report(b'"other":"' + b"a" * MIB + b'"', 254), *PARSED),
+    Case("1 MiB between values", REPORT, "1 MiB", lambda: [b"{", *repeated(b"\n", 255 * MIB), b"x"], *PARSED),
+    Case("64 labels in a row", REPORT, "limit of 64", lambda: with_fields(b"labels", b'"a"'), *PARSED),
+    Case("64 sums in a row", REPORT, "limit of 64", lambda: with_fields(b"sums", b"1"), *PARSED),
+    Case("paths 512 deep", REPORT, "512 deep", lambda: with_deep_path(7_400_000), *PARSED),
+    Case("256 slices", REPORT, "limit of 256", lambda: with_timeline(b"slices", b"[0,1,1,1]", 257), *PARSED),
+    Case("1,000 pauses", REPORT, "limit of 1000", lambda: with_timeline(b"pauses", b"[0,1]", 1001), *PARSED),
+    Case("100 gaps", REPORT, "limit of 100", lambda: with_timeline(b"gaps", b"[0,1,1]", 101), *PARSED),
     Case("256 KiB of adapter", ADAPTER, "256 KiB", lambda: repeated(b"# a\n", 64 * MIB)),
     Case("12 values of an event", ADAPTER, "at most 12", lambda: adapter(labels(13, b"{arg0}"), 7900)),
     Case("32 labels in a table", ADAPTER, "limit of 32", lambda: adapter(labels(24_000, b"a"), 1)),
@@ -161,5 +164,5 @@ def limits() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
             seconds, mebibytes = cost_of_refusal(case, Path(folder))
-            hold(f"{case.limit}: CPU seconds", seconds, 1)
-            hold(f"{case.limit}: MiB", mebibytes, 100)
+            hold(f"{case.limit}: CPU seconds", seconds, case.max_seconds)
+            hold(f"{case.limit}: MiB", mebibytes, case.max_mebibytes)

@@ -1,4 +1,4 @@
-// Input past a limit is refused before the work that it would cause. bench/limits.py has the cost.
+// Input past a limit is refused. bench/limits.py has the cost.
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -7,7 +7,6 @@
 #include "adapters/adapter_file.h"
 #include "binary/probe_file.h"
 #include "outputs/json/reader.h"
-#include "outputs/json/screening.h"
 #include "support.h"
 
 namespace hookline {
@@ -41,41 +40,45 @@ std::string report_of_timeline(const char* key, size_t count) {
                   joined_items(count, tuple)));
 }
 
-std::string report_of_chain(size_t depth, const char* after_caller = "") {
-  const auto path = [after_caller](size_t item) {
-    return item == 0 ? "[null,0,1,1]" : fmt::format("[ {}{},0,1,1]", item - 1, after_caller);
+std::string report_of_chain(size_t depth) {
+  const auto path = [](size_t item) {
+    return item == 0 ? "[null,0,1,1]" : fmt::format("[{},0,1,1]", item - 1);
   };
   return report_of_second_process(fmt::format(
       R"("events":[],"calls":{{"methods":["m"],"paths":[{}]}})", joined_items(depth, path)));
 }
 
-std::string why_screened_out(std::string_view text) {
-  return error_of([text] {
-    ReportScreening screening;
-    for (size_t at = 0; at < text.size(); at += 3) screening.take(text.substr(at, 3));
-  });
-}
-
-TEST(Limits, AReportsListOpensAtItsLimitAndIsRefusedUnparsedPastIt) {
+TEST(Limits, AReportsListOpensAtItsLimitAndIsRefusedPastIt) {
   const std::tuple<std::function<std::string(size_t)>, size_t, const char*> lists[] = {
       {[](size_t n) { return report_of_fields("labels", "\"a\"", n); }, 64, "events[0].labels"},
       {[](size_t n) { return report_of_fields("sums", "1", n); }, 64, "events[0].sums"},
       {[](size_t n) { return report_of_timeline("slices", n); }, 256, "timeline.slices"},
       {[](size_t n) { return report_of_timeline("pauses", n); }, 1000, "timeline.pauses"},
       {[](size_t n) { return report_of_timeline("gaps", n); }, 100, "timeline.gaps"},
-      {[](size_t n) { return report_of_chain(n); }, 512, "calls.paths"}};
+      {[](size_t n) { return report_of_chain(n); }, 512, "calls"}};
   for (const auto& [make, limit, place] : lists) {
     EXPECT_EQ(parse_report(make(limit)).processes.size(), 2) << place;
-    EXPECT_THAT(why_screened_out(make(limit + 1)),
-                testing::AllOf(HasSubstr(fmt::format("processes[1].{} has", place)),
-                               HasSubstr(fmt::format("more than {}", limit))));
+    const std::string past = make(limit + 1);
+    EXPECT_THAT(error_of([&past] { parse_report(past); }),
+                testing::AllOf(HasSubstr(fmt::format("processes[1].{}", place)),
+                               HasSubstr(fmt::format(" {}", limit))));
   }
 }
 
-TEST(Limits, TheReaderRefusesWhatIsSpelledToPassTheScreening) {
-  EXPECT_THAT(error_of([] { parse_report(report_of_fields("\\u0073ums", "1", 65)); }),
-              HasSubstr("limit of 64"));
-  EXPECT_THAT(error_of([] { parse_report(report_of_chain(513, ".0")); }), HasSubstr("512 deep"));
+TEST(Limits, DeepNestingInAReportTakesNoStack) {
+  constexpr size_t depth = 500'000;
+  const std::string nested = std::string(depth, '[') + std::string(depth, ']');
+  EXPECT_EQ(
+      parse_report(report_of_second_process(R"("events":[],"other":)" + nested)).processes.size(),
+      2);
+}
+
+TEST(Limits, AReportMayNotGoOnForLongWithoutAValue) {
+  for (const char filler : {'\n', '[', '1', 'a'}) {
+    const std::string text =
+        (filler == 'a' ? R"({"a":")" : R"({"a":)") + std::string(2 << 20, filler);
+    EXPECT_THAT(error_of([&text] { parse_report(text); }), HasSubstr("1 MiB")) << filler;
+  }
 }
 
 TEST(Limits, AnUnknownMemberOfAReportHasNoListLimit) {

@@ -69,8 +69,8 @@ def test_the_least_report_opens_from_standard_input_with_a_bom_and_crlf():
     [
         (OLD.read_bytes()[:900], "cut short"),
         (OLD.read_bytes().replace(b'"version":1', b'"version":2'), "version 2"),
-        (OLD.read_text().encode("utf-16"), "UTF-16"),
-        (OLD.with_suffix(".txt").read_bytes(), "the table, not a report"),
+        (OLD.read_text().encode("utf-16"), "saved as UTF-8"),
+        (OLD.with_suffix(".txt").read_bytes(), "give the file that --json wrote"),
         (b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -85,7 +85,7 @@ def test_a_refused_report_gets_the_reason_and_leaves_no_output(tmp_path, content
 def test_what_cannot_be_read_or_done_is_named(tmp_path):
     assert "folder" in report(tmp_path, status=1).stderr
     assert "no such file" in report(tmp_path / "none", status=1).stderr
-    assert "binary" in report("/dev/zero", status=1).stderr
+    assert "256 MiB" in report("/dev/zero", status=1).stderr
     assert "no call paths" in report(OLD, "--folded", "-", status=1).stderr
     assert "one report" in report(OLD, OLD, "--folded", "-", status=2).stderr
     assert "standard input" in report("-", "-", status=2).stderr
@@ -93,7 +93,7 @@ def test_what_cannot_be_read_or_done_is_named(tmp_path):
     assert "overwritten" in report(tmp_path / "a.json", "--html", tmp_path / "a.json", status=2).stderr
     os.truncate(tmp_path / "a.json", 257 << 20)
     assert "256 MiB" in report(tmp_path / "a.json", status=1).stderr
-    assert "64 MiB" in execute("sh", "-c", f"(echo {{; yes ' ') | {HOOKLINE} report -", status=1).stderr
+    assert "256 MiB" in execute("sh", "-c", f"(echo {{; yes ' ') | {HOOKLINE} report -", status=1).stderr
 
 
 @pytest.mark.parametrize("no_color, is_coloured", [("", True), ("1", False)])

@@ -1,6 +1,7 @@
 #include "outputs/json/json_shape.h"
 
 #include <algorithm>
+#include <istream>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +9,46 @@ namespace hookline {
 namespace {
 
 static_assert(std::numeric_limits<long double>::digits >= 64);
+
+// What a caller keeps of an object or a value takes many times the bytes that spell it, so the size
+// of the file does not bound the memory well enough. What is skipped does not count.
+constexpr size_t max_objects = 2'000'000;
+constexpr size_t max_values = 30'000'000;
+
+// The parser keeps every byte since the start of the latest string or number. An error message
+// copies those several times, with eight bytes for a newline, so 256 MiB of blank lines would take
+// gigabytes. This gives the parser its text, but only so far beyond the latest string or number.
+class BoundedInput : public std::streambuf {
+ public:
+  explicit BoundedInput(std::string_view text) : end_{text.data() + text.size()} {
+    char* start = const_cast<char*>(text.data());  // it is never written to
+    setg(start, start, start);
+    allow_more();
+  }
+
+  void allow_more() { setg(eback(), gptr(), gptr() + std::min(end_ - gptr(), max_stretch)); }
+
+ private:
+  static constexpr std::ptrdiff_t max_stretch = 1 << 20;
+
+  int_type underflow() override {
+    if (gptr() == end_) return traits_type::eof();
+    throw Error{
+        "it has more than {} MiB in one string or between two values, which no report has; give "
+        "the file that --json wrote",
+        max_stretch >> 20};
+  }
+
+  const char* end_;
+};
+
+void count_within(size_t& count, size_t limit, const char* what) {
+  if (++count <= limit) return;
+  throw Error{
+      "it holds more than {} million {}, the limit for a report; record less, with --events, "
+      "--filter or --max-rows",
+      limit / 1'000'000, what};
+}
 
 const char* name_of_kind(JsonShape::Kind kind) {
   switch (kind) {
@@ -20,10 +61,12 @@ const char* name_of_kind(JsonShape::Kind kind) {
   }
 }
 
-// The public functions but `place` are the parser's SAX interface.
+// The public functions but `place` are the parser's SAX interface. Neither it nor the parser
+// recurses, so nesting needs no limit.
 class ShapeWalker {
  public:
-  ShapeWalker(std::string_view text, const JsonShape& root) : text_{text}, root_{root} {}
+  ShapeWalker(std::string_view text, BoundedInput& input, const JsonShape& root)
+      : text_{text}, input_{input}, root_{root} {}
 
   bool null() {
     if (const JsonShape* shape = next_shape(); shape != nullptr && shape->is_required)
@@ -41,8 +84,10 @@ class ShapeWalker {
   bool number_unsigned(std::uint64_t value) { return number(value); }
   bool number_float(double value, const std::string&) { return number(value); }
   bool string(std::string& value) {
+    input_.allow_more();
     if (const JsonShape* shape = next_shape()) {
       if (shape->kind != Kind::text) refuse(*shape);
+      count_within(values_, max_values, "values");
       shape->take_text(value);
     }
     return true;
@@ -54,6 +99,7 @@ class ShapeWalker {
   bool end_array() { return close(); }
 
   bool key(std::string& name) {
+    input_.allow_more();
     if (skipped_depth_ != 0) return true;
     Level& level = levels_.back();
     const std::vector<JsonShape>& parts = level.shape->parts;
@@ -122,8 +168,10 @@ class ShapeWalker {
   }
 
   bool number(long double value) {
+    input_.allow_more();
     if (const JsonShape* shape = next_shape()) {
       if (shape->kind != Kind::number) refuse(*shape);
+      count_within(values_, max_values, "values");
       shape->take_number(value);
     }
     return true;
@@ -136,6 +184,7 @@ class ShapeWalker {
       return true;
     }
     if (shape->kind != one && shape->kind != other) refuse(*shape);
+    if (one == Kind::object) count_within(objects_, max_objects, "objects");
     if (shape->begin) shape->begin();
     levels_.push_back({shape});
     return true;
@@ -160,17 +209,22 @@ class ShapeWalker {
   }
 
   std::string_view text_;
+  BoundedInput& input_;
   const JsonShape& root_;
   std::vector<Level> levels_;
   size_t skipped_depth_ = 0;
+  size_t objects_ = 0;
+  size_t values_ = 0;
 };
 
 }  // namespace
 
 void read_json(std::string_view text, const JsonShape& shape) {
-  ShapeWalker walker{text, shape};
+  BoundedInput input{text};
+  std::istream stream{&input};
+  ShapeWalker walker{text, input, shape};
   try {
-    nlohmann::json::sax_parse(text.data(), text.data() + text.size(), &walker);
+    nlohmann::json::sax_parse(stream, &walker);
   } catch (const WrongJsonValue& error) {
     throw WrongJsonValue{"{} {}", walker.place(), error.what()};
   }

@@ -51,7 +51,8 @@ struct JsonShape {
   bool is_required = false;  // otherwise it may be absent or null, and is then skipped
 };
 
-// Throws one of the three errors above. That of a value says where it is: "processes[0].pid …".
+// Throws one of the three errors above, or a plain Error past a limit on memory. That of a value
+// says where it is: "processes[0].pid …".
 void read_json(std::string_view text, const JsonShape& shape);
 
 }  // namespace hookline

@@ -12,7 +12,6 @@
 #include "outputs/json/json.h"
 #include "outputs/json/json_builders.h"
 #include "outputs/json/saved_row.h"
-#include "outputs/json/screening.h"
 
 namespace hookline {
 namespace {
@@ -20,6 +19,8 @@ namespace {
 constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
 constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
 
+constexpr size_t max_fields_of_row = 64;      // of its labels, and of its sums
+constexpr size_t max_saved_path_depth = 512;  // folded stacks and pprof spell each path out
 constexpr size_t max_saved_filters = 100'000;
 constexpr size_t max_copied_notice_bytes = 64 << 20;
 
@@ -379,7 +380,6 @@ void require_this_version(std::string_view text) {
 }  // namespace
 
 Snapshot parse_report(std::string_view text) {
-  ReportScreening{}.take(text);
   std::string_view content = text;
   consume(content, "\xef\xbb\xbf");
   if (trim(content).empty()) throw Error{"it is empty; give the file that --json wrote"};
@@ -388,8 +388,9 @@ Snapshot parse_report(std::string_view text) {
   } catch (const JsonCutShort& error) {
     throw Error{"it is cut short: {}; copy it again, or record it anew", error.what()};
   } catch (const WrongJsonSyntax& error) {
-    throw Error{"it is not valid JSON in UTF-8 at {}; mend it there, or record it anew",
-                error.what()};
+    throw Error{
+        "it is not valid JSON in UTF-8 at {}; give the file that --json wrote, saved as UTF-8",
+        error.what()};
   } catch (const WrongJsonValue& error) {
     require_this_version(text);
     throw Error{"it is damaged: {}; mend it, or record it anew", error.what()};

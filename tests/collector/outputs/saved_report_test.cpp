@@ -6,7 +6,6 @@
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
-#include "outputs/json/screening.h"
 #include "outputs/profiles/folded.h"
 #include "outputs/profiles/pprof.h"
 #include "outputs/text/table.h"
@@ -194,11 +193,11 @@ TEST(SavedReport, IsRefusedWithTheReason) {
   };
   const std::vector<std::pair<std::string, const char*>> cases{
       {" \n", "empty"},
-      {"<!doctype html>", "a page"},
-      {"\x1f\x8b\x08", "pprof"},
-      {R"({"traceEvents":[]})", "a trace"},
-      {"\xff\xfe{", "UTF-16"},
-      {"[1]", "a JSON list"},
+      {"<!doctype html>", "line 1, column 1; give the file that --json wrote"},
+      {"\x1f\x8b\x08", "not valid JSON"},
+      {R"({"traceEvents":[]})", "not a report"},
+      {"\xff\xfe{", "saved as UTF-8"},
+      {"[1]", "not a report"},
       {R"({"a":1})", "not a report"},
       {"{\"a\":1}\n{\"a\":2}\n", "not a report"},
       {R"({"version":"1.0.0","name":"package"})", "not a report"},
@@ -216,21 +215,8 @@ TEST(SavedReport, IsRefusedWithTheReason) {
       {with_paths("[0,0,1,1]"), "before its caller"},
       {with_paths("[null,1,1,1]"), "no method 1"},
       {with_paths("[null,0]"), "fewer than 4"},
-      {with_paths(deep_paths), "512 deep"},
-      {"{\"a\":" + std::string(64, '['), "nested more than 64"},
-      {"{\"" + std::string(ReportScreening::max_text_bytes + 1, 'a'), "64 KiB"}};
+      {with_paths(deep_paths), "512 deep"}};
   for (const auto& [text, reason] : cases) EXPECT_THAT(why_not_read(text), HasSubstr(reason));
-}
-
-TEST(SavedReport, BracketsInATextAreNoNestingWhereverAPieceEnds) {
-  const std::string text = R"({"a\\":"\")" + std::string(70, '[') + "\"}";
-  for (size_t cut = 1; cut < text.size(); ++cut) {
-    ReportScreening screening;
-    screening.take(text.substr(0, cut));
-    screening.take(text.substr(cut));
-    screening.take(std::string(ReportScreening::max_nesting, '['));
-    EXPECT_THAT(error_of([&] { screening.take("["); }), HasSubstr("nested")) << cut;
-  }
 }
 
 Row spans_of(std::string name, Labels labels, std::uint64_t count, std::uint64_t milliseconds) {
