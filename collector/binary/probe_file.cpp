@@ -84,7 +84,7 @@ class SiteReader {
     result_.lane_controls = std::move(sites);
   }
 
-  // `probes` are those of the hooks whose code knows the lane.
+  // `probes` are those of hooks. No other probe has a twin.
   void find_twins(const std::set<std::string>& probes) {
     // Where a tool has rearranged the code, another probe may lie in a twin's place.
     const std::set<std::uint64_t> taken{addresses_.begin(), addresses_.end()};
@@ -199,12 +199,10 @@ class SiteReader {
   std::vector<std::uint64_t> addresses_;  // of result_.sites
 };
 
-std::set<std::string> probes_with_lane(const std::vector<HookSchema>& hooks,
-                                       const std::set<std::string>& before_the_lane) {
+std::set<std::string> probes_of(const std::vector<HookSchema>& hooks) {
   std::set<std::string> probes;
   for (const HookSchema& hook : hooks) {
     const std::string probe = hook.provider + ':' + hook.name;
-    if (before_the_lane.contains(probe)) continue;
     hook.has(HOOKLINE_HOOK_SPAN) ? probes.insert({probe + "_begin", probe + "_end"})
                                  : probes.insert({probe});
   }
@@ -269,7 +267,7 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
   sites.resolve_symbols();
 
   std::set<std::string> declared;
-  std::set<std::string> before_the_lane;
+  bool is_supported = true;
   const bool hooks_whole =
       elf.for_each_note(".note.hookline", max_note_bytes, [&](const ElfNote& note) {
         if (note.owner != HOOKLINE_NOTE_OWNER) return;
@@ -279,16 +277,23 @@ ProbeFile read_probe_file(const Fd& file, const std::string& name) {
         }
         auto hook = decode_schema(note.body);
         if (!hook) return sites.reject("a hook's schema note is malformed");
-        std::string probe = hook->provider + ':' + hook->name;
-        if (!hook->has(HOOKLINE_HOOK_HAS_LANE)) before_the_lane.insert(probe);
-        if (declared.insert(std::move(probe)).second) result.hooks.push_back(std::move(*hook));
+        is_supported = is_supported && hook->has(HOOKLINE_HOOK_HAS_LANE);
+        if (declared.insert(hook->provider + ':' + hook->name).second)
+          result.hooks.push_back(std::move(*hook));
       });
   if (!hooks_whole)
     sites.reject("section .note.hookline is malformed, and its later hooks are lost");
+  if (!is_supported) {
+    result.hooks.clear();
+    sites.reject(
+        "its hooks are not counted, because some were compiled with headers older than 0.1.0; "
+        "build it again");
+    return result;
+  }
   // BOLT moves sites, and mends only their USDT notes. Twins and the lane's controls have none.
   if (elf.section_address(".note.bolt_info") || elf.section_address(".bolt.org.text"))
     return result;
-  sites.find_twins(probes_with_lane(result.hooks, before_the_lane));
+  sites.find_twins(probes_of(result.hooks));
   const bool lane_whole =
       elf.for_each_note(".note.hookline.lane", max_note_bytes, [&](const ElfNote& note) {
         if (note.owner != HOOKLINE_NOTE_OWNER) return;

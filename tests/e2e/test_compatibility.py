@@ -53,6 +53,14 @@ def test_hooks_of_version_1_are_counted(hookline, bakery, path, libraries):
     assert ({row["path"] for row in report.rows("bakery.sold")}, report.codes) == ({path}, set())
 
 
+def test_a_hook_without_the_lane_flag_is_refused(hookline, nobody, bakery):
+    program = bakery(*RUNTIME, "-lstdc++")
+    schema = b"\x02bakery\0batch\0"
+    program.write_bytes(program.read_bytes().replace(b"\x09" + schema, b"\x01" + schema))
+    for report, code in (hookline.run(program), "bad_note"), (nobody.run(program), "bad_lane"):
+        assert "build it again" in report.notice(code) and not report.rows("bakery.batch")
+
+
 @pytest.fixture
 def old_runtime(public_folder):
     return PROGRAMS / "old_runtime.c", f'-DLANE="{shutil.copy(VERSION_1 / "lane.bin", public_folder)}"'

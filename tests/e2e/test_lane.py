@@ -1,7 +1,6 @@
 """The fast lane: how it starts and ends, what it counts, and what it survives."""
 
 import os
-import platform
 import re
 import shutil
 import signal
@@ -396,17 +395,6 @@ def test_without_rights_the_command_keeps_its_status_and_gets_signals(nobody, ru
     collector.terminate()
     assert collector.wait() == 128 + signal.SIGTERM
     assert Report(nobody.path, "", "").count("method") == 400
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the object from before the lane is for x86-64")
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
-def test_a_hook_with_code_from_before_the_lane_traps_and_stays_exact(hookline, nobody, build, linker):
-    newer = [build(f"tick_{name}.cpp", "-c", name=f"{name}.o") for name in ("main", "other")]
-    program = build("tick_before_the_lane.s", *newer, *RUNTIME, "-lstdc++", f"-fuse-ld={linker}", "-Wl,--gc-sections")
-    report = hookline.run(program)
-    assert (report.count("build.tick"), report.stdout) == (4000, "heard: 4000\n")
-    assert (paths_of(report, "build.tick"), paths_of(report, "build.twin_b")) == ({"uprobe"}, {"lane"})
-    assert "build it again" in nobody.run(program).notice("event_unavailable")
 
 
 @pytest.mark.parametrize("calls", [4, 252, 256])

@@ -134,6 +134,8 @@ class Decoder {
     if (is_new) {
       std::optional<HookSchema> schema = decode_schema(bytes);
       require(schema.has_value());
+      if (!schema->has(HOOKLINE_HOOK_HAS_LANE))
+        throw Error{"a hook was compiled with headers older than 0.1.0; build it again"};
       if (hooks_.size() > max_lane_hooks)
         throw Error{"it has more than {} hooks, the limit", max_lane_hooks};
       records_.hooks.push_back(std::move(*schema));

@@ -30,7 +30,7 @@ enum hookline_hook_flag {
   HOOKLINE_HOOK_SPAN = 1,
   HOOKLINE_HOOK_HOT = 2,
   HOOKLINE_HOOK_REVERSED = 4,
-  HOOKLINE_HOOK_HAS_LANE = 8 /* its code knows the fast lane; the headers set it, not the user */
+  HOOKLINE_HOOK_HAS_LANE = 8 /* the headers always set it; a collector refuses a hook without it */
 };
 
 enum hookline_field_flag {
@@ -79,9 +79,9 @@ enum hookline_gate_bit {
   HOOKLINE_GATE_LEASED = 0x10000 /* the lane counts it for a collector that cannot use probes */
 };
 
-/* A hook with HOOKLINE_HOOK_HAS_LANE has a twin this many bytes after each USDT site. The twin runs
- * only for an event that the lane does not take, so a collector that probes it and reads the lane
- * sees each event exactly once. */
+/* A hook has a twin this many bytes after each USDT site. The twin runs only for an event that the
+ * lane does not take, so a collector that probes it and reads the lane sees each event exactly
+ * once. */
 #define HOOKLINE_TWIN_DISTANCE 16
 
 /* The registry's end of one hook. It gets the fields as words, and may rewrite results. */
@@ -100,8 +100,8 @@ struct hookline_slot {
 };
 
 /* Section `hookline_hooks` is a row of these, each followed by its schema. An offset counts from
- * its own address, so the table needs no relocation at start-up. With HOOKLINE_HOOK_HAS_LANE, the
- * last four bytes are the offset of the module's pointer to its hookline_lane. */
+ * its own address, so the table needs no relocation at start-up. The last four bytes are the
+ * offset of the module's pointer to its hookline_lane. */
 struct hookline_record {
   uint32_t size; /* with the schema and its padding; a lone zero word is filler */
   int32_t gate;

@@ -141,6 +141,7 @@ constexpr hookline_lane functions{take, end};
 void connect(const hookline_module& module) noexcept {
   impl::for_each_record(module, [](const hookline_record& record) {
     const std::string_view schema = impl::schema_of(record);
+    // Without the flag the record has no offset at its end, and the write would go astray.
     if ((schema[0] & HOOKLINE_HOOK_HAS_LANE) == 0) return true;
     const auto* after = reinterpret_cast<const int32_t*>(schema.data() + schema.size());
     *impl::follow<const hookline_lane*>(after[-1]) = &functions;

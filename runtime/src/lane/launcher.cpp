@@ -234,8 +234,7 @@ void turn_on_hooks(const hookline_module& module) {
       schema.copy(reinterpret_cast<char*>(head + 1), schema.size());
       thread->publish();
     }
-    if ((schema[0] & HOOKLINE_HOOK_HAS_LANE) != 0 &&
-        any_lease([schema](const Lease& lease) { return wants(lease, schema); }))
+    if (any_lease([schema](const Lease& lease) { return wants(lease, schema); }))
       impl::set_gate_bit(*impl::follow<hookline_gate>(record.gate), HOOKLINE_GATE_LEASED, true);
     return true;
   });

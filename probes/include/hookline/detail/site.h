@@ -5,10 +5,6 @@
  * that C cannot express: a hook that is declared and never used leaves no trace; C and C++ files,
  * however many, share one gate and one site; and no optimiser can clone, fold or inline the site.
  *
- * An object from before the lane shares the gate and the slot, which are weak symbols, but its
- * group and its sites have other names. So its group lives exactly as long as its code, and the
- * collector sees from its schema that some events would pass the lane by.
- *
  * A site is a function that does nothing, so its arguments sit where the calling convention puts
  * them, in forms that every tracer reads. Sites live in a section named like a C identifier, which
  * linkers exempt from identical code folding.
