@@ -44,7 +44,8 @@ __attribute__((used, visibility("hidden"))) constinit Copy hookline_this_copy{&o
 }
 
 #define HOOKLINE_COPY_NOTE_TYPE 0x201
-#define HOOKLINE_CODE_NOTE_TYPE 0x202  // its table has the rows for <hookline/instrument.h>
+// A copy from 0.1.0 calls the rows for <hookline/instrument.h> only in a copy with this note.
+#define HOOKLINE_CODE_NOTE_TYPE 0x202
 asm(".pushsection .note.hookline.registry,\"a\",%note\n"
     ".balign 4\n"
     ".long 9, 4, " HOOKLINE_PP_TEXT(HOOKLINE_COPY_NOTE_TYPE) "\n"
@@ -94,32 +95,6 @@ const Table& table() {
   return chosen != nullptr ? *chosen : *elect();
 }
 
-// Null if the copy that holds the registry is too old to have them.
-__attribute__((noinline)) const Table* find_code_table() {
-  const Table* chosen = &table();
-  bool has_rows = chosen == &own_table;
-  for_each_object([&](const LoadedObject& object) {
-    const void* note = object.find_note(HOOKLINE_COPY_NOTE_TYPE);
-    has_rows = has_rows || (note != nullptr && copy_in(note).own == chosen &&
-                            object.find_note(HOOKLINE_CODE_NOTE_TYPE) != nullptr);
-  });
-  return has_rows ? chosen : nullptr;
-}
-
-const Table* code_table() {
-  static constinit std::atomic<const Table*> known{nullptr};
-  if (known.load(std::memory_order_acquire) == nullptr) known.store(find_code_table());
-  return known.load(std::memory_order_acquire);
-}
-
-template <typename Result>
-Result without_code_table(Result failure) {
-  if constexpr (std::is_same_v<Result, hookline_error>) return HOOKLINE_ERROR_DISABLED;
-  if constexpr (std::is_same_v<Result, const char*>)
-    return "the program's copy of hookline::runtime is too old; build it again";
-  return failure;
-}
-
 // After the modules' announcements, and before the program's own constructors.
 __attribute__((constructor(101))) void load_agents_from_environment() {
   const char* list = secure_getenv("HOOKLINE_AGENTS");
@@ -132,14 +107,7 @@ __attribute__((constructor(101))) void load_agents_from_environment() {
 #define HOOKLINE_EXPORT(name, Result, failure, parameters, arguments) \
   Result hookline_##name parameters { return hookline::impl::table().name arguments; }
 HOOKLINE_FUNCTIONS(HOOKLINE_EXPORT)
-
-#define HOOKLINE_EXPORT_CODE(name, Result, failure, parameters, arguments)         \
-  Result hookline_##name parameters {                                              \
-    const auto* table = hookline::impl::code_table();                              \
-    return table != nullptr ? table->name arguments                                \
-                            : hookline::impl::without_code_table<Result>(failure); \
-  }
-HOOKLINE_CODE_FUNCTIONS(HOOKLINE_EXPORT_CODE)
+HOOKLINE_CODE_FUNCTIONS(HOOKLINE_EXPORT)
 
 // Each module's constructor calls this through a weak reference. Until somebody listens there is
 // no registry, and the first listener finds the module by its note.

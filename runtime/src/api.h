@@ -56,7 +56,7 @@
   X(save_registry, hookline_error, HOOKLINE_OOM, (), ()) \
   X(restore_registry, hookline_error, HOOKLINE_OOM, (), ())
 
-// A copy from before these has a shorter table.
+// Those of <hookline/instrument.h>.
 #define HOOKLINE_CODE_FUNCTIONS(X) \
   X(code_reason, const char*, "", (), ()) \
   X(code_declare_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
