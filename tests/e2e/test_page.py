@@ -102,7 +102,7 @@ def page_of(folder, *reports):
 
 
 def saved(*processes, notices=()):
-    whole = [{"pid": 7, "command": "java Old", "runtime": "hotspot", "duration_seconds": 1, **process} for process in processes]
+    whole = [{"pid": 7, "command": "java Old", "runtime": "hotspot", "duration_seconds": 1, "whole_pauses": True, **process} for process in processes]
     lost = {reason: sum(process.get("lost", NO_LOSS)[reason] for process in processes) for reason in NO_LOSS}
     return {"version": 1, "duration_seconds": 1, "lost": lost, "processes": whole, "notices": list(notices)}
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, HOOKLINE, PYTHON, ROOT, account_in, execute, start
 
-OLD = ROOT / "tests/fixtures/without_histograms.json"  # the table of the same run is beside it
+OLD = ROOT / "tests/fixtures/version1/report.json"
 SHOP = BUILD / "bin/shop"
 COLLECT = """
 import gc, os, sys
@@ -38,22 +38,23 @@ def test_a_saved_report_gives_every_output_of_its_run_again(root, tmp_path):
         assert (tmp_path / f"again.{kind}").read_bytes() == (tmp_path / f"live.{kind}").read_bytes(), kind
 
 
+def without_histograms():
+    return re.sub(r',"histogram_ns":.*?\]\]', "", OLD.read_text())
+
+
 def test_a_report_without_histograms_lacks_only_the_percentiles_across_rows():
-    shown, then = (
-        [re.split(r"  +", line.strip()) for line in table.splitlines() if "registry.slow_listener" not in line]
-        for table in (report(OLD).stdout, OLD.with_suffix(".txt").read_text())
+    shown, whole = (
+        [re.split(r"  +", line.strip()) for line in report("-", input=text).stdout.splitlines()]
+        for text in (without_histograms(), OLD.read_text())
     )
-    differences = [(a[0], [cell for cell, was in zip(a, b, strict=True) if cell != was]) for a, b in zip(shown, then, strict=True) if a != b]
-    assert differences == [(event, ["-", "-"]) for event in ("shop.checkout", "method", "gc")]
+    differences = [(a[0], [cell for cell, was in zip(a, b, strict=True) if cell != was]) for a, b in zip(shown, whole, strict=True) if a != b]
+    assert differences == [(event, ["-", "-"]) for event in ("method", "bakery.batch")]
 
 
 def test_a_report_without_histograms_is_written_again_with_every_member():
-    again, original = json.loads(report(OLD, "--json", "-").stdout), json.loads(OLD.read_text())
-    for process in again["processes"]:
-        assert process.pop("stopped_fraction", None) == pytest.approx(process.get("gc_pause_fraction"))
-        for row in process["events"]:
-            row.pop("sampled", None)
-    assert again == original
+    again = json.loads(report("-", "--json", "-", input=without_histograms()).stdout)
+    del again["processes"][0]["stopped_fraction"]
+    assert again == json.loads(without_histograms())
 
 
 def test_the_least_report_opens_from_standard_input_with_a_bom_and_crlf():
@@ -70,7 +71,7 @@ def test_the_least_report_opens_from_standard_input_with_a_bom_and_crlf():
         (OLD.read_bytes()[:900], "cut short"),
         (OLD.read_bytes().replace(b'"version":1', b'"version":2'), "version 2"),
         (OLD.read_text().encode("utf-16"), "saved as UTF-8"),
-        (OLD.with_suffix(".txt").read_bytes(), "give the file that --json wrote"),
+        (b"bakery (pid 7, hookline): watched for 7 ms", "give the file that --json wrote"),
         (b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -86,7 +87,7 @@ def test_what_cannot_be_read_or_done_is_named(tmp_path):
     assert "folder" in report(tmp_path, status=1).stderr
     assert "no such file" in report(tmp_path / "none", status=1).stderr
     assert "256 MiB" in report("/dev/zero", status=1).stderr
-    assert "no call paths" in report(OLD, "--folded", "-", status=1).stderr
+    assert "no call paths" in report("-", "--folded", "-", input='{"version":1,"duration_seconds":1,"processes":[]}', status=1).stderr
     assert "one report" in report(OLD, OLD, "--folded", "-", status=2).stderr
     assert "standard input" in report("-", "-", status=2).stderr
     (tmp_path / "a.json").write_bytes(OLD.read_bytes())
@@ -100,7 +101,7 @@ def test_what_cannot_be_read_or_done_is_named(tmp_path):
 def test_a_terminal_gets_colour_unless_it_is_declined(no_color, is_coloured):
     ours, theirs = pty.openpty()
     subprocess.run([HOOKLINE, "report", OLD], stdout=theirs, env={"TERM": "xterm", "NO_COLOR": no_color}, check=True, timeout=30)
-    assert os.read(ours, 100).startswith(b"\x1b[1mshop" if is_coloured else b"shop")
+    assert os.read(ours, 100).startswith(b"\x1b[1mbakery" if is_coloured else b"bakery")
     os.close(ours)
     os.close(theirs)
 

@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "model/stopped_time.h"
-#include "model/wholeness.h"
 #include "outputs/json/json.h"
 #include "outputs/json/json_builders.h"
 #include "outputs/json/saved_row.h"
@@ -47,16 +46,6 @@ JsonShape losses_into(Losses& lost) {
   for (const auto& [reason, count] : loss_reasons)
     members.push_back(maybe(reason, count_into(lost.*count)));
   return object_of(std::move(members));
-}
-
-// A report without histograms does not say which times are estimates. Only the lane samples, and
-// it did where more spans lack a duration than were unpaired.
-void mark_estimates(ProcessReport& process) {
-  for (Row& row : process.rows) {
-    if (row.trapped && row.durations && row.durations->stated &&
-        count_lost_durations(row) > process.lost.unpaired)
-      row.durations->sampled = row.durations->timed();
-  }
 }
 
 bool has_gc_pauses_alone(const ProcessReport& process) {
@@ -125,8 +114,6 @@ class ReportReader {
     }
     for (const auto& [reason, count] : loss_reasons)
       snapshot_.lost_by_nobody.*count = lost_.*count - std::min(lost_.*count, owned.*count);
-    // Every hookline that has cut pauses short has also stated when its report began.
-    if (!snapshot_.started_unix_ms) earlier_jvms_.clear();
     for (const int pid : earlier_jvms_) {
       snapshot_.notices.push_back(
           {pid, Code::old_pauses,
@@ -199,7 +186,6 @@ class ReportReader {
         [this] {
           if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
           bring_events_together(process_.rows);
-          mark_estimates(process_);
           // The first reports did not state this, and only HotSpot has such pauses among their
           // runtimes.
           process_.has_vm_pauses =

@@ -326,7 +326,6 @@ TEST(StoppedTime, OfAJvmIsNotKnownFromItsGcPausesAlone) {
 
 TEST(StoppedTime, AnEarlierHooklinesPausesOfAJvmAreOnlyLowerBounds) {
   Snapshot today = stopped_jvm();
-  today.started_unix_ms = 1;
   today.processes[0].rows.pop_back();
   EXPECT_THAT(verdict_on("gc_pause.max > 1s", today), is_pass());
 

@@ -33,7 +33,7 @@ class Report {
   }
 }
 
-const noTimeline = 'This report has no timeline: it was made without BPF, or by an older hookline.';
+const noTimeline = 'This report has no timeline. To get one, record with --html and with the rights for BPF.';
 
 class ReportPage {
   static maxPausesListed = 1000;
