@@ -46,6 +46,14 @@ def test_a_report_of_version_1_opens_whole(tmp_path):
     assert [line.split()[0] for line in folded.splitlines()] == ["work", "work;bake"]
 
 
+def test_the_members_that_version_1_seldom_writes_are_kept_and_its_jvm_pauses_are_marked():
+    """The file is no recording. It has each member of version 1 that report.json lacks."""
+    again = json.loads(execute(HOOKLINE, "report", VERSION_1 / "rare_members.json", "--json", "-").stdout)
+    added = again["notices"].pop()
+    assert (added["pid"], added["code"]) == (7, "old_pauses")
+    assert has_all_of(again, json.loads((VERSION_1 / "rare_members.json").read_text()))
+
+
 @pytest.mark.parametrize("path, libraries", [("uprobe", []), ("lane", [*RUNTIME, "-lstdc++"])])
 def test_hooks_of_version_1_are_counted(hookline, bakery, path, libraries):
     report = hookline.run(bakery(*libraries), options=["--methods"])
@@ -100,6 +108,11 @@ def test_an_adapter_of_version_1_counts_as_it_says(hookline, bakery):
     assert (report.row("oven.baking", oven="stone", size="12")["sums"], report.count("oven.baking")) == ({"loaves": 240}, 40)
     assert (report.count("oven.shift"), report.count("oven.rest"), report.lost) == (40, 40, NO_LOSS)
     assert "OVEN_OPTIONS" in report.stderr
+
+
+def test_a_switch_of_version_1_may_have_same_as(tmp_path):
+    (tmp_path / "a.toml").write_text((VERSION_1 / "adapter.toml").read_text().replace("by_hand =", 'same_as = "--light"\nby_hand ='))
+    execute(HOOKLINE, "list", "--adapter", tmp_path / "a.toml", BUILD / "bin/shop")
 
 
 def test_a_settings_file_of_version_1_is_obeyed(root, bakery):
