@@ -108,8 +108,6 @@ LaneWords LaneFile::copy() const {
 
 bool LaneFile::is_unread() const { return load(header_->state) == lane::unread; }
 
-bool LaneFile::has_records() const { return load(header_->chunks) != 1; }
-
 std::uint64_t LaneFile::forks_unanswered() const { return load(header_->forks_unanswered); }
 
 void LaneFile::open(const lane::ClockSetting& clock, lane::Threads threads) {

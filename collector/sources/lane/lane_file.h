@@ -32,7 +32,6 @@ class LaneFile {
 
   [[nodiscard]] const std::string& runtime() const { return runtime_; }
   [[nodiscard]] bool is_unread() const;
-  [[nodiscard]] bool has_records() const;
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
   // Tells the process that it may count here.
