@@ -112,7 +112,7 @@ def make_report() -> dict[str, Any]:
 
 def measure_page(path: Path) -> tuple[float, float, float]:
     """In a new browser: the seconds until all is painted, to filter the methods, and to search the flame graph."""
-    browser = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests/e2e/browser.py"))["Browser"]()
+    browser = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests/harness/browser.py"))["Browser"]()
 
     def seconds_to_type(selector: str) -> float:
         box = browser.find(selector)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from measure import HOOKLINE, ROOT, hold, show
 
-sys.path.append(str(ROOT / "tests/e2e"))
-from safepoint_log import COLLECTORS, log_option, safepoints_in
+sys.path.append(str(ROOT / "tests"))
+from harness.safepoint_log import COLLECTORS, log_option, safepoints_in
 
 
 def compare(folder: Path, collector: str) -> None:
@@ -31,6 +31,6 @@ def compare(folder: Path, collector: str) -> None:
 def pauses() -> None:
     """Stopped time against the JVM's log"""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["javac", "-d", folder, str(ROOT / "tests/e2e/programs/Stops.java")], check=True)
+        subprocess.run(["javac", "-d", folder, str(ROOT / "tests/programs/Stops.java")], check=True)
         for collector in COLLECTORS:
             compare(Path(folder), collector)

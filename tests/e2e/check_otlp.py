@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from otlp_receiver import Point, Receiver, decode, partial_success
+from harness.otlp_receiver import Point, Receiver, decode, partial_success
 
 # Only the script's own environment has it, so the type checker cannot.
 OFFICIAL = importlib.import_module("opentelemetry.proto.collector.metrics.v1.metrics_service_pb2")

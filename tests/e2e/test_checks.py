@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, has_breakpoints, need, start
-from serving import Namespace
+from harness.serving import Namespace
 from test_lane import nobody  # noqa: F401 (a fixture)
 from test_top import Frames
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PYTHON, ask, execute, start
-from serving import Server
+from harness.serving import Server
 
 # A master that never collects. `fork` makes a worker, `deep` one that is a grandchild, and a number
 # has every worker collect so often. It answers with the collections of each, by PID.

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, ROOT, RUNTIME, Report, ask, execute, start
-from serving import Server
+from harness.serving import Server
 from test_lane import nobody  # noqa: F401
 
 VERSION_1 = ROOT / "tests/fixtures/version1"

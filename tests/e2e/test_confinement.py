@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import HOOKLINE, ask, execute, need, start, wait_until
-from serving import Namespace
+from harness.serving import Namespace
 
 
 @pytest.mark.parametrize("command", ["doctor", "run", "attach", "serve", "top"])

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from containers import Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
+from harness.containers import Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
 from harness import TIMEOUT, execute, need, wait_until
-from serving import Server
+from harness.serving import Server
 
 KEPT = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2, "CAP_DAC_OVERRIDE": 1}
 ATTACH_MODES = ["per-process", "per-file"]

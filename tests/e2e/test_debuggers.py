@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, TIMEOUT, ask, need, start, wait_until
-from serving import Server
+from harness.serving import Server
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
+from harness.containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
 from harness import HOOKLINE, ROOT, execute, need
-from prometheus import Prometheus
+from harness.prometheus import Prometheus
 
 RULE_TESTS = ROOT / "tests/e2e/rules_test.yml"
 RULE_FILES = [DEPLOY / "prometheus/recording.yml", DEPLOY / "prometheus/alerts.yml"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, Attached, ask, execute, maps_in, need, only_capabilities, start, wait_until
-from serving import Namespace, Server, outer_pid
+from harness.serving import Namespace, Server, outer_pid
 
 TICKS = "hookline_app_tick_total"
 MODULE_TICKS = "hookline_build_tick_total"

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, Attached, account_in, ask, execute, maps_in, need, start, wait_until
-from serving import Server
+from harness.serving import Server
 
 
 def order(process, line):

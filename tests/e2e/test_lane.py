@@ -11,7 +11,7 @@ import pytest
 
 import test_counting
 from harness import HOOKLINE, NO_LOSS, RUNTIME, Report, account_in, ask, execute, maps_in, need, start, wait_until
-from serving import Namespace
+from harness.serving import Namespace
 
 METHODS = ["--methods"]
 NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, RUNTIME, ask, need, start, wait_until
-from serving import Server
+from harness.serving import Server
 from test_containers import need_uprobe_multi
 from test_top import Frames
 

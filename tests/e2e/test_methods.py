@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, RUNTIME, account_in, ask, execute, need, start, wait_until
-from otlp_receiver import Receiver
-from serving import Server
+from harness.otlp_receiver import Receiver
+from harness.serving import Server
 
 EXACT = ["--max-overhead", "off"]
 

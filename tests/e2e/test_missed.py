@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import ask, execute, wait_until
-from serving import Namespace, outer_pid
+from harness.serving import Namespace, outer_pid
 
 LOST = "hookline_lost_events_total"
 

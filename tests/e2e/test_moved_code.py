@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from containers import Unit
+from harness.containers import Unit
 from harness import FOUR_CAPABILITIES, HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, only_capabilities, start, wait_until
-from serving import Namespace, Server
+from harness.serving import Namespace, Server
 from test_containers import need_uprobe_multi
 from test_governor import stop_as_a_job
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, ask, execute, need, start, wait_until
-from otlp_receiver import Answer, Receiver, failure, partial_success
-from serving import Server
+from harness.otlp_receiver import Answer, Receiver, failure, partial_success
+from harness.serving import Server
 
 TICKS = "hookline_app_tick_total"
 CUMULATIVE = 2

@@ -12,7 +12,7 @@ from harness import HOOKLINE, NO_LOSS, PROGRAMS, ROOT, Hookline, account_in, exe
 pytest.importorskip("selenium", reason="python3-selenium is not installed")
 from selenium.webdriver import ActionChains, Keys
 
-from browser import Browser
+from harness.browser import Browser
 
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "%": 0.01}
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'{{data}}\x1b[31m\u202e"

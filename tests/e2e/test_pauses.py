@@ -8,7 +8,7 @@ import statistics
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, ask, execute, need, start
-from safepoint_log import COLLECTORS, log_option, safepoints_in
+from harness.safepoint_log import COLLECTORS, log_option, safepoints_in
 
 ADAPTER = ["--adapter", PROGRAMS / "stopping.toml"]
 # Those of JDK 17, named in full so that the adapter's prefixes are put to the test.

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, ROOT, TIMEOUT, Report, ask, execute, need, start, wait_until
-from serving import OPENER, Namespace, outer_pid
+from harness.serving import OPENER, Namespace, outer_pid
 
 SCALE = int(os.environ.get("HOOKLINE_TEST_SCALE", 1))
 ADAPTER = ROOT / "examples/adapters/postgresql.toml"

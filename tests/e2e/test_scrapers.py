@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from containers import own_network, when_ready
+from harness.containers import own_network, when_ready
 from harness import INCLUDES, PROGRAMS, ask, execute, need, start, stop_all, wait_until
-from prometheus import Prometheus
-from serving import Namespace, Server
+from harness.prometheus import Prometheus
+from harness.serving import Namespace, Server
 
 TICKS = "hookline_app_tick_total"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, NO_LOSS, PYTHON, RUNTIME, account_in, ask, execute, need, start, wait_until
-from serving import Namespace
+from harness.serving import Namespace
 from test_lane import METHODS, NOBODY, anybody, nobody, paths_of  # noqa: F401
 
 LINKED = (*RUNTIME, "-lstdc++")

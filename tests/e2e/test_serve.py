@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from harness import HOOKLINE, INCLUDES, ROOT, ask, execute, need, start, wait_until
-from serving import Metrics, Namespace, Server
+from harness.serving import Metrics, Namespace, Server
 
 TICKS = "hookline_app_tick_total"
 
@@ -183,7 +183,7 @@ def test_a_file_with_too_many_sites_costs_only_its_process(cases, tmp_path):
     source = f"#include <sys/sdt.h>\n#include <stdio.h>\nint main(void) {{ puts(\"off\"); fflush(stdout); getchar(); getchar(); getchar(); {notes} }}"
     execute("gcc", "-xc", "-", "-o", tmp_path / "greedy", input=source)
     space = Namespace()
-    server = space.serve("--adapter", ROOT / "tests/e2e/programs/foreign.toml")
+    server = space.serve("--adapter", ROOT / "tests/programs/foreign.toml")
     greedy = space.start(tmp_path / "greedy")
     server.scrape_until(lambda m: "attach_failed" in m.notices(pid=greedy.inner_pid))
     ask(traced(space, cases, "obey"), "t5")

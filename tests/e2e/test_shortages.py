@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import HOOKLINE, RUNTIME, Report, ask, start, wait_until
-from serving import Namespace, outer_pid
+from harness.serving import Namespace, outer_pid
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, TIMEOUT, Report, ask, execute, need, start, wait_until
-from safepoint_log import log_option, safepoints_in
+from harness.safepoint_log import log_option, safepoints_in
 from test_page import browser, chromium, number, plotted  # noqa: F401 (fixtures)
 from test_pauses import ADAPTER
 from test_top import NO_IDLE_SAFEPOINTS, Frames, seconds

@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, RUNTIME, TIMEOUT, ask, execute, need, start, wait_until
-from safepoint_log import log_option, safepoints_in
-from serving import Namespace
+from harness.safepoint_log import log_option, safepoints_in
+from harness.serving import Namespace
 
 FAST = ["--interval", "100ms"]
 NO_IDLE_SAFEPOINTS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]

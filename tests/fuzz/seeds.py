@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests/fixtures"
-PROGRAMS = ROOT / "tests/e2e/programs"
+PROGRAMS = ROOT / "tests/programs"
 APART = "separate-loadable-segments"  # or the lane has no controls
 CONTAINER = "0123456789abcdef" * 4
 POD = "2c48913c_b29f_11e7_9350_020968147796"

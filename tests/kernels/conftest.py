@@ -3,17 +3,13 @@
 import functools
 import itertools
 import platform
-import runpy
 
 import pytest
 
 from architectures import ARCHITECTURES
 from guest import Resident, Server
-from harness import BUILD, HOOKLINE, PYTHON, ROOT, Builder, Report, need
+from harness import BUILD, HOOKLINE, PYTHON, Builder, Report, need
 from machine import PROGRAMS, Machine
-
-# The rule that a skip fails in CI.
-pytest_runtest_makereport = runpy.run_path(ROOT / "tests/e2e/conftest.py")["pytest_runtest_makereport"]
 
 folder_numbers = itertools.count()
 

@@ -2,8 +2,7 @@
 
 import re
 
-import serving
-from harness import HOOKLINE, ask, wait_until
+from harness import HOOKLINE, ask, serving, wait_until
 
 TICKS = "hookline_app_tick_total"
 CALLS = "hookline_build_tick_total"

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, NO_LOSS, ROOT, Report, account_in, ask, execute, start, stop_all, wait_until
-from otlp_receiver import Receiver
-from serving import Server, outer_pid
+from harness.otlp_receiver import Receiver
+from harness.serving import Server, outer_pid
 
 PACKAGES = BUILD / "packages"
 GLIBC = re.compile(r"ld-linux|lib(c|m|resolv)\.so")

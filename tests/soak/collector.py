@@ -10,7 +10,7 @@ from pathlib import Path
 
 import accounts
 from common import Failure, reap, tally, wait_for
-from serving import OPENER, Metrics
+from harness.serving import OPENER, Metrics
 from target import start_with_pipes
 
 

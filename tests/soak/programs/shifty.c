@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #ifdef MOVES_ITS_CODE
-#include "../../e2e/programs/moving_code.h"
+#include "../../programs/moving_code.h"
 #endif
 
 HOOKLINE_HOOK(soak, north, (const char*, label));

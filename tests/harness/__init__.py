@@ -1,4 +1,8 @@
-"""Starts hookline, bpftrace and their targets, and reads what they report."""
+"""What the Python test suites share.
+
+This module starts hookline, bpftrace and their targets, and reads what they report. The modules
+beside it each serve one subject, and fixtures.py has the pytest fixtures.
+"""
 
 import itertools
 import json
@@ -10,10 +14,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAMS = Path(__file__).resolve().parent / "programs"
+PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "bin/hookline"
 RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded"]
@@ -27,10 +29,17 @@ TIMEOUT = 180
 started = []
 
 
+def skip(reason):
+    # The benchmarks and scripts/check-otlp use this package where pytest is not installed.
+    import pytest
+
+    pytest.skip(reason)
+
+
 def need(*tools):
     for tool in tools:
         if not shutil.which(str(tool)):
-            pytest.skip(f"{tool} is not installed")
+            skip(f"{tool} is not installed")
 
 
 def only_capabilities(names, user=65534):

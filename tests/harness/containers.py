@@ -19,7 +19,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, http_library, need, start, stop_all, wait_until
-from serving import Namespace
+from harness.serving import Namespace
 
 yaml = pytest.importorskip("yaml", reason="python3-yaml is not installed")
 

@@ -5,9 +5,9 @@ import time
 import urllib.error
 import urllib.parse
 
-from containers import DEPLOY, Manifest, yaml
+from harness.containers import DEPLOY, Manifest, yaml
 from harness import TIMEOUT, start
-from serving import OPENER
+from harness.serving import OPENER
 
 
 class Prometheus:
