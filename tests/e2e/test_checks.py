@@ -8,9 +8,9 @@ import signal
 import pytest
 
 from harness import BUILD, HOOKLINE, PROGRAMS, PYTHON, TIMEOUT, ask, execute, has_breakpoints, need, start
+from harness.checks import checks, verdicts
 from harness.serving import Namespace
-from test_lane import nobody  # noqa: F401 (a fixture)
-from test_top import Frames
+from harness.top import Frames
 
 SHOP = BUILD / "bin/shop"
 RAISE_THRICE = "3.times { raise 'a' rescue nil }"
@@ -54,15 +54,6 @@ for _ in range(200):
 print("done", flush=True)
 sys.stdin.read()
 """
-
-
-def checks(*conditions):
-    return [word for condition in conditions for word in ("--fail-if", condition)]
-
-
-def verdicts(stderr):
-    """The first word or two of what was said first about each condition."""
-    return {condition: verb for verb, condition in reversed(re.findall(r"^hookline: (passed|failed|cannot judge) '(.*?)': ", stderr, re.MULTILINE))}
 
 
 def watch_one_round(target, *options):
@@ -169,7 +160,7 @@ def test_the_registrys_own_alarm_is_in_the_table_only_when_it_fires(root):
     assert said.count("registry.slow_listener") == 2 and "  registry.slow_listener" not in said
 
 
-def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):  # noqa: F811
+def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):
     shop = execute("cp", SHOP, nobody.folder / "shop").args[-1]
     options = checks("shop.order_placed.count > 20", "lost > 0")
     assert set(verdicts(nobody.run(shop, 20, options=options).stderr).values()) == {"passed"}

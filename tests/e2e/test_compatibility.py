@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, ROOT, RUNTIME, Report, ask, execute, start
+from harness.bakery import assert_the_bakerys_counts
 from harness.serving import Server
-from test_lane import nobody  # noqa: F401
 
 VERSION_1 = ROOT / "tests/fixtures/version1"
 
@@ -19,14 +19,6 @@ def bakery(build):
     if platform.machine() != "x86_64":
         pytest.skip("the hooks of version 1 are kept for x86-64")
     return lambda *flags: build(str(VERSION_1 / "hooks.s"), *flags, name="bakery")
-
-
-def assert_the_bakerys_counts(report):
-    assert report.by_label("bakery.sold", "item") == {"rye": 30, "bun": 10}
-    assert report.row("bakery.sold", item="rye")["sums"] == {"cents": 7500}
-    assert report.by_label("bakery.batch", "loaves") == {"6": 20, "12": 20}
-    assert report.by_label("method", "method") == {"work": 40, "bake": 40}
-    assert (report.count("bakery.batch", oven="stone"), report.count("gc_pause"), report.lost) == (40, 40, NO_LOSS)
 
 
 def has_all_of(new, old):

@@ -1,12 +1,11 @@
 """`serve` counts exactly in containers, also when it is in one itself, as the files in deploy/ put it."""
 
-import platform
 import re
 
 import pytest
 
+from harness import TIMEOUT, execute, need, need_uprobe_multi, wait_until
 from harness.containers import Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
-from harness import TIMEOUT, execute, need, wait_until
 from harness.serving import Server
 
 KEPT = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2, "CAP_DAC_OVERRIDE": 1}
@@ -50,11 +49,6 @@ def start_manifest(node, folder, manifest, pod, pids, address="127.0.0.2", **env
     server = Contained(container, f"http://{host}:{manifest.port}")
     assert all(server.answers(path) for path in manifest.probe_paths.values())
     return server
-
-
-def need_uprobe_multi():
-    if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 10]:
-        pytest.skip("before Linux 6.10, attaching needs CAP_SYS_ADMIN")
 
 
 def status_of(node, pid):

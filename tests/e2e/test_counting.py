@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import BUILD, NO_LOSS, PROGRAMS, ask, bpftrace, execute, maps_in, need, start
+from harness import BUILD, NO_LOSS, PROGRAMS, RUNTIME, ask, bpftrace, execute, maps_in, need, start
 
 
 @pytest.fixture
@@ -123,6 +123,21 @@ def test_text_of_any_length_and_any_bytes_stays_text(hookline, cases):
     expected = {**{"x" * length: 1 for length in lengths}, "x" * 256 + "…": 2, '\x1b[2J"\n\ufffd': 1}
     assert report.by_label("app.tick", "who") == report.by_label("app.view", "text") == expected
     assert "\x1b" not in report.stderr and "\\x1b[2J" in report.stderr
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        test_a_hot_hook_is_trapped_only_when_asked,
+        test_durations_lie_between_the_targets_own_clocks,
+        test_an_abandoned_span_gets_no_duration_and_steals_none,
+        test_a_label_at_the_end_takes_the_begins_amount_with_it,
+        test_labels_past_the_cap_go_to_the_overflow_row,
+        test_text_of_any_length_and_any_bytes_stays_text,
+    ],
+)
+def test_the_lane_reports_what_traps_would(anybody, build, check):
+    check(anybody, build("cases.c", *RUNTIME, "-lstdc++"))
 
 
 def test_bpftrace_lists_the_examples_probes(root):

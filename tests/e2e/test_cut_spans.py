@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, ask, execute, need, start
-from test_checks import checks, verdicts
+from harness.checks import checks, verdicts
 
 DAEMON_THREAD = """
 import threading, time

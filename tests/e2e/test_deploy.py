@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
 from harness import HOOKLINE, ROOT, execute, need
+from harness.containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
 from harness.prometheus import Prometheus
 
 RULE_TESTS = ROOT / "tests/e2e/rules_test.yml"

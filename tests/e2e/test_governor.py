@@ -8,17 +8,9 @@ import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, Attached, account_in, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, Attached, account_in, ask, execute, maps_in, need, start, stop_as_a_job, wait_until
+from harness.governed import fraction, order, ready
 from harness.serving import Server
-
-
-def order(process, line):
-    return json.loads(ask(process, line))
-
-
-def fraction(report, event, pid=None):
-    (only,) = {row.get("observed_fraction") for row in report.rows(event, pid)}
-    return only
 
 
 def assert_quiet_events_are_whole(report, account):
@@ -38,12 +30,6 @@ def storm_until_it_is_watched_again(process):
 def program(build, tmp_path):
     """A private copy, so that no other test's probes are on its file."""
     return shutil.copy(build("governed.c"), tmp_path)
-
-
-def ready(*words, **options):
-    process = start(*words, **options)
-    ask(process, "?")
-    return process
 
 
 @pytest.fixture
@@ -247,11 +233,6 @@ def test_a_bad_budget_is_refused(command, status):
     command = [os.getpid() if word == "1" else word for word in command]
     result = execute(HOOKLINE, command[0], "--max-overhead", "2", *command[1:], status=status)
     assert "'2' is not a percentage; write one such as 2%, or off" in result.stderr
-
-
-def stop_as_a_job(process, number):
-    process.send_signal(number)
-    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == number
 
 
 @pytest.mark.parametrize("backend, number", [("auto", signal.SIGTSTP), ("perf", signal.SIGTTOU)])

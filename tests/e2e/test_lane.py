@@ -9,96 +9,14 @@ from pathlib import Path
 
 import pytest
 
-import test_counting
 from harness import HOOKLINE, NO_LOSS, RUNTIME, Report, account_in, ask, execute, maps_in, need, start, wait_until
+from harness.lane import METHODS, Unprivileged, call_until_in_lane, lane_kibibytes, paths_of, running
 from harness.serving import Namespace
-
-METHODS = ["--methods"]
-NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 
 @pytest.fixture
 def cases(build):
     return build("cases.c", *RUNTIME, "-lstdc++")
-
-
-@pytest.fixture
-def runtime(build):
-    return build("lane.c", *RUNTIME, "-lstdc++")
-
-
-class Unprivileged:
-    """`hookline run` as a user with no rights at all."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.path = folder / "report.json"
-
-    def command(self, *command, options=()):
-        cache = f"HOOKLINE_CACHE_DIR={self.folder}/cache"
-        return [*NOBODY, "env", cache, self.folder / "hookline", "run", "--json", self.path, *options, "--", *command]
-
-    def run(self, *command, options=(), **settings):
-        result = execute(*self.command(*command, options=options), cwd=self.folder, **settings)
-        report = Report(self.path, result.stdout, result.stderr)
-        assert "CAP_BPF" in report.notice("lane_only") and report.json["backend"] == "none"
-        report.codes.remove("lane_only")
-        return report
-
-
-@pytest.fixture
-def nobody(root, public_folder):
-    need("setpriv")
-    folder = public_folder / "nobody"
-    if not folder.exists():
-        folder.mkdir()
-        shutil.copy(HOOKLINE, folder)
-        shutil.chown(folder, "nobody")
-    return Unprivileged(folder)
-
-
-@pytest.fixture(params=["hookline", "nobody"])
-def anybody(request):
-    return request.getfixturevalue(request.param)
-
-
-def running(runtime, *commands):
-    target = start(runtime)
-    for command in ("nothing", *commands):
-        ask(target, command)
-    return target
-
-
-def lane_kibibytes(pid):
-    """None if it has no lane."""
-    found = re.search(r"memfd:hookline-lane.*?Rss:\s*(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.DOTALL)
-    return found and int(found[1])
-
-
-def call_until_in_lane(target):
-    """Returns the number of calls that it took."""
-    made = []
-    wait_until(lambda: made.append(ask(target, "calls 400")) or lane_kibibytes(target.pid) not in (None, 4))
-    return 400 * len(made)
-
-
-def paths_of(report, event="method"):
-    return {row["path"] for row in report.rows(event)}
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        test_counting.test_a_hot_hook_is_trapped_only_when_asked,
-        test_counting.test_durations_lie_between_the_targets_own_clocks,
-        test_counting.test_an_abandoned_span_gets_no_duration_and_steals_none,
-        test_counting.test_a_label_at_the_end_takes_the_begins_amount_with_it,
-        test_counting.test_labels_past_the_cap_go_to_the_overflow_row,
-        test_counting.test_text_of_any_length_and_any_bytes_stays_text,
-    ],
-)
-def test_the_lane_reports_what_traps_would(anybody, cases, check):
-    check(anybody, cases)
 
 
 def test_every_field_type_is_the_same_by_either_path(hookline, build):

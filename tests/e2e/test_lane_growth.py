@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from harness import NO_LOSS, PYTHON, Report, ask, start, wait_until
-from test_lane import METHODS, anybody, call_until_in_lane, nobody, paths_of, running, runtime  # noqa: F401
+from harness.lane import METHODS, call_until_in_lane, paths_of, running
 
 ALL_ROWS = [*METHODS, "--max-rows", 100_000]
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, RUNTIME, ask, need, start, wait_until
+from harness import HOOKLINE, RUNTIME, ask, need, need_uprobe_multi, start, wait_until
 from harness.serving import Server
-from test_containers import need_uprobe_multi
-from test_top import Frames
+from harness.top import Frames
 
 NUMBERS = {"dac_override": 1, "dac_read_search": 2, "net_admin": 12, "sys_ptrace": 19, "sys_admin": 21, "perfmon": 38, "bpf": 39, "checkpoint_restore": 40}
 KEPT = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "dac_override", "checkpoint_restore"]

@@ -8,11 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from harness import FOUR_CAPABILITIES, HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, need_uprobe_multi, only_capabilities, start, stop_as_a_job, wait_until
 from harness.containers import Unit
-from harness import FOUR_CAPABILITIES, HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, only_capabilities, start, wait_until
 from harness.serving import Namespace, Server
-from test_containers import need_uprobe_multi
-from test_governor import stop_as_a_job
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 BY_LIBRARY, BY_ITSELF = ["mmap", "munmap", "mremap", "file"], ["mremap", "file"]

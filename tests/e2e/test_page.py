@@ -8,31 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, ROOT, Hookline, account_in, execute, need
+from harness.page import number, plotted
 
 pytest.importorskip("selenium", reason="python3-selenium is not installed")
 from selenium.webdriver import ActionChains, Keys
 
-from harness.browser import Browser
-
-UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "%": 0.01}
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'{{data}}\x1b[31m\u202e"
 HOSTILE_AS_SHOWN = "</script><!--<img src=x onerror=alert(1)>\"'{{data}}\\x1b[31m\\u202e"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    need("chromium", "chromedriver")
-    browser = Browser()
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    console, requests = chromium.console(), chromium.requests()
-    assert console == []
-    assert requests and [url for url in requests if not re.fullmatch(r"data:,|file:.*\.html", url)] == []
 
 
 @pytest.fixture(scope="module")
@@ -62,11 +44,6 @@ def calls(record):
     return record("java", "-Xint", "Calls", 300, options=["--filter", "Calls.*"])
 
 
-def number(text):
-    digits, unit = re.search(r"([\d.,]+) ?(ns|µs|ms|s|%)?", text).groups()
-    return float(digits.replace(",", "")) * UNITS.get(unit, 1)
-
-
 def rounded(value):
     return pytest.approx(value, rel=0.0051)
 
@@ -83,10 +60,6 @@ def timeline_pauses(process):
 
 def name_of(process):
     return f"{process['command']} (pid {process['pid']})"
-
-
-def plotted(browser, figure):
-    return browser.run("return Chart.getChart(document.querySelector(arguments[0] + ' canvas')).data.datasets.flatMap((set) => set.data.map(({x, y}) => [x, y]))", figure)
 
 
 def time_axis(browser, figure):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, Report, account_in, ask, execute, need, start
-from test_script import Trace, waiting
+from harness.bpftrace_program import Trace, waiting
 
 BRIDGED = PROGRAMS / "bridged.py"
 METHODS = ["--methods"]

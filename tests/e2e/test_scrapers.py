@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.containers import own_network, when_ready
 from harness import INCLUDES, PROGRAMS, ask, execute, need, start, stop_all, wait_until
+from harness.containers import own_network, when_ready
 from harness.prometheus import Prometheus
 from harness.serving import Namespace, Server
 

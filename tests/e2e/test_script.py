@@ -2,7 +2,6 @@
 
 All of them watch one run of a target, which waits until they are attached."""
 
-import json
 import os
 import platform
 import re
@@ -12,10 +11,10 @@ import shutil
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, account_in, ask, execute, maps_in, need, start
+from harness.bpftrace_program import ATTACHED, Trace, waiting
 
 TOOLS = ROOT / "bpf/tools"
 ADAPTER = ["--adapter", PROGRAMS / "script_target.toml"]
-ATTACHED = "__BPFTRACE_NOTIFY_PROBES_ATTACHED"
 TOOLS_BY_RUNTIME = {
     "hotspot": ["gc_pauses", "slow_gcs", "class_loads", "method_counts"],
     "cpython": ["gc_pauses", "slow_gcs", "class_loads"],
@@ -31,54 +30,6 @@ def tool_path(tool, runtime):
 
 def script(*words, **options):
     return execute(HOOKLINE, "script", *words, **options)
-
-
-def waiting(*command, **options):
-    target = start(*command, **options)
-    assert target.stdout.readline() == "ready\n"
-    return target
-
-
-class Trace:
-    """Runs a program by the command line that its header gives."""
-
-    def __init__(self, program, pid, output, arguments=()):
-        need("bpftrace")
-        self.text, self.output = program.read_text(), output
-        settings, options = re.search(r"sudo ((?:\w+=\d+ )*)bpftrace (.*-p \w+)", self.text).groups()
-        environment = {**os.environ, ATTACHED: "1", **dict(word.split("=") for word in settings.split())}
-        words = options.replace("PID", str(pid)).split()
-        self.process = start("bpftrace", "-f", "json", "-o", output, *words, program, *arguments, env=environment)
-
-    def await_probes(self):
-        said = ""
-        while ATTACHED not in said:
-            line = self.process.stderr.readline()
-            assert line, f"{said}\n{self.text}"
-            said += line
-        assert "WARNING" not in said, said
-
-    def collect(self):
-        errors = self.process.communicate(timeout=TIMEOUT)[1]
-        assert self.process.returncode == 0 and "WARNING" not in errors, errors
-        self.maps, self.lines = {}, []
-        for line in filter(None, self.output.read_text(errors="replace").split("\n")):
-            record = json.loads(line)
-            assert record["type"] not in ("helper_error", "lost_events"), record
-            if record["type"] == "printf":
-                self.lines.append(record["data"].split())
-            elif record["type"] in ("map", "hist"):
-                self.maps.update(record["data"])
-
-    def __getitem__(self, name):
-        return self.maps["@" + name]
-
-    def timed(self, name, key=None):
-        """How many durations a histogram holds."""
-        return sum(bucket["count"] for bucket in (self[name] if key is None else self[name][key]))
-
-    def column(self, number):
-        return [words[number] for words in self.lines[1:]]
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, NO_LOSS, PYTHON, RUNTIME, account_in, ask, execute, need, start, wait_until
+from harness.lane import METHODS, NOBODY, paths_of
 from harness.serving import Namespace
-from test_lane import METHODS, NOBODY, anybody, nobody, paths_of  # noqa: F401
 
 LINKED = (*RUNTIME, "-lstdc++")
 CLOCK_BANS = ["strict_by_prctl", "strict_by_syscall", "tsc_by_prctl", "tsc_by_syscall", "tsc_by_dlsym", "tsc_on_thread"]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, wait_until
-from test_governor import fraction, order, ready, stop_as_a_job
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, stop_as_a_job, wait_until
+from harness.governed import fraction, order, ready
 
 # It answers with how often it has been round its loop, and whether a breakpoint is in its library.
 RUBY = """

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, TIMEOUT, Report, ask, execute, need, start, wait_until
-from harness.safepoint_log import log_option, safepoints_in
-from test_page import browser, chromium, number, plotted  # noqa: F401 (fixtures)
-from test_pauses import ADAPTER
-from test_top import NO_IDLE_SAFEPOINTS, Frames, seconds
+from harness.page import number, plotted
+from harness.safepoint_log import NO_IDLE_SAFEPOINTS, log_option, safepoints_in
+from harness.top import Frames, seconds
+
+ADAPTER = ["--adapter", PROGRAMS / "stopping.toml"]
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_top_shows_the_whole_of_each_stop(jvm):
     assert sum(stops) / (float(row["STOP%"][:-1]) / 100) == pytest.approx(seconds(row["WATCHED"]), abs=0.06, rel=0.03)
 
 
-def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser, tmp_path):  # noqa: F811
+def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser, tmp_path):
     outputs = ["--json", tmp_path / "a.json", "--html", tmp_path / "a.html"]
     attach = start(HOOKLINE, "attach", "--pid", jvm.pid, *outputs, "--fail-if", "gc_pause.max > 50ms", "--fail-if", "stopped.count == 2")
     assert "watching" in attach.stderr.readline()

@@ -16,22 +16,15 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, RUNTIME, TIMEOUT, ask, execute, need, start, wait_until
-from harness.safepoint_log import log_option, safepoints_in
+from harness.safepoint_log import NO_IDLE_SAFEPOINTS, log_option, safepoints_in
 from harness.serving import Namespace
+from harness.top import FAST, Frames, seconds
 
-FAST = ["--interval", "100ms"]
-NO_IDLE_SAFEPOINTS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
-UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1}
 UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
 
 
 def order(process, line):
     return json.loads(ask(process, line))
-
-
-def seconds(text):
-    number, unit = re.fullmatch(r"([\d.]+)(\D+)", text).groups()
-    return float(number) * UNITS[unit]
 
 
 def pids(*processes):
@@ -48,37 +41,6 @@ def runtime(root, build, tmp_path):
         return process
 
     return begin
-
-
-class Frames:
-    def __init__(self, *options, through=()):
-        self.process = start(*through, HOOKLINE, "top", *FAST, *options, env={**os.environ, "LC_ALL": "C"})
-        self.text = ""
-        self.next()
-
-    def next(self):
-        lines = list(iter(lambda: self.process.stdout.readline() or pytest.fail(self.text + self.process.stderr.read()), "\n"))
-        self.text += "".join(lines)
-        self.title, titles = lines[0], lines[1].split()
-        table = [line.rstrip("\n").split(None, len(titles) - 1) for line in lines[2:] if re.match(r" *\d+  ", line)]
-        self.rows = {int(cells[0]): dict(zip(titles, cells)) for cells in table}
-
-    def until(self, condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, self.text[-2000:]
-            self.next()
-
-    def row(self, pid, **cells):
-        """Its first row that has these cells."""
-        self.until(lambda: pid in self.rows and all(self.rows[pid][title] == str(cell) for title, cell in cells.items()))
-        return self.rows[pid]
-
-    def settled(self, pid, **cells):
-        """A pause is counted before it is timed, so this takes one frame more."""
-        self.row(pid, **cells)
-        self.next()
-        return self.rows[pid]
 
 
 @pytest.mark.parametrize("flags", [(), (*RUNTIME, "-lstdc++")], ids=["trapped", "lane"])

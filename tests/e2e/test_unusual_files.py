@@ -5,8 +5,7 @@ import platform
 import pytest
 
 from harness import HOOKLINE, RUNTIME, execute, need, start
-from test_compatibility import assert_the_bakerys_counts
-from test_lane import anybody, nobody  # noqa: F401
+from harness.bakery import assert_the_bakerys_counts
 
 BOLT = "/usr/lib/llvm-16/bin/llvm-bolt"
 UNSUPPORTED = "32-bit is not supported"

@@ -7,6 +7,7 @@ beside it each serve one subject, and fixtures.py has the pytest fixtures.
 import itertools
 import json
 import os
+import platform
 import re
 import shutil
 import signal
@@ -40,6 +41,11 @@ def need(*tools):
     for tool in tools:
         if not shutil.which(str(tool)):
             skip(f"{tool} is not installed")
+
+
+def need_uprobe_multi():
+    if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 10]:
+        skip("before Linux 6.10, attaching needs CAP_SYS_ADMIN")
 
 
 def only_capabilities(names, user=65534):
@@ -84,6 +90,11 @@ def stop_all():
         if process.stdin and not process.stdin.closed:
             process.stdin.close()
         process.wait()
+
+
+def stop_as_a_job(process, number):
+    process.send_signal(number)
+    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == number
 
 
 def ask(process, line):

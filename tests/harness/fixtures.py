@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BACKENDS, Builder, Hookline, stop_all
+from harness import BACKENDS, HOOKLINE, Builder, Hookline, need, stop_all
+from harness.lane import Unprivileged
 
 # Under sudo, `run` would start every command as the caller.
 for name in ("SUDO_UID", "SUDO_GID", "JAVA_TOOL_OPTIONS", "RUBYOPT", "USE_ZEND_DTRACE"):
@@ -53,3 +54,19 @@ def hookline(root, tmp_path):
 @pytest.fixture(params=BACKENDS)
 def each_backend(root, tmp_path, request):
     return Hookline(tmp_path, request.param)
+
+
+@pytest.fixture
+def nobody(root, public_folder):
+    need("setpriv")
+    folder = public_folder / "nobody"
+    if not folder.exists():
+        folder.mkdir()
+        shutil.copy(HOOKLINE, folder)
+        shutil.chown(folder, "nobody")
+    return Unprivileged(folder)
+
+
+@pytest.fixture(params=["hookline", "nobody"])
+def anybody(request):
+    return request.getfixturevalue(request.param)

@@ -5,8 +5,8 @@ import time
 import urllib.error
 import urllib.parse
 
-from harness.containers import DEPLOY, Manifest, yaml
 from harness import TIMEOUT, start
+from harness.containers import DEPLOY, Manifest, yaml
 from harness.serving import OPENER
 
 

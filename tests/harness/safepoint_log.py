@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 COLLECTORS = ["SerialGC", "ParallelGC", "G1GC", "ZGC", "ShenandoahGC"]
+NO_IDLE_SAFEPOINTS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"]
 
 
 class Safepoint(NamedTuple):
