@@ -1,4 +1,4 @@
-"""Counts on Debian's own runtimes equal the runtimes' own accounts."""
+"""Counts on Debian's HotSpot equal its own accounts."""
 
 import collections
 import json
@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, PYTHON, account_in, execute, need, start
+from harness import HOOKLINE, PROGRAMS, account_in, execute, need, start
 
 
 @pytest.fixture(scope="module")
@@ -124,50 +124,3 @@ def test_attach_counts_from_then_on_and_names_the_switch(each_backend, java):
     assert report.by_label("gc", "collector") == {"MarkSweepCompact": 3}
     assert "-XX:+DTraceMethodProbes" in report.notice("methods_off")
     assert not report.rows("method")
-
-
-def test_cpython_collections_equal_get_stats(each_backend):
-    report = each_backend.run(PYTHON, PROGRAMS / "account.py", options=["--classes", "--methods"])
-    account = account_in(report.stdout)
-    collected = account.pop("collected")
-    assert report.by_label("gc", "collector") == account
-    assert report.count("gc_pause") == sum(account.values())
-    assert sum(row["sums"]["collected"] for row in report.rows("gc")) == collected
-    modules = report.by_label("class_load", "class")
-    assert modules["colorsys"] == 1 and "no_such_module" not in modules
-    assert report.count("method", method="builtins.list.append") >= 200_000
-    assert (report.lost, report.codes) == (NO_LOSS, set())
-
-
-def test_ruby_collections_equal_gc_count_and_calls_the_loop(each_backend):
-    need("ruby")
-    report = each_backend.run("ruby", PROGRAMS / "account.rb", options=["--methods", "--classes"])
-    assert report.count("gc") == account_in(report.stdout)["collections"]
-    assert report.count("gc_pause") > report.count("gc")
-    assert (report.count("method", method="Counter#step"), report.count("method", method="Counter#fail")) == (5000, 70)
-    assert report.count("exception", type="KeyError") == 70
-    assert report.count("class_load", **{"class": "shellwords"}) == 1
-    assert report.codes == {"switch_set"}
-
-
-def test_php_calls_and_exceptions_equal_the_loops(each_backend):
-    need("php")
-    report = each_backend.run("php", PROGRAMS / "account.php", options=["--methods", "--classes"])
-    assert report.by_label("method", "method") == {"Counter::step": 5000, "fail": 70, "main": 1}
-    assert report.by_label("exception", "type") == {"RangeException": 70}
-    assert report.by_label("class_load", "class") == {str(PROGRAMS / "account.php"): 1}
-    assert (report.lost, report.codes) == (NO_LOSS, {"switch_set"})
-
-
-@pytest.mark.parametrize("options", [[], ["--events", "*"]])
-def test_neither_the_default_nor_a_glob_sets_a_switch(hookline, options):
-    need("php")
-    report = hookline.run("php", "-r", "var_dump(getenv('USE_ZEND_DTRACE'));", options=options)
-    assert report.stdout == "bool(false)\n"
-    assert "USE_ZEND_DTRACE=1" in report.notice("switch_off")
-    assert not report.rows("class_load")
-
-
-def test_an_event_that_the_runtime_lacks_gets_a_notice(hookline):
-    need("php")
-    assert "no probe for garbage" in hookline.run("php", "-r", "1;", options=["--events", "gc"]).notice("event_unavailable")

@@ -1,7 +1,7 @@
 # For `promtool test rules`. Each alert has a case that fires, beside a near one that must not.
 rule_files:
-  - ../../deploy/prometheus/recording.yml
-  - ../../deploy/prometheus/alerts.yml
+  - ../../../deploy/prometheus/recording.yml
+  - ../../../deploy/prometheus/alerts.yml
 evaluation_interval: 1m
 group_eval_order: [hookline.recording, hookline.fleet, hookline.processes, hookline.collectors]
 

@@ -14,7 +14,7 @@ from harness import HOOKLINE, ROOT, execute, need
 from harness.containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
 from harness.prometheus import Prometheus
 
-RULE_TESTS = ROOT / "tests/e2e/rules_test.yml"
+RULE_TESTS = ROOT / "tests/e2e/deploy/rules_test.yml"
 RULE_FILES = [DEPLOY / "prometheus/recording.yml", DEPLOY / "prometheus/alerts.yml"]
 RULES = [rule for file in RULE_FILES for group in yaml.safe_load(file.read_text())["groups"] for rule in group["rules"]]
 LOSSES = "process:hookline_losses:increase10m"  # empty while nothing is lost
