@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import HOOKLINE, Report, ask, execute, start, wait_until
+from harness import Report, ask, execute, start, wait_until
 
 METHODS = ["--methods"]
 NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
