@@ -26,6 +26,7 @@ PYTHON = "/usr/bin/python3"  # Debian's build has the probes
 BACKENDS = ["auto", "perf"]
 NO_LOSS = {"ring_full": 0, "map_full": 0, "unreadable_string": 0, "unpaired": 0}
 TIMEOUT = 180
+RUNTIME_BUILD_TIMEOUT = 900  # compiling all of runtime/ takes minutes on a slow, busy machine
 
 started = []
 
@@ -55,7 +56,7 @@ def only_capabilities(names, user=65534):
     return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", f"--inh-caps={granted}", f"--ambient-caps={granted}"]
 
 
-def execute(*words, status=0, env=None, **options):
+def execute(*words, status=0, env=None, timeout=TIMEOUT, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run(
@@ -63,7 +64,7 @@ def execute(*words, status=0, env=None, **options):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=TIMEOUT,
+        timeout=timeout,
         env={**os.environ, **(env or {})},
         **options,
     )

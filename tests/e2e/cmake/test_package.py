@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, execute, need
+from harness import BUILD, ROOT, RUNTIME_BUILD_TIMEOUT, execute, need
 
 # What only the collector and the tests need. A user's build must not go looking for any of it.
 WITHOUT_TOOLS = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("PkgConfig", "GTest", "fmt", "benchmark")]
@@ -44,7 +44,7 @@ def check_project(hookline, folder, language, dependency, target, *flags):
         target_link_libraries(user PRIVATE hookline::{target})"""
     )
     execute("cmake", "-S", folder, "-B", folder / "out", *WITHOUT_TOOLS, *flags)
-    execute("cmake", "--build", folder / "out", "--parallel", "2")
+    execute("cmake", "--build", folder / "out", "--parallel", "2", timeout=RUNTIME_BUILD_TIMEOUT)
     assert hookline.run(folder / "out/user").count(event) == count
 
 

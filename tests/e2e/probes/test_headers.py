@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import HOOKLINE, INCLUDES, PROGRAMS, execute, need
+from harness import HOOKLINE, INCLUDES, PROGRAMS, ROOT, RUNTIME_BUILD_TIMEOUT, execute, need
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wundef", "-Werror"]
 COMPILERS = ["gcc -std=c11", "clang -std=c11", "g++ -xc++ -std=c++17", "clang++ -xc++ -std=c++17", "g++ -xc++ -std=c++20"]
@@ -66,9 +66,9 @@ def test_a_listener_on_arm64_hears_the_program_and_its_modules(tmp_path):
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
     for name in ("library.so", "plugin.so"):
         execute("aarch64-linux-gnu-gcc", "-shared", "-fPIC", *INCLUDES, PROGRAMS / "tick_module.c", "-o", tmp_path / name)
-    sources = [*PROGRAMS.parents[2].glob("runtime/src/**/*.cpp"), *(PROGRAMS / f"tick_{name}" for name in ("main.cpp", "other.cpp", "in_c.c"))]
+    sources = [*ROOT.glob("runtime/src/**/*.cpp"), *(PROGRAMS / f"tick_{name}" for name in ("main.cpp", "other.cpp", "in_c.c"))]
     flags = ["-std=c++20", "-DWITH_MODULES", "-Wl,--export-dynamic-symbol=hookline_module_loaded"]
-    execute("aarch64-linux-gnu-g++", *flags, *INCLUDES, *sources, tmp_path / "library.so", "-o", tmp_path / "a")
+    execute("aarch64-linux-gnu-g++", *flags, *INCLUDES, *sources, tmp_path / "library.so", "-o", tmp_path / "a", timeout=RUNTIME_BUILD_TIMEOUT)
     output = execute("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "a", tmp_path / "plugin.so").stdout
     assert output == "heard: 6000\n"
 

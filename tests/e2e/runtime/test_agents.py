@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, HOOKLINE, INCLUDES, NO_LOSS, PROGRAMS, ROOT, RUNTIME, execute, need
+from harness import BUILD, HOOKLINE, INCLUDES, NO_LOSS, PROGRAMS, ROOT, RUNTIME, RUNTIME_BUILD_TIMEOUT, execute, need
 
 C_RUNTIME = BUILD / "bin/c_runtime"
 LOG = BUILD / "lib/hookline-log.so"
@@ -85,7 +85,7 @@ def test_every_standard_event_is_a_probe_that_needs_no_adapter_and_fits_bpftrace
 @pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-fno-rtti"]])
 def test_static_constructors_and_destructors_may_fire(tmp_path, flags):
     library = list(ROOT.glob("runtime/src/**/*.cpp")) if flags else RUNTIME
-    execute("g++", "-std=c++20", "-Wall", "-Werror", *flags, *INCLUDES, PROGRAMS / "static_lifetime.cpp", *library, "-o", tmp_path / "a")
+    execute("g++", "-std=c++20", "-Wall", "-Werror", *flags, *INCLUDES, PROGRAMS / "static_lifetime.cpp", *library, "-o", tmp_path / "a", timeout=RUNTIME_BUILD_TIMEOUT)
     assert execute(tmp_path / "a").stdout.split() == ["inside", "main", "inside"]
 
 
