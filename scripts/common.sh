@@ -50,7 +50,7 @@ has_equivalent() {
     [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
     [python3-gunicorn]=gunicorn.py [libc6-i386]=/lib/ld-linux.so.2
     [bolt-16]=llvm-bolt [libseccomp-dev]=seccomp.h [libffi-dev]=ffi.h [python3-cffi-backend]=_cffi_backend.py
-    [libtcmalloc-minimal4]=libtcmalloc_minimal.so.4 [tini]=tini-static [man-db]=man
+    [python3-pytest-xdist]=xdist.py [libtcmalloc-minimal4]=libtcmalloc_minimal.so.4 [tini]=tini-static [man-db]=man
     [bash-completion]=/usr/share/bash-completion/bash_completion)
   local sign=${signs[$1]:-$1} PATH=$PATH:/usr/sbin:/sbin
   case $sign in

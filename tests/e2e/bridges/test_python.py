@@ -193,6 +193,7 @@ def test_a_tracer_comes_and_goes_in_mid_run(hookline, python, module):
     assert target.communicate() == ("", "") and target.returncode == 0
 
 
+@pytest.mark.alone
 def test_every_call_is_counted_once_attach_says_that_it_is_watching(hookline, module):
     target = obedient(PYTHON, module)
     for _ in range(8):

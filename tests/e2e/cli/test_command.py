@@ -269,6 +269,7 @@ def as_shown(text):
     return lines
 
 
+@pytest.mark.alone
 def test_progress_counts_down_and_is_gone_before_the_report(target):
     with Terminal(HOOKLINE, "attach", "--pid", target.pid, "--duration", "1m", env={"NO_COLOR": "1"}) as terminal:
         terminal.expect(r"0:5\d left")

@@ -166,6 +166,7 @@ def fleet(public_folder, build, tmp_path_factory):
         yield SimpleNamespace(prometheus=prometheus, server=server, pod=pod, targets={target.program.runtime: target for target in targets})
 
 
+@pytest.mark.alone
 class TestUnderPrometheus:
     @pytest.mark.parametrize("runtime", ["hotspot", "cpython", "ruby", "php", "hookline"])
     def test_promql_returns_the_programs_own_counts(self, fleet, runtime):

@@ -40,6 +40,7 @@ def test_an_adapter_is_accepted(hookline, tmp_path, language, text):
     assert (report.count("exception"), report.count("cxx.unwinding"), report.lost["unpaired"]) == (expected, expected, 0)
 
 
+@pytest.mark.alone
 def test_the_bpftrace_line_counts(root):
     need("bpftrace")
     (line,) = re.findall(r"^bpftrace .*", (ROOT / "docs/embedding/hooks.md").read_text(), re.MULTILINE)

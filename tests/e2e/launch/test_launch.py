@@ -347,6 +347,7 @@ def test_a_jvm_without_probes_gets_no_option_since_it_might_refuse_it(hookline, 
     assert "no_probes" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).codes
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("hide", ["mount -t tmpfs none {0}", "mount --bind -o noexec {0} {0}"])
 def test_runtimes_that_cannot_load_from_the_cache_run_and_the_report_says_so(hookline, hide):
     need("java", "ruby")
@@ -412,6 +413,7 @@ def test_a_stopped_collector_is_waited_for_once_and_is_exact_when_it_goes_on(roo
     assert "cases" in report.notice("not_held") + report.notice("late_attach")
 
 
+@pytest.mark.alone
 def test_a_runtime_behind_a_static_wrapper_is_switched_on_if_that_is_named_and_else_the_report_says_so(hookline, build, tmp_path):
     need("ruby")
     (script := tmp_path / "script").write_text("#!/usr/bin/env ruby\ndef step = 1\n7.times { step }\nsleep 0.3\n")

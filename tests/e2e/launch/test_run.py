@@ -179,6 +179,7 @@ os._exit(42 if signal.sigtimedwait([signal.SIGINT, signal.SIGTERM], 0.3) is None
 """
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_to_the_collector_or_its_group_reaches_the_command_once(root, send):
     collector = start(HOOKLINE, "run", "--", PYTHON, "-c", COUNT_SIGNALS, start_new_session=True)
@@ -188,6 +189,7 @@ def test_a_signal_to_the_collector_or_its_group_reaches_the_command_once(root, s
     assert collector.returncode == 42
 
 
+@pytest.mark.alone
 def test_ctrl_c_reaches_the_command_once_and_the_table_follows(root):
     ours, theirs = pty.openpty()
     collector = start("setsid", "--ctty", HOOKLINE, "run", "--", PYTHON, "-c", COUNT_SIGNALS, stdin=theirs)

@@ -66,6 +66,7 @@ def watch_one_round(target, *options):
     return attach.returncode, " ".join(table.split()), said
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("runtime", ["ruby", "java"])
 def test_a_sample_of_calls_does_not_clear_a_method_that_is_rarely_slow(root, tmp_path, runtime):
     need(runtime)
@@ -100,6 +101,7 @@ def test_children_that_were_missed_are_not_zero_losses(root):
     assert "children" in said and "Nothing was lost" not in table
 
 
+@pytest.mark.alone
 def test_top_does_not_call_a_watch_whole_that_missed_short_lived_children(root, tmp_path):
     need(PYTHON)
     space = Namespace()
@@ -196,6 +198,7 @@ def test_seven_workers_share_one_notice(root, tmp_path):
     assert "1 notice." in frame and "Nothing was lost" not in frame
 
 
+@pytest.mark.alone
 def test_a_process_that_ends_while_the_attach_is_under_way_is_no_measurement(root):
     """The counting starts only when the others have their probes too."""
     need(PYTHON)

@@ -79,6 +79,7 @@ def as_prometheus(points):
     return samples
 
 
+@pytest.mark.alone
 def test_the_counts_are_the_targets_own_and_those_of_prometheus(target, receive):
     receiver = receive()
     began = time.time_ns()
@@ -199,6 +200,7 @@ def test_an_endpoint_that_is_down_is_named_once_and_then_catches_up(target, rece
     assert server.stop().count("cannot push") == 1
 
 
+@pytest.mark.alone
 def test_a_slow_endpoint_times_out_and_then_catches_up(target, receive):
     receiver = receive()
     receiver.answer = Answer(silent=True)
@@ -209,6 +211,7 @@ def test_a_slow_endpoint_times_out_and_then_catches_up(target, receive):
     assert receiver.wait_for(TICKS, 40).client_port != receiver.requests[0].client_port
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("as_date", [False, True], ids=["seconds", "date"])
 def test_429_is_retried_no_sooner_than_it_asks(target, receive, as_date):
     receiver = receive()
@@ -267,6 +270,7 @@ def test_memory_does_not_grow_with_the_pushes_that_fail(target, receive):
     assert resident_bytes() - before < sum(len(request.body) for request in receiver.requests[first:]) / 4
 
 
+@pytest.mark.alone
 def test_sigterm_makes_a_last_push(target, receive):
     receiver = receive()
     server = serve(target, receiver.url, interval=NEVER)
@@ -276,6 +280,7 @@ def test_sigterm_makes_a_last_push(target, receive):
     assert [request.total(TICKS) for request in receiver.requests] == [0, 77]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("answer", [Answer(silent=True), failure(429, retry_after="3600")], ids=["transfer", "wait"])
 def test_sigterm_interrupts_what_would_never_end(target, receive, answer):
     receiver = receive()
@@ -347,6 +352,7 @@ def test_an_unusable_protocol_turns_only_the_push_off(target, receive):
     assert not receiver.requests
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("last", [False, True], ids=["at an interval", "in the last push"])
 def test_a_receiver_that_ignores_start_times_has_the_whole_increase_whatever_the_linger(target, receive, last):
     receiver = receive()

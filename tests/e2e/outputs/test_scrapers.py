@@ -78,6 +78,7 @@ def site(build, tmp_path_factory):
             stop_all()
 
 
+@pytest.mark.alone
 class TestUnderTwoPrometheusServers:
     @pytest.mark.parametrize("command", ["lasting", "ending"])
     def test_each_has_the_whole_increase(self, site, command):
@@ -107,6 +108,7 @@ class TestUnderTwoPrometheusServers:
         prometheus.query_until('process:hookline_stopped_seconds:rate5m > process:hookline_gc_pause_seconds:rate5m{node="jvm"}')
 
 
+@pytest.mark.alone
 def test_a_scraper_that_is_replaced_and_returns_counts_nothing_twice(root, build):
     target = start(build("cases.c"), "obey")
     ask(target, "?")

@@ -38,6 +38,7 @@ def about(value):
     return pytest.approx(value, rel=0.04)
 
 
+@pytest.mark.alone
 def test_top_shows_the_whole_of_each_stop(jvm):
     frames = Frames("--pid", jvm.pid, "--window", "all")
     stops = jvm.stall()
@@ -48,6 +49,7 @@ def test_top_shows_the_whole_of_each_stop(jvm):
     assert sum(stops) / (float(row["STOP%"][:-1]) / 100) == pytest.approx(seconds(row["WATCHED"]), abs=0.06, rel=0.03)
 
 
+@pytest.mark.alone
 def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser, tmp_path):
     outputs = ["--json", tmp_path / "a.json", "--html", tmp_path / "a.html"]
     attach = start(HOOKLINE, "attach", "--pid", jvm.pid, *outputs, "--fail-if", "gc_pause.max > 50ms", "--fail-if", "stopped.count == 2")
@@ -71,6 +73,7 @@ def test_the_table_the_page_and_a_check_show_the_whole_of_each_stop(jvm, browser
     assert {row["Kind"]: number(row["Length"]) for row in browser.rows("#pause-table")} == about({"gc_pause": stops[0], "vm_pause": stops[1]})
 
 
+@pytest.mark.alone
 def test_top_shows_a_pause_whose_kind_is_not_known_yet(root, build):
     target = start(build("stopping.c"))
     ask(target, "")

@@ -143,6 +143,7 @@ def test_short_spans_never_reach_the_ring_and_are_still_counted(hookline, target
     assert (report.count("app.query"), report.lost) == (300_001, NO_LOSS)
 
 
+@pytest.mark.alone
 def test_a_rest_of_the_governor_is_a_gap(hookline, target):
     watch = hookline.attach(target.pid, options=["--follow=json", "--slower-than", "1h"])
     for _ in range(10):
@@ -217,6 +218,7 @@ def test_only_what_is_streamed_leaves_the_lane(hookline, build, tmp_path):
     assert [event["name"] for event in events_of(tmp_path / "trace.json", "X")] == ["inner"] * 500
 
 
+@pytest.mark.alone
 def test_pauses_on_the_timeline_match_the_jvms_log_in_number_and_order(hookline, tmp_path):
     need("java", "javac")
     execute("javac", "-d", tmp_path, PROGRAMS / "Account.java")

@@ -43,6 +43,7 @@ def runtime(root, build, tmp_path):
     return begin
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("flags", [(), (*RUNTIME, "-lstdc++")], ids=["trapped", "lane"])
 def test_the_figures_are_those_of_the_targets_own_clock(runtime, flags):
     target = runtime(flags=flags)
@@ -78,6 +79,7 @@ def test_pauses_equal_the_accounts_of_a_jvm_and_of_python(root, tmp_path):
     assert 2 < len(logged) < collections and list(frames.rows) == [python.pid, jvm.pid]
 
 
+@pytest.mark.alone
 def test_a_long_pause_shows_while_it_lasts_fills_its_intervals_and_leaves_the_window(runtime):
     target = runtime()
     frames = Frames(*pids(target), "--window", "300ms")
@@ -90,6 +92,7 @@ def test_a_long_pause_shows_while_it_lasts_fills_its_intervals_and_leaves_the_wi
     assert max(map(float, re.findall(r"([\d.]+)%", frames.text))) == 100
 
 
+@pytest.mark.alone
 def test_newcomers_losses_and_runtimes_without_probes_are_shown(runtime, tmp_path):
     space = Namespace()
     frames = Frames(through=space.enter)
@@ -148,6 +151,7 @@ class Pty:
             self.output += os.read(self.master, 4096)
 
 
+@pytest.mark.alone
 def test_a_stalled_terminal_stalls_neither_the_governor_nor_the_end(root, build, tmp_path):
     target = start(shutil.copy(build("governed.c"), tmp_path))
     ask(target, "?")
@@ -213,6 +217,7 @@ def tmux(root, tmp_path):
     server("kill-server")
 
 
+@pytest.mark.alone
 def test_the_keys_sort_filter_open_and_pause(tmux, runtime):
     alpha, beta, gamma = runtime("alpha"), runtime("beta"), runtime("gamma")
     tmux.top(*pids(alpha, beta, gamma), "--methods", "--classes", "--window", "all")

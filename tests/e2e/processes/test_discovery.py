@@ -109,6 +109,7 @@ def test_auto_goes_per_process_in_a_nested_namespace(space):
     assert space.serve().scrape().total("hookline_collector_info", attach="per-process") == 1
 
 
+@pytest.mark.alone
 @each_strategy
 @pytest.mark.parametrize("alignment", [4096, 2 << 20])
 def test_a_library_that_is_loaded_later_is_found_by_its_mapping(space, build, cases, plugin, strategy, alignment):
@@ -123,6 +124,7 @@ def test_a_library_that_is_loaded_later_is_found_by_its_mapping(space, build, ca
     assert metrics.total("hookline_collector_attach_delay_seconds_count") == 1
 
 
+@pytest.mark.alone
 def test_the_delay_of_a_library_that_the_first_look_missed_is_counted(space, build, plugin):
     target = space.start(build("slow_loader.c", "-D_GNU_SOURCE"), plugin)
     server = space.serve()
@@ -201,6 +203,7 @@ def test_under_a_per_file_link_the_shortest_processes_are_exact(space, cases):
     server.scrape_until(lambda m: m.total("hookline_collector_links") == 0)
 
 
+@pytest.mark.alone
 @each_strategy
 def test_ten_thousand_short_processes_leave_nothing_behind(space, cases, strategy):
     server = space.serve("--attach", strategy, "--linger", "200ms")
@@ -266,6 +269,7 @@ def test_a_process_is_found_after_its_first_thread_has_ended(space, cases, strat
     assert (metrics.total(TICKS, command="cases"), metrics.notices()) == (34, set())
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("options", [["--attach", "per-file"], ["--attach", "per-process"], ["--backend", "perf"]], ids=" ".join)
 def test_counting_goes_on_when_threads_hand_over(space, cases, options):
     server = space.serve(*options)
@@ -397,6 +401,7 @@ def test_a_child_closes_the_probes_that_the_fallback_is_slow_to_close(space, cas
     wait_until(lambda: {ask(target, "t2") for target in targets} == {"off"})
 
 
+@pytest.mark.alone
 def test_a_full_ring_is_counted_and_the_rescan_mends_it(space, cases):
     server = space.serve()
     forker = counted(server, space.start(cases, "obey"))

@@ -10,6 +10,9 @@ import pytest
 from harness import ask, execute, wait_until
 from harness.serving import Namespace, outer_pid
 
+# These tests fork by the thousand, or depend on an attach that comes within a second.
+pytestmark = pytest.mark.alone
+
 LOST = "hookline_lost_events_total"
 
 

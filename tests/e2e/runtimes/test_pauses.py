@@ -42,6 +42,7 @@ def pauses_in(path):
     return [(event["fields"].get("operation", event["name"]), event["seconds"]) for event in events if event["name"].endswith("_pause")]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("collector", COLLECTORS)
 def test_each_safepoint_of_the_log_is_one_pause_of_the_right_kind(hookline, java, log, tmp_path, collector):
     stream = tmp_path / "stream.json"
@@ -61,6 +62,7 @@ def test_each_safepoint_of_the_log_is_one_pause_of_the_right_kind(hookline, java
     assert statistics.median(abs(ours - its) for (_, ours), (_, its) in zip(streamed, logged)) < 0.001
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     "mode, event, operation",
     [("slow-collections", "gc_pause", "ParallelGCSystemGC"), ("slow-thread-dumps", "vm_pause", "ThreadDump")],

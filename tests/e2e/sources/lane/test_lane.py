@@ -46,6 +46,7 @@ def test_every_call_is_timed_on_request(anybody, runtime):
     assert report.count("method") == 400_000 and not any("timed_fraction" in row for row in report.rows("method"))
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("rounds, microseconds", [(100, 200), (20_000, 3)])
 def test_total_and_self_time_match_the_targets_own_clock(hookline, runtime, rounds, microseconds):
     report = hookline.run(runtime, f"timed {rounds} {microseconds}", options=METHODS)
@@ -323,6 +324,7 @@ def test_a_process_may_enter_a_sandbox_at_any_point_of_asking(hookline, runtime,
     assert attached.report().count("method") == calls + 4000
 
 
+@pytest.mark.alone
 def test_a_fork_that_a_stopped_collector_missed_is_told_and_the_next_is_counted(nobody, runtime):
     collector = start(*nobody.command(runtime, options=METHODS))
     ask(collector, "nothing")
@@ -337,6 +339,7 @@ def test_a_fork_that_a_stopped_collector_missed_is_told_and_the_next_is_counted(
     assert report.count("method") == 4002 and "1 of its children" in report.notice("children_not_counted")
 
 
+@pytest.mark.alone
 def test_without_rights_a_signal_to_the_group_arrives_once(nobody):
     script = "trap 'echo got it' USR1; echo ready; for i in 1 2 3 4 5 6; do (trap '' USR1; sleep 0.1) & wait $!; done"
     collector = start(*nobody.command("sh", "-c", script), start_new_session=True)

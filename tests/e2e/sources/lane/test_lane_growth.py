@@ -4,6 +4,8 @@ import re
 import signal
 from pathlib import Path
 
+import pytest
+
 from harness import NO_LOSS, PYTHON, Report, ask, start, wait_until
 from harness.lane import METHODS, call_until_in_lane, paths_of, running
 
@@ -31,6 +33,7 @@ def test_a_lane_grows_without_its_descriptor(anybody, runtime):
     assert (paths_of(report), report.lost, report.codes) == ({"lane"}, NO_LOSS, set())
 
 
+@pytest.mark.alone
 def test_a_lane_grows_under_attach(hookline, runtime):
     target = running(runtime)
     attached = hookline.attach(target.pid, options=[*ALL_ROWS, "--max-overhead", "off"])
@@ -54,6 +57,7 @@ def test_a_stopped_collector_does_not_hold_a_growing_lane_for_ever(nobody, runti
     assert report.count("method") + report.lost["map_full"] == 20_000 and "lane_full" in report.codes
 
 
+@pytest.mark.alone
 def test_a_crowd_of_new_threads_does_not_starve_the_collector_that_it_waits_for(anybody, runtime):
     report = anybody.run("prlimit", "--cpu=20", runtime, "crowd 40 1000", options=METHODS)
     assert report.by_label("method", "method") == {"branch": 10_000, "leaf": 30_000}
@@ -61,6 +65,7 @@ def test_a_crowd_of_new_threads_does_not_starve_the_collector_that_it_waits_for(
     assert {**report.lost, "map_full": 0} == NO_LOSS and (report.lost["map_full"] == 0 or "lane_full" in report.codes)
 
 
+@pytest.mark.alone
 def test_two_thousand_threads_of_python_keep_their_rows(nobody):
     script = """
 import threading

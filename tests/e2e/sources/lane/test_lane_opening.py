@@ -35,6 +35,7 @@ def test_a_hook_does_not_wait_for_a_thread_that_holds_the_loaders_lock(hookline,
     assert report.row("gc_pause")["trapped"] < fired
 
 
+@pytest.mark.alone
 def test_a_late_offer_is_not_taken_by_a_thread_that_has_confined_itself_since(root, build, tmp_path):
     target = start(build("asks_again.c", *RUNTIME, "-lstdc++"))
     target.stdout.readline()
@@ -53,6 +54,7 @@ def test_a_late_offer_is_not_taken_by_a_thread_that_has_confined_itself_since(ro
     assert (report.count("app.tick"), report.row("app.tick")["path"]) == (512, "uprobe")
 
 
+@pytest.mark.alone
 def test_a_filter_for_all_threads_waits_until_the_lane_is_open(hookline, build):
     target = start(build("confines_while_opening.c", *RUNTIME, "-lstdc++"))
     target.stdout.readline()

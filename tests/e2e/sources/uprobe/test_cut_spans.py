@@ -131,6 +131,7 @@ def test_a_python_collection_that_the_watch_cuts_passes_no_check(hookline, tmp_p
     assert float(re.search(r"at least ([\d.]+)% stopped", table)[1]) > 29 / report.processes[0]["duration_seconds"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("finalizer, verdict", [("while True: pass", "cannot judge"), ("pass", "passed")])
 def test_a_python_that_may_have_collected_for_the_whole_watch_passes_no_check(hookline, tmp_path, finalizer, verdict):
     need(PYTHON)

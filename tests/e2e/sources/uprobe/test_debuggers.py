@@ -69,6 +69,7 @@ def test_the_target_lives_when_a_per_file_link_is_to_go_before_the_debugger(targ
     assert_lives_untouched(target)
 
 
+@pytest.mark.alone
 def test_a_busy_neighbour_takes_no_per_file_link_from_under_a_debugger(hookline, target):
     neighbour = start(target.args[0])
     assert ask(neighbour, "0") == "0 off"
@@ -80,6 +81,7 @@ def test_a_busy_neighbour_takes_no_per_file_link_from_under_a_debugger(hookline,
     assert_lives_untouched(target)
 
 
+@pytest.mark.alone
 def test_the_governor_takes_no_probe_from_under_a_debugger(hookline, target):
     attached = hookline.attach(target.pid, options=[*ADAPTER, "--max-overhead", "0.01%"])
     debugger = Debugger(target.pid)

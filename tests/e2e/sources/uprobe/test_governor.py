@@ -12,6 +12,9 @@ from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, Attached, account_in, 
 from harness.governed import fraction, order, ready
 from harness.serving import Server
 
+# The governor judges shares of time, which other tests' load would change.
+pytestmark = pytest.mark.alone
+
 
 def assert_quiet_events_are_whole(report, account):
     pid = account["pid"]

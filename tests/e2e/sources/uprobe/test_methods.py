@@ -266,6 +266,7 @@ def test_serve_lets_in_a_method_that_becomes_busy_late(root, calls):
     assert 0 < metrics.total("hookline_method_self_seconds_total") == pytest.approx(metrics.total("hookline_method_seconds_total"))
 
 
+@pytest.mark.alone
 def test_otlp_has_self_times_and_the_observed_share_of_governed_methods(root, calls):
     target = start(calls)
     with Receiver() as receiver:

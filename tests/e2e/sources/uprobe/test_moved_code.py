@@ -109,6 +109,7 @@ def test_under_run_it_lives_and_what_came_before_the_move_is_counted(hookline, m
     assert "Nothing was lost" not in report.stderr
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("stripped", "mremap"), *PLUGIN_WAYS])
 def test_under_attach_it_lives_and_its_hook_goes_off(each_backend, moved, mover, way):
     for _ in TRIES_FOR_A_GUARD:
@@ -148,6 +149,7 @@ def test_a_mover_is_guarded_and_a_program_that_only_links_the_runtime_is_not(hoo
     assert (is_guarded(mover), is_guarded(other)) == (True, False)
 
 
+@pytest.mark.alone
 def test_a_plugin_is_guarded_by_the_time_it_is_loaded_unless_it_is_harmless(hookline, build, moved):
     program, other = moved("plugin"), ready(build("moved.c", '-DMOVED_BY_DLOPEN="libm.so.6"'))
     hookline.attach(other.pid)
@@ -169,6 +171,7 @@ def test_a_plugin_that_only_links_the_runtime_does_not_wait_for_a_stopped_collec
     assert ask(process, "load") == "0 on"
 
 
+@pytest.mark.alone
 def test_loads_wait_only_once_for_a_stopped_collector_and_are_counted_and_guarded_again_when_it_goes_on(each_backend, moved):
     """A load that waits uses the processor, for half a second."""
     for _ in TRIES_FOR_A_GUARD:
@@ -197,6 +200,7 @@ def test_it_lives_if_it_loads_a_mover_when_the_collector_cannot_guard_it(each_ba
     assert_ends_well(process)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("stopped", [0, 1])
 def test_a_second_collector_tells_of_the_gap_that_a_stopped_one_made_and_counts_again(hookline, moved, stopped):
     process = ready(moved("plugin"))
@@ -222,12 +226,14 @@ def test_it_lives_if_it_loads_a_mover_while_run_is_stopped(root, moved):
     assert (collector.stdout.read(), collector.wait()) == ("0 off\n100 off\n", 0)
 
 
+@pytest.mark.alone
 def test_under_run_a_crowd_that_loads_a_mover_late_loses_nothing(hookline, moved):
     workers = 'for n in 1 2 3 4 5 6 7 8; do (sleep 2; echo load; echo 100) | "$0" & done; wait'
     report = hookline.run("sh", "-c", workers, moved("plugin"), options=ADAPTER)
     assert (report.stdout.count("100 on"), report.count("app.tick"), report.codes) == (8, 800, set())
 
 
+@pytest.mark.alone
 def test_a_crowd_that_loads_a_mover_at_once_lives_and_each_gets_a_notice(each_backend, moved):
     program = moved("plugin")
     crowd = [ready(program) for _ in range(12)]
@@ -240,6 +246,7 @@ def test_a_crowd_that_loads_a_mover_at_once_lives_and_each_gets_a_notice(each_ba
     assert {pid for notice in notices for pid in notice.get("pids", [notice["pid"]])} == {process.pid for process in crowd}
 
 
+@pytest.mark.alone
 def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints_and_is_counted_again(hookline, moved):
     process = ready(moved("itself"))
     attached = hookline.attach(process.pid, options=ADAPTER)
@@ -251,6 +258,7 @@ def test_it_lives_if_it_moves_the_c_library_with_the_guards_own_breakpoints_and_
     assert ask(process, "1") == "101 off"
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("ticks", [0, 7])
 def test_it_lives_and_loads_on_if_it_moves_the_c_library_before_the_loader_and_the_program(each_backend, moved, ticks):
     process = ready(moved("plugin"))
@@ -337,6 +345,7 @@ def test_a_program_that_runs_itself_again_is_still_guarded(hookline, moved):
     assert_ends_well(process)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("mover, way", [("library", "mmap"), ("itself", "mremap"), ("plugin", "munmap")])
 def test_serve_guards_another_users_process_with_its_few_rights(root, moved, public_folder, mover, way):
     program = shutil.copy(moved(mover), public_folder / f"moved-by-{mover}")
@@ -360,6 +369,7 @@ def as_a_service_with(capabilities):
     return only_capabilities(capabilities, user=65533)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("is_service", [False, True], ids=["root", "the unit's rights"])
 @pytest.mark.parametrize("way, is_stopped", [("munmap", True), ("file", True), ("everything", False)])
 def test_serve_takes_its_breakpoints_out_of_another_users_process(others_plugin_loader, is_service, way, is_stopped):

@@ -11,6 +11,9 @@ import pytest
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, stop_as_a_job, wait_until
 from harness.governed import fraction, order, ready
 
+# The watchdog judges shares of time, which other tests' load would change.
+pytestmark = pytest.mark.alone
+
 # It answers with how often it has been round its loop, and whether a breakpoint is in its library.
 RUBY = """
 TracePoint.new(:call, :return) {}.enable
