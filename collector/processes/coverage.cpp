@@ -18,9 +18,10 @@ constexpr Nanoseconds longest_load = std::chrono::seconds{1};
 Coverage Coverage::after_fork(Clock::time_point time, bool shares_memory,
                               bool has_own_probes) const {
   Coverage child{*rules_, time};
-  child.state_ = has_own_probes && !shares_memory ? State::inherited
-                 : is_held()                      ? State::held
-                                                  : State::watched;
+  const bool has_uncounted_probes = has_own_probes || has_inherited_probes();
+  child.state_ = has_uncounted_probes && !shares_memory ? State::inherited
+                 : is_held()                            ? State::held
+                                                        : State::watched;
   child.has_unscanned_load_ = !shares_memory && had_unscanned_load(time);
   child.name_as_launcher_ = name_as_launcher_;
   child.launchers_before_ = launchers_before_;

@@ -12,8 +12,8 @@
 //
 // Two kinds of input drive the machine, and they do not come in step:
 //
-//   - *Events* (events.h) say that a process has forked, executed, mapped a file or exited. They
-//     come in the order in which they happened, each with its time, but any of them may be late.
+//   - *Events* (events.h) say that a process has forked, executed, mapped a file or exited. Each
+//     has its time, and those of one process come in order, but any of them may be late.
 //   - Scans show the process as it is now. It may have executed another program, or its PID may
 //     belong to another process, while the event that says so is still on its way.
 //

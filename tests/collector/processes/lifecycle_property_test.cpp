@@ -1,5 +1,6 @@
-// Random histories of processes, whose events reach the lifecycle late while its scans see the
-// present. Whether a process was covered follows from the history and the times of the links alone.
+// Random histories of processes, whose events reach the lifecycle late and shuffled, while its
+// scans see the present. Whether a process was covered follows from the history and the times of
+// the links alone.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -61,6 +62,7 @@ class Historian {
       now_ += 0.1 + some_time();
       if (life.ended == HUGE_VAL) end(life);
     }
+    std::ranges::stable_sort(history_.events, {}, &Delivery::at);
     return std::move(history_);
   }
 
@@ -76,11 +78,14 @@ class Historian {
     return below(2) == 0 ? std::set{some_file()} : std::set<std::uint64_t>{};
   }
 
-  // The ring keeps the order of events, however late they are.
+  // An event can overtake those of other processes, but not those of its own or of a fork's parent.
   void send(ProcessEvent event) {
     event.time = at_ms(now_);
-    delivered_ = std::max(delivered_, now_ + (below(2) == 0 ? 0.01 : some_time() / 10));
-    history_.events.push_back({delivered_, std::move(event)});
+    const double at = std::max({delivered_[event.pid], delivered_[event.parent],
+                                now_ + (below(2) == 0 ? 0.01 : some_time() / 10)});
+    delivered_[event.pid] = at;
+    if (event.parent != 0) delivered_[event.parent] = at;
+    history_.events.push_back({at, std::move(event)});
   }
 
   void fork(int pid) {
@@ -115,7 +120,7 @@ class Historian {
   std::mt19937 random_;
   History history_;
   double now_ = 0;
-  double delivered_ = 0;
+  std::map<int, double> delivered_;  // the last event of each PID
 };
 
 void play(const History& history, Replay& replay) {
@@ -143,7 +148,7 @@ bool is_covered(const Life& life, const std::map<std::uint64_t, Clock::time_poin
   });
 }
 
-TEST(Lifecycle, EveryProcessIsCoveredOrReportedHoweverLateItsEventsAre) {
+TEST(Lifecycle, EveryProcessIsCoveredOrReportedHoweverItsEventsAreDelayed) {
   size_t missed = 0;
   size_t covered_in_silence = 0;
   for (unsigned seed = 0; seed < 1500; ++seed) {
@@ -155,9 +160,12 @@ TEST(Lifecycle, EveryProcessIsCoveredOrReportedHoweverLateItsEventsAre) {
     ASSERT_EQ(replay.begun.size(), history.lives.size()) << "seed " << seed;
 
     auto codes = replay.take_codes();
-    auto life = history.lives.begin();
+
     for (const auto& [serial, start] : replay.begun) {
-      ASSERT_EQ(start, std::pair(life->pid, at_ms(life->born))) << "seed " << seed;
+      const auto life = std::ranges::find(history.lives, start, [](const Life& each) {
+        return std::pair{each.pid, at_ms(each.born)};
+      });
+      ASSERT_NE(life, history.lives.end()) << "seed " << seed;
       const bool is_reported =
           codes[serial].contains("late_attach") || codes[serial].contains("not_held");
       const bool covered = is_covered(*life, replay.links[per_file ? 0 : serial]);
@@ -165,7 +173,6 @@ TEST(Lifecycle, EveryProcessIsCoveredOrReportedHoweverLateItsEventsAre) {
           << "seed " << seed << ", the process born at " << life->born;
       missed += covered ? 0 : 1;
       covered_in_silence += is_reported ? 0 : 1;
-      ++life;
     }
   }
   // Neither a lifecycle that reports everything nor a history with no race can pass.

@@ -93,6 +93,14 @@ TEST(Lifecycle, AChildOfAProcessWithItsOwnLinksIsLateUnlessItWaitedOrSharesMemor
   EXPECT_EQ(replay.lifecycle.unseen_processes(), 1);
 }
 
+TEST(Lifecycle, AGrandchildIsLateThoughItsParentHasNoLinkYet) {
+  Replay replay;
+  replay.found(1, {vm_file});
+  replay.fork(1, 2, 10);
+  replay.fork(2, 3, 10.1);
+  EXPECT_THAT(replay.codes_of(3), ElementsAre("late_attach"));
+}
+
 TEST(Lifecycle, AProcessThatStopsWaitingIsLateForWhatTheLastScanAttached) {
   Replay replay{{.holds = true}};
   replay.exec(1, vm_file, 0);
