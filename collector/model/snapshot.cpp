@@ -60,7 +60,7 @@ double Durations::percentile_seconds(unsigned percent) const {
 void Row::add(const Row& other) {
   if (trapped || other.trapped)
     trapped = capped_sum(trapped.value_or(count), other.trapped.value_or(other.count));
-  knows_path = knows_path && other.knows_path;
+  if (source != other.source) source = RowSource::unknown;
   count = capped_sum(count, other.count);
   if (other.self_ns) self_ns = capped_sum(self_ns.value_or(0), *other.self_ns);
   if (other.observed_fraction)
@@ -72,6 +72,11 @@ void Row::add(const Row& other) {
   }
   if (other.durations)
     add_durations(durations ? *durations : durations.emplace(), *other.durations);
+}
+
+const char* Row::path() const {
+  if (source == RowSource::unknown) return "-";
+  return is_polled() ? "counter" : trapped ? "lane" : "uprobe";
 }
 
 std::optional<double> Row::timed_fraction() const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/events.h"
+#include "model/gauge.h"
 #include "model/notice.h"
 #include "model/timeline.h"
 
@@ -66,7 +67,12 @@ struct Durations {
   [[nodiscard]] double max_seconds() const { return in_seconds(max_ns); }
 };
 
-using Labels = std::vector<std::pair<std::string, std::string>>;
+// Where a row's figures come from.
+enum class RowSource : std::uint8_t {
+  unknown,  // a saved report need not tell, and a sum can be of several
+  uprobe,   // or the lane, if the row has `trapped`
+  counter   // polled: its count and any total time are exact, and no single duration is known
+};
 
 struct Row {
   std::string name;
@@ -77,7 +83,7 @@ struct Row {
   std::optional<std::uint64_t> self_ns{};     // of a method: without the calls that it made
   std::optional<double> observed_fraction{};  // of the time, when it is not all of it
   std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
-  bool knows_path = true;                     // a saved report need not tell it
+  RowSource source = RowSource::uprobe;
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
   // The count of a row that did not take the lane was trapped, all of it.
@@ -86,7 +92,8 @@ struct Row {
   // The share of the count that the percentiles rest on, when it is not all of it.
   [[nodiscard]] std::optional<double> timed_fraction() const;
   [[nodiscard]] bool is_estimate() const;  // of its times
-  [[nodiscard]] const char* path() const { return !knows_path ? "-" : trapped ? "lane" : "uprobe"; }
+  [[nodiscard]] bool is_polled() const { return source == RowSource::counter; }
+  [[nodiscard]] const char* path() const;
 };
 
 // Of some pauses that the watch cut, the part that lay inside it.
@@ -149,8 +156,12 @@ struct ProcessReport {
   CallTree calls{};          // empty unless paths were asked for
   double since_seconds = 0;  // from the report's start to that of this watch
   std::optional<Timeline> timeline{};
-  bool is_in_pause = false;    // one that is in no row until it ends, since its kind is not known
-  bool has_vm_pauses = false;  // its runtime has pauses of that kind, watched or not
+  bool is_in_pause = false;     // one that is in no row until it ends, since its kind is not known
+  bool has_vm_pauses = false;   // its runtime has pauses of that kind, watched or not
+  std::vector<Gauge> gauges{};  // those of one name stand together, the one without labels first
+  // Stopped time from the runtime's own counters, where it has no row of either kind of pause.
+  std::optional<std::uint64_t> polled_stopped_ns{};
+  std::optional<std::string> runtime_version{};
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -55,7 +55,7 @@ Json json_of(const Row& row) {
   }
   set_if_known(json, "observed_fraction", row.observed_fraction);
   if (!row.sums.empty()) json["sums"] = row.sums;
-  if (row.knows_path) json["path"] = row.path();
+  if (row.source != RowSource::unknown) json["path"] = row.path();
   if (row.trapped.value_or(0) != 0) json["trapped"] = *row.trapped;
   if (row.durations) set_if_known(json, "sampled", row.durations->sampled);
   return json;

@@ -25,7 +25,7 @@ bool SavedRow::agrees_with_stated_figures(const Durations& durations) const {
 }
 
 Row SavedRow::finish() {
-  row.knows_path = path == "lane" || path == "uprobe";
+  if (path != "lane" && path != "uprobe") row.source = RowSource::unknown;
   if (path == "lane") row.trapped = trapped;
   if (!total_ns) {
     if (p50_ns || p99_ns || max_ns) throw WrongJsonValue{"lacks \"seconds\""};
