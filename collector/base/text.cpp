@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -186,6 +187,19 @@ bool glob_matches(const std::string& pattern, const std::string& text) {
 bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text) {
   return std::ranges::any_of(
       patterns, [&text](const std::string& pattern) { return glob_matches(pattern, text); });
+}
+
+std::string format_bytes(std::int64_t bytes) {
+  auto amount = static_cast<double>(bytes);
+  std::string_view unit;
+  for (const std::string_view larger : {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}) {
+    if (std::abs(amount) < 999.5) break;
+    amount /= 1024;
+    unit = larger;
+  }
+  if (unit.empty()) return fmt::format("{} B", bytes);
+  const double size = std::abs(amount);
+  return fmt::format("{:.{}f} {}", amount, size < 9.995 ? 2 : size < 99.95 ? 1 : 0, unit);
 }
 
 std::optional<long> parse_literal(std::string_view text) {

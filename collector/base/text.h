@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,9 @@ std::string with_commas(Integer number) {
   for (size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
+
+// With three digits, in binary units: "189 MiB", "1.50 GiB", "12 B".
+std::string format_bytes(std::int64_t bytes);
 
 // The whole text must be the number.
 template <typename Integer>

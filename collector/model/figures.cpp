@@ -8,6 +8,7 @@ namespace hookline {
 
 Row sum_of_rows(std::span<const Row> rows) {
   Row total;
+  if (!rows.empty()) total.source = rows.front().source;
   for (const Row& row : rows) total.add(row);
   return total;
 }
@@ -18,7 +19,7 @@ RowFigures figures_of(const Row& row, double watched_seconds) {
                      .is_estimate = row.is_estimate(),
                      .observed_fraction = row.observed_fraction};
   const bool is_timed = row.durations && row.durations->samples() != 0;
-  if (row.durations && (is_timed || row.count == 0))
+  if (row.durations && (is_timed || row.only_in_total() != 0 || row.count == 0))
     figures.seconds = row.durations->total_seconds();
   if (row.self_ns && (figures.seconds || *row.self_ns != 0))
     figures.self_seconds = in_seconds(*row.self_ns);

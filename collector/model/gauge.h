@@ -26,6 +26,8 @@ constexpr bool is_standard_gauge(std::string_view name) {
   return std::ranges::find(standard_gauges, name) != standard_gauges.end();
 }
 
+constexpr bool is_in_bytes(std::string_view gauge_name) { return gauge_name.ends_with("_bytes"); }
+
 // Its figures are those of the readings that were taken. It has at least one.
 struct Gauge {
   std::string name;

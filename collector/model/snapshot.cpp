@@ -11,7 +11,14 @@ void add_durations(Durations& sum, const Durations& more) {
   sum.total_ns = capped_sum(sum.total_ns, more.total_ns);
   sum.max_ns = std::max(sum.max_ns, more.max_ns);
   sum.open_at_exit.add(more.open_at_exit);
-  if (!sum.stated && !more.stated) {
+  if (sum.only_in_total != 0 || more.only_in_total != 0) {
+    // Percentiles of some of the spans would pass for those of all.
+    sum.only_in_total = capped_sum(capped_sum(sum.only_in_total, sum.samples()),
+                                   capped_sum(more.only_in_total, more.samples()));
+    sum.histogram.clear();
+    sum.stated.reset();
+    sum.max_ns = 0;
+  } else if (!sum.stated && !more.stated) {
     for (const auto& [middle, samples] : more.histogram)
       sum.histogram[middle] = capped_sum(sum.histogram[middle], samples);
   } else if (sum.samples() == 0) {
@@ -21,6 +28,11 @@ void add_durations(Durations& sum, const Durations& more) {
     sum.stated = StatedDurations{capped_sum(sum.samples(), more.samples())};
     sum.histogram.clear();
   }
+}
+
+std::uint64_t count_trapped(const Row& row) {
+  const bool is_probed = row.source != RowSource::counter && row.source != RowSource::events;
+  return row.trapped.value_or(is_probed ? row.count : 0);
 }
 
 }  // namespace
@@ -58,8 +70,8 @@ double Durations::percentile_seconds(unsigned percent) const {
 }
 
 void Row::add(const Row& other) {
-  if (trapped || other.trapped)
-    trapped = capped_sum(trapped.value_or(count), other.trapped.value_or(other.count));
+  if (durations) durations->only_in_total = only_in_total();
+  if (trapped || other.trapped) trapped = capped_sum(count_trapped(*this), count_trapped(other));
   if (source != other.source) source = RowSource::unknown;
   count = capped_sum(count, other.count);
   if (other.self_ns) self_ns = capped_sum(self_ns.value_or(0), *other.self_ns);
@@ -70,19 +82,36 @@ void Row::add(const Row& other) {
     sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
                                             static_cast<std::uint64_t>(amount));
   }
-  if (other.durations)
-    add_durations(durations ? *durations : durations.emplace(), *other.durations);
+  if (!other.durations) return;
+  Durations& sum = durations ? *durations : durations.emplace();
+  if (other.only_in_total() == other.durations->only_in_total)
+    add_durations(sum, *other.durations);
+  else
+    add_durations(
+        sum,
+        {.total_ns = other.durations->total_ns, .histogram = {}, .only_in_total = other.count});
 }
 
 const char* Row::path() const {
   if (source == RowSource::unknown) return "-";
+  if (source == RowSource::events) return "events";
   return is_polled() ? "counter" : trapped ? "lane" : "uprobe";
 }
 
+std::uint64_t Row::only_in_total() const {
+  if (!durations) return 0;
+  return is_polled() ? count : durations->only_in_total;
+}
+
+std::uint64_t Row::timed() const {
+  if (!durations) return 0;
+  return is_polled() ? count : durations->timed();
+}
+
 std::optional<double> Row::timed_fraction() const {
-  if (!durations || durations->timed() >= count) return std::nullopt;
+  if (!durations || timed() >= count) return std::nullopt;
   // Wide enough that a saved fraction gives the same count again.
-  return static_cast<double>(static_cast<long double>(durations->timed()) / count);
+  return static_cast<double>(static_cast<long double>(timed()) / count);
 }
 
 bool Row::is_estimate() const {

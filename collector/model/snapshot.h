@@ -55,8 +55,14 @@ struct Durations {
 
   OpenAtExit open_at_exit{};
 
+  // Spans whose time is in the total, but of which no single duration is known. With any of them
+  // there is no histogram and no maximum. A polled row need not set it: see Row::only_in_total.
+  std::uint64_t only_in_total = 0;
+
   [[nodiscard]] std::uint64_t samples() const;
-  [[nodiscard]] std::uint64_t timed() const { return sampled ? *sampled : samples(); }
+  [[nodiscard]] std::uint64_t timed() const {
+    return sampled ? *sampled : capped_sum(samples(), only_in_total);
+  }
 
   // By nearest rank. Nothing without a sample, or where only other percentiles are stated.
   [[nodiscard]] std::optional<double> percentile(unsigned percent) const;
@@ -71,6 +77,7 @@ struct Durations {
 enum class RowSource : std::uint8_t {
   unknown,  // a saved report need not tell, and a sum can be of several
   uprobe,   // or the lane, if the row has `trapped`
+  events,   // the runtime's own event stream
   counter   // polled: its count and any total time are exact, and no single duration is known
 };
 
@@ -89,7 +96,13 @@ struct Row {
   // The count of a row that did not take the lane was trapped, all of it.
   void add(const Row& other);
 
-  // The share of the count that the percentiles rest on, when it is not all of it.
+  // The spans whose time is known only as a total: all those of a polled row, and all the timed
+  // ones of a sum that has such a row in it. If there are any, the row has no percentiles.
+  [[nodiscard]] std::uint64_t only_in_total() const;
+  // The spans whose time was measured, one by one or as a total.
+  [[nodiscard]] std::uint64_t timed() const;
+
+  // The share of the count that the times rest on, when it is not all of it.
   [[nodiscard]] std::optional<double> timed_fraction() const;
   [[nodiscard]] bool is_estimate() const;  // of its times
   [[nodiscard]] bool is_polled() const { return source == RowSource::counter; }

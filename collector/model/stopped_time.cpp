@@ -9,9 +9,16 @@ namespace hookline {
 std::optional<Row> sum_of_pauses(std::span<const Row> rows) {
   std::optional<Row> sum;
   for (const Row& row : rows) {
-    if (is_pause(row.kind())) (sum ? *sum : sum.emplace(Row{stopped_time})).add(row);
+    if (!is_pause(row.kind())) continue;
+    if (!sum) sum = Row{.name = stopped_time, .source = row.source};
+    sum->add(row);
   }
   return sum;
+}
+
+std::optional<std::uint64_t> polled_stopped_ns(const ProcessReport& process) {
+  if (std::ranges::any_of(process.rows, is_pause, &Row::kind)) return std::nullopt;
+  return process.polled_stopped_ns;
 }
 
 std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows) {
@@ -24,6 +31,9 @@ std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row
 }
 
 std::optional<double> paused_share(const ProcessReport& process) {
+  // A counter takes in a pause when it ends, with any part that lay before the watch.
+  if (const auto polled_ns = polled_stopped_ns(process); polled_ns && process.seconds > 0)
+    return std::min(1.0, in_seconds(*polled_ns) / process.seconds);
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || process.seconds <= 0) return std::nullopt;
   const std::optional<double> seconds = figures_of(*pauses, process.seconds).seconds;
@@ -33,6 +43,7 @@ std::optional<double> paused_share(const ProcessReport& process) {
 }
 
 std::optional<double> stopped_fraction(const ProcessReport& process) {
+  if (polled_stopped_ns(process)) return paused_share(process);
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || unwatched_pause(process.has_vm_pauses, process.rows)) return std::nullopt;
   return figures_of(*pauses, process.seconds).share;

@@ -16,10 +16,14 @@ inline constexpr const char* stopped_time = "stopped";
 // The sum of the pauses of both kinds, if either kind was watched.
 std::optional<Row> sum_of_pauses(std::span<const Row> rows);
 
+// The stopped time that was polled, unless the process has rows of pauses, which tell more.
+std::optional<std::uint64_t> polled_stopped_ns(const ProcessReport& process);
+
 // A kind of pause that this runtime has and that these rows lack, if there is one.
 std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows);
 
 // The share of the watch that pauses are known to have taken, of whichever kinds were watched.
+// Polled stopped time is of both kinds.
 std::optional<double> paused_share(const ProcessReport& process);
 
 // The same, but only if every kind of pause was watched, all the time.

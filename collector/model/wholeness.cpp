@@ -75,7 +75,7 @@ bool has_sampled_times(const Row& row) {
 }
 
 std::uint64_t count_untimed(const Row& row) {
-  return row.durations ? row.count - std::min(row.count, row.durations->timed()) : 0;
+  return row.durations ? row.count - std::min(row.count, row.timed()) : 0;
 }
 
 std::uint64_t count_lost_durations(const Row& row) {

@@ -27,6 +27,10 @@ std::string format_per_second(double rate) {
 
 std::string format_share(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
 
+std::string format_level(std::string_view gauge_name, std::int64_t value) {
+  return is_in_bytes(gauge_name) ? format_bytes(value) : with_commas(value);
+}
+
 std::string format_change(double change) {
   if (change == 0) return "0%";
   if (std::isinf(change)) return "from 0";

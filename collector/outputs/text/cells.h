@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/text.h"
@@ -16,6 +17,9 @@ std::string format_rate(std::uint64_t count, double seconds);
 std::string format_per_second(double rate);
 
 std::string format_share(double fraction);
+
+// A gauge's value: as a size if its name ends in `_bytes`, or else with commas.
+std::string format_level(std::string_view gauge_name, std::int64_t value);
 
 // Of relative_change: "+12.5%".
 std::string format_change(double change);
