@@ -1,7 +1,7 @@
 // What the notices of a report leave unseen. A notice of an unknown code is taken to hide anything.
 //
-// A notice about one event begins its text with that event's name, in saved reports too. One that
-// does not is taken to be about every event.
+// A notice about one event or gauge begins its text with that name, in saved reports too. One that
+// does not is taken to be about every event and gauge.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ struct BlindSpot {
   std::vector<int> pids;  // none if it may be in any process
   NoticeCode code;
   Reach reach;
-  std::string event;  // empty for any
+  std::string event;  // or gauge; empty for any
   std::string why;    // with what to do about it
 };
 

@@ -25,6 +25,7 @@ struct RowFigures {
   std::map<std::string, std::int64_t> sums{};
   bool is_estimate = false;  // the times are
   std::optional<double> observed_fraction{};
+  bool has_count = true;  // polled stopped time has none
 };
 
 Row sum_of_rows(std::span<const Row> rows);

@@ -5,8 +5,31 @@
 #include <string_view>
 
 #include "model/merge.h"
+#include "model/stopped_time.h"
 
 namespace hookline {
+namespace {
+
+void join_gauges(ProcessGroup& group) {
+  std::map<GaugeKey, size_t> holders;
+  for (const Gauge& gauge : group.gauges) ++holders[key_of(gauge)];
+  for (const auto& [key, processes] : holders) {
+    if (processes < group.pids.size()) group.partial_gauges.push_back(key);
+  }
+  consolidate(group.gauges);
+}
+
+void add_pauses_to_polled_time(ProcessGroup& group) {
+  const std::optional<Row> pauses = sum_of_pauses(group.rows);
+  if (group.polled_stopped_ns && pauses && pauses->durations)
+    group.polled_stopped_ns = capped_sum(*group.polled_stopped_ns, pauses->durations->total_ns);
+}
+
+}  // namespace
+
+bool ProcessGroup::is_partial(const Gauge& gauge) const {
+  return std::ranges::binary_search(partial_gauges, key_of(gauge));
+}
 
 std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
   std::vector<ProcessGroup> groups;
@@ -22,8 +45,16 @@ std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
     group.has_vm_pauses = group.has_vm_pauses || process.has_vm_pauses;
     // A tool that rewrote one of the files may have changed the order of labels.
     for (const Row& row : process.rows) std::ranges::sort(group.rows.emplace_back(row).labels);
+    group.gauges.insert(group.gauges.end(), process.gauges.begin(), process.gauges.end());
+    if (const auto polled_ns = polled_stopped_ns(process))
+      group.polled_stopped_ns = capped_sum(group.polled_stopped_ns.value_or(0), *polled_ns);
+    if (!is_stopped_time_whole(process)) group.is_stopped_time_whole = false;
   }
-  for (ProcessGroup& group : groups) consolidate(group.rows);
+  for (ProcessGroup& group : groups) {
+    consolidate(group.rows);
+    join_gauges(group);
+    add_pauses_to_polled_time(group);
+  }
   return groups;
 }
 

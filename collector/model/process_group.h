@@ -2,9 +2,11 @@
 // that a comparison pairs, since PIDs differ from run to run.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "model/gauges.h"
 #include "model/snapshot.h"
 
 namespace hookline {
@@ -17,6 +19,14 @@ struct ProcessGroup {
   std::vector<Row> rows{};  // with their histograms, in a report's order
   Losses lost{};
   bool has_vm_pauses = false;
+  std::vector<Gauge> gauges{};  // not sums: each figure is the most extreme of any one process
+  std::vector<GaugeKey> partial_gauges{};  // those that some of the processes lack, sorted
+
+  // If any process's stopped time was polled: the stopped time of all, the others' pauses included.
+  std::optional<std::uint64_t> polled_stopped_ns{};
+  bool is_stopped_time_whole = true;  // in every process
+
+  [[nodiscard]] bool is_partial(const Gauge& gauge) const;
 };
 
 // In the order of each group's first process.

@@ -21,6 +21,10 @@ std::optional<std::uint64_t> polled_stopped_ns(const ProcessReport& process) {
   return process.polled_stopped_ns;
 }
 
+double polled_share(std::uint64_t stopped_ns, double watched_seconds) {
+  return std::min(1.0, in_seconds(stopped_ns) / watched_seconds);
+}
+
 std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows) {
   const auto lacks = [rows](EventKind event) {
     return std::ranges::find(rows, event, &Row::kind) == rows.end();
@@ -31,9 +35,8 @@ std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row
 }
 
 std::optional<double> paused_share(const ProcessReport& process) {
-  // A counter takes in a pause when it ends, with any part that lay before the watch.
   if (const auto polled_ns = polled_stopped_ns(process); polled_ns && process.seconds > 0)
-    return std::min(1.0, in_seconds(*polled_ns) / process.seconds);
+    return polled_share(*polled_ns, process.seconds);
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || process.seconds <= 0) return std::nullopt;
   const std::optional<double> seconds = figures_of(*pauses, process.seconds).seconds;

@@ -19,6 +19,9 @@ std::optional<Row> sum_of_pauses(std::span<const Row> rows);
 // The stopped time that was polled, unless the process has rows of pauses, which tell more.
 std::optional<std::uint64_t> polled_stopped_ns(const ProcessReport& process);
 
+// At most 1, although a counter takes in a pause as a whole, with any part before the watch.
+double polled_share(std::uint64_t stopped_ns, double watched_seconds);
+
 // A kind of pause that this runtime has and that these rows lack, if there is one.
 std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row> rows);
 
