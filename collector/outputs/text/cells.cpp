@@ -65,6 +65,10 @@ std::string describe_labels(const Row& row) {
   return shorten(printable(text), max_label_width);
 }
 
+std::string describe_labels(const Gauge& gauge) {
+  return describe_labels(Row{gauge.name, gauge.labels});
+}
+
 std::string remarks_on(const Row& row) {
   std::vector<std::string> remarks;
   for (const auto& [field, sum] : row.sums)

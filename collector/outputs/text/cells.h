@@ -29,6 +29,7 @@ std::string describe_name(const std::string& name);
 
 // Printable, and cut to the width of a cell.
 std::string describe_labels(const Row& row);
+std::string describe_labels(const Gauge& gauge);
 
 // A row's sums, and what qualifies its figures.
 std::string remarks_on(const Row& row);

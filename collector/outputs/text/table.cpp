@@ -17,12 +17,14 @@
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
 #include "outputs/text/cells.h"
+#include "outputs/text/gauge_table.h"
 #include "outputs/text/ink.h"
 
 namespace hookline {
 namespace {
 
 constexpr size_t max_rows_shown = 15;  // of one event
+constexpr size_t max_version_width = 40;
 
 enum Column : std::uint8_t { total_column = 3, self_column };
 
@@ -32,7 +34,7 @@ Cells cells_of(std::string title, const Row& row, double seconds) {
     if (!value) return std::string{"-"};
     return fmt::format("{}{}", row.is_estimate() ? "~" : "", format_seconds(*value));
   };
-  const bool is_timed = figures.max_seconds.has_value();
+  const bool is_timed = figures.max_seconds || row.only_in_total() != 0 || figures.seconds > 0.0;
   return {std::move(title),
           with_commas(row.count),
           figures.rate ? format_rate(row.count, seconds) : "-",
@@ -70,13 +72,28 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
   }
 }
 
+std::string describe_stops(double share, bool is_whole) {
+  return fmt::format(", {}{:.1f}% stopped", is_whole ? "" : "at least ", 100 * share);
+}
+
 std::string describe_stops(const ProcessReport& process) {
   const std::optional<double> share = paused_share(process);
   if (!share) return "";
   if (unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause)
     return fmt::format(", {:.1f}% in GC pauses", 100 * *share);
-  return fmt::format(", {}{:.1f}% stopped", is_stopped_time_whole(process) ? "" : "at least ",
-                     100 * *share);
+  return describe_stops(*share, is_stopped_time_whole(process));
+}
+
+std::string describe_runtime(const ProcessReport& process) {
+  const std::string version = printable(process.runtime_version.value_or(""));
+  return printable(process.runtime) +
+         (version.empty() ? "" : ' ' + shorten(version, max_version_width));
+}
+
+std::string with_faint_titles(const std::string& lines, const Painter& paint) {
+  if (lines.empty()) return "";
+  const size_t body = lines.find('\n') + 1;
+  return paint(Ink::faint, lines.substr(0, body)) + lines.substr(body);
 }
 
 // Every program that links hookline::runtime has this hook. Its author did not write it, and needs
@@ -96,17 +113,15 @@ std::string render_rows(const ProcessReport& process, const Painter& paint) {
   if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
     for (Cells& cells : lines) cells[self_column].clear();
   }
-  const std::string aligned = align_columns(lines, "lrrrrrrrll", "  ");
-  const size_t body = aligned.find('\n') + 1;
-  return paint(Ink::faint, aligned.substr(0, body)) + aligned.substr(body);
+  return with_faint_titles(align_columns(lines, "lrrrrrrrll", "  "), paint);
 }
 
 std::string render_process(const ProcessReport& process, const Painter& paint) {
   return paint(Ink::bold,
                fmt::format("{} (pid {}, {}): watched for {}{}\n", printable(process.command),
-                           process.pid, printable(process.runtime), format_seconds(process.seconds),
+                           process.pid, describe_runtime(process), format_seconds(process.seconds),
                            describe_stops(process))) +
-         render_rows(process, paint) + '\n';
+         render_rows(process, paint) + with_faint_titles(render_gauges(process), paint) + '\n';
 }
 
 // A rate is of all the workers together, over the time in which any of them was watched. The share
@@ -125,14 +140,18 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
     ProcessReport sum{
         0, group.command, group.runtime, {}, group.seconds, std::move(group.rows), group.lost};
     sum.has_vm_pauses = group.has_vm_pauses;
-    const std::string stops = describe_stops(sum);
+    const std::string stops =
+        group.polled_stopped_ns && group.seconds > 0
+            ? describe_stops(polled_share(*group.polled_stopped_ns, group.seconds),
+                             group.is_stopped_time_whole)
+            : describe_stops(sum);
     const auto [from, until] = periods.at({group.command, group.runtime});
     sum.seconds = until - from;
     text += paint(Ink::bold, fmt::format("{} (all {} processes, {}): watched for {}{}{}\n",
                                          printable(sum.command), with_commas(group.pids.size()),
                                          printable(sum.runtime), format_seconds(sum.seconds), stops,
                                          stops.empty() ? "" : " on average"));
-    text += render_rows(sum, paint) + '\n';
+    text += render_rows(sum, paint) + with_faint_titles(render_gauges(group), paint) + '\n';
   }
   return text;
 }

@@ -1,0 +1,59 @@
+#include "outputs/text/gauge_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/columns.h"
+#include "outputs/text/cells.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_gauges_shown = 15;  // of one name
+
+// The gauges are of one name. Parts stand indented under their whole, or under the bare name.
+void add_gauges(std::vector<Cells>& lines, std::span<const Gauge> gauges,
+                const ProcessGroup* group) {
+  const std::string name = describe_name(gauges.front().name);
+  const bool is_alone = gauges.size() == 1;
+  if (!is_alone && !gauges.front().labels.empty()) lines.push_back({name});
+  const size_t shown = gauges.size() <= max_gauges_shown + 1 ? gauges.size() : max_gauges_shown;
+  for (const Gauge& gauge : gauges.first(shown)) {
+    Cells& cells = lines.emplace_back();
+    cells.push_back(gauge.labels.empty() ? name
+                                         : (is_alone ? name : "") + "  " + describe_labels(gauge));
+    for (const auto& [title, figure] : gauge_figures)
+      cells.push_back(format_level(gauge.name, gauge.*figure));
+    if (group != nullptr && group->is_partial(gauge)) cells.emplace_back("not in every process");
+  }
+  if (shown < gauges.size())
+    lines.push_back({fmt::format("  ({} more; see --json)", with_commas(gauges.size() - shown))});
+}
+
+std::string render_gauges_under(Cells titles, std::span<const Gauge> gauges,
+                                const ProcessGroup* group) {
+  if (gauges.empty()) return "";
+  std::vector<Cells> lines{std::move(titles)};
+  for (auto first = gauges.begin(); first != gauges.end();) {
+    const auto last = std::find_if(
+        first, gauges.end(), [first](const Gauge& gauge) { return gauge.name != first->name; });
+    add_gauges(lines, {first, last}, group);
+    first = last;
+  }
+  return align_columns(lines, "lrrrl", "  ");
+}
+
+}  // namespace
+
+std::string render_gauges(const ProcessReport& process) {
+  return render_gauges_under({"GAUGE", "LAST", "MIN", "MAX"}, process.gauges, nullptr);
+}
+
+std::string render_gauges(const ProcessGroup& group) {
+  return render_gauges_under({"GAUGE OF ONE PROCESS", "HIGHEST LAST", "MIN", "MAX"}, group.gauges,
+                             &group);
+}
+
+}  // namespace hookline
