@@ -99,8 +99,36 @@ std::vector<ComparedEvent> compare_events(const ComparedProcess& process) {
   return events;
 }
 
+std::vector<ComparedGauge> compare_gauges(const ComparedProcess& process) {
+  std::vector<Gauge> all;
+  for (const auto* side : {&process.before, &process.after}) {
+    if (*side) all.insert(all.end(), (*side)->gauges.begin(), (*side)->gauges.end());
+  }
+  consolidate(all);
+  std::map<GaugeKey, size_t> places;
+  for (const Gauge& gauge : all) places.emplace(key_of(gauge), places.size());
+
+  std::vector<ComparedGauge> gauges(all.size());
+  const auto add_side = [&](const ProcessGroup& group, std::optional<Gauge> ComparedGauge::*side) {
+    for (const Gauge& gauge : group.gauges) {
+      ComparedGauge& compared = gauges[places.at(key_of(gauge))];
+      compared.*side = gauge;
+      compared.is_partial = compared.is_partial || group.is_partial(gauge);
+    }
+  };
+  if (process.before) add_side(*process.before, &ComparedGauge::before);
+  if (process.after) add_side(*process.after, &ComparedGauge::after);
+  return gauges;
+}
+
 std::optional<RowFigures> stopped_figures(const std::optional<ProcessGroup>& group) {
   if (!group) return std::nullopt;
+  if (const std::optional<std::uint64_t> polled_ns = group->polled_stopped_ns) {
+    if (!group->is_stopped_time_whole) return std::nullopt;
+    return RowFigures{.share = polled_share(*polled_ns, group->seconds),
+                      .seconds = in_seconds(*polled_ns),
+                      .has_count = false};
+  }
   const std::optional<Row> pauses = sum_of_pauses(group->rows);
   return pauses ? std::optional{figures_of(*pauses, group->seconds)} : std::nullopt;
 }
@@ -187,8 +215,17 @@ ComparedReport outline_of(const Snapshot& snapshot, std::string name) {
 
 }  // namespace
 
-bool ComparedProcess::has_vm_pauses() const {
-  return std::ranges::count(events, "vm_pause", &ComparedEvent::name) != 0;
+const Gauge& ComparedGauge::latest() const {
+  if (after) return *after;
+  if (before) return *before;
+  throw std::logic_error{"a compared gauge has neither side"};
+}
+
+bool ComparedProcess::has_more_than_gc_pauses() const {
+  const auto is_polled = [](const auto& side) { return side && !side->has_count; };
+  return is_polled(stopped.before) || is_polled(stopped.after) ||
+         (std::ranges::count(events, "vm_pause", &ComparedEvent::name) != 0 &&
+          (stopped.before || stopped.after));
 }
 
 const ProcessGroup& ComparedProcess::latest() const {
@@ -205,6 +242,7 @@ Comparison compare_reports(const Snapshot& before, const Snapshot& after, std::s
   bool has_pair = false;
   for (ComparedProcess& process : comparison.processes) {
     process.events = compare_events(process);
+    process.gauges = compare_gauges(process);
     process.stopped = {{}, stopped_figures(process.before), stopped_figures(process.after)};
     if (!process.before || !process.after) continue;
     has_pair = true;

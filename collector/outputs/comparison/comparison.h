@@ -27,15 +27,26 @@ struct ComparedEvent {
   std::vector<ComparedRow> rows{};  // those with labels, the largest change first
 };
 
+// At least one side is there.
+struct ComparedGauge {
+  std::optional<Gauge> before{};
+  std::optional<Gauge> after{};
+  bool is_partial = false;  // on either side, some of the processes lack it
+
+  // The later side that is there.
+  [[nodiscard]] const Gauge& latest() const;
+};
+
 // At least one side is there. Their commands may differ, and their runtimes do not.
 struct ComparedProcess {
   std::optional<ProcessGroup> before{};
   std::optional<ProcessGroup> after{};
   std::vector<ComparedEvent> events{};
-  ComparedRow stopped{};  // the sum of its pauses; a side is absent if none was watched there
+  ComparedRow stopped{};  // its pauses or its polled time; a side is absent if it has neither
+  std::vector<ComparedGauge> gauges{};
 
-  // Without them, `stopped` only repeats gc_pause.
-  [[nodiscard]] bool has_vm_pauses() const;
+  // Otherwise `stopped` only repeats gc_pause.
+  [[nodiscard]] bool has_more_than_gc_pauses() const;
 
   // The later side that is there.
   [[nodiscard]] const ProcessGroup& latest() const;

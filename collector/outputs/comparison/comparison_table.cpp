@@ -30,7 +30,13 @@ struct ShownFigure {
 using FigureShower = std::function<ShownFigure(const RowFigures&)>;
 
 ShownFigure show_count(const RowFigures& figures) {
+  if (!figures.has_count) return {};
   return {static_cast<double>(figures.count), with_commas(figures.count)};
+}
+
+ShownFigure show_level(const std::optional<Gauge>& gauge, std::int64_t Gauge::*figure) {
+  if (!gauge) return {};
+  return {static_cast<double>(*gauge.*figure), format_level(gauge->name, *gauge.*figure)};
 }
 
 FigureShower shower_of(std::optional<double> RowFigures::*member, std::string (*format)(double),
@@ -46,33 +52,59 @@ FigureShower shower_of(std::optional<double> RowFigures::*member, std::string (*
 // The lines of one process: a line for each figure.
 class ChangeLines {
  public:
+  explicit ChangeLines(const char* subject)
+      : lines_{{subject, "FIGURE", "BEFORE", "AFTER", "CHANGE"}} {}
+
   void add_event(const ComparedEvent& event, bool is_paired) {
     const std::string name = describe_name(event.name);
     const ComparedRow& total = event.total;
     const bool is_one_row = event.rows.size() == 1;
-    start(is_one_row ? name + "  " + labels_of(event, event.rows[0]) : name, total,
-          is_paired ? "watched only " : nullptr);
-    if (std::ranges::any_of(std::array{&total.before, &total.after},
-                            [](const auto* side) { return *side && (*side)->count != 0; }))
+    const size_t first = lines_.size();
+    add("count", total, show_count);
+    if (std::ranges::any_of(std::array{&total.before, &total.after}, [](const auto* side) {
+          return *side && ((*side)->count != 0 || !(*side)->has_count);
+        }))
       add_all_figures(total);
+    entitle(first, is_one_row ? name + "  " + labels_of(event, event.rows[0]) : name, total,
+            is_paired ? "watched only " : nullptr);
     if (is_one_row) return;
 
     const size_t shown =
         event.rows.size() <= max_changes_shown + 1 ? event.rows.size() : max_changes_shown;
     for (const ComparedRow& row : std::span{event.rows}.first(shown)) {
-      start("  " + labels_of(event, row), row, total.before && total.after ? "only " : nullptr);
+      add("count", row, show_count);
+      entitle(lines_.size() - 1, "  " + labels_of(event, row), row,
+              total.before && total.after ? "only " : nullptr);
       if (!add_time("self", row, &RowFigures::self_seconds))
         add_time("total", row, &RowFigures::seconds);
       add_time("p99", row, &RowFigures::p99_seconds);
     }
-    if (shown < event.rows.size()) {
-      lines_.push_back(
-          {fmt::format("  ({} more; see --json)", with_commas(event.rows.size() - shown))});
-      inks_.push_back(Ink::none);
+    add_rest(event.rows.size() - shown);
+  }
+
+  // They are of one name. A part gets one line, and a whole gets one for each figure.
+  void add_gauges(std::span<const ComparedGauge> gauges, bool is_paired) {
+    const Gauge& head = gauges.front().latest();
+    if (!head.labels.empty()) add_plain(describe_name(head.name));
+    const size_t shown = gauges.size() <= max_changes_shown + 1 ? gauges.size() : max_changes_shown;
+    for (const ComparedGauge& gauge : gauges.first(shown)) {
+      const Gauge& latest = gauge.latest();
+      const bool is_whole = latest.labels.empty();
+      const size_t first = lines_.size();
+      for (const auto& [name, figure] : gauge_figures) {
+        if (is_whole || figure == &Gauge::max)
+          add_sides(name, show_level(gauge.before, figure), show_level(gauge.after, figure));
+      }
+      entitle(first, is_whole ? describe_name(latest.name) : "  " + describe_labels(latest), gauge,
+              is_paired ? "only " : nullptr);
+      if (gauge.is_partial && (!is_paired || (gauge.before && gauge.after)))
+        lines_[first].emplace_back("not in every process");
     }
+    add_rest(gauges.size() - shown);
   }
 
   [[nodiscard]] std::string render(const Painter& paint) const {
+    if (lines_.size() == 1) return "";
     const std::string aligned = align_columns(lines_, "llrrrl", "  ");
     std::string text;
     size_t at = 0;
@@ -83,14 +115,23 @@ class ChangeLines {
 
  private:
   static std::string labels_of(const ComparedEvent& event, const ComparedRow& row) {
-    return describe_labels({event.name, row.labels});
+    return describe_labels(Row{event.name, row.labels});
   }
 
-  void start(std::string title, const ComparedRow& row, const char* only) {
-    add("count", row, show_count);
-    lines_.back().front() = std::move(title);
-    if (only != nullptr && !(row.before && row.after))
-      lines_.back().push_back(std::string{only} + (row.before ? "before" : "after"));
+  template <typename Compared>
+  void entitle(size_t line, std::string title, const Compared& sides, const char* only) {
+    lines_.at(line).front() = std::move(title);
+    if (only != nullptr && !(sides.before && sides.after))
+      lines_[line].push_back(std::string{only} + (sides.before ? "before" : "after"));
+  }
+
+  void add_plain(std::string text) {
+    lines_.push_back({std::move(text)});
+    inks_.push_back(Ink::none);
+  }
+
+  void add_rest(size_t count) {
+    if (count != 0) add_plain(fmt::format("  ({} more; see --json)", with_commas(count)));
   }
 
   void add_all_figures(const ComparedRow& row) {
@@ -122,11 +163,15 @@ class ChangeLines {
     return add(figure, row, shower_of(member, format_seconds), true);
   }
 
-  // A figure that neither side has gets no line.
   bool add(std::string figure, const ComparedRow& row, const FigureShower& show,
            bool less_is_better = false) {
-    const ShownFigure before = row.before ? show(*row.before) : ShownFigure{};
-    const ShownFigure after = row.after ? show(*row.after) : ShownFigure{};
+    return add_sides(std::move(figure), row.before ? show(*row.before) : ShownFigure{},
+                     row.after ? show(*row.after) : ShownFigure{}, less_is_better);
+  }
+
+  // A figure that neither side has gets no line.
+  bool add_sides(std::string figure, const ShownFigure& before, const ShownFigure& after,
+                 bool less_is_better = false) {
     if (!before.value && !after.value) return false;
     Cells& cells = lines_.emplace_back(Cells{"", std::move(figure), before.text, after.text, "-"});
     Ink& ink = inks_.emplace_back(Ink::none);
@@ -138,9 +183,22 @@ class ChangeLines {
     return true;
   }
 
-  std::vector<Cells> lines_{{"EVENT", "FIGURE", "BEFORE", "AFTER", "CHANGE"}};
+  std::vector<Cells> lines_;
   std::vector<Ink> inks_{Ink::faint};
 };
+
+std::string render_gauge_changes(const ComparedProcess& process, const Painter& paint) {
+  ChangeLines lines{"GAUGE"};
+  for (auto first = process.gauges.begin(); first != process.gauges.end();) {
+    const auto last =
+        std::find_if(first, process.gauges.end(), [first](const ComparedGauge& gauge) {
+          return gauge.latest().name != first->latest().name;
+        });
+    lines.add_gauges({first, last}, process.before && process.after);
+    first = last;
+  }
+  return lines.render(paint);
+}
 
 std::string describe_watch(const ProcessGroup& group) {
   return format_seconds(group.seconds) +
@@ -148,7 +206,7 @@ std::string describe_watch(const ProcessGroup& group) {
 }
 
 std::string heading_of(const ComparedProcess& process) {
-  const auto& [before, after, events, stopped] = process;
+  const auto& [before, after, events, stopped, gauges] = process;
   const ProcessGroup& latest = process.latest();
   const std::string title = printable(fmt::format("{} ({})", latest.command, latest.runtime));
   if (!before || !after) {
@@ -167,13 +225,13 @@ std::string render_table(const Comparison& comparison, bool has_colour) {
   std::string text = fmt::format("Before: {}\nAfter:  {}\n\n", printable(comparison.before.name),
                                  printable(comparison.after.name));
   for (const ComparedProcess& process : comparison.processes) {
-    ChangeLines lines;
-    if (process.has_vm_pauses())
+    ChangeLines lines{"EVENT"};
+    if (process.has_more_than_gc_pauses())
       lines.add_event({stopped_time, process.stopped}, process.before && process.after);
     for (const ComparedEvent& event : process.events)
       lines.add_event(event, process.before && process.after);
     text += paint(Ink::bold, heading_of(process));
-    text.append(process.events.empty() ? "" : lines.render(paint)) += '\n';
+    text.append(lines.render(paint)).append(render_gauge_changes(process, paint)) += '\n';
   }
   Wholeness wholeness = comparison.before.wholeness;
   wholeness.add(comparison.after.wholeness);

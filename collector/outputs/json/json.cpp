@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "model/call_tree.h"
+#include "model/gauges.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 
@@ -48,6 +49,9 @@ Json json_of(const Row& row) {
     set_if_known(json, "p99_seconds", row.durations->percentile(99));
     json["max_seconds"] = row.durations->max_seconds();
   }
+  // These two paths tell it by themselves.
+  if (row.only_in_total() != 0 && !row.is_polled() && row.source != RowSource::events)
+    json["total_only"] = true;
   set_if_known(json, "timed_fraction", row.timed_fraction());
   if (row.durations && row.durations->open_at_exit.count != 0) {
     const OpenAtExit& open = row.durations->open_at_exit;
@@ -56,8 +60,19 @@ Json json_of(const Row& row) {
   set_if_known(json, "observed_fraction", row.observed_fraction);
   if (!row.sums.empty()) json["sums"] = row.sums;
   if (row.source != RowSource::unknown) json["path"] = row.path();
-  if (row.trapped.value_or(0) != 0) json["trapped"] = *row.trapped;
+  // The path "lane" implies a 0.
+  if (row.trapped != 0U || row.source == RowSource::unknown)
+    set_if_known(json, "trapped", row.trapped);
   if (row.durations) set_if_known(json, "sampled", row.durations->sampled);
+  return json;
+}
+
+Json identity_of(const Gauge& gauge) {
+  return {{"name", valid_utf8(gauge.name)}, {"labels", json_of(gauge.labels)}};
+}
+
+Json with_levels(Json json, const Gauge& gauge) {
+  for (const auto& [name, figure] : gauge_figures) json[name] = gauge.*figure;
   return json;
 }
 
@@ -141,9 +156,12 @@ void append_process(std::string& text, const ProcessReport& process) {
                {"container_id", nullptr},
                {"duration_seconds", process.seconds}};
   set_if_known(members, "container_id", process.container_id);
+  if (process.runtime_version) members["runtime_version"] = valid_utf8(*process.runtime_version);
   if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
   set_if_known(members, "stopped_fraction", stopped_fraction(process));
+  if (const auto polled_ns = polled_stopped_ns(process))
+    members["polled_stopped_seconds"] = in_seconds(*polled_ns);
   // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
   if (unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause)
     members["whole_pauses"] = true;
@@ -158,6 +176,11 @@ void append_process(std::string& text, const ProcessReport& process) {
   if (const auto cut = count_cut_calls(process.calls); cut != 0) members["truncated_calls"] = cut;
   open_object(text, members);
   append_list(text, "events", process.rows, 4, [&text](const Row& row) { append_row(text, row); });
+  if (!process.gauges.empty()) {
+    append_list(text, "gauges", process.gauges, 4, [&text](const Gauge& gauge) {
+      text += dump(with_levels(identity_of(gauge), gauge));
+    });
+  }
   if (process.timeline) append_timeline(text, *process.timeline);
   if (!process.calls.paths.empty()) append_calls(text, process.calls);
   text += '}';
@@ -186,7 +209,8 @@ constexpr std::array<std::pair<const char*, std::optional<double> RowFigures::*>
 
 Json json_of(const std::optional<RowFigures>& figures) {
   if (!figures) return nullptr;
-  Json json{{"count", figures->count}};
+  Json json = Json::object();
+  if (figures->has_count) json["count"] = figures->count;
   for (const auto& [name, member] : figure_members) set_if_known(json, name, *figures.*member);
   if (!figures->sums.empty()) json["sums"] = figures->sums;
   if (figures->is_estimate) json["estimated"] = true;
@@ -196,8 +220,10 @@ Json json_of(const std::optional<RowFigures>& figures) {
 
 // An infinite change is written as null.
 Json json_of_change(const RowFigures& before, const RowFigures& after) {
-  Json json{{"count",
-             relative_change(static_cast<double>(before.count), static_cast<double>(after.count))}};
+  Json json = Json::object();
+  if (before.has_count && after.has_count)
+    json["count"] =
+        relative_change(static_cast<double>(before.count), static_cast<double>(after.count));
   for (const auto& [name, member] : figure_members) {
     const std::optional<double> from = before.*member;
     const std::optional<double> to = after.*member;
@@ -210,6 +236,21 @@ Json with_sides(Json json, const ComparedRow& row) {
   json["before"] = json_of(row.before);
   json["after"] = json_of(row.after);
   if (row.before && row.after) json["change"] = json_of_change(*row.before, *row.after);
+  return json;
+}
+
+Json json_of(const ComparedGauge& gauge) {
+  const auto& [before, after, is_partial] = gauge;
+  Json json = identity_of(gauge.latest());
+  json["before"] = before ? with_levels({}, *before) : Json{};
+  json["after"] = after ? with_levels({}, *after) : Json{};
+  if (before && after) {
+    for (const auto& [name, figure] : gauge_figures) {
+      json["change"][name] = relative_change(static_cast<double>(*before.*figure),
+                                             static_cast<double>(*after.*figure));
+    }
+  }
+  if (is_partial) json["partial"] = true;
   return json;
 }
 
@@ -235,6 +276,10 @@ void append_compared(std::string& text, const ComparedProcess& process) {
     });
     text += '}';
   });
+  if (!process.gauges.empty()) {
+    append_list(text, "gauges", process.gauges, 4,
+                [&text](const ComparedGauge& gauge) { text += dump(json_of(gauge)); });
+  }
   text += '}';
 }
 

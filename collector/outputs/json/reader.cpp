@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
+#include <cmath>
 #include <functional>
 #include <map>
 
 #include "base/text.h"
+#include "model/gauges.h"
 #include "model/stopped_time.h"
 #include "outputs/json/json.h"
 #include "outputs/json/json_builders.h"
@@ -21,6 +23,7 @@ constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
 constexpr size_t max_fields_of_row = 64;      // of its labels, and of its sums
 constexpr size_t max_saved_path_depth = 512;  // folded stacks and pprof spell each path out
 constexpr size_t max_saved_filters = 100'000;
+constexpr size_t max_saved_gauges = 1'000'000;  // of all processes together
 constexpr size_t max_copied_notice_bytes = 64 << 20;
 
 template <typename Target>
@@ -46,6 +49,15 @@ JsonShape losses_into(Losses& lost) {
   for (const auto& [reason, count] : loss_reasons)
     members.push_back(maybe(reason, count_into(lost.*count)));
   return object_of(std::move(members));
+}
+
+// Rows of pauses tell more than a stated fraction. Without them the fraction stands for polled
+// time, and it outweighs the seconds if someone edited it.
+void settle_stopped_time(ProcessReport& process, std::optional<double> stated_fraction) {
+  if (!stated_fraction || process.seconds <= 0 || sum_of_pauses(process.rows)) return;
+  const double fraction = std::min(*stated_fraction, 1.0);
+  if (std::abs(stopped_fraction(process).value_or(-1) - fraction) > 1e-9 * fraction)
+    process.polled_stopped_ns = std::llround(fraction * process.seconds * 1e9);
 }
 
 bool has_gc_pauses_alone(const ProcessReport& process) {
@@ -108,8 +120,10 @@ class ReportReader {
   Snapshot read(std::string_view text) {
     read_json(text, report());
     Losses owned;
-    for (ProcessReport& process : snapshot_.processes) {
+    for (size_t at = 0; at < snapshot_.processes.size(); ++at) {
+      ProcessReport& process = snapshot_.processes[at];
       if (process.seconds == unstated) process.seconds = snapshot_.seconds;
+      settle_stopped_time(process, stopped_fractions_[at]);
       owned.add(process.lost);
     }
     for (const auto& [reason, count] : loss_reasons)
@@ -176,7 +190,13 @@ class ReportReader {
          maybe("container_id", text_into(process_.container_id)),
          maybe("duration_seconds", watch_seconds_into(process_.seconds)),
          maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
-         maybe("whole_pauses", flag_into(has_whole_pauses_)),
+         maybe("runtime_version", text_into(process_.runtime_version)),
+         maybe("stopped_fraction", number_to([this](long double fraction) {
+                 if (fraction < 0) throw WrongJsonValue{"is negative"};
+                 stopped_fractions_.back() = static_cast<double>(fraction);
+               })),
+         maybe("polled_stopped_seconds", seconds_as_ns_into(process_.polled_stopped_ns)),
+         maybe("gauges", list_of(gauge())), maybe("whole_pauses", flag_into(has_whole_pauses_)),
          maybe("lost", losses_into(process_.lost)),
          maybe("cut_pauses", count_into(process_.lost.cut_pauses)),
          maybe("cut_stopped", cut_time_into(process_.lost.cut_stopped)),
@@ -186,6 +206,7 @@ class ReportReader {
         [this] {
           if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
           bring_events_together(process_.rows);
+          consolidate(process_.gauges);
           // The first reports did not state this, and only HotSpot has such pauses among their
           // runtimes.
           process_.has_vm_pauses =
@@ -195,7 +216,10 @@ class ReportReader {
             earlier_jvms_.push_back(process_.pid);
           snapshot_.processes.push_back(std::exchange(process_, {}));
         });
-    shape.begin = [this] { process_.seconds = unstated; };
+    shape.begin = [this] {
+      process_.seconds = unstated;
+      stopped_fractions_.emplace_back();
+    };
     return shape;
   }
 
@@ -206,7 +230,7 @@ class ReportReader {
 
   JsonShape row() {
     return object_of(
-        {needed("name", text_into(row_.row.name)), maybe("labels", labels()),
+        {needed("name", text_into(row_.row.name)), maybe("labels", labels_into(row_.row.labels)),
          needed("count", count_into(row_.row.count)),
          maybe("seconds", seconds_as_ns_into(row_.total_ns)),
          maybe("self_seconds", seconds_as_ns_into(row_.row.self_ns)),
@@ -215,13 +239,29 @@ class ReportReader {
          maybe("max_seconds", seconds_as_ns_into(row_.max_ns)),
          maybe("timed_fraction", fraction_into(row_.timed_fraction)),
          maybe("observed_fraction", fraction_into(row_.row.observed_fraction)),
-         maybe("sums", sums()), maybe("path", text_into(row_.path)),
-         maybe("trapped", count_into(row_.trapped)), maybe("sampled", count_into(row_.sampled)),
+         maybe("total_only", flag_into(row_.is_total_only)), maybe("sums", sums()),
+         maybe("path", text_into(row_.path)), maybe("trapped", count_into(row_.trapped)),
+         maybe("sampled", count_into(row_.sampled)),
          maybe("open_at_exit",
                object_of({needed("count", count_into(row_.open_at_exit.count)),
                           needed("max_seconds", seconds_as_ns_into(row_.open_at_exit.max_ns))})),
          maybe("histogram_ns", histogram())},
         [this] { process_.rows.push_back(std::exchange(row_, {}).finish()); });
+  }
+
+  JsonShape gauge() {
+    Shapes members{needed("name", text_into(gauge_.name)),
+                   maybe("labels", labels_into(gauge_.labels))};
+    for (const auto& [name, figure] : gauge_figures)
+      members.push_back(
+          needed(name, whole_into<std::int64_t>(gauge_.*figure, INT64_MIN, INT64_MAX)));
+    return object_of(std::move(members), [this] {
+      if (gauge_.last < gauge_.min || gauge_.last > gauge_.max)
+        throw WrongJsonValue{R"(has a "last" that is not from its "min" to its "max")"};
+      if (++gauges_read_ > max_saved_gauges)
+        throw WrongJsonValue{"is past the limit of {} gauges in a report", max_saved_gauges};
+      process_.gauges.push_back(std::exchange(gauge_, {}));
+    });
   }
 
   JsonShape fields_of(JsonShape value) {
@@ -230,11 +270,11 @@ class ReportReader {
             .take_text = [this](const std::string& name) { field_ = name; }};
   }
 
-  JsonShape labels() {
-    return fields_of(text_to([this](const std::string& value) {
-      if (std::ranges::count(row_.row.labels, field_, &Labels::value_type::first) != 0)
+  JsonShape labels_into(Labels& labels) {
+    return fields_of(text_to([this, &labels](const std::string& value) {
+      if (std::ranges::count(labels, field_, &Labels::value_type::first) != 0)
         throw WrongJsonValue{"occurs twice"};
-      append_within(row_.row.labels, {field_, value}, max_fields_of_row);
+      append_within(labels, {field_, value}, max_fields_of_row);
     }));
   }
 
@@ -310,7 +350,10 @@ class ReportReader {
   ProcessReport process_;
   bool has_whole_pauses_ = false;
   std::vector<int> earlier_jvms_;
+  std::vector<std::optional<double>> stopped_fractions_;  // one for each process
   SavedRow row_;
+  Gauge gauge_;
+  size_t gauges_read_ = 0;
   std::string field_;
   std::int64_t amount_ = 0;
   std::pair<std::uint64_t, std::uint64_t> bucket_;

@@ -24,14 +24,30 @@ bool SavedRow::agrees_with_stated_figures(const Durations& durations) const {
               timed_fraction.value_or(1) * static_cast<double>(row.count));
 }
 
+bool SavedRow::tells_single_durations() const {
+  return p50_ns || p99_ns || max_ns || !histogram.empty();
+}
+
+RowSource SavedRow::source() const {
+  if (path == "lane" || path == "uprobe") return RowSource::uprobe;
+  if (path == "events") return RowSource::events;
+  // A polled row is taken to be exact, so one that says more about its times is not called polled.
+  const bool is_bare = !tells_single_durations() && timed_fraction.value_or(1) == 1 && !sampled;
+  return path == "counter" && is_bare ? RowSource::counter : RowSource::unknown;
+}
+
 Row SavedRow::finish() {
-  if (path != "lane" && path != "uprobe") row.source = RowSource::unknown;
-  if (path == "lane") row.trapped = trapped;
+  row.source = source();
+  if (path == "lane") row.trapped = trapped.value_or(0);
+  if (path.empty()) row.trapped = trapped;
   if (!total_ns) {
     if (p50_ns || p99_ns || max_ns) throw WrongJsonValue{"lacks \"seconds\""};
     return std::move(row);
   }
-  const bool is_timed = !histogram.empty() || (stated_timed() != 0 && (max_ns || !sampled));
+  const bool has_only_total =
+      (is_total_only || path == "counter" || path == "events") && !tells_single_durations();
+  const bool is_timed =
+      !has_only_total && (!histogram.empty() || (stated_timed() != 0 && (max_ns || !sampled)));
   if (is_timed && !max_ns) throw WrongJsonValue{"lacks \"max_seconds\""};
   Durations& durations = row.durations.emplace(
       Durations{*total_ns, max_ns.value_or(0), std::move(histogram), sampled});
@@ -40,6 +56,7 @@ Row SavedRow::finish() {
     durations.stated = {stated_timed(), p50_ns, p99_ns};
     if (sampled) durations.sampled = stated_timed();
   }
+  if (has_only_total) durations.only_in_total = sampled ? row.count : stated_timed();
   if (durations.samples() == 0) durations.max_ns = 0;
   durations.open_at_exit = {std::min(open_at_exit.count, count_untimed(row)), open_at_exit.max_ns};
   return std::move(row);

@@ -16,13 +16,16 @@ struct SavedRow {
   std::optional<double> timed_fraction;
   std::map<std::uint64_t, std::uint64_t> histogram;
   std::string path;
-  std::uint64_t trapped = 0;
+  std::optional<std::uint64_t> trapped;
   OpenAtExit open_at_exit;
+  bool is_total_only = false;
 
   // Throws WrongJsonValue.
   Row finish();
 
  private:
+  [[nodiscard]] bool tells_single_durations() const;
+  [[nodiscard]] RowSource source() const;
   [[nodiscard]] std::uint64_t stated_timed() const;
   [[nodiscard]] bool agrees_with_stated_figures(const Durations& durations) const;
 };

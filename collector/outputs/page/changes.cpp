@@ -46,6 +46,13 @@ std::optional<PairedRow> largest_change(const Comparison& comparison, FigureMemb
   return largest;
 }
 
+std::string describe_ratio(double before, double after) {
+  const double change = relative_change(before, after);
+  if (change == 0 || std::isinf(change)) return "";
+  return fmt::format("That is {} {} than before. ", plain_share(std::abs(change)),
+                     change < 0 ? "less" : "more");
+}
+
 std::optional<Finding> describe_change(Finding finding, const PairedRow& row, FigureMember member,
                                        std::string (*format)(double),
                                        const char* counted_noun = nullptr) {
@@ -55,17 +62,37 @@ std::optional<Finding> describe_change(Finding finding, const PairedRow& row, Fi
   finding.process = row.process;
   finding.figure = fmt::format("{}{} → {}{}", row.before->is_estimate ? "~" : "", format(*before),
                                row.after->is_estimate ? "~" : "", format(*after));
-  const double change = relative_change(*before, *after);
-  if (change != 0 && !std::isinf(change)) {
-    finding.text = fmt::format("That is {} {} than before. ", plain_share(std::abs(change)),
-                               change < 0 ? "less" : "more");
-  }
-  if (counted_noun != nullptr) {
+  finding.text = describe_ratio(*before, *after);
+  if (counted_noun != nullptr && row.before->has_count && row.after->has_count) {
     finding.text += fmt::format("{} became {}.", counted(row.before->count, counted_noun),
                                 with_commas(row.after->count));
   }
   if (row.before->observed_fraction || row.after->observed_fraction)
     finding.text += " Only part of the time was observed, so these are not of all its events.";
+  return finding;
+}
+
+std::optional<Finding> find_heap_change(const Comparison& comparison) {
+  std::optional<Finding> finding;
+  double most = -1;
+  for (size_t process = 0; process < comparison.processes.size(); ++process) {
+    for (const auto& [before, after, is_partial] : comparison.processes[process].gauges) {
+      if (!before || !after || is_partial || after->name != heap_after_gc_bytes ||
+          !after->labels.empty())
+        continue;
+      const auto from = static_cast<double>(before->max);
+      const auto to = static_cast<double>(after->max);
+      if (std::abs(to - from) <= most) continue;
+      most = std::abs(to - from);
+      finding = Finding{
+          .topic = "heap",
+          .section = "gauges",
+          .title = "Most heap in use after GC",
+          .figure = fmt::format("{} → {}", format_bytes(before->max), format_bytes(after->max)),
+          .text = describe_ratio(from, to),
+          .process = process};
+    }
+  }
   return finding;
 }
 
@@ -109,6 +136,8 @@ std::vector<Finding> find_changes(const Comparison& comparison) {
     add(describe_change({"longest", "pauses", "Longest pause", ""}, *row, &RowFigures::max_seconds,
                         format_seconds));
   }
+
+  add(find_heap_change(comparison));
 
   const auto methods = [](const ComparedProcess& process, const auto& take) {
     const auto event = std::ranges::find(process.events, "method", &ComparedEvent::name);

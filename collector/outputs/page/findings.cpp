@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "model/call_tree.h"
 #include "model/figures.h"
+#include "model/gauges.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
@@ -23,6 +24,8 @@ constexpr size_t max_name_length = 120;
 // A burst is at least this many loads, and a third of the process's, in a tenth of its time.
 constexpr std::uint64_t least_burst = 20;
 
+constexpr double nearly_full_heap = 0.9;
+
 // A row, or the sum of an event's rows, and whose it is.
 struct OwnedRow {
   size_t process;
@@ -35,6 +38,8 @@ std::vector<OwnedRow> totals_of(const Snapshot& snapshot, std::string_view event
     const std::vector<Row>& rows = snapshot.processes[at].rows;
     if (auto total = event == stopped_time ? sum_of_pauses(rows) : event_total(rows, event))
       totals.push_back({at, std::move(*total)});
+    else if (event == stopped_time && snapshot.processes[at].polled_stopped_ns)
+      totals.push_back({at, Row{stopped_time}});
   }
   return totals;
 }
@@ -81,6 +86,18 @@ std::string describe_kinds_of_pause(const ProcessReport& process) {
                      format_seconds(in_seconds(total_ns_of(others))));
 }
 
+std::string describe_pauses(const ProcessReport& process, const Row& pauses) {
+  if (const auto polled_ns = polled_stopped_ns(process)) {
+    return fmt::format(
+        "The runtime's own counters give {} of the {} watched. They do not tell single pauses "
+        "apart.",
+        format_seconds(in_seconds(*polled_ns)), format_seconds(process.seconds));
+  }
+  return fmt::format("{} took {}{} of the {} watched.{}", counted(pauses.count, "pause"),
+                     estimate_mark(pauses), format_seconds(in_seconds(total_ns_of(pauses))),
+                     format_seconds(process.seconds), describe_kinds_of_pause(process));
+}
+
 std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
   const std::vector<OwnedRow> totals = totals_of(snapshot, stopped_time);
   if (totals.empty()) return std::nullopt;
@@ -108,10 +125,7 @@ std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
   }
   const ProcessReport& owner = snapshot.processes[process];
   finding.figure = (is_stopped_time_whole(owner) ? "" : "≥ ") + plain_share(share(worst));
-  finding.text = fmt::format("{} took {}{} of the {} watched.", counted(row.count, "pause"),
-                             estimate_mark(row), format_seconds(in_seconds(total_ns_of(row))),
-                             format_seconds(owner.seconds));
-  finding.text += describe_kinds_of_pause(owner);
+  finding.text = describe_pauses(owner, row);
   if (const std::uint64_t cut_ns = owner.lost.cut_stopped.total_ns; cut_ns != 0) {
     finding.text += fmt::format(" Pauses that the start or the end of the watch cut add {}.",
                                 format_seconds(in_seconds(cut_ns)));
@@ -137,8 +151,13 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   if (!longest) return std::nullopt;
   const ProcessReport& process = snapshot.processes[longest->process];
   const Row total = sum_of_pauses(process.rows).value_or(Row{});
-  const std::uint64_t took_ns = total.durations.value_or(Durations{}).max_ns;
-  const bool is_of_all = !total.observed_fraction && !total.timed_fraction();
+  const std::uint64_t took_ns = longest->row.durations.value_or(Durations{}).max_ns;
+  const bool has_only_totals =
+      std::ranges::any_of(snapshot.processes, [](const ProcessReport& any) {
+        return polled_stopped_ns(any).value_or(0) != 0 ||
+               sum_of_pauses(any.rows).value_or(Row{}).only_in_total() != 0;
+      });
+  const bool is_of_all = !total.observed_fraction && !total.timed_fraction() && !has_only_totals;
   Finding finding{"longest", "pauses", is_of_all ? "Longest pause" : "Longest pause that was timed",
                   format_seconds(in_seconds(took_ns))};
   finding.process = longest->process;
@@ -154,6 +173,32 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
   if (total.count > 1 && figures.p50_seconds) {
     finding.text += fmt::format(" The median pause of this process took {}{}.",
                                 estimate_mark(total), format_seconds(*figures.p50_seconds));
+  }
+  return finding;
+}
+
+// Of the process whose last collection left the most of its limit in use.
+std::optional<Finding> find_fullest_heap(const Snapshot& snapshot) {
+  std::optional<Finding> finding;
+  double most = -1;
+  for (size_t at = 0; at < snapshot.processes.size(); ++at) {
+    const Gauge* kept = find_whole(snapshot.processes[at].gauges, heap_after_gc_bytes);
+    const Gauge* limit = find_whole(snapshot.processes[at].gauges, heap_limit_bytes);
+    if (kept == nullptr || limit == nullptr || limit->last <= 0 || kept->last < 0) continue;
+    const double share = static_cast<double>(kept->last) / static_cast<double>(limit->last);
+    if (share <= most) continue;
+    most = share;
+    finding =
+        Finding{.topic = "heap",
+                .section = "gauges",
+                .title = "Heap in use after GC",
+                .figure = plain_share(share),
+                .text = fmt::format(
+                    "The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
+                    format_bytes(kept->last), format_bytes(limit->last), format_bytes(kept->min),
+                    format_bytes(kept->max)),
+                .process = at,
+                .is_warning = share >= nearly_full_heap};
   }
   return finding;
 }
@@ -270,9 +315,11 @@ std::optional<Finding> find_busiest_hook(const Snapshot& snapshot) {
   if (is_by_time && row.durations) {
     finding.title = "Span with the most time";
     finding.figure = estimate_mark(row) + format_seconds(row.durations->total_seconds());
-    finding.text =
-        fmt::format("In {}. The longest that was timed took {}.", counted(row.count, "span"),
-                    format_seconds(row.durations->max_seconds()));
+    finding.text = fmt::format("In {}.", counted(row.count, "span"));
+    if (row.durations->samples() != 0) {
+      finding.text += fmt::format(" The longest that was timed took {}.",
+                                  format_seconds(row.durations->max_seconds()));
+    }
   }
   finding.text += observed_caveat(row);
   return finding;
@@ -346,8 +393,8 @@ std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view ev
 
 std::vector<Finding> find_findings(const Snapshot& snapshot) {
   std::vector<Finding> findings;
-  for (const auto find : {find_emptiness, find_paused_share, find_longest_pause, find_class_loading,
-                          find_busiest_method, find_busiest_hook}) {
+  for (const auto find : {find_emptiness, find_paused_share, find_longest_pause, find_fullest_heap,
+                          find_class_loading, find_busiest_method, find_busiest_hook}) {
     std::optional<Finding> finding = find(snapshot);
     if (!finding) continue;
     if (finding->process)

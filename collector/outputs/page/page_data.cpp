@@ -10,6 +10,7 @@
 #include "model/blind_spots.h"
 #include "model/call_tree.h"
 #include "model/figures.h"
+#include "model/gauges.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
@@ -71,7 +72,7 @@ PageJson figures_data(const std::optional<RowFigures>& figures) {
   PageJson sums = PageJson::array();
   for (const auto& [field, sum] : figures->sums)
     sums.push_back(PageJson::array({printable(field), sum}));
-  return {{"count", figures->count},
+  return {{"count", figures->has_count ? PageJson(figures->count) : PageJson{}},
           {"rate", or_null(figures->rate)},
           {"share", or_null(figures->share)},
           {"total", ns_or_null(figures->seconds)},
@@ -86,12 +87,37 @@ PageJson figures_data(const std::optional<RowFigures>& figures) {
 
 PageJson pauses_data(const ProcessReport& process) {
   const std::optional<Row> total = sum_of_pauses(process.rows);
-  if (!total) return nullptr;
-  PageJson data = figures_data(figures_of(*total, process.seconds));
+  if (!total && !process.polled_stopped_ns) return nullptr;
+  PageJson data =
+      figures_data(total ? figures_of(*total, process.seconds) : RowFigures{.has_count = false});
   data["share"] = or_null(paused_share(process));
   data["isLowerBound"] = !is_stopped_time_whole(process);
   data["histogram"] = histogram_data(total);
   return data;
+}
+
+// Each figure is a number to sort by, and a text, since a script's numbers have only 53 bits.
+PageJson levels_data(const std::optional<Gauge>& gauge) {
+  PageJson data;
+  if (!gauge) return data;
+  for (const auto& [name, figure] : gauge_figures)
+    data[name] = {{"value", *gauge.*figure}, {"text", format_level(gauge->name, *gauge.*figure)}};
+  return data;
+}
+
+PageJson with_gauge_name(PageJson data, const Gauge& gauge) {
+  data["name"] = printable(gauge.name);
+  data["labels"] = labels_text(gauge.name, gauge.labels);
+  return data;
+}
+
+PageJson gauge_data(const Gauge& gauge) { return with_gauge_name(levels_data(gauge), gauge); }
+
+PageJson compared_gauge_data(const ComparedGauge& gauge) {
+  return with_gauge_name({{"before", levels_data(gauge.before)},
+                          {"after", levels_data(gauge.after)},
+                          {"isPartial", gauge.is_partial}},
+                         gauge.latest());
 }
 
 PageJson rows_data(const ProcessReport& process, TextTable& texts) {
@@ -205,6 +231,8 @@ PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, Te
       {"command", printable(process.command)},
       {"runtime", printable(process.runtime)},
       {"container", process.container_id ? PageJson(printable(*process.container_id)) : PageJson{}},
+      {"version",
+       process.runtime_version ? PageJson(printable(*process.runtime_version)) : PageJson{}},
       {"watched", ns_or_null(process.seconds)},
       {"classLoads", loads ? PageJson(loads->count) : PageJson{}}};
   data["pauses"] = pauses_data(process);
@@ -212,6 +240,7 @@ PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, Te
       process.lost, "In the counts, but missing from the timeline: the ring buffer was full.",
       count_cut_calls(process.calls));
   data["rows"] = rows_data(process, texts);
+  data["gauges"] = column(process.gauges, gauge_data);
   data["calls"] = calls_data(process.calls, texts);
   data["timeline"] = timeline_data(process.timeline);
   return data;
@@ -230,13 +259,15 @@ PageJson group_data(const std::optional<ProcessGroup>& group) {
   return {{"count", group->pids.size()},
           {"watched", ns_or_null(group->seconds)},
           {"pauses", pauses ? pauses->count : 0},
+          {"isPolled", group->polled_stopped_ns.has_value()},
           {"histogram", histogram_data(pauses)}};
 }
 
 PageJson compared_process_data(const ComparedProcess& process) {
   PageJson events = PageJson::array();
   PageJson rows = PageJson::array();
-  if (process.has_vm_pauses()) events.push_back(compared_data({stopped_time}, process.stopped));
+  if (process.has_more_than_gc_pauses())
+    events.push_back(compared_data({stopped_time}, process.stopped));
   for (const ComparedEvent& event : process.events) {
     events.push_back(compared_data(event, event.total));
     for (const ComparedRow& row : event.rows) rows.push_back(compared_data(event, row));
@@ -245,7 +276,8 @@ PageJson compared_process_data(const ComparedProcess& process) {
           {"before", group_data(process.before)},
           {"after", group_data(process.after)},
           {"events", std::move(events)},
-          {"rows", std::move(rows)}};
+          {"rows", std::move(rows)},
+          {"gauges", column(process.gauges, compared_gauge_data)}};
 }
 
 }  // namespace

@@ -284,6 +284,31 @@ def test_what_a_report_lacks_is_said_in_its_place(browser, tmp_path):
     assert "true has no probes" in browser.text("#findings") and "--methods" in browser.text("#methods")
 
 
+def test_a_polled_jvm_has_gauges_and_no_chart_of_pauses(browser, tmp_path):
+    def polled(kept, stopped):
+        levels = [("heap_after_gc_bytes", {}, kept << 20), ("heap_limit_bytes", {}, 1 << 30), ("my.depth", {"queue": HOSTILE}, 2**63 - 1)]
+        gauges = [{"name": name, "labels": labels, "last": level, "min": 0, "max": level} for name, labels, level in levels]
+        events = [{"name": "gc", "count": 4, "seconds": 0.04, "path": "counter"}, {"name": "class_load", "count": 900, "path": "counter"}]
+        return saved({"runtime_version": HOSTILE, "stopped_fraction": stopped, "events": events, "gauges": gauges})
+
+    browser.open(page_of(tmp_path, polled(256, 0.05)))
+    kept, _, depth = browser.rows("#gauge-table")
+    assert kept == {"Gauge": "heap_after_gc_bytes", "Labels": "", "Last": "256 MiB", "Min": "0 B", "Max": "256 MiB"}
+    assert (depth["Labels"], depth["Max"]) == (f"queue={HOSTILE_AS_SHOWN}", "9,223,372,036,854,775,807")
+    [process] = browser.rows("#process-table")
+    assert [process[title] for title in ("Version", "Stopped", "Pauses", "Longest")] == [HOSTILE_AS_SHOWN, "5%", "–", "–"]
+    assert browser.rows("#event-table")[0] == {"Event": "gc", "Count": "4", "Rate": "4.00/s", "Total": "40.0 ms", "Path": "counter"}
+    assert browser.text("[data-topic=heap] .figure") == "25%"
+    assert "polled" in browser.text("#pauses") and "polled" in browser.text("#classes")
+    assert not browser.run("return [...document.querySelectorAll('canvas, img')].some((one) => one.checkVisibility())")
+    assert not re.search("NaN|undefined|null|Longest pause", browser.text("body"))
+
+    browser.open(page_of(tmp_path, polled(256, 0.05), polled(384, 0.1)))
+    assert browser.rows("#gauge-table")[0] == {"Gauge": "heap_after_gc_bytes", "Labels": "", "Figure": "last", "Before": "256 MiB", "After": "384 MiB", "Change": "+50.0%"}
+    assert browser.rows("#event-table")[0] == {"Event": "stopped", "Figure": "share", "Before": "5%", "After": "10%", "Change": "+100%"}
+    assert "polled" in browser.text("#pauses") and not re.search("NaN|undefined|null", browser.text("body"))
+
+
 def test_a_shared_notice_is_one_row_and_denies_that_nothing_was_lost(browser, tmp_path):
     workers = [{"pid": pid, "events": [{"name": "class_load", "labels": {}, "count": 1}]} for pid in (7, 8, 9)]
     browser.open(page_of(tmp_path, saved(*workers)))

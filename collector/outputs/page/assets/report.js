@@ -17,7 +17,9 @@ class Report {
       const pauses = process.timeline?.pauses;
       let moment = 0;
       if (pauses) pauses.at = pauses.sinceLast.map((ns) => moment += ns);
-      for (const loss of process.losses) loss.process = process;
+      for (const item of [...process.losses, ...process.gauges]) item.process = process;
+      process.hasPolledStops = process.pauses?.count === null;
+      process.hasPolledLoads = process.rows.some((row) => row.name === 'class_load' && row.path === 'counter');
     }
     this.hasVmPauses = this.processes.some((process) => process.timeline?.pauses.isVmPause.includes(true));
     this.hasCalls = this.processes.some((process) => process.calls.depth.length > 0);
@@ -34,6 +36,8 @@ class Report {
 }
 
 const noTimeline = 'This report has no timeline. To get one, record with --html and with the rights for BPF.';
+
+const polledLoads = 'They were polled from the runtime\'s own counters, which do not say when each came.';
 
 class ReportPage {
   static maxPausesListed = 1000;
@@ -73,6 +77,7 @@ class ReportPage {
     this.showPauses();
     this.showTimePlots();
     this.showMethods(rows.filter((row) => row.name === 'method'));
+    tables.gauges.show(processes.flatMap((process) => process.gauges));
     tables.events.show(rows.filter((row) => row.name !== 'method'));
     tables.losses.show([...this.processes.flatMap((process) => process.losses), ...(one ? [] : report.losses)],
       one && report.processes.length > 1 ? `In this process: ${one.wholeness}` : report.wholeness);
@@ -83,7 +88,9 @@ class ReportPage {
     const watched = this.processes.filter((process) => process.pauses);
     this.paused = watched.filter((process) => process.pauses.count > 0);
     const reason = watched.length === 0 ? 'Pauses were not watched: the runtime has no such event, or --events left it out.'
-      : this.paused.length === 0 && 'No pause was seen.';
+      : this.paused.length === 0 && (watched.some((process) => process.hasPolledStops)
+        ? 'Stopped time was polled from the runtime\'s own counters, which do not tell single pauses apart. Its share is under Processes.'
+        : 'No pause was seen.');
     if (!showUnless(byId('pauses'), reason || null)) return;
 
     this.tables.pauses.show(longestPauses(this.paused, 0, Infinity, ReportPage.maxPausesListed).pauses, 'The report does not say when its pauses came.');
@@ -116,11 +123,12 @@ class ReportPage {
 
     const watched = this.processes.filter((process) => process.classLoads !== null);
     const loaders = watched.filter((process) => process.classLoads > 0);
+    const plotted = loaders.filter((process) => !process.hasPolledLoads);
     const reason = watched.length === 0 ? 'Class loading was not watched: the runtime has no such event, or --events left it out.'
       : loaders.length === 0 ? 'No class load was seen.'
-        : !loaders.some(hasTimeline) && `${countOf(sumOf(loaders, (process) => process.classLoads), 'class load')}. ${noTimeline}`;
+        : !plotted.some(hasTimeline) && `${countOf(sumOf(loaders, (process) => process.classLoads), 'class load')}. ${plotted.length === 0 ? polledLoads : noTimeline}`;
     if (!showUnless(byId('classes'), reason || null)) return;
-    plotSlices(this.classPlot, report, loaders, groups, {
+    plotSlices(this.classPlot, report, plotted, groups, {
       member: 'classLoads', title: 'Loads', format: (count) => countOf(count, 'load'), formatTick: formatCount,
       wasPartlyObserved: (process) => process.rows.some((row) => row.name === 'class_load' && row.partlyObserved),
     });

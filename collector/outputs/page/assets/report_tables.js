@@ -5,6 +5,10 @@ function spanColumn(title, member, hint) {
   return numberColumn(title, (row) => row[member], (ns, row) => (row.estimated ? '~' : '') + formatTime(ns), { hint, optional: true });
 }
 
+function levelColumn(title, member, hint) {
+  return numberColumn(title, (gauge) => gauge[member].value, (_, gauge) => gauge[member].text, { hint });
+}
+
 const percentileColumns = [
   spanColumn('p50', 'p50', 'Half took no longer'),
   spanColumn('p99', 'p99', '99 in 100 took no longer'),
@@ -26,6 +30,17 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         { title: 'Kind', kind: 'word', value: (pause) => (report.hasVmPauses ? pause.kind : null), optional: true },
         { title: 'Clock', kind: 'word', value: clockOf, optional: true },
         process,
+      ],
+    }),
+    gauges: new Table(byId('gauge-table'), {
+      title: 'Readings', empty: 'No gauge was read.',
+      columns: [
+        { title: 'Gauge', kind: 'word', value: (gauge) => gauge.name },
+        { title: 'Labels', kind: 'text', value: (gauge) => gauge.labels || null, optional: true },
+        process,
+        levelColumn('Last', 'last'),
+        levelColumn('Min', 'min', 'The lowest reading'),
+        levelColumn('Max', 'max', 'The highest reading. The level may have been higher between two readings'),
       ],
     }),
     methods: new Table(byId('method-table'), {
@@ -60,6 +75,7 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         { title: 'Command', kind: 'text', value: (row) => row.command || '""', open: several && chooseProcess },
         { title: 'PID', kind: 'word', value: (row) => row.pid },
         { title: 'Runtime', kind: 'word', value: (row) => row.runtime },
+        { title: 'Version', kind: 'text', value: (row) => row.version, optional: true },
         { title: 'Container', kind: 'word', value: (row) => row.container, format: (id) => id.slice(0, 12), optional: true },
         numberColumn('Watched', (row) => row.watched, formatTime),
         numberColumn('Stopped', (row) => row.pauses?.share ?? null, (share, row) => (row.pauses.isLowerBound ? '≥' : '') + formatShare(share), { hint: 'Share of that time in pauses, for GC or for anything else' }),
