@@ -27,7 +27,7 @@ FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
   const std::vector<std::string> kinds_of_pause{"gc_pause", "vm_pause"};
   for (const FailCondition& condition : conditions_) {
     const std::string& event = condition.event;
-    if (event.empty()) continue;
+    if (event.empty() || condition.is_of_gauge()) continue;
     for (const std::string& name : event == stopped_time ? kinds_of_pause : std::vector{event}) {
       if (selection.wants({.runtime = "", .name = name, .hot = kind_of(name) == EventKind::method}))
         continue;

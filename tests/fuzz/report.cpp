@@ -1,6 +1,7 @@
 // A saved report, and then every output of it.
 #include "base/text.h"
 #include "fuzzing.h"
+#include "model/stopped_time.h"
 #include "outputs/checks/judgement.h"
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
@@ -34,10 +35,14 @@ void check_page(void (*write)(const Subject&, const Sink&), const Subject& subje
 }
 
 void check_conditions(const Snapshot& snapshot, const Comparison& comparison) {
-  for (const char* text : {"gc.p99 > 1ms", "gc_pause.share > 5%", "method.self > 1s", "lost > 0",
-                           "hotspot:stopped.p50 < 1s"})
+  for (const char* text :
+       {"gc.p99 > 1ms", "gc_pause.share > 5%", "method.self > 1s", "lost > 0",
+        "hotspot:stopped.p50 < 1s", "stopped.share > 5%", "heap_after_gc_bytes.max > 1G",
+        "heap_used_bytes{pool=*}.min < 1M", "threads.last > 9"})
     judge(parse_fail_condition(text), snapshot);
-  for (const char* text : {"gc.p50 > +10%", "class_load.rate > +10%", "method.count > +1"})
+  for (const char* text :
+       {"gc.p50 > +10%", "class_load.rate > +10%", "method.count > +1", "stopped.total > +1s",
+        "heap_after_gc_bytes.max > +10%", "heap_used_bytes{pool=*}.last > +1M"})
     judge(parse_fail_condition(text), comparison);
 }
 
@@ -46,7 +51,9 @@ const Snapshot& earlier_report() {
     "processes": [{"pid": 1, "command": "shop", "runtime": "hookline", "events": [
       {"name": "gc", "labels": {"collector": "young"}, "count": 3, "seconds": 0.003,
        "max_seconds": 0.001, "sums": {"freed_bytes": 7}, "histogram_ns": [[1000000, 3]]},
-      {"name": "class_load", "count": 0}]}]})");
+      {"name": "class_load", "count": 0}],
+      "stopped_fraction": 0.1,
+      "gauges": [{"name": "heap_after_gc_bytes", "last": 2, "min": 1, "max": 3}]}]})");
   return snapshot;
 }
 
@@ -83,6 +90,16 @@ void report(std::string_view input) {
   const auto snapshot = unless_refused([&] { return parse_report(input); });
   if (!snapshot) return;
   check_table_and_json(*snapshot);
+  const Snapshot again = reopened(render_json(*snapshot));
+  for (size_t at = 0; at < again.processes.size(); ++at) {
+    const ProcessReport& first = snapshot->processes[at];
+    require(again.processes[at].gauges == first.gauges &&
+                again.processes[at].runtime_version == first.runtime_version,
+            "a saved report keeps its gauges and versions");
+    require(
+        polled_stopped_ns(again.processes[at]).has_value() == polled_stopped_ns(first).has_value(),
+        "a saved report neither loses nor invents polled time");
+  }
   require(render_json(*snapshot).size() <= 1024 + 16 * input.size(),
           "the JSON stays in proportion");
   require_safe_on_terminal(written(write_folded, *snapshot));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -15,6 +16,21 @@
 
 namespace hookline {
 namespace {
+
+// As in GNU tools and in -Xmx: G and GiB are powers of 1,024, and GB of 1,000. Case does not
+// matter.
+std::optional<double> bytes_in_unit(std::string_view typed) {
+  std::string unit{typed};
+  for (char& letter : unit)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (unit.empty() || unit == "b") return 1;
+  const size_t prefix = std::string_view{"kmgt"}.find(unit[0]);
+  const std::string_view ending = std::string_view{unit}.substr(1);
+  if (prefix == std::string::npos ||
+      !(ending.empty() || ending == "b" || ending == "i" || ending == "ib"))
+    return std::nullopt;
+  return std::pow(ending == "b" ? 1000 : 1024, prefix + 1);
+}
 
 class ConditionParser {
  public:
@@ -33,6 +49,7 @@ class ConditionParser {
   using Measure = FailCondition::Measure;
   using Relation = FailCondition::Relation;
   using Basis = FailCondition::Basis;
+  using Subject = FailCondition::Subject;
 
   static constexpr const char* measures =
       "count, rate, share, total, self, p1 to p99, max and sum(FIELD)";
@@ -84,6 +101,8 @@ class ConditionParser {
       is_fraction_ = true;
     } else if (dot == std::string_view::npos) {
       set_event(name);
+      if (condition_.is_of_gauge())
+        throw UsageError{"it names no measure; write {0}.max, {0}.min or {0}.last", name};
       throw UsageError{"it names no measure; write {0}.count, for example. There are {1}", name,
                        measures};
     } else {
@@ -96,13 +115,18 @@ class ConditionParser {
     condition_.event = name;
     if (is_glob(name)) throw UsageError{"an event cannot be a glob; give a condition for each"};
     const size_t dot = name.find('.');
-    if (is_standard_event(name) || name == stopped_time || (dot != 0 && dot < name.size() - 1))
+    if (is_standard_gauge(name)) condition_.subject = Subject::gauge;
+    if (is_standard_event(name) || is_standard_gauge(name) || name == stopped_time ||
+        (dot != 0 && dot < name.size() - 1))
       return;
     std::vector<std::string> names{standard_events.begin(), standard_events.end()};
     names.insert(names.end(), {"lost", stopped_time, "stopped_fraction"});
+    names.insert(names.end(), standard_gauges.begin(), standard_gauges.end());
     throw UsageError{
-        "unknown event '{}'{}; the standard events are {}, and any other is provider.name", name,
-        hint_at_nearest(name, names), fmt::join(standard_events, ", ")};
+        "unknown event '{}'{}; the standard events are {}, the standard gauges are {}, and any "
+        "other is provider.name",
+        name, hint_at_nearest(name, names), fmt::join(standard_events, ", "),
+        fmt::join(standard_gauges, ", ")};
   }
 
   void read_loss(std::string_view reason) {
@@ -140,7 +164,30 @@ class ConditionParser {
     return value;
   }
 
+  // A name with a dot may be that of an event or of a gauge.
+  [[nodiscard]] bool may_be_gauge() const {
+    return condition_.is_of_gauge() || condition_.event.find('.') != std::string::npos;
+  }
+
+  void read_gauge_measure(std::string_view typed) {
+    if (!may_be_gauge())
+      throw UsageError{"only a gauge has a {}, and {} is an event; it has {}", typed,
+                       condition_.event, measures};
+    if (typed != "max" && typed != "min" && typed != "last") {
+      throw UsageError{"a gauge has no measure '{}'{}; there are max, min and last", typed,
+                       hint_at_nearest(typed, {"max", "min", "last"})};
+    }
+    condition_.subject = Subject::gauge;
+    condition_.measure = typed == "max"   ? Measure::max
+                         : typed == "min" ? Measure::min
+                                          : Measure::last;
+  }
+
   void read_measure(std::string_view typed) {
+    if (condition_.is_of_gauge() || typed == "min" || typed == "last") {
+      read_gauge_measure(typed);
+      return;
+    }
     constexpr std::array<std::pair<std::string_view, Measure>, 8> named{
         {{"count", Measure::count},
          {"rate", Measure::rate},
@@ -164,10 +211,10 @@ class ConditionParser {
       condition_.measure = Measure::percentile;
       condition_.percent = percent;
     } else {
-      throw UsageError{"unknown measure '{}'{}; there are {}", typed,
+      throw UsageError{"unknown measure '{}'{}; there are {}{}", typed,
                        hint_at_nearest(name, {"count", "rate", "share", "total", "self", "p99",
                                               "p50", "max", "sum"}),
-                       measures};
+                       measures, may_be_gauge() ? ", and for a gauge max, min and last" : ""};
     }
     if (condition_.measure != Measure::sum) return;
     if (take("(")) condition_.field = take_until(")");
@@ -203,17 +250,33 @@ class ConditionParser {
                                                std::chars_format::fixed);
     if (error != std::errc{} || !std::isfinite(number) || std::signbit(number)) refuse_limit();
     const std::string_view unit = trim(amount.substr(static_cast<size_t>(stop - amount.data())));
+    if (condition_.measure == Measure::max && !condition_.is_of_gauge() && may_be_gauge())
+      condition_.subject = subject_with_limit(number, unit);
     if (is_signed && unit == "%") {
       condition_.basis = Basis::ratio;
       condition_.limit = number / 100;
     } else {
-      // Only a sum can itself be negative.
-      if (is_signed && !(is_negative && condition_.measure == Measure::sum))
-        condition_.basis = Basis::difference;
+      // Only these can themselves be negative.
+      const bool has_sign = condition_.measure == Measure::sum ||
+                            (condition_.is_of_gauge() && !is_standard_gauge(condition_.event));
+      if (is_signed && !(is_negative && has_sign)) condition_.basis = Basis::difference;
       condition_.limit =
           condition_.is_of_time() ? time_in(number, unit) : number * scale_of(number, unit);
     }
     if (is_negative) condition_.limit = -condition_.limit;
+  }
+
+  // Events and gauges both have a `max`. That of an event is a time.
+  [[nodiscard]] Subject subject_with_limit(double number, std::string_view unit) const {
+    if (unit == "%" || (unit.empty() && number == 0)) return Subject::either;
+    const bool is_level = is_in_bytes(condition_.event)
+                              ? bytes_in_unit(unit).has_value()
+                              : unit.empty() || unit == "k" || unit == "M" || unit == "G";
+    return is_level ? Subject::gauge : Subject::event;
+  }
+
+  [[nodiscard]] bool is_of_bytes() const {
+    return condition_.is_of_gauge() && is_in_bytes(condition_.event);
   }
 
   [[nodiscard]] double time_in(double number, std::string_view unit) const {
@@ -230,6 +293,10 @@ class ConditionParser {
   [[nodiscard]] double scale_of(double number, std::string_view unit) const {
     if (number == 0 && unit.empty()) return 1;
     if (is_fraction_ && unit.empty() && number <= 1) return 1;
+    if (is_of_bytes()) {
+      if (const std::optional<double> bytes = bytes_in_unit(unit)) return *bytes;
+      refuse_limit();
+    }
     if (condition_.measure == Measure::share) {
       if (unit != "%") refuse_limit();
       return 0.01;
@@ -255,6 +322,9 @@ class ConditionParser {
     if (condition_.is_of_time()) wanted = "a time with its unit, such as 50ms or 1.5s";
     if (condition_.measure == Measure::rate) wanted = "a rate, such as 100/s, 5/min or 2/h";
     if (condition_.measure == Measure::share) wanted = "a share of the time, such as 5%";
+    if (condition_.is_of_time() && condition_.measure == Measure::max && may_be_gauge())
+      wanted = "a time such as 50ms for an event, a number or a size for a gauge";
+    if (is_of_bytes()) wanted = "a size, such as 512M, 1.5G or 2GB";
     if (rest_.find("&&") != rest_.npos || rest_.find("||") != rest_.npos ||
         rest_.find_first_of("<>") != rest_.npos)
       throw UsageError{"it takes one comparison; repeat --fail-if for more"};
@@ -273,7 +343,19 @@ class ConditionParser {
 
 bool FailCondition::is_of_time() const {
   return measure == Measure::total || measure == Measure::self || measure == Measure::percentile ||
-         measure == Measure::max;
+         (measure == Measure::max && !is_of_gauge());
+}
+
+bool has_label(const Labels& labels, const Labels::value_type& wanted) {
+  return std::ranges::any_of(labels, [&wanted](const auto& label) {
+    return label.first == wanted.first &&
+           (label.second == wanted.second || glob_matches(wanted.second, label.second));
+  });
+}
+
+bool FailCondition::selects(const Labels& labels) const {
+  return std::ranges::all_of(selector,
+                             [&labels](const auto& wanted) { return has_label(labels, wanted); });
 }
 
 bool FailCondition::is_about(std::string_view row_name) const {

@@ -10,6 +10,7 @@
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/checks/measuring_gauges.h"
 
 namespace hookline {
 namespace {
@@ -21,7 +22,8 @@ constexpr std::array<std::string_view, 6> events_of_any_language{
 bool is_language_runtime(const Watched& process) {
   constexpr std::array<std::string_view, 4> stock{"hotspot", "cpython", "ruby", "php"};
   return std::ranges::count(stock, process.runtime) != 0 ||
-         std::ranges::any_of(process.rows, is_standard_event, &Row::name);
+         std::ranges::any_of(process.rows, is_standard_event, &Row::name) ||
+         std::ranges::any_of(process.gauges, is_standard_gauge, &Gauge::name);
 }
 
 std::string locate_blind_spot(const BlindSpot& spot) {
@@ -44,6 +46,8 @@ Inquiry::Inquiry(const FailCondition& condition, Evidence evidence)
   for (const Watched& process : evidence_.processes) {
     if (!process.runtime.empty())
       pids_with_runtime_.insert(process.pids.begin(), process.pids.end());
+    if (process.polled_stopped_ns && !sum_of_pauses(process.rows))
+      polled_pids_.insert(process.pids.begin(), process.pids.end());
     if (!concerns(process)) continue;
     pids_.insert(process.pids.begin(), process.pids.end());
     if (has_event(process) || condition_.measure == Asked::lost)
@@ -59,8 +63,16 @@ bool Inquiry::concerns(const Watched& process) const {
 }
 
 bool Inquiry::has_event(const Watched& process) const {
+  if (condition_.is_of_gauge())
+    return std::ranges::count(process.gauges, condition_.event, &Gauge::name) != 0;
+  if (process.polled_stopped_ns && condition_.is_of_pauses()) return true;
   return std::ranges::any_of(process.rows,
                              [this](const Row& row) { return condition_.is_about(row.name); });
+}
+
+bool Inquiry::has_polled_stops(std::span<const int> pids) const {
+  return !pids.empty() &&
+         std::ranges::all_of(pids, [this](int pid) { return polled_pids_.contains(pid); });
 }
 
 void Inquiry::weigh(const BlindSpot& spot) {
@@ -69,8 +81,9 @@ void Inquiry::weigh(const BlindSpot& spot) {
   const bool is_of_absent_row = spot.reach == Reach::no_row || spot.reach == Reach::unasked;
   if (is_of_absent_row && (is_of_losses || spot.event.empty())) return;
   // The process's cut_pauses says more: that exactly one pause is missing, and how long it was.
-  if (spot.code == Code::still_paused &&
-      (condition_.is_about("gc_pause") || condition_.is_about("vm_pause")))
+  if (spot.code == Code::still_paused && condition_.is_of_pauses()) return;
+  // Polled stopped time does not depend on the events of pauses.
+  if (condition_.event == stopped_time && !spot.event.empty() && has_polled_stops(spot.pids))
     return;
   if (spot.reach == Reach::own_times && !condition_.is_of_time() &&
       condition_.measure != Asked::share)
@@ -143,21 +156,28 @@ const BlindSpot* Inquiry::spot_in(const Watched& process, bool must_name_event) 
 bool Inquiry::should_have_event(const Watched& process) const {
   if (process.runtime != own_hooks_runtime && runtimes_with_event_.contains(process.runtime))
     return true;
-  return std::ranges::count(events_of_any_language, condition_.event) != 0 &&
+  return (std::ranges::count(events_of_any_language, condition_.event) != 0 ||
+          is_standard_gauge(condition_.event)) &&
          is_language_runtime(process);
 }
 
-Measured Inquiry::measure_in(const Watched& process, const std::string& also_blind) const {
-  if (has_event(process)) {
-    const BlindSpot* spot = spot_in(process, false);
-    return measure(condition_, process, spot != nullptr ? spot->why : also_blind);
-  }
+std::map<Labels, Measured> Inquiry::measure_in(const Watched& process,
+                                               const std::string& also_blind) const {
+  if (!has_event(process)) return {{Labels{}, explain_lack_in(process)}};
+  const BlindSpot* spot = spot_in(process, false);
+  const std::string& blindness = spot != nullptr ? spot->why : also_blind;
+  if (condition_.is_of_gauge()) return measure_gauges(condition_, process, blindness);
+  return {{Labels{}, measure(condition_, process, blindness)}};
+}
+
+Measured Inquiry::explain_lack_in(const Watched& process) const {
   if (const BlindSpot* spot = spot_in(process, true))
     return {Found::unknown,
             spot->why + (runtimes_with_event_.contains(process.runtime) ? "" : offer_runtime())};
   // If no process has the event, explain_absence says it better.
   if (runtimes_with_event_.empty() || !should_have_event(process)) return {Found::not_watched};
-  return {Found::unknown, fmt::format("{} was not watched{}", condition_.event,
+  return {Found::unknown, fmt::format("{} was not {}{}", condition_.event,
+                                      condition_.is_of_gauge() ? "read" : "watched",
                                       runtimes_with_event_.contains(process.runtime)
                                           ? "; record it again without this process"
                                           : offer_runtime())};
@@ -177,7 +197,7 @@ Measured Inquiry::measure_losses() const {
     if (!concerns(process)) continue;
     lost.add(process.lost);
     wholeness.add(process.rows, process.lost);
-    has_rows = has_rows || !process.rows.empty();
+    has_rows = has_rows || !process.rows.empty() || !process.gauges.empty();
   }
   const double counted = condition_.losses_in(lost);
   std::string why;
@@ -202,14 +222,27 @@ Measured Inquiry::measure_losses() const {
 std::string Inquiry::explain_absence() const {
   std::set<std::string> runtimes;
   std::set<std::string> events;
+  std::set<std::string> gauges;
   for (const Watched& process : evidence_.processes) {
     runtimes.emplace(process.runtime);
     if (!concerns(process)) continue;
     for (const Row& row : process.rows) events.insert(row.name);
+    for (const Gauge& gauge : process.gauges) gauges.insert(gauge.name);
   }
   if (pids_.empty() && !runtimes.empty()) {
     return fmt::format("no process has the runtime '{}'{}", condition_.runtime,
                        offer(condition_.runtime, runtimes));
+  }
+  if (condition_.is_of_gauge() && events.contains(condition_.event)) {
+    return fmt::format("{} is an event, not a gauge; test its max against a time, such as 50ms",
+                       condition_.event);
+  }
+  if (condition_.is_of_gauge())
+    return fmt::format("no process has the gauge {}{}", condition_.event,
+                       offer(condition_.event, gauges));
+  if (gauges.contains(condition_.event)) {
+    return fmt::format("{} is a gauge, not an event; test its max, min or last against a number",
+                       condition_.event);
   }
   if (events.empty()) return "the report has no events at all";
   if (kind_of(condition_.event) == EventKind::method)

@@ -30,8 +30,9 @@ class Inquiry {
 
   // A process that cannot have the event is `not_watched`. One that could have had it unseen is
   // `unknown`. `also_blind` is one more reason why its figure may be too low.
-  [[nodiscard]] Measured measure_in(const Watched& process,
-                                    const std::string& also_blind = "") const;
+  // There is one figure, under no labels, unless the condition selects gauges by their labels.
+  [[nodiscard]] std::map<Labels, Measured> measure_in(const Watched& process,
+                                                      const std::string& also_blind = "") const;
 
   // Of all the processes together.
   [[nodiscard]] Measured measure_losses() const;
@@ -49,14 +50,17 @@ class Inquiry {
   void weigh(const BlindSpot& spot);
   void weigh_methods();
   [[nodiscard]] bool has_event(const Watched& process) const;
+  [[nodiscard]] bool has_polled_stops(std::span<const int> pids) const;
   [[nodiscard]] bool should_have_event(const Watched& process) const;
+  [[nodiscard]] Measured explain_lack_in(const Watched& process) const;
   [[nodiscard]] std::string offer_runtime() const;
   [[nodiscard]] const BlindSpot* spot_in(const Watched& process, bool must_name_event) const;
 
   const FailCondition& condition_;
   Evidence evidence_;
   std::set<int> pids_with_runtime_;
-  std::set<int> pids_;  // these two are of the processes that the condition concerns
+  std::set<int> polled_pids_;  // their stopped time was polled
+  std::set<int> pids_;         // these two are of the processes that the condition concerns
   std::set<std::string_view> runtimes_with_event_;
   std::multimap<int, const BlindSpot*> spots_by_pid_;  // 0 stands for any
   std::vector<std::string> unseen_;

@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "model/call_tree.h"
 #include "model/figures.h"
+#include "model/stopped_time.h"
 #include "outputs/checks/inquiry.h"
 #include "outputs/text/cells.h"
 
@@ -19,7 +20,16 @@ std::string show_measure(const FailCondition& condition, double value) {
   if (condition.is_of_time()) return format_seconds(value);
   if (condition.measure == Asked::rate) return format_per_second(value);
   if (condition.measure == Asked::share) return format_share(value);
-  return std::abs(value) < 9e18 ? with_commas(std::llround(value)) : fmt::format("{:.3g}", value);
+  if (std::abs(value) >= 9e18) return fmt::format("{:.3g}", value);
+  return condition.is_of_gauge() ? format_level(condition.event, std::llround(value))
+                                 : with_commas(std::llround(value));
+}
+
+// Tells a gauge from the others that the condition selects: "pool=eden of ".
+std::string name_part(const Labels& labels) {
+  std::string text;
+  for (const auto& [name, value] : labels) text += fmt::format("{}={} ", name, value);
+  return text.empty() ? "" : text + "of ";
 }
 
 // The figure that the table shows, if nothing is missing from it.
@@ -138,12 +148,25 @@ class Hearing {
 };
 
 Watched as_watched(const ProcessReport& process) {
-  return {process.runtime, {&process.pid, 1}, process.rows,
-          process.seconds, process.lost,      process.has_vm_pauses};
+  return {process.runtime, {&process.pid, 1},     process.rows,   process.seconds,
+          process.lost,    process.has_vm_pauses, process.gauges, polled_stopped_ns(process)};
 }
 
 Watched as_watched(const ProcessGroup& group) {
-  return {group.runtime, group.pids, group.rows, group.seconds, group.lost, group.has_vm_pauses};
+  return {group.runtime,        group.pids,
+          group.rows,           group.seconds,
+          group.lost,           group.has_vm_pauses,
+          group.gauges,         group.polled_stopped_ns,
+          group.partial_gauges, group.is_stopped_time_whole};
+}
+
+// A name that may be an event's or a gauge's is a gauge's if the report has such a gauge.
+void settle_subject(FailCondition& condition, const Evidence& evidence) {
+  for (const Watched& process : evidence.processes) {
+    if (condition.subject == FailCondition::Subject::either &&
+        std::ranges::count(process.gauges, condition.event, &Gauge::name) != 0)
+      condition.subject = FailCondition::Subject::gauge;
+  }
 }
 
 void hear_losses(const FailCondition& condition, const Snapshot& snapshot, const Inquiry& inquiry,
@@ -162,9 +185,8 @@ void hear_losses(const FailCondition& condition, const Snapshot& snapshot, const
     hearing.cannot_tell("more may be lost than was counted: " + lost.why);
 }
 
-void hear_process(const FailCondition& condition, const ProcessReport& process,
-                  const Measured& measured, Hearing& hearing) {
-  const std::string name = process_frame(process);
+void hear_process(const FailCondition& condition, const std::string& name, const Measured& measured,
+                  Hearing& hearing) {
   const std::string why = fmt::format("in {}, {}", name, show_doubt(condition, measured));
   switch (measured.kind) {
     case Found::figure:
@@ -209,16 +231,17 @@ void hear_change(const FailCondition& condition, const Measured& before, const M
 }
 
 // A process that went unseen may have had this command, and is then missing from the sum.
-Measured measure_group(const Inquiry& inquiry, const std::optional<ProcessGroup>& group) {
-  if (!group || !inquiry.concerns(as_watched(*group))) return {Found::not_watched};
+std::map<Labels, Measured> measure_group(const Inquiry& inquiry,
+                                         const std::optional<ProcessGroup>& group) {
+  if (!group || !inquiry.concerns(as_watched(*group))) return {{Labels{}, {Found::not_watched}}};
   return inquiry.measure_in(as_watched(*group),
                             inquiry.unseen().empty() ? "" : inquiry.unseen().front());
 }
 
-void hear_pair(const FailCondition& condition, const ComparedProcess& process, Measured before,
-               Measured after, Hearing& hearing) {
+void hear_pair(const FailCondition& condition, const ComparedProcess& process, const Labels& part,
+               Measured before, Measured after, Hearing& hearing) {
   const std::string name =
-      fmt::format("{} ({})", process.latest().command, process.latest().runtime);
+      fmt::format("{}{} ({})", name_part(part), process.latest().command, process.latest().runtime);
   const auto both_are = [&](Found kind) { return before.kind == kind && after.kind == kind; };
   if (both_are(Found::not_watched)) return;
   if (!process.before || !process.after) {
@@ -242,6 +265,24 @@ void hear_pair(const FailCondition& condition, const ComparedProcess& process, M
   hear_change(condition, before, after, " in " + name, hearing);
 }
 
+// Pairs the figures by their labels. A side that has no figure at all gives its reason for each.
+void hear_pairs(const FailCondition& condition, const ComparedProcess& process,
+                const std::map<Labels, Measured>& before, const std::map<Labels, Measured>& after,
+                Hearing& hearing) {
+  std::set<Labels> parts;
+  for (const auto* side : {&before, &after}) {
+    for (const auto& [labels, measured] : *side) parts.insert(labels);
+  }
+  if (parts.size() > 1) parts.erase(Labels{});
+  for (const Labels& part : parts) {
+    const auto find = [&part](const std::map<Labels, Measured>& side) {
+      const auto found = side.contains(part) ? side.find(part) : side.find({});
+      return found == side.end() ? Measured{Found::not_watched} : found->second;
+    };
+    hear_pair(condition, process, part, find(before), find(after), hearing);
+  }
+}
+
 Evidence evidence_of(const Comparison& comparison, const ComparedReport& report,
                      std::optional<ProcessGroup> ComparedProcess::*side) {
   Evidence evidence{{}, report.blind_spots, report.method_filters, report.lost_by_nobody};
@@ -254,11 +295,12 @@ Evidence evidence_of(const Comparison& comparison, const ComparedReport& report,
 
 }  // namespace
 
-Judgement judge(const FailCondition& condition, const Snapshot& snapshot) {
+Judgement judge(FailCondition condition, const Snapshot& snapshot) {
   const std::vector<BlindSpot> spots = find_blind_spots(snapshot);
   Evidence evidence{{}, spots, snapshot.method_filters, snapshot.lost_by_nobody};
   for (const ProcessReport& process : snapshot.processes)
     evidence.processes.push_back(as_watched(process));
+  settle_subject(condition, evidence);
   const Inquiry inquiry{condition, std::move(evidence)};
 
   Hearing hearing{condition};
@@ -266,19 +308,22 @@ Judgement judge(const FailCondition& condition, const Snapshot& snapshot) {
     hear_losses(condition, snapshot, inquiry, hearing);
   } else {
     for (const ProcessReport& process : snapshot.processes) {
-      if (inquiry.concerns(as_watched(process)))
-        hear_process(condition, process, inquiry.measure_in(as_watched(process)), hearing);
+      if (!inquiry.concerns(as_watched(process))) continue;
+      for (const auto& [part, measured] : inquiry.measure_in(as_watched(process)))
+        hear_process(condition, name_part(part) + process_frame(process), measured, hearing);
     }
   }
   hearing.note_unseen(inquiry);
   return hearing.conclude(inquiry);
 }
 
-Judgement judge(const FailCondition& condition, const Comparison& comparison) {
-  const Inquiry before{condition,
-                       evidence_of(comparison, comparison.before, &ComparedProcess::before)};
-  const Inquiry after{condition,
-                      evidence_of(comparison, comparison.after, &ComparedProcess::after)};
+Judgement judge(FailCondition condition, const Comparison& comparison) {
+  Evidence earlier = evidence_of(comparison, comparison.before, &ComparedProcess::before);
+  Evidence later = evidence_of(comparison, comparison.after, &ComparedProcess::after);
+  settle_subject(condition, earlier);
+  settle_subject(condition, later);
+  const Inquiry before{condition, std::move(earlier)};
+  const Inquiry after{condition, std::move(later)};
   Hearing hearing{condition};
   if (condition.measure == Asked::lost) {
     hear_change(condition, before.measure_losses(), after.measure_losses(), "", hearing);
@@ -288,8 +333,8 @@ Judgement judge(const FailCondition& condition, const Comparison& comparison) {
         condition.selector.empty())
       hearing.cannot_tell("the two runs kept different methods; record both with one --filter");
     for (const ComparedProcess& process : comparison.processes) {
-      hear_pair(condition, process, measure_group(before, process.before),
-                measure_group(after, process.after), hearing);
+      hear_pairs(condition, process, measure_group(before, process.before),
+                 measure_group(after, process.after), hearing);
     }
   }
   hearing.note_unseen(before, "before, ");

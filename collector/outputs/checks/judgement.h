@@ -19,10 +19,10 @@ struct Judgement {
   std::vector<std::string> lines{};  // for the user; they quote a target's text
 };
 
-// Each process that has the event is judged by itself.
-Judgement judge(const FailCondition& condition, const Snapshot& snapshot);
+// Each process that has the event or the gauge is judged by itself.
+Judgement judge(FailCondition condition, const Snapshot& snapshot);
 
 // Of a condition on a change. Each pair that has the event is judged by itself.
-Judgement judge(const FailCondition& condition, const Comparison& comparison);
+Judgement judge(FailCondition condition, const Comparison& comparison);
 
 }  // namespace hookline

@@ -22,13 +22,6 @@ namespace {
 
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
-bool has_label(const Row& row, const std::pair<std::string, std::string>& wanted) {
-  return std::ranges::any_of(row.labels, [&wanted](const auto& label) {
-    return label.first == wanted.first &&
-           (label.second == wanted.second || glob_matches(wanted.second, label.second));
-  });
-}
-
 Measured explain_no_row(const FailCondition& condition, std::span<const Row> rows) {
   std::map<std::string, std::set<std::string>> values;
   for (const Row& row : rows) {
@@ -105,6 +98,12 @@ Bounds duration_at_rank(const Durations& durations, double rank) {
   return {0, durations.max_seconds()};
 }
 
+// A counter can gain the time of a span that it counted before the watch.
+bool has_only_total(const Row& row) {
+  return row.only_in_total() != 0 ||
+         (row.count == 0 && row.durations && row.durations->total_ns != 0);
+}
+
 // The rows that a condition selects, and all that could be missing from them.
 class Gauging {
  public:
@@ -142,7 +141,7 @@ class Gauging {
 
   // Whether it is certain that no event had the labels.
   [[nodiscard]] bool is_surely_empty() const {
-    return sum_.count == 0 && uncounted_ == 0 && unlabelled_.count == 0;
+    return sum_.count == 0 && !has_only_total(sum_) && uncounted_ == 0 && unlabelled_.count == 0;
   }
 
   Measured measure() {
@@ -166,16 +165,15 @@ class Gauging {
 
   void sort_in(const Row& row) {
     has_estimates_ = has_estimates_ || has_sampled_times(row);
-    const auto fits = [&row](const auto& label) { return has_label(row, label); };
     // A span that never ended lacks the labels of its end.
     const auto might_fit = [&row](const auto& label) {
-      return has_label(row, label) ||
-             (count_untimed(row) != 0 && has_label(row, {label.first, ""}));
+      return has_label(row.labels, label) ||
+             (count_untimed(row) != 0 && has_label(row.labels, {label.first, ""}));
     };
     const auto might_have_fit = [&row](const auto& label) {
-      return has_label(row, label) || may_have_had_label(row, label);
+      return has_label(row.labels, label) || may_have_had_label(row, label);
     };
-    if (std::ranges::all_of(condition_.selector, fits)) {
+    if (condition_.selects(row.labels)) {
       selected_.push_back(row);
     } else if (is_overflow(row)) {
       unlabelled_.add(row);
@@ -199,6 +197,12 @@ class Gauging {
     explain_untimed();
     if (condition_.measure == Asked::sum) return range_of_sum();
     if (condition_.measure == Asked::self) return range_of_self();
+    if ((condition_.measure == Asked::percentile || condition_.measure == Asked::max) &&
+        (has_only_total(sum_) || has_only_total(unlabelled_))) {
+      return {Found::unknown, fmt::format("the runtime tells only the total time of {}, and no "
+                                          "single duration; test its count, rate, total or share",
+                                          condition_.event)};
+    }
     if (condition_.measure == Asked::percentile) return range_of_percentile();
     if (condition_.measure == Asked::max)
       return range(in_seconds(std::max(durations_.max_ns, cut_.max_ns)), longest_possible(),
@@ -229,7 +233,8 @@ class Gauging {
   }
 
   [[nodiscard]] std::optional<double> if_timed(double seconds) const {
-    return durations_.samples() != 0 ? std::optional{seconds} : std::nullopt;
+    return durations_.samples() != 0 || has_only_total(sum_) ? std::optional{seconds}
+                                                             : std::nullopt;
   }
 
   // Whether every span has a duration, or was open at the exit and so has a limit on it.
@@ -343,6 +348,24 @@ class Gauging {
   std::set<std::string> reasons_;
 };
 
+// Of stopped, gc_pause or vm_pause.
+Measured measure_polled_stops(const FailCondition& condition, const Watched& watched,
+                              std::uint64_t stopped_ns, std::string blindness) {
+  const bool is_of_share = condition.measure == Asked::share;
+  if (condition.event != stopped_time || !condition.selector.empty() ||
+      !(is_of_share || condition.measure == Asked::total)) {
+    return {Found::unknown,
+            "its stopped time was polled as one total, with no single pause and no purpose; test "
+            "stopped.share or stopped.total"};
+  }
+  if (is_of_share && watched.seconds <= 0) return {Found::unknown, "it was watched for no time"};
+  if (!watched.is_polled_time_whole) blindness = "not every process has all of its stopped time";
+  const double figure =
+      is_of_share ? polled_share(stopped_ns, watched.seconds) : in_seconds(stopped_ns);
+  if (blindness.empty()) return {Found::figure, "", figure, figure, figure};
+  return {Found::figure, std::move(blindness), figure, unbounded, figure};
+}
+
 std::string explain_cut_pause(const Losses& lost) {
   if (lost.cut_stopped.max_ns == 0)
     return "a pause of unknown length was cut by the start or the end of the watch; record it "
@@ -363,6 +386,8 @@ std::string offer(const std::string& typed, const std::set<std::string>& names) 
 
 Measured measure(const FailCondition& condition, const Watched& watched,
                  const std::string& blindness) {
+  if (watched.polled_stopped_ns && condition.is_of_pauses())
+    return measure_polled_stops(condition, watched, *watched.polled_stopped_ns, blindness);
   std::vector<Row> event;
   std::ranges::copy_if(watched.rows, std::back_inserter(event),
                        [&condition](const Row& row) { return condition.is_about(row.name); });

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 
+#include "model/gauges.h"
 #include "model/snapshot.h"
 #include "outputs/checks/fail_condition.h"
 
@@ -46,6 +47,11 @@ struct Watched {
   double seconds;
   Losses lost;
   bool has_vm_pauses = false;
+  std::span<const Gauge> gauges{};
+  std::optional<std::uint64_t> polled_stopped_ns{};
+  // These two can tell of a lack only in a sum of processes.
+  std::span<const GaugeKey> partial_gauges{};
+  bool is_polled_time_whole = true;
 };
 
 // `blindness` says why any number of its events may have gone unseen, and is empty if none did.

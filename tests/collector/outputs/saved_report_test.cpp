@@ -1,11 +1,13 @@
 // Reading a report back, comparing two, and --fail-if.
 #include <random>
 
+#include "model/gauges.h"
 #include "model/merge.h"
 #include "outputs/checks/judgement.h"
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
+#include "outputs/page/page_data.h"
 #include "outputs/profiles/folded.h"
 #include "outputs/profiles/pprof.h"
 #include "outputs/text/table.h"
@@ -55,8 +57,14 @@ class ReportMaker {
     if (sometimes()) made.sums["bytes"] = static_cast<std::int64_t>(random_());
     if (sometimes()) made.observed_fraction = static_cast<double>(below(1000)) / 1000;
     if (sometimes()) made.trapped = below(3);
+    if (!made.trapped && sometimes())
+      made.source = sometimes() ? RowSource::events : RowSource::counter;
     if (sometimes()) return made;
     Durations& durations = made.durations.emplace();
+    if (made.is_polled()) {
+      durations.total_ns = number();
+      return made;
+    }
     for (auto left = below(6); left != 0; --left) durations.histogram[number()] += 1 + below(200);
     made.count = durations.samples() + (sometimes() ? below(50) : 0);
     if (durations.histogram.empty()) return made;
@@ -64,6 +72,17 @@ class ReportMaker {
     durations.max_ns = number();
     if (sometimes()) durations.sampled = below(made.count + 1);
     if (made.name == "method") made.self_ns = number();
+    return made;
+  }
+
+  Gauge gauge() {
+    constexpr std::array names{"heap_after_gc_bytes", "heap_limit_bytes", "threads", "my.depth"};
+    const auto level = [this] {
+      return static_cast<std::int64_t>(sometimes() ? random_() : number());
+    };
+    Gauge made{names.at(below(names.size())), {}, level()};
+    if (!sometimes()) made.labels = {{"pool", text()}};
+    for (auto left = below(4); left != 0; --left) made.add_reading(level());
     return made;
   }
 
@@ -76,6 +95,13 @@ class ReportMaker {
     made.lost = losses();
     for (auto left = below(sometimes() ? 90 : 6); left != 0; --left) made.rows.push_back(row());
     consolidate(made.rows);
+    for (auto left = below(sometimes() ? 90 : 4); left != 0; --left) made.gauges.push_back(gauge());
+    consolidate(made.gauges);
+    if (sometimes()) made.runtime_version = text();
+    if (sometimes()) {
+      std::erase_if(made.rows, [](const Row& row) { return is_pause(row.kind()); });
+      made.polled_stopped_ns = number();
+    }
     if (sometimes()) {
       made.timeline = {4'000'000,
                        {{0, 1, number(), 2}, {12'000'000, 0, 0, number()}},
@@ -119,8 +145,16 @@ TEST(SavedReport, GivesTheSameOutputsAgain) {
     ASSERT_EQ(render_json(read), render_json(made)) << seed;
     ASSERT_EQ(render_table(read), render_table(made)) << seed;
     ASSERT_EQ(profiles_of(read), profiles_of(made)) << seed;
+    ASSERT_EQ(page_data(read), page_data(made)) << seed;
+    for (const char* text : {"threads.max > 1M", "my.depth{pool=*}.min < 0", "stopped.total > 1s",
+                             "gc.total > 1s", "gc.max > 1s"}) {
+      const FailCondition condition = parse_fail_condition(text);
+      ASSERT_EQ(judge(condition, read).outcome, judge(condition, made).outcome) << text << seed;
+    }
     ASSERT_EQ(read.started_unix_ms, made.started_unix_ms);
     for (size_t at = 0; at < made.processes.size(); ++at) {
+      ASSERT_EQ(read.processes[at].gauges, made.processes[at].gauges);
+      ASSERT_EQ(read.processes[at].polled_stopped_ns, made.processes[at].polled_stopped_ns);
       ASSERT_EQ(read.processes[at].timeline, made.processes[at].timeline);
       ASSERT_EQ(read.processes[at].since_seconds, made.processes[at].since_seconds);
     }
