@@ -2,6 +2,7 @@
 /* Counts, sums and histograms, by label. */
 #pragma once
 
+#include "gauges.bpf.h"
 #include "operands.bpf.h"
 
 static const struct hl_row empty_row;
@@ -77,8 +78,11 @@ static __always_inline __u64 count_event(registers_t* registers, const struct hl
     COUNT_LOSS(key->subject, map_full);
     return HL_NO_ROW;
   }
+  if (operands->amount_slots) {
+    site->flags& HL_IS_GAUGE ? record_reading(row, operands->values[HL_GAUGE_LAST], key->subject)
+                             : add_amounts(row, operands, 1);
+  }
   __sync_fetch_and_add(&row->count, 1);
-  if (operands->amount_slots) add_amounts(row, operands, 1);
   return key->labels;
 }
 

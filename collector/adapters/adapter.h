@@ -83,6 +83,7 @@ struct PauseRule {
 // The label of a vm_pause in which no operation started.
 inline constexpr std::string_view no_operation = "none";
 
+// A gauge has such a rule too. It has `probes` and a `gauge_argument`, and no sums.
 struct EventRule {
   std::string runtime;
   std::string name;
@@ -103,10 +104,12 @@ struct EventRule {
   bool for_timeline = false;
   std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
   std::optional<PauseRule> pause{};
-  Encoding encoding = Encoding::utf8;  // of its threads' names; each label has its own
+  Encoding encoding = Encoding::utf8;      // of its threads' names; each label has its own
+  std::optional<size_t> gauge_argument{};  // holds the reading
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
+  [[nodiscard]] bool is_gauge() const { return gauge_argument.has_value(); }
 
   // How many slots of hl_row.values it fills: label pieces in order, and then sums.
   [[nodiscard]] size_t value_count() const;
@@ -129,7 +132,7 @@ struct Adapter {
   std::string without_probes{};      // advice for when they do not
   CommandSyntax command{};
   std::map<std::string, Switch> switches{};
-  std::vector<EventRule> events{};
+  std::vector<EventRule> events{};  // and gauges
   std::string bridge{};  // a probe that marks a file whose hooks stand for this runtime's events
   std::optional<bool> moves_code{};  // whether the runtime may run a copy of its own code
 

@@ -10,6 +10,7 @@
 #include "adapters/toml_table.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "model/gauge.h"
 
 namespace hookline {
 namespace {
@@ -119,6 +120,13 @@ struct EventDefaults {
   Encoding encoding;
 };
 
+std::string read_switch_name(const TomlTable& table, const Adapter& adapter) {
+  std::string name = table.text("switch");
+  if (table.has("switch") && !adapter.switches.contains(name))
+    table.fail("switch", fmt::format("there is no [switches.{}] table; add one", name));
+  return name;
+}
+
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
   table.allow_only({"name", "probe", "begin", "end", "pairing", "end_repeats_labels", "when",
@@ -142,12 +150,43 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
     table.fail("labels", fmt::format("labels and sums may read at most {} values in all",
                                      int{HL_MAX_VALUES}));
   }
-  event.switch_name = table.text("switch");
-  if (table.has("switch") && !adapter.switches.contains(event.switch_name)) {
-    table.fail("switch",
-               fmt::format("there is no [switches.{}] table; add one", event.switch_name));
-  }
+  event.switch_name = read_switch_name(table, adapter);
   return event;
+}
+
+EventRule read_gauge(const TomlTable& table, const Adapter& adapter,
+                     const EventDefaults& defaults) {
+  table.allow_only({"name", "probe", "value", "when", "labels", "hot", "switch"});
+  EventRule gauge{adapter.runtime, name_at(table, "name"),
+                  probes_at(table, "probe", defaults.provider)};
+  if (!is_standard_gauge(gauge.name)) gauge.name.insert(0, adapter.runtime + '.');
+  if (gauge.probes.empty()) table.fail("probe", "must name the probe that gives the readings");
+  if (!table.has("value"))
+    table.fail("value", R"(is missing; name the argument to read, as in value = "arg0")");
+  gauge.gauge_argument = table.parsed("value", parse_argument_name);
+  gauge.hot = table.flag("hot");
+  gauge.encoding = defaults.encoding;
+  if (table.has("when")) gauge.when = table.parsed("when", parse_condition);
+  add_labels(gauge, table.table("labels"), false);
+  if (gauge.value_count() > HL_MAX_GAUGE_LABELS) {
+    table.fail("labels", fmt::format("a gauge's labels may read at most {} values; drop some",
+                                     int{HL_MAX_GAUGE_LABELS}));
+  }
+  gauge.switch_name = read_switch_name(table, adapter);
+  return gauge;
+}
+
+// --events and the notices know events and gauges by name alone, so the two cannot share one.
+void add_gauges(Adapter& adapter, const TomlTable& root, const EventDefaults& defaults) {
+  for (const TomlTable& table : root.tables("gauge")) {
+    EventRule gauge = read_gauge(table, adapter, defaults);
+    for (const EventRule& other : adapter.events) {
+      if (other == gauge) table.fail("name", "this gauge is given twice; drop one");
+      if (other.name == gauge.name && !other.is_gauge())
+        table.fail("name", "an [[event]] has this name too; rename one of them");
+    }
+    adapter.events.push_back(std::move(gauge));
+  }
 }
 
 Piece parse_operation_name(std::string_view text) {
@@ -228,7 +267,8 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
               fmt::format("this hookline reads version {}, not {}", adapter_version, version));
   }
   root.allow_only({"version", "runtime", "provider", "files", "without_probes", "bridge", "command",
-                   "moves_code", "spans_always_end", "switches", "encoding", "pauses", "event"});
+                   "moves_code", "spans_always_end", "switches", "encoding", "pauses", "event",
+                   "gauge"});
 
   Adapter adapter{name_at(root, "runtime"), root.texts("files"), root.text("without_probes")};
   if (adapter.runtime == own_hooks_runtime)
@@ -259,8 +299,9 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
     adapter.events.push_back(std::move(event));
   }
   if (root.has("pauses")) add_pauses(adapter, root, defaults);
+  add_gauges(adapter, root, defaults);
   if (adapter.events.empty())
-    root.fail("event", "is missing; add an [[event]] table for each event");
+    root.fail("event", "is missing; add an [[event]] table for each event, or a [[gauge]]");
   return adapter;
 }
 

@@ -91,14 +91,15 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
          {&event.probes, &event.end_probes, &pause.operation_probes, &pause.exit_probes}) {
       for (const std::string& name : *names) {
         if (!probes.contains(name)) continue;
-        add_once(probes.at(name).events, event.name);
+        add_once(event.is_gauge() ? probes.at(name).gauges : probes.at(name).events, event.name);
         probes.at(name).hot = probes.at(name).hot || event.hot;
       }
     }
   }
   for (auto& [name, probe] : probes) listing.probes.push_back(std::move(probe));
-  std::stable_partition(listing.probes.begin(), listing.probes.end(),
-                        [](const ListedProbe& probe) { return !probe.events.empty(); });
+  std::stable_partition(listing.probes.begin(), listing.probes.end(), [](const ListedProbe& probe) {
+    return !probe.events.empty() || !probe.gauges.empty();
+  });
   return listing;
 }
 
@@ -121,11 +122,12 @@ std::string render_listings(const std::vector<Listing>& listings) {
       std::vector<std::string> fields;
       std::ranges::transform(probe.fields, std::back_inserter(fields), describe);
       has_marks = has_marks || std::ranges::any_of(probe.fields, is_past_bpftrace);
+      std::vector<std::string> uses = probe.events;
+      for (const std::string& gauge : probe.gauges) uses.push_back(gauge + " (gauge)");
       lines.push_back({printable(probe.provider + ':' + probe.name), std::to_string(probe.sites),
-                       probe.events.empty()
-                           ? "-"
-                           : printable(fmt::format("{}{}", fmt::join(probe.events, ", "),
-                                                   probe.hot ? " (hot)" : "")),
+                       uses.empty() ? "-"
+                                    : printable(fmt::format("{}{}", fmt::join(uses, ", "),
+                                                            probe.hot ? " (hot)" : "")),
                        printable(fmt::to_string(fmt::join(fields, ", ")))});
     }
     if (!listing.probes.empty()) text += align_columns(lines, "lrll", "  ");
@@ -156,6 +158,7 @@ std::string render_listings_json(const std::vector<Listing>& listings) {
                         {"hot", probe.hot},
                         {"events", probe.events},
                         {"fields", std::move(fields)}});
+      if (!probe.gauges.empty()) probes.back()["gauges"] = probe.gauges;
     }
     files.push_back({{"path", listing.path},
                      {"runtimes", listing.runtimes},

@@ -26,6 +26,7 @@ struct ListedProbe {
   bool hot = false;
   std::vector<ListedField> fields{};
   std::vector<std::string> events{};
+  std::vector<std::string> gauges{};
 };
 
 struct Listing {

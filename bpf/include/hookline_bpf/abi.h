@@ -101,8 +101,9 @@ enum hl_site_flag {
   HL_END_HAS_AMOUNTS = 4,
   HL_IS_CALL = 8, /* a method's span, which has a self time and a path */
   HL_STREAMED = 16,
-  HL_HAS_FIELDS = 32,   /* its event has, at the begin or at the end */
-  HL_AT_ANY_LENGTH = 64 /* a timeline needs the short spans too */
+  HL_HAS_FIELDS = 32,    /* its event has, at the begin or at the end */
+  HL_AT_ANY_LENGTH = 64, /* a timeline needs the short spans too */
+  HL_IS_GAUGE = 128      /* its one amount is a reading, for the slot HL_GAUGE_LAST */
 };
 
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
@@ -150,6 +151,19 @@ struct hl_row {
   __u64 values[HL_MAX_VALUES]; /* a number, the hash of a text, or a sum */
   __u64 self_ns;               /* of calls, whose total_ns counts a recursion's time once */
 };
+
+/* The slots of hl_row.values in which a gauge has its figures. Its labels have those before. */
+enum {
+  HL_MAX_GAUGE_LABELS = HL_MAX_VALUES - 4,
+  HL_GAUGE_LAST = HL_MAX_GAUGE_LABELS,
+  HL_GAUGE_TIME, /* of the last reading */
+  HL_GAUGE_MIN,
+  HL_GAUGE_MAX
+};
+
+/* An extreme is stored XORed with its mask. As an unsigned number, it then only rises. */
+#define HL_MIN_MASK 0x7fffffffffffffffULL
+#define HL_MAX_MASK 0x8000000000000000ULL
 
 /* Octave 0 holds 0 to 15 ns. Octave n holds 2^(n+3) to 2^(n+4) ns, in equal parts. With
  * fixed buckets, the octaves simply hold those in a row. */

@@ -51,6 +51,7 @@ std::string read_condition(const EventSource& event) {
 }
 
 std::string_view describe_pairing(const EventSource& event) {
+  if (event.rule.is_gauge()) return "each hit is one reading";
   if (!event.rule.is_span()) return "each hit is one event";
   if (event.rule.pause) {
     return event.rule.kind() == EventKind::gc_pause
@@ -158,6 +159,8 @@ class EventWriter {
     Lines end = fields_.end_lines;
     if (event_.rule.is_span()) {
       write_span(begin, end);
+    } else if (const std::optional<size_t> argument = event_.rule.gauge_argument) {
+      append(begin, guarded(condition_, {keep_reading(*argument)}));
     } else {
       append(begin, guarded(condition_, count("how many")));
     }
@@ -197,6 +200,12 @@ class EventWriter {
 
   std::string add_up(const Variable& sum) {
     return fmt::format("{} = sum(${});", result(sum.name, fields_.keys, "the sum"), sum.name);
+  }
+
+  // bpftrace 0.17's min() and max() are wrong for negative and large numbers, so there are none.
+  std::string keep_reading(size_t argument) {
+    return fmt::format("{} = (int64)({});", result("", fields_.keys, "the last reading"),
+                       read_argument(event_.sites, argument));
   }
 
   Lines count(std::string_view meaning) {

@@ -25,13 +25,8 @@ std::uint64_t count_of(const EventRule& event, const hl_row& totals) {
   return event.pause ? totals.ended : totals.count - std::min(totals.moved, totals.count);
 }
 
-Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
-           const RawCounts& counts) {
-  const hl_row& totals = raw.totals;
-  Row row{event.name, {}, count_of(event, totals)};
-  if (event.is_span()) row.durations = Durations{totals.total_ns, totals.max_ns, raw.durations};
-  if (follows_calls(event)) row.self_ns = totals.self_ns;
-
+Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& counts) {
+  Labels labels;
   const __u64* value = std::begin(totals.values);
   for (const LabelRule& label : event.labels) {
     std::string text;
@@ -40,12 +35,51 @@ Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
                                                  : text_of(piece.kind, *value++, counts);
     }
     // Only a span that never ended stays in a row with nothing ended, and it has no end labels.
-    row.labels.emplace_back(
-        label.name, label.at_end && totals.ended == 0 ? "" : polish(std::move(text), label));
+    labels.emplace_back(label.name,
+                        label.at_end && totals.ended == 0 ? "" : polish(std::move(text), label));
   }
+  return labels;
+}
+
+Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
+           const RawCounts& counts) {
+  const hl_row& totals = raw.totals;
+  Row row{event.name, labels_of(event, totals, counts), count_of(event, totals)};
+  if (event.is_span()) row.durations = Durations{totals.total_ns, totals.max_ns, raw.durations};
+  if (follows_calls(event)) row.self_ns = totals.self_ns;
   if (label_hash == HL_OVERFLOW_ROW) row.labels = {{"overflow", "true"}};
+  const __u64* value = std::begin(totals.values) + (event.value_count() - event.sums.size());
   for (const SumRule& sum : event.sums) row.sums[sum.name] = static_cast<std::int64_t>(*value++);
   return row;
+}
+
+// Several rows may spell one gauge, and the latest of them has its last value. Readings in the
+// overflow row are of many gauges and say nothing of any, so they are lost.
+void add_gauges(ProcessReport& report, const RawCounts& counts,
+                const std::map<EventId, const EventRule*>& watched) {
+  std::map<std::pair<std::string, Labels>, std::vector<const hl_row*>> rows_by_gauge;
+  for (const auto& [key, raw] : counts.rows) {
+    const auto rule = watched.find(key.first);
+    if (rule == watched.end() || !rule->second->is_gauge() || raw.totals.count == 0) continue;
+    if (key.second == HL_OVERFLOW_ROW) {
+      report.lost.map_full += raw.totals.count;
+    } else {
+      rows_by_gauge[{rule->second->name, labels_of(*rule->second, raw.totals, counts)}].push_back(
+          &raw.totals);
+    }
+  }
+  for (const auto& [identity, rows] : rows_by_gauge) {
+    const hl_row* latest =
+        std::ranges::max(rows, {}, [](const hl_row* row) { return row->values[HL_GAUGE_TIME]; });
+    Gauge& gauge = report.gauges.emplace_back(Gauge{
+        identity.first, identity.second, static_cast<std::int64_t>(latest->values[HL_GAUGE_LAST])});
+    for (const hl_row* row : rows) {
+      gauge.min =
+          std::min(gauge.min, static_cast<std::int64_t>(row->values[HL_GAUGE_MIN] ^ HL_MIN_MASK));
+      gauge.max =
+          std::max(gauge.max, static_cast<std::int64_t>(row->values[HL_GAUGE_MAX] ^ HL_MAX_MASK));
+    }
+  }
 }
 
 // Spans that lack a begin or an end. Those that a pause in the watch cut in two are no loss.
@@ -131,7 +165,9 @@ void tally(ProcessReport& report, const RawCounts& counts,
   UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
-    if (event == watched.end() || count_of(*event->second, raw.totals) == 0) continue;
+    if (event == watched.end() || event->second->is_gauge() ||
+        count_of(*event->second, raw.totals) == 0)
+      continue;
     if (!is_last && raw.totals.ended == 0 &&
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
@@ -160,8 +196,10 @@ void tally(ProcessReport& report, const RawCounts& counts,
                  .unreadable_string = counts.losses.unreadable,
                  .unpaired = count_unpaired(counts, std::move(unended)) + cut_pauses,
                  .cut_pauses = cut_pauses + count_stray_pause_ends(counts, watched)};
+  add_gauges(report, counts, watched);
 
   for (const auto& [id, event] : watched) {
+    if (event->is_gauge()) continue;
     Row& row = report.rows.emplace_back(Row{event->name});
     if (event->is_span()) row.durations.emplace();
     if (follows_calls(*event)) row.self_ns = 0;

@@ -1,4 +1,5 @@
-// Turns the kernel's rows, which know labels only as hashes and numbers, into a report's rows.
+// Turns the kernel's rows, which know labels only as hashes and numbers, into a report's rows and
+// gauges.
 #pragma once
 
 #include <map>
@@ -10,8 +11,9 @@
 
 namespace hookline {
 
-// `watched` are the events that were attached. One that never fired gets a row of zero. Before
-// the last tally an open span is no loss, and one that awaits its labels is in no row.
+// `watched` are the events that were attached. One that never fired gets a row of zero, but a gauge
+// without a reading is left out. Before the last tally an open span is no loss, and one that awaits
+// its labels is in no row.
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last,
            const OpenAtExitByRow& open_at_exit = {});

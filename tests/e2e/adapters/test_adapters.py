@@ -1,8 +1,12 @@
-"""An adapter whose probes lie in several files of one process."""
+"""An adapter whose probes lie in several files of one process, and one that has gauges."""
+
+import json
+import re
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, execute, start
+from harness import HOOKLINE, NO_LOSS, bpftrace, execute, start
+from serving import Server
 
 ONE_IN_EACH = """
 runtime = "depot"
@@ -53,3 +57,81 @@ def test_a_span_that_ends_in_another_file_is_not_counted_and_says_why(hookline, 
     (notice,) = report.json["notices"]
     assert notice["text"].startswith("depot.wait is not counted") and "must be in one file" in notice["text"]
     assert not report.rows("depot.wait")
+
+
+GAUGES = """
+runtime = "tank"
+[[gauge]]
+name = "heap_used_bytes"
+probe = "heap"
+value = "arg0"
+when = "arg1 != 0"
+[[gauge]]
+name = "degrees"
+probe = "degrees"
+value = "arg1"
+labels.room = "{str(arg0)}"
+[[gauge]]
+name = "balance"
+probe = "balance"
+value = "arg0"
+hot = true
+"""
+
+
+@pytest.fixture
+def tank(build, tmp_path):
+    """A program with levels, and the options for an adapter that has only gauges."""
+    (tmp_path / "tank.toml").write_text(GAUGES)
+    return build("levels.c", "-pthread"), ["--adapter", tmp_path / "tank.toml"]
+
+
+def gauges_of(report):
+    (process,) = report.processes
+    return {(gauge["name"], *gauge["labels"].values()): [gauge["last"], gauge["min"], gauge["max"]] for gauge in process["gauges"]}
+
+
+def test_gauges_equal_the_programs_own_account(hookline, tank):
+    program, options = tank
+    report = hookline.run(program, options=[*options, "--events", "tank.*,heap_used_bytes", "--follow"], input="")
+    own = json.loads(report.stdout.splitlines()[1])
+    assert gauges_of(report) == {
+        ("heap_used_bytes",): own["heap"],
+        ("tank.degrees", "cold"): own["cold"],
+        ("tank.degrees", "warm"): own["warm"],
+        ("tank.balance",): own["balance"],
+    }
+    assert (report.processes[0]["events"], report.codes, report.lost) == ([], set(), NO_LOSS)
+
+
+def test_readings_of_gauges_past_the_cap_on_rows_are_lost(hookline, tank):
+    program, options = tank
+    report = hookline.run(program, options=[*options, "--max-rows", "1"], input="")
+    own = json.loads(report.stdout.splitlines()[1])
+    assert gauges_of(report) == {("heap_used_bytes",): own["heap"], ("tank.degrees", "warm"): own["warm"]}
+    assert report.lost == {**NO_LOSS, "map_full": 10}
+
+
+def test_gauges_are_served_from_their_first_reading_until_their_process_ends(root, tank):
+    program, options = tank
+    target, other = start(program), start(program)
+    assert target.stdout.readline() == other.stdout.readline() == "ready\n"
+    server = Server("--pid", target.pid, "--pid", other.pid, *options)
+    assert server.scrape().total("hookline_heap_used_bytes") is None
+    target.stdin.write("\n")
+    target.stdin.flush()
+    own = json.loads(target.stdout.readline())
+    metrics = server.scrape({"X-Prometheus-Scrape-Timeout-Seconds": "10"})
+    assert metrics.total("hookline_heap_used_bytes", pid=target.pid) == own["heap"][0]
+    assert metrics.by_label("hookline_tank_degrees", "room") == {"cold": own["cold"][0], "warm": own["warm"][0]}
+    target.communicate()
+    server.scrape_until(lambda metrics: metrics.total("hookline_heap_used_bytes") is None)
+    server.stop()
+
+
+def test_list_and_script_know_gauges(root, tank):
+    program, options = tank
+    assert "tank.degrees (gauge)" in execute(HOOKLINE, "list", program, *options).stdout
+    output = bpftrace(execute(HOOKLINE, "script", program, *options).stdout, program)
+    own = json.loads(re.search(r"^\{.*", output, re.MULTILINE)[0])
+    assert f"@tank_degrees[cold]: {own['cold'][0]}\n" in output and f"@heap_used_bytes: {own['heap'][0]}\n" in output

@@ -71,6 +71,11 @@ void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& 
     if (sum.at_end) planned.description.flags |= HL_END_HAS_AMOUNTS;
     ++slot;
   }
+  if (event.gauge_argument) {
+    planned.arguments.push_back(locate(site, *event.gauge_argument, HL_AMOUNT, HL_GAUGE_LAST));
+    ++planned.description.operand_count;
+    planned.description.flags |= HL_IS_GAUGE;
+  }
 }
 
 void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& event, bool at_end) {

@@ -12,6 +12,7 @@ bool is_on_timeline(const EventRule& event) {
 }  // namespace
 
 void choose_streaming(EventRule& event, const Selection& selection) {
+  if (event.is_gauge()) return;  // a reading is no event
   event.for_timeline = is_on_timeline(event) &&
                        (selection.timeline == TimelineUse::always ||
                         (selection.timeline == TimelineUse::outside_the_lane && !event.from_hook));
