@@ -34,9 +34,14 @@ void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
                  fmt::format("no process had an event that matches '{}'{}", pattern,
                              suggest_event(pattern, offered))});
   }
-  bool watched = false;
+  // A gauge is in no report before its first reading.
+  bool watched = std::ranges::any_of(settings.adapters, [&](const Adapter& adapter) {
+    return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
+      return event.is_gauge() && offered.contains(event.name) && settings.selection.wants(event);
+    });
+  });
   for (const ProcessReport& process : snapshot.processes) {
-    if (process.lost != Losses{} ||
+    if (process.lost != Losses{} || !process.gauges.empty() ||
         std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; }))
       return;
     watched = watched || !process.rows.empty();

@@ -184,7 +184,8 @@ Observation Session::read(const Entry& entry, Phase phase) const {
   for (const auto& source : sources_) source->read(reading);
   // A child that did nothing between its fork and its exec is worth no entry.
   if (entry.fleeting && seen.notices.size() == entry.notices.size() &&
-      seen.report.lost == Losses{} && std::ranges::none_of(seen.report.rows, &Row::count)) {
+      seen.report.lost == Losses{} && seen.report.gauges.empty() &&
+      std::ranges::none_of(seen.report.rows, &Row::count)) {
     seen.order = 0;
     seen.report.rows.clear();
     return std::move(seen);

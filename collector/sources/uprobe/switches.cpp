@@ -15,9 +15,10 @@ bool has_fired(const ProcessReport& report, const Adapter& adapter,
                const std::string& switch_name) {
   return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
     return event.switch_name == switch_name &&
-           std::ranges::any_of(report.rows, [&](const Row& row) {
-             return row.name == event.name && row.count != 0;
-           });
+           (std::ranges::count(report.gauges, event.name, &Gauge::name) != 0 ||
+            std::ranges::any_of(report.rows, [&](const Row& row) {
+              return row.name == event.name && row.count != 0;
+            }));
   });
 }
 
@@ -100,7 +101,7 @@ void explain_switches(EntryReading& reading, const Subject& subject, const Adapt
     if (event->switch_name.empty()) continue;
     const Switch& setting = adapter.switches.at(event->switch_name);
     if (!entry.switches_on.contains(&setting) && !has_fired(report, adapter, event->switch_name)) {
-      if (std::erase_if(report.rows, is_silent) != 0) {
+      if (std::erase_if(report.rows, is_silent) != 0 || event->is_gauge()) {
         tell(code_for_off(name, selection), why_off(name, setting, set_by_us.contains(&setting)));
       }
       continue;

@@ -28,6 +28,10 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
     row.observed_fraction = 1 - unwatched / std::max(unwatched, report.seconds);
     marked.insert(gap->first);
   }
+  for (const Gauge& gauge : report.gauges) {
+    const auto gap = gaps.find(gauge.name);
+    if (gap != gaps.end() && gap->second.length() != Nanoseconds::zero()) marked.insert(gap->first);
+  }
   for (const std::string_view event : marked) {
     seen.notices.push_back(
         {report.pid, Code::partly_observed,
