@@ -98,6 +98,7 @@ void Ledger::account(const Observation& seen, Clock::time_point now) {
   const bool is_only_a_loss =
       count_missed(seen, now) && seen.order == 0 && seen.phase == Phase::ended;
   Group* group = group_for(seen, is_only_a_loss, now);
+  set_gauges(group, seen, now);
   for (const auto& [name, gain] : gains) credit(group, name, gain, now);
   credit_methods(group, method_gains, now);
   if (group != nullptr) note_observed(*group, seen.report, now);
@@ -199,6 +200,33 @@ void Ledger::credit_methods(Group* group, const MethodReadings& gains, Clock::ti
     }
   }
   for_each_series(overflow_labels(), rest, add);
+}
+
+// Gauges with labels take at most a quarter of a group's series. Readings of different gauges do
+// not add up to anything, so one that finds no room is a loss, and has no overflow series.
+void Ledger::set_gauges(Group* group, const Observation& seen, Clock::time_point now) {
+  if (seen.phase != Phase::running) {
+    if (group != nullptr) group->gauges.remove_member(seen.process);
+    return;
+  }
+  const auto find_room = [&](const SeriesName& name) {
+    if (group->gauges.contains(name)) return true;
+    if (group->size >= within_total(*group, own_cap()) ||
+        (!name.labels.empty() && group->gauges.size() >= own_cap() / 4))
+      return false;
+    ++group->size;
+    ++series_;
+    return true;
+  };
+  double lost = 0;
+  for (const auto& [name, value] : gauges_of(seen.report)) {
+    if (group != nullptr && find_room(name)) {
+      group->gauges.set(name, seen.process, value, now);
+    } else {
+      ++lost;
+    }
+  }
+  if (lost != 0) credit(group, lost_events("series_full"), {Measure::losses, {lost}}, now);
 }
 
 void Ledger::remove_displaced(Group& group, Clock::time_point now) {
@@ -323,6 +351,7 @@ void Ledger::settle(Clock::time_point now) {
         if (!held.by_ended) return held.when < now;
         return has_lingered(held.when, now) && !is_awaited({}, held.when, now);
       });
+      group.size -= group.gauges.remove_older_than(now);
       series_ += group.size + group.notices.size() + group.observed.size();
       if (group.touched < now) ++ended_groups_;
       group.settled = wall_time;
@@ -343,14 +372,23 @@ Metrics Ledger::read(const Reader& reader, Clock::time_point now) {
   Metric observed{"hookline_observed_fraction", MetricKind::gauge,
                   "The share of the time, not of the events, for which an event was counted.", "1"};
   std::map<std::string_view, Metric> by_name;
+  const auto points_of = [&by_name](const SeriesName& name, Measure measure) -> auto& {
+    const auto [metric, is_new] = by_name.try_emplace(name.metric);
+    if (is_new) metric->second = describe(name.metric, measure);
+    return metric->second.points;
+  };
   for (const auto& [labels, queue] : groups_) {
+    // A gauge has no past to be mixed up, so it need not wait behind an earlier process.
+    for (const Group& group : queue) {
+      for (const auto& [name, sum] : group.gauges.sums())
+        points_of(*name, Measure::gauge).push_back({group.labels, name->labels, group.since, sum});
+    }
     const Group& group = queue.front();
     for (const auto& [name, series] : group.series) {
-      const auto [metric, is_new] = by_name.try_emplace(name.metric);
-      if (is_new) metric->second = describe(name.metric, series.sample.measure);
       const Reading reading = readers.get_zero(series.born) ? Reading{} : series.sample.reading;
-      metric->second.points.push_back(
-          {group.labels, name.labels, series.since, reading.value, reading.histogram, series.born});
+      points_of(name, series.sample.measure)
+          .push_back({group.labels, name.labels, series.since, reading.value, reading.histogram,
+                      series.born});
     }
     for (const auto& [code, held] : group.notices)
       notices.points.push_back({group.labels, {{"code", code}}, group.since, 1});

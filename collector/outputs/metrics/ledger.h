@@ -1,5 +1,6 @@
 // The series that `serve` exports. It adds up what each process has gained since it was last seen,
 // so no counter goes down: not when a worker of a group ends, nor when a series is past a cap.
+// Gauges are the exception: they hold only what the running processes have now.
 #pragma once
 
 #include <array>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "outputs/metrics/busiest_methods.h"
+#include "outputs/metrics/group_gauges.h"
 #include "outputs/metrics/identity.h"
 #include "outputs/metrics/readers.h"
 #include "outputs/metrics/samples.h"
@@ -86,7 +88,8 @@ class Ledger {
     Clock::time_point touched{};
     WallClock::time_point settled = since;  // a series that it lacked then was zero
     std::map<SeriesName, Series> series{};
-    size_t size = 0;
+    GroupGauges gauges{};
+    size_t size = 0;                             // of both
     std::map<std::string, Held> notices{};       // by code
     std::map<std::string, Observed> observed{};  // by event
     BusiestMethods methods{};
@@ -108,6 +111,7 @@ class Ledger {
   Group& overflow_group(Clock::time_point now);
   void credit(Group* group, const SeriesName& name, const Sample& gain, Clock::time_point now);
   void credit_methods(Group* group, const MethodReadings& gains, Clock::time_point now);
+  void set_gauges(Group* group, const Observation& seen, Clock::time_point now);
   void credit_from_reserve(Group* group, const SeriesName& name, const Sample& gain,
                            Clock::time_point now);
   void remove_displaced(Group& group, Clock::time_point now);

@@ -41,7 +41,8 @@ struct Point {
   Clock::time_point born{};  // when a process's series first appeared
 };
 
-enum class MetricKind { counter, gauge, histogram };
+// An up_down_counter is a gauge whose points may be added up. Only OTLP tells the two apart.
+enum class MetricKind { counter, gauge, up_down_counter, histogram };
 
 // How OTLP spells a label that the semantic conventions define.
 struct OtlpAttribute {
@@ -59,6 +60,9 @@ struct Metric {
   std::string otlp_name{};  // where OTLP has another name for it
   std::vector<OtlpAttribute> otlp_attributes{};
 
+  [[nodiscard]] bool can_fall() const {
+    return kind == MetricKind::gauge || kind == MetricKind::up_down_counter;
+  }
   // OTLP gives all of a metric's points one type.
   [[nodiscard]] bool is_whole() const { return unit != "s" && unit != "1"; }
 };

@@ -19,11 +19,14 @@ Metric empty_metric(const OtelName& convention) {
   Metric metric{underscored(convention.name), convention.kind, std::string{convention.help},
                 std::string{convention.unit}};
   if (convention.unit == "s") metric.name += "_seconds";
+  if (convention.unit == "By") metric.name += "_bytes";
   if (convention.kind == MetricKind::counter) metric.name += "_total";
   metric.otlp_name = convention.name;
-  if (const auto& [name, prefix, is_required] = convention.collector; !name.empty()) {
+  if (const auto& [label, name, prefix, is_required] = convention.attribute; !name.empty()) {
     metric.otlp_attributes = {{underscored(name), std::string{name}, !prefix.empty()}};
   }
+  if (const std::string_view name = convention.constant.first; !name.empty())
+    metric.otlp_attributes.push_back({underscored(name), std::string{name}});
   return metric;
 }
 
@@ -33,21 +36,24 @@ bool is_of_runtime(const Point& point, std::string_view runtime) {
          });
 }
 
-void rename_collector(Labels& labels, const OtelName::Collector& attribute) {
+void relabel(Labels& labels, const OtelName& convention) {
+  const OtelName::Attribute& attribute = convention.attribute;
   for (auto& [name, value] : labels) {
     std::string_view rest = value;
-    if (name != "collector" || attribute.name.empty() || !consume(rest, attribute.prefix)) continue;
+    if (name != attribute.label || !consume(rest, attribute.prefix)) continue;
     name = underscored(attribute.name);
     value.erase(0, attribute.prefix.size());
   }
+  if (const auto& [name, value] = convention.constant; !name.empty())
+    labels.emplace_back(underscored(name), value);
 }
 
 // A series that lacks a required attribute keeps hookline's name.
 bool fits(const Point& point, const OtelName& convention) {
-  const OtelName::Collector& attribute = convention.collector;
+  const OtelName::Attribute& attribute = convention.attribute;
   return is_of_runtime(point, convention.runtime) &&
          (!attribute.is_required || std::ranges::any_of(point.labels, [&](const auto& label) {
-           return label.first == "collector" && label.second.starts_with(attribute.prefix);
+           return label.first == attribute.label && label.second.starts_with(attribute.prefix);
          }));
 }
 
@@ -62,14 +68,16 @@ void apply(const OtelName& convention, Metrics& metrics) {
   // The histogram stays beside its count, since the durations have no convention.
   const bool takes_count =
       source->kind == MetricKind::histogram && convention.kind == MetricKind::counter;
-  if (source->kind != convention.kind && !takes_count) return;
+  const bool is_additive_gauge =
+      source->kind == MetricKind::gauge && convention.kind == MetricKind::up_down_counter;
+  if (source->kind != convention.kind && !takes_count && !is_additive_gauge) return;
 
   const auto moves = [&](const Point& point) { return fits(point, convention); };
   Metric renamed = empty_metric(convention);
   for (const Point& point : source->points) {
     if (!moves(point)) continue;
     renamed.points.push_back(takes_count ? count_of(point) : point);
-    rename_collector(renamed.points.back().labels, convention.collector);
+    relabel(renamed.points.back().labels, convention);
   }
   if (renamed.points.empty()) return;
   if (!takes_count) std::erase_if(source->points, moves);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <span>
+#include <string_view>
+#include <utility>
 
 #include "outputs/metrics/metric.h"
 
@@ -9,8 +11,9 @@ namespace hookline {
 
 // The conventional name of one metric of one runtime.
 struct OtelName {
-  // What becomes of the label `collector`.
-  struct Collector {
+  // What becomes of one of hookline's labels.
+  struct Attribute {
+    std::string_view label{};
     std::string_view name{};
     std::string_view prefix{};  // before the number, in a value that is one
     bool is_required = false;
@@ -21,7 +24,8 @@ struct OtelName {
   MetricKind kind;
   std::string_view unit;
   std::string_view help;
-  Collector collector{};
+  Attribute attribute{};
+  std::pair<std::string_view, std::string_view> constant{};  // an attribute that every point gains
 };
 
 // Points of other runtimes, and metrics without a convention, stay as they are.

@@ -75,7 +75,7 @@ std::string render_prometheus(const Metrics& metrics) {
   text.reserve(estimate_size(metrics));
   for (const Metric& metric : metrics) {
     const char* kind = metric.kind == MetricKind::counter ? "counter"
-                       : metric.kind == MetricKind::gauge ? "gauge"
+                       : metric.can_fall()                ? "gauge"
                                                           : "histogram";
     text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric.name, metric.help, kind);
     for (const Point& point : metric.points) {

@@ -25,11 +25,11 @@ bool is_taken(const std::string& name) {
          std::ranges::count(process_labels, name) != 0;
 }
 
-Labels labels_of(const Row& row) {
+Labels labels_of(const Labels& fields, bool of_method) {
   Labels labels;
-  for (const auto& [field, value] : row.labels) {
+  for (const auto& [field, value] : fields) {
     std::string name = identifier(field);
-    while (is_taken(name) || (row.kind() == EventKind::method && name == stint_label) ||
+    while (is_taken(name) || (of_method && name == stint_label) ||
            std::ranges::count(labels, name, &Labels::value_type::first) != 0)
       name = fmt::format("field_{}", name);
     labels.emplace_back(std::move(name), label_text(value));
@@ -38,6 +38,23 @@ Labels labels_of(const Row& row) {
   std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
   std::ranges::sort(labels);
   return labels;
+}
+
+Labels labels_of(const Row& row) { return labels_of(row.labels, row.kind() == EventKind::method); }
+
+// One name must not have two types, so a gauge keeps clear of those that another metric can have.
+std::string metric_name_of(const Gauge& gauge) {
+  const std::string name = identifier(gauge.name);
+  constexpr std::array endings{"_total",
+                               "_shortfall",
+                               "_duration_seconds",
+                               "_duration_seconds_bucket",
+                               "_duration_seconds_count",
+                               "_duration_seconds_sum"};
+  const bool may_clash =
+      name.starts_with("collector_") || name == "process_notice" || name == "observed_fraction" ||
+      std::ranges::any_of(endings, [&name](const char* ending) { return name.ends_with(ending); });
+  return fmt::format("{}{}{}", prefix, name, may_clash ? "_value" : "");
 }
 
 size_t bucket_of(std::uint64_t nanoseconds) {
@@ -73,6 +90,10 @@ void add_row(Samples& samples, const Row& row) {
       samples.try_emplace({name, labels}, Sample{measure})
           .first->second.reading.add({method.values.at(at)});
     }
+  } else if (row.durations && row.is_polled()) {
+    // No single duration is known, so any bucket would be false.
+    add("total", Measure::events, {static_cast<double>(row.count)});
+    add("seconds_total", Measure::polled_seconds, {row.durations->total_seconds()});
   } else if (row.durations) {
     Histogram histogram{.total_ns = row.durations->total_ns};
     for (const auto& [duration, spans] : row.durations->histogram)
@@ -132,7 +153,19 @@ Samples samples_of(const ProcessReport& report) {
   for (const auto& [reason, count] : loss_reasons)
     samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
   for (const Row& row : report.rows) add_row(samples, row);
+  if (report.polled_stopped_ns) {
+    samples[{"hookline_stopped_seconds_total"}] = {Measure::polled_seconds,
+                                                   {in_seconds(*report.polled_stopped_ns)}};
+  }
   return samples;
+}
+
+GaugeReadings gauges_of(const ProcessReport& report) {
+  GaugeReadings readings;
+  for (const Gauge& gauge : report.gauges)
+    readings[{metric_name_of(gauge), labels_of(gauge.labels, false)}] +=
+        static_cast<double>(gauge.last);
+  return readings;
 }
 
 MethodReadings methods_of(const ProcessReport& report) {
@@ -155,6 +188,14 @@ Metric describe(const std::string& name, Measure measure) {
       return {name, MetricKind::counter, "Time in each method, with the calls inside it.", "s"};
     case Measure::self_seconds:
       return {name, MetricKind::counter, "Time in each method, without the calls inside it.", "s"};
+    case Measure::polled_seconds:
+      return {name, MetricKind::counter,
+              fmt::format("Total {} time of the processes whose own counters are polled for it.",
+                          what("_seconds_total")),
+              "s"};
+    case Measure::gauge:
+      return {name, MetricKind::gauge, fmt::format("The last reading of {}.", what("")),
+              name.ends_with("_bytes") ? "By" : ""};
     case Measure::amount:
       return {name, MetricKind::counter, fmt::format("The sum of {}.", what("_total"))};
     case Measure::shortfall:

@@ -1,4 +1,5 @@
-// Turns a report's rows into series, under the names that docs/reference/metrics.md lists.
+// Turns a report's rows and gauges into series, under the names that docs/reference/metrics.md
+// lists.
 #pragma once
 
 #include <compare>
@@ -36,7 +37,17 @@ struct Reading {
   }
 };
 
-enum class Measure { events, durations, seconds, self_seconds, amount, shortfall, losses };
+enum class Measure {
+  events,
+  durations,
+  seconds,
+  self_seconds,
+  polled_seconds,
+  amount,
+  shortfall,
+  losses,
+  gauge
+};
 
 struct Sample {
   Measure measure = Measure::events;
@@ -52,6 +63,11 @@ using Samples = std::map<SeriesName, Sample>;
 
 // Without the counters of named methods, which methods_of() has.
 Samples samples_of(const ProcessReport& report);
+
+// The last values.
+using GaugeReadings = std::map<SeriesName, double>;
+
+GaugeReadings gauges_of(const ProcessReport& report);
 
 struct MethodMetric {
   const char* name;

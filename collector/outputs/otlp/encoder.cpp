@@ -132,9 +132,9 @@ void append_data(std::string& heading, MetricKind kind, std::string data) {
   Writer<Data> writer{data};
   if (kind != MetricKind::gauge) writer.add_enum(Data::temporality, cumulative);
   if (kind == MetricKind::counter) writer.add_bool(Data::is_monotonic, true);
-  const MetricField field = kind == MetricKind::gauge     ? MetricField::gauge
-                            : kind == MetricKind::counter ? MetricField::sum
-                                                          : MetricField::histogram;
+  const MetricField field = kind == MetricKind::gauge       ? MetricField::gauge
+                            : kind == MetricKind::histogram ? MetricField::histogram
+                                                            : MetricField::sum;
   Writer<MetricField>{heading}.add_message(field, data);
 }
 

@@ -43,7 +43,7 @@ void block_sigpipe() {
 Metrics zeros_of_new_series(const Metrics& metrics, Clock::time_point since) {
   Metrics zeros;
   for (const Metric& metric : metrics) {
-    if (metric.kind == MetricKind::gauge) continue;
+    if (metric.can_fall()) continue;
     Metric& copy = zeros.emplace_back(Metric{metric.name,
                                              metric.kind,
                                              metric.help,

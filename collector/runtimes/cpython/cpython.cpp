@@ -16,7 +16,7 @@ EmbeddedFiles embedded_python_bridge();  // empty in a build without it
 
 namespace {
 
-constexpr OtelName::Collector generation{"cpython.gc.generation", "generation ", true};
+constexpr OtelName::Attribute generation{"collector", "cpython.gc.generation", "generation ", true};
 constexpr std::array otel_names{
     OtelName{"cpython", "hookline_gc_duration_seconds", "cpython.gc.collections",
              MetricKind::counter, "{collection}",

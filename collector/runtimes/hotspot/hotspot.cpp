@@ -11,6 +11,19 @@ EmbeddedFiles embedded_hotspot_adapter();
 
 namespace {
 
+// Readers add these up over the pools, so the whole heap keeps hookline's name.
+constexpr OtelName of_heap_pools(std::string_view source, std::string_view name,
+                                 std::string_view help) {
+  return {"hotspot",
+          source,
+          name,
+          MetricKind::up_down_counter,
+          "By",
+          help,
+          {.label = "pool", .name = "jvm.memory.pool.name", .is_required = true},
+          {"jvm.memory.type", "heap"}};
+}
+
 constexpr std::array otel_names{
     OtelName{"hotspot",
              "hookline_gc_duration_seconds",
@@ -18,11 +31,18 @@ constexpr std::array otel_names{
              MetricKind::histogram,
              "s",
              "How long the JVM's garbage collections took.",
-             {"jvm.gc.name"}},
+             {"collector", "jvm.gc.name"}},
     OtelName{"hotspot", "hookline_class_load_total", "jvm.class.loaded", MetricKind::counter,
              "{class}", "Classes that the JVM loaded while it was watched."},
     OtelName{"hotspot", "hookline_class_unload_total", "jvm.class.unloaded", MetricKind::counter,
              "{class}", "Classes that the JVM unloaded while it was watched."},
+    of_heap_pools("hookline_heap_used_bytes", "jvm.memory.used", "What a pool of the heap holds."),
+    of_heap_pools("hookline_heap_after_gc_bytes", "jvm.memory.used_after_last_gc",
+                  "What a pool of the heap held after the last collection."),
+    of_heap_pools("hookline_heap_limit_bytes", "jvm.memory.limit",
+                  "The size to which a pool of the heap can grow."),
+    OtelName{"hotspot", "hookline_threads", "jvm.thread.count", MetricKind::up_down_counter,
+             "{thread}", "The JVM's live platform threads."},
 };
 
 // The file of a switch lists flags, as for -XX:Flags. The JVM is given the same ones as options.

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "outputs/metrics/otel_names.h"
+#include "outputs/metrics/prometheus.h"
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/exporter.h"
 #include "outputs/otlp/verdict.h"
@@ -245,6 +246,34 @@ TEST(OtlpEncoder, SecondsAndHugeValuesAreDoublesAndOthersIntegers) {
   EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 4}).at(1).get_double(), 2);
   EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 2}).at(0).get_fixed64(), 5'000'000'000);
   EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 3}).at(0).get_fixed64(), 9'000'000'000);
+}
+
+TEST(OtelNames, AJvmsPoolsBecomeASumThatCanFallAndItsWholeHeapStaysApart) {
+  const Metrics metrics = with_otel_names(
+      {{.name = "hookline_heap_used_bytes",
+        .kind = MetricKind::gauge,
+        .points = {point_of("hotspot", {}, 900), point_of("hotspot", {{"pool", "Eden"}}, 300)}},
+       {.name = "hookline_threads",
+        .kind = MetricKind::gauge,
+        .points = {point_of("hotspot", {}, 12)}}},
+      all_otel_names());
+  EXPECT_THAT(
+      render_prometheus(metrics),
+      AllOf(
+          HasSubstr("hookline_heap_used_bytes{runtime=\"hotspot\"} 900\n"),
+          HasSubstr("# TYPE jvm_memory_used_bytes gauge\njvm_memory_used_bytes{runtime=\"hotspot\","
+                    "jvm_memory_pool_name=\"Eden\",jvm_memory_type=\"heap\"} 300\n#"),
+          HasSubstr("jvm_thread_count{runtime=\"hotspot\"} 12\n")));
+
+  const std::string request =
+      OtlpEncoder{{named(metrics, "jvm_memory_used_bytes")}, settings_of({}), {}}.next().value();
+  EXPECT_EQ(fields(request, {1, 2, 2, 1}).at(0).get_string(), "jvm.memory.used");
+  EXPECT_EQ(fields(request, {1, 2, 2, 3}).at(0).get_string(), "By");
+  EXPECT_EQ(fields(request, {1, 2, 2, 7, 2}).at(0).get_enum(), 2);  // cumulative
+  EXPECT_TRUE(fields(request, {1, 2, 2, 7, 3}).empty());            // not monotonic
+  EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 6}).at(0).get_sfixed64(), 300);
+  EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 7, 1}).at(1).get_string(), "jvm.memory.pool.name");
+  EXPECT_EQ(fields(request, {1, 2, 2, 7, 1, 7, 1}).at(2).get_string(), "jvm.memory.type");
 }
 
 TEST(OtlpEncoder, APointNeverStartsAfterItsTime) {
