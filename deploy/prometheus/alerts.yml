@@ -22,6 +22,17 @@ groups:
           summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second{{ with $labels.operation }}, for {{ . }}{{ end }}."
           description: Look for full collections, a thread that is slow to reach a safepoint, swapping or CPU throttling.
 
+      - alert: HooklineHeapNearlyFull
+        expr: |
+          (process:hookline_heap_after_gc:ratio > 0.9)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) process:hookline_heap_after_gc:ratio > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The heap of {{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is {{ humanizePercentage $value }} full after a collection."
+          description: Give it a larger heap, or find what it keeps alive.
+
       - alert: HooklineEventsLost
         expr: |
           (process:hookline_losses:increase10m > 0)

@@ -13,11 +13,13 @@ groups:
             or hookline_lost_events_total{reason="map_full", pod_uid!="", k8s_pod!=""}
           ))
 
-      # Stopped time is gc_pause plus vm_pause, which only a JVM has.
+      # Stopped time is gc_pause plus vm_pause, which only a JVM has. A JVM that is polled gives
+      # only their sum, whose operation is `unknown`.
       - record: operation:hookline_stopped_seconds:rate5m
         expr: |
           label_replace(rate(hookline_gc_pause_duration_seconds_sum[5m]), "operation", "gc_pause", "", "")
           or rate(hookline_vm_pause_duration_seconds_sum[5m])
+          or label_replace(rate(hookline_stopped_seconds_total[5m]), "operation", "unknown", "", "")
 
       # After each join, `or` keeps the processes that are in no known pod.
       - record: process:hookline_stopped_seconds:rate5m
@@ -55,6 +57,10 @@ groups:
           or round(increase(hookline_vm_pause_duration_seconds_count[5m])
             - ignoring (le) increase(hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
 
+      # The share of the whole heap that the last collection could not free.
+      - record: process:hookline_heap_after_gc:ratio
+        expr: hookline_heap_after_gc_bytes{pool=""} / (hookline_heap_limit_bytes{pool=""} > 0)
+
       # The losses that are no part of ordinary running. Spans are unpaired at an attach, an exception
       # or a thread's end. Any host runs a few short scripts: a health check every 10 s makes 60.
       - record: process:hookline_losses:increase10m
@@ -71,6 +77,15 @@ groups:
         expr: sum by (runtime, command, le) (rate(hookline_gc_pause_duration_seconds_bucket[5m]))
       - record: command:hookline_gc_pause_seconds:rate5m
         expr: sum by (runtime, command) (rate(hookline_gc_pause_duration_seconds_sum[5m]))
+      # A group can have both kinds of series. Without a label between them, `or` would drop one.
+      - record: command:hookline_gc:rate5m
+        expr: |
+          sum by (runtime, command) (rate(hookline_gc_duration_seconds_count[5m])
+            or label_replace(rate(hookline_gc_total[5m]), "polled", "true", "", ""))
+      - record: command:hookline_heap_used_bytes:sum
+        expr: sum by (runtime, command) (hookline_heap_used_bytes{pool=""})
+      - record: command:hookline_threads:sum
+        expr: sum by (runtime, command) (hookline_threads)
       - record: command:hookline_class_load:rate5m
         expr: sum by (runtime, command) (rate(hookline_class_load_total[5m]))
       - record: command:hookline_exception:rate5m

@@ -90,6 +90,56 @@ tests:
           - exp_labels: {severity: warning, instance: n1, command: java Dump, operation: HeapDumper}
             exp_annotations: {summary: "java Dump in n1 paused for more than a second, for HeapDumper.", description: *causes}
 
+  - name: a polled JVM counts, alone or in a group with one that has probes
+    interval: 1m
+    input_series:
+      - {series: 'hookline_stopped_seconds_total{instance="n1", command="java Polled"}', values: 0+15x20}
+      - {series: 'hookline_stopped_seconds_total{instance="n1", command="java Mixed"}', values: 0+1.5x20}
+      - {series: 'hookline_gc_pause_duration_seconds_sum{instance="n1", command="java Mixed"}', values: 0+1.5x20}
+      - {series: 'hookline_gc_total{instance="n1", command="java Mixed", collector="Copy"}', values: 0+120x20}
+      - {series: 'hookline_gc_duration_seconds_count{instance="n1", command="java Mixed", collector="Copy"}', values: 0+60x20}
+    promql_expr_test:
+      - expr: command:hookline_gc:rate5m
+        eval_time: 20m
+        exp_samples:
+          - {labels: 'command:hookline_gc:rate5m{command="java Mixed"}', value: 3}
+      - expr: round(process:hookline_stopped_seconds:rate5m{command="java Mixed"}, 0.01)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="n1", command="java Mixed"}', value: 0.05}
+    alert_rule_test:
+      - alertname: HooklineGcPauseTimeHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: java Polled}
+            exp_annotations: {summary: java Polled in n1 is stopped for 25% of its time., description: *heap}
+
+  - name: a heap that stays full, beside one with only a full pool
+    interval: 1m
+    input_series:
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="java Leak"}', values: 950x20}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="java Leak"}', values: 1000x20}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="java Calm"}', values: 850x20}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="java Calm"}', values: 1000x20}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="java Calm", pool="Survivor"}', values: 100x20}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="java Calm", pool="Survivor"}', values: 100x20}
+      - {series: 'hookline_heap_used_bytes{instance="n1", command="java Calm"}', values: 900x20}
+      - {series: 'hookline_heap_used_bytes{instance="n1", command="java Calm", pool="Survivor"}', values: 100x20}
+    promql_expr_test:
+      - expr: command:hookline_heap_used_bytes:sum
+        eval_time: 20m
+        exp_samples:
+          - {labels: 'command:hookline_heap_used_bytes:sum{command="java Calm"}', value: 900}
+    alert_rule_test:
+      - {alertname: HooklineHeapNearlyFull, eval_time: 14m}
+      - alertname: HooklineHeapNearlyFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: java Leak}
+            exp_annotations:
+              summary: The heap of java Leak in n1 is 95% full after a collection.
+              description: Give it a larger heap, or find what it keeps alive.
+
   - name: a burst of short pauses, long after a long one
     interval: 50s
     input_series:

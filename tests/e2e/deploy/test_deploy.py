@@ -196,7 +196,8 @@ class TestUnderPrometheus:
     def test_the_rules_read_only_metrics_and_labels_that_exist(self, fleet):
         for rule in RULES:
             for name, matchers in re.findall(r"([\w:]*hookline_[\w:]+)(?:\{([^}]*)\})?", rule["expr"]):
-                if name == LOSSES:
+                # Only a JVM without probes has these two.
+                if name in (LOSSES, "hookline_stopped_seconds_total", "hookline_gc_total"):
                     continue
                 present = {label for labels, _ in fleet.prometheus.query_until(name) for label in labels}
                 # Only a sidecar has k8s_pod, and only a collector at its limit has overflow.
