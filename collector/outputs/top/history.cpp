@@ -20,7 +20,7 @@ Figures totals_of(const ProcessReport& report) {
   }
   totals.pauses = pauses.count + (report.is_in_pause ? 1 : 0);
   totals.durations = pauses.durations.value_or(Durations{});
-  totals.paused_seconds = totals.durations.total_seconds();
+  totals.paused_seconds = in_seconds(report.polled_stopped_ns.value_or(totals.durations.total_ns));
   return totals;
 }
 
@@ -65,7 +65,7 @@ void History::add(const ProcessReport& report, double longest_window) {
     ++covered_;
     covered_seconds_ += interval.seconds;
   } else {
-    deal_out(paused);
+    deal_out(paused, report.polled_stopped_ns.has_value());
     covered_ = 0;
     covered_seconds_ = 0;
   }
@@ -73,7 +73,7 @@ void History::add(const ProcessReport& report, double longest_window) {
 }
 
 // What is left over came from pauses on several threads at once.
-void History::deal_out(double paused_seconds) {
+void History::deal_out(double paused_seconds, bool is_polled) {
   const auto fill = [&](Interval& interval) {
     const double share = std::min(paused_seconds, interval.seconds - interval.paused_seconds);
     interval.paused_seconds += share;
@@ -81,7 +81,8 @@ void History::deal_out(double paused_seconds) {
   };
   for (size_t age = 1; age <= covered_ && age < intervals_.size(); ++age) fill(intervals_[age]);
   fill(intervals_.front());
-  for (size_t age = 1; age < intervals_.size() && intervals_[age].ends_in_pause; ++age)
+  for (size_t age = 1; age < intervals_.size() && (is_polled || intervals_[age].ends_in_pause);
+       ++age)
     fill(intervals_[age]);
 }
 

@@ -1,7 +1,8 @@
 // One process's recent past, from readings of its counters, and its figures over a window of that.
 //
 // A pause is counted when it begins and timed when it ends. So a reading can tell that one is going
-// on, and the time of a long one is dealt out to the intervals that it covered.
+// on, and the time of a long one is dealt out to the intervals that it covered. Polled
+// stopped time shows no pause going on, so what does not fit an interval goes to those before it.
 #pragma once
 
 #include <cstdint>
@@ -61,7 +62,7 @@ class History {
     bool ends_in_pause = false;
   };
 
-  void deal_out(double paused_seconds);
+  void deal_out(double paused_seconds, bool is_polled);
   void forget(double longest_window);
   [[nodiscard]] double paused_in(size_t age) const;
 

@@ -174,6 +174,7 @@ Lines help_page(const View& view, size_t width) {
       {"Columns, over the window",
        {{"STOP%", "the share of wall time stopped, for GC or for anything else"},
         {"PAUSES", "how many began; P50, P99 and MAX are of those that ended"},
+        {"HEAP", "the heap in use at the last reading, whatever the window"},
         {"LOADS EVENTS", "classes or modules loaded, and all events, per second"},
         {"HISTORY", fmt::format("STOP% of each {}, the latest on the right, from:",
                                 format_period(view.settings().interval))},

@@ -79,6 +79,13 @@ double open_pause_of(const Process& process) {
   return process.has_ended ? 0 : process.history.open_pause_seconds();
 }
 
+std::optional<std::int64_t> heap_of(const ProcessReport& report) {
+  const auto whole = std::ranges::find_if(report.gauges, [](const Gauge& gauge) {
+    return gauge.name == heap_used_bytes && gauge.labels.empty();
+  });
+  return whole == report.gauges.end() ? std::nullopt : std::optional{whole->last};
+}
+
 // A column of text has 0.
 std::optional<double> value_in(const Listed& listed, Column column) {
   const auto& [process, figures] = listed;
@@ -98,6 +105,7 @@ std::optional<double> value_in(const Listed& listed, Column column) {
     case Column::max:
       if (!is_timed && open_pause_of(*process) == 0) return std::nullopt;
       return std::max(figures.durations.max_seconds(), open_pause_of(*process));
+    case Column::heap: return heap_of(*process->report);
     case Column::loads:
     case Column::events:
       if (figures.seconds <= 0) return std::nullopt;
@@ -163,15 +171,18 @@ Column column_named(std::string_view name) {
                    fmt::join(names, ", ")};
 }
 
+bool is_optional(Column column) { return column == Column::container || column == Column::heap; }
+
 bool has_column(const Process& process, Column column) {
   switch (column) {
     case Column::container: return process.report->container_id.has_value();
     case Column::stopped:
+    case Column::history: return process.watches_pauses || process.report->polled_stopped_ns;
     case Column::pauses:
     case Column::p50:
     case Column::p99:
-    case Column::max:
-    case Column::history: return process.watches_pauses;
+    case Column::max: return process.watches_pauses;
+    case Column::heap: return heap_of(*process.report).has_value();
     case Column::loads: return process.watches_loads;
     case Column::events: return !process.report->rows.empty();
     default: return true;
@@ -227,7 +238,8 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
       return {legible(text_in(*process->report, column).substr(0, container_digits), charset)};
     case Column::stopped: {
       Span cell = share_cell(*value);
-      if (unwatched_pause(process->report->has_vm_pauses, process->report->rows) &&
+      if (process->watches_pauses &&
+          unwatched_pause(process->report->has_vm_pauses, process->report->rows) &&
           cell.text[0] != '<')
         cell.text.insert(0, ">");
       return cell;
@@ -237,6 +249,7 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
     case Column::p99: return {brief_time(*value, charset)};
     case Column::max:
       return {(*value > figures.durations.max_seconds() ? ">" : "") + brief_time(*value, charset)};
+    case Column::heap: return {brief_level(heap_used_bytes, heap_of(*process->report).value_or(0))};
     case Column::loads: return {rate(figures.loads)};
     case Column::events:
       return {(process->wholeness.has(Wholeness::Flaw::sampled) ? ">" : "") + rate(figures.events)};
@@ -259,6 +272,12 @@ bool contains_text(std::string_view text, std::string_view wanted) {
 
 std::uint64_t count_losses(const Losses& lost) {
   return lost.ring_full + lost.map_full + lost.unreadable_string + lost.unpaired;
+}
+
+std::string brief_level(std::string_view gauge, std::int64_t value) {
+  std::string text = format_level(gauge, value);
+  std::erase(text, ' ');
+  return text;
 }
 
 std::string brief_time(double seconds, Charset charset) {

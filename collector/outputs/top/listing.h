@@ -21,6 +21,7 @@ enum class Column : std::uint8_t {
   p50,
   p99,
   max,
+  heap,
   loads,
   events,
   watched,
@@ -37,7 +38,7 @@ struct ColumnRule {
   bool rises;  // unless it is reversed
 };
 
-inline constexpr std::array<ColumnRule, 14> column_rules{{
+inline constexpr std::array<ColumnRule, 15> column_rules{{
     {Column::pid, "pid", "PID", 5, false, true},
     {Column::command, "command", "COMMAND", 8, true, true},
     {Column::runtime, "runtime", "RUNTIME", 8, true, true},
@@ -47,6 +48,7 @@ inline constexpr std::array<ColumnRule, 14> column_rules{{
     {Column::p50, "p50", "P50", 6, false, false},
     {Column::p99, "p99", "P99", 6, false, false},
     {Column::max, "max", "MAX", 6, false, false},
+    {Column::heap, "heap", "HEAP", 7, false, false},
     {Column::loads, "loads", "LOADS", 7, false, false},
     {Column::events, "events", "EVENTS", 8, false, false},
     {Column::watched, "watched", "WATCHED", 8, false, false},
@@ -84,10 +86,16 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
 // Whether the process can have a value there.
 bool has_column(const Process& process, Column column);
 
+// Such a column is offered only while some process has a value in it.
+bool is_optional(Column column);
+
 // Whatever the case of its ASCII letters.
 bool contains_text(std::string_view text, std::string_view wanted);
 
 std::uint64_t count_losses(const Losses& lost);
+
+// A gauge's value, without a space.
+std::string brief_level(std::string_view gauge, std::int64_t value);
 
 // "32.0ms", "10 s", "2 min 5 s", and "last 10 s" or "whole watch".
 std::string brief_time(double seconds, Charset charset);

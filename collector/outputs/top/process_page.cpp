@@ -8,6 +8,7 @@
 
 #include "model/call_tree.h"
 #include "outputs/text/cells.h"
+#include "outputs/top/gauge_table.h"
 #include "outputs/top/grid.h"
 #include "outputs/top/remarks.h"
 
@@ -61,7 +62,7 @@ Lines summary_of(const View& view, size_t width) {
   grid.loosen(width);
   Lines lines;
   for (const auto& cells : rows) lines.push_back(grid.line(cells));
-  if (process->watches_pauses) {
+  if (has_column(*process, Column::history)) {
     const std::string label = fit("STOP% history", grid.places[0].width + grid.gap, true, charset);
     const auto shares = process->history.paused_shares(width - std::min(width, label.size()));
     lines.push_back({{{label}, {sparkline(shares, charset), Style::chart}}});
@@ -160,7 +161,7 @@ class RowTables {
   }
 
   void add_event(CellLines& lines, std::span<const Row> rows) const {
-    Row sum;
+    Row sum{.name = "", .source = rows.front().source};
     std::uint64_t gain = 0;
     std::vector<Item> items;
     for (const Row& row : rows) {
@@ -190,8 +191,10 @@ class RowTables {
       const bool is_known = row.self_ns && (*row.self_ns != 0 || is_timed(row));
       return is_known ? std::optional{in_seconds(*row.self_ns)} : std::nullopt;
     }
-    if (!row.durations || !is_timed(row)) return std::nullopt;
-    if (column == RowColumn::total) return row.durations->total_seconds();
+    if (!row.durations) return std::nullopt;
+    if (column == RowColumn::total && (is_timed(row) || row.is_polled()))
+      return row.durations->total_seconds();
+    if (!is_timed(row)) return std::nullopt;
     if (column == RowColumn::max) return row.durations->max_seconds();
     return row.durations->percentile_seconds(column == RowColumn::p50 ? 50 : 99);
   }
@@ -278,6 +281,10 @@ Lines process_page(const View& view, size_t width) {
   append(lines, paragraph(fmt::format("Over the whole watch, but NOW is the rate in the last {}.",
                                       format_period(view.settings().interval)),
                           Style::faint, width));
+  const Lines gauges =
+      gauge_table(process.report->gauges, view.row_query().match, width, view.settings().charset);
+  append(lines, gauges);
+  if (!gauges.empty()) lines.emplace_back();
   if (const CellLines events = tables.events(); !events.empty()) {
     append(lines, tables.lay_out(events, false));
   } else {

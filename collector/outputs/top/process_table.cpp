@@ -15,7 +15,7 @@ struct Step {
   bool loosens_first = false;
 };
 
-constexpr std::array<Step, 25> steps{{
+constexpr std::array<Step, 26> steps{{
     {Column::pid},
     {Column::command, 10},
     {Column::stopped},
@@ -23,6 +23,7 @@ constexpr std::array<Step, 25> steps{{
     {Column::p99},
     {Column::command, 14},
     {Column::history, 8},
+    {Column::heap},
     {Column::loads},
     {Column::p50},
     {Column::pauses},
@@ -60,8 +61,7 @@ std::vector<Span> cells_of(const Listed& listed, size_t history, Charset charset
 bool is_of_use(const View& view, Column column) {
   const auto& processes = view.frame().processes;
   const auto has_it = [column](const auto& process) { return has_column(*process, column); };
-  return std::ranges::any_of(processes, has_it) ||
-         (processes.empty() && column != Column::container);
+  return std::ranges::any_of(processes, has_it) || (processes.empty() && !is_optional(column));
 }
 
 Grid grid_for(const View& view, size_t width) {
@@ -120,7 +120,7 @@ Lines process_table(const View& view, Scroll scroll, size_t width) {
     const Listed& listed = view.listing()[at];
     std::vector<Span> cells = cells_of(listed, history, charset);
     std::string& chart = cells[index_of(Column::history)].text;
-    if (listed.process->watches_pauses) chart = fit(chart, history, false, charset);
+    if (has_column(*listed.process, Column::history)) chart = fit(chart, history, false, charset);
     std::string& notes = cells[index_of(Column::notes)].text;
     notes = brief_notes(notes, grid.places[index_of(Column::notes)].width);
     for (Span& cell : cells) {
@@ -136,8 +136,11 @@ Lines plain_process_table(const View& view) {
   const Charset charset = view.settings().charset;
   std::vector<Column> columns;
   for (const ColumnRule& rule : column_rules) {
-    if (rule.column != Column::command) columns.push_back(rule.column);
+    if (rule.column != Column::command && rule.column != Column::heap)
+      columns.push_back(rule.column);
   }
+  // It comes and goes, so it stands where it moves no other figure.
+  if (is_of_use(view, Column::heap)) columns.push_back(Column::heap);
   Grid grid{.places = {}, .gap = 2, .charset = charset};
   std::vector<std::vector<Span>> rows(1);
   for (const Column column : columns) {

@@ -174,7 +174,7 @@ void View::step_sort(int step) {
     const auto has_it = [&sort](const auto& process) { return has_column(*process, sort); };
     do {
       sort = static_cast<Column>(stepped(static_cast<size_t>(sort), step, column_rules.size()));
-    } while (sort == Column::container && std::ranges::none_of(frame_->processes, has_it));
+    } while (is_optional(sort) && std::ranges::none_of(frame_->processes, has_it));
     settings_.query.is_reversed = false;
     relist();
   }

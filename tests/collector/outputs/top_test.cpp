@@ -329,6 +329,71 @@ TEST(TopLines, TextIsMeasuredInColumnsAndCutBetweenCharacters) {
   EXPECT_EQ(sparkline(shares, Charset::ascii), "_.+@");
 }
 
+// A JVM whose own counters are polled.
+Pauser polled_jvm(int pid, std::int64_t heap_bytes) {
+  Pauser jvm{pid, "java"};
+  jvm.report.has_vm_pauses = true;
+  jvm.report.polled_stopped_ns = 250'000'000;
+  jvm.report.rows = {{"gc", {{"collector", "Copy"}}, 4, Durations{200'000'000, 0, {}}},
+                     {"class_load", {}, 30}};
+  for (Row& row : jvm.report.rows) row.source = RowSource::counter;
+  jvm.report.gauges = {{"heap_used_bytes", {}, heap_bytes, 512, heap_bytes},
+                       {"heap_used_bytes", {{"pool", "Eden"}}, 300, 100, 400},
+                       {"threads", {}, 12, 9, 1500}};
+  return jvm;
+}
+
+// With one space between cells.
+std::string squeezed_screen(View& view, Size size) {
+  std::string text = screen_of(view, size);
+  text.erase(
+      std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+      text.end());
+  return text;
+}
+
+TEST(TopHistory, PolledStoppedTimeThatComesAtOnceFillsTheIntervalsBefore) {
+  Pauser jvm = polled_jvm(1, 0);
+  jvm.report.polled_stopped_ns = 0;
+  jvm.tick(3);
+  jvm.report.polled_stopped_ns = 2'500'000'000;
+  jvm.tick(2);
+  EXPECT_THAT(jvm.history.paused_shares(9), shares_are({0, 0.5, 1, 1, 0}));
+  EXPECT_EQ(jvm.history.figures(whole_watch).paused_share(), 0.5);
+}
+
+TEST(TopView, HeapIsThereOnlyIfAProcessHasOneAndSorts) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{Pauser{1}};
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view, {200, 24}), Not(HasSubstr("HEAP")));
+  pausers.push_back(polled_jvm(2, 600));
+  pausers.push_back(polled_jvm(3, 900));
+  show_frame(view, board, pausers);
+  EXPECT_THAT(squeezed_screen(view, {200, 24}),
+              HasSubstr("2 java hookline 25.0% - - - - 600B 30/s 34/s"));
+  EXPECT_THAT(screen_of(view, {80, 24}), HasSubstr("HEAP"));
+  type_keys(view, ">>>>>");
+  EXPECT_EQ(view.query().sort, column_named("HEAP"));
+  EXPECT_THAT(pids_in(view), ElementsAre(3, 2, 1));
+}
+
+TEST(TopView, APageHasTheGaugesAndOfAPolledRowOnlyItsTotal) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{polled_jvm(2, 600)};
+  show_frame(view, board, pausers);
+  type_keys(view, "\n");
+  const std::string page = squeezed_screen(view, {100, 40});
+  EXPECT_THAT(page, HasSubstr("GAUGE LAST MIN MAX\nheap_used_bytes 600B 512B 600B\n"
+                              " pool=Eden 300B 100B 400B\nthreads 12 9 1,500\n"));
+  EXPECT_THAT(page, HasSubstr("\ngc 4 - 200ms - - -\n"));
+  EXPECT_THAT(squeezed_screen(view, {22, 40}), HasSubstr("\nthreads 12"));
+  type_keys(view, "/eden\n");
+  EXPECT_THAT(squeezed_screen(view, {100, 40}), HasSubstr("400B\n\n"));
+}
+
 TEST(TopLayout, AnyKeysNamesAndSizeGiveAScreenThatFitsAndHasNoControls) {
   const Utf8Locale locale;
   std::mt19937 random{7};
@@ -351,6 +416,8 @@ TEST(TopLayout, AnyKeysNamesAndSizeGiveAScreenThatFitsAndHasNoControls) {
         added.report.lost.unpaired = random() % 2;
         added.report.rows.push_back({"method", {{"method", name()}}, random()});
         added.report.rows.push_back({name(), {{name(), name()}}, random()});
+        added.report.gauges = {{"heap_used_bytes", {}, round},
+                               {name(), {{name(), name()}}, -round}};
       }
       if (round % 10 == 5) show_frame(view, board, pausers);
       view.press(static_cast<unsigned char>(letters[random() % letters.size()]));
