@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/text.h"
+#include "model/stopped_time.h"
 
 namespace hookline {
 namespace {
@@ -153,9 +154,9 @@ Samples samples_of(const ProcessReport& report) {
   for (const auto& [reason, count] : loss_reasons)
     samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
   for (const Row& row : report.rows) add_row(samples, row);
-  if (report.polled_stopped_ns) {
+  if (const std::optional<std::uint64_t> stopped_ns = polled_stopped_ns(report)) {
     samples[{"hookline_stopped_seconds_total"}] = {Measure::polled_seconds,
-                                                   {in_seconds(*report.polled_stopped_ns)}};
+                                                   {in_seconds(*stopped_ns)}};
   }
   return samples;
 }
@@ -195,7 +196,7 @@ Metric describe(const std::string& name, Measure measure) {
               "s"};
     case Measure::gauge:
       return {name, MetricKind::gauge, fmt::format("The last reading of {}.", what("")),
-              name.ends_with("_bytes") ? "By" : ""};
+              is_in_bytes(name) ? "By" : ""};
     case Measure::amount:
       return {name, MetricKind::counter, fmt::format("The sum of {}.", what("_total"))};
     case Measure::shortfall:

@@ -20,7 +20,7 @@ Figures totals_of(const ProcessReport& report) {
   }
   totals.pauses = pauses.count + (report.is_in_pause ? 1 : 0);
   totals.durations = pauses.durations.value_or(Durations{});
-  totals.paused_seconds = in_seconds(report.polled_stopped_ns.value_or(totals.durations.total_ns));
+  totals.paused_seconds = in_seconds(polled_stopped_ns(report).value_or(totals.durations.total_ns));
   return totals;
 }
 
@@ -65,7 +65,7 @@ void History::add(const ProcessReport& report, double longest_window) {
     ++covered_;
     covered_seconds_ += interval.seconds;
   } else {
-    deal_out(paused, report.polled_stopped_ns.has_value());
+    deal_out(paused, polled_stopped_ns(report).has_value());
     covered_ = 0;
     covered_seconds_ = 0;
   }

@@ -161,7 +161,7 @@ class RowTables {
   }
 
   void add_event(CellLines& lines, std::span<const Row> rows) const {
-    Row sum{.name = "", .source = rows.front().source};
+    Row sum;
     std::uint64_t gain = 0;
     std::vector<Item> items;
     for (const Row& row : rows) {
@@ -192,7 +192,7 @@ class RowTables {
       return is_known ? std::optional{in_seconds(*row.self_ns)} : std::nullopt;
     }
     if (!row.durations) return std::nullopt;
-    if (column == RowColumn::total && (is_timed(row) || row.is_polled()))
+    if (column == RowColumn::total && (is_timed(row) || row.only_in_total() != 0))
       return row.durations->total_seconds();
     if (!is_timed(row)) return std::nullopt;
     if (column == RowColumn::max) return row.durations->max_seconds();
