@@ -48,6 +48,12 @@ def test_spans_pair(run, cases):
     assert (report.count("app.request", status="404"), report.lost["unpaired"]) == (3, 3)
 
 
+def test_gauges_keep_their_last_and_extreme_readings(run, build, copy):
+    report = run("--adapter", copy(PROGRAMS / "levels.toml"), "--events", "tank.*", "--", copy(build("levels.c", "-pthread")), input=b"\n")
+    own = json.loads(report.stdout.splitlines()[1])
+    assert [[gauge["last"], gauge["min"], gauge["max"]] for gauge in report.processes[0]["gauges"]] == [own["balance"], own["cold"], own["warm"]]
+
+
 def test_foreign_arguments_and_untouched_strings_are_read(machine, run, build, copy, folder):
     machine.shell(f"cat >{folder}/text", input=bytes(65532) + b"untouched\0")
     report = run("--adapter", copy(PROGRAMS / "foreign.toml"), "--follow=json", "--follow-to", "-", "--", copy(build("foreign.c")), f"{folder}/text")

@@ -362,7 +362,7 @@ TEST(TopHistory, PolledStoppedTimeThatComesAtOnceFillsTheIntervalsBefore) {
   EXPECT_EQ(jvm.history.figures(whole_watch).paused_share(), 0.5);
 }
 
-TEST(TopView, HeapIsThereOnlyIfAProcessHasOneAndSorts) {
+TEST(TopGauges, HeapIsThereOnlyIfAProcessHasOneAndSorts) {
   Board board{{}};
   View view{{}};
   std::vector<Pauser> pausers{Pauser{1}};
@@ -379,7 +379,7 @@ TEST(TopView, HeapIsThereOnlyIfAProcessHasOneAndSorts) {
   EXPECT_THAT(pids_in(view), ElementsAre(3, 2, 1));
 }
 
-TEST(TopView, APageHasTheGaugesAndOfAPolledRowOnlyItsTotal) {
+TEST(TopGauges, APageHasTheGaugesAndOfAPolledRowOnlyItsTotal) {
   Board board{{}};
   View view{{}};
   std::vector<Pauser> pausers{polled_jvm(2, 600)};

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, bpftrace, execute, start
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, bpftrace, execute, start
 from serving import Server
 
 ONE_IN_EACH = """
@@ -59,31 +59,10 @@ def test_a_span_that_ends_in_another_file_is_not_counted_and_says_why(hookline, 
     assert not report.rows("depot.wait")
 
 
-GAUGES = """
-runtime = "tank"
-[[gauge]]
-name = "heap_used_bytes"
-probe = "heap"
-value = "arg0"
-when = "arg1 != 0"
-[[gauge]]
-name = "degrees"
-probe = "degrees"
-value = "arg1"
-labels.room = "{str(arg0)}"
-[[gauge]]
-name = "balance"
-probe = "balance"
-value = "arg0"
-hot = true
-"""
-
-
 @pytest.fixture
-def tank(build, tmp_path):
+def tank(build):
     """A program with levels, and the options for an adapter that has only gauges."""
-    (tmp_path / "tank.toml").write_text(GAUGES)
-    return build("levels.c", "-pthread"), ["--adapter", tmp_path / "tank.toml"]
+    return build("levels.c", "-pthread"), ["--adapter", PROGRAMS / "levels.toml"]
 
 
 def gauges_of(report):
