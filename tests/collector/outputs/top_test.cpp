@@ -387,7 +387,7 @@ TEST(TopGauges, APageHasTheGaugesAndOfAPolledRowOnlyItsTotal) {
   type_keys(view, "\n");
   const std::string page = squeezed_screen(view, {100, 40});
   EXPECT_THAT(page, HasSubstr("GAUGE LAST MIN MAX\nheap_used_bytes 600B 512B 600B\n"
-                              " pool=Eden 300B 100B 400B\nthreads 12 9 1,500\n"));
+                              " Eden 300B 100B 400B\nthreads 12 9 1,500\n"));
   EXPECT_THAT(page, HasSubstr("\ngc 4 - 200ms - - -\n"));
   EXPECT_THAT(squeezed_screen(view, {22, 40}), HasSubstr("\nthreads 12"));
   type_keys(view, "/eden\n");
