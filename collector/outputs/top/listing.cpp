@@ -31,7 +31,7 @@ bool is_in_gc(const ProcessReport& report) {
 
 // The gravest first.
 std::vector<Note> notes_on(const Process& process) {
-  const auto has = [&process](NoticeCode code) {
+  const auto has = [&process](const NoticeCode& code) {
     return std::ranges::count(process.notices, code, &Notice::code);
   };
   std::vector<Note> notes;
