@@ -30,7 +30,7 @@ void add_gauge(std::vector<std::vector<Span>>& rows, std::span<const Gauge> gaug
   std::vector<std::vector<Span>> parts;
   size_t left_out = 0;
   for (const Gauge& part : gauges.subspan(first.labels.empty() ? 1 : 0)) {
-    const std::string labels = describe_labels(Row{part.name, part.labels});
+    const std::string labels = describe_labels(part);
     if (!is_named && !contains_text(labels, match)) continue;
     if (parts.size() == most) {
       ++left_out;

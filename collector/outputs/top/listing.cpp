@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "model/gauges.h"
 #include "model/stopped_time.h"
 #include "outputs/text/cells.h"
 
@@ -80,10 +81,8 @@ double open_pause_of(const Process& process) {
 }
 
 std::optional<std::int64_t> heap_of(const ProcessReport& report) {
-  const auto whole = std::ranges::find_if(report.gauges, [](const Gauge& gauge) {
-    return gauge.name == heap_used_bytes && gauge.labels.empty();
-  });
-  return whole == report.gauges.end() ? std::nullopt : std::optional{whole->last};
+  const Gauge* whole = find_whole(report.gauges, heap_used_bytes);
+  return whole == nullptr ? std::nullopt : std::optional{whole->last};
 }
 
 // A column of text has 0.
