@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -76,9 +76,10 @@ def fresh_node() -> Iterator[Node]:
 
 
 class Collector:
-    def __init__(self, node: Node, strategy: str, *options: str) -> None:
-        self.process = node.start(HOOKLINE, "serve", "--listen", "127.0.0.1:0", "--attach", strategy, *options)
-        self.url = re.findall(r"http\S+", next_line(self.process.stderr))[0]
+    def __init__(self, node: Node, strategy: str, *options: str, command: Sequence[str] = (HOOKLINE,)) -> None:
+        self.process = node.start(*command, "serve", "--listen", "127.0.0.1:0", "--attach", strategy, *options)
+        assert self.process.stderr
+        self.url = next(url for line in self.process.stderr for url in re.findall(r"serving on (\S+)", line))
         self.pid = int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
 
     def scrape_ms(self) -> float:
@@ -89,6 +90,9 @@ class Collector:
     def own(self, *names: str) -> list[float]:
         text = OPENER.open(self.url).read().decode()
         return [sum(map(float, re.findall(rf"^hookline_collector_{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE))) for name in names]
+
+    def count_series(self, name: str) -> int:
+        return len(re.findall(rf"(?m)^{name}{{", OPENER.open(self.url).read().decode()))
 
     def cpu_seconds(self) -> float:
         return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9

@@ -35,9 +35,10 @@ int attach_command(const AttachOptions& options) {
   const Scope scope = scope_for(options.scope);
   if (scope.kind == HL_NAMESPACE)
     throw UsageError{"--pid is required, or --cgroup or --exe; see hookline attach --help"};
-  const SessionSettings settings = settings_for(options.trace, scope);
+  SessionSettings settings = settings_for(options.trace, scope);
   check_event_names(settings.selection, settings.adapters, {});
   require_scope(settings.scope);
+  check_for_bpf(settings, can_do_with_counters(options.trace));
   ReportFiles files{options.trace.outputs};
   Recorder recorder{settings, open_stream_outputs(options.trace, files, STDOUT_FILENO)};
   std::optional<OutputFile> table;

@@ -14,6 +14,7 @@
 #include "launch/audit_library.h"
 #include "processes/proc.h"
 #include "session/built_in.h"
+#include "session/session.h"
 #include "sources/lane/clock.h"
 #include "sources/uprobe/governor/run_queue.h"
 #include "sources/uprobe/links/self_test.h"
@@ -179,7 +180,9 @@ void check_kernel(Checklist& list) {
   check_rights(list);
   if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty())
     return list.note(
-        "lane", "without BPF, run still reports Python and programs that link hookline::runtime");
+        "lane", fmt::format("without BPF, run still reports Python and programs that link "
+                            "hookline::runtime, and every command reads the own counters of {}",
+                            runtime_titles(true)));
 
   require_bpf();
   require_no_lockdown();
@@ -228,6 +231,33 @@ void check_file(Checklist& list, const SurveyedFile& file, const StartUp& start_
   }
 }
 
+// Watches the process for an instant without BPF. Returns whether a runtime's own source read it.
+bool check_own_sources(Checklist& list, int pid, const std::vector<Adapter>& adapters) {
+  const SessionSettings settings{.scope = {HL_NAMED, {pid}},
+                                 .kernel = {},
+                                 .adapters = adapters,
+                                 .selection = {},
+                                 .why_no_bpf = ""};
+  bool is_read = false;
+  Session session{settings, {[&](const Observation& seen) {
+                    std::set<std::string_view> names;
+                    for (const Row& row : seen.report.rows) names.insert(row.name);
+                    for (const Gauge& gauge : seen.report.gauges) names.insert(gauge.name);
+                    if (!names.empty())
+                      list.ok(seen.report.runtime,
+                              fmt::format("its own counters give {}", fmt::join(names, ", ")));
+                    is_read = is_read || !names.empty();
+                    for (const Notice& notice : seen.notices) {
+                      if (notice.code == Code::no_counters || notice.code == Code::bad_counters)
+                        list.note(seen.report.runtime, notice.text);
+                    }
+                  }}};
+  session.tracker().enter_scope();
+  session.start();
+  session.finish();
+  return is_read;
+}
+
 void check_process(Checklist& list, int pid, const std::vector<Adapter>& adapters) {
   const std::vector<SurveyedFile> files = survey_process(pid, adapters);
   list.ok("process", fmt::format("{} can be read", pid));
@@ -239,7 +269,7 @@ void check_process(Checklist& list, int pid, const std::vector<Adapter>& adapter
     has_events = has_events || !events_of(file.probes, adapters).empty();
   }
   for (const Notice& notice : missing.notices(0)) list.note("file", notice.text);
-  if (!has_events)
+  if (!check_own_sources(list, pid, adapters) && !has_events)
     list.fail("process",
               "it has no hooks, and no probes that an adapter describes; see hookline list --pid, "
               "and --adapter");

@@ -102,11 +102,14 @@ void check_nesting(const Environment& environment) {
 bool may_do_without_bpf(const TraceOptions& trace, const SessionSettings& settings,
                         const std::string& executable) {
   const std::string name{base_name(executable)};
-  return !trace.backend && !trace.stream.is_wanted() && trace.lane.use != LaneUse::never &&
-         std::ranges::none_of(settings.adapters, [&name](const Adapter& adapter) {
-           return adapter.bridge.empty() && (any_glob_matches(adapter.command.launchers, name) ||
-                                             any_glob_matches(adapter.files, name));
-         });
+  const auto adapter = std::ranges::find_if(settings.adapters, [&name](const Adapter& each) {
+    return any_glob_matches(each.command.launchers, name) || any_glob_matches(each.files, name);
+  });
+  if (adapter == settings.adapters.end() || !adapter->bridge.empty())
+    return !insists_on_bpf(trace) && trace.lane.use != LaneUse::never;
+  const auto runtime = std::ranges::find(built_in_runtimes(), adapter->runtime, &Runtime::name);
+  return runtime != built_in_runtimes().end() && runtime->make_source != nullptr &&
+         can_do_with_counters(trace);
 }
 
 // All that is settled before the command is started.

@@ -67,12 +67,14 @@ int serve_command(const ServeOptions& options) {
   std::optional<OtlpSettings> otlp =
       read_otlp_settings(options.environment, options.otlp_endpoint, say);
   SessionSettings settings = settings_for(options.trace, scope_for(options.scope));
-  settings.kernel.shares_tables = settings.kernel.has_fixed_buckets = true;
+  plan_for_long_watch(settings);
+  settings.kernel.has_fixed_buckets = true;
   settings.kernel.max_rows = options.trace.max_rows.value_or(default_max_rows);
   check_event_names(settings.selection, settings.adapters, {});
   Fd listener = listen_on(address);  // a port below 1024 takes a right that is about to go
   give_up_spare_rights(settings);
   require_scope(settings.scope);
+  check_for_bpf(settings, can_do_with_counters(options.trace));
   const std::string url = fmt::format("http://{}/metrics", address_of(listener));
 
   Signals signals = signals_of_a_watch();

@@ -58,7 +58,7 @@ top::ViewSettings view_settings(const TopOptions& options) {
 SessionSettings session_settings(const TopOptions& options) {
   SessionSettings settings = settings_for(options.trace, scope_for(options.scope));
   KernelSettings& kernel = settings.kernel;
-  kernel.shares_tables = true;
+  plan_for_long_watch(settings);
   kernel.max_rows = options.trace.max_rows.value_or(rows_for_top);
   if (kernel.max_methods != 0)
     kernel.max_methods = options.trace.max_rows.value_or(methods_for_top);
@@ -111,8 +111,9 @@ int top_command(const TopOptions& options) {
   check_event_names(settings.selection, settings.adapters, {});
   give_up_spare_rights(settings);
   require_scope(settings.scope);
+  check_for_bpf(settings, can_do_with_counters(options.trace));
   view.scope = describe_scope(settings.scope);
-  view.runtimes = runtime_titles();
+  view.runtimes = runtime_titles(settings.why_no_bpf.has_value());
   view.has_methods = settings.kernel.max_methods != 0;
   view.charset = top::adopt_locale();
   top::BoardSettings board{view.interval, *(view.windows.end() - 2)};

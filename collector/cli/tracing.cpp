@@ -95,12 +95,27 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   return settings;
 }
 
+bool insists_on_bpf(const TraceOptions& options) {
+  return options.backend || options.stream.is_wanted();
+}
+
+bool can_do_with_counters(const TraceOptions& options) {
+  return !insists_on_bpf(options) && options.strategy == Strategy::automatic &&
+         !options.selection.names("method");
+}
+
+void plan_for_long_watch(SessionSettings& settings) {
+  settings.kernel.shares_tables = true;
+  settings.poll_interval = std::chrono::milliseconds{250};
+}
+
 void check_for_bpf(SessionSettings& settings, bool can_do_without) {
   try {
     choose_backend(settings.kernel.backend);
   } catch (const Error& error) {
     if (!can_do_without) throw;
     settings.why_no_bpf = error.what();
+    settings.kernel.per_file = false;
   }
 }
 

@@ -11,11 +11,14 @@ namespace hookline {
 
 enum class Code : std::uint8_t {
   attach_failed,
+  bad_counters,
   bad_lane,
   bad_note,
   behind_launcher,
   children_not_counted,
   code_copied,
+  counters_ended,
+  counters_only,
   event_unavailable,
   foreign_breakpoint,
   interrupted,
@@ -30,6 +33,7 @@ enum class Code : std::uint8_t {
   methods_off,
   methods_unavailable,
   missing_probe,
+  no_counters,
   no_probes,
   not_held,
   nothing_seen,
@@ -41,6 +45,7 @@ enum class Code : std::uint8_t {
   restarted,
   shared_page,
   site_skipped,
+  stale_gauge,
   still_paused,
   still_running,
   switch_cost,
@@ -50,6 +55,7 @@ enum class Code : std::uint8_t {
   unknown_event,
   unknown_method,
   unreadable_file,
+  without_bpf,
   // The warnings of a comparison.
   commands_differ,
   durations_differ,

@@ -27,8 +27,10 @@ class ProcessFeed {
   [[nodiscard]] virtual Clock::time_point next_deadline() const { return Clock::time_point::max(); }
   // What has happened since the last call. It comes to an end however fast processes do.
   virtual std::deque<ProcessEvent> receive() = 0;
-  // Has the next `receive` tell all that can be known of that process by now.
-  virtual void check(int /*pid*/) {}
+  // Has the next `receive` tell all that can be known of that process by now. Returns whether it
+  // found
+  // anything new.
+  virtual bool check(int /*pid*/) { return false; }
   [[nodiscard]] virtual std::uint64_t events_lost() const { return 0; }
   // Whether the caller should list the scope, to find what the events have not told. Call it a few
   // times a second. The first call throws Error if the scope's path leads nowhere.

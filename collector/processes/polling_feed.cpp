@@ -70,13 +70,15 @@ class PollingFeed : public ProcessFeed {
   [[nodiscard]] Clock::time_point next_deadline() const override { return next_poll_; }
   [[nodiscard]] std::uint64_t events_lost() const override { return unfollowed_; }
 
-  void check(int pid) override {
+  bool check(int pid) override {
     const auto known = followed_.find(pid);
-    if (known == followed_.end()) return;
+    if (known == followed_.end()) return false;
     const Clock::time_point earliest = std::exchange(known->second.checked, Clock::now());
     const std::uint64_t executable = read_executable_inode(pid);
-    if (executable != 0 && std::exchange(known->second.executable, executable) != executable)
-      report_exec(pid, earliest);
+    if (executable == 0 || std::exchange(known->second.executable, executable) == executable)
+      return false;
+    report_exec(pid, earliest);
+    return true;
   }
 
   std::deque<ProcessEvent> receive() override {

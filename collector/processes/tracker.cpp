@@ -92,7 +92,7 @@ void Tracker::take_events() {
 void Tracker::scan_due() {
   const Clock::time_point now = Clock::now();
   while (Process* process = Clock::now() - now < longest_turn ? lifecycle_.due_by(now) : nullptr)
-    scan(*process, Moment::running);
+    feed_->check(process->pid()) ? take_events() : scan(*process, Moment::running);
 }
 
 void Tracker::keep_house() {

@@ -36,7 +36,7 @@ struct Runtime {
   InsideSwitch (*switch_inside)(const Switch&) = nullptr;
   // A wrapper hides which runtime will start, so this is called for every command.
   void (*prepare_command)(Environment&, const CommandPlan&) = nullptr;
-  // A way to read this runtime, besides the probes of its adapter.
+  // A way to read this runtime besides the probes of its adapter. It must work without BPF.
   std::unique_ptr<Source> (*make_source)(const SourceContext&) = nullptr;
 };
 

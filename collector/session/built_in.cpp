@@ -32,9 +32,12 @@ std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) 
   return sources;
 }
 
-std::string runtime_titles() {
+std::string runtime_titles(bool only_with_source) {
   std::vector<std::string_view> titles;
-  for (const Runtime& runtime : built_in_runtimes()) titles.push_back(runtime.title);
+  for (const Runtime& runtime : built_in_runtimes()) {
+    if (!only_with_source || runtime.make_source != nullptr) titles.push_back(runtime.title);
+  }
+  if (titles.size() == 1) return std::string{titles.front()};
   return fmt::format("{} or {}", fmt::join(titles.begin(), titles.end() - 1, ", "), titles.back());
 }
 

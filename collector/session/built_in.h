@@ -13,8 +13,8 @@ std::span<const Runtime> built_in_runtimes();
 // The best first. One may use those before it, so they must be destroyed from the last.
 std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context);
 
-// Such as "HotSpot, CPython or Ruby".
-std::string runtime_titles();
+// Such as "HotSpot, CPython or Ruby": all, or only those that have a source of their own.
+std::string runtime_titles(bool only_with_source = false);
 std::vector<OtelName> all_otel_names();
 
 // The user's adapters and the built-in ones. One that names a built-in runtime replaces its

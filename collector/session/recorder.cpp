@@ -20,7 +20,9 @@ void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
   if (snapshot.processes.empty() && (!has_known_cause || settings.why_no_bpf)) {
     notices.add(
         {0, Code::nothing_seen,
-         settings.why_no_bpf
+         settings.why_no_bpf && settings.scope.kind != HL_DESCENDANTS
+             ? "nothing was seen; the other notices say why"
+         : settings.why_no_bpf
              ? "nothing was seen, because no process had a lane; a Python needs the bridge, "
                "which run cannot load under -I, -S or -E, or into another minor version"
              : fmt::format("nothing was seen, because no process was found with hookline hooks or "

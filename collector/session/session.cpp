@@ -39,6 +39,14 @@ Session::~Session() {
 
 void Session::enter_scope() {
   tracker_.enter_scope();
+  has_all_named_ = std::ranges::all_of(
+      processes(), [](const auto& process) { return process.second.has_entries(); });
+  const auto is_of_use = [](const auto& process) {
+    return process.second.has_entries() || process.second.has_notices();
+  };
+  if (settings_.why_no_bpf && settings_.scope.kind == HL_NAMED &&
+      std::ranges::none_of(processes(), is_of_use))
+    throw Error{"{}", *settings_.why_no_bpf};
   for (const auto& source : sources_) source->settle();
   tracker_.take_events();
 }
@@ -214,15 +222,22 @@ std::vector<Notice> Session::general_notices() const {
                                    "followed, so processes may be missing",
                                    lost)});
   }
-  if (settings_.why_no_bpf) {
+  if (!settings_.why_no_bpf) return notices;
+  if (settings_.scope.kind == HL_DESCENDANTS) {
     notices.push_back(
         {0, Code::lane_only,
-         fmt::format(
-             "only the fast lane was read, so these were not seen: the probes of {}; programs that "
-             "do not link hookline::runtime; and "
-             "processes that are sandboxed, in another network namespace, made by clone, or "
-             "started with a cleared environment. The cause: {}",
-             runtime_titles(), *settings_.why_no_bpf)});
+         fmt::format("only the fast lane and the own counters of {} were read, so these were not "
+                     "seen: the probes of {}; programs that do not link hookline::runtime; and "
+                     "lanes of processes that are sandboxed, in another network namespace, made by "
+                     "clone, or "
+                     "started with a cleared environment. The cause: {}",
+                     runtime_titles(true), runtime_titles(), *settings_.why_no_bpf)});
+  } else if (settings_.scope.kind != HL_NAMED || !has_all_named_) {
+    notices.push_back(
+        {0, Code::without_bpf,
+         fmt::format("only the own counters of {} are read, in the processes that this user may "
+                     "read, and a short process can go unseen. The cause: {}",
+                     runtime_titles(true), *settings_.why_no_bpf)});
   }
   return notices;
 }

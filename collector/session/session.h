@@ -78,6 +78,7 @@ class Session {
   Tracker tracker_;
   SourceContext context_{settings_, hooks_, tracker_, programs_.get()};
   std::vector<std::unique_ptr<Source>> sources_;
+  bool has_all_named_ = false;  // each process that the user named has an entry
   Clock::time_point started_;
   Period counted_{{}, Clock::time_point::max()};  // every source has counted for all of this time
   Clock::time_point next_housekeeping_;

@@ -31,6 +31,8 @@ struct SessionSettings {
   Selection selection;
   LaneSettings lane{};
   std::optional<Budget> budget{};
+  Nanoseconds poll_interval =
+      std::chrono::milliseconds{20};        // of a runtime's counters, at the shortest
   std::optional<std::string> why_no_bpf{};  // set if the session must do without it
 
   // These are for `run`.

@@ -20,7 +20,8 @@ set(parsers adapters/* base/* binary/* model/* inspect/listing inspect/script/* 
             outputs/checks/* outputs/comparison/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
             outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/proc 
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
-            sources/lane/path_times sources/lane/records sources/uprobe/plan/*)
+            sources/lane/path_times sources/lane/records sources/uprobe/plan/*
+            runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
 list(FILTER parsers EXCLUDE REGEX "/(signals|library)\\.cpp$")

@@ -24,11 +24,12 @@ struct Fuzzer {
   void (*run)(std::string_view);
 };
 
-constexpr std::array<Fuzzer, 8> fuzzers{{{"notes", notes},
+constexpr std::array<Fuzzer, 9> fuzzers{{{"notes", notes},
                                          {"arguments", arguments},
                                          {"schema", schema},
                                          {"adapter", adapter},
                                          {"lane", lane_memory},
+                                         {"counters", perf_data},
                                          {"proc", proc_text},
                                          {"report", report},
                                          {"settings", settings}}};

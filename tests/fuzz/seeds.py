@@ -83,6 +83,17 @@ def settings() -> list[bytes]:
     ]
 
 
+def perf_blocks() -> list[bytes]:
+    """Those of real JVMs, each twice: as it is first read, and at the next poll."""
+    blocks = []
+    for collector in ("Serial", "Parallel", "G1", "Z"):
+        with tempfile.NamedTemporaryFile() as saved:
+            flags = [f"-XX:+Use{collector}GC", "-XX:+PerfDataSaveToFile", f"-XX:PerfDataSaveFile={saved.name}"]
+            subprocess.run(["java", "-Xmx32m", *flags, "-version"], check=True, capture_output=True)
+            blocks.append(2 * saved.read())
+    return blocks
+
+
 def seeds() -> dict[str, list[bytes]]:
     libraries = [
         library(PROGRAMS / "every_form.c"),
@@ -100,6 +111,7 @@ def seeds() -> dict[str, list[bytes]]:
             *in_docs(rb"(?s)```toml\n(.*?)```"),
         ],
         "lane": [lane()],
+        "counters": perf_blocks(),
         "proc": proc_texts(),
         "report": contents(FIXTURES, "**/*.json") + in_docs(rb"(?s)```json\n(.*?)```"),
         "settings": settings(),

@@ -18,8 +18,8 @@ def seconds(text):
 
 
 class Frames:
-    def __init__(self, *options, through=()):
-        self.process = start(*through, HOOKLINE, "top", *FAST, *options, env={**os.environ, "LC_ALL": "C"})
+    def __init__(self, *options, through=(), program=HOOKLINE):
+        self.process = start(*through, program, "top", *FAST, *options, env={**os.environ, "LC_ALL": "C"})
         self.text = ""
         self.next()
 

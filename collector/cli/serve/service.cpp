@@ -39,6 +39,8 @@ void Service::start() {
                               }});
   session.start();
   session.enter_scope();
+  for (const Notice& notice : session.general_notices())
+    log_(fmt::format("{}: {}", notice.code.name(), notice.text));
   last_turn_ = log_since_ = Clock::now();
   refresh();
   is_ready_ = true;

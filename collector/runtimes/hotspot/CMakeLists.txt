@@ -1,2 +1,2 @@
-hookline_folder(USES runtimes)
+hookline_folder(USES runtimes sources/counters)
 hookline_embed(${folder} embedded_hotspot_adapter hotspot.toml)

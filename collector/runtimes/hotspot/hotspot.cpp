@@ -5,6 +5,9 @@
 #include <array>
 #include <sstream>
 
+#include "runtimes/hotspot/perf_reader.h"
+#include "sources/counters/counter_source.h"
+
 namespace hookline {
 
 EmbeddedFiles embedded_hotspot_adapter();
@@ -61,7 +64,10 @@ Runtime hotspot_runtime() {
           .title = "HotSpot",
           .adapter = embedded_hotspot_adapter().front(),
           .otel_names = otel_names,
-          .switch_inside = give_options};
+          .switch_inside = give_options,
+          .make_source = [](const SourceContext& context) {
+            return make_counter_source(context, hotspot::perf_counters);
+          }};
 }
 
 }  // namespace hookline

@@ -366,7 +366,7 @@ TEST(OtlpVerdict, TheDelayDoublesUpToACapAndObeysRetryAfter) {
 }
 
 // A loopback port that refuses connections, or takes them and never answers.
-// tests/e2e/test_otlp.py has the endpoints that do answer.
+// tests/e2e/outputs/test_otlp.py has the endpoints that do answer.
 class OtlpExporterTest : public testing::Test {
  protected:
   void SetUp() override {

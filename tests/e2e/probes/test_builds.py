@@ -133,12 +133,3 @@ def test_a_python_without_probes_is_named_with_the_builds_that_have_them(hooklin
     report = hookline.run(tmp_path / "python3", "-I", "-c", "pass")
     assert f"{tmp_path}/python3 was built without probes" in report.notice("no_probes")
     assert "Debian" in report.notice("no_probes")
-
-
-def test_a_jvm_without_probes_is_named_with_the_builds_that_have_them(hookline, tmp_path):
-    need("java")
-    home = Path(shutil.which("java")).resolve().parents[1]
-    execute("objcopy", "--remove-section=.note.stapsdt", home / "lib/server/libjvm.so", tmp_path / "libjvm.so")
-    report = hookline.run("java", f"-XXaltjvm={tmp_path}", f"-Djava.home={home}", "-version", status=None)
-    assert f"{tmp_path}/libjvm.so was built without probes" in report.notice("no_probes")
-    assert "--enable-dtrace" in report.notice("no_probes")

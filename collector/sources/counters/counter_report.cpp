@@ -1,0 +1,124 @@
+#include "sources/counters/counter_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/merge.h"
+
+namespace hookline {
+namespace {
+
+bool is_wanted(const Selection& selection, std::string_view event) {
+  return selection.wants({.runtime = "", .name = std::string{event}});
+}
+
+// A pause that is under way is in none of the counters until it ends.
+void note_open_pause(EntryReading& reading, const CounterValues& latest) {
+  ProcessReport& report = reading.seen.report;
+  if (!latest.is_collecting && (!latest.is_in_pause || reading.has_exited)) return;
+  report.is_in_pause = !reading.is_last();
+  if (!reading.is_last()) return;
+  ++report.lost.cut_pauses;
+  ++report.lost.unpaired;
+}
+
+// For the events that the user has named, and that neither the counters nor the probes give.
+void tell_of_named_events(Observation& seen, const Adapter& adapter, const Selection& selection,
+                          const std::string& advice) {
+  std::set<std::string> names;
+  for (const EventRule& event : adapter.events) names.insert(event.name);
+  for (const std::string& name : names) {
+    const auto is_about_it = [&name](const Notice& notice) {
+      return notice.text.starts_with(name + ' ');
+    };
+    const auto row = std::ranges::find(seen.report.rows, name, &Row::name);
+    if (!selection.names(name) || std::ranges::any_of(seen.notices, is_about_it)) continue;
+    const Code code =
+        kind_of(name) == EventKind::method ? Code::methods_unavailable : Code::event_unavailable;
+    if (row == seen.report.rows.end()) {
+      seen.notices.push_back(
+          {seen.report.pid, code,
+           fmt::format("{} is not counted: its own counters do not have it{}", name, advice)});
+    } else if (row->is_polled() && selection.classes && is_class_event(row->kind())) {
+      seen.notices.push_back(
+          {seen.report.pid, code,
+           fmt::format("{} is counted without names: its own counters have none{}", name, advice)});
+    }
+  }
+}
+
+}  // namespace
+
+void add_polled_figures(EntryReading& reading, const PolledFigures& figures,
+                        const Selection& selection) {
+  if (!figures.has_reading || !figures.damage.empty()) return;
+  ProcessReport& report = reading.seen.report;
+  if (!figures.facts.version.empty()) report.runtime_version = figures.facts.version;
+  std::vector<Gauge> gauges = figures.tally.gauges();
+  std::erase_if(gauges, [&report](const Gauge& gauge) {
+    return std::ranges::count(report.gauges, gauge.name, &Gauge::name) != 0;
+  });
+  report.gauges.insert(report.gauges.begin(), gauges.begin(), gauges.end());
+
+  // An event must not change its source between two readings of a running process.
+  if (figures.awaits_probes && !reading.is_last()) return;
+  if (!reading.has(EventKind::gc_pause) && !reading.has(EventKind::vm_pause) &&
+      (is_wanted(selection, name_of(EventKind::gc_pause)) ||
+       is_wanted(selection, name_of(EventKind::vm_pause)))) {
+    // A pause that began before the watch brings all of its time.
+    if (const auto stopped = figures.tally.stopped_ns())
+      report.polled_stopped_ns =
+          std::min(*stopped, static_cast<std::uint64_t>(report.seconds * 1e9));
+    note_open_pause(reading, figures.latest);
+  }
+  std::vector<Row> rows = figures.tally.rows();
+  std::erase_if(rows, [&](const Row& row) {
+    return reading.has(row.kind()) || !is_wanted(selection, row.name);
+  });
+  if (rows.empty()) return;
+  std::ranges::move(rows, std::back_inserter(report.rows));
+  consolidate(report.rows);
+}
+
+void explain_polled_figures(EntryReading& reading, const PolledFigures& figures,
+                            const SessionSettings& settings) {
+  Observation& seen = reading.seen;
+  const auto tell = [&seen](NoticeCode code, std::string text) {
+    seen.notices.push_back({seen.report.pid, std::move(code), std::move(text)});
+  };
+  if (!figures.damage.empty())
+    return tell(Code::bad_counters,
+                "its own counters are left out, because they are damaged: " + figures.damage);
+  if (!figures.has_reading || (figures.awaits_probes && !reading.is_last())) return;
+
+  const bool has_polled_events =
+      seen.report.polled_stopped_ns || std::ranges::any_of(seen.report.rows, &Row::is_polled);
+  for (const Notice& limit : figures.facts.limits) {
+    const std::string_view subject = std::string_view{limit.text}.substr(0, limit.text.find(' '));
+    if (!is_standard_event(subject) ||
+        (is_wanted(settings.selection, subject) && !reading.has(kind_of(subject))))
+      tell(limit.code, limit.text);
+  }
+  if (has_polled_events && !figures.why_end_was_lost.empty())
+    tell(Code::counters_ended,
+         fmt::format("its last events may be missing, because {}", figures.why_end_was_lost));
+
+  const Adapter* adapter = find_adapter(settings.adapters, reading.entry.runtime);
+  if (adapter == nullptr) return;
+  const std::string remedy =
+      settings.why_no_bpf ? "use sudo, if it has probes" : adapter->without_probes;
+  const std::string advice = remedy.empty() ? "" : "; " + remedy;
+  if (has_polled_events && reading.probed.empty()) {
+    tell(Code::counters_only,
+         fmt::format("{}, so its figures come from its own counters. Those are totals: they have "
+                     "no single events, and do not split "
+                     "stopped time into gc_pause and vm_pause{}",
+                     settings.why_no_bpf ? "it is read without BPF"
+                                         : "it has no probes that could be attached",
+                     advice));
+  }
+  if (reading.probed.empty()) tell_of_named_events(seen, *adapter, settings.selection, advice);
+}
+
+}  // namespace hookline

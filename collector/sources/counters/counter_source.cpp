@@ -1,0 +1,121 @@
+#include "sources/counters/counter_source.h"
+
+#include <algorithm>
+
+#include "sources/counters/counter_report.h"
+#include "sources/counters/polled_process.h"
+
+namespace hookline {
+namespace {
+
+// The time between two polls is at least this many times the work of one.
+constexpr int price_of_polling = 500;
+
+class CounterSource : public Source {
+ public:
+  CounterSource(const SourceContext& context, CounterRuntime runtime)
+      : context_{context}, runtime_{runtime} {}
+
+  void on_scan(Process& process, Scan& scan) override {
+    const auto file = std::ranges::find_if(scan.files, runtime_.is_its_file);
+    const auto known = running_.find(process.serial());
+    if (file != scan.files.end()) {
+      PolledProcess& polled =
+          running_.try_emplace(process.serial(), context_.tracker, process, runtime_).first->second;
+      polled.on_scan(*file, scan);
+      next_search_ = std::min(next_search_, polled.next_search());
+    } else if (known != running_.end() && !scan.mappings.empty()) {
+      known->second.close();
+    }
+  }
+
+  void on_end(Process& process, Clock::time_point /*until*/) override {
+    const auto known = running_.find(process.serial());
+    if (known == running_.end()) return;
+    known->second.close();
+    ended_.emplace(process.serial(), known->second.figures());
+    running_.erase(known);
+  }
+
+  void start(Clock::time_point /*time*/) override {
+    for (auto& [serial, process] : running_) process.restart();
+  }
+
+  [[nodiscard]] Clock::time_point next_deadline() const override {
+    return running_.empty() ? Clock::time_point::max() : std::min(next_poll_, next_search_);
+  }
+
+  void catch_up() override {
+    if (running_.empty()) return;
+    if (Clock::now() >= next_search_) {
+      next_search_ = Clock::time_point::max();
+      for (auto& [serial, process] : running_) {
+        process.search_if_due();
+        next_search_ = std::min(next_search_, process.next_search());
+      }
+    }
+    if (Clock::now() >= next_poll_) poll_all();
+  }
+
+  void begin_batch(std::span<const Entry> /*entries*/, Batch batch) override {
+    if (batch == Batch::running) poll_all();
+  }
+
+  void read(EntryReading& reading) override {
+    if (const PolledFigures* figures = figures_of(reading.entry))
+      add_polled_figures(reading, *figures, context_.settings.selection);
+  }
+
+  void explain(EntryReading& reading) override {
+    if (const PolledFigures* figures = figures_of(reading.entry))
+      explain_polled_figures(reading, *figures, context_.settings);
+  }
+
+  void forget_ended() override {
+    for (const auto& [serial, figures] : std::exchange(ended_, {}))
+      add_events_of(figures, offered_events_);
+  }
+
+  void add_to(Inventory& inventory) const override {
+    inventory.offered_events.insert(offered_events_.begin(), offered_events_.end());
+    for (const auto& [serial, process] : running_)
+      add_events_of(process.figures(), inventory.offered_events);
+  }
+
+ private:
+  static void add_events_of(const PolledFigures& figures, std::set<std::string>& events) {
+    for (const CounterValues::Total& total : figures.latest.totals)
+      events.emplace(name_of(total.event));
+  }
+
+  [[nodiscard]] const PolledFigures* figures_of(const Entry& entry) const {
+    if (entry.runtime != runtime_.name) return nullptr;
+    if (const auto ended = ended_.find(entry.process); ended != ended_.end()) return &ended->second;
+    const auto running = running_.find(entry.process);
+    return running == running_.end() ? nullptr : &running->second.figures();
+  }
+
+  // All are polled together, so that the collector wakes once for them.
+  void poll_all() {
+    const Nanoseconds work_before = thread_cpu_time();
+    for (auto& [serial, process] : running_) process.poll();
+    next_poll_ = Clock::now() + std::max(context_.settings.poll_interval,
+                                         price_of_polling * (thread_cpu_time() - work_before));
+  }
+
+  const SourceContext& context_;
+  CounterRuntime runtime_;
+  std::map<std::uint64_t, PolledProcess> running_;  // these two are by the process's serial number
+  std::map<std::uint64_t, PolledFigures> ended_;
+  std::set<std::string> offered_events_;  // of the processes that have been forgotten
+  Clock::time_point next_poll_;
+  Clock::time_point next_search_ = Clock::time_point::max();
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_counter_source(const SourceContext& context, CounterRuntime runtime) {
+  return std::make_unique<CounterSource>(context, runtime);
+}
+
+}  // namespace hookline
