@@ -74,7 +74,9 @@ int serve_command(const ServeOptions& options) {
   Fd listener = listen_on(address);  // a port below 1024 takes a right that is about to go
   give_up_spare_rights(settings);
   require_scope(settings.scope);
-  check_for_bpf(settings, can_do_with_counters(options.trace));
+  // A service that was granted any right for BPF is meant to use it, and must not go on half blind.
+  check_for_bpf(settings, can_do_with_counters(options.trace) && !has_capability(Capability::bpf) &&
+                              !has_capability(Capability::perfmon));
   const std::string url = fmt::format("http://{}/metrics", address_of(listener));
 
   Signals signals = signals_of_a_watch();

@@ -10,7 +10,7 @@ using enum CodeMeaning::Trait;
 
 constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::attach_failed, "attach_failed", Reach::anything, code_untraced},
-    {Code::bad_counters, "bad_counters", Reach::anything},
+    {Code::bad_counters, "bad_counters", Reach::anything, explains_silence},
     {Code::bad_lane, "bad_lane", Reach::anything, code_untraced},
     {Code::bad_note, "bad_note", Reach::anything, code_untraced},
     {Code::behind_launcher, "behind_launcher", Reach::nothing},

@@ -14,7 +14,7 @@ class ProcessFeed {
   ProcessFeed& operator=(const ProcessFeed&) = delete;
   virtual ~ProcessFeed() = default;
 
-  // Whether it would serve any purpose to add a process that a listing has found.
+  // Whether it serves any purpose to follow a process that a listing has found, or to scan one.
   [[nodiscard]] virtual bool can_follow(int /*pid*/) const { return true; }
   // Throws Error when there is no room.
   virtual void add(int pid) = 0;

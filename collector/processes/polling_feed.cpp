@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <ctime>
 #include <map>
 
@@ -47,13 +48,12 @@ class PollingFeed : public ProcessFeed {
   // Another user's process cannot be read.
   [[nodiscard]] bool can_follow(int pid) const override { return read_executable_inode(pid) != 0; }
 
+  // A process that gets no pidfd, as when descriptors are short, has its exit found by polling.
   void add(int pid) override {
     if (followed_.contains(pid)) return;
     Fd handle{syscall(SYS_pidfd_open, pid, 0)};
-    if (!handle && errno == ESRCH) return ended_.push_back(pid);
     epoll_event wanted{.events = EPOLLIN, .data = {.fd = pid}};
-    if (!handle || epoll_ctl(exits_.get(), EPOLL_CTL_ADD, handle.get(), &wanted) != 0)
-      throw Error{"cannot follow process {}: {}", pid, reason(errno)};
+    if (epoll_ctl(exits_.get(), EPOLL_CTL_ADD, handle.get(), &wanted) != 0) handle.reset();
     followed_.emplace(pid, Followed{std::move(handle), read_executable_inode(pid), Clock::now()});
   }
 
@@ -63,12 +63,11 @@ class PollingFeed : public ProcessFeed {
     const auto found = followed_.find(pid);
     if (found == followed_.end()) return false;
     pollfd exit{found->second.handle.get(), POLLIN, 0};
-    return ::poll(&exit, 1, 0) == 0;
+    return found->second.handle ? ::poll(&exit, 1, 0) == 0 : kill(pid, 0) == 0 || errno != ESRCH;
   }
 
   [[nodiscard]] int descriptor() const override { return exits_.get(); }
   [[nodiscard]] Clock::time_point next_deadline() const override { return next_poll_; }
-  [[nodiscard]] std::uint64_t events_lost() const override { return unfollowed_; }
 
   bool check(int pid) override {
     const auto known = followed_.find(pid);
@@ -84,11 +83,13 @@ class PollingFeed : public ProcessFeed {
   std::deque<ProcessEvent> receive() override {
     std::array<epoll_event, 256> ready{};
     const int count = epoll_wait(exits_.get(), ready.data(), ready.size(), 0);
-    for (int at = 0; at < count; ++at) ended_.push_back(ready.at(static_cast<size_t>(at)).data.fd);
-    for (const int pid : std::exchange(ended_, {})) dismiss(pid);
+    for (int at = 0; at < count; ++at) dismiss(ready.at(static_cast<size_t>(at)).data.fd);
     if (Clock::now() >= next_poll_) {
       const Nanoseconds work_before = thread_cpu_time();
-      for (const auto& [pid, known] : followed_) check(pid);
+      std::vector<int> gone;
+      for (const auto& [pid, known] : followed_)
+        known.handle || contains(pid) ? static_cast<void>(check(pid)) : gone.push_back(pid);
+      for (const int pid : gone) dismiss(pid);
       if (scope_.kind != HL_NAMED) find_members();
       next_poll_ = Clock::now() + std::clamp(rate_.price * (thread_cpu_time() - work_before),
                                              rate_.shortest, longest_between_polls);
@@ -127,12 +128,7 @@ class PollingFeed : public ProcessFeed {
     }
     for (const int pid : members) {
       if (followed_.contains(pid) || !can_follow(pid)) continue;
-      try {
-        add(pid);
-      } catch (const Error&) {
-        ++unfollowed_;
-      }
-      if (!followed_.contains(pid)) continue;
+      add(pid);
       const Clock::time_point start = start_of(pid);
       start > made_ ? report_exec(pid, start)
                     : events_.push_back({ProcessEvent::Kind::entered, pid, Clock::now()});
@@ -145,9 +141,8 @@ class PollingFeed : public ProcessFeed {
   Clock::time_point next_poll_ = made_ + rate_.shortest;
   Fd exits_{epoll_create1(EPOLL_CLOEXEC)};
   std::map<int, Followed> followed_;
-  std::vector<int> ended_;
+
   std::deque<ProcessEvent> events_;
-  std::uint64_t unfollowed_ = 0;
 };
 
 }  // namespace

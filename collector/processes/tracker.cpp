@@ -155,7 +155,8 @@ void Tracker::scan(Process& process, Moment moment) {
   ScanOutcome outcome;
   process.coverage().begin_scan();
   try {
-    if (feed_->contains(process.pid())) outcome = show_files(process, moment, began);
+    if (feed_->contains(process.pid()) && feed_->can_follow(process.pid()))
+      outcome = show_files(process, moment, began);
   } catch (const Error& error) {
     if (moment == Moment::named) throw;
     process.tell(Code::attach_failed, error.what());

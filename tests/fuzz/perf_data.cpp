@@ -13,7 +13,8 @@ void perf_data(std::string_view input) {
     ProcessReport report{1, "java", "hotspot", {}, 1};
     const size_t size = hotspot::perf_bytes_in_use(input).value_or(0);
     require(size <= hotspot::max_perf_bytes, "a block is within the limit");
-    if (size == 0 || size > input.size() / 2) return report;
+    if (size == 0 || size > input.size() / 2 || !hotspot::has_started(input.substr(0, size)))
+      return report;
 
     hotspot::PerfCounters counters{input.substr(0, size)};
     CounterValues values;

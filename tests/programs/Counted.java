@@ -45,8 +45,6 @@ public class Counted {
     for (GarbageCollectorMXBean collector : collectors) {
       line.append("gc ").append(collector.getName()).append('=');
       line.append(collector.getCollectionCount()).append(';');
-      line.append("ms ").append(collector.getName()).append('=');
-      line.append(collector.getCollectionTime()).append(';');
       GcInfo info = collector.getLastGcInfo();
       if (info != null && (last == null || info.getEndTime() > last.getEndTime())) {
         last = info;

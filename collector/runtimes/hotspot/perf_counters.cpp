@@ -66,6 +66,12 @@ CounterValues::Level level(std::string_view gauge, std::string_view pool, std::u
 
 }  // namespace
 
+bool has_started(std::string_view block) {
+  // The second test fails for a copy that was sized before the last counters came.
+  return sum_at(block, find_all(PerfIndex{block}, {"sun.rt.createVmEndTime"})) != 0 &&
+         perf_bytes_in_use(block) == block.size();
+}
+
 PerfCounters::PerfCounters(std::string_view block) {
   const PerfIndex index{block};
   ticks_per_second_ = sum_at(block, find_all(index, {"sun.os.hrt.frequency"}));

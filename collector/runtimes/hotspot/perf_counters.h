@@ -12,6 +12,10 @@ namespace hookline::hotspot {
 
 struct HeapKind;
 
+// Whether the JVM has made all of its counters. Some JVMs let their block be read before that.
+// Throws Error.
+bool has_started(std::string_view block);
+
 // The counters of one JVM. It makes no system call.
 class PerfCounters {
  public:

@@ -13,7 +13,7 @@ struct PerfHeader {
   std::uint8_t is_little_endian;
   std::uint8_t major_version;
   std::uint8_t minor_version;
-  std::uint8_t has_started;
+  std::uint8_t is_readable;
   std::uint32_t used;
   std::uint32_t overflow;  // the size of the counters that found no room
   std::uint64_t modified;
@@ -58,7 +58,7 @@ std::string_view text_at(std::string_view entry, size_t offset) {
 std::optional<size_t> perf_bytes_in_use(std::string_view header) {
   if (header.size() < perf_header_bytes) return std::nullopt;
   const auto fields = struct_at<PerfHeader>(header, 0);
-  if (fields.has_started == 0) return std::nullopt;
+  if (fields.is_readable == 0) return std::nullopt;
   if (!header.starts_with(perf_magic)) throw Error{"they do not begin as HotSpot's do"};
   if (fields.major_version != 2)
     throw Error{"they are of version {}, and hookline reads version 2", fields.major_version};

@@ -13,7 +13,7 @@ namespace hookline::hotspot {
 inline constexpr size_t perf_header_bytes = 32;
 inline constexpr size_t max_perf_bytes = size_t{2} << 20U;  // the most that a JVM allows
 
-// From a block's header: how much of it is in use. Nothing until the JVM has finished starting.
+// From a block's header: how much of it is in use. Nothing until the JVM says that it may be read.
 // Throws Error if it is no such header.
 std::optional<size_t> perf_bytes_in_use(std::string_view header);
 

@@ -44,6 +44,7 @@ class PerfReader : public CounterReader {
     const std::string block = copy(size_);
     if (block.size() != size_ && file_) throw Error{"their file has been cut short"};
     if (block.size() != size_ || size_ == 0) return false;
+    if (!counters_ && !has_started(block)) return false;
     if (!counters_) counters_.emplace(block);
     counters_->read(block, values);
     return true;

@@ -233,8 +233,9 @@ void ProbedProcess::link(const Fd& file, const InodeId& inode,
                          const Scan& scan) {
   HandledFile& handled =
       program_.handled.at(mapping.file) = {.linked = inode, .code = loaded->code};
+  const bool had_link = links_.by_file().contains(inode);
   // Our own breakpoints would pass for a debugger's.
-  const bool is_linked = links_.by_file().contains(inode) || kit_.linker.has_shared_link(inode);
+  const bool is_linked = had_link || kit_.linker.has_shared_link(inode);
   const Link* const made = links_.link(
       file, inode, loaded,
       is_linked ? std::set<size_t>{} : guard_.events_under_debugger(*loaded, mapping, scan));
@@ -245,10 +246,10 @@ void ProbedProcess::link(const Fd& file, const InodeId& inode,
   if (made == nullptr) return;
 
   on_link_(process_, file, inode, *loaded);
-  if (const auto delay =
-          process_.coverage().on_attached({mapping.path, mapping.file.inode, made->since()},
-                                          scan.moment, guard_.take_interruption(inode)))
-    kit_.context.hooks.attached(*delay);
+  const auto delay =
+      process_.coverage().on_attached({mapping.path, mapping.file.inode, made->since()},
+                                      scan.moment, guard_.take_interruption(inode));
+  if (delay && !had_link) kit_.context.hooks.attached(*delay);
 }
 
 // For a process that has run unwatched: what it did then can still affect the counts.

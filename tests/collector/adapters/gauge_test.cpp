@@ -1,9 +1,9 @@
 // A [[gauge]] table, from its text to the report.
 #include "adapters/adapter_file.h"
-#include "session/switches.h"
-#include "session/tally.h"
 #include "sources/uprobe/governor/marks.h"
 #include "sources/uprobe/plan/plan.h"
+#include "sources/uprobe/switches.h"
+#include "sources/uprobe/tally.h"
 #include "support.h"
 
 namespace hookline {
@@ -93,10 +93,11 @@ TEST(AdapterGauge, ASwitchIsOffUntilThereIsAReading) {
   const Adapter adapter =
       with_gauge(depth_gauge + "switch = 's'\n[switches.s]\nvariable = 'V'\nvalue = '1'");
   const auto notices_with = [&adapter](std::vector<Gauge> gauges) {
-    Observation seen;
-    seen.report.gauges = std::move(gauges);
-    explain_switches(seen, {}, adapter, {{0, adapter.events.data()}}, {}, {}, false);
-    return seen.notices;
+    const Entry entry{};
+    EntryReading reading{.entry = entry, .probed = {{0, adapter.events.data()}}};
+    reading.seen.report.gauges = std::move(gauges);
+    explain_switches(reading, {}, adapter, {});
+    return reading.seen.notices;
   };
   EXPECT_THAT(notices_with({}).at(0).text, HasSubstr("db.depth is off in this process"));
   EXPECT_THAT(notices_with({{"db.depth"}}), IsEmpty());

@@ -118,6 +118,16 @@ TEST(PerfCounters, AHeaderIsRefusedWithItsCause) {
   EXPECT_EQ(hotspot::perf_bytes_in_use(starting), std::nullopt);
 }
 
+TEST(PerfCounters, AJvmHasNotStartedJustBecauseItsBlockMayBeRead) {
+  PerfBlock block{.numbers = {{"sun.rt.createVmEndTime", 0}, {"sun.rt.safepoints", 0}}};
+  EXPECT_FALSE(hotspot::has_started(block.bytes()));
+  block.numbers["sun.rt.createVmEndTime"] = 1;
+  const std::string earlier = block.bytes();
+  EXPECT_TRUE(hotspot::has_started(earlier));
+  block.numbers["sun.zero"] = 0;
+  EXPECT_FALSE(hotspot::has_started(block.bytes().substr(0, earlier.size())));
+}
+
 TEST(CounterTally, AddsGainsAcrossRestartsAndRuntimes) {
   const auto reading = [](std::uint64_t collections, std::int64_t used) {
     return CounterValues{.totals = {{EventKind::gc, "young", collections, 10 * collections},

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, bpftrace, execute, start
-from serving import Server
+from harness.serving import Server
 
 ONE_IN_EACH = """
 runtime = "depot"

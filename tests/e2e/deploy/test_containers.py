@@ -104,7 +104,7 @@ def test_the_sidecar_gives_the_kubelet_nothing_to_wait_for():
 
 def test_the_sidecars_container_runs_on_when_the_collector_cannot_start(node, image, public_folder):
     manifest, pod = Manifest("sidecar"), Pod()
-    manifest.security["capabilities"]["add"] = []
+    manifest.security["capabilities"]["add"] = ["BPF"]
     sidecar = run_manifest(node, public_folder, manifest, pod, node.run(image, ["/bin/cat"], pod))
     assert any("ended with status 1; starting it again" in line for line in sidecar.stderr)
     execute(*node.enter, "sh", "-c", f"kill -TERM {node.pid_of(sidecar)}")

@@ -344,7 +344,7 @@ def test_a_jvm_without_probes_gets_no_option_since_it_might_refuse_it(hookline, 
     (tmp_path / "server").mkdir()
     execute("objcopy", "--remove-section=.note.stapsdt", home / "lib/server/libjvm.so", tmp_path / "server/libjvm.so")
     script = f"mount --bind {tmp_path}/server/libjvm.so {home}/lib/server/libjvm.so; java -XX:+PrintCommandLineFlags -version"
-    assert "no_probes" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).codes
+    assert "counters_only" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).codes
 
 
 @pytest.mark.alone

@@ -30,7 +30,7 @@ def test_hotspot_collections_equal_the_mxbeans_and_class_loads_the_log(each_back
     logged = collections.Counter(line.split()[0].replace("/0x", "+0x") for line in log.read_text().splitlines())
     assert report.by_label("class_load", "class") == logged
     (process,) = report.processes
-    assert (process["command"], process["runtime"], report.codes) == ("java Account", "hotspot", set())
+    assert (process["command"], process["runtime"], report.codes) == ("java Account", "hotspot", {"stale_gauge"} if collector == "ZGC" else set())
     assert 0 < process["gc_pause_fraction"] < 1
     assert report.count("compile") > 0
 
