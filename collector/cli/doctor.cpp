@@ -243,6 +243,7 @@ bool check_own_sources(Checklist& list, int pid, const std::vector<Adapter>& ada
                     std::set<std::string_view> names;
                     for (const Row& row : seen.report.rows) names.insert(row.name);
                     for (const Gauge& gauge : seen.report.gauges) names.insert(gauge.name);
+                    if (seen.report.polled_stopped_ns) names.insert("stopped time");
                     if (!names.empty())
                       list.ok(seen.report.runtime,
                               fmt::format("its own counters give {}", fmt::join(names, ", ")));

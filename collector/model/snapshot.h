@@ -174,6 +174,7 @@ struct ProcessReport {
   std::vector<Gauge> gauges{};  // those of one name stand together, the one without labels first
   // Stopped time from the runtime's own counters, where it has no row of either kind of pause.
   std::optional<std::uint64_t> polled_stopped_ns{};
+  std::uint64_t open_pause_ns = 0;  // what that lacks so far, while is_in_pause
   std::optional<std::string> runtime_version{};
 
   // Of wall time, if pauses were watched.

@@ -36,7 +36,7 @@ std::optional<EventKind> unwatched_pause(bool has_vm_pauses, std::span<const Row
 
 std::optional<double> paused_share(const ProcessReport& process) {
   if (const auto polled_ns = polled_stopped_ns(process); polled_ns && process.seconds > 0)
-    return polled_share(*polled_ns, process.seconds);
+    return polled_share(capped_sum(*polled_ns, process.lost.cut_stopped.total_ns), process.seconds);
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || process.seconds <= 0) return std::nullopt;
   const std::optional<double> seconds = figures_of(*pauses, process.seconds).seconds;
@@ -46,7 +46,9 @@ std::optional<double> paused_share(const ProcessReport& process) {
 }
 
 std::optional<double> stopped_fraction(const ProcessReport& process) {
-  if (polled_stopped_ns(process)) return paused_share(process);
+  if (const auto polled_ns = polled_stopped_ns(process))
+    return process.seconds > 0 ? std::optional{polled_share(*polled_ns, process.seconds)}
+                               : std::nullopt;
   const std::optional<Row> pauses = sum_of_pauses(process.rows);
   if (!pauses || unwatched_pause(process.has_vm_pauses, process.rows)) return std::nullopt;
   return figures_of(*pauses, process.seconds).share;

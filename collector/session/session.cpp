@@ -226,12 +226,12 @@ std::vector<Notice> Session::general_notices() const {
   if (settings_.scope.kind == HL_DESCENDANTS) {
     notices.push_back(
         {0, Code::lane_only,
-         fmt::format("only the fast lane and the own counters of {} were read, so these were not "
-                     "seen: the probes of {}; programs that do not link hookline::runtime; and "
-                     "lanes of processes that are sandboxed, in another network namespace, made by "
-                     "clone, or "
-                     "started with a cleared environment. The cause: {}",
-                     runtime_titles(true), runtime_titles(), *settings_.why_no_bpf)});
+         fmt::format(
+             "only the fast lane and the own counters of {} were read, so these were not seen: the "
+             "probes of {}, and those of any adapter; programs that do not link hookline::runtime; "
+             "and lanes of processes that are sandboxed, in another network namespace, made by "
+             "clone, or started with a cleared environment. The cause: {}",
+             runtime_titles(true), runtime_titles(), *settings_.why_no_bpf)});
   } else if (settings_.scope.kind != HL_NAMED || !has_all_named_) {
     notices.push_back(
         {0, Code::without_bpf,

@@ -99,7 +99,7 @@ def application_image(folder, build):
 
     collections = ("hookline_gc_duration_seconds_count", "collector")
     # The young generation outlasts start-up, so the JVM collects only when it is asked to work.
-    jvm_flags = ["-XX:+UseSerialGC", "-Xmn32m", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1"]
+    jvm_flags = ["-XX:+UseSerialGC", "-Xmn32m", "-XX:+PerfDisableSharedMem", "-XX:TieredStopAtLevel=1"]
     programs = [
         Program("hotspot", [java, *jvm_flags, "-cp", Path("/app"), "Served"], libjvm, *collections),
         Program("cpython", [python, "-IS", script["py"]], python, *collections),

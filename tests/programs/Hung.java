@@ -1,6 +1,7 @@
 /**
  * Asks for a collection while another thread is in a compiled loop that does not poll for safepoints
- * and lasts a minute or so. Needs -Xbatch and -XX:+UseParallelGC.
+ * and lasts a minute or so. Needs -Xbatch and -XX:+UseParallelGC. With an argument, it first waits for
+ * input.
  */
 public class Hung {
   static volatile long result;
@@ -15,9 +16,14 @@ public class Hung {
     return state;
   }
 
-  public static void main(String[] arguments) throws InterruptedException {
+  public static void main(String[] arguments) throws Exception {
     for (int call = 0; call < 30_000; call++) result = divide(50);
     isLooping = false;
+    if (arguments.length > 0) {
+      System.gc(); // so that the hang is not its first safepoint
+      System.out.println("ready");
+      System.in.read();
+    }
     new Thread(() -> result = divide(2_000_000_000)).start();
     while (!isLooping) Thread.sleep(1);
     System.gc();

@@ -348,6 +348,15 @@ class Gauging {
   std::set<std::string> reasons_;
 };
 
+std::string explain_cut_pause(const Losses& lost) {
+  if (lost.cut_stopped.max_ns == 0)
+    return "a pause of unknown length was cut by the start or the end of the watch; record it "
+           "again";
+  return fmt::format(
+      "a pause of at least {} was cut by the start or the end of the watch; record it again",
+      format_seconds(in_seconds(lost.cut_stopped.max_ns)));
+}
+
 // Of stopped, gc_pause or vm_pause.
 Measured measure_polled_stops(const FailCondition& condition, const Watched& watched,
                               std::uint64_t stopped_ns, std::string blindness) {
@@ -360,19 +369,12 @@ Measured measure_polled_stops(const FailCondition& condition, const Watched& wat
   }
   if (is_of_share && watched.seconds <= 0) return {Found::unknown, "it was watched for no time"};
   if (!watched.is_polled_time_whole) blindness = "not every process has all of its stopped time";
+  if (watched.lost.cut_pauses != 0) blindness = explain_cut_pause(watched.lost);
+  stopped_ns = capped_sum(stopped_ns, watched.lost.cut_stopped.total_ns);
   const double figure =
       is_of_share ? polled_share(stopped_ns, watched.seconds) : in_seconds(stopped_ns);
   if (blindness.empty()) return {Found::figure, "", figure, figure, figure};
   return {Found::figure, std::move(blindness), figure, unbounded, figure};
-}
-
-std::string explain_cut_pause(const Losses& lost) {
-  if (lost.cut_stopped.max_ns == 0)
-    return "a pause of unknown length was cut by the start or the end of the watch; record it "
-           "again";
-  return fmt::format(
-      "a pause of at least {} was cut by the start or the end of the watch; record it again",
-      format_seconds(in_seconds(lost.cut_stopped.max_ns)));
 }
 
 }  // namespace

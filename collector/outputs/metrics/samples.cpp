@@ -155,8 +155,9 @@ Samples samples_of(const ProcessReport& report) {
     samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
   for (const Row& row : report.rows) add_row(samples, row);
   if (const std::optional<std::uint64_t> stopped_ns = polled_stopped_ns(report)) {
-    samples[{"hookline_stopped_seconds_total"}] = {Measure::polled_seconds,
-                                                   {in_seconds(*stopped_ns)}};
+    samples[{"hookline_stopped_seconds_total"}] = {
+        Measure::polled_seconds,
+        {in_seconds(*stopped_ns + report.open_pause_ns + report.lost.cut_stopped.total_ns)}};
   }
   return samples;
 }

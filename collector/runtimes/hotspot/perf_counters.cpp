@@ -150,7 +150,8 @@ void PerfCounters::find_heap(const PerfIndex& index, std::string_view block) {
   const bool lacks_sampler =
       heap_ != nullptr && !heap_->shares_limit && !index.find_number("sun.os.hrt.ticks");
   const bool is_zgc = heap_ == nullptr && index.text("sun.gc.generation.1.name") == "old";
-  if (lacks_sampler || is_zgc) {
+  updates_only_at_gc_ = lacks_sampler || is_zgc;
+  if (updates_only_at_gc_) {
     facts_.limits.push_back(
         {0, Code::stale_gauge,
          "heap_used_bytes is as of the last collection, because this JVM updates its counters only "
@@ -187,6 +188,7 @@ void PerfCounters::read(std::string_view block, CounterValues& values) {
 bool PerfCounters::read_pauses(std::string_view block, CounterValues& values) {
   Progress now{.safepoints = sum_at(block, safepoints_),
                .safepoint_ticks = sum_at(block, safepoint_ticks_)};
+  safepoints_begun_ = now.safepoints;
   values.is_collecting = false;
   for (const Collector& collector : collectors_) {
     now.collections += sum_at(block, collector.count);
@@ -216,7 +218,7 @@ void PerfCounters::read_heap(std::string_view block, bool is_after_collection,
   };
   const std::uint64_t eden = sum_at(block, eden_);
   // Counters that are updated only by a collection are zero before the first.
-  if (eden + survivors + old != 0) add(heap_used_bytes, eden);
+  if (eden + survivors + old != 0 || !updates_only_at_gc_) add(heap_used_bytes, eden);
   if (!is_after_collection || collectors_.size() < 2) return;
 
   // What eden holds now has been allocated since the collection, unless that was a full one and

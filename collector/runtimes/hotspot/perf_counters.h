@@ -24,6 +24,8 @@ class PerfCounters {
 
   // For that block, or a later copy of it. Throws Error.
   void read(std::string_view block, CounterValues& values);
+  // How many safepoints had begun at the last reading.
+  [[nodiscard]] std::uint64_t safepoints() const { return safepoints_begun_; }
   [[nodiscard]] const CounterFacts& facts() const { return facts_; }
 
  private:
@@ -61,6 +63,8 @@ class PerfCounters {
   std::uint64_t old_limit_ = 0;
   std::vector<CounterValues::Level> limits_;
   Progress settled_;
+  std::uint64_t safepoints_begun_ = 0;
+  bool updates_only_at_gc_ = false;
 };
 
 }  // namespace hookline::hotspot

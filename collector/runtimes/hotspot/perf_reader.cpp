@@ -1,11 +1,14 @@
 #include "runtimes/hotspot/perf_reader.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "processes/proc.h"
 #include "runtimes/hotspot/perf_counters.h"
+#include "runtimes/hotspot/safepoint_state.h"
 #include "runtimes/hotspot/vm_structs.h"
 
 namespace hookline::hotspot {
@@ -28,6 +31,7 @@ class PerfReader : public CounterReader {
     const std::string_view pids = status_field(status, "NStgid");
     const std::string_view own_pid =
         pids.empty() ? status_field(status, "Tgid") : pids.substr(pids.rfind('\t') + 1);
+    thread_ = thread;
     try {
       if (open_file(thread, own_pid)) return std::nullopt;
       if (!thorough || !open_memory(thread)) return why_not_;
@@ -47,6 +51,7 @@ class PerfReader : public CounterReader {
     if (!counters_ && !has_started(block)) return false;
     if (!counters_) counters_.emplace(block);
     counters_->read(block, values);
+    settle_pause(values);
     return true;
   }
 
@@ -97,7 +102,27 @@ class PerfReader : public CounterReader {
     return file_ ? read_at(file_, 0, size) : memory_.value().read(start_, size);
   }
 
+  // The JVM is asked once after each change of the counters, unless they show a pause themselves.
+  void settle_pause(CounterValues& values) {
+    const std::uint64_t safepoints = counters_.value().safepoints();
+    values.may_be_in_pause = false;
+    if (!values.is_in_pause && safepoints != safepoints_ended_) {
+      if (!state_) state_.emplace(thread_, library_);
+      const std::optional<bool> is_stopped = state_->is_stopped();
+      // Once it has gone, a JVM is taken to be as it last said.
+      values.is_in_pause = is_stopped.value_or(safepoints == safepoints_when_stopped_);
+      values.may_be_in_pause = !is_stopped && !values.is_in_pause;
+      if (is_stopped == true) safepoints_when_stopped_ = safepoints;
+      if (is_stopped == false) safepoints_ended_ = safepoints;
+    }
+    // A JVM deletes its file as it exits, unless it is killed.
+    struct stat status {};
+    values.may_be_exiting = values.is_in_pause &&
+                            (!file_ || (fstat(file_.get(), &status) == 0 && status.st_nlink == 0));
+  }
+
   Mapping library_;
+  int thread_ = 0;
   std::string why_not_ = none_found;
   Fd file_;
   std::optional<ProcessMemory> memory_;
@@ -105,6 +130,9 @@ class PerfReader : public CounterReader {
   std::uint64_t start_ = 0;
   size_t size_ = 0;
   std::optional<PerfCounters> counters_;
+  std::optional<SafepointState> state_;
+  std::uint64_t safepoints_ended_ = 0;
+  std::optional<std::uint64_t> safepoints_when_stopped_;
 };
 
 }  // namespace

@@ -14,13 +14,34 @@ bool is_wanted(const Selection& selection, std::string_view event) {
 }
 
 // A pause that is under way is in none of the counters until it ends.
-void note_open_pause(EntryReading& reading, const CounterValues& latest) {
+void note_open_pause(EntryReading& reading, const PolledFigures& figures) {
+  constexpr Nanoseconds longest_unremarked = std::chrono::seconds{1};
   ProcessReport& report = reading.seen.report;
-  if (!latest.is_collecting && (!latest.is_in_pause || reading.has_exited)) return;
-  report.is_in_pause = !reading.is_last();
-  if (!reading.is_last()) return;
-  ++report.lost.cut_pauses;
-  ++report.lost.unpaired;
+  if (figures.was_busy_and_silent) {
+    reading.seen.notices.push_back(
+        {report.pid, Code::maybe_paused,
+         "gc_pause may be missing: it was busy and ended no pause in the whole watch, as it would "
+         "if it hung in one that began earlier; watch for longer"});
+  }
+  if (!figures.open_pause ||
+      (reading.has_exited && figures.latest.may_be_exiting && !figures.latest.is_collecting))
+    return;
+  // The counters of a process that has been killed can be polled a little longer than it lived.
+  const Clock::time_point until =
+      std::min(figures.open_pause->until, reading.entry.until.value_or(Clock::time_point::max()));
+  const Nanoseconds length = std::max(until - figures.open_pause->from, Nanoseconds{});
+  const auto length_ns = static_cast<std::uint64_t>(length.count());
+  if (reading.is_last()) {
+    report.lost.add({.unpaired = 1, .cut_pauses = 1, .cut_stopped = {length_ns, length_ns}});
+  } else {
+    report.is_in_pause = true;
+    report.open_pause_ns = length_ns;
+  }
+  if (length > longest_unremarked) {
+    reading.seen.notices.push_back({report.pid, Code::still_paused,
+                                    "it has stood still for over a second, in a pause that has not "
+                                    "ended; a thread may be unable to reach a safepoint"});
+  }
 }
 
 // For the events that the user has named, and that neither the counters nor the probes give.
@@ -70,7 +91,7 @@ void add_polled_figures(EntryReading& reading, const PolledFigures& figures,
     if (const auto stopped = figures.tally.stopped_ns())
       report.polled_stopped_ns =
           std::min(*stopped, static_cast<std::uint64_t>(report.seconds * 1e9));
-    note_open_pause(reading, figures.latest);
+    note_open_pause(reading, figures);
   }
   std::vector<Row> rows = figures.tally.rows();
   std::erase_if(rows, [&](const Row& row) {

@@ -23,6 +23,7 @@ class CounterSource : public Source {
       PolledProcess& polled =
           running_.try_emplace(process.serial(), context_.tracker, process, runtime_).first->second;
       polled.on_scan(*file, scan);
+      has_met_runtime_ = true;
       next_search_ = std::min(next_search_, polled.next_search());
     } else if (known != running_.end() && !scan.mappings.empty()) {
       known->second.close();
@@ -71,23 +72,16 @@ class CounterSource : public Source {
       explain_polled_figures(reading, *figures, context_.settings);
   }
 
-  void forget_ended() override {
-    for (const auto& [serial, figures] : std::exchange(ended_, {}))
-      add_events_of(figures, offered_events_);
-  }
+  void forget_ended() override { ended_.clear(); }
 
+  // An event that the counters lack gets a notice that says so.
   void add_to(Inventory& inventory) const override {
-    inventory.offered_events.insert(offered_events_.begin(), offered_events_.end());
-    for (const auto& [serial, process] : running_)
-      add_events_of(process.figures(), inventory.offered_events);
+    const Adapter* adapter = find_adapter(context_.settings.adapters, runtime_.name);
+    if (!has_met_runtime_ || adapter == nullptr) return;
+    for (const EventRule& event : adapter->events) inventory.offered_events.insert(event.name);
   }
 
  private:
-  static void add_events_of(const PolledFigures& figures, std::set<std::string>& events) {
-    for (const CounterValues::Total& total : figures.latest.totals)
-      events.emplace(name_of(total.event));
-  }
-
   [[nodiscard]] const PolledFigures* figures_of(const Entry& entry) const {
     if (entry.runtime != runtime_.name) return nullptr;
     if (const auto ended = ended_.find(entry.process); ended != ended_.end()) return &ended->second;
@@ -107,7 +101,7 @@ class CounterSource : public Source {
   CounterRuntime runtime_;
   std::map<std::uint64_t, PolledProcess> running_;  // these two are by the process's serial number
   std::map<std::uint64_t, PolledFigures> ended_;
-  std::set<std::string> offered_events_;  // of the processes that have been forgotten
+  bool has_met_runtime_ = false;
   Clock::time_point next_poll_;
   Clock::time_point next_search_ = Clock::time_point::max();
 };

@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 constexpr Nanoseconds shortest_search_interval = 2ms;
 constexpr Nanoseconds age_for_thorough_search = 20ms;
 constexpr Nanoseconds longest_start = 10s;
+constexpr Nanoseconds least_busy_time = 50ms;  // less is no more than a wake-up may take
 
 }  // namespace
 
@@ -69,7 +70,9 @@ void PolledProcess::tell_why_not() {
 bool PolledProcess::poll() {
   if (!reader_ || why_not_open_ || !figures_.damage.empty()) return false;
   try {
+    const std::optional<std::uint64_t> stopped_before = figures_.latest.stopped_ns;
     if (!reader_->read(figures_.latest)) return false;
+    note_pause(stopped_before);
     has_been_read_ ? figures_.tally.add(figures_.latest) : take_first_reading();
   } catch (const Error& error) {
     figures_.damage = error.what();
@@ -77,6 +80,15 @@ bool PolledProcess::poll() {
       tracker_.open_entry(process_, std::string{runtime_.name});
   }
   return true;
+}
+
+void PolledProcess::note_pause(std::optional<std::uint64_t> stopped_before) {
+  std::optional<Period>& pause = figures_.open_pause;
+  if (!figures_.latest.is_in_pause || figures_.latest.stopped_ns != stopped_before) pause.reset();
+  if (!figures_.latest.is_in_pause) return;
+
+  const Clock::time_point now = Clock::now();
+  pause = {pause ? pause->from : now, now};
 }
 
 void PolledProcess::take_first_reading() {
@@ -98,6 +110,9 @@ bool PolledProcess::began_unwatched() const {
 void PolledProcess::restart() {
   poll();
   figures_.tally.restart();
+  figures_.open_pause.reset();
+  restarted_at_ = Clock::now();
+  cpu_time_at_restart_ = process_cpu_time(process_.pid());
   poll();
 }
 
@@ -106,6 +121,13 @@ void PolledProcess::close() {
   if (!poll() && has_been_read_ && figures_.damage.empty())
     figures_.why_end_was_lost = reader_->why_end_is_lost();
   if (!has_been_read_) tell_why_not();
+  if (const auto cpu_time =
+          cpu_time_at_restart_ ? process_cpu_time(process_.pid()) : std::nullopt) {
+    figures_.was_busy_and_silent =
+        figures_.latest.may_be_in_pause && figures_.tally.stopped_ns() == 0U &&
+        *cpu_time - *cpu_time_at_restart_ >
+            std::max<Nanoseconds>((Clock::now() - restarted_at_) / 10, least_busy_time);
+  }
   reader_.reset();
   next_search_ = Clock::time_point::max();
 }

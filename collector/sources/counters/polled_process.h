@@ -7,6 +7,7 @@
 
 #include "processes/tracker.h"
 #include "sources/counters/counter_tally.h"
+#include "sources/source.h"
 
 namespace hookline {
 
@@ -16,6 +17,8 @@ struct PolledFigures {
   CounterTally tally;
   CounterValues latest;
   CounterFacts facts;
+  std::optional<Period> open_pause;  // from the first poll that found it to the last
+  bool was_busy_and_silent = false;  // it used the processor, and no pause is known to have ended
   std::string damage;
   std::string_view why_end_was_lost;
   bool awaits_probes = false;  // a file of the process may still get some
@@ -44,6 +47,7 @@ class PolledProcess {
   void search(bool thorough);
 
   void take_first_reading();
+  void note_pause(std::optional<std::uint64_t> stopped_before);
   [[nodiscard]] bool began_unwatched() const;
   void tell_why_not();
 
@@ -60,6 +64,8 @@ class PolledProcess {
   std::optional<std::string> why_not_open_;
   bool was_there_at_start_ = false;
   bool has_been_read_ = false;
+  Clock::time_point restarted_at_;
+  std::optional<Nanoseconds> cpu_time_at_restart_;
 };
 
 }  // namespace hookline

@@ -32,10 +32,11 @@ struct CounterValues {
   std::vector<Total> totals;
   std::vector<Level> levels;  // those that are known now
   std::optional<std::uint64_t> stopped_ns;
-  // It is stopped now, and that time is not yet in the figures. The pause in which a runtime exits
-  // never ends, and is no collection.
+  // Whether it is stopped now, in a pause whose time is not yet in the figures.
   bool is_in_pause = false;
+  bool may_be_in_pause = false;  // the counters show none, and nothing else could be asked
   bool is_collecting = false;
+  bool may_be_exiting = false;  // the pause in which a runtime exits never ends, and is no loss
 };
 
 // What does not change from one reading to the next.

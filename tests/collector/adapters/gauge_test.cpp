@@ -89,6 +89,15 @@ TEST(AdapterGauge, RowsWithOneSpellingMergeAndTheOverflowRowIsALoss) {
   EXPECT_EQ(report.lost, Losses{.map_full = 3});
 }
 
+TEST(AdapterGauge, AFloatingPointValueIsRefused) {
+  ProbeFile file;
+  file.machine = this_machine;
+  file.sites = {{"db", "queue", parse_arguments("8@$5 8f@8(%rsp)", Machine::x86_64), 64}};
+  const Plan plan = make_plan(file, "file", {with_gauge(depth_gauge)}, {});
+  EXPECT_THAT(plan.sites, IsEmpty());
+  EXPECT_THAT(plan.notices.at(0).text, HasSubstr("arg1 is a floating-point number"));
+}
+
 TEST(AdapterGauge, ASwitchIsOffUntilThereIsAReading) {
   const Adapter adapter =
       with_gauge(depth_gauge + "switch = 's'\n[switches.s]\nvariable = 'V'\nvalue = '1'");

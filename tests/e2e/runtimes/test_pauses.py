@@ -54,7 +54,7 @@ def test_each_safepoint_of_the_log_is_one_pause_of_the_right_kind(hookline, java
     assert report.count("gc_pause") == counts.pop("gc_pause")
     assert report.by_label("vm_pause", "operation") == counts
     assert counts.keys() >= {"ThreadDump", "FindDeadlocks", "HeapDumper", "GC_HeapInspection"}
-    assert (report.lost, report.codes) == (NO_LOSS, set())
+    assert (report.lost, report.codes) == (NO_LOSS, {"stale_gauge"} if collector == "ZGC" else set())
 
     streamed = pauses_in(stream)
     assert [name for name, _ in streamed] == [name for name, _ in logged]

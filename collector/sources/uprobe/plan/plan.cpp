@@ -73,6 +73,9 @@ void add_operands(PlannedSite& planned, const ProbeSite& site, const EventRule& 
   }
   if (event.gauge_argument) {
     planned.arguments.push_back(locate(site, *event.gauge_argument, HL_AMOUNT, HL_GAUGE_LAST));
+    if (site.arguments[*event.gauge_argument].text.find("f@") != std::string::npos)
+      throw Error{"arg{} is a floating-point number, and a gauge takes an integer",
+                  *event.gauge_argument};
     ++planned.description.operand_count;
     planned.description.flags |= HL_IS_GAUGE;
   }
