@@ -20,8 +20,8 @@ void note_open_pause(EntryReading& reading, const PolledFigures& figures) {
   if (figures.was_busy_and_silent) {
     reading.seen.notices.push_back(
         {report.pid, Code::maybe_paused,
-         "gc_pause may be missing: it was busy and ended no pause in the whole watch, as it would "
-         "if it hung in one that began earlier; watch for longer"});
+         "its stopped time may be too low: it was busy and ended no pause in the whole watch, as "
+         "it would if it hung in one that began earlier; watch for longer"});
   }
   if (!figures.open_pause ||
       (reading.has_exited && figures.latest.may_be_exiting && !figures.latest.is_collecting))
