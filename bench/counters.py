@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from fleet import SCRAPE_INTERVAL, Collector, Node, fresh_node, next_line
-from measure import HOOKLINE, hold, peak_mebibytes, show
+from measure import HOOKLINE, hold, show
 
 JVMS = 200
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
@@ -54,5 +54,4 @@ def counters() -> None:
             hold(f"{who}: % of a core for polling", share_of_core(collector, scrapes=False), 0.5)
             show(f"{who}: with a scrape every 15 s", share_of_core(collector, scrapes=True), "% of a core")
             show(f"{who}: a scrape", statistics.median(collector.scrape_ms() for _ in range(15)), "ms")
-            show(f"{who}: peak memory", peak_mebibytes(collector.pid), "MiB")
             collector.seconds_to_stop()

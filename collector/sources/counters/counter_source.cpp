@@ -9,7 +9,7 @@ namespace hookline {
 namespace {
 
 // The time between two polls is at least this many times the work of one.
-constexpr int price_of_polling = 500;
+constexpr int price_of_polling = 1000;
 
 class CounterSource : public Source {
  public:
