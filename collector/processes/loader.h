@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "processes/proc_text.h"
 #include "processes/proc.h"
+#include "processes/proc_text.h"
 
 namespace hookline {
 

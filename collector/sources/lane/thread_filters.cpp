@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "processes/proc_text.h"
 #include "processes/proc.h"
+#include "processes/proc_text.h"
 
 namespace hookline {
 
