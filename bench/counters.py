@@ -43,8 +43,8 @@ def counters() -> None:
     with fresh_node() as node:
         jvms = start_jvms(node)
         program = node.copy(HOOKLINE, "hookline")
-        for who, through in (("root", []), ("no privileges", AS_NOBODY)):
-            collector = Collector(node, "auto", command=[*through, program])
+        for who, command in {"root": [program], "no privileges": [*AS_NOBODY, program]}.items():
+            collector = Collector(node, "auto", command=command)
             for jvm in jvms:
                 print(file=jvm.stdin, flush=True)
             # The first scans of a process thin out within half a minute.

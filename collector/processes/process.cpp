@@ -182,7 +182,8 @@ std::vector<Entry> Process::entries() const {
     return entry;
   };
   auto current = notices(true);
-  std::ranges::stable_partition(current, [](const auto& notice) { return !notice.second.empty(); });
+  std::stable_partition(current.begin(), current.end(),
+                        [](const auto& notice) { return !notice.second.empty(); });
   for (auto& [notice, runtime] : current) bearer(runtime).notices.push_back(std::move(notice));
 
   std::vector<Entry> list;

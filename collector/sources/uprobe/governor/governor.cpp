@@ -291,7 +291,7 @@ void Governor::note_failure(const Link& link, const EventRule& event, const std:
     marks_[subject->entry->order].failures.add({subject->entry->pid, code, text});
 }
 
-void Governor::drop_cut_spans(const Suspension& suspension, const Subject& subject) {
+void Governor::drop_cut_spans(const Suspension& suspension, const Subject& subject) const {
   if (suspension.event->key->is_span() && subject.id != 0)
     context_.programs->counters().drop_open_spans(subject.id,
                                                   static_cast<EventId>(suspension.event->first));

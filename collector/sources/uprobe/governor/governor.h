@@ -119,7 +119,7 @@ class Governor {
                    Clock::time_point until) const;
   void note_failure(const Link& link, const EventRule& event, const std::string& text,
                     Code code = Code::attach_failed);
-  void drop_cut_spans(const Suspension& suspension, const Subject& subject);
+  void drop_cut_spans(const Suspension& suspension, const Subject& subject) const;
   [[nodiscard]] std::vector<const Subject*> subjects_on(const Link& link,
                                                         const EventRule& event) const;
 
