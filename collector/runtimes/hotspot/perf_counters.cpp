@@ -79,7 +79,7 @@ PerfCounters::PerfCounters(std::string_view block) {
   facts_.version =
       valid_utf8(index.text("java.property.java.version").substr(0, max_version_bytes));
   facts_.started_unix_ms =
-      static_cast<std::int64_t>(sum_at(block, find_all(index, {"sun.rt.createVmBeginTime"})));
+      static_cast<std::int64_t>(sum_at(block, find_all(index, {"sun.rt.createVmEndTime"})));
   // JDK 8 calls itself 1.8.
   const int release =
       parse_integer<int>(index.text("java.property.java.vm.specification.version")).value_or(8);

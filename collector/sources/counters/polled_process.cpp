@@ -34,6 +34,7 @@ void PolledProcess::on_scan(const Mapping& file, const Scan& scan) {
   // Nothing can be read of a process that has ended, and its entry may be opened only then.
   tracker_.identify(process_);
   if (why_not_open_) search(is_before_watch);
+  was_there_at_start_ = false;  // one that is still starting is counted from its start
   if (has_been_read_) {
     tracker_.open_entry(process_, std::string{runtime_.name});
   } else if (is_before_watch || Clock::now() - found_at_ > longest_start) {

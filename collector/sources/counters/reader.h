@@ -42,7 +42,7 @@ struct CounterValues {
 // What does not change from one reading to the next.
 struct CounterFacts {
   std::string version{};                          // the process's text
-  std::optional<std::int64_t> started_unix_ms{};  // of the runtime
+  std::optional<std::int64_t> started_unix_ms{};  // when the runtime had finished starting
   std::vector<Notice> limits{};                   // of this runtime's counters; without a PID
 };
 

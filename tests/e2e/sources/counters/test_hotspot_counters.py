@@ -177,6 +177,19 @@ def test_jvms_behind_a_wrapper_are_counted_whole_and_their_children_are_no_jvms(
     assert report.by_label("gc", "collector") == {**accounts[0].collections(), **accounts[1].collections()}
 
 
+def test_a_jvm_that_is_still_starting_at_the_attach_is_counted_from_its_start(hookline, jdk, tmp_path):
+    pause = tmp_path / "pause"
+    jvm = start(*jdk.command(SERIAL, "-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup", f"-XX:PauseAtStartupFile={pause}"))
+    wait_until(pause.exists)
+    attached = hookline.attach(jvm.pid)
+    pause.unlink()
+    assert jvm.stdout.readline() == "ready\n"
+    account = account_of(jvm, "work")
+    report = attached.report()
+    assert_counts_equal(report, account)
+    assert report.codes == {"counters_only"}
+
+
 def test_the_counts_outlive_a_jvm_that_is_killed(hookline, jdk):
     jvm = jdk.start(SERIAL)
     before = account_of(jvm)
