@@ -67,7 +67,7 @@ void check_event_names(const Selection& selection, const std::vector<Adapter>& a
     for (const EventRule& event : adapter.events) known.insert(event.name);
   }
   for (const std::string& name : selection.patterns) {
-    if (is_glob(name) || is_standard_event(name) || known.contains(name)) continue;
+    if (is_glob(name) || is_standard_name(name) || known.contains(name)) continue;
     const size_t dot = name.find('.');
     if (dot == std::string::npos) {
       throw UsageError{
@@ -92,7 +92,7 @@ void check_event_names(const Selection& selection, const std::vector<Adapter>& a
 }
 
 std::string suggest_event(const std::string& pattern, const std::set<std::string>& events) {
-  if (is_standard_event(pattern)) return "";  // spelled right, though nobody has it
+  if (is_standard_name(pattern)) return "";  // spelled right, though nobody has it
   const std::vector<std::string> names{events.begin(), events.end()};
   if (pattern.ends_with('*'))
     return did_you_mean(glob_meant(pattern.substr(0, pattern.size() - 1), names));

@@ -18,7 +18,7 @@ namespace {
 void require_events_exist(const SessionSettings& settings, const std::set<std::string>& offered) {
   check_event_names(settings.selection, settings.adapters, offered);
   for (const std::string& pattern : unmatched_patterns(settings.selection, offered)) {
-    if (!is_glob(pattern) && !is_standard_event(pattern)) {
+    if (!is_glob(pattern) && !is_standard_name(pattern)) {
       throw UsageError{
           "unknown event '{}': these processes do not have it (see hookline list --pid){}", pattern,
           suggest_event(pattern, offered)};
@@ -38,7 +38,7 @@ int attach_command(const AttachOptions& options) {
   SessionSettings settings = settings_for(options.trace, scope);
   check_event_names(settings.selection, settings.adapters, {});
   require_scope(settings.scope);
-  check_for_bpf(settings, can_do_with_counters(options.trace));
+  check_for_bpf(settings, option_beyond_counters(options.trace));
   ReportFiles files{options.trace.outputs};
   Recorder recorder{settings, open_stream_outputs(options.trace, files, STDOUT_FILENO)};
   std::optional<OutputFile> table;

@@ -61,8 +61,7 @@ SetSwitches turn_on_switches(const SessionSettings& settings, Environment& envir
             setting.same_as.empty() ? "" : ", for " + setting.same_as, setting.cost_clause());
         continue;
       }
-      const auto runtime = std::ranges::find(built_in_runtimes(), setting.inside, &Runtime::name);
-      const InsideSwitch inside = runtime->switch_inside(setting);
+      const InsideSwitch inside = find_runtime(setting.inside)->switch_inside(setting);
       for (const std::string& gift : inside.gifts)
         give_to_runtime(environment, setting.inside, event.name, gift);
       done[&setting] = inside.description;
@@ -98,18 +97,18 @@ void check_nesting(const Environment& environment) {
   }
 }
 
-// A whole run of a runtime that can only be probed would be for nothing.
-bool may_do_without_bpf(const TraceOptions& trace, const SessionSettings& settings,
-                        const std::string& executable) {
+// An option, or a runtime that can only be probed: a whole run of that would be for nothing.
+std::string_view what_needs_bpf(const TraceOptions& trace, const SessionSettings& settings,
+                                const std::string& executable) {
   const std::string name{base_name(executable)};
   const auto adapter = std::ranges::find_if(settings.adapters, [&name](const Adapter& each) {
     return any_glob_matches(each.command.launchers, name) || any_glob_matches(each.files, name);
   });
   if (adapter == settings.adapters.end() || !adapter->bridge.empty())
-    return !insists_on_bpf(trace) && trace.lane.use != LaneUse::never;
-  const auto runtime = std::ranges::find(built_in_runtimes(), adapter->runtime, &Runtime::name);
-  return runtime != built_in_runtimes().end() && runtime->make_source != nullptr &&
-         can_do_with_counters(trace);
+    return trace.lane.use == LaneUse::never ? "--lane off" : option_beyond_lane(trace);
+  const Runtime* runtime = find_runtime(adapter->runtime);
+  return runtime != nullptr && runtime->make_source != nullptr ? option_beyond_counters(trace)
+                                                               : std::string_view{adapter->runtime};
 }
 
 // All that is settled before the command is started.
@@ -208,7 +207,7 @@ int run_command(const RunOptions& options) {
           options.user ? find_user(*options.user) : sudo_caller(),
           ReportFiles{options.trace.outputs}};
   require_own_proc();
-  check_for_bpf(job.settings, may_do_without_bpf(options.trace, job.settings, job.executable_path));
+  check_for_bpf(job.settings, what_needs_bpf(options.trace, job.settings, job.executable_path));
   const bool has_bpf = !job.settings.why_no_bpf;
   job.settings.command_user = job.user ? job.user->id : geteuid();
   if (job.user) adopt_identity(job.environment, *job.user);

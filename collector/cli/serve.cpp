@@ -75,8 +75,9 @@ int serve_command(const ServeOptions& options) {
   give_up_spare_rights(settings);
   require_scope(settings.scope);
   // A service that was granted any right for BPF is meant to use it, and must not go on half blind.
-  check_for_bpf(settings, can_do_with_counters(options.trace) && !has_capability(Capability::bpf) &&
-                              !has_capability(Capability::perfmon));
+  const bool has_a_right = has_capability(Capability::bpf) || has_capability(Capability::perfmon);
+  check_for_bpf(settings, has_a_right ? "a service that has CAP_BPF or CAP_PERFMON"
+                                      : option_beyond_counters(options.trace));
   const std::string url = fmt::format("http://{}/metrics", address_of(listener));
 
   Signals signals = signals_of_a_watch();

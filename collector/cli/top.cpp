@@ -111,7 +111,7 @@ int top_command(const TopOptions& options) {
   check_event_names(settings.selection, settings.adapters, {});
   give_up_spare_rights(settings);
   require_scope(settings.scope);
-  check_for_bpf(settings, can_do_with_counters(options.trace));
+  check_for_bpf(settings, option_beyond_counters(options.trace));
   view.scope = describe_scope(settings.scope);
   view.runtimes = runtime_titles(settings.why_no_bpf.has_value());
   view.has_methods = settings.kernel.max_methods != 0;

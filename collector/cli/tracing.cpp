@@ -95,13 +95,15 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   return settings;
 }
 
-bool insists_on_bpf(const TraceOptions& options) {
-  return options.backend || options.stream.is_wanted();
+std::string_view option_beyond_lane(const TraceOptions& options) {
+  if (options.backend) return "--backend";
+  if (options.stream.trace_path) return "--trace";
+  return options.stream.is_wanted() ? "--follow" : "";
 }
 
-bool can_do_with_counters(const TraceOptions& options) {
-  return !insists_on_bpf(options) && options.strategy == Strategy::automatic &&
-         !options.selection.names("method");
+std::string_view option_beyond_counters(const TraceOptions& options) {
+  if (options.strategy != Strategy::automatic) return "--attach";
+  return options.selection.names("method") ? "--methods" : option_beyond_lane(options);
 }
 
 void plan_for_long_watch(SessionSettings& settings) {
@@ -109,11 +111,11 @@ void plan_for_long_watch(SessionSettings& settings) {
   settings.poll_interval = std::chrono::milliseconds{250};
 }
 
-void check_for_bpf(SessionSettings& settings, bool can_do_without) {
+void check_for_bpf(SessionSettings& settings, std::string_view needs_it) {
   try {
     choose_backend(settings.kernel.backend);
   } catch (const Error& error) {
-    if (!can_do_without) throw;
+    if (!needs_it.empty()) throw Error{"{}; {} needs BPF", error.what(), needs_it};
     settings.why_no_bpf = error.what();
     settings.kernel.per_file = false;
   }

@@ -13,14 +13,14 @@ Scope scope_for(const ScopeOptions& options);
 void require_scope(const Scope& scope);
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope);
 
-// Whether an option asks for something that only probes give.
-bool insists_on_bpf(const TraceOptions& options);
-// Whether a runtime's own counters can give anything of what the options ask for.
-bool can_do_with_counters(const TraceOptions& options);
+// The option that asks for something that only probes give, or nothing. A runtime's own counters
+// give less than the fast lane, so more options need probes where there are only those.
+std::string_view option_beyond_lane(const TraceOptions& options);
+std::string_view option_beyond_counters(const TraceOptions& options);
 
-// Notes in the settings why there is no BPF, if there is none. Throws that as an Error unless the
-// command can do without.
-void check_for_bpf(SessionSettings& settings, bool can_do_without);
+// Notes in the settings why there is no BPF, if there is none. Throws that as an Error if something
+// `needs_it`, which the error then names.
+void check_for_bpf(SessionSettings& settings, std::string_view needs_it);
 
 // For the commands that stay. No process may take more than its share, and polls are rarer.
 void plan_for_long_watch(SessionSettings& settings);

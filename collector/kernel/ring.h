@@ -1,8 +1,6 @@
 // The collector's end of a BPF ring buffer.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -10,14 +8,6 @@
 struct ring_buffer;
 
 namespace hookline {
-
-// A record may be shorter than its struct; the rest is then zero.
-template <typename Struct>
-Struct record_as(std::string_view record) {
-  Struct value{};
-  std::memcpy(&value, record.data(), std::min(sizeof value, record.size()));
-  return value;
-}
 
 class Ring {
  public:

@@ -13,10 +13,10 @@ namespace {
 
 std::string event_told_of(const SharedNotice& notice) {
   if (notice.code.has(CodeMeaning::about_methods)) return "method";
-  const std::string first_word = notice.text.substr(0, notice.text.find(' '));
+  const std::string first_word{subject_of(notice.text)};
   // Some notices begin with the name of a program or a file, which may look like an event's.
   const bool is_event =
-      is_standard_event(first_word) || is_standard_gauge(first_word)
+      is_standard_name(first_word)
           ? notice.code != Code::not_held
           : first_word.find('.') != std::string::npos && notice.code.has(CodeMeaning::names_event);
   return is_event ? first_word : "";

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/events.h"
+
 namespace hookline {
 
 using Labels = std::vector<std::pair<std::string, std::string>>;
@@ -24,6 +26,10 @@ inline constexpr std::array standard_gauges{heap_used_bytes, heap_after_gc_bytes
 
 constexpr bool is_standard_gauge(std::string_view name) {
   return std::ranges::find(standard_gauges, name) != standard_gauges.end();
+}
+
+constexpr bool is_standard_name(std::string_view name) {
+  return is_standard_event(name) || is_standard_gauge(name);
 }
 
 constexpr bool is_in_bytes(std::string_view gauge_name) { return gauge_name.ends_with("_bytes"); }

@@ -22,6 +22,7 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::event_unavailable, "event_unavailable", Reach::anything, names_event},
     {Code::foreign_breakpoint, "foreign_breakpoint", Reach::anything,
      code_untraced | breaks_watch | explains_silence},
+    {Code::high_gauge, "high_gauge", Reach::nothing},
     {Code::interrupted, "interrupted", Reach::anything,
      code_untraced | breaks_watch | explains_silence},
     {Code::kernel_limit, "kernel_limit", Reach::nothing},

@@ -1,11 +1,12 @@
-// Something that the reader of a report must know to trust it.
-// docs/troubleshooting.md explains
+// Something that the reader of a report must know to trust it. docs/troubleshooting.md explains
 // each code, and notice.cpp says what it means for the figures.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "model/events.h"
 
 namespace hookline {
 
@@ -21,6 +22,7 @@ enum class Code : std::uint8_t {
   counters_only,
   event_unavailable,
   foreign_breakpoint,
+  high_gauge,
   interrupted,
   kernel_limit,
   lane_full,
@@ -116,5 +118,15 @@ struct Notice {
 
   auto operator<=>(const Notice&) const = default;
 };
+
+// A notice about one event or gauge begins with its name.
+constexpr std::string_view subject_of(std::string_view text) {
+  return text.substr(0, text.find(' '));
+}
+
+// The code of a notice that a runtime cannot give this event.
+constexpr Code unavailable_code(EventKind event) {
+  return event == EventKind::method ? Code::methods_unavailable : Code::event_unavailable;
+}
 
 }  // namespace hookline

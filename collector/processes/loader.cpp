@@ -5,31 +5,22 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "kernel/ring.h"
 #include "processes/memory.h"
 #include "processes/variables.h"
 
 namespace hookline {
 namespace {
 
-template <typename Value>
-std::optional<Value> read_value(const ProcessMemory& memory, std::uint64_t address) {
-  const std::string bytes = memory.read(address, sizeof(Value));
-  if (bytes.size() != sizeof(Value)) return std::nullopt;
-  return record_as<Value>(bytes);
-}
-
 // What a loader tells debuggers. glibc exports the record, and musl a pointer to it.
 std::optional<r_debug> read_loaders_record(int thread, const Fd& file, const Mapping& loader) {
   const ProcessMemory memory{thread};
   std::uint64_t address = find_variable(file, loader, "_r_debug");
   if (address == 0) {
-    address = read_value<std::uint64_t>(memory, find_variable(file, loader, "_dl_debug_addr"))
-                  .value_or(0);
+    address = memory.read<std::uint64_t>(find_variable(file, loader, "_dl_debug_addr")).value_or(0);
     // Until musl has relocated itself, the pointer is an offset.
     if (address != 0 && address < loader.start) return r_debug{};
   }
-  return read_value<r_debug>(memory, address);
+  return memory.read<r_debug>(address);
 }
 
 // A loader that does not tell is taken to be done.

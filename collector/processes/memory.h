@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/file.h"
 
 namespace hookline {
@@ -23,6 +25,13 @@ class ProcessMemory {
 
   // As much as is mapped there.
   [[nodiscard]] std::string read(std::uint64_t address, size_t size) const;
+
+  // Nothing unless all of it is mapped.
+  template <typename Value>
+  [[nodiscard]] std::optional<Value> read(std::uint64_t address) const {
+    const std::string bytes = read(address, sizeof(Value));
+    return bytes.size() == sizeof(Value) ? std::optional{record_as<Value>(bytes)} : std::nullopt;
+  }
 
   // Memory that the process itself cannot write also takes CAP_DAC_OVERRIDE, unless the process is
   // the collector's user's.

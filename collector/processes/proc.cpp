@@ -200,8 +200,15 @@ std::vector<int> read_children(int pid) {
 }
 
 std::optional<char> read_byte(int pid, std::uint64_t address) {
-  const std::string byte = ProcessMemory{pid}.read(address, 1);
-  return byte.empty() ? std::nullopt : std::optional{byte[0]};
+  return ProcessMemory{pid}.read<char>(address);
+}
+
+bool has_been_busy(int pid, std::optional<Nanoseconds> cpu_time_before, Nanoseconds period) {
+  constexpr Nanoseconds fork_or_wake_up = std::chrono::milliseconds{50};
+  const std::optional<Nanoseconds> cpu_time =
+      cpu_time_before ? process_cpu_time(pid) : std::nullopt;
+  return cpu_time && cpu_time_before &&
+         *cpu_time - *cpu_time_before > std::max(period / 10, fork_or_wake_up);
 }
 
 std::uint64_t read_executable_inode(int pid) {

@@ -8,6 +8,7 @@
 
 #include "adapters/adapter.h"
 #include "base/file.h"
+#include "base/time.h"
 #include "processes/proc_text.h"
 #include "processes/start_up.h"
 
@@ -56,6 +57,10 @@ int read_parent(int pid);
 std::vector<int> read_children(int pid);  // of all its threads
 
 std::optional<char> read_byte(int pid, std::uint64_t address);
+
+// Whether it has used a core for more than a tenth of the `period` that has passed since its CPU
+// time was `cpu_time_before`. False if that time is not known, or the process has ended.
+bool has_been_busy(int pid, std::optional<Nanoseconds> cpu_time_before, Nanoseconds period);
 
 // Of the file that it runs, or 0.
 std::uint64_t read_executable_inode(int pid);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "adapters/adapter_file.h"
@@ -18,6 +19,11 @@ std::span<const Runtime> built_in_runtimes() {
   static const std::array runtimes{hotspot_runtime(), cpython_runtime(), ruby_runtime(),
                                    php_runtime()};
   return runtimes;
+}
+
+const Runtime* find_runtime(std::string_view name) {
+  const auto found = std::ranges::find(built_in_runtimes(), name, &Runtime::name);
+  return found == built_in_runtimes().end() ? nullptr : &*found;
 }
 
 std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) {

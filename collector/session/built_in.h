@@ -10,6 +10,7 @@
 namespace hookline {
 
 std::span<const Runtime> built_in_runtimes();
+const Runtime* find_runtime(std::string_view name);  // or null
 // The best first. One may use those before it, so they must be destroyed from the last.
 std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context);
 

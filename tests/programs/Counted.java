@@ -39,6 +39,14 @@ public class Counted {
     System.gc();
   }
 
+  // G1 puts arrays of half a region or more straight into its old generation.
+  static void makeLargeArrays() throws InterruptedException {
+    for (int i = 0; i < 100; i++) {
+      hoard = new Object[1 << 20];
+      Thread.sleep(10);
+    }
+  }
+
   static String account() {
     StringBuilder line = new StringBuilder();
     GcInfo last = null;
@@ -85,6 +93,8 @@ public class Counted {
         work();
       } else if (command.equals("fill")) {
         fill();
+      } else if (command.equals("large")) {
+        makeLargeArrays();
       }
       System.out.println(settledAccount());
     }

@@ -178,6 +178,7 @@ void PerfCounters::read(std::string_view block, CounterValues& values) {
   values.levels.clear();
   const bool is_after_collection = read_pauses(block, values);
   read_heap(block, is_after_collection, values);
+  if (!values.is_in_pause) watch_old_generation(sum_at(block, old_), is_after_collection);
   values.levels.insert(values.levels.end(), limits_.begin(), limits_.end());
   if (const std::uint64_t threads = sum_at(block, threads_); threads != 0)
     values.levels.push_back(level(live_threads, "", threads));
@@ -226,6 +227,19 @@ void PerfCounters::read_heap(std::string_view block, bool is_after_collection,
   const bool was_full =
       sum_at(block, collectors_[1].last_exit) > sum_at(block, collectors_[0].last_exit);
   add(heap_after_gc_bytes, was_full && old + eden > old_limit_ ? eden : 0);
+}
+
+// Growth between two collections is that of objects too large for eden. The counters do not tell
+// them from what a collection has left.
+void PerfCounters::watch_old_generation(std::uint64_t used, bool is_after_collection) {
+  const bool has_grown = std::exchange(old_used_, used) < used;
+  if (!has_grown || is_after_collection || settled_.collections == 0 ||
+      std::ranges::count(facts_.limits, NoticeCode{Code::high_gauge}, &Notice::code) != 0)
+    return;
+  facts_.limits.push_back(
+      {0, Code::high_gauge,
+       "heap_after_gc_bytes may be too high: this JVM puts large objects straight into its old "
+       "generation, and the gauge includes those made between a collection and the next poll"});
 }
 
 }  // namespace hookline::hotspot

@@ -53,6 +53,7 @@ class PerfCounters {
   // Returns whether a collection has ended since the last reading that found no pause under way.
   bool read_pauses(std::string_view block, CounterValues& values);
   void read_heap(std::string_view block, bool is_after_collection, CounterValues& values) const;
+  void watch_old_generation(std::uint64_t used, bool is_after_collection);
 
   CounterFacts facts_;
   std::uint64_t ticks_per_second_ = 0;
@@ -61,6 +62,7 @@ class PerfCounters {
   const HeapKind* heap_ = nullptr;  // null unless it has an eden, survivors and an old generation
   Offsets eden_, survivors_, old_, threads_, safepoints_, safepoint_ticks_, stopped_ticks_;
   std::uint64_t old_limit_ = 0;
+  std::uint64_t old_used_ = 0;  // at the last reading that found no pause under way
   std::vector<CounterValues::Level> limits_;
   Progress settled_;
   std::uint64_t safepoints_begun_ = 0;

@@ -73,8 +73,8 @@ class PerfReader : public CounterReader {
       try {
         file_ = MappedFiles{thread}.open(mapping).value_or(Fd{});
       } catch (const Error&) {
-        return false;  // it has been deleted, as by a cleaner of /tmp, and its memory is still
-                       // there
+        // A cleaner of /tmp may have deleted it. The counters are then read from memory.
+        return false;
       }
     }
     return static_cast<bool>(file_);
@@ -93,7 +93,7 @@ class PerfReader : public CounterReader {
       if (const Fd library = MappedFiles{thread}.open(library_).value_or(Fd{}))
         start_field_ = find_static_field(memory, library, library_, "PerfMemory", "_start");
     }
-    start_ = start_field_ == 0 ? 0 : read_word(memory, start_field_);
+    start_ = start_field_ == 0 ? 0 : memory.read<std::uint64_t>(start_field_).value_or(0);
     if (start_ != 0) memory_.emplace(std::move(memory));
     return start_ != 0;
   }

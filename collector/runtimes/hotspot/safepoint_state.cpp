@@ -37,8 +37,8 @@ SafepointState::SafepointState(int thread, const Mapping& library) : memory_{thr
 }
 
 std::optional<bool> SafepointState::is_stopped() const {
-  const std::string state = address_ == 0 ? "" : memory_.read(address_, 1);
-  return state.empty() ? std::nullopt : std::optional{state[0] != '\0'};
+  const std::optional<char> state = address_ == 0 ? std::nullopt : memory_.read<char>(address_);
+  return state ? std::optional{*state != '\0'} : std::nullopt;
 }
 
 }  // namespace hookline::hotspot

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/vm_structs.h"
 
-#include <cstring>
-
+#include "base/bytes.h"
 #include "binary/elf_file.h"
 #include "processes/segments.h"
 
@@ -12,10 +11,7 @@ constexpr size_t max_table_entries = 4096;
 constexpr size_t max_table_entry_bytes = 256;
 
 std::uint64_t word_in(std::string_view bytes, std::uint64_t offset) {
-  std::uint64_t word = 0;
-  if (offset < bytes.size() && bytes.size() - offset >= sizeof word)
-    std::memcpy(&word, &bytes[offset], sizeof word);
-  return word;
+  return offset < bytes.size() ? record_as<std::uint64_t>(bytes.substr(offset)) : 0;
 }
 
 bool is_text(const ProcessMemory& memory, std::uint64_t address, std::string_view text) {
@@ -23,10 +19,6 @@ bool is_text(const ProcessMemory& memory, std::uint64_t address, std::string_vie
 }
 
 }  // namespace
-
-std::uint64_t read_word(const ProcessMemory& memory, std::uint64_t address) {
-  return word_in(memory.read(address, sizeof address), 0);
-}
 
 std::uint64_t find_static_field(const ProcessMemory& memory, const Fd& library, const Mapping& code,
                                 std::string_view type, std::string_view field) {
@@ -39,7 +31,7 @@ std::uint64_t find_static_field(const ProcessMemory& memory, const Fd& library, 
   const std::optional<std::uint64_t> shift = Segments{elf}.shift_in(code);
   if (symbols.size() != names.size() || !shift) return 0;
   const auto variable = [&](const char* name) {
-    return read_word(memory, symbols.at(name) + *shift);
+    return memory.read<std::uint64_t>(symbols.at(name) + *shift).value_or(0);
   };
 
   const std::uint64_t stride = variable("gHotSpotVMStructEntryArrayStride");

@@ -15,7 +15,4 @@ namespace hookline::hotspot {
 std::uint64_t find_static_field(const ProcessMemory& memory, const Fd& library, const Mapping& code,
                                 std::string_view type, std::string_view field);
 
-// 0 if it cannot be read.
-std::uint64_t read_word(const ProcessMemory& memory, std::uint64_t address);
-
 }  // namespace hookline::hotspot

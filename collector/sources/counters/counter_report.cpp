@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/gauges.h"
 #include "model/merge.h"
 
 namespace hookline {
@@ -44,6 +45,15 @@ void note_open_pause(EntryReading& reading, const PolledFigures& figures) {
   }
 }
 
+// Whether a limit of the counters bears on this report.
+bool matters(const Notice& limit, const EntryReading& reading, const Selection& selection) {
+  const std::string_view subject = subject_of(limit.text);
+  if (is_standard_event(subject))
+    return is_wanted(selection, subject) && !reading.has(kind_of(subject));
+  return limit.code != Code::high_gauge ||
+         find_whole(reading.seen.report.gauges, subject) != nullptr;
+}
+
 // For the events that the user has named, and that neither the counters nor the probes give.
 void tell_of_named_events(Observation& seen, const Adapter& adapter, const Selection& selection,
                           const std::string& advice) {
@@ -51,12 +61,11 @@ void tell_of_named_events(Observation& seen, const Adapter& adapter, const Selec
   for (const EventRule& event : adapter.events) names.insert(event.name);
   for (const std::string& name : names) {
     const auto is_about_it = [&name](const Notice& notice) {
-      return notice.text.starts_with(name + ' ');
+      return subject_of(notice.text) == name;
     };
     const auto row = std::ranges::find(seen.report.rows, name, &Row::name);
     if (!selection.names(name) || std::ranges::any_of(seen.notices, is_about_it)) continue;
-    const Code code =
-        kind_of(name) == EventKind::method ? Code::methods_unavailable : Code::event_unavailable;
+    const Code code = unavailable_code(kind_of(name));
     if (row == seen.report.rows.end()) {
       seen.notices.push_back(
           {seen.report.pid, code,
@@ -116,10 +125,7 @@ void explain_polled_figures(EntryReading& reading, const PolledFigures& figures,
   const bool has_polled_events =
       seen.report.polled_stopped_ns || std::ranges::any_of(seen.report.rows, &Row::is_polled);
   for (const Notice& limit : figures.facts.limits) {
-    const std::string_view subject = std::string_view{limit.text}.substr(0, limit.text.find(' '));
-    if (!is_standard_event(subject) ||
-        (is_wanted(settings.selection, subject) && !reading.has(kind_of(subject))))
-      tell(limit.code, limit.text);
+    if (matters(limit, reading, settings.selection)) tell(limit.code, limit.text);
   }
   if (has_polled_events && !figures.why_end_was_lost.empty())
     tell(Code::counters_ended,

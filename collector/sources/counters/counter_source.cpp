@@ -79,6 +79,7 @@ class CounterSource : public Source {
     const Adapter* adapter = find_adapter(context_.settings.adapters, runtime_.name);
     if (!has_met_runtime_ || adapter == nullptr) return;
     for (const EventRule& event : adapter->events) inventory.offered_events.insert(event.name);
+    for (const std::string_view gauge : standard_gauges) inventory.offered_events.emplace(gauge);
   }
 
  private:

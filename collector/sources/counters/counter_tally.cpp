@@ -77,7 +77,7 @@ std::vector<Gauge> CounterTally::gauges() const {
     if (!pool.empty()) gauge.labels = {{"pool", std::string{pool}}};
   }
   std::ranges::stable_sort(gauges, {}, [](const Gauge& gauge) {
-    return std::pair{std::ranges::find(standard_gauges, gauge.name), !gauge.labels.empty()};
+    return std::ranges::find(standard_gauges, gauge.name);
   });
   return gauges;
 }

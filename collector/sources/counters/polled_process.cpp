@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {
@@ -13,7 +14,6 @@ using namespace std::chrono_literals;
 constexpr Nanoseconds shortest_search_interval = 2ms;
 constexpr Nanoseconds age_for_thorough_search = 20ms;
 constexpr Nanoseconds longest_start = 10s;
-constexpr Nanoseconds least_busy_time = 50ms;  // less is no more than a wake-up may take
 
 }  // namespace
 
@@ -73,6 +73,7 @@ bool PolledProcess::poll() {
   try {
     const std::optional<std::uint64_t> stopped_before = figures_.latest.stopped_ns;
     if (!reader_->read(figures_.latest)) return false;
+    figures_.facts = reader_->facts();
     note_pause(stopped_before);
     has_been_read_ ? figures_.tally.add(figures_.latest) : take_first_reading();
   } catch (const Error& error) {
@@ -93,7 +94,6 @@ void PolledProcess::note_pause(std::optional<std::uint64_t> stopped_before) {
 }
 
 void PolledProcess::take_first_reading() {
-  figures_.facts = reader_->facts();
   figures_.tally.add(figures_.latest);
   has_been_read_ = figures_.has_reading = true;
   process_.set_standing(Code::no_counters, {});
@@ -122,13 +122,9 @@ void PolledProcess::close() {
   if (!poll() && has_been_read_ && figures_.damage.empty())
     figures_.why_end_was_lost = reader_->why_end_is_lost();
   if (!has_been_read_) tell_why_not();
-  if (const auto cpu_time =
-          cpu_time_at_restart_ ? process_cpu_time(process_.pid()) : std::nullopt) {
-    figures_.was_busy_and_silent =
-        figures_.latest.may_be_in_pause && figures_.tally.stopped_ns() == 0U &&
-        *cpu_time - *cpu_time_at_restart_ >
-            std::max<Nanoseconds>((Clock::now() - restarted_at_) / 10, least_busy_time);
-  }
+  if (figures_.latest.may_be_in_pause && figures_.tally.stopped_ns() == 0U &&
+      has_been_busy(process_.pid(), cpu_time_at_restart_, Clock::now() - restarted_at_))
+    figures_.was_busy_and_silent = true;
   reader_.reset();
   next_search_ = Clock::time_point::max();
 }

@@ -39,7 +39,7 @@ struct CounterValues {
   bool may_be_exiting = false;  // the pause in which a runtime exits never ends, and is no loss
 };
 
-// What does not change from one reading to the next.
+// What holds for all readings. A later reading may bring a further limit to light.
 struct CounterFacts {
   std::string version{};                          // the process's text
   std::optional<std::int64_t> started_unix_ms{};  // when the runtime had finished starting

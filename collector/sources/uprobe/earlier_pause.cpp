@@ -40,15 +40,12 @@ void explain_earlier_pause(Observation& seen, const Subject& subject,
 }
 
 void explain_busy_silence(Observation& seen, const Subject& subject) {
-  constexpr double least_busy_share = 0.1;
-  constexpr double least_busy_seconds = 0.05;  // less is no more than a fork or a wake-up may take
   const ProcessReport& report = seen.report;
-  if (!subject.cpu_time_at_link || seen.phase != Phase::ended || report.lost != Losses{} ||
-      std::ranges::any_of(report.rows, &Row::count))
-    return;
-  const std::optional<Nanoseconds> cpu_time = process_cpu_time(report.pid);
-  if (!cpu_time || seconds_of(*cpu_time - *subject.cpu_time_at_link) <
-                       std::max(least_busy_share * report.seconds, least_busy_seconds))
+  const auto watch =
+      std::chrono::duration_cast<Nanoseconds>(std::chrono::duration<double>{report.seconds});
+  if (seen.phase != Phase::ended || report.lost != Losses{} ||
+      std::ranges::any_of(report.rows, &Row::count) ||
+      !has_been_busy(report.pid, subject.cpu_time_at_link, watch))
     return;
   seen.notices.push_back({report.pid, Code::maybe_paused,
                           "gc_pause may be missing: it was busy and fired nothing for the whole "

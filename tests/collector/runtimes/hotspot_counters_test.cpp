@@ -93,6 +93,19 @@ TEST(PerfCounters, TheHeapAfterACollectionIsReadOnlyOnceItsSafepointHasEnded) {
   EXPECT_EQ(whole_level(jvm.after({}), heap_after_gc_bytes), std::nullopt);
 }
 
+TEST(PerfCounters, AnOldGenerationThatGrowsBetweenCollectionsMakesTheHeapAfterThemDoubtful) {
+  const std::string old = "gc.generation.1.space.0.used";
+  PolledJvm jvm{generational_jvm("GarbageFirst", "17")};
+  const std::vector<Notice>& limits = jvm.counters.facts().limits;
+  jvm.after({{old, 100}});
+  jvm.after({{"gc.collector.0.invocations", 1}, {old, 900}});
+  jvm.after({{old, 800}});
+  EXPECT_THAT(limits, testing::IsEmpty());
+  jvm.after({{old, 850}});
+  jvm.after({{old, 900}});
+  EXPECT_THAT(limits, testing::ElementsAre(testing::Field(&Notice::code, Code::high_gauge)));
+}
+
 TEST(PerfCounters, ASafepointThatDoesNotEndShowsAsAPause) {
   PolledJvm jvm{generational_jvm("GarbageFirst", "17")};
   EXPECT_FALSE(jvm.after({{"rt.safepoints", 4}, {"rt.safepointTime", 10}}).is_in_pause);

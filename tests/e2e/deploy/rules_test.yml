@@ -193,6 +193,8 @@ tests:
       - {series: 'hookline_process_notice{command="java Cart", pod_uid="u1", code="late_attach"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", command="ruby old", code="unreadable_file"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", command="php-fpm", code="switch_off"}', values: 1x20}
+      - {series: 'hookline_process_notice{instance="n1", command="java Zgc", code="stale_gauge"}', values: 1x20}
+      - {series: 'hookline_process_notice{instance="n1", command="java Arrays", code="high_gauge"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n2", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
     alert_rule_test:

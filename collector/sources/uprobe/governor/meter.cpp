@@ -1,5 +1,7 @@
 #include "sources/uprobe/governor/meter.h"
 
+#include "base/bytes.h"
+
 namespace hookline {
 
 Meter::Meter(Programs& programs)

@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "processes/proc.h"
 #include "sources/uprobe/movers/barings.h"

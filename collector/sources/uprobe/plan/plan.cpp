@@ -163,10 +163,8 @@ class Planner {
 
   void add(const EventRule& event) {
     if (!event.unavailable.empty()) {
-      const Notice notice{
-          0,
-          event.kind() == EventKind::method ? Code::methods_unavailable : Code::event_unavailable,
-          fmt::format("{} is not counted: {}", event.name, event.unavailable)};
+      const Notice notice{0, unavailable_code(event.kind()),
+                          fmt::format("{} is not counted: {}", event.name, event.unavailable)};
       return event.from_hook ? plan.notices.push_back(notice)
                              : plan.unavailable.push_back({event.runtime, event.name, notice});
     }

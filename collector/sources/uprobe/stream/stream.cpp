@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "sources/uprobe/stream/fields.h"

@@ -108,6 +108,31 @@ def test_what_a_full_collection_leaves_in_eden_is_in_the_heap_after_gc(hookline,
     assert 0 <= gauges_of(report.processes[0])["heap_after_gc_bytes", None]["last"] - sum(left.values()) < 3 << 20
 
 
+def test_a_heap_after_gc_that_may_include_later_large_arrays_says_so(hookline, jdk):
+    report = hookline.run(*jdk.command("-XX:+UseG1GC"), input="large\n")
+    left = Account(report.stdout.splitlines()[-1]).of_kind("after")
+    assert gauges_of(report.processes[0])["heap_after_gc_bytes", None]["last"] >= sum(left.values()) > 0
+    assert report.notice("high_gauge").startswith("heap_after_gc_bytes may be too high")
+
+
+def test_a_standard_gauge_may_be_named_among_the_events(hookline, jdk):
+    jvm = jdk.start(SERIAL)
+    account_of(jvm)
+    attached = hookline.attach(jvm.pid, options=["--events", "threads"])
+    account = account_of(jvm, "work")
+    report = attached.report()
+    (process,) = report.processes
+    assert (process["events"], report.codes) == ([], set())
+    assert gauges_of(process)["threads", None]["last"] == account.figures["threads"]
+
+
+@pytest.mark.parametrize("option", ["--methods", "--follow", "--backend=perf"])
+def test_an_option_that_the_counters_cannot_serve_is_named(nobody, jdk, option):
+    jvm = jdk.start(SERIAL, through=NOBODY)
+    refusal = execute(*NOBODY, nobody.folder / "hookline", "attach", "--pid", jvm.pid, option, status=1).stderr
+    assert "CAP_BPF" in refusal and f"; {option.split('=')[0]} needs BPF" in refusal
+
+
 def test_stopped_time_and_compilations_equal_the_logs(hookline, jdk, tmp_path):
     log = tmp_path / "safepoints.log"
     jvm = jdk.start("-XX:+UseG1GC", *NO_IDLE_SAFEPOINTS, "-Xbatch", log_option(log))
