@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/runs.h"
+
 namespace hookline {
 
 Row sum_of_rows(std::span<const Row> rows) {
@@ -44,14 +46,7 @@ RowFigures figures_of_sum(std::span<const Row> rows, double watched_seconds) {
 }
 
 std::vector<std::span<const Row>> rows_by_event(std::span<const Row> rows) {
-  std::vector<std::span<const Row>> events;
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto last = std::find_if(first, rows.end(),
-                                   [first](const Row& row) { return row.name != first->name; });
-    events.emplace_back(first, last);
-    first = last;
-  }
-  return events;
+  return runs_by(rows, &Row::name);
 }
 
 double relative_change(double before, double after) {

@@ -23,22 +23,9 @@ namespace {
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 Measured explain_no_row(const FailCondition& condition, std::span<const Row> rows) {
-  std::map<std::string, std::set<std::string>> values;
-  for (const Row& row : rows) {
-    for (const auto& [name, value] : row.labels) values[name].insert(value);
-  }
-  std::set<std::string> names;
-  for (const auto& [name, unused] : values) names.insert(name);
-  std::string hint;
-  for (const auto& [name, value] : condition.selector) {
-    if (!values.contains(name)) {
-      return {Found::unknown,
-              fmt::format("{} has no label '{}'{}", condition.event, name,
-                          name == "class" ? " (record it with --classes)" : offer(name, names))};
-    }
-    if (hint.empty() && !values[name].contains(value)) hint = offer(value, values[name]);
-  }
-  return {Found::no_row, fmt::format("no {} had these labels{}", condition.event, hint)};
+  SeenLabels seen;
+  for (const Row& row : rows) seen.add(row.labels);
+  return seen.explain_no_match(condition);
 }
 
 // Why the event has no such measure at all, or nothing.
@@ -378,6 +365,27 @@ Measured measure_polled_stops(const FailCondition& condition, const Watched& wat
 }
 
 }  // namespace
+
+void SeenLabels::add(const Labels& labels) {
+  for (const auto& [name, value] : labels) {
+    names.insert(name);
+    values[name].insert(value);
+  }
+}
+
+Measured SeenLabels::explain_no_match(const FailCondition& condition) const {
+  std::string hint;
+  for (const auto& [name, value] : condition.selector) {
+    if (!names.contains(name)) {
+      const bool needs_option = name == "class" && is_class_event(kind_of(condition.event));
+      return {Found::unknown,
+              fmt::format("{} has no label '{}'{}", condition.event, name,
+                          needs_option ? " (record it with --classes)" : offer(name, names))};
+    }
+    if (hint.empty() && !values.at(name).contains(value)) hint = offer(value, values.at(name));
+  }
+  return {Found::no_row, fmt::format("no {} had these labels{}", condition.event, hint)};
+}
 
 std::string offer(const std::string& typed, const std::set<std::string>& names) {
   const std::string nearest = hint_at_nearest(typed, {names.begin(), names.end()});

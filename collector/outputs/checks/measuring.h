@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -57,6 +58,15 @@ struct Watched {
 // `blindness` says why any number of its events may have gone unseen, and is empty if none did.
 Measured measure(const FailCondition& condition, const Watched& watched,
                  const std::string& blindness);
+
+// The labels that an event or a gauge had, for when a condition selects none of them.
+struct SeenLabels {
+  void add(const Labels& labels);
+  [[nodiscard]] Measured explain_no_match(const FailCondition& condition) const;
+
+  std::set<std::string> names;
+  std::map<std::string, std::set<std::string>> values;
+};
 
 // To follow a message about a name that is not among these: the nearest, or else a short list.
 std::string offer(const std::string& typed, const std::set<std::string>& names);

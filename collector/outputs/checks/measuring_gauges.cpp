@@ -9,34 +9,22 @@ namespace hookline {
 namespace {
 
 std::string explain_no_gauge(const FailCondition& condition, const Watched& watched) {
-  std::map<std::string, std::set<std::string>> values;
-  std::set<std::string> names;
+  SeenLabels seen;
   for (const Gauge& gauge : watched.gauges) {
-    if (gauge.name != condition.event) continue;
-    for (const auto& [name, value] : gauge.labels) {
-      names.insert(name);
-      values[name].insert(value);
-    }
+    if (gauge.name == condition.event) seen.add(gauge.labels);
   }
-  if (condition.selector.empty() && !names.empty()) {
+  if (condition.selector.empty() && !seen.names.empty()) {
     return fmt::format("{0} was read only with labels; select some, or each with {0}{{{1}=*}}",
-                       condition.event, *names.begin());
+                       condition.event, *seen.names.begin());
   }
-  std::string hint;
-  for (const auto& [name, value] : condition.selector) {
-    if (!names.contains(name))
-      return fmt::format("{} has no label '{}'{}", condition.event, name, offer(name, names));
-    if (hint.empty() && !values[name].contains(value)) hint = offer(value, values[name]);
-  }
-  return fmt::format("no {} had these labels{}", condition.event, hint);
+  return seen.explain_no_match(condition).why;
 }
 
 std::string explain_missing_readings(const Gauge& gauge, const Watched& watched) {
   if (std::ranges::binary_search(watched.partial_gauges, key_of(gauge)))
     return "not every process of this command has the gauge";
-  // The readings of such a gauge come with events, and a process does not say which it lost.
-  if (!is_standard_gauge(gauge.name) &&
-      (watched.lost.map_full != 0 || watched.lost.unreadable_string != 0))
+  // A gauge's readings may come from a probe, and a process does not say which hits it lost.
+  if (watched.lost.map_full != 0 || watched.lost.unreadable_string != 0)
     return "it lost events that may have been readings; see its losses";
   return "";
 }

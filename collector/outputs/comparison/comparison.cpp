@@ -124,7 +124,9 @@ std::vector<ComparedGauge> compare_gauges(const ComparedProcess& process) {
 std::optional<RowFigures> stopped_figures(const std::optional<ProcessGroup>& group) {
   if (!group) return std::nullopt;
   if (const std::optional<std::uint64_t> polled_ns = group->polled_stopped_ns) {
-    if (!group->is_stopped_time_whole) return std::nullopt;
+    // A pause that the watch cut gets the warning `lost`, as it does with probes.
+    if (group->seconds <= 0 || (!group->is_stopped_time_whole && group->lost.cut_pauses == 0))
+      return std::nullopt;
     return RowFigures{.share = polled_share(*polled_ns, group->seconds),
                       .seconds = in_seconds(*polled_ns),
                       .has_count = false};

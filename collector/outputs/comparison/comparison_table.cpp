@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/columns.h"
+#include "base/runs.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "model/stopped_time.h"
@@ -189,14 +190,9 @@ class ChangeLines {
 
 std::string render_gauge_changes(const ComparedProcess& process, const Painter& paint) {
   ChangeLines lines{"GAUGE"};
-  for (auto first = process.gauges.begin(); first != process.gauges.end();) {
-    const auto last =
-        std::find_if(first, process.gauges.end(), [first](const ComparedGauge& gauge) {
-          return gauge.latest().name != first->latest().name;
-        });
-    lines.add_gauges({first, last}, process.before && process.after);
-    first = last;
-  }
+  const auto name = [](const ComparedGauge& gauge) { return gauge.latest().name; };
+  for (const auto same : runs_by(std::span{process.gauges}, name))
+    lines.add_gauges(same, process.before && process.after);
   return lines.render(paint);
 }
 

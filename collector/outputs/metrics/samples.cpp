@@ -164,9 +164,10 @@ Samples samples_of(const ProcessReport& report) {
 
 GaugeReadings gauges_of(const ProcessReport& report) {
   GaugeReadings readings;
+  // A part with an empty label has the series of the whole, which comes first and keeps it.
   for (const Gauge& gauge : report.gauges)
-    readings[{metric_name_of(gauge), labels_of(gauge.labels, false)}] +=
-        static_cast<double>(gauge.last);
+    readings.try_emplace({metric_name_of(gauge), labels_of(gauge.labels, false)},
+                         static_cast<double>(gauge.last));
   return readings;
 }
 

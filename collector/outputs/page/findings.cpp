@@ -364,10 +364,11 @@ Finding find_losses(const Snapshot& snapshot) {
 }
 
 std::optional<Finding> find_emptiness(const Snapshot& snapshot) {
-  const bool has_event = std::ranges::any_of(snapshot.processes, [](const ProcessReport& process) {
-    return std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; });
-  });
-  if (has_event) return std::nullopt;
+  const bool has_figures =
+      std::ranges::any_of(snapshot.processes, [](const ProcessReport& process) {
+        return std::ranges::any_of(process.rows, &Row::count) || !process.gauges.empty();
+      });
+  if (has_figures) return std::nullopt;
   const auto why =
       std::ranges::find(snapshot.notices, NoticeCode{Code::nothing_seen}, &Notice::code);
   return Finding{.topic = "empty",

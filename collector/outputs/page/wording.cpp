@@ -66,17 +66,4 @@ std::string process_name(const ComparedProcess& process) {
                      short_command(latest.command), short_command(latest.runtime));
 }
 
-std::string labels_text(std::string_view event, const Labels& labels) {
-  // The one label of a standard event needs no name.
-  const bool is_bare = labels.size() == 1 && event.find('.') == std::string_view::npos &&
-                       labels[0].first != "overflow";
-  std::string text;
-  for (const auto& [name, value] : labels) {
-    text.append(text.empty() ? "" : " ")
-        .append(is_bare ? "" : name + '=')
-        .append(value.empty() ? "\"\"" : value);
-  }
-  return printable(text);
-}
-
 }  // namespace hookline

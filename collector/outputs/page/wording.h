@@ -27,7 +27,4 @@ std::string format_clock(std::int64_t unix_ms);
 std::string process_name(const Snapshot& snapshot, const ProcessReport& process);
 std::string process_name(const ComparedProcess& process);
 
-// Printable and whole.
-std::string labels_text(std::string_view event, const Labels& labels);
-
 }  // namespace hookline

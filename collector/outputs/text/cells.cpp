@@ -51,22 +51,17 @@ std::string describe_notices(const char* kind, const std::vector<Notice>& notice
   return text;
 }
 
-std::string describe_labels(const Row& row) {
-  constexpr size_t max_label_width = 60;
+std::string labels_text(std::string_view event, const Labels& labels) {
   // The one label of a standard event needs no name.
-  const bool bare = row.labels.size() == 1 && row.name.find('.') == std::string::npos &&
-                    row.labels[0].first != "overflow";
+  const bool is_bare = labels.size() == 1 && event.find('.') == std::string_view::npos &&
+                       labels[0].first != "overflow";
   std::string text;
-  for (const auto& [name, value] : row.labels) {
+  for (const auto& [name, value] : labels) {
     text.append(text.empty() ? "" : " ")
-        .append(bare ? "" : name + '=')
+        .append(is_bare ? "" : name + '=')
         .append(value.empty() ? "\"\"" : value);
   }
-  return shorten(printable(text), max_label_width);
-}
-
-std::string describe_labels(const Gauge& gauge) {
-  return describe_labels(Row{gauge.name, gauge.labels});
+  return printable(text);
 }
 
 std::string remarks_on(const Row& row) {

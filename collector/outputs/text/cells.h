@@ -27,9 +27,14 @@ std::string format_change(double change);
 // Of an event or a field. Printable, and cut to the width of a cell.
 std::string describe_name(const std::string& name);
 
-// Printable, and cut to the width of a cell.
-std::string describe_labels(const Row& row);
-std::string describe_labels(const Gauge& gauge);
+// Printable and whole.
+std::string labels_text(std::string_view event, const Labels& labels);
+
+// Of a row or a gauge. Printable, and cut to the width of a cell.
+template <typename Labelled>
+std::string describe_labels(const Labelled& labelled) {
+  return shorten(labels_text(labelled.name, labelled.labels), 60);
+}
 
 // A row's sums, and what qualifies its figures.
 std::string remarks_on(const Row& row);

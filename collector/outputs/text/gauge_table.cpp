@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/columns.h"
+#include "base/runs.h"
 #include "outputs/text/cells.h"
 
 namespace hookline {
@@ -36,12 +37,7 @@ std::string render_gauges_under(Cells titles, std::span<const Gauge> gauges,
                                 const ProcessGroup* group) {
   if (gauges.empty()) return "";
   std::vector<Cells> lines{std::move(titles)};
-  for (auto first = gauges.begin(); first != gauges.end();) {
-    const auto last = std::find_if(
-        first, gauges.end(), [first](const Gauge& gauge) { return gauge.name != first->name; });
-    add_gauges(lines, {first, last}, group);
-    first = last;
-  }
+  for (const auto same : runs_by(gauges, &Gauge::name)) add_gauges(lines, same, group);
   return align_columns(lines, "lrrrl", "  ");
 }
 

@@ -142,7 +142,9 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
     sum.has_vm_pauses = group.has_vm_pauses;
     const std::string stops =
         group.polled_stopped_ns && group.seconds > 0
-            ? describe_stops(polled_share(*group.polled_stopped_ns, group.seconds),
+            ? describe_stops(polled_share(capped_sum(*group.polled_stopped_ns,
+                                                     group.lost.cut_stopped.total_ns),
+                                          group.seconds),
                              group.is_stopped_time_whole)
             : describe_stops(sum);
     const auto [from, until] = periods.at({group.command, group.runtime});

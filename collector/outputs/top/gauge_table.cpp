@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/runs.h"
 #include "outputs/text/cells.h"
 #include "outputs/top/grid.h"
 #include "outputs/top/listing.h"
@@ -53,12 +54,7 @@ Lines gauge_table(std::span<const Gauge> gauges, std::string_view match, size_t 
   std::vector<std::vector<Span>> rows(1);
   for (const char* title : {"GAUGE", "LAST", "MIN", "MAX"})
     rows[0].push_back({title, Style::heading});
-  while (!gauges.empty()) {
-    const auto is_another = [&gauges](const Gauge& gauge) { return gauge.name != gauges[0].name; };
-    const std::span<const Gauge> same{gauges.begin(), std::ranges::find_if(gauges, is_another)};
-    add_gauge(rows, same, match, charset);
-    gauges = gauges.subspan(same.size());
-  }
+  for (const auto same : runs_by(gauges, &Gauge::name)) add_gauge(rows, same, match, charset);
   if (rows.size() == 1) return {};
 
   Grid needs{std::vector<Grid::Place>(rows[0].size())};

@@ -38,7 +38,7 @@ std::string count_processes(const View& view) {
 }
 
 std::vector<Span> health_of(const Frame& frame) {
-  const std::uint64_t lost = count_losses(frame.lost);
+  const std::uint64_t lost = frame.lost.total();
   const Wholeness wholeness = frame.wholeness();
   std::vector<Span> spans{
       lost == 0 ? Span{wholeness.verdict(), wholeness.is_whole() ? Style::plain : Style::warning}

@@ -269,10 +269,6 @@ bool contains_text(std::string_view text, std::string_view wanted) {
          std::search(text.begin(), text.end(), wanted.begin(), wanted.end(), same) != text.end();
 }
 
-std::uint64_t count_losses(const Losses& lost) {
-  return lost.ring_full + lost.map_full + lost.unreadable_string + lost.unpaired;
-}
-
 std::string brief_level(std::string_view gauge, std::int64_t value) {
   std::string text = format_level(gauge, value);
   std::erase(text, ' ');

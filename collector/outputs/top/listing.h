@@ -92,8 +92,6 @@ bool is_optional(Column column);
 // Whatever the case of its ASCII letters.
 bool contains_text(std::string_view text, std::string_view wanted);
 
-std::uint64_t count_losses(const Losses& lost);
-
 // A gauge's value, without a space.
 std::string brief_level(std::string_view gauge, std::int64_t value);
 

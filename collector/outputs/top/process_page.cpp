@@ -7,6 +7,8 @@
 #include <tuple>
 
 #include "model/call_tree.h"
+#include "model/figures.h"
+#include "model/wholeness.h"
 #include "outputs/text/cells.h"
 #include "outputs/top/gauge_table.h"
 #include "outputs/top/grid.h"
@@ -86,9 +88,7 @@ class RowTables {
 
   [[nodiscard]] CellLines events() const {
     CellLines lines;
-    for (std::span<const Row> rest = process_.report->rows; !rest.empty();) {
-      const std::span<const Row> rows = rows_named(rest.front().name, rest);
-      rest = rest.subspan(rows.size());
+    for (const std::span<const Row> rows : rows_by_event(process_.report->rows)) {
       if (rows.front().kind() != EventKind::method) add_event(lines, rows);
     }
     return lines;
@@ -96,8 +96,9 @@ class RowTables {
 
   [[nodiscard]] CellLines methods() const {
     std::vector<Item> items;
-    for (const Row& row : rows_named("method", process_.report->rows)) {
-      if (row.count != 0) add_if_wanted(items, method_name(row), row, "");
+    for (const Row& row : process_.report->rows) {
+      if (row.count != 0 && row.kind() == EventKind::method)
+        add_if_wanted(items, method_name(row), row, "");
     }
     CellLines lines;
     add_items(lines, std::move(items), "", max_rows_shown);
@@ -143,12 +144,6 @@ class RowTables {
   }
 
  private:
-  static std::span<const Row> rows_named(std::string_view name, std::span<const Row> rows) {
-    const auto first = std::ranges::find(rows, name, &Row::name);
-    return {first,
-            std::find_if(first, rows.end(), [name](const Row& r) { return r.name != name; })};
-  }
-
   [[nodiscard]] std::uint64_t gain_of(const Row& row) const {
     const auto before = earlier_.find({row.name, row.labels});
     return row.count - (before == earlier_.end() ? 0 : std::min(before->second, row.count));
@@ -226,7 +221,7 @@ class RowTables {
                             {!has_rate        ? "-"
                              : item.gain == 0 ? "0/s"
                                               : format_rate(item.gain, seconds_)}};
-    const bool is_estimate = row.durations && row.durations->sampled && row.timed_fraction();
+    const bool is_estimate = has_sampled_times(row);
     for (const RowColumn column :
          {RowColumn::self, RowColumn::total, RowColumn::p50, RowColumn::p99, RowColumn::max}) {
       const std::optional<double> seconds = seconds_in(row, column);

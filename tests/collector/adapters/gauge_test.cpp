@@ -1,5 +1,6 @@
 // A [[gauge]] table, from its text to the report.
 #include "adapters/adapter_file.h"
+#include "outputs/checks/judgement.h"
 #include "sources/uprobe/governor/marks.h"
 #include "sources/uprobe/plan/plan.h"
 #include "sources/uprobe/switches.h"
@@ -112,14 +113,23 @@ TEST(AdapterGauge, ASwitchIsOffUntilThereIsAReading) {
   EXPECT_THAT(notices_with({{"db.depth"}}), IsEmpty());
 }
 
-TEST(AdapterGauge, OneThatWasSuspendedHasANotice) {
+TEST(AdapterGauge, OneThatWasSuspendedPassesNoCheck) {
   Observation seen;
+  seen.report.pid = 7;
   seen.report.gauges = {{"db.depth"}, {"threads"}};
   GapsByEvent gaps;
   gaps["db.depth"].add(moment_at(1000), moment_at(2000));
   mark_partly_observed(seen, gaps, 0.02);
   ASSERT_EQ(seen.notices.size(), 1);
-  EXPECT_THAT(seen.notices[0].text, HasSubstr("db.depth was watched for only part of the time"));
+  EXPECT_THAT(seen.notices[0].text, HasSubstr("db.depth was read for only part of the time"));
+
+  seen.report.seconds = 10;
+  const auto verdict = [&seen](const char* condition) {
+    return judge(parse_fail_condition(condition), Snapshot{10, "perf", {seen.report}, seen.notices})
+        .lines.at(0);
+  };
+  EXPECT_THAT(verdict("db.depth.max > 100"), HasSubstr("cannot judge"));
+  EXPECT_THAT(verdict("threads.max > 100"), HasSubstr("passed"));
 }
 
 }  // namespace

@@ -124,7 +124,9 @@ TEST(PolledChecks, AnAdaptersGaugeIsToldFromAnEvent) {
                              {"my.job.max > 50", "cannot judge.*my.job is an event"},
                              {"my.depth.max > 5ms", "cannot judge.*my.depth is a gauge"}});
   snapshot.processes[0].lost.map_full = 1;
-  expect_verdicts(snapshot, {{"my.depth.max > 30", "cannot judge.*lost events"},
+  snapshot.processes[0].gauges.push_back({"heap_used_bytes", {{"pool", "a"}}, mib});
+  expect_verdicts(snapshot, {{"heap_used_bytes{pool=*}.max > 1G", "cannot judge.*lost events"},
+                             {"my.depth.max > 30", "cannot judge.*lost events"},
                              {"my.depth.max > 29", "failed.*at least 30"}});
   expect_verdicts(
       report({adapted(30)}), report({adapted(36)}),

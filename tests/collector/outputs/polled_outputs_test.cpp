@@ -122,6 +122,26 @@ TEST(PolledOutputs, WorkersAddUpTheirStoppedTimeAndNotTheirGauges) {
   EXPECT_THAT(sum(), HasSubstr(", at least 2.5% stopped on average\n"));
 }
 
+TEST(PolledOutputs, APauseThatTheWatchCutIsInTheWorkersSumAndLeavesAComparisonItsFigures) {
+  ProcessReport hung = jvm(1);
+  hung.lost = {.unpaired = 1, .cut_pauses = 1, .cut_stopped = {8000 * ms, 8000 * ms}};
+  Snapshot workers = report({hung, jvm(2)});
+  workers.adds_up_workers = true;
+  EXPECT_THAT(render_table(workers), HasSubstr(", at least 45.0% stopped on average\n"));
+
+  const std::string table = render_table(compare_reports(report(), report({hung})));
+  EXPECT_THAT(table, ContainsRegex("stopped +share +5% +5% "));
+  EXPECT_THAT(table, HasSubstr("[lost]"));
+}
+
+TEST(PolledOutputs, AReportOfGaugesAloneIsNotCalledEmpty) {
+  Snapshot snapshot = report();
+  snapshot.processes[0].rows.clear();
+  EXPECT_EQ(card(find_findings(snapshot), "empty"), "absent");
+  snapshot.processes[0].gauges.clear();
+  EXPECT_THAT(card(find_findings(snapshot), "empty"), HasSubstr("None seen"));
+}
+
 TEST(PolledOutputs, TheJsonLeavesOutWhatIsNotKnown) {
   const json processes = json::parse(render_json(report({jvm(), probed_jvm()})))["processes"];
   EXPECT_EQ(processes[0]["runtime_version"], "21.0.4");

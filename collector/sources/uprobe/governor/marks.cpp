@@ -28,10 +28,6 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
     row.observed_fraction = 1 - unwatched / std::max(unwatched, report.seconds);
     marked.insert(gap->first);
   }
-  for (const Gauge& gauge : report.gauges) {
-    const auto gap = gaps.find(gauge.name);
-    if (gap != gaps.end() && gap->second.length() != Nanoseconds::zero()) marked.insert(gap->first);
-  }
   for (const std::string_view event : marked) {
     seen.notices.push_back(
         {report.pid, Code::partly_observed,
@@ -40,6 +36,17 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
                      "figures hold only what was seen, and a rare long one is likely to be missed; "
                      "--max-overhead off counts all",
                      event, flag_for(budget))});
+  }
+  for (const auto& [name, gap] : gaps) {
+    if (gap.length() == Nanoseconds::zero() ||
+        std::ranges::count(report.gauges, name, &Gauge::name) == 0)
+      continue;
+    seen.notices.push_back(
+        {report.pid, Code::stale_gauge,
+         fmt::format(
+             "{} was read for only part of the time, to keep within {}, so its highest, lowest "
+             "and last readings may be missing; --max-overhead off takes all",
+             name, flag_for(budget))});
   }
 }
 

@@ -38,6 +38,12 @@ TEST(Ledger, AGaugeIsTrueFromItsFirstScrapeAndGoesAtOnce) {
   EXPECT_EQ(threads({reuses_the_pid}).at({}), 20);
 }
 
+TEST(Samples, APartWithAnEmptyLabelIsNotAddedToItsWhole) {
+  Observation seen = ticks(7, 0);
+  seen.report.gauges = {{"heap_used_bytes", {}, 100}, {"heap_used_bytes", {{"pool", ""}}, 40}};
+  EXPECT_EQ(values_of(Books{}.read({seen}), "hookline_heap_used_bytes").at({}), 100);
+}
+
 TEST(Ledger, AGroupsGaugeIsTheSumOfItsRunningMembers) {
   Books books{{.identity = {labels_dropped_by({"command"}), {}}}};
   const std::string series = R"(hookline_threads{command="shop",runtime="hookline"} )";
