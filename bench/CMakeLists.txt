@@ -2,8 +2,6 @@ find_package(benchmark REQUIRED)
 
 add_executable(bench_hook hook.cpp)
 target_link_libraries(bench_hook PRIVATE hookline::probes benchmark::benchmark_main)
-# Without this, a loop's place in its cache line decides a sub-nanosecond result.
-target_compile_options(bench_hook PRIVATE -falign-loops=64)
 
 find_package(Boost REQUIRED)
 add_executable(bench_registry registry.cpp)
@@ -32,6 +30,11 @@ endif()
 
 foreach(target bench_code bench_calls bench_hook bench_registry bench_target bench_empty_probe)
   hookline_warnings(${target})
+endforeach()
+
+# Without this, a loop's place in its cache line decides a result of a few cycles.
+foreach(target bench_hook bench_registry bench_code)
+  target_compile_options(${target} PRIVATE -falign-functions=64 -falign-loops=64)
 endforeach()
 
 add_executable(bench_newcomer newcomer.c)
