@@ -103,12 +103,12 @@ std::string_view option_beyond_lane(const TraceOptions& options) {
 
 std::string_view option_beyond_counters(const TraceOptions& options) {
   if (options.strategy != Strategy::automatic) return "--attach";
-  return options.selection.names("method") ? "--methods" : option_beyond_lane(options);
+  return options.selection.names("method") ? "tracing methods" : option_beyond_lane(options);
 }
 
 void plan_for_long_watch(SessionSettings& settings) {
   settings.kernel.shares_tables = true;
-  settings.poll_interval = std::chrono::milliseconds{250};
+  settings.polls = {std::chrono::milliseconds{250}, 1000};
 }
 
 void check_for_bpf(SessionSettings& settings, std::string_view needs_it) {

@@ -13,7 +13,7 @@ Scope scope_for(const ScopeOptions& options);
 void require_scope(const Scope& scope);
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope);
 
-// The option that asks for something that only probes give, or nothing. A runtime's own counters
+// What the options ask for that only probes give, or nothing. A runtime's own counters
 // give less than the fast lane, so more options need probes where there are only those.
 std::string_view option_beyond_lane(const TraceOptions& options);
 std::string_view option_beyond_counters(const TraceOptions& options);

@@ -41,6 +41,7 @@ struct Gauge {
   std::int64_t last = 0;
   std::int64_t min = last;
   std::int64_t max = last;
+  bool is_upper_bound = false;  // the true level lay between zero and each reading
 
   void add_reading(std::int64_t value) {
     last = value;

@@ -32,6 +32,7 @@ void consolidate(std::vector<Gauge>& gauges) {
     joined.last = std::max(joined.last, gauge.last);
     joined.min = std::min(joined.min, gauge.min);
     joined.max = std::max(joined.max, gauge.max);
+    joined.is_upper_bound = joined.is_upper_bound || gauge.is_upper_bound;
   }
   std::ranges::stable_sort(kept, {}, [&ranks](const Gauge& gauge) {
     return std::pair{ranks.at(gauge.name), !gauge.labels.empty()};

@@ -22,6 +22,7 @@ enum class Code : std::uint8_t {
   counters_only,
   event_unavailable,
   foreign_breakpoint,
+  gauge_sampled,
   high_gauge,
   interrupted,
   kernel_limit,

@@ -24,6 +24,13 @@ struct LaneSettings {
   bool times_every_call = false;
 };
 
+// How often a runtime's own counters are polled.
+struct PollPace {
+  Nanoseconds interval = std::chrono::milliseconds{20};
+  int rest_for_work =
+      100;  // the time between two polls is at least this many times the work of one
+};
+
 struct SessionSettings {
   Scope scope;
   KernelSettings kernel;
@@ -31,8 +38,7 @@ struct SessionSettings {
   Selection selection;
   LaneSettings lane{};
   std::optional<Budget> budget{};
-  Nanoseconds poll_interval =
-      std::chrono::milliseconds{20};        // of a runtime's counters, at the shortest
+  PollPace polls{};
   std::optional<std::string> why_no_bpf{};  // set if the session must do without it
 
   // These are for `run`.

@@ -59,7 +59,7 @@ groups:
       - alert: HooklineProcessNotice
         expr: |
           sum by (job, runtime, command, code) (hookline_process_notice{
-            code!~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed|stale_gauge|high_gauge"})
+            code!~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed|gauge_sampled|stale_gauge|high_gauge"})
         for: 15m
         labels: {severity: info}
         annotations:

@@ -8,6 +8,7 @@ import java.lang.management.MemoryType;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 
 /** Obeys one command a line, and answers each with its own account. It runs on JDK 8 too. */
 public class Counted {
@@ -45,6 +46,17 @@ public class Counted {
       hoard = new Object[1 << 20];
       Thread.sleep(10);
     }
+  }
+
+  static void holdThreadsForAMoment() throws InterruptedException {
+    System.gc();
+    Thread.sleep(150);
+    Semaphore end = new Semaphore(0);
+    for (int i = 0; i < 20; i++) {
+      new Thread(end::acquireUninterruptibly).start();
+    }
+    Thread.sleep(700);
+    end.release(20);
   }
 
   static String account() {
@@ -95,6 +107,8 @@ public class Counted {
         fill();
       } else if (command.equals("large")) {
         makeLargeArrays();
+      } else if (command.equals("crowd")) {
+        holdThreadsForAMoment();
       }
       System.out.println(settledAccount());
     }

@@ -34,6 +34,10 @@ Measured measure_level(Asked asked, const Gauge& gauge, const std::string& blind
   const auto level = static_cast<double>(asked == Asked::max   ? gauge.max
                                          : asked == Asked::min ? gauge.min
                                                                : gauge.last);
+  if (gauge.is_upper_bound) {
+    if (!blindness.empty()) return {.kind = Found::unknown, .why = blindness, .seen = level};
+    return {Found::figure, "its readings may be too high [high_gauge]", 0, level, level};
+  }
   if (blindness.empty()) return {Found::figure, "", level, level, level};
   if (asked == Asked::max && level >= 0) return {Found::figure, blindness, level, HUGE_VAL, level};
   if (asked == Asked::min && level > 0 && is_standard_gauge(gauge.name))

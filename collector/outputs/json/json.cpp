@@ -73,6 +73,7 @@ Json identity_of(const Gauge& gauge) {
 
 Json with_levels(Json json, const Gauge& gauge) {
   for (const auto& [name, figure] : gauge_figures) json[name] = gauge.*figure;
+  if (gauge.is_upper_bound) json["upper_bound"] = true;
   return json;
 }
 

@@ -251,7 +251,8 @@ class ReportReader {
 
   JsonShape gauge() {
     Shapes members{needed("name", text_into(gauge_.name)),
-                   maybe("labels", labels_into(gauge_.labels))};
+                   maybe("labels", labels_into(gauge_.labels)),
+                   maybe("upper_bound", flag_into(gauge_.is_upper_bound))};
     for (const auto& [name, figure] : gauge_figures)
       members.push_back(
           needed(name, whole_into<std::int64_t>(gauge_.*figure, INT64_MIN, INT64_MAX)));

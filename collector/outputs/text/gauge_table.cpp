@@ -1,6 +1,6 @@
 #include "outputs/text/gauge_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
@@ -27,7 +27,10 @@ void add_gauges(std::vector<Cells>& lines, std::span<const Gauge> gauges,
                                          : (is_alone ? name : "") + "  " + describe_labels(gauge));
     for (const auto& [title, figure] : gauge_figures)
       cells.push_back(format_level(gauge.name, gauge.*figure));
-    if (group != nullptr && group->is_partial(gauge)) cells.emplace_back("not in every process");
+    std::vector<std::string_view> remarks;
+    if (gauge.is_upper_bound) remarks.emplace_back("at most");
+    if (group != nullptr && group->is_partial(gauge)) remarks.emplace_back("not in every process");
+    if (!remarks.empty()) cells.push_back(fmt::to_string(fmt::join(remarks, ", ")));
   }
   if (shown < gauges.size())
     lines.push_back({fmt::format("  ({} more; see --json)", with_commas(gauges.size() - shown))});

@@ -133,6 +133,11 @@ void PerfCounters::find_heap(const PerfIndex& index, std::string_view block) {
   survivors_ =
       find_all(index, {"sun.gc.generation.0.space.1.used", "sun.gc.generation.0.space.2.used"});
   old_ = find_all(index, {"sun.gc.generation.1.space.0.used"});
+  young_room_ =
+      find_all(index, {"sun.gc.generation.0.space.0.capacity", "sun.gc.generation.0.space.1.used",
+                       "sun.gc.generation.0.space.2.used"});
+  if (const std::string_view cause = index.text("sun.gc.lastCause"); !cause.empty())
+    last_cause_ = static_cast<size_t>(cause.data() - block.data());
 
   // Up to JDK 17, G1 adds a few bytes to each limit so that none is zero.
   const auto limit = [&](std::string_view name) {
@@ -178,7 +183,13 @@ void PerfCounters::read(std::string_view block, CounterValues& values) {
   values.levels.clear();
   const bool is_after_collection = read_pauses(block, values);
   read_heap(block, is_after_collection, values);
-  if (!values.is_in_pause) watch_old_generation(sum_at(block, old_), is_after_collection);
+  if (!values.is_in_pause && !has_large_objects_ && shows_large_objects(block)) {
+    has_large_objects_ = true;
+    facts_.limits.push_back(
+        {0, Code::high_gauge,
+         "heap_after_gc_bytes may be too high: this JVM puts large objects straight into its old "
+         "generation, and the gauge includes those made between a collection and the next poll"});
+  }
   values.levels.insert(values.levels.end(), limits_.begin(), limits_.end());
   if (const std::uint64_t threads = sum_at(block, threads_); threads != 0)
     values.levels.push_back(level(live_threads, "", threads));
@@ -229,17 +240,18 @@ void PerfCounters::read_heap(std::string_view block, bool is_after_collection,
   add(heap_after_gc_bytes, was_full && old + eden > old_limit_ ? eden : 0);
 }
 
-// Growth between two collections is that of objects too large for eden. The counters do not tell
-// them from what a collection has left.
-void PerfCounters::watch_old_generation(std::uint64_t used, bool is_after_collection) {
-  const bool has_grown = std::exchange(old_used_, used) < used;
-  if (!has_grown || is_after_collection || settled_.collections == 0 ||
-      std::ranges::count(facts_.limits, NoticeCode{Code::high_gauge}, &Notice::code) != 0)
-    return;
-  facts_.limits.push_back(
-      {0, Code::high_gauge,
-       "heap_after_gc_bytes may be too high: this JVM puts large objects straight into its old "
-       "generation, and the gauge includes those made between a collection and the next poll"});
+// Objects that are too large for eden go straight into the old generation, where the counters do
+// not tell them from what a collection has left. There are two signs of them: such an object caused
+// a collection, or the old generation grew by more than collections can have promoted.
+bool PerfCounters::shows_large_objects(std::string_view block) {
+  const Generations now{settled_.collections, sum_at(block, old_), sum_at(block, young_room_)};
+  const std::optional<Generations> before = std::exchange(generations_, now);
+  // A starting JVM fills its old generation from the shared archive.
+  if (now.collections == 0) return false;
+  if (last_cause_ && block.substr(*last_cause_).starts_with("G1 Humongous")) return true;
+  if (!before || now.collections - before->collections > 1) return false;
+  return now.old_used >
+         before->old_used + (now.collections == before->collections ? 0 : before->young_room);
 }
 
 }  // namespace hookline::hotspot

@@ -47,13 +47,20 @@ class PerfCounters {
     std::uint64_t safepoint_ticks = 0;
   };
 
+  struct Generations {
+    std::uint64_t collections;
+    std::uint64_t old_used;
+    std::uint64_t young_room;  // the most that the next collection can promote
+  };
+
   void find_collectors(const PerfIndex& index, int release);
   void find_heap(const PerfIndex& index, std::string_view block);
   [[nodiscard]] std::uint64_t nanoseconds(std::uint64_t ticks) const;
   // Returns whether a collection has ended since the last reading that found no pause under way.
   bool read_pauses(std::string_view block, CounterValues& values);
   void read_heap(std::string_view block, bool is_after_collection, CounterValues& values) const;
-  void watch_old_generation(std::uint64_t used, bool is_after_collection);
+  // For each reading that finds no pause under way.
+  bool shows_large_objects(std::string_view block);
 
   CounterFacts facts_;
   std::uint64_t ticks_per_second_ = 0;
@@ -62,7 +69,10 @@ class PerfCounters {
   const HeapKind* heap_ = nullptr;  // null unless it has an eden, survivors and an old generation
   Offsets eden_, survivors_, old_, threads_, safepoints_, safepoint_ticks_, stopped_ticks_;
   std::uint64_t old_limit_ = 0;
-  std::uint64_t old_used_ = 0;  // at the last reading that found no pause under way
+  Offsets young_room_;
+  std::optional<size_t> last_cause_;
+  std::optional<Generations> generations_;
+  bool has_large_objects_ = false;
   std::vector<CounterValues::Level> limits_;
   Progress settled_;
   std::uint64_t safepoints_begun_ = 0;

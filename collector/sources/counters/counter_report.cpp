@@ -89,6 +89,11 @@ void add_polled_figures(EntryReading& reading, const PolledFigures& figures,
   std::erase_if(gauges, [&report](const Gauge& gauge) {
     return std::ranges::count(report.gauges, gauge.name, &Gauge::name) != 0;
   });
+  for (Gauge& gauge : gauges) {
+    gauge.is_upper_bound = std::ranges::any_of(figures.facts.limits, [&gauge](const Notice& limit) {
+      return limit.code == Code::high_gauge && subject_of(limit.text) == gauge.name;
+    });
+  }
   report.gauges.insert(report.gauges.begin(), gauges.begin(), gauges.end());
 
   // An event must not change its source between two readings of a running process.

@@ -1,15 +1,13 @@
 #include "sources/counters/counter_source.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sources/counters/counter_report.h"
 #include "sources/counters/polled_process.h"
 
 namespace hookline {
 namespace {
-
-// The time between two polls is at least this many times the work of one.
-constexpr int price_of_polling = 1000;
 
 class CounterSource : public Source {
  public:
@@ -90,12 +88,20 @@ class CounterSource : public Source {
     return running == running_.end() ? nullptr : &running->second.figures();
   }
 
-  // All are polled together, so that the collector wakes once for them.
+  // All are polled together, so that the collector wakes once for them. The heap after a collection
+  // is best read as soon as its pause ends, so a pause brings the next poll forward.
   void poll_all() {
     const Nanoseconds work_before = thread_cpu_time();
-    for (auto& [serial, process] : running_) process.poll();
-    next_poll_ = Clock::now() + std::max(context_.settings.poll_interval,
-                                         price_of_polling * (thread_cpu_time() - work_before));
+    bool has_pause = false;
+    for (auto& [serial, process] : running_) {
+      if (process.poll() && process.figures().latest.is_in_pause) has_pause = true;
+    }
+    // One poll may do work that the next need not, such as a search of symbols.
+    const Nanoseconds work = thread_cpu_time() - work_before;
+    const Nanoseconds usual_work = std::min(work, std::exchange(last_work_, work));
+    const PollPace& pace = context_.settings.polls;
+    next_poll_ = Clock::now() + std::max(has_pause ? pace.interval / 10 : pace.interval,
+                                         pace.rest_for_work * usual_work);
   }
 
   const SourceContext& context_;
@@ -103,6 +109,7 @@ class CounterSource : public Source {
   std::map<std::uint64_t, PolledProcess> running_;  // these two are by the process's serial number
   std::map<std::uint64_t, PolledFigures> ended_;
   bool has_met_runtime_ = false;
+  Nanoseconds last_work_{};
   Clock::time_point next_poll_;
   Clock::time_point next_search_ = Clock::time_point::max();
 };

@@ -129,6 +129,7 @@ TEST(AdapterGauge, OneThatWasSuspendedPassesNoCheck) {
         .lines.at(0);
   };
   EXPECT_THAT(verdict("db.depth.max > 100"), HasSubstr("cannot judge"));
+  EXPECT_THAT(verdict("lost > 0"), HasSubstr("cannot judge"));
   EXPECT_THAT(verdict("threads.max > 100"), HasSubstr("passed"));
 }
 

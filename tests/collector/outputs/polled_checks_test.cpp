@@ -97,6 +97,15 @@ TEST(PolledChecks, AGaugeIsJudgedByItsReadingsAndNeverAddedUp) {
        {"hotspot:threads.max > 200", "failed.*1,500 in"}});
 }
 
+TEST(PolledChecks, AGaugeThatMayBeTooHighIsOnlyAnUpperBound) {
+  Snapshot snapshot = report();
+  snapshot.processes[0].gauges[3].is_upper_bound = true;
+  expect_verdicts(snapshot, {{"heap_after_gc_bytes.max > 1G", "passed"},
+                             {"heap_after_gc_bytes.max > 60M", "cannot judge.*too high"},
+                             {"heap_after_gc_bytes.min < 1M", "cannot judge.*too high"}});
+  expect_verdicts(snapshot, report(), {{"heap_after_gc_bytes.max > +10%", "cannot judge"}});
+}
+
 TEST(PolledChecks, AMissingGaugeNeverPasses) {
   expect_verdicts(report(),
                   {{"heap_used_bytes{pool=edn}.max > 1G", "cannot judge.*did you mean 'eden'"},

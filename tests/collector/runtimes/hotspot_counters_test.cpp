@@ -93,17 +93,31 @@ TEST(PerfCounters, TheHeapAfterACollectionIsReadOnlyOnceItsSafepointHasEnded) {
   EXPECT_EQ(whole_level(jvm.after({}), heap_after_gc_bytes), std::nullopt);
 }
 
-TEST(PerfCounters, AnOldGenerationThatGrowsBetweenCollectionsMakesTheHeapAfterThemDoubtful) {
+TEST(PerfCounters, EachSignOfLargeObjectsMakesTheHeapAfterCollectionsDoubtful) {
   const std::string old = "gc.generation.1.space.0.used";
-  PolledJvm jvm{generational_jvm("GarbageFirst", "17")};
-  const std::vector<Notice>& limits = jvm.counters.facts().limits;
-  jvm.after({{old, 100}});
-  jvm.after({{"gc.collector.0.invocations", 1}, {old, 900}});
-  jvm.after({{old, 800}});
-  EXPECT_THAT(limits, testing::IsEmpty());
-  jvm.after({{old, 850}});
-  jvm.after({{old, 900}});
-  EXPECT_THAT(limits, testing::ElementsAre(testing::Field(&Notice::code, Code::high_gauge)));
+  const std::string collections = "gc.collector.0.invocations";
+  const auto doubts_after = [&](const std::map<std::string, std::int64_t>& changes,
+                                const char* cause) {
+    PerfBlock block = generational_jvm("GarbageFirst", "17");
+    block.numbers["sun.gc.generation.0.space.0.capacity"] = 800;
+    block.texts["sun.gc.lastCause"] = "G1 Evacuation Pause....";
+    PolledJvm jvm{block};
+    jvm.after({});
+    jvm.after({{old, 100}});
+    jvm.after({{collections, 1}, {old, 900}});
+    jvm.block.texts["sun.gc.lastCause"] = cause;
+    jvm.after(changes);
+    jvm.after({});
+    return std::ranges::count(jvm.counters.facts().limits, NoticeCode{Code::high_gauge},
+                              &Notice::code);
+  };
+  const char* usual = "G1 Evacuation Pause....";
+  EXPECT_EQ(doubts_after({{old, 800}}, usual), 0);
+  EXPECT_EQ(doubts_after({{collections, 2}, {old, 1700}}, usual), 0);
+  EXPECT_EQ(doubts_after({{collections, 3}, {old, 2500}}, usual), 0);
+  EXPECT_EQ(doubts_after({{old, 901}}, usual), 1);
+  EXPECT_EQ(doubts_after({{collections, 2}, {old, 1701}}, usual), 1);
+  EXPECT_EQ(doubts_after({{collections, 2}}, "G1 Humongous Allocation"), 1);
 }
 
 TEST(PerfCounters, ASafepointThatDoesNotEndShowsAsAPause) {

@@ -42,7 +42,7 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
         std::ranges::count(report.gauges, name, &Gauge::name) == 0)
       continue;
     seen.notices.push_back(
-        {report.pid, Code::stale_gauge,
+        {report.pid, Code::gauge_sampled,
          fmt::format(
              "{} was read for only part of the time, to keep within {}, so its highest, lowest "
              "and last readings may be missing; --max-overhead off takes all",

@@ -111,8 +111,16 @@ def test_what_a_full_collection_leaves_in_eden_is_in_the_heap_after_gc(hookline,
 def test_a_heap_after_gc_that_may_include_later_large_arrays_says_so(hookline, jdk):
     report = hookline.run(*jdk.command("-XX:+UseG1GC"), input="large\n")
     left = Account(report.stdout.splitlines()[-1]).of_kind("after")
-    assert gauges_of(report.processes[0])["heap_after_gc_bytes", None]["last"] >= sum(left.values()) > 0
+    gauge = gauges_of(report.processes[0])["heap_after_gc_bytes", None]
+    assert gauge["upper_bound"] and gauge["last"] >= sum(left.values()) > 0
     assert report.notice("high_gauge").startswith("heap_after_gc_bytes may be too high")
+
+
+def test_a_peak_just_after_the_first_collection_is_seen(hookline, jdk):
+    """Debian's JVM has symbols, so the poll after that collection searches them, which takes long."""
+    report = hookline.run("java", *jdk.command(SERIAL)[1:], input="crowd\n")
+    idle = Account(report.stdout.splitlines()[-1]).figures["threads"]
+    assert gauges_of(report.processes[0])["threads", None]["max"] == idle + 20
 
 
 def test_a_standard_gauge_may_be_named_among_the_events(hookline, jdk):
@@ -126,11 +134,11 @@ def test_a_standard_gauge_may_be_named_among_the_events(hookline, jdk):
     assert gauges_of(process)["threads", None]["last"] == account.figures["threads"]
 
 
-@pytest.mark.parametrize("option", ["--methods", "--follow", "--backend=perf"])
-def test_an_option_that_the_counters_cannot_serve_is_named(nobody, jdk, option):
+@pytest.mark.parametrize("option, named", [("--methods", "tracing methods"), ("--follow", "--follow"), ("--backend=perf", "--backend")])
+def test_an_option_that_the_counters_cannot_serve_is_named(nobody, jdk, option, named):
     jvm = jdk.start(SERIAL, through=NOBODY)
     refusal = execute(*NOBODY, nobody.folder / "hookline", "attach", "--pid", jvm.pid, option, status=1).stderr
-    assert "CAP_BPF" in refusal and f"; {option.split('=')[0]} needs BPF" in refusal
+    assert "CAP_BPF" in refusal and f"; {named} needs BPF" in refusal
 
 
 def test_stopped_time_and_compilations_equal_the_logs(hookline, jdk, tmp_path):
