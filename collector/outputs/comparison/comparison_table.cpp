@@ -100,6 +100,9 @@ class ChangeLines {
               is_paired ? "only " : nullptr);
       if (gauge.is_partial && (!is_paired || (gauge.before && gauge.after)))
         lines_[first].emplace_back("not in every process");
+      else if (gauge.before && gauge.after &&
+               (gauge.before->is_upper_bound || gauge.after->is_upper_bound))
+        lines_[first].emplace_back("may be too high");
     }
     add_rest(gauges.size() - shown);
   }

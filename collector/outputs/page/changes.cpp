@@ -78,7 +78,7 @@ std::optional<Finding> find_heap_change(const Comparison& comparison) {
   for (size_t process = 0; process < comparison.processes.size(); ++process) {
     for (const auto& [before, after, is_partial] : comparison.processes[process].gauges) {
       if (!before || !after || is_partial || after->name != heap_after_gc_bytes ||
-          !after->labels.empty())
+          !after->labels.empty() || before->is_upper_bound || after->is_upper_bound)
         continue;
       const auto from = static_cast<double>(before->max);
       const auto to = static_cast<double>(after->max);

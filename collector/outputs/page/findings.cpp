@@ -192,7 +192,7 @@ std::optional<Finding> find_fullest_heap(const Snapshot& snapshot) {
         Finding{.topic = "heap",
                 .section = "gauges",
                 .title = "Heap in use after GC",
-                .figure = plain_share(share),
+                .figure = bound_mark(*kept) + plain_share(share),
                 .text = fmt::format(
                     "The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
                     format_bytes(kept->last), format_bytes(limit->last), format_bytes(kept->min),

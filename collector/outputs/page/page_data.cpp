@@ -101,7 +101,8 @@ PageJson levels_data(const std::optional<Gauge>& gauge) {
   PageJson data;
   if (!gauge) return data;
   for (const auto& [name, figure] : gauge_figures)
-    data[name] = {{"value", *gauge.*figure}, {"text", format_level(gauge->name, *gauge.*figure)}};
+    data[name] = {{"value", *gauge.*figure},
+                  {"text", bound_mark(*gauge) + format_level(gauge->name, *gauge.*figure)}};
   return data;
 }
 

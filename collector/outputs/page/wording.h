@@ -16,6 +16,9 @@ std::string counted(std::uint64_t count, std::string_view noun);
 // As format_share, but never with an exponent.
 std::string plain_share(double fraction);
 
+// What stands before a figure of this gauge: "≤ " if that is an upper bound.
+inline std::string bound_mark(const Gauge& gauge) { return gauge.is_upper_bound ? "≤ " : ""; }
+
 // Of a time since the report's start: "1.234 s", "2 min 5.000 s".
 std::string format_moment(std::uint64_t ns);
 

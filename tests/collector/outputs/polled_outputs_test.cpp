@@ -134,6 +134,17 @@ TEST(PolledOutputs, APauseThatTheWatchCutIsInTheWorkersSumAndLeavesAComparisonIt
   EXPECT_THAT(table, HasSubstr("[lost]"));
 }
 
+TEST(PolledOutputs, AnUpperBoundIsMarkedAndMakesNoFindingOfAChange) {
+  Snapshot snapshot = report({jvm(1, 512)});
+  snapshot.processes[0].gauges[3].is_upper_bound = true;
+  EXPECT_THAT(render_table(snapshot), ContainsRegex("heap_after_gc_bytes [^\n]* at most\n"));
+  EXPECT_THAT(card(find_findings(snapshot), "heap"), HasSubstr(": ≤ 50%."));
+  const Comparison comparison = compare_reports(report(), snapshot);
+  EXPECT_THAT(render_table(comparison),
+              ContainsRegex("heap_after_gc_bytes [^\n]* may be too high\n"));
+  EXPECT_EQ(card(find_changes(comparison), "heap"), "absent");
+}
+
 TEST(PolledOutputs, AReportOfGaugesAloneIsNotCalledEmpty) {
   Snapshot snapshot = report();
   snapshot.processes[0].rows.clear();
