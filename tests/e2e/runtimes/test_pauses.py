@@ -54,7 +54,8 @@ def test_each_safepoint_of_the_log_is_one_pause_of_the_right_kind(hookline, java
     assert report.count("gc_pause") == counts.pop("gc_pause")
     assert report.by_label("vm_pause", "operation") == counts
     assert counts.keys() >= {"ThreadDump", "FindDeadlocks", "HeapDumper", "GC_HeapInspection"}
-    assert (report.lost, report.codes) == (NO_LOSS, {"stale_gauge"} if collector == "ZGC" else set())
+    # While native code prevents a collection, the JVM may allocate straight into its old generation.
+    assert (report.lost, report.codes - {"high_gauge"}) == (NO_LOSS, {"stale_gauge"} if collector == "ZGC" else set())
 
     streamed = pauses_in(stream)
     assert [name for name, _ in streamed] == [name for name, _ in logged]
