@@ -27,8 +27,8 @@ struct LaneSettings {
 // How often a runtime's own counters are polled.
 struct PollPace {
   Nanoseconds interval = std::chrono::milliseconds{20};
-  int rest_for_work =
-      100;  // the time between two polls is at least this many times the work of one
+  // The time between two polls is at least this many times the work of one.
+  int rest_for_work = 100;
 };
 
 struct SessionSettings {
