@@ -123,18 +123,45 @@ void CutTime::add(const CutTime& other) {
   max_ns = std::max(max_ns, other.max_ns);
 }
 
+std::optional<std::uint64_t> LossReason::count_in(const Losses& lost) const {
+  return std::visit([&lost](auto count) { return std::optional<std::uint64_t>{lost.*count}; },
+                    member);
+}
+
+void LossReason::set_in(Losses& lost, std::uint64_t count) const {
+  std::visit([&](auto target) { lost.*target = count; }, member);
+}
+
 void Losses::add(const Losses& other) {
-  ring_full = capped_sum(ring_full, other.ring_full);
-  map_full = capped_sum(map_full, other.map_full);
-  unreadable_string = capped_sum(unreadable_string, other.unreadable_string);
-  unpaired = capped_sum(unpaired, other.unpaired);
+  for (const LossReason& reason : loss_reasons) {
+    if (const auto more = reason.count_in(other))
+      reason.set_in(*this, capped_sum(reason.count_in(*this).value_or(0), *more));
+  }
   cut_pauses = capped_sum(cut_pauses, other.cut_pauses);
   cut_stopped.add(other.cut_stopped);
   cut_gc_pause.add(other.cut_gc_pause);
 }
 
+void Losses::subtract(const Losses& other) {
+  for (const LossReason& reason : loss_reasons) {
+    if (const auto count = reason.count_in(*this))
+      reason.set_in(*this, *count - std::min(*count, reason.count_in(other).value_or(0)));
+  }
+}
+
 std::uint64_t Losses::total() const {
-  return capped_sum(capped_sum(ring_full, map_full), capped_sum(unreadable_string, unpaired));
+  std::uint64_t sum = 0;
+  for (const LossReason& reason : loss_reasons)
+    sum = capped_sum(sum, reason.count_in(*this).value_or(0));
+  return sum;
+}
+
+bool Losses::operator==(const Losses& other) const {
+  const auto is_same = [&](const LossReason& reason) {
+    return reason.count_in(*this).value_or(0) == reason.count_in(other).value_or(0);
+  };
+  return std::ranges::all_of(loss_reasons, is_same) && cut_pauses == other.cut_pauses &&
+         cut_stopped == other.cut_stopped && cut_gc_pause == other.cut_gc_pause;
 }
 
 std::optional<double> ProcessReport::gc_pause_fraction() const {

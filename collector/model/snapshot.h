@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "model/events.h"
@@ -123,20 +124,39 @@ struct Losses {
   std::uint64_t map_full = 0;
   std::uint64_t unreadable_string = 0;
   std::uint64_t unpaired = 0;
+  // What the runtime's own counter shows to have happened during the watch, and the probes did not
+  // see. It is known only where the counts were held against such a counter. A sum has it if any of
+  // its parts does.
+  std::optional<std::uint64_t> unwatched{};
   std::uint64_t cut_pauses = 0;  // of the unpaired: pauses that are in no row, of either kind
   CutTime cut_stopped{};         // of all the pauses that the watch cut, in a row or not
   CutTime cut_gc_pause{};        // of those among them that are known to be a gc_pause
 
   void add(const Losses& other);
+  // Takes away the count of each reason, and stops at 0.
+  void subtract(const Losses& other);
   [[nodiscard]] std::uint64_t total() const;
-  bool operator==(const Losses&) const = default;
+  // Whether the same was lost. An unknown count equals 0, so `lost == Losses{}` always means that
+  // nothing was lost.
+  bool operator==(const Losses& other) const;
 };
 
-inline constexpr std::array<std::pair<const char*, std::uint64_t Losses::*>, 4> loss_reasons{{
+// One of the counts that make up Losses::total(), under the name that every output gives it.
+struct LossReason {
+  const char* name;
+  std::variant<std::uint64_t Losses::*, std::optional<std::uint64_t> Losses::*> member;
+
+  // Nothing if it is not known.
+  [[nodiscard]] std::optional<std::uint64_t> count_in(const Losses& lost) const;
+  void set_in(Losses& lost, std::uint64_t count) const;
+};
+
+inline constexpr std::array<LossReason, 5> loss_reasons{{
     {"ring_full", &Losses::ring_full},
     {"map_full", &Losses::map_full},
     {"unreadable_string", &Losses::unreadable_string},
     {"unpaired", &Losses::unpaired},
+    {"unwatched", &Losses::unwatched},
 }};
 
 // One method, as it was reached by one chain of callers. A path may occur more than once.

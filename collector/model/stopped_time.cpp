@@ -55,7 +55,10 @@ std::optional<double> stopped_fraction(const ProcessReport& process) {
 }
 
 bool is_stopped_time_whole(const ProcessReport& process) {
-  return stopped_fraction(process) && process.lost.cut_pauses == 0 &&
+  // What the probes missed may have been pauses. Polled time does not depend on them.
+  const bool may_lack_pauses =
+      process.lost.unwatched.value_or(0) != 0 && !polled_stopped_ns(process);
+  return stopped_fraction(process) && process.lost.cut_pauses == 0 && !may_lack_pauses &&
          !sum_of_pauses(process.rows).value_or(Row{}).timed_fraction();
 }
 

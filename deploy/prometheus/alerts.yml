@@ -41,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Events of {{ or $labels.command "processes" }} in {{ or $labels.k8s_pod $labels.instance }} were lost: {{ $labels.reason }}.'
-          description: Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file.
+          description: Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file. For unwatched, the runtime counted events that no probe saw.
 
       - alert: HooklineProcessNotTraced
         expr: |

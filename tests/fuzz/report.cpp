@@ -73,7 +73,8 @@ void check_table_and_json(const Snapshot& snapshot) {
   const std::string json = render_json(snapshot);
   require_safe_on_terminal(json);
   const Snapshot again = reopened(json);
-  require(again.processes.size() == snapshot.processes.size() && again.lost() == snapshot.lost(),
+  require(again.processes.size() == snapshot.processes.size() && again.lost() == snapshot.lost() &&
+              again.lost().unwatched == snapshot.lost().unwatched,
           "a saved report keeps its processes and losses", json);
   for (size_t process = 0; process < again.processes.size(); ++process) {
     const auto counts = [process](const Snapshot& of) {

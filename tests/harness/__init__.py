@@ -126,11 +126,16 @@ class Builder:
         return self.built[key]
 
 
+def losses_in(owner):
+    """The losses of a report or of a process, to compare with NO_LOSS. An `unwatched` of 0 is left out, as an unknown one is."""
+    return {reason: count for reason, count in owner.get("lost", NO_LOSS).items() if count or reason != "unwatched"}
+
+
 class Report:
     def __init__(self, path, stdout, stderr):
         self.json = json.loads(Path(path).read_bytes().decode("utf-8"))
         self.stdout, self.stderr = stdout, stderr
-        self.processes, self.lost = self.json["processes"], self.json["lost"]
+        self.processes, self.lost = self.json["processes"], losses_in(self.json)
         self.codes = {notice["code"] for notice in self.json["notices"]}
 
     def rows(self, event, pid=None, **labels):

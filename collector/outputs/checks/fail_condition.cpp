@@ -134,7 +134,7 @@ class ConditionParser {
     if (!consume(reason, ".") || reason == "count" || reason == "total") return;
     std::vector<std::string> reasons;
     reasons.reserve(loss_reasons.size());
-    for (const auto& [known, count] : loss_reasons) reasons.emplace_back(known);
+    for (const LossReason& known : loss_reasons) reasons.emplace_back(known.name);
     if (std::ranges::count(reasons, reason) == 0) {
       throw UsageError{"unknown loss '{}'{}; there are {}", reason,
                        hint_at_nearest(reason, reasons), fmt::join(reasons, ", ")};
@@ -362,11 +362,11 @@ bool FailCondition::is_about(std::string_view row_name) const {
   return event == stopped_time ? is_pause(kind_of(row_name)) : event == row_name;
 }
 
-double FailCondition::losses_in(const Losses& lost) const {
-  for (const auto& [reason, count] : loss_reasons) {
-    if (field == reason) return static_cast<double>(lost.*count);
+std::optional<std::uint64_t> FailCondition::losses_in(const Losses& lost) const {
+  for (const LossReason& reason : loss_reasons) {
+    if (field == reason.name) return reason.count_in(lost);
   }
-  return static_cast<double>(lost.total());
+  return lost.total();
 }
 
 std::optional<bool> FailCondition::holds_between(double least, double most) const {

@@ -51,7 +51,8 @@ struct FailCondition {
   [[nodiscard]] bool is_of_time() const;
   [[nodiscard]] bool is_about(std::string_view row_name) const;
   [[nodiscard]] bool selects(const Labels& labels) const;
-  [[nodiscard]] double losses_in(const Losses& lost) const;
+  // Nothing if the reason that it names is not known there.
+  [[nodiscard]] std::optional<std::uint64_t> losses_in(const Losses& lost) const;
   [[nodiscard]] bool holds_for(double figure) const;
 
   // Nothing if it holds for some figures of this range, and not for others.

@@ -199,9 +199,12 @@ Measured Inquiry::measure_losses() const {
     wholeness.add(process.rows, process.lost);
     has_rows = has_rows || !process.rows.empty() || !process.gauges.empty();
   }
-  const double counted = condition_.losses_in(lost);
+  const std::optional<std::uint64_t> known = condition_.losses_in(lost);
+  const auto counted = static_cast<double>(known.value_or(0));
   std::string why;
-  if (!condition_.field.empty()) {
+  if (!known && has_rows) {
+    why = "no process had its counts checked against its runtime's own counter; test lost instead";
+  } else if (!condition_.field.empty()) {
     // Each reason has its own counter, and only a damaged lane takes those with it.
     for (const auto& [pid, spot] : spots_by_pid_) {
       if (spot->code == Code::bad_lane) why = locate_blind_spot(*spot);

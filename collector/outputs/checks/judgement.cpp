@@ -174,7 +174,8 @@ void hear_losses(const FailCondition& condition, const Snapshot& snapshot, const
   const Measured lost = inquiry.measure_losses();
   std::string account = show_range(condition, lost) + " lost";
   const auto lost_in = [&](const ProcessReport& process) {
-    return inquiry.concerns(as_watched(process)) ? condition.losses_in(process.lost) : 0;
+    if (!inquiry.concerns(as_watched(process))) return 0.0;
+    return static_cast<double>(condition.losses_in(process.lost).value_or(0));
   };
   const auto worst = std::ranges::max_element(snapshot.processes, {}, lost_in);
   if (worst != snapshot.processes.end() && lost_in(*worst) != 0) {

@@ -119,6 +119,8 @@ class Gauging {
     miss_lost(watched.lost.map_full, "as map_full; raise --max-rows, unless its lane was full");
     miss_lost(watched.lost.unreadable_string,
               "as unreadable_string; leave the event with the bad argument out of --events");
+    miss_lost(watched.lost.unwatched.value_or(0),
+              "as unwatched, which its runtime counted and no probe saw; record it again");
   }
 
   void miss(double events, std::string why) {
@@ -408,15 +410,16 @@ Measured measure(const FailCondition& condition, const Watched& watched,
 
   Gauging gauging{condition, watched, event};
   if (!blindness.empty()) gauging.miss(unbounded, blindness);
-  if (const auto kind = unwatched_pause(watched.has_vm_pauses, event);
-      kind && condition.event == stopped_time) {
+  if (const auto lacking = unwatched_pause(watched.has_vm_pauses, event);
+      lacking && condition.event == stopped_time) {
     gauging.miss(unbounded,
                  fmt::format("{0} was not watched; record it anew, with {0} in any --events",
-                             name_of(*kind)));
+                             name_of(*lacking)));
   }
   // A pause that was cut may have been a whole collection.
+  const EventKind kind = event[0].kind();
   if (const std::uint64_t cut = watched.lost.cut_pauses;
-      cut != 0 && (is_pause(event[0].kind()) || event[0].kind() == EventKind::gc))
+      cut != 0 && (is_pause(kind) || kind == EventKind::gc || kind == EventKind::gc_cause))
     gauging.miss(static_cast<double>(cut), explain_cut_pause(watched.lost));
   if (total.count != 0) {
     Measured no_row = explain_no_row(condition, event);

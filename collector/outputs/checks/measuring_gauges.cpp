@@ -24,7 +24,8 @@ std::string explain_missing_readings(const Gauge& gauge, const Watched& watched)
   if (std::ranges::binary_search(watched.partial_gauges, key_of(gauge)))
     return "not every process of this command has the gauge";
   // A gauge's readings may come from a probe, and a process does not say which hits it lost.
-  if (watched.lost.map_full != 0 || watched.lost.unreadable_string != 0)
+  if (watched.lost.map_full != 0 || watched.lost.unreadable_string != 0 ||
+      watched.lost.unwatched.value_or(0) != 0)
     return "it lost events that may have been readings; see its losses";
   return "";
 }

@@ -182,8 +182,9 @@ class ComparisonWarnings {
     Losses lost = snapshot.lost();
     lost.ring_full = snapshot.lost_by_nobody.ring_full;
     std::vector<std::string> parts;
-    for (const auto& [reason, count] : loss_reasons) {
-      if (lost.*count != 0) parts.push_back(with_commas(lost.*count) + ' ' + reason);
+    for (const LossReason& reason : loss_reasons) {
+      if (const std::uint64_t count = reason.count_in(lost).value_or(0); count != 0)
+        parts.push_back(with_commas(count) + ' ' + reason.name);
     }
     if (parts.empty()) return;
     add(Code::lost, fmt::format("events were lost {} ({}), so its figures may be low", side,

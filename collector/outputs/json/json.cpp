@@ -29,7 +29,8 @@ void set_if_known(Json& json, const char* name, const std::optional<Value>& valu
 
 Json json_of(const Losses& lost) {
   Json json;
-  for (const auto& [reason, count] : loss_reasons) json[reason] = lost.*count;
+  for (const LossReason& reason : loss_reasons)
+    set_if_known(json, reason.name, reason.count_in(lost));
   return json;
 }
 
@@ -166,7 +167,8 @@ void append_process(std::string& text, const ProcessReport& process) {
   // Without it, a reader takes a JVM that has no vm_pause to be of an earlier hookline.
   if (unwatched_pause(process.has_vm_pauses, process.rows) == EventKind::vm_pause)
     members["whole_pauses"] = true;
-  if (process.lost != Losses{}) members["lost"] = json_of(process.lost);
+  // An `unwatched` of 0 is no loss, but it says that the counts were checked.
+  if (process.lost != Losses{} || process.lost.unwatched) members["lost"] = json_of(process.lost);
   if (process.lost.cut_pauses != 0) members["cut_pauses"] = process.lost.cut_pauses;
   for (const auto& [key, cut] : {std::pair{"cut_stopped", process.lost.cut_stopped},
                                  std::pair{"cut_gc_pause", process.lost.cut_gc_pause}}) {

@@ -46,8 +46,11 @@ JsonShape watch_seconds_into(double& target) {
 
 JsonShape losses_into(Losses& lost) {
   Shapes members;
-  for (const auto& [reason, count] : loss_reasons)
-    members.push_back(maybe(reason, count_into(lost.*count)));
+  for (const LossReason& reason : loss_reasons) {
+    members.push_back(
+        maybe(reason.name,
+              std::visit([&lost](auto count) { return count_into(lost.*count); }, reason.member)));
+  }
   return object_of(std::move(members));
 }
 
@@ -119,15 +122,13 @@ class ReportReader {
  public:
   Snapshot read(std::string_view text) {
     read_json(text, report());
-    Losses owned;
     for (size_t at = 0; at < snapshot_.processes.size(); ++at) {
       ProcessReport& process = snapshot_.processes[at];
       if (process.seconds == unstated) process.seconds = snapshot_.seconds;
       settle_stopped_time(process, stopped_fractions_[at]);
-      owned.add(process.lost);
+      // The file states the losses of all, so those that no process owns are what remains.
+      snapshot_.lost_by_nobody.subtract(process.lost);
     }
-    for (const auto& [reason, count] : loss_reasons)
-      snapshot_.lost_by_nobody.*count = lost_.*count - std::min(lost_.*count, owned.*count);
     for (const int pid : earlier_jvms_) {
       snapshot_.notices.push_back(
           {pid, Code::old_pauses,
@@ -152,8 +153,8 @@ class ReportReader {
                    maybe("method_filters", list_of(text_to([this](const std::string& glob) {
                            append_within(snapshot_.method_filters, glob, max_saved_filters);
                          }))),
-                   maybe("lost", losses_into(lost_)), needed("processes", list_of(process())),
-                   maybe("notices", list_of(notice()))}));
+                   maybe("lost", losses_into(snapshot_.lost_by_nobody)),
+                   needed("processes", list_of(process())), maybe("notices", list_of(notice()))}));
   }
 
   JsonShape notice() {
@@ -344,7 +345,6 @@ class ReportReader {
 
   Snapshot snapshot_;
   int version_ = 0;
-  Losses lost_;
   Notice notice_;
   std::vector<int> notice_pids_;
   size_t copied_notice_bytes_ = 0;

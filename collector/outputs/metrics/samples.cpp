@@ -151,8 +151,10 @@ SeriesName shortfall_of(const SeriesName& amount) {
 
 Samples samples_of(const ProcessReport& report) {
   Samples samples;
-  for (const auto& [reason, count] : loss_reasons)
-    samples[lost_events(reason)] = {Measure::losses, {static_cast<double>(report.lost.*count)}};
+  for (const LossReason& reason : loss_reasons) {
+    if (const auto count = reason.count_in(report.lost))
+      samples[lost_events(reason.name)] = {Measure::losses, {static_cast<double>(*count)}};
+  }
   for (const Row& row : report.rows) add_row(samples, row);
   if (const std::optional<std::uint64_t> stopped_ns = polled_stopped_ns(report)) {
     samples[{"hookline_stopped_seconds_total"}] = {

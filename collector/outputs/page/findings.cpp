@@ -340,6 +340,7 @@ Finding find_losses(const Snapshot& snapshot) {
     if (count != 0) sentences.push_back(fmt::format("{} {}.", counted(count, noun), fate));
   };
   tell(uncounted, "event", "could not be counted");
+  tell(lost.unwatched.value_or(0), "event", "that the runtime itself counted went unseen");
   tell(unstreamed, "counted event", "missed the timeline");
   tell(lost.unpaired, "span", "lacked a begin or an end, and so a duration");
   tell(cut_calls, "call", "lost their callers");

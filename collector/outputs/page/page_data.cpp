@@ -202,6 +202,8 @@ PageJson losses_data(const Losses& lost, const char* ring_full, std::uint64_t cu
   add("unpaired", lost.unpaired,
       "Spans that lack their begin or their end, and so a duration. A call that is still open "
       "when the watch ends is one.");
+  add("unwatched", lost.unwatched.value_or(0),
+      "Not counted: the runtime's own counter shows them, but no probe saw them.");
   add("truncated_calls", cut_calls,
       "Counted, under the caller [truncated]: the stack was too deep, or there were too many "
       "paths.");

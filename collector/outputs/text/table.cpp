@@ -160,13 +160,15 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
 
 // A process's own ring_full is another loss than that of the processes that got no entry.
 std::string render_losses(const Losses& lost, std::string_view where, std::string_view ring_full) {
-  const std::array<std::pair<std::uint64_t, std::string_view>, 4> reasons{{
+  const std::array<std::pair<std::uint64_t, std::string_view>, loss_reasons.size()> reasons{{
       {lost.ring_full, ring_full},
       {lost.map_full,
        "map_full (the lane or the kernel's table had no room for the event, or for its duration; "
        "for the kernel's, raise --max-rows)"},
       {lost.unreadable_string, "unreadable_string (not counted: an argument could not be read)"},
       {lost.unpaired, "unpaired (spans that lack their begin or their end, and so a duration)"},
+      {lost.unwatched.value_or(0),
+       "unwatched (not counted: the runtime's own counter shows them, but no probe saw them)"},
   }};
   std::string text;
   for (const auto& [count, explanation] : reasons) {

@@ -12,24 +12,19 @@
 namespace hookline::top {
 namespace {
 
-struct Reason {
-  std::uint64_t Losses::*count;
-  std::string_view words;
-};
-
-constexpr std::array<Reason, 4> reasons{{
-    {&Losses::ring_full, "ring_full: not counted, since the collector was behind"},
-    {&Losses::map_full, "map_full: a table had no room; raise --max-rows"},
-    {&Losses::unreadable_string, "unreadable_string: not counted, since an argument was bad"},
-    {&Losses::unpaired, "unpaired: spans that lack their begin or their end, and so a duration"},
-}};
-
 std::vector<Span> describe(const Losses& lost, const std::vector<Notice>& notices,
                            Charset charset) {
+  const std::array<std::pair<std::uint64_t, std::string_view>, loss_reasons.size()> reasons{{
+      {lost.ring_full, "ring_full: not counted, since the collector was behind"},
+      {lost.map_full, "map_full: a table had no room; raise --max-rows"},
+      {lost.unreadable_string, "unreadable_string: not counted, since an argument was bad"},
+      {lost.unpaired, "unpaired: spans that lack their begin or their end, and so a duration"},
+      {lost.unwatched.value_or(0), "unwatched: the runtime counted them, but no probe saw them"},
+  }};
   std::vector<Span> remarks;
   for (const auto& [count, words] : reasons) {
-    if (lost.*count != 0)
-      remarks.push_back({fmt::format("lost {} {}", with_commas(lost.*count), words), Style::alarm});
+    if (count != 0)
+      remarks.push_back({fmt::format("lost {} {}", with_commas(count), words), Style::alarm});
   }
   for (const Notice& notice : notices) {
     remarks.push_back({legible(fmt::format("[{}] {}", notice.code.name(), notice.text), charset),
@@ -64,8 +59,7 @@ std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
       if (pids.empty()) remarks.push_back({name_of(*process, charset), std::move(words)});
       pids.push_back(process->report->pid);
     }
-    for (const Reason& reason : reasons)
-      elsewhere.*reason.count -= process->report->lost.*reason.count;
+    elsewhere.subtract(process->report->lost);
   }
   for (const auto& [text, sharing] : sharers) {
     const auto& [place, pids] = sharing;

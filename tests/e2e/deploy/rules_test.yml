@@ -165,7 +165,7 @@ tests:
           - exp_labels: {severity: warning, reason: map_full, command: java Cart, pod_uid: u1, k8s_namespace: shop, k8s_pod: cart-1}
             exp_annotations:
               summary: "Events of java Cart in cart-1 were lost: map_full."
-              description: &low Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file.
+              description: &low Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file. For unwatched, the runtime counted events that no probe saw.
           - exp_labels: {severity: warning, reason: unreadable_string, instance: n1, command: shop}
             exp_annotations: {summary: "Events of shop in n1 were lost: unreadable_string.", description: *low}
       - {alertname: HooklineEventsLost, eval_time: 16m}
