@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string_view>
 
+#include "model/figures.h"
 #include "model/merge.h"
 #include "model/stopped_time.h"
 
@@ -17,6 +19,24 @@ void join_gauges(ProcessGroup& group) {
     if (processes < group.pids.size()) group.partial_gauges.push_back(key);
   }
   consolidate(group.gauges);
+}
+
+// One process may time an event that another only counts, as it may class_load. The times of some
+// would pass for those of all, so the sum is then a plain count.
+void drop_partial_times(std::vector<Row>& rows, const std::set<std::string_view>& only_counted) {
+  for (Row& row : rows) {
+    if (!only_counted.contains(row.name)) continue;
+    row.durations.reset();
+    row.self_ns.reset();
+  }
+}
+
+void note_plain_counts(std::set<std::string_view>& only_counted, std::span<const Row> rows) {
+  const auto is_span = [](const Row& row) { return row.durations.has_value(); };
+  for (const std::span<const Row> event : rows_by_event(rows)) {
+    if (std::ranges::any_of(event, &Row::count) && std::ranges::none_of(event, is_span))
+      only_counted.insert(event.front().name);
+  }
 }
 
 void add_pauses_to_polled_time(ProcessGroup& group) {
@@ -34,6 +54,7 @@ bool ProcessGroup::is_partial(const Gauge& gauge) const {
 std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
   std::vector<ProcessGroup> groups;
   std::map<std::pair<std::string_view, std::string_view>, size_t> places;
+  std::map<size_t, std::set<std::string_view>> only_counted;  // events, by their group's place
   for (const ProcessReport& process : snapshot.processes) {
     const auto [place, is_new] =
         places.try_emplace({process.command, process.runtime}, groups.size());
@@ -45,11 +66,13 @@ std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
     group.has_vm_pauses = group.has_vm_pauses || process.has_vm_pauses;
     // A tool that rewrote one of the files may have changed the order of labels.
     for (const Row& row : process.rows) std::ranges::sort(group.rows.emplace_back(row).labels);
+    note_plain_counts(only_counted[place->second], process.rows);
     group.gauges.insert(group.gauges.end(), process.gauges.begin(), process.gauges.end());
     if (const auto polled_ns = polled_stopped_ns(process))
       group.polled_stopped_ns = capped_sum(group.polled_stopped_ns.value_or(0), *polled_ns);
     if (!is_stopped_time_whole(process)) group.is_stopped_time_whole = false;
   }
+  for (const auto& [place, events] : only_counted) drop_partial_times(groups[place].rows, events);
   for (ProcessGroup& group : groups) {
     consolidate(group.rows);
     join_gauges(group);

@@ -15,8 +15,9 @@ struct ProcessGroup {
   std::string command;
   std::string runtime;
   std::vector<int> pids{};
-  double seconds = 0;       // of all, so a rate or a share is that of the average process
-  std::vector<Row> rows{};  // with their histograms, in a report's order
+  double seconds = 0;  // of all, so a rate or a share is that of the average process
+  // In a report's order. An event has no durations if any of the processes only counted it.
+  std::vector<Row> rows{};
   Losses lost{};
   bool has_vm_pauses = false;
   std::vector<Gauge> gauges{};  // not sums: each figure is the most extreme of any one process

@@ -16,8 +16,8 @@ namespace hookline {
 namespace {
 
 // Any language runtime has these, whether or not it lets them be watched.
-constexpr std::array<std::string_view, 6> events_of_any_language{
-    "gc", "gc_pause", stopped_time, "class_load", "exception", "method"};
+constexpr std::array<std::string_view, 8> events_of_any_language{
+    "gc", "gc_cause", "gc_pause", stopped_time, "class_load", "exception", "lock_wait", "method"};
 
 bool is_language_runtime(const Watched& process) {
   constexpr std::array<std::string_view, 4> stock{"hotspot", "cpython", "ruby", "php"};
@@ -52,6 +52,7 @@ Inquiry::Inquiry(const FailCondition& condition, Evidence evidence)
     pids_.insert(process.pids.begin(), process.pids.end());
     if (has_event(process) || condition_.measure == Asked::lost)
       runtimes_with_event_.insert(process.runtime);
+    if (has_durations(process)) runtimes_with_durations_.insert(process.runtime);
   }
   for (const BlindSpot& spot : evidence_.blind_spots) weigh(spot);
   if (kind_of(condition_.event) == EventKind::method && !runtimes_with_event_.empty())
@@ -68,6 +69,12 @@ bool Inquiry::has_event(const Watched& process) const {
   if (process.polled_stopped_ns && condition_.is_of_pauses()) return true;
   return std::ranges::any_of(process.rows,
                              [this](const Row& row) { return condition_.is_about(row.name); });
+}
+
+bool Inquiry::has_durations(const Watched& process) const {
+  return std::ranges::any_of(process.rows, [this](const Row& row) {
+    return row.durations && condition_.is_about(row.name);
+  });
 }
 
 bool Inquiry::has_polled_stops(std::span<const int> pids) const {
@@ -115,7 +122,8 @@ void Inquiry::weigh(const BlindSpot& spot) {
   }
   const bool can_be_set_aside =
       !is_of_workers && !is_of_any_runtime && (!is_in_rows || !is_of_listed);
-  unseen_.push_back(locate_blind_spot(spot) + (can_be_set_aside ? offer_runtime() : ""));
+  unseen_.push_back(locate_blind_spot(spot) +
+                    (can_be_set_aside ? offer_runtime(runtimes_with_event_) : ""));
 }
 
 void Inquiry::weigh_methods() {
@@ -167,26 +175,33 @@ std::map<Labels, Measured> Inquiry::measure_in(const Watched& process,
   const BlindSpot* spot = spot_in(process, false);
   const std::string& blindness = spot != nullptr ? spot->why : also_blind;
   if (condition_.is_of_gauge()) return measure_gauges(condition_, process, blindness);
-  return {{Labels{}, measure(condition_, process, blindness)}};
+  Measured measured = measure(condition_, process, blindness);
+  // One runtime may time an event that another only counts.
+  if (measured.kind == Found::unknown &&
+      (condition_.is_of_time() || condition_.measure == Asked::share) &&
+      !runtimes_with_durations_.contains(process.runtime))
+    measured.why += offer_runtime(runtimes_with_durations_);
+  return {{Labels{}, std::move(measured)}};
 }
 
 Measured Inquiry::explain_lack_in(const Watched& process) const {
   if (const BlindSpot* spot = spot_in(process, true))
-    return {Found::unknown,
-            spot->why + (runtimes_with_event_.contains(process.runtime) ? "" : offer_runtime())};
+    return {Found::unknown, spot->why + (runtimes_with_event_.contains(process.runtime)
+                                             ? ""
+                                             : offer_runtime(runtimes_with_event_))};
   // If no process has the event, explain_absence says it better.
   if (runtimes_with_event_.empty() || !should_have_event(process)) return {Found::not_watched};
   return {Found::unknown, fmt::format("{} was not {}{}", condition_.event,
                                       condition_.is_of_gauge() ? "read" : "watched",
                                       runtimes_with_event_.contains(process.runtime)
                                           ? "; record it again without this process"
-                                          : offer_runtime())};
+                                          : offer_runtime(runtimes_with_event_))};
 }
 
-std::string Inquiry::offer_runtime() const {
-  if (runtimes_with_event_.empty() || !condition_.runtime.empty()) return "";
+std::string Inquiry::offer_runtime(const std::set<std::string_view>& runtimes) const {
+  if (runtimes.empty() || !condition_.runtime.empty()) return "";
   return fmt::format("; to judge only the {0} processes that were seen, write '{0}:{1}'",
-                     *runtimes_with_event_.begin(), condition_.text);
+                     *runtimes.begin(), condition_.text);
 }
 
 Measured Inquiry::measure_losses() const {

@@ -50,10 +50,11 @@ class Inquiry {
   void weigh(const BlindSpot& spot);
   void weigh_methods();
   [[nodiscard]] bool has_event(const Watched& process) const;
+  [[nodiscard]] bool has_durations(const Watched& process) const;
   [[nodiscard]] bool has_polled_stops(std::span<const int> pids) const;
   [[nodiscard]] bool should_have_event(const Watched& process) const;
   [[nodiscard]] Measured explain_lack_in(const Watched& process) const;
-  [[nodiscard]] std::string offer_runtime() const;
+  [[nodiscard]] std::string offer_runtime(const std::set<std::string_view>& runtimes) const;
   [[nodiscard]] const BlindSpot* spot_in(const Watched& process, bool must_name_event) const;
 
   const FailCondition& condition_;
@@ -62,7 +63,8 @@ class Inquiry {
   std::set<int> polled_pids_;  // their stopped time was polled
   std::set<int> pids_;         // these two are of the processes that the condition concerns
   std::set<std::string_view> runtimes_with_event_;
-  std::multimap<int, const BlindSpot*> spots_by_pid_;  // 0 stands for any
+  std::set<std::string_view> runtimes_with_durations_;  // of the event
+  std::multimap<int, const BlindSpot*> spots_by_pid_;   // 0 stands for any
   std::vector<std::string> unseen_;
   std::vector<std::string> set_aside_;
 };

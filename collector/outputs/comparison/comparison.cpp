@@ -69,7 +69,11 @@ std::pair<double, double> size_of_change(const ComparedRow& row) {
   };
   const auto before = weigh(row.before);
   const auto after = weigh(row.after);
-  return {std::abs(after.first - before.first), std::abs(after.second - before.second)};
+  // A time that only one side measured has not changed.
+  const bool is_time_comparable = !row.before || !row.after ||
+                                  row.before->seconds.has_value() == row.after->seconds.has_value();
+  return {is_time_comparable ? std::abs(after.first - before.first) : 0,
+          std::abs(after.second - before.second)};
 }
 
 std::vector<ComparedEvent> compare_events(const ComparedProcess& process) {

@@ -76,6 +76,13 @@ MethodReading reading_of_method(const Row& row) {
           row.self_ns ? 3U : 2U};
 }
 
+Histogram histogram_of(const Durations& durations) {
+  Histogram histogram{.total_ns = durations.total_ns};
+  for (const auto& [duration, spans] : durations.histogram)
+    histogram.counts.at(bucket_of(duration)) += spans;
+  return histogram;
+}
+
 void add_row(Samples& samples, const Row& row) {
   if (is_named_method(row) && row.sums.empty()) return;
   const std::string stem = fmt::format("{}{}", prefix, identifier(row.name));
@@ -95,11 +102,16 @@ void add_row(Samples& samples, const Row& row) {
     // No single duration is known, so any bucket would be false.
     add("total", Measure::events, {static_cast<double>(row.count)});
     add("seconds_total", Measure::polled_seconds, {row.durations->total_seconds()});
+  } else if (row.durations && row.kind() == EventKind::class_load) {
+    // Loads have one counter in every runtime, whether or not it times them. A histogram for each
+    // class would hold a single load, and take the room of those counters.
+    add("total", Measure::events, {static_cast<double>(row.count)});
+    SeriesName of_all_classes{stem + "_duration_seconds", labels};
+    std::erase_if(of_all_classes.labels, [](const auto& label) { return label.first == "class"; });
+    samples.try_emplace(of_all_classes, Sample{Measure::durations})
+        .first->second.reading.add({0, histogram_of(*row.durations)});
   } else if (row.durations) {
-    Histogram histogram{.total_ns = row.durations->total_ns};
-    for (const auto& [duration, spans] : row.durations->histogram)
-      histogram.counts.at(bucket_of(duration)) += spans;
-    add("duration_seconds", Measure::durations, {0, histogram});
+    add("duration_seconds", Measure::durations, {0, histogram_of(*row.durations)});
   } else {
     add("total", Measure::events, {static_cast<double>(row.count)});
   }
@@ -185,6 +197,13 @@ Metric describe(const std::string& name, Measure measure) {
   const auto what = [&name](std::string_view ending) {
     return name.substr(prefix.size(), name.size() - prefix.size() - ending.size());
   };
+  // Adding these two up can count something twice, so their help says what they include.
+  if (name == "hookline_class_load_duration_seconds")
+    return {name, MetricKind::histogram, "How long each class_load took, with the loads inside it.",
+            "s"};
+  if (name == "hookline_gc_cause_total")
+    return {name, MetricKind::counter,
+            "Collections by their cause. The metrics of gc count the same collections."};
   switch (measure) {
     case Measure::durations:
       return {name, MetricKind::histogram,

@@ -39,7 +39,8 @@ void TimelineBuilder::add_pause(Pause pause) {
   longest.pop_back();
 }
 
-void TimelineBuilder::add_class_load(std::uint64_t at_ns) {
+void TimelineBuilder::add(EventKind kind, std::uint64_t at_ns, std::uint64_t duration_ns) {
+  if (is_pause(kind)) return add_pause({at_ns, duration_ns, kind == EventKind::vm_pause});
   reach(at_ns);
   ++slice_at(at_ns).class_loads;
 }

@@ -4,20 +4,22 @@
 #include <cstdint>
 #include <map>
 
+#include "model/events.h"
 #include "model/timeline.h"
 
 namespace hookline {
 
 class TimelineBuilder {
  public:
-  void add_pause(Pause pause);
-  void add_class_load(std::uint64_t at_ns);
+  // A pause or a class load. A load counts when it begins, whether or not it has a duration.
+  void add(EventKind kind, std::uint64_t at_ns, std::uint64_t duration_ns);
   void add_gap(StreamGap gap);
 
   // Reports of one length get slices of one length. No event may end after it.
   Timeline finish(std::uint64_t length_ns) &&;
 
  private:
+  void add_pause(Pause pause);
   void reach(std::uint64_t time_ns);
   TimeSlice& slice_at(std::uint64_t time_ns);
 

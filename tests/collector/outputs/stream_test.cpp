@@ -37,9 +37,10 @@ TEST(TimelineBuilder, EqualsABruteForceModelHoweverOftenItsSlicesWiden) {
   while (pauses.size() < 3 * Timeline::max_pauses) {
     const std::uint64_t duration_ns =
         random() % (std::uint64_t{1} << random() % 33) * 4096 + pauses.size();
-    builder.add_pause(pauses.emplace_back(Pause{now_ns, duration_ns}));
+    pauses.push_back({now_ns, duration_ns});
+    builder.add(EventKind::gc_pause, now_ns, duration_ns);
     now_ns += duration_ns + 1;
-    builder.add_class_load(loads.emplace_back(random() % now_ns));
+    builder.add(EventKind::class_load, loads.emplace_back(random() % now_ns), 0);
   }
   const Timeline timeline = std::move(builder).finish(now_ns);
 

@@ -135,11 +135,7 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   const std::uint64_t at_ns = since_start(head.start_ns);
   const std::uint64_t duration_ns = head.end_ns - head.start_ns;
   length_ns_ = std::max(length_ns_, at_ns + duration_ns);
-  if (rule.for_timeline) {
-    TimelineBuilder& timeline = timelines_[head.subject];
-    rule.is_span() ? timeline.add_pause({at_ns, duration_ns, rule.kind() == EventKind::vm_pause})
-                   : timeline.add_class_load(at_ns);
-  }
+  if (rule.for_timeline) timelines_[head.subject].add(rule.kind(), at_ns, duration_ns);
   // The kernel sends a timeline's spans however short they are.
   if ((!lines_ && !trace_) || (rule.is_span() && Nanoseconds{duration_ns} < outputs_.shortest_span))
     return;
