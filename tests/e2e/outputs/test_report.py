@@ -147,6 +147,7 @@ def test_run_fails_on_a_condition_after_writing_its_outputs(root, tmp_path, cond
         (["--fail-if", "gc_pause.p99 > 1s", "--events", "gc"], "--events"),
         (["--fail-if", "stopped_fraction > 5%", "--events", "gc_pause"], "vm_pause would not be watched"),
         (["--fail-if", "method.count > 1"], "--methods"),
+        (["--fail-if", "lock_wait.max > 1s"], "lock_wait would not be watched"),
         (["--fail-if", "class_load{class=A}.count > 1"], "--classes"),
     ],
 )
