@@ -1,0 +1,3 @@
+<?php
+// workload.php includes this file several times.
+return 1;

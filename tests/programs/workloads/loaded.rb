@@ -1,0 +1,2 @@
+# workload.rb loads this file.
+Shop.name
