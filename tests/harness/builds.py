@@ -102,14 +102,14 @@ def debian_builds():
         assert shutil.which(name), f"{name} is not installed; scripts/test installs it"
         program = Path(shutil.which(name)).resolve()
         build = Build("debian", runtime, version_in(execute(program, "--version").stdout), program.parents[1], program)
-        yield build
+        yield from (build, dataclasses.replace(build, form=NO_NOTES))
 
 
 def builds_in(prefix):
     """Those of one environment, or of Debian's FPM, which scripts/test-runtimes unpacks beside them."""
     for program in prefix.glob("usr/sbin/php-fpm*"):
         build = Build(prefix.name, "fpm", version_in(program.name), prefix, program)
-        yield build
+        yield from (build, dataclasses.replace(build, form=NO_NOTES))
     package = prefix.name.split("-")[0]
     for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json") if package in RUNTIMES else []:
         program = (prefix / "bin" / package.replace("openjdk", "java")).resolve()

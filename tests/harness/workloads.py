@@ -180,11 +180,11 @@ class Workload:
 
     def check_served(self, server, account, began, **scope):
         """A new series reads 0 at first, so this waits for the figures to agree."""
-        deadline = time.monotonic() + 4
+        deadline = time.monotonic() + 15
         while True:
             seen = Seen.in_metrics(server.scrape(), time.monotonic() - began, **scope)
             if not self.differences(seen, account) or time.monotonic() > deadline:
-                return print("E   ",self.build,*self.differences(seen, account),sep="\nE    ")
+                return self.check(seen, account)
             time.sleep(0.1)
 
 

@@ -31,7 +31,7 @@ def newest(*runtimes):
 
 def wait_for_attach(server, **scope):
     """Every runtime has this event, whichever way it is read. Its series appears with the attach."""
-    server.scrape_until(lambda metrics: metrics.series("hookline_lost_events_total", **scope))
+    server.scrape_until(lambda metrics: metrics.series("hookline_class_load_total", **scope))
 
 
 @for_each("subject", builds("cpython", "ruby", "php"))  # test_hotspot_builds.py runs the JVMs, with each collector
