@@ -14,6 +14,13 @@ static __always_inline bool passes(const struct hl_site* site, __s64 value) {
   return site->test == HL_LESS ? value < site->test_value : value > site->test_value;
 }
 
+/* An end that cannot tell lets its span stand. */
+VERIFIED_ONCE int end_passes(registers_t* registers, const struct hl_site* site) {
+  __u64 tested = 0;
+  return !site || !read_argument(registers, site->first_argument, &tested) ||
+         passes(site, (__s64)tested);
+}
+
 /* Applies the site's condition, and reads its operands. */
 static __always_inline int examine(registers_t* registers, const struct hl_site* site,
                                    struct hl_operands* operands) {
@@ -37,7 +44,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
   if (is_of_pause(site)) {
     if (!advance_pause(registers, site, &key)) return;
-  } else if (site->action != HL_COUNT || has_fields(site)) {
+  } else if (!(site->flags & HL_ON_ANY_THREAD) && (site->action != HL_COUNT || has_fields(site))) {
     key.thread = (__u32)bpf_get_current_pid_tgid();
   }
 
@@ -45,8 +52,14 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     const __u64 now_ns = clock_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
-    if (outcome == END_UNPAIRED) count_stray_end(row, now_ns);
+    const bool counts = site->test == HL_ALWAYS || end_passes(registers, site);
+    if (outcome == END_UNPAIRED && counts) count_stray_end(row, now_ns);
     if (outcome != END_PAIRED || span.row == HL_NO_ROW) return;
+    if (!counts) {
+      call_off(row, &span);
+      drop_draft(site, &key);
+      return;
+    }
     if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
     finish_span(registers, site, row, &key, &span, now_ns);
     return;

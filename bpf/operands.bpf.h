@@ -74,6 +74,13 @@ VERIFIED_ONCE int read_argument(registers_t* registers, __u32 position, __u64* r
   if (size > 8) return 0;
 
   __u64 value = (__u64)argument->constant;
+  if (argument->place == HL_RESULT) {
+    const __u32 thread = (__u32)bpf_get_current_pid_tgid();
+    const struct hl_workspace* work = bpf_map_lookup_elem(&workspaces, &thread);
+    if (!work) return 0;
+    *result = work->words[argument->base & (HL_RECIPE_RESULTS - 1)];
+    return 1;
+  }
   if (argument->place != HL_CONSTANT) value += read_register(registers, argument->base);
   if (argument->place == HL_MEMORY) {
     if (argument->scale) value += read_register(registers, argument->index) * argument->scale;

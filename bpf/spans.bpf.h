@@ -109,6 +109,15 @@ static __always_inline int take_begin(registers_t* registers, const struct hl_si
   return END_PAIRED;
 }
 
+/* Takes back what the begin has counted. */
+static __always_inline void call_off(struct hl_row_key* key, const struct hl_span* span) {
+  key->labels = span->row;
+  struct hl_row* row = bpf_map_lookup_elem(&rows, key);
+  if (!row) return;
+  __sync_fetch_and_add(&row->moved, 1);
+  add_amounts(row, &span->operands, -1);
+}
+
 /* Adds an end's operands and the duration to the row of its begin. */
 static __always_inline int finish_span(registers_t* registers, const struct hl_site* site,
                                        struct hl_row_key* key, const struct hl_span_key* span_key,

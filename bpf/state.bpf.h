@@ -5,7 +5,7 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 #include <bpf/bpf_helpers.h>
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/recipe_abi.h>
 
 /* A function that is not static is verified once, however often it is called. The verifier then
  * knows nothing of its arguments, hence the null checks. Older kernels also refuse such an
@@ -32,7 +32,17 @@
 
 ARRAY_MAP(sites, struct hl_site, HL_MAX_SITES);
 ARRAY_MAP(arguments, struct hl_argument, HL_MAX_ARGUMENTS);
+ARRAY_MAP(steps, struct hl_step, HL_MAX_STEPS);
 HASH_MAP(spans, struct hl_span_key, struct hl_span, HL_MAX_OPEN_SPANS);
+HASH_MAP(notes, struct hl_note_key, struct hl_note, HL_MAX_NOTES);
+
+/* Of the threads that are in a probe with a recipe right now. */
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 512);
+  __type(key, __u32);
+  __type(value, struct hl_workspace);
+} workspaces SEC(".maps");
 
 /* A subject's entry is made before its first event, so counting a loss cannot fail. */
 HASH_MAP(losses, __u32, struct hl_losses, HL_MAX_PROCESSES);

@@ -3,6 +3,8 @@ pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libmicrohttpd REQUIRED libmicrohttpd) # for its header: it is loaded only to serve
 pkg_check_modules(ncursesw REQUIRED ncursesw) # for its header: it is loaded only to draw top
 pkg_check_modules(libcurl REQUIRED libcurl) # for its header: it is loaded only to push OTLP
+find_path(HOOKLINE_CAPSTONE_DIR capstone/capstone.h REQUIRED) # for its header: it is loaded only to decode
+pkg_check_modules(liblzma REQUIRED liblzma) # for its header: it is loaded only for compressed symbols
 find_path(HOOKLINE_PROTOZERO_DIR protozero/pbf_writer.hpp REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -31,7 +33,7 @@ endfunction()
 add_library(collector_libraries INTERFACE)
 target_include_directories(collector_libraries INTERFACE . ${PROJECT_SOURCE_DIR}/runtime/include) # the lane's layout
 target_include_directories(collector_libraries SYSTEM INTERFACE ${libcurl_INCLUDE_DIRS} ${libmicrohttpd_INCLUDE_DIRS}
-                           ${ncursesw_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR})
+                           ${ncursesw_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR} ${HOOKLINE_CAPSTONE_DIR} ${liblzma_INCLUDE_DIRS})
 target_link_libraries(collector_libraries INTERFACE hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json
                       PkgConfig::libelf tomlplusplus::tomlplusplus ZLIB::ZLIB CLI11::CLI11 ${CMAKE_DL_LIBS} -pthread)
 

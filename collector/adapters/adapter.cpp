@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/function_probe.h"
 #include "base/text.h"
 
 namespace hookline {
@@ -14,12 +15,37 @@ size_t EventRule::value_count() const {
   return count;
 }
 
+std::vector<std::string> EventRule::all_probes() const {
+  std::vector<std::string> all = probes;
+  all.insert(all.end(), end_probes.begin(), end_probes.end());
+  if (pause) {
+    all.insert(all.end(), pause->operation_probes.begin(), pause->operation_probes.end());
+    all.insert(all.end(), pause->exit_probes.begin(), pause->exit_probes.end());
+  }
+  return all;
+}
+
 bool Adapter::expects_probes_in(std::string_view path) const {
   return any_glob_matches(files, std::string{base_name(path)});
 }
 
-std::string Adapter::lacks_probes(const std::string& path) const {
+std::string Adapter::lacks_probes(const std::string& path,
+                                  const std::string& why_no_functions) const {
+  if (!why_no_functions.empty())
+    return path +
+           " was built without probes, and its functions cannot be probed: " + why_no_functions;
   return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
+}
+
+std::set<std::string> named_functions_of(const Adapter& adapter) {
+  std::set<std::string> functions;
+  for (const EventRule& event : adapter.events) {
+    for (const std::string& probe : event.all_probes()) {
+      std::string_view name = probe;
+      if (consume(name, named_functions_provider) && consume(name, ":")) functions.emplace(name);
+    }
+  }
+  return functions;
 }
 
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime) {

@@ -7,6 +7,8 @@
 #include <compare>
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +17,8 @@
 #include "model/events.h"
 
 namespace hookline {
+
+class Finder;
 
 // One stretch of a label's text.
 struct Piece {
@@ -91,11 +95,15 @@ struct EventRule {
   std::vector<std::string> end_probes{};  // empty unless it is a span
   hl_pairing pairing = HL_BY_STACK;
   bool end_repeats_labels = false;
+  bool ends_on_any_thread = false;
   Condition when{};
+  Condition end_when{};  // a span whose end fails it is not counted
   std::vector<LabelRule> labels{};
   std::vector<SumRule> sums{};
   bool hot = false;
-  bool always_ends = false;  // nothing leaves its span without firing the end
+  std::optional<bool> governed{};  // whether it may be suspended, if not as its kind says
+  bool is_fallback = false;        // for the tables of its name that stand before it
+  bool always_ends = false;        // nothing leaves its span without firing the end
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
   bool from_hook = false;
@@ -109,6 +117,8 @@ struct EventRule {
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
+  // The probes of every role.
+  [[nodiscard]] std::vector<std::string> all_probes() const;
   [[nodiscard]] bool is_gauge() const { return gauge_argument.has_value(); }
 
   // How many slots of hl_row.values it fills: label pieces in order, and then sums.
@@ -126,6 +136,14 @@ struct CommandSyntax {
   bool clusters = false;                     // -uc means -u -c
 };
 
+// How the function probes of a built-in runtime are found.
+struct CodeReader {
+  std::string_view marker;  // a symbol that the file with its code exports
+  void (*find_probes)(Finder&) = nullptr;
+  std::span<const std::string_view>
+      polled{};  // what the runtime's own source gives where they lack
+};
+
 struct Adapter {
   std::string runtime;
   std::vector<std::string> files{};  // globs for the names of files that should have the probes
@@ -135,12 +153,17 @@ struct Adapter {
   std::vector<EventRule> events{};  // and gauges
   std::string bridge{};  // a probe that marks a file whose hooks stand for this runtime's events
   std::optional<bool> moves_code{};  // whether the runtime may run a copy of its own code
+  CodeReader code_reader{};
 
   [[nodiscard]] bool expects_probes_in(std::string_view path) const;
 
-  // What to say of such a file when it has none.
-  [[nodiscard]] std::string lacks_probes(const std::string& path) const;
+  // What to say of such a file when it has none. `why_no_functions` is from its analysis, if any.
+  [[nodiscard]] std::string lacks_probes(const std::string& path,
+                                         const std::string& why_no_functions = "") const;
 };
+
+// The probes that name a function, each once and without their provider.
+std::set<std::string> named_functions_of(const Adapter& adapter);
 
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "adapters/expression.h"
+#include "adapters/function_probe.h"
 #include "adapters/names.h"
 #include "adapters/toml_table.h"
 #include "base/file.h"
@@ -67,6 +68,12 @@ std::vector<std::string> probes_at(const TomlTable& table, std::string_view key,
                                    const std::string& provider) {
   std::vector<std::string> probes = table.texts(key);
   for (std::string& probe : probes) {
+    try {
+      if (parse_function_probe(probe))
+        probe = fmt::format("{}:{}", named_functions_provider, probe);
+    } catch (const Error& error) {
+      table.fail(key, error.what());
+    }
     if (probe.find(':') == std::string::npos) probe.insert(0, provider + ':');
   }
   if (std::set(probes.begin(), probes.end()).size() != probes.size())
@@ -83,8 +90,8 @@ hl_pairing parse_pairing(std::string_view text) {
 
 void read_probes(EventRule& event, const TomlTable& table, const std::string& provider) {
   if (table.has("probe")) {
-    for (const char* key :
-         {"begin", "end", "pairing", "end_repeats_labels", "end_labels", "end_sums"}) {
+    for (const char* key : {"begin", "end", "pairing", "any_thread", "end_repeats_labels",
+                            "end_when", "end_labels", "end_sums"}) {
       if (table.has(key))
         table.fail(key, "belongs to a span; replace 'probe' with 'begin' and 'end', or drop this");
     }
@@ -102,6 +109,8 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
     table.fail("end", "names a probe that also begins the span");
   }
   if (table.has("pairing")) event.pairing = table.parsed("pairing", parse_pairing);
+  event.ends_on_any_thread = table.flag("any_thread");
+  if (table.has("end_when")) event.end_when = table.parsed("end_when", parse_condition);
   event.end_repeats_labels = table.flag("end_repeats_labels");
   if (event.end_repeats_labels && table.has("end_labels")) {
     table.fail("end_labels", "cannot stand beside end_repeats_labels; drop one");
@@ -127,15 +136,34 @@ std::string read_switch_name(const TomlTable& table, const Adapter& adapter) {
   return name;
 }
 
+// An adapter may have its own use for these two names, as PostgreSQL's has for lock_wait.
+bool is_meant_as_standard(const std::string& name, const TomlTable& table) {
+  const EventKind kind = kind_of(name);
+  if (!table.has("standard"))
+    return kind != EventKind::other && kind != EventKind::gc_cause && kind != EventKind::lock_wait;
+  if (table.flag("standard") && kind == EventKind::other)
+    table.fail("standard", fmt::format("'{}' is no standard event; drop this", name));
+  return table.flag("standard");
+}
+
+void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapter) {
+  if (table.has("governed")) event.governed = table.flag("governed");
+  event.is_fallback = table.flag("fallback");
+  if (event.is_fallback && std::ranges::count(adapter.events, event.name, &EventRule::name) == 0)
+    table.fail("fallback", "needs an earlier table with the same name; add one, or drop this");
+}
+
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name", "probe", "begin", "end", "pairing", "end_repeats_labels", "when",
-                    "labels", "end_labels", "sums", "end_sums", "hot", "switch", "unavailable"});
+  table.allow_only({"name", "probe", "begin", "end", "pairing", "any_thread", "end_repeats_labels",
+                    "when", "end_when", "labels", "end_labels", "sums", "end_sums", "hot",
+                    "standard", "governed", "fallback", "switch", "unavailable"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
-  if (!is_standard_event(event.name) && event.name.find('.') == std::string::npos) {
+  if (!is_meant_as_standard(event.name, table) && event.name.find('.') == std::string::npos) {
     event.name.insert(0, adapter.runtime + '.');
   }
-  event.hot = table.flag("hot") || event.kind() == EventKind::method;
+  event.hot = table.flag("hot") || is_hot(event.kind());
+  read_choices(event, table, adapter);
   event.unavailable = table.text("unavailable");
   if (!event.unavailable.empty()) return event;
 
@@ -156,7 +184,8 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
 
 EventRule read_gauge(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name", "probe", "value", "when", "labels", "hot", "switch"});
+  table.allow_only(
+      {"name", "probe", "value", "when", "labels", "hot", "governed", "fallback", "switch"});
   EventRule gauge{adapter.runtime, name_at(table, "name"),
                   probes_at(table, "probe", defaults.provider)};
   if (!is_standard_gauge(gauge.name)) gauge.name.insert(0, adapter.runtime + '.');
@@ -165,6 +194,7 @@ EventRule read_gauge(const TomlTable& table, const Adapter& adapter,
     table.fail("value", R"(is missing; name the argument to read, as in value = "arg0")");
   gauge.gauge_argument = table.parsed("value", parse_argument_name);
   gauge.hot = table.flag("hot");
+  read_choices(gauge, table, adapter);
   gauge.encoding = defaults.encoding;
   if (table.has("when")) gauge.when = table.parsed("when", parse_condition);
   add_labels(gauge, table.table("labels"), false);
@@ -302,6 +332,10 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
   add_gauges(adapter, root, defaults);
   if (adapter.events.empty())
     root.fail("event", "is missing; add an [[event]] table for each event, or a [[gauge]]");
+  if (adapter.files.empty() && !named_functions_of(adapter).empty())
+    root.fail(
+        "files",
+        "is missing; name the files whose functions are meant, as in files = [\"libfoo.so*\"]");
   return adapter;
 }
 

@@ -11,6 +11,7 @@ namespace hookline {
 inline bool follows_calls(const EventRule& event) {
   return event.kind() == EventKind::method && event.is_span() &&
          (event.pairing == HL_BY_STACK || event.pairing == HL_BY_TOKEN) &&
+         !event.ends_on_any_thread && event.end_when.test == HL_ALWAYS &&
          std::ranges::none_of(event.labels, &LabelRule::at_end);
 }
 
@@ -20,9 +21,12 @@ inline bool is_never_abandoned(const EventRule& event) {
   return event.kind() != EventKind::method && (is_standard_event(event.name) || event.always_ends);
 }
 
-// Collections, pauses and class loads are never suspended, whatever their probes cost.
+// Collections, pauses and class loads are never suspended, whatever their probes cost, unless their
+// adapter says otherwise.
 inline bool is_exempt(const EventRule& event) {
-  return event.kind() == EventKind::gc || is_pause(event.kind()) || is_class_event(event.kind());
+  if (event.governed) return !*event.governed;
+  return event.kind() == EventKind::gc || event.kind() == EventKind::gc_cause ||
+         is_pause(event.kind()) || is_class_event(event.kind());
 }
 
 }  // namespace hookline

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
 
 #include "base/error.h"
 #include "binary/probe_file.h"
@@ -24,9 +25,15 @@ std::string_view name_in(const Elf_Data* table, size_t offset, size_t longest) {
   return end == std::string_view::npos ? "" : rest.substr(0, end);
 }
 
+ElfSymbol describe_symbol(const GElf_Sym& symbol, const Elf_Data* names) {
+  constexpr size_t longest_symbol_name = 1024;
+  return {name_in(names, symbol.st_name, longest_symbol_name), symbol.st_value, symbol.st_size,
+          GELF_ST_TYPE(symbol.st_info) == STT_FUNC, symbol.st_shndx != SHN_UNDEF};
+}
+
 }  // namespace
 
-ElfFile::ElfFile(const Fd& file, std::string name)
+ElfFile::ElfFile(const Fd& file, std::string name, Kind kind)
     : name_{std::move(name)}, file_size_{static_cast<std::uint64_t>(version_of(file).size)} {
   // libelf allocates for the number of sections that the file claims, so that is checked first.
   Elf64_Ehdr start{};
@@ -43,7 +50,7 @@ ElfFile::ElfFile(const Fd& file, std::string name)
     read_sections(file, narrow.e_shoff, narrow.e_shnum, sizeof(Elf32_Shdr));
   } else if (start.e_ident[EI_CLASS] == ELFCLASS64) {
     header_ = start;
-    read_segments(file);
+    if (kind == Kind::program) read_segments(file);
     read_sections(file, start.e_shoff, start.e_shnum, sizeof(Elf64_Shdr));
   }
 }
@@ -204,6 +211,34 @@ std::map<std::string, std::uint64_t> ElfFile::find_symbols(const std::set<std::s
   }
   for (const std::string& name : ambiguous) addresses.erase(name);
   return addresses;
+}
+
+std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, Among among) const {
+  constexpr size_t max_found = 16384;
+  std::vector<ElfSymbol> found;
+  for (const unsigned type : {unsigned{SHT_DYNSYM}, unsigned{SHT_SYMTAB}}) {
+    const auto [data, texts] =
+        among == Among::exports && type != SHT_DYNSYM ? SymbolTable{} : symbol_table(type);
+    if (data == nullptr || texts == nullptr || texts->d_buf == nullptr ||
+        data->d_type != ELF_T_SYM || is_32_bit_)
+      continue;
+    const std::string_view names{static_cast<const char*>(texts->d_buf), texts->d_size};
+    for (const GElf_Sym& symbol :
+         std::span{static_cast<const GElf_Sym*>(data->d_buf), data->d_size / sizeof(GElf_Sym)}) {
+      if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.size() &&
+          names.substr(symbol.st_name).starts_with(prefix) && found.size() < max_found)
+        found.push_back(describe_symbol(symbol, texts));
+    }
+  }
+  return found;
+}
+
+std::optional<ElfSymbol> ElfFile::dynamic_symbol(std::uint32_t number) const {
+  const auto [symbols, texts] = symbol_table(SHT_DYNSYM);
+  GElf_Sym symbol{};
+  if (number == 0 || gelf_getsym(symbols, static_cast<int>(number), &symbol) == nullptr)
+    return std::nullopt;
+  return describe_symbol(symbol, texts);
 }
 
 std::set<std::uint64_t> ElfFile::find_slots_of(std::string_view name) const {

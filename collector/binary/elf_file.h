@@ -24,10 +24,27 @@ struct ElfNote {
   std::string_view body;
 };
 
+struct ElfSymbol {
+  std::string_view name;
+  std::uint64_t address;
+  std::uint64_t size;
+  bool is_function;
+  bool is_defined;
+};
+
 class ElfFile {
  public:
+  // A debug file describes code that it does not hold.
+  enum class Kind : std::uint8_t { program, debug_file };
+
+  struct Section {
+    Elf_Scn* handle;
+    GElf_Shdr header;
+    std::string_view name;
+  };
+
   // Throws Error.
-  ElfFile(const Fd& file, std::string name);
+  ElfFile(const Fd& file, std::string name, Kind kind = Kind::program);
 
   // Of such a file, only the sections' names and addresses are known.
   [[nodiscard]] bool is_32_bit() const { return is_32_bit_; }
@@ -40,6 +57,7 @@ class ElfFile {
 
   [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
   [[nodiscard]] const std::vector<GElf_Phdr>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] std::optional<std::uint64_t> section_address(std::string_view name) const;
 
   // Where each section of instructions lies in the file: its offset and its size.
@@ -55,16 +73,17 @@ class ElfFile {
   [[nodiscard]] std::map<std::string, std::uint64_t> find_symbols(
       const std::set<std::string>& names, Among among = Among::all_symbols) const;
 
+  // The defined symbols whose names begin so. They last as long as this object.
+  [[nodiscard]] std::vector<ElfSymbol> symbols_starting_with(std::string_view prefix,
+                                                             Among among) const;
+
+  // By its number in a relocation.
+  [[nodiscard]] std::optional<ElfSymbol> dynamic_symbol(std::uint32_t number) const;
+
   // The addresses at which the loader stores that of this imported symbol.
   [[nodiscard]] std::set<std::uint64_t> find_slots_of(std::string_view name) const;
 
  private:
-  struct Section {
-    Elf_Scn* handle;
-    GElf_Shdr header;
-    std::string_view name;
-  };
-
   // Both null if it is compressed or too large.
   struct SymbolTable {
     Elf_Data* symbols = nullptr;

@@ -3,8 +3,10 @@
 
 #include <hookline/lane_layout.h>
 #include <hookline/schema.h>
+#include <hookline_bpf/recipe_abi.h>
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,7 +31,28 @@ struct ProbeSite {
   // Segments share the page of the site or of its semaphore, so a process maps it twice.
   bool on_shared_page = false;
 
+  // These are of a function probe.
+  std::string place{};            // for people
+  std::uint64_t address = 0;      // as the file was linked
+  std::vector<hl_step> recipe{};  // empty if its arguments are at hand
+
   [[nodiscard]] std::string probe() const { return provider + ':' + name; }
+};
+
+// A counter that a runtime keeps of some events, against which their probes are held.
+struct OwnCounter {
+  std::vector<std::string> events;      // it counts them together
+  std::vector<std::string> collectors;  // one for each of the recipe's results, if it has labels
+  std::vector<hl_step> recipe;
+};
+
+// What the analysis of a file's code has found (code/finder.h).
+struct FunctionProbes {
+  std::vector<ProbeSite> sites;
+  std::map<std::string, std::string> why_missing;  // by probe
+  std::string runtime;                             // that the code is of, if it is a built-in one
+  std::string version;                             // the file's text
+  std::vector<OwnCounter> counters;                // of that runtime
 };
 
 struct ProbeFile {
@@ -43,6 +66,12 @@ struct ProbeFile {
   std::vector<ProbeSite> lane_controls;  // by lane::ControlKind, if it has the runtime library
   std::uint32_t lane_version = 0;        // of those; never a later one than the collector's
   std::vector<std::string> bad_notes;    // why each was passed over
+  FunctionProbes functions;
+
+  // Whether there is anything to say of how it would be traced.
+  [[nodiscard]] bool has_probes_or_code() const {
+    return !sites.empty() || !functions.sites.empty() || !functions.why_missing.empty();
+  }
 };
 
 // Not only its notes are missing: it cannot run.

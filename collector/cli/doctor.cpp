@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "inspect/survey.h"
+#include "inspect/ways.h"
 #include "kernel/lockdown.h"
 #include "launch/audit_library.h"
 #include "processes/proc.h"
@@ -213,10 +214,11 @@ void check_file(Checklist& list, const SurveyedFile& file, const StartUp& start_
   if (!file.problem.empty()) list.note("file", file.problem);
   for (const Notice& notice : plan.notices) list.note("file", notice.text);
   missing.add(plan.missing_probes);
+  const std::vector<Way> ways = ways_of(file.probes, adapters);
   for (const std::string& runtime : plan.runtimes) {
     std::vector<std::string> ready;
     for (const EventRule& event : plan.events) {
-      if (event.runtime != runtime) continue;
+      if (event.runtime != runtime || std::ranges::count(ready, event.name) != 0) continue;
       const Switch* setting =
           event.switch_name.empty()
               ? nullptr
@@ -227,8 +229,22 @@ void check_file(Checklist& list, const SurveyedFile& file, const StartUp& start_
         list.note(runtime, fmt::format("{} needs a switch: {}", event.name, setting->by_hand));
       }
     }
-    list.ok(runtime, fmt::format("{} offers {}", file.path, fmt::join(ready, ", ")));
+    std::map<Way::Source, std::vector<const Way*>> by_source;
+    for (const Way& way : ways) {
+      if (way.runtime == runtime && std::ranges::count(ready, way.event) != 0)
+        by_source[way.source].push_back(&way);
+    }
+    for (const auto& [source, own] : by_source) {
+      std::vector<std::string_view> names;
+      for (const Way* way : own) names.push_back(way->event);
+      list.ok(runtime, fmt::format("{} offers {}{}", file.path, fmt::join(names, ", "),
+                                   source == Way::Source::hook
+                                       ? ""
+                                       : fmt::format(", by {}", own.front()->source_title())));
+    }
   }
+  for (const UnavailableEvent& event : plan.unavailable)
+    list.note(event.runtime, event.notice.text);
 }
 
 // Watches the process for an instant without BPF. Returns whether a runtime's own source read it.

@@ -60,6 +60,21 @@ std::string describe(const ListedField& field) {
   return field.flags.empty() ? text : fmt::format("{} ({})", text, fmt::join(field.flags, ", "));
 }
 
+// A program's own hooks need no second table.
+std::string render_ways(const Listing& listing) {
+  std::vector<Cells> lines{{"EVENT", "READ BY", "WHERE, OR WHY NOT"}};
+  for (const Way& way : listing.ways) {
+    if (way.source == Way::Source::hook) continue;
+    std::vector<std::string> details = way.places;
+    if (!way.why_not.empty()) details.push_back(way.why_not);
+    lines.push_back({printable(way.event + (way.hot ? " (hot)" : "")),
+                     std::string{way.source_title()},
+                     printable(fmt::to_string(fmt::join(details, "; ")))});
+  }
+  if (lines.size() == 1) return {};
+  return (listing.probes.empty() ? "" : "\n") + align_columns(lines, "lll", "  ");
+}
+
 }  // namespace
 
 Listing make_listing(const std::string& path, const ProbeFile& file,
@@ -81,19 +96,16 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
     if (hook.has(HOOKLINE_HOOK_SPAN)) name_fields(hook, "_end", HOOKLINE_PART_END);
   }
 
-  Listing listing{.path = path, .notices = file.bad_notes};
+  Listing listing{.path = path, .notices = file.bad_notes, .ways = ways_of(file, adapters)};
+  listing.code_of = trim(file.functions.runtime + ' ' + file.functions.version);
   if (file.is_32_bit)
     listing.notices.emplace_back("32-bit is not supported, and hooks compile to nothing there");
   for (const EventRule& event : events_of(file, adapters)) {
     add_once(listing.runtimes, event.runtime);
-    const PauseRule pause = event.pause.value_or(PauseRule{});
-    for (const auto* names :
-         {&event.probes, &event.end_probes, &pause.operation_probes, &pause.exit_probes}) {
-      for (const std::string& name : *names) {
-        if (!probes.contains(name)) continue;
-        add_once(event.is_gauge() ? probes.at(name).gauges : probes.at(name).events, event.name);
-        probes.at(name).hot = probes.at(name).hot || event.hot;
-      }
+    for (const std::string& name : event.all_probes()) {
+      if (!probes.contains(name)) continue;
+      add_once(event.is_gauge() ? probes.at(name).gauges : probes.at(name).events, event.name);
+      probes.at(name).hot = probes.at(name).hot || event.hot;
     }
   }
   for (auto& [name, probe] : probes) listing.probes.push_back(std::move(probe));
@@ -109,6 +121,7 @@ std::string render_listings(const std::vector<Listing>& listings) {
   for (const Listing& listing : listings) {
     text += fmt::format("{}{}: {} probe{}", text.empty() ? "" : "\n", printable(listing.path),
                         listing.probes.size(), listing.probes.size() == 1 ? "" : "s");
+    if (!listing.code_of.empty()) text += ", the code of " + printable(listing.code_of);
     for (const std::string& runtime : listing.runtimes) {
       text +=
           runtime == own_hooks_runtime ? ", with hookline's own schema" : ", adapter " + runtime;
@@ -131,6 +144,7 @@ std::string render_listings(const std::vector<Listing>& listings) {
                        printable(fmt::to_string(fmt::join(fields, ", ")))});
     }
     if (!listing.probes.empty()) text += align_columns(lines, "lrll", "  ");
+    text += render_ways(listing);
     for (const std::string& notice : listing.notices)
       text += fmt::format("  Notice: {}\n", printable(notice));
   }
@@ -160,9 +174,19 @@ std::string render_listings_json(const std::vector<Listing>& listings) {
                         {"fields", std::move(fields)}});
       if (!probe.gauges.empty()) probes.back()["gauges"] = probe.gauges;
     }
+    Json events = Json::array();
+    for (const Way& way : listing.ways) {
+      events.push_back({{"runtime", way.runtime},
+                        {"name", way.event},
+                        {"source", way.source_name()},
+                        {"hot", way.hot},
+                        {"places", way.places}});
+      if (!way.why_not.empty()) events.back()["why_not"] = way.why_not;
+    }
     files.push_back({{"path", listing.path},
                      {"runtimes", listing.runtimes},
                      {"probes", std::move(probes)},
+                     {"events", std::move(events)},
                      {"notices", listing.notices}});
   }
   return Json{{"version", 1}, {"files", std::move(files)}}.dump(2, ' ', true,

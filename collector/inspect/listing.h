@@ -7,6 +7,7 @@
 
 #include "adapters/adapter.h"
 #include "binary/probe_file.h"
+#include "inspect/ways.h"
 
 namespace hookline {
 
@@ -34,6 +35,8 @@ struct Listing {
   std::vector<std::string> runtimes{};
   std::vector<ListedProbe> probes{};
   std::vector<std::string> notices{};
+  std::vector<Way> ways{};
+  std::string code_of{};  // the built-in runtime whose code it has, with its version
 };
 
 Listing make_listing(const std::string& path, const ProbeFile& file,

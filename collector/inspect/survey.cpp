@@ -8,6 +8,7 @@
 #include "binary/elf_file.h"
 #include "processes/proc.h"
 #include "sources/uprobe/movers/site_code.h"
+#include "sources/uprobe/plan/function_probes.h"
 #include "sources/uprobe/plan/plan.h"
 
 namespace hookline {
@@ -25,17 +26,19 @@ void mark_runtimes_without_probes(std::vector<SurveyedFile>& files,
       return adapter.expects_probes_in(f.path);
     });
     if (!found.contains(adapter.runtime) && file != files.rend() && file->problem.empty()) {
-      file->problem = adapter.lacks_probes(file->path);
+      file->problem = adapter.lacks_probes(file->path, why_no_functions(file->probes, adapter));
     }
   }
 }
 
 bool is_replaced_by_copy(const Fd& file, const ProbeFile& probes, const Mapping& code,
                          const std::vector<Mapping>& mappings) {
-  if (probes.sites.empty()) return false;
+  const std::vector<ProbeSite>& sites =
+      probes.sites.empty() ? probes.functions.sites : probes.sites;
+  if (sites.empty()) return false;
   const Segments segments{ElfFile{file, code.path}};
   const auto shift = segments.shift_in(code);
-  return shift && std::ranges::any_of(probes.sites, [&](const ProbeSite& site) {
+  return shift && std::ranges::any_of(sites, [&](const ProbeSite& site) {
            const std::uint64_t address = segments.address_of(site.offset).value_or(0) + *shift;
            return std::ranges::none_of(mappings, [&](const Mapping& other) {
              return other.file == code.file && other.start <= address && address < other.end;
@@ -50,8 +53,8 @@ SurveyedFile survey_file(const std::string& path, const std::vector<Adapter>& ad
   if (!file)
     throw Error{"cannot read {}: {}; name an executable or a shared library", path,
                 why_not_opened(errno)};
-  std::vector<SurveyedFile> files{{path, read_probe_file(file, path)}};
-  if (files[0].probes.needs_loader && files[0].probes.sites.empty()) {
+  std::vector<SurveyedFile> files{{path, read_all_probes(file, path, adapters)}};
+  if (files[0].probes.needs_loader && !files[0].probes.has_probes_or_code()) {
     files[0].problem =
         "a library that it loads may have probes; list that, or the running process with --pid";
   } else {
@@ -72,7 +75,7 @@ std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& ad
         files.emplace_back(SurveyedFile{.path = mapping.path, .is_deleted = mapping.is_deleted});
     try {
       const Fd file = mapped.open(mapping).value_or(Fd{});
-      if (file && is_elf(file)) surveyed.probes = read_probe_file(file, mapping.path);
+      if (file && is_elf(file)) surveyed.probes = read_all_probes(file, mapping.path, adapters);
       if (is_replaced_by_copy(file, surveyed.probes, mapping, mappings))
         surveyed.problem = describe_copied_code(mapping.path);
     } catch (const Error& error) {
@@ -81,7 +84,8 @@ std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& ad
   }
   mark_runtimes_without_probes(files, adapters);
   std::erase_if(files, [](const SurveyedFile& file) {
-    return file.probes.sites.empty() && file.probes.bad_notes.empty() && file.problem.empty();
+    return !file.probes.has_probes_or_code() && file.probes.bad_notes.empty() &&
+           file.problem.empty();
   });
   return files;
 }

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
+#include <hookline_bpf/recipe_abi.h>
 
 #include <algorithm>
 #include <array>
@@ -107,6 +108,10 @@ class Harvest {
           if (text.length > HL_MAX_TEXT) kept += cut_text_mark;
         });
     if (is_last) gather_open_spans();
+    if (retires_) {
+      walk<hl_note_key, hl_note>(programs_.maps.notes,
+                                 [](RawCounts&, const hl_note_key&, const hl_note&) {});
+    }
     if (retires_ && programs_.rodata->streams_fields != 0) {
       walk<hl_span_key, hl_record>(programs_.maps.drafts,
                                    [](RawCounts&, const hl_span_key&, const hl_record&) {});
@@ -224,6 +229,10 @@ void Counters::drop_open_spans(SubjectId subject) {
                                        [&](const hl_span_key& key, const hl_span&) {
                                          if (key.subject == subject) drop_span(key);
                                        });
+  const bpf_map* const notes = programs_.maps.notes;
+  for_each_entry<hl_note_key, hl_note>(notes, [&](const hl_note_key& key, const hl_note&) {
+    if (key.subject == subject) bpf_map_delete_elem(bpf_map__fd(notes), &key);
+  });
   drop_call_clocks(programs_, [subject](const hl_span_key& key, const hl_call_clock&) {
     return key.subject == subject;
   });

@@ -19,7 +19,8 @@ Programs::Programs(const KernelSettings& settings)
       skeleton_{load_programs(settings, backend_)},
       counters_{*skeleton_},
 
-      sites_{bpf_map__fd(skeleton_->maps.sites), bpf_map__fd(skeleton_->maps.arguments)},
+      sites_{bpf_map__fd(skeleton_->maps.sites), bpf_map__fd(skeleton_->maps.arguments),
+             bpf_map__fd(skeleton_->maps.steps)},
       board_{nullptr, [](hl_board* page) { munmap(page, sizeof *page); }} {
   void* page = mmap(nullptr, sizeof(hl_board), PROT_READ, MAP_SHARED, board_descriptor(), 0);
   if (page == MAP_FAILED) throw Error{"cannot map a BPF array: {}", reason(errno)};

@@ -14,9 +14,9 @@ Numbering<std::string>::Ticket store(Numbering<std::string>& numbering, int map,
                                static_cast<std::uint32_t>(values.size()));
   if (!ticket) {
     throw TableFull{
-        "the traced files have more than {} distinct sites or {} arguments, the limit; narrow "
-        "--events",
-        int{HL_MAX_SITES}, int{HL_MAX_ARGUMENTS}};
+        "the traced files have more than {} distinct sites, {} arguments or {} steps of function "
+        "probes, the limit; narrow --events",
+        int{HL_MAX_SITES}, int{HL_MAX_ARGUMENTS}, int{HL_MAX_STEPS}};
   }
   if (ticket.use_count() > 1) return ticket;
   std::uint32_t number = ticket->first;
@@ -30,10 +30,14 @@ Numbering<std::string>::Ticket store(Numbering<std::string>& numbering, int map,
 
 }  // namespace
 
-SiteEntry SiteTables::describe(hl_site site, std::span<const hl_argument> arguments) {
+SiteEntry SiteTables::describe(hl_site site, std::span<const hl_argument> arguments,
+                               std::span<const hl_step> recipe) {
   auto list = store(arguments_, arguments_map_, arguments);
   site.first_argument = list->first;
-  return {std::move(list), store(sites_, sites_map_, std::span<const hl_site>{&site, 1})};
+  auto steps = store(steps_, steps_map_, recipe);
+  site.first_step = steps->first;
+  return {std::move(list), std::move(steps),
+          store(sites_, sites_map_, std::span<const hl_site>{&site, 1})};
 }
 
 }  // namespace hookline

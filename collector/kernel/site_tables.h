@@ -1,7 +1,7 @@
 // Tells the BPF program what to do at a site. Sites that are alike share one entry.
 #pragma once
 
-#include <hookline_bpf/abi.h>
+#include <hookline_bpf/recipe_abi.h>
 
 #include <span>
 #include <string>
@@ -20,6 +20,7 @@ class TableFull : public Error {
 // The entry lasts as long as this does.
 struct SiteEntry {
   Numbering<std::string>::Ticket arguments;
+  Numbering<std::string>::Ticket recipe;
   Numbering<std::string>::Ticket site;
 
   // For the cookie.
@@ -28,17 +29,20 @@ struct SiteEntry {
 
 class SiteTables {
  public:
-  SiteTables(int sites_map, int arguments_map)
-      : sites_map_{sites_map}, arguments_map_{arguments_map} {}
+  SiteTables(int sites_map, int arguments_map, int steps_map)
+      : sites_map_{sites_map}, arguments_map_{arguments_map}, steps_map_{steps_map} {}
 
   // Throws TableFull.
-  SiteEntry describe(hl_site site, std::span<const hl_argument> arguments);
+  SiteEntry describe(hl_site site, std::span<const hl_argument> arguments,
+                     std::span<const hl_step> recipe = {});
 
  private:
   int sites_map_;
   int arguments_map_;
+  int steps_map_;
   Numbering<std::string> sites_{HL_MAX_SITES};  // by their bytes
   Numbering<std::string> arguments_{HL_MAX_ARGUMENTS};
+  Numbering<std::string> steps_{HL_MAX_STEPS};
 };
 
 }  // namespace hookline

@@ -63,6 +63,7 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::unknown_method, "unknown_method", Reach::no_row},
     {Code::unreadable_file, "unreadable_file", Reach::anything, code_untraced},
     {Code::without_bpf, "without_bpf", Reach::other_processes},
+    {Code::wrong_probe, "wrong_probe", Reach::anything, names_event},
     {Code::commands_differ, "commands_differ"},
     {Code::durations_differ, "durations_differ"},
     {Code::events_differ, "events_differ"},

@@ -59,6 +59,7 @@ enum class Code : std::uint8_t {
   unknown_method,
   unreadable_file,
   without_bpf,
+  wrong_probe,
   // The warnings of a comparison.
   commands_differ,
   durations_differ,

@@ -1,1 +1,1 @@
-hookline_folder(USES outputs/metrics sources)
+hookline_folder(USES binary/code outputs/metrics sources)

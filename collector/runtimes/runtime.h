@@ -32,6 +32,7 @@ struct Runtime {
   std::string_view title;  // as messages have it
   EmbeddedFile adapter;
   std::span<const OtelName> otel_names{};
+  CodeReader code_reader{};  // for its function probes
   // For a switch whose `inside` is this runtime. Throws Error.
   InsideSwitch (*switch_inside)(const Switch&) = nullptr;
   // A wrapper hides which runtime will start, so this is called for every command.

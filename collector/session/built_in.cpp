@@ -59,6 +59,7 @@ std::vector<Adapter> load_adapters(const std::vector<std::string>& paths) {
   for (const Runtime& runtime : built_in_runtimes()) {
     if (find_adapter(adapters, runtime.name) == nullptr)
       adapters.push_back(parse_adapter(runtime.adapter.bytes, std::string{runtime.adapter.name}));
+    std::ranges::find(adapters, runtime.name, &Adapter::runtime)->code_reader = runtime.code_reader;
   }
   return adapters;
 }

@@ -43,7 +43,8 @@ enum { HL_FIXED_BOUNDS = 19 };
  * per-file link serves many processes, so its cookie has the runtime in the subject's place. */
 #define HL_COOKIE(subject, link, site) ((__u64)(subject) << 32 | (__u64)(link) << 16 | (site))
 
-enum hl_place { HL_CONSTANT, HL_REGISTER, HL_MEMORY };
+/* A recipe's result has the number of its word for a base. */
+enum hl_place { HL_CONSTANT, HL_REGISTER, HL_MEMORY, HL_RESULT };
 
 enum hl_role {
   HL_NUMBER,       /* a label part */
@@ -103,25 +104,29 @@ enum hl_site_flag {
   HL_STREAMED = 16,
   HL_HAS_FIELDS = 32,    /* its event has, at the begin or at the end */
   HL_AT_ANY_LENGTH = 64, /* a timeline needs the short spans too */
-  HL_IS_GAUGE = 128      /* its one amount is a reading, for the slot HL_GAUGE_LAST */
+  HL_IS_GAUGE = 128,     /* its one amount is a reading, for the slot HL_GAUGE_LAST */
+  HL_HAS_RECIPE = 256,
+  HL_ON_ANY_THREAD = 512 /* its span may end on another thread than it began on */
 };
 
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
  * prefixes of a pause's operation; the fields that are streamed. */
 struct hl_site {
   __s64 test_value;
+  __u64 address; /* as its file was linked, if it has a recipe */
   __u32 first_argument;
+  __u32 first_step;
   __u16 event;
+  __u16 flags;
   __u8 action;
   __u8 pairing;
   __u8 test;
-  __u8 flags;
   __u8 operand_count;
   __u8 first_field; /* from first_argument */
   __u8 field_count;
   __u8 pause_kinds; /* those that are counted; 0 unless the site is of a pause */
   __u8 prefix_count;
-  __u8 unused;
+  __u32 unused;
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -143,7 +148,7 @@ struct hl_row_key {
 /* A span counts when it begins, so a call that never returns is still a call. */
 struct hl_row {
   __u64 count;
-  __u64 moved; /* of count, the spans that went on to another row */
+  __u64 moved; /* of count, the spans that went on to another row, or that their end called off */
   __u64 ended;
   __u64 total_ns;
   __u64 max_ns;
@@ -286,7 +291,7 @@ struct hl_losses {
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_prefix) == sizeof(struct hl_argument), "they share a table");
-HL_ASSERT(sizeof(struct hl_site) == 24, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_site) == 40, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_gap) < sizeof(struct hl_record_head), "the size tells them apart");
 HL_ASSERT(HL_FIELD_TEXT_BYTES + 2 * HL_MAX_VALUES * 10 + 2 <= HL_FIELD_BYTES, "every number fits");
 HL_ASSERT(sizeof(struct hl_row_key) == 16, "a key must have no hidden padding");

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "launch/audit_library.h"
 #include "launch/cache.h"
+#include "runtimes/cpython/functions.h"
 
 namespace hookline {
 
@@ -27,14 +28,15 @@ constexpr std::array otel_names{
              generation},
 };
 
-// bridges/python/sitecustomize.py reads it: `methods`, `always`, `off`, or nothing for "if it has
-// no probes".
+// bridges/python/sitecustomize.py reads it: `methods`, `always` or `off`.
 constexpr std::string_view bridge_variable = "HOOKLINE_PYTHON";
 
-bool wants_bridge_events(const Selection& selection) {
-  const auto wants = [&selection](const char* name) { return selection.wants({"", name}); };
-  return selection.names("method") ||
-         std::ranges::any_of(std::array{"gc", "gc_pause", "class_load"}, wants);
+// With BPF, probes give all that the bridge does but calls.
+bool needs_bridge(const CommandPlan& plan, bool is_asked_for) {
+  const auto wants = [&plan](const char* name) { return plan.selection.wants({"", name}); };
+  return plan.selection.names("method") ||
+         ((!plan.has_bpf || is_asked_for) &&
+          std::ranges::any_of(std::array{"gc", "gc_pause", "class_load"}, wants));
 }
 
 std::string publish_bridge() {
@@ -44,12 +46,12 @@ std::string publish_bridge() {
   return publish_folder("python", files);
 }
 
-// Every command gets the offer, and each interpreter decides for itself whether it needs the
-// bridge. Without the audit library, the offer has to be in PYTHONPATH itself.
+// Every command gets the offer, since any may start a Python. Without the audit library, the offer
+// has to be in PYTHONPATH itself.
 void offer_bridge(Environment& environment, const CommandPlan& plan) {
   const Selection& selection = plan.selection;
   const std::string earlier = environment.get(bridge_variable);
-  if (earlier == "off" || embedded_python_bridge().empty() || !wants_bridge_events(selection))
+  if (earlier == "off" || embedded_python_bridge().empty() || !needs_bridge(plan, !earlier.empty()))
     return;
   try {
     if (plan.has_audit_library) {
@@ -63,7 +65,7 @@ void offer_bridge(Environment& environment, const CommandPlan& plan) {
   }
   if (selection.names("method")) {
     environment.set(bridge_variable, "methods");
-  } else if (!plan.has_bpf && earlier != "methods") {
+  } else if (earlier != "methods") {
     environment.set(bridge_variable, "always");
   }
 }
@@ -75,6 +77,7 @@ Runtime cpython_runtime() {
           .title = "CPython",
           .adapter = embedded_cpython_adapter().front(),
           .otel_names = otel_names,
+          .code_reader = {"PyGC_Collect", cpython::find_probes},
           .prepare_command = offer_bridge};
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <sstream>
 
+#include "runtimes/hotspot/functions.h"
 #include "runtimes/hotspot/perf_reader.h"
 #include "sources/counters/counter_source.h"
 
@@ -48,6 +49,15 @@ constexpr std::array otel_names{
              "{thread}", "The JVM's live platform threads."},
 };
 
+constexpr std::array polled{name_of(EventKind::gc),
+                            name_of(EventKind::class_load),
+                            name_of(EventKind::class_unload),
+                            name_of(EventKind::compile),
+                            heap_after_gc_bytes,
+                            heap_used_bytes,
+                            heap_limit_bytes,
+                            live_threads};
+
 // The file of a switch lists flags, as for -XX:Flags. The JVM is given the same ones as options.
 InsideSwitch give_options(const Switch& setting) {
   std::vector<std::string> options;
@@ -64,6 +74,7 @@ Runtime hotspot_runtime() {
           .title = "HotSpot",
           .adapter = embedded_hotspot_adapter().front(),
           .otel_names = otel_names,
+          .code_reader = {"gHotSpotVMStructs", hotspot::find_probes, polled},
           .switch_inside = give_options,
           .make_source = [](const SourceContext& context) {
             return make_counter_source(context, hotspot::perf_counters);

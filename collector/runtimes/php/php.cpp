@@ -1,6 +1,7 @@
 #include "runtimes/php/php.h"
 
 #include "launch/cache.h"
+#include "runtimes/php/functions.h"
 
 namespace hookline {
 
@@ -22,6 +23,7 @@ Runtime php_runtime() {
   return {.name = "php",
           .title = "PHP",
           .adapter = embedded_php_adapter().front(),
+          .code_reader = {"zend_gc_collect_cycles", php::find_probes},
           .switch_inside = load_extension};
 }
 

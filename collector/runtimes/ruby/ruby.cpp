@@ -1,6 +1,7 @@
 #include "runtimes/ruby/ruby.h"
 
 #include "launch/cache.h"
+#include "runtimes/ruby/functions.h"
 
 namespace hookline {
 
@@ -19,6 +20,7 @@ Runtime ruby_runtime() {
   return {.name = "ruby",
           .title = "Ruby",
           .adapter = embedded_ruby_adapter().front(),
+          .code_reader = {"rb_gc_count", ruby::find_probes},
           .switch_inside = require_file};
 }
 

@@ -50,8 +50,8 @@ bool matters(const Notice& limit, const EntryReading& reading, const Selection& 
   const std::string_view subject = subject_of(limit.text);
   if (is_standard_event(subject))
     return is_wanted(selection, subject) && !reading.has(kind_of(subject));
-  return limit.code != Code::high_gauge ||
-         find_whole(reading.seen.report.gauges, subject) != nullptr;
+  const Gauge* const whole = find_whole(reading.seen.report.gauges, subject);
+  return limit.code != Code::high_gauge || (whole != nullptr && whole->is_upper_bound);
 }
 
 // For the events that the user has named, and that neither the counters nor the probes give.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "binary/elf_file.h"
 #include "sources/uprobe/bridges.h"
 #include "sources/uprobe/earlier_pause.h"
 #include "sources/uprobe/switches.h"
@@ -136,8 +137,12 @@ void ProbedProcess::note_runtime_files(const Scan& scan) {
         program_.runtime_files[adapter.runtime] = mapping.path;
     }
     const auto file = program_.runtime_files.find(adapter.runtime);
-    if (file != program_.runtime_files.end() && !program_.has_unreadable_runtime)
+    const auto analysed = program_.why_no_functions.find(adapter.runtime);
+    if (analysed != program_.why_no_functions.end()) {
+      lacking.push_back({analysed->second, adapter.runtime});
+    } else if (file != program_.runtime_files.end() && !program_.has_unreadable_runtime) {
       lacking.push_back({adapter.lacks_probes(file->second), adapter.runtime});
+    }
   }
   process_.set_standing(Code::no_probes, std::move(lacking));
 }
@@ -189,6 +194,9 @@ bool ProbedProcess::take_file(const Mapping& mapping, Scan& scan, Turn turn) {
   try {
     const auto loaded = kit_.catalog.plan_for(*file, mapping.path);
     if (!program_.borrows_memory) note_plan(*loaded);
+    for (const auto& [runtime, why] : loaded->plan.why_no_functions)
+      program_.why_no_functions[runtime] =
+          find_adapter(kit_.settings.adapters, runtime)->lacks_probes(mapping.path, why);
     guard_.judge(*loaded, mapping);
     if (loaded->plan.runtimes.empty())
       return !loaded->mover.may_move_code || process_.probes() == Probes::none ||
@@ -239,6 +247,7 @@ void ProbedProcess::link(const Fd& file, const InodeId& inode,
   const Link* const made = links_.link(
       file, inode, loaded,
       is_linked ? std::set<size_t>{} : guard_.events_under_debugger(*loaded, mapping, scan));
+  watch_counters(file, inode, mapping, loaded->plan);
   for (auto& [runtime, subject] : links_.subjects()) subject.last_linked = Clock::now();
   if (process_.program().start == Program::Start::found && scan.moment != Moment::held)
     read_earlier_state(file, mapping, loaded->plan);
@@ -250,6 +259,29 @@ void ProbedProcess::link(const Fd& file, const InodeId& inode,
       process_.coverage().on_attached({mapping.path, mapping.file.inode, made->since()},
                                       scan.moment, guard_.take_interruption(inode));
   if (delay && !had_link) kit_.context.hooks.attached(*delay);
+}
+
+// A counter that is watched already goes on, so that it shows what a gap in the links has cost.
+void ProbedProcess::watch_counters(const Fd& file, const InodeId& inode, const Mapping& mapping,
+                                   const Plan& plan) {
+  if (plan.runtime_of_code.empty()) return;
+  Subject& subject = links_.subjects().at(plan.runtime_of_code);
+  subject.runtime_version = plan.runtime_version;
+  const auto shift = Segments{ElfFile{file, mapping.path}}.shift_in(mapping);
+  if (plan.counters.empty() || !shift) return;
+  const auto memory = std::make_shared<const ProcessMemory>(process_.thread());
+  for (const OwnCounter& counter : plan.counters) {
+    auto check = std::ranges::find_if(subject.checks, [&](const CounterCheck& each) {
+      return each.file == inode && each.watch.counter().events == counter.events;
+    });
+    if (check == subject.checks.end()) {
+      check = subject.checks.insert(check, {CounterWatch{counter}, inode});
+    } else if (check->verdict == ProbeVerdict::open) {
+      check->verdict = ProbeVerdict::stands;
+    }
+    check->watch.poll();
+    check->watch.open(memory, *shift);
+  }
 }
 
 // For a process that has run unwatched: what it did then can still affect the counts.

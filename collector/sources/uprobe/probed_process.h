@@ -37,8 +37,9 @@ class ProbedProcess {
   };
   struct OfProgram {
     std::map<MappedFileId, HandledFile> handled;
-    std::set<MappedFileId> glimpsed;                   // seen by one scan, and left to the next
-    std::map<std::string, std::string> runtime_files;  // that should have probes, by runtime
+    std::set<MappedFileId> glimpsed;                      // seen by one scan, and left to the next
+    std::map<std::string, std::string> runtime_files;     // that should have probes, by runtime
+    std::map<std::string, std::string> why_no_functions;  // likewise, with the path
     MissingProbes missing_probes;
     bool has_unreadable_runtime = false;
     bool borrows_memory = false;  // after a vfork, so its files are its parent's affair
@@ -57,6 +58,8 @@ class ProbedProcess {
   void link(const Fd& file, const InodeId& inode, const std::shared_ptr<const LoadedPlan>& loaded,
             const Mapping& mapping, const Scan& scan);
   void read_earlier_state(const Fd& file, const Mapping& mapping, const Plan& plan);
+  void watch_counters(const Fd& file, const InodeId& inode, const Mapping& mapping,
+                      const Plan& plan);
   void check_breakpoints();
 
   ProbeKit& kit_;

@@ -20,9 +20,11 @@ std::string text_of(Piece::Kind kind, std::uint64_t value, const RawCounts& coun
   return found == counts.texts.end() ? "" : found->second;
 }
 
-// A pause is counted when it ends, and any other span when it begins.
-std::uint64_t count_of(const EventRule& event, const hl_row& totals) {
-  return event.pause ? totals.ended : totals.count - std::min(totals.moved, totals.count);
+// A pause is counted when it ends, and any other span when it begins. But a count must not go down,
+// so a span that its end may call off is left out until then, or until the last reading.
+std::uint64_t count_of(const EventRule& event, const hl_row& totals, bool is_last) {
+  if (event.pause || (!is_last && event.end_when.test != HL_ALWAYS)) return totals.ended;
+  return totals.count - std::min(totals.moved, totals.count);
 }
 
 Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& counts) {
@@ -42,9 +44,9 @@ Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& 
 }
 
 Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
-           const RawCounts& counts) {
+           const RawCounts& counts, bool is_last) {
   const hl_row& totals = raw.totals;
-  Row row{event.name, labels_of(event, totals, counts), count_of(event, totals)};
+  Row row{event.name, labels_of(event, totals, counts), count_of(event, totals, is_last)};
   if (event.is_span()) row.durations = Durations{totals.total_ns, totals.max_ns, raw.durations};
   if (follows_calls(event)) row.self_ns = totals.self_ns;
   if (label_hash == HL_OVERFLOW_ROW) row.labels = {{"overflow", "true"}};
@@ -166,12 +168,12 @@ void tally(ProcessReport& report, const RawCounts& counts,
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
     if (event == watched.end() || event->second->is_gauge() ||
-        count_of(*event->second, raw.totals) == 0)
+        count_of(*event->second, raw.totals, is_last) == 0)
       continue;
     if (!is_last && raw.totals.ended == 0 &&
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
-    Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts));
+    Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts, is_last));
     if (row.durations && is_last) {
       if (const auto open = open_at_exit.find(key); open != open_at_exit.end())
         row.durations->open_at_exit = open->second;

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "sources/uprobe/bridges.h"
+#include "sources/uprobe/counter_check.h"
 #include "sources/uprobe/earlier_pause.h"
 #include "sources/uprobe/stream/stream.h"
 #include "sources/uprobe/switches.h"
@@ -14,6 +15,12 @@ namespace {
 
 // A bridge checks for a tracer every 20 ms, and then needs its runtime's lock to turn calls on.
 constexpr Nanoseconds time_for_bridge = std::chrono::milliseconds{500};
+
+void for_each_check(std::map<int, ProcessLinks>& processes, void (*visit)(CounterCheck&)) {
+  for (auto& [pid, links] : processes) {
+    for (auto& [runtime, subject] : links.subjects()) std::ranges::for_each(subject.checks, visit);
+  }
+}
 
 void end_in_stream(EntryReading& reading, SubjectId subject, hl_gap last_gap,
                    const SourceContext& context) {
@@ -89,8 +96,10 @@ bool UprobeSource::is_of_successor(const ProcessEvent& first_hit) const {
 void UprobeSource::on_end(Process& process, Clock::time_point until) {
   ProcessLinks& links = links_.at(process.pid());
   if (governor_) governor_->on_end(links, until);
-  for (const auto& [runtime, subject] : links.subjects())
+  for (auto& [runtime, subject] : links.subjects()) {
+    for (CounterCheck& check : subject.checks) check.watch.close();
     ended_.emplace(subject.entry->order, subject).first->second.entry = nullptr;
+  }
 }
 
 void UprobeSource::on_gone(int pid) {
@@ -181,6 +190,46 @@ void UprobeSource::settle() {
 void UprobeSource::start(Clock::time_point time) {
   if (governor_) governor_->start(time);
   kit_.programs.set_counting(true);
+  is_counting_ = true;
+  for_each_check(links_, [](CounterCheck& check) { check.watch.restart(); });
+}
+
+void UprobeSource::stop_counting() {
+  poll_counters();
+  is_counting_ = false;
+  kit_.programs.set_counting(false);
+}
+
+void UprobeSource::poll_counters() {
+  constexpr int rest_for_work = 2000;
+  if (!is_counting_) return;
+  const Nanoseconds work_before = thread_cpu_time();
+  for_each_check(links_, [](CounterCheck& check) { check.watch.poll(); });
+  next_poll_ = Clock::now() + rest_for_work * (thread_cpu_time() - work_before);
+}
+
+// A process's own links are made again without them. A per-file link serves others too.
+void UprobeSource::take_out_wrong_probes() {
+  std::set<SubjectId> due;
+  for (auto& [pid, links] : links_) {
+    for (const auto& [runtime, subject] : links.subjects()) {
+      if (awaits_verdict(subject)) due.insert(subject.id);
+    }
+  }
+  if (due.empty()) return;
+  Counters::BySubject counts = kit_.programs.counters().read(due);
+  for (auto& [pid, links] : links_) {
+    for (auto& [runtime, subject] : links.subjects()) {
+      // A program that runs a copy of its code has no probe left to take out.
+      if (!due.contains(subject.id) || !judge_probes(subject, counts[subject.id]) ||
+          links.process().probes() != Probes::own || processes_.at(pid).guard().has_moved_code())
+        continue;
+      links.close_own();
+      links.process().tell(Code::interrupted,
+                           "its probes were out for a moment, while wrong ones were removed");
+      links.process().on_change(Clock::now());
+    }
+  }
 }
 
 std::vector<int> UprobeSource::descriptors() const {
@@ -198,6 +247,10 @@ void UprobeSource::catch_up() {
 }
 
 void UprobeSource::keep_house() {
+  if (Clock::now() >= next_poll_) {
+    poll_counters();
+    take_out_wrong_probes();
+  }
   kit_.programs.counters().make_room_for_spans(Clock::now());
   kit_.closer.close_last_too();
   kit_.closer.close_on_threads();
@@ -219,6 +272,7 @@ void UprobeSource::begin_batch(std::span<const Entry> entries, Batch batch) {
   if (batch == Batch::last) keep_links_for_debuggers();
   if (governor_ && batch == Batch::last) governor_->finish();
   if (governor_ && batch == Batch::running) governor_->settle();
+  if (batch == Batch::running) poll_counters();
   std::set<SubjectId> ids;
   for (const Entry& entry : entries) {
     if (const Subject* subject = subject_of(entry); subject != nullptr && subject->id != 0)
@@ -251,6 +305,10 @@ void UprobeSource::read(EntryReading& reading) {
   tally(seen.report, counts, probed, reading.is_last(),
         period && reading.has_exited ? find_open_at_exit(counts, probed, period->until)
                                      : OpenAtExitByRow{});
+  if (!subject->runtime_version.empty()) seen.report.runtime_version = subject->runtime_version;
+  Subject judged = *subject;
+  judge_probes(judged, counts);
+  add_counter_figures(seen, judged, counts);
   if (period) measure_cut_pauses(seen.report.lost, counts, probed, *period);
   explain_earlier_pause(seen, *subject, period);
   if (kit_.context.hooks.stream != nullptr && reading.is_last())
@@ -262,7 +320,8 @@ void UprobeSource::explain(EntryReading& reading) {
   if (subject == nullptr) return;
   Observation& seen = reading.seen;
   for (const auto& [event, notice] : subject->unavailable) {
-    if (std::ranges::count(seen.report.rows, event, &Row::name) == 0)
+    if (std::ranges::count(seen.report.rows, event, &Row::name) == 0 &&
+        std::ranges::count(seen.report.gauges, event, &Gauge::name) == 0)
       seen.notices.push_back({seen.report.pid, notice.code, notice.text});
   }
   explain_busy_silence(seen, *subject);

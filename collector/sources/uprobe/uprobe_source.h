@@ -52,7 +52,7 @@ class UprobeSource : public Source {
   void forget_ended() override;
   void add_to(Inventory& inventory) const override;
 
-  void stop_counting() override { kit_.programs.set_counting(false); }
+  void stop_counting() override;
   bool leave(Leave how) override;
 
  private:
@@ -62,6 +62,8 @@ class UprobeSource : public Source {
   [[nodiscard]] const Subject* subject_of(const Entry& entry) const;
   void take_revocations();
   void keep_links_for_debuggers();
+  void poll_counters();
+  void take_out_wrong_probes();
 
   ProbeKit kit_;
   LinkHook on_link_ = [](auto&&...) {};
@@ -71,6 +73,8 @@ class UprobeSource : public Source {
   std::map<std::uint64_t, Subject> ended_;  // by their entries' order
   Counters::BySubject counts_;              // of the batch that is being read
   bool has_kept_links_ = false;
+  bool is_counting_ = false;
+  Clock::time_point next_poll_;
 };
 
 }  // namespace hookline

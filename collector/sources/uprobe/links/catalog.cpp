@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "sources/uprobe/links/self_test.h"
+#include "sources/uprobe/plan/function_probes.h"
 
 namespace hookline {
 namespace {
@@ -43,7 +44,7 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
 }
 
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
-  const ProbeFile probes = read_probe_file(file, path);
+  const ProbeFile probes = read_all_probes(file, path, adapters_);
   loaded.needs_loader = probes.needs_loader;
   loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);
@@ -97,7 +98,7 @@ void Catalog::load(LoadedPlan& loaded) {
     hl_site description = site.description;
     if (description.action != HL_TELL)
       description.event = static_cast<EventId>(loaded.events[site.event]->first);
-    loaded.entries.push_back(programs_.sites().describe(description, site.arguments));
+    loaded.entries.push_back(programs_.sites().describe(description, site.arguments, site.recipe));
     loaded.uprobes.push_back({site.offset + (on_long_nop ? 1 : 0), site.semaphore_offset,
                               loaded.entries.back().number()});
   }

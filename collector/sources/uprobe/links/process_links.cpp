@@ -83,10 +83,15 @@ const Link* ProcessLinks::link(const Fd& file, const InodeId& inode,
   const Plan& plan = loaded->plan;
   LinkRequest request{file, inode, loaded, process_.pid(), process_.thread(), {}};
   // Other processes count on a per-file link, so nothing is left out of it.
-  if (!kit_.linker.links_per_file(*loaded, inode))
-    request.events_left_out = std::move(events_left_out);
+  const bool is_shared = kit_.linker.links_per_file(*loaded, inode);
+  if (!is_shared) request.events_left_out = std::move(events_left_out);
   for (const std::string& runtime : plan.runtimes) {
     const Subject& subject = subject_for(runtime);
+    for (size_t event = 0; !is_shared && event < plan.events.size(); ++event) {
+      if (plan.events[event].runtime == runtime &&
+          subject.wrong_events.contains(plan.events[event].name))
+        request.events_left_out.insert(event);
+    }
     introduce(subject, loaded.get());
     request.owners[runtime] = kit_.settings.kernel.per_file
                                   ? number_of_runtime(kit_.settings.adapters, runtime)
@@ -161,6 +166,11 @@ void ProcessLinks::release_all_but(const std::set<InodeId>& mapped) {
   std::erase_if(links_, [&](const auto& held) {
     return !mapped.contains(held.first) && (!is_own(held) || kit_.settings.kernel.shares_tables);
   });
+  for (auto& [runtime, subject] : subjects_) {
+    for (CounterCheck& check : subject.checks) {
+      if (!mapped.contains(check.file)) check.watch.close();
+    }
+  }
   tell_process();
 }
 

@@ -3,12 +3,24 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "processes/entry.h"
 #include "sources/uprobe/links/catalog.h"
+#include "sources/uprobe/links/counter_watch.h"
 
 namespace hookline {
+
+enum class ProbeVerdict : std::uint8_t { open, stands, wrong };
+
+// See counter_check.h.
+struct CounterCheck {
+  CounterWatch watch;
+  InodeId file;
+  ProbeVerdict verdict = ProbeVerdict::open;  // on the probes
+};
 
 struct Subject {
   const Entry* entry = nullptr;  // while its process is followed
@@ -16,6 +28,10 @@ struct Subject {
   std::map<EventId, EventTicket> events{};
   std::map<std::string, Notice> unavailable{};  // by event; it holds unless another file has that
   std::optional<Clock::time_point> last_linked{};  // when a file of its process was last attached
+
+  std::string runtime_version{};
+  std::vector<CounterCheck> checks{};
+  std::set<std::string> wrong_events{};
 
   std::uint64_t pause_state = 0;                  // see earlier_pause.h
   std::optional<Nanoseconds> cpu_time_at_link{};  // likewise

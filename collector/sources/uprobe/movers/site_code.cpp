@@ -113,7 +113,7 @@ SiteCode::SiteCode(const Fd& file, const ElfFile& elf, const Plan& plan,
     probes.push_back({offer->offset, offer->semaphore_offset, 0});
     probes.push_back({offer->offset + second_half_distance, offer->semaphore_offset, 0});
   }
-  std::set<std::uint64_t> all_probes;
+  std::set<std::uint64_t> all_probes = plan.function_offsets;
   for (const Uprobe& uprobe : probes) all_probes.insert(uprobe.offset);
   for (const Uprobe& guard : guards) all_probes.insert(guard.offset);
   std::map<std::pair<std::string, size_t>, size_t> known;

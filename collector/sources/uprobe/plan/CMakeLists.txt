@@ -1,1 +1,1 @@
-hookline_folder(USES sources)
+hookline_folder(USES binary/code sources)

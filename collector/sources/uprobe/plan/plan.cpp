@@ -7,25 +7,12 @@
 #include <utility>
 
 #include "adapters/calls.h"
-#include "adapters/hook_rule.h"
 #include "base/error.h"
+#include "sources/uprobe/plan/offered_events.h"
 #include "sources/uprobe/plan/streaming.h"
 
 namespace hookline {
 namespace {
-
-using SitesByProbe = std::map<std::string, std::vector<const ProbeSite*>>;
-
-SitesByProbe index_sites(const ProbeFile& file) {
-  SitesByProbe index;
-  for (const ProbeSite& site : file.sites) index[site.probe()].push_back(&site);
-  return index;
-}
-
-bool has_any(const SitesByProbe& index, const std::vector<std::string>& probes) {
-  return std::ranges::any_of(probes,
-                             [&index](const std::string& probe) { return index.contains(probe); });
-}
 
 hl_argument locate(const ProbeSite& site, size_t number, hl_role role = HL_NUMBER,
                    size_t slot = 0) {
@@ -103,19 +90,31 @@ void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& ev
   }
 }
 
+PlannedSite start_site(const ProbeSite& site, hl_action action) {
+  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  planned.description.action = action;
+  if (!site.recipe.empty()) {
+    planned.description.flags = HL_HAS_RECIPE;
+    planned.description.address = site.address;
+    planned.recipe = site.recipe;
+  }
+  return planned;
+}
+
 // Throws an Error that says why the site cannot be used.
 PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action action,
                       Machine machine) {
-  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  PlannedSite planned = start_site(site, action);
   hl_site& description = planned.description;
-  description.action = action;
   description.pairing = event.pairing;
-  if (event.end_repeats_labels) description.flags = HL_END_REPEATS_LABELS;
+  if (event.end_repeats_labels) description.flags |= HL_END_REPEATS_LABELS;
+  if (event.ends_on_any_thread) description.flags |= HL_ON_ANY_THREAD;
   if (follows_calls(event)) description.flags |= HL_IS_CALL;
-  if (action != HL_END && event.when.test != HL_ALWAYS) {
-    description.test = event.when.test;
-    description.test_value = event.when.value;
-    planned.arguments.push_back(locate(site, event.when.argument));
+  if (const Condition& when = action == HL_END ? event.end_when : event.when;
+      when.test != HL_ALWAYS) {
+    description.test = when.test;
+    description.test_value = when.value;
+    planned.arguments.push_back(locate(site, when.argument));
   }
   if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
     planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
@@ -128,9 +127,8 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
 // `events` are the wanted ones of gc_pause and vm_pause, in that order. Throws as plan_site does.
 PlannedSite plan_pause_site(const ProbeSite& site, std::span<const EventRule> events,
                             hl_action action) {
-  PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
+  PlannedSite planned = start_site(site, action);
   hl_site& description = planned.description;
-  description.action = action;
   description.pairing = HL_BY_STACK;
   const EventRule& last = events.back();
   if (events.front().kind() == EventKind::gc_pause) description.pause_kinds |= HL_GC_PAUSES;
@@ -159,7 +157,10 @@ bool is_after_begin(const PlannedSite& site) {
 class Planner {
  public:
   Planner(const ProbeFile& file, std::string file_name)
-      : index_{index_sites(file)}, machine_{file.machine}, file_name_{std::move(file_name)} {}
+      : index_{file},
+        machine_{file.machine},
+        file_name_{std::move(file_name)},
+        runtime_of_code_{file.functions.runtime} {}
 
   void add(const EventRule& event) {
     if (!event.unavailable.empty()) {
@@ -202,23 +203,41 @@ class Planner {
   Plan plan;
 
  private:
+  // A runtime may give an event in another way than by its functions, such as by its counters.
+  void tell_of_missing(const EventRule& event) {
+    const std::string why = index_.why_missing(event.probes);
+    if (why.empty() || event.runtime != runtime_of_code_) {
+      return plan.missing_probes.add_missing(
+          event, why.empty()
+                     ? fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
+                                   event.probes.front())
+                     : fmt::format("{} is not counted in {}: {}", event.name, file_name_, why));
+    }
+    if (std::ranges::count(plan.events, event.name, &EventRule::name) != 0)
+      return notify(Code::site_skipped,
+                    fmt::format("{} is incomplete in {}: {}", event.name, file_name_, why));
+    const std::string text =
+        fmt::format("{} is not counted in {}: {}", event.name, file_name_, why);
+    plan.unavailable.push_back({event.runtime, event.name, {0, Code::event_unavailable, text}});
+  }
+
   // If it has not, the plan says so.
   bool has_its_probes(const EventRule& event) {
-    if (!has_any(index_, event.probes)) {
-      plan.missing_probes.add_missing(
-          event, fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
-                             event.probes.front()));
+    if (!index_.has_any(event.probes)) {
+      tell_of_missing(event);
       return false;
     }
     if (!event.from_hook) plan.missing_probes.add_given(event);
     // No other file can make up for these.
     for (const auto* probes :
          {&event.end_probes, event.pause ? &event.pause->operation_probes : nullptr}) {
-      if (probes == nullptr || probes->empty() || has_any(index_, *probes)) continue;
-      notify(Code::missing_probe,
-             fmt::format("{} is not counted where it begins in {}: that file has no probe {}, and "
-                         "a span's probes must be in one file",
-                         event.name, file_name_, probes->front()));
+      if (probes == nullptr || probes->empty() || index_.has_any(*probes)) continue;
+      std::string why = index_.why_missing(*probes);
+      if (why.empty())
+        why = fmt::format("that file has no probe {}, and a span's probes must be in one file",
+                          probes->front());
+      notify(Code::missing_probe, fmt::format("{} is not counted where it begins in {}: {}",
+                                              event.name, file_name_, why));
       return false;
     }
     return true;
@@ -229,59 +248,55 @@ class Planner {
   bool add_sites(std::span<const EventRule> events, const std::vector<std::string>& probes,
                  SitePlanner plan_one) {
     const size_t before = plan.sites.size();
-    for (const std::string& probe : probes) {
-      const auto sites = index_.find(probe);
-      if (sites == index_.end()) continue;
-      for (const ProbeSite* site : sites->second) {
-        try {
-          PlannedSite planned = plan_one(*site);
-          if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
-              site->semaphore_offset) {
-            throw Error{"the linker folded it into another probe's site; link without --icf"};
-          }
-          planned.event += plan.events.size();
-          plan.sites.push_back(std::move(planned));
-          plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
-        } catch (const Error& why) {
-          for (const EventRule& event : events) {
-            notify(Code::site_skipped,
-                   fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
-                               probe, site->offset, file_name_, why.what()));
-          }
+    for (const ProbeSite* site : index_.sites_of(probes)) {
+      try {
+        PlannedSite planned = plan_one(*site);
+        if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
+            site->semaphore_offset) {
+          throw Error{"the linker folded it into another probe's site; link without --icf"};
+        }
+        planned.event += plan.events.size();
+        plan.sites.push_back(std::move(planned));
+        plan.has_shared_pages = plan.has_shared_pages || site->on_shared_page;
+      } catch (const Error& why) {
+        for (const EventRule& event : events) {
+          notify(Code::site_skipped,
+                 fmt::format("{} misses the site of {} at offset {:#x} in {}: {}", event.name,
+                             site->place.empty() ? site->probe() : site->place, site->offset,
+                             file_name_, why.what()));
         }
       }
     }
     return plan.sites.size() != before;
   }
 
-  SitesByProbe index_;
+  SiteIndex index_;
   Machine machine_;
   std::string file_name_;
+  std::string runtime_of_code_;
   std::map<std::uint64_t, std::uint64_t> semaphores_;  // the kernel allows one for each address
 };
 
-}  // namespace
-
-std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters) {
-  const SitesByProbe index = index_sites(file);
-  std::vector<EventRule> events;
-  const auto bridged = std::ranges::find_if(
-      adapters, [&index](const Adapter& adapter) { return index.contains(adapter.bridge); });
-  for (const HookSchema& hook : file.hooks) {
-    EventRule event = bridged == adapters.end() ? rule_for(hook) : rule_for(hook, *bridged);
-    if (event.bridged && !is_standard_event(event.name)) continue;  // those are not the runtime's
-    // A linker may drop an unused hook's site and keep its schema.
-    if (has_any(index, event.probes)) events.push_back(std::move(event));
-  }
+void add_function_facts(Plan& plan, const ProbeFile& file, const std::vector<Adapter>& adapters,
+                        const Selection& selection) {
+  const FunctionProbes& functions = file.functions;
+  for (const ProbeSite& site : functions.sites) plan.function_offsets.insert(site.offset);
   for (const Adapter& adapter : adapters) {
-    if (std::ranges::any_of(adapter.events, [&index](const EventRule& event) {
-          return has_any(index, event.probes);
-        })) {
-      events.insert(events.end(), adapter.events.begin(), adapter.events.end());
-    }
+    if (std::string why = why_no_functions(file, adapter); !why.empty())
+      plan.why_no_functions.emplace(adapter.runtime, std::move(why));
   }
-  return events;
+  if (!plan.runtimes.contains(functions.runtime)) return;
+  plan.runtime_of_code = functions.runtime;
+  plan.runtime_version = functions.version;
+  std::ranges::copy_if(functions.counters, std::back_inserter(plan.counters),
+                       [&](const OwnCounter& counter) {
+                         return std::ranges::all_of(counter.events, [&](const std::string& event) {
+                           return selection.wants({"", event});
+                         });
+                       });
 }
+
+}  // namespace
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,
                const std::vector<Adapter>& adapters, const Selection& selection) {
@@ -309,6 +324,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
   // Events on the same two probes then end in the reverse order of their begins, and so nest.
   std::stable_sort(plan.sites.begin(), ends,
                    [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });
+  add_function_facts(plan, file, adapters, selection);
   if (plan.has_shared_pages) {
     planner.notify(
         Code::shared_page,

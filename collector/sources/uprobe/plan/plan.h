@@ -4,6 +4,7 @@
 #include <hookline_bpf/abi.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +15,7 @@
 #include "binary/probe_file.h"
 #include "model/notice.h"
 #include "sources/uprobe/plan/missing_probes.h"
+#include "sources/uprobe/plan/offered_events.h"
 
 namespace hookline {
 
@@ -24,6 +26,7 @@ struct PlannedSite {
   bool long_nop_follows = false;
   hl_site description{};  // its event and first argument are filled in when it is loaded
   std::vector<hl_argument> arguments{};
+  std::vector<hl_step> recipe{};
 };
 
 // An event that an adapter says its runtime's probes cannot give. A bridge may still give it.
@@ -44,10 +47,14 @@ struct Plan {
   MissingProbes missing_probes;         // another file of the process may make up for these
   std::optional<ProbeSite> lane_offer;  // if the file has the runtime library
   bool has_shared_pages = false;
-};
 
-// The events that a file's probes stand for: its own hooks, and those of each adapter that fits.
-std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters);
+  // From the analysis of its code.
+  std::set<std::uint64_t> function_offsets;             // where any hookline may have a probe
+  std::map<std::string, std::string> why_no_functions;  // by runtime
+  std::string runtime_of_code;
+  std::string runtime_version;
+  std::vector<OwnCounter> counters;  // of the events that are wanted
+};
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,
                const std::vector<Adapter>& adapters, const Selection& selection);

@@ -6,7 +6,7 @@ namespace hookline {
 namespace {
 
 bool is_on_timeline(const EventRule& event) {
-  return event.is_span() ? is_pause(event.kind()) : event.kind() == EventKind::class_load;
+  return (event.is_span() && is_pause(event.kind())) || event.kind() == EventKind::class_load;
 }
 
 }  // namespace

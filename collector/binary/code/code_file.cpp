@@ -1,0 +1,162 @@
+#include "binary/code/code_file.h"
+
+#include <algorithm>
+#include <set>
+
+#include "binary/code/frames.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_users = 64;
+constexpr size_t max_functions = 128;
+
+void sort_each_once(std::vector<Address>& addresses) {
+  std::ranges::sort(addresses);
+  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+}
+
+// The function to which a part that was moved out of it jumps back.
+std::optional<Address> owner_by_own_jumps(const Image& image, const Extent& part) {
+  for (const Instruction& instruction : decode_extent(image, part)) {
+    const std::optional<Address> target = instruction.destination();
+    const auto other =
+        target && !part.contains(*target) ? find_fragment(image, *target) : std::nullopt;
+    if (other && !other->starts_inside_frame && other->extent.start != *target &&
+        !image.is_in_stub(*target))
+      return other->extent.start;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Function& CodeFile::function_at(Address entry, std::uint64_t size) {
+  if (functions_.size() >= max_functions && !functions_.contains(entry))
+    throw NotFound{"more than {} of its functions would have to be analysed", max_functions};
+  return functions_.try_emplace(entry, image_, entry, size).first->second;
+}
+
+const Function& CodeFile::exported_function(std::string_view name) {
+  return function_at(symbols_.exported(name));
+}
+
+const Function& CodeFile::named_function(std::string_view name) {
+  const ElfSymbol symbol = symbols_.named(name);
+  if (!symbol.is_function) throw NotFound{"its symbol {} is no function", name};
+  if (!symbols_.find_export(symbol.name) && mentions_of({&symbol.address, 1}).empty() &&
+      image_.find_pointers_to(symbol.address).empty())
+    throw NotFound{"nothing calls its function {}, which the compiler must have inlined", name};
+  return function_at(symbol.address, symbol.size);
+}
+
+void CodeFile::expect(std::initializer_list<std::span<const Address>> groups) {
+  std::vector<Extent> unknown;
+  for (const std::span<const Address> targets : groups) {
+    for (const Address target : targets) {
+      if (!mentions_.contains(target)) unknown.push_back({target, target + 1});
+    }
+  }
+  const std::vector<Mention> found = find_mentions(image_, unknown);
+  for (const Extent& target : unknown) mentions_[target.start];
+  for (const Mention& mention : found) mentions_[mention.target].push_back(mention.place);
+}
+
+void CodeFile::expect_functions(std::initializer_list<std::string_view> names) {
+  std::vector<Address> addresses;
+  for (const std::string_view name : names) {
+    if (const auto symbol = symbols_.find(name)) addresses.push_back(symbol->address);
+  }
+  expect({addresses});
+}
+
+std::vector<Mention> CodeFile::mentions_of(std::span<const Address> targets) {
+  expect({targets});
+  std::vector<Mention> found;
+  for (const Address target : targets) {
+    for (const Address place : mentions_.at(target)) found.push_back({place, target});
+  }
+  return found;
+}
+
+// The entries of the functions that those places belong to. A part that never jumps back, because
+// it ends in a call that aborts, is claimed by whoever jumps to it.
+std::vector<Address> CodeFile::entries_for(std::span<const Address> places) {
+  std::set<Extent> seen;
+  std::vector<Extent> ownerless;
+  std::vector<Address> entries;
+  for (const Address place : places) {
+    const std::optional<Fragment> fragment = find_fragment(image_, place);
+    if (!fragment || !seen.insert(fragment->extent).second) continue;
+    if (seen.size() > max_users) throw NotFound{"too many of its functions match"};
+    if (!fragment->starts_inside_frame) {
+      entries.push_back(fragment->extent.start);
+    } else if (const auto owner = owner_by_own_jumps(image_, fragment->extent)) {
+      entries.push_back(*owner);
+    } else {
+      ownerless.push_back(fragment->extent);
+    }
+  }
+  for (const Mention& jump : find_mentions(image_, ownerless)) {
+    const std::optional<Fragment> fragment = find_fragment(image_, jump.place);
+    if (fragment && !fragment->starts_inside_frame) entries.push_back(fragment->extent.start);
+  }
+  sort_each_once(entries);
+  return entries;
+}
+
+Functions CodeFile::users_of(std::span<const Address> targets) {
+  std::vector<Address> places;
+  for (const Mention& mention : mentions_of(targets)) {
+    if (!image_.is_in_stub(mention.place)) places.push_back(mention.place);
+  }
+  Functions users;
+  for (const Address entry : entries_for(places)) {
+    const Function& function = function_at(entry);
+    if (std::ranges::any_of(places, [&](Address place) { return function.contains(place); }))
+      users.push_back(&function);
+  }
+  return users;
+}
+
+std::vector<Address> CodeFile::ways_to(Address target) {
+  const std::vector<Address> slots = image_.find_slots_with(target);
+  std::vector<Address> ways = slots;
+  ways.push_back(target);
+  for (const Mention& mention : mentions_of(slots)) {
+    if (!image_.is_in_stub(mention.place)) continue;
+    // A stub mentions its slot within its first instructions, and is aligned to eight bytes.
+    const Address start = mention.place & ~Address{7};
+    ways.push_back(start);
+    if (mention.place == start) ways.push_back(start - 8);
+  }
+  sort_each_once(ways);
+  return ways;
+}
+
+const Function& CodeFile::only(Functions functions, std::string_view what) const {
+  const auto is_original = [this](const Function* function) {
+    return image_.section_of(function->entry()).starts_with(".bolt.org");
+  };
+  if (!std::ranges::all_of(functions, is_original)) std::erase_if(functions, is_original);
+  if (functions.size() == 1) return *functions.front();
+  if (functions.empty()) throw NotFound{"its {} was not found", what};
+  throw NotFound{"{} of its functions could be its {}", functions.size(), what};
+}
+
+bool calls_import(const Image& image, const Call& call, std::string_view name) {
+  return call.callee.origin == Value::Origin::imported && image.import_at(call.callee.id) == name;
+}
+
+std::vector<std::pair<Address, Value>> find_increments(const Function& function) {
+  std::vector<std::pair<Address, Value>> found;
+  function.visit([&found](const Visit& visit) {
+    for (const Access& access : visit.accesses) {
+      if (access.stored && access.stored->distance_from(access.address.read(access.size)) == 1)
+        found.emplace_back(visit.instruction.address, access.address);
+    }
+  });
+  return found;
+}
+
+}  // namespace hookline

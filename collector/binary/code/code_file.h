@@ -1,0 +1,65 @@
+// The functions of one file: by name, by an anchor, or by whom they call. Each is decoded once.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binary/code/function.h"
+#include "binary/code/references.h"
+#include "binary/code/symbols.h"
+
+namespace hookline {
+
+using Functions = std::vector<const Function*>;
+
+// Whatever looks for something here throws NotFound if the file has none or several.
+class CodeFile {
+ public:
+  CodeFile(const Fd& file, const ElfFile& elf, Machine machine) : image_{file, elf, machine} {}
+  CodeFile(const CodeFile&) = delete;
+  CodeFile& operator=(const CodeFile&) = delete;
+
+  [[nodiscard]] const Image& image() const { return image_; }
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+
+  const Function& function_at(Address entry, std::uint64_t size = 0);
+  const Function& exported_function(std::string_view name);
+  // By Symbols::named. It is also refused if nothing leads to it, as when every call was inlined.
+  const Function& named_function(std::string_view name);
+
+  // Saves passes over the code, if it is called with all that will be asked for below.
+  void expect(std::initializer_list<std::span<const Address>> groups);
+
+  // The same for named_function. A name that the file lacks is passed over.
+  void expect_functions(std::initializer_list<std::string_view> names);
+
+  // The functions that mention any of these addresses. There may be none.
+  Functions users_of(std::span<const Address> targets);
+  // Where code mentions them, which costs no decoding.
+  std::vector<Mention> mentions_of(std::span<const Address> targets);
+  // All by which code can reach something that the file exports: its own address, the slots that
+  // hold it, and the linker's stubs that jump through those.
+  std::vector<Address> ways_to(Address target);
+
+  // The one function among these that can run. BOLT leaves the original beside its rewritten copy.
+  [[nodiscard]] const Function& only(Functions functions, std::string_view what) const;
+
+ private:
+  std::vector<Address> entries_for(std::span<const Address> places);
+
+  Image image_;
+  Symbols symbols_{image_};
+  std::map<Address, Function> functions_;
+  std::map<Address, std::vector<Address>> mentions_;  // places, by target
+};
+
+// Whether a call leads to another file's function of that name.
+bool calls_import(const Image& image, const Call& call, std::string_view name);
+
+// The instructions that add one to a word in memory, with that word's address.
+std::vector<std::pair<Address, Value>> find_increments(const Function& function);
+
+}  // namespace hookline

@@ -1,0 +1,38 @@
+// A thread that finds the interpreter's lock taken waits on a condition, 5 ms at a time. The probes
+// stand around that wait, so a lock that is free costs nothing.
+#include <set>
+
+#include "runtimes/cpython/functions.h"
+
+namespace hookline::cpython {
+
+void find_lock_waits(Finder& finder, const Layout& layout, const Anchors& anchors) {
+  constexpr std::uint64_t locked_before_condition = 16;
+  finder.attempt({"lock_wait"}, [&] {
+    if (layout.is_free_threaded()) throw NotFound{"a free-threaded Python has no such lock"};
+    static_cast<void>(layout.minor());
+    std::set<Address> ends;
+    for (const Function* function : finder.code().users_of(anchors.lock)) {
+      for (const Call& call : function->calls()) {
+        if (!calls_import(finder.image(), call, "pthread_cond_timedwait")) continue;
+        const Spot before = Spot::at(*function, call.address);
+        finder.add("lock_wait", "the wait in take_gil", before, [&](Recipe& recipe) {
+          recipe.keep_note(wait_note, {recipe.get(before.argument(0))});
+          recipe.finish();
+        });
+        const Spot after = Spot::from(*function, instruction_after(*function, call.address));
+        if (!ends.insert(after.address()).second) continue;
+        // The thread has the condition's mutex again, so it takes the lock if that is free now.
+        finder.add("lock_wait_end", "the end of the wait in take_gil", after, [](Recipe& recipe) {
+          const Recipe::Note wait = recipe.take_note(wait_note);
+          recipe.skip_if(wait.was_there == 0);
+          recipe.skip_if(recipe.read(wait.words[0] - locked_before_condition, 4) != 0);
+          recipe.finish();
+        });
+      }
+    }
+    if (ends.empty()) throw NotFound{"the wait in its take_gil was not found"};
+  });
+}
+
+}  // namespace hookline::cpython

@@ -1,0 +1,175 @@
+#include "runtimes/php/functions.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "binary/code/getters.h"
+
+namespace hookline::php {
+namespace {
+
+// Offsets that are the same in every PHP 7 and 8.
+constexpr std::uint64_t text_in_string = 24;
+constexpr std::uint64_t class_in_object = 16;
+constexpr std::uint64_t name_in_class = 8;
+// These are from 7.4.
+constexpr std::uint64_t runs_after_gc_enabled = 24;
+constexpr std::uint64_t name_in_file_handle = 40;
+
+// They are added to the collector's frame, since a destructor may call the collector again.
+enum NoteName : std::uint64_t { collection_note = 1, pause_note };
+
+struct Version {
+  std::string text;
+  int number = 0;  // 804 for 8.4
+
+  void require_at_least(int oldest) const {
+    constexpr int first_unknown = 900;
+    if (number < oldest || number >= first_unknown)
+      throw NotFound{"it is PHP {}, and hookline knows that layout from {}.{} to 8",
+                     text.empty() ? "of an unknown version" : text, oldest / 100, oldest % 100};
+  }
+};
+
+Version find_version(const Image& image) {
+  constexpr std::string_view header = "X-Powered-By: PHP/";
+  for (const Address address : image.find_bytes(header)) {
+    const std::string text = image.text(address + header.size());
+    const auto parts = split(text, '.');
+    if (parts.size() >= 3)
+      return {text, parse_integer<std::uint8_t>(parts[0]).value_or(0) * 100 +
+                        parse_integer<std::uint8_t>(parts[1]).value_or(0)};
+  }
+  return {};
+}
+
+// The collector adds one to its count of runs for each pass, and makes a second pass after calling
+// destructors. A pass is a collection, and the passes of one call are a pause.
+void add_collections(Finder& finder, const Value& runs) {
+  const Function& collector = finder.code().exported_function("zend_gc_collect_cycles");
+  const auto end = [&](const char* probe, NoteName name, const Spot& spot, bool has_result) {
+    finder.add(probe, "zend_gc_collect_cycles", spot, [&](Recipe& recipe) {
+      recipe.skip_if(recipe.take_note(recipe.get(spot.frame()) + name).was_there == 0);
+      recipe.finish({has_result ? recipe.mask(recipe.get(spot.result()), INT32_MAX) : Term{0}});
+    });
+  };
+  size_t passes = 0;
+  for (const auto& [address, counter] : find_increments(collector)) {
+    // A thread-safe PHP has the counter in thread-local storage, so only its offset is known.
+    if (counter.offset != runs.offset || counter.number().has_value() != runs.number().has_value())
+      continue;
+    ++passes;
+    end("collection_end", collection_note, Spot::at(collector, address), false);
+    const Spot spot = Spot::from(collector, instruction_after(collector, address));
+    if (collector.is_jumped_to(instruction_after(collector, address)))
+      throw NotFound{"its count of runs is raised where paths meet"};
+    for (const NoteName name : {collection_note, pause_note}) {
+      finder.add(name == pause_note ? "pause" : "collection", "zend_gc_collect_cycles", spot,
+                 [&](Recipe& recipe) {
+                   const Term own_name = recipe.get(spot.frame()) + name;
+                   const Term was_open = recipe.take_note(own_name).was_there;
+                   recipe.keep_note(own_name, {});
+                   if (name == pause_note) recipe.skip_if(was_open != 0);
+                   recipe.finish();
+                 });
+    }
+  }
+  if (passes == 0) throw NotFound{"the place where its collector counts a run was not found"};
+  for (const Address exit : collector.exits()) {
+    if (collector.at(exit)->flow != Instruction::Flow::returns)
+      throw NotFound{"its collector ends in a tail call"};
+    end("collection_end", collection_note, Spot::at(collector, exit), true);
+    end("pause_end", pause_note, Spot::at(collector, exit), false);
+  }
+}
+
+// The engine compiles a file through the pointer zend_compile_file, which opcache takes over. So
+// the calls through that pointer see every file, whether or not it is cached.
+void add_files(Finder& finder, const Version& version, std::span<const Address> ways) {
+  const Value compiler = Value::of_number(finder.symbols().exported("zend_compile_file")).read();
+  const auto name_of = [&](Recipe& recipe, const Term& handle) {
+    const Term name = recipe.read(handle + name_in_file_handle);
+    return version.number >= 801 ? name + text_in_string : name;
+  };
+  size_t calls = 0;
+  for (const Function* function : finder.code().users_of(ways)) {
+    for (const Call& call : function->calls()) {
+      if (call.callee != compiler) continue;
+      ++calls;
+      const Address next = call.is_tail_call ? 0 : instruction_after(*function, call.address);
+      const std::optional<Value> handle =
+          call.is_tail_call || function->is_jumped_to(next)
+              ? std::nullopt
+              : function->state_before(next).locate(call.before.argument(0));
+      if (!handle) {
+        const Spot spot = Spot::at(*function, call.address);
+        finder.add("file", "a call of zend_compile_file", spot, [&](Recipe& recipe) {
+          recipe.finish({name_of(recipe, recipe.get(spot.argument(0)))});
+        });
+        continue;
+      }
+      const Value result = Value::at_start(convention_of(finder.image().machine()).result);
+      const Spot spot = Spot::from(*function, next, {result, *handle});
+      finder.add("file", "the return from zend_compile_file", spot, [&](Recipe& recipe) {
+        recipe.skip_if(recipe.get(spot.result()) == 0);
+        recipe.finish({name_of(recipe, recipe.get(spot.translate(*handle)))});
+      });
+    }
+  }
+  if (calls == 0) throw NotFound{"its calls of zend_compile_file were not found"};
+}
+
+void add_exceptions(Finder& finder, std::span<const Address> anchor) {
+  const Function& thrower = finder.code().exported_function("zend_throw_exception_internal");
+  if (&finder.code().only(finder.code().users_of(anchor), "place that throws") != &thrower)
+    throw NotFound{"the compiler has split zend_throw_exception_internal"};
+  const Spot spot = Spot::at_entry(thrower);
+  finder.add("exception", "the start of zend_throw_exception_internal", spot, [&](Recipe& recipe) {
+    const Term exception = recipe.get(spot.argument(0));
+    recipe.skip_if(exception == 0);  // the engine passes one on
+    recipe.finish(
+        {recipe.read(recipe.read(exception + class_in_object) + name_in_class) + text_in_string});
+  });
+}
+
+}  // namespace
+
+void find_probes(Finder& finder) {
+  Version version;
+  std::vector<Address> ways_to_compiler;
+  std::vector<Address> anchor;
+  const bool can_search = finder.attempt({"collection", "pause", "file", "exception"}, [&] {
+    version = find_version(finder.image());
+    finder.set_version(version.text);
+    const Address compiler = finder.symbols().exported("zend_compile_file");
+    ways_to_compiler = finder.image().find_slots_with(compiler);
+    ways_to_compiler.push_back(compiler);
+    anchor = finder.image().find_bytes("Exception thrown without a stack frame");
+    finder.code().expect({ways_to_compiler, anchor});
+  });
+  if (!can_search) return;
+
+  std::optional<Value> runs;
+  finder.attempt({"collection", "pause"}, [&] {
+    runs = returned_field(finder.image(), finder.symbols().exported("gc_enabled"))
+               .plus(runs_after_gc_enabled);
+    add_collections(finder, *runs);
+  });
+  finder.attempt({}, [&] {
+    version.require_at_least(704);
+    if (!runs || !runs->number()) return;
+    finder.add_counter({"gc"}, {"cycle collector"},
+                       [&](Recipe& recipe) { recipe.finish({recipe.get(runs->read(4))}); });
+  });
+  finder.attempt({"file"}, [&] {
+    version.require_at_least(704);
+    add_files(finder, version, ways_to_compiler);
+  });
+  if (!finder.usdt_sites("php:exception__thrown").empty()) return;
+  finder.attempt({"exception"}, [&] {
+    version.require_at_least(700);
+    add_exceptions(finder, anchor);
+  });
+}
+
+}  // namespace hookline::php

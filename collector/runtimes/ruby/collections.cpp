@@ -1,0 +1,250 @@
+// Ruby collects in steps, and has its flag during_gc set for each. The functions that set and clear
+// it are inlined, so the probes stand at the stores to that flag. A step is a pause, and the step
+// in which Ruby's count moves is the start of a collection.
+#include <algorithm>
+#include <set>
+
+#include "binary/code/frames.h"
+#include "binary/code/getters.h"
+#include "runtimes/ruby/functions.h"
+
+namespace hookline::ruby {
+namespace {
+
+// In the first byte of the collector's flags.
+constexpr std::uint8_t mode_bits = 0x03;  // 0 between collections
+constexpr std::uint8_t during_gc = 0x20;
+constexpr std::uint8_t shutting_down = 0x18;  // neither collections nor steps are allowed
+
+constexpr std::uint64_t minor_count_before_count = 56;  // and the major count follows it
+constexpr std::uint64_t smallest_slot_bytes = 40;
+
+struct Collector {
+  Value state;  // the objspace
+  std::uint64_t count;
+  std::uint64_t flags;
+};
+
+Collector find_collector(const Finder& finder) {
+  const Value count = returned_field(finder.image(), finder.symbols().exported("rb_gc_count"));
+  const Value state = count.plus(0 - count.offset);
+  for (const Access& access :
+       summarise(finder.image(), finder.symbols().exported("rb_during_gc")).accesses) {
+    const std::optional<std::uint64_t> flags = access.address.distance_from(state);
+    if (flags && state.origin == Value::Origin::zero) return {state, count.offset, *flags};
+  }
+  throw NotFound{"its collector's state was not found"};
+}
+
+struct FlagStore {
+  const Function* function;
+  Address address;
+  bool sets;
+};
+
+std::vector<FlagStore> flag_stores_in(const Function& function, const Collector& collector) {
+  std::vector<FlagStore> stores;
+  const Value stack = MachineState{function.image()}.stack();
+  function.visit([&](const Visit& visit) {
+    for (const Access& access : visit.accesses) {
+      if (!access.stored || access.address.offset != collector.flags ||
+          access.address.distance_from(stack))
+        continue;
+      // A store that settles other bits too is not one of these two.
+      if (access.stored->ones == during_gc && access.stored->zeros == 0)
+        stores.push_back({&function, visit.instruction.address, true});
+      if (access.stored->zeros == during_gc && access.stored->ones == 0)
+        stores.push_back({&function, visit.instruction.address, false});
+    }
+  });
+  return stores;
+}
+
+// The anchor is in gc_enter. Where that was not inlined, its callers clear the flag, or call a
+// function that does.
+std::vector<FlagStore> find_flag_stores(CodeFile& code, const Collector& collector,
+                                        const Anchors& anchors) {
+  std::set<const Function*> seen;
+  std::vector<FlagStore> all;
+  const auto clears_flag = [&](const Function& function) {
+    const std::vector<FlagStore> own = flag_stores_in(function, collector);
+    if (seen.insert(&function).second) all.insert(all.end(), own.begin(), own.end());
+    return std::ranges::count(own, false, &FlagStore::sets) != 0;
+  };
+  const auto calls_one_that_clears = [&](const Function& function) {
+    constexpr std::uint64_t longest_gc_exit = 1024;
+    bool does = false;
+    for (const Call& call : function.calls()) {
+      const auto callee =
+          call.callee.number() ? find_fragment(code.image(), call.callee.offset) : std::nullopt;
+      if (callee && !callee->starts_inside_frame &&
+          callee->extent.end - callee->extent.start <= longest_gc_exit) {
+        const auto stores = flag_stores_in(code.function_at(callee->extent.start), collector);
+        if (!stores.empty() && std::ranges::count(stores, true, &FlagStore::sets) == 0)
+          does = clears_flag(*stores.front().function);
+      }
+    }
+    return does;
+  };
+  std::vector<Address> only_entering;
+  for (const Function* function : code.users_of(anchors.pause)) {
+    if (!clears_flag(*function) && !calls_one_that_clears(*function))
+      only_entering.push_back(function->entry());
+  }
+  for (const Function* caller : code.users_of(only_entering)) {
+    if (!clears_flag(*caller) && !calls_one_that_clears(*caller))
+      throw NotFound{"the place where its function at {:#x} ends a pause was not found",
+                     caller->entry()};
+  }
+  if (std::ranges::count(all, true, &FlagStore::sets) == 0)
+    throw NotFound{"the place where it begins a pause was not found"};
+  return all;
+}
+
+struct Step {
+  Term state;
+  Term flags;
+};
+
+// The hit is no event if the store is to something else, or is part of Ruby's exit.
+class StepProbes {
+ public:
+  StepProbes(Finder& finder, const Collector& collector, std::span<const FlagStore> stores)
+      : finder_{finder}, collector_{collector}, stores_{stores} {}
+
+  void add(std::string_view probe, bool at_begin,
+           const std::function<void(Recipe&, const Step&)>& write) const {
+    for (const FlagStore& store : stores_) {
+      if (store.sets != at_begin) continue;
+      const Value written = address_used_by(*store.function, store.address);
+      const Spot spot = Spot::from(*store.function, store.address, {written});
+      finder_.add(probe, at_begin ? "gc_enter" : "gc_exit", spot, [&](Recipe& recipe) {
+        const Term state = recipe.follow(collector_.state);
+        recipe.skip_if(recipe.get(spot.translate(written)) != state + collector_.flags);
+        const Term flags = recipe.read(state + collector_.flags, 1);
+        recipe.skip_if(recipe.mask(flags, shutting_down) == shutting_down);
+        write(recipe, {state, flags});
+      });
+    }
+  }
+
+ private:
+  Finder& finder_;
+  const Collector& collector_;
+  std::span<const FlagStore> stores_;
+};
+
+void add_collections(const StepProbes& steps, const Collector& collector) {
+  steps.add("pause", true, [](Recipe& recipe, const Step&) { recipe.finish(); });
+  steps.add("pause_end", false, [](Recipe& recipe, const Step&) { recipe.finish(); });
+  steps.add("collection", true, [&](Recipe& recipe, const Step& step) {
+    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
+    recipe.keep_note(collection_note, {recipe.read(step.state + collector.count)});
+    recipe.finish();
+  });
+  steps.add("collection_end", false, [&](Recipe& recipe, const Step& step) {
+    const Recipe::Note before = recipe.take_note(collection_note);
+    recipe.skip_if(before.was_there == 0);
+    recipe.finish({recipe.subtract(recipe.read(step.state + collector.count), before.words[0])});
+  });
+}
+
+// The two counts must add up to the whole, which shows that their offsets are right.
+void add_causes(const StepProbes& steps, const Collector& collector) {
+  const std::uint64_t minor = collector.count - minor_count_before_count;
+  steps.add("cause", true, [&](Recipe& recipe, const Step& step) {
+    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
+    recipe.keep_note(cause_note, {recipe.read(step.state + collector.count),
+                                  recipe.read(step.state + minor + 8)});
+    recipe.skip();
+  });
+  steps.add("cause", false, [&](Recipe& recipe, const Step& step) {
+    const Recipe::Note before = recipe.take_note(cause_note);
+    recipe.skip_if(before.was_there == 0);
+    const Term count = recipe.read(step.state + collector.count);
+    recipe.skip_if(count == before.words[0]);
+    const Term major = recipe.read(step.state + minor + 8);
+    recipe.fail_if(recipe.add(recipe.read(step.state + minor), major) != count);
+    recipe.finish({recipe.subtract(major, before.words[1])});
+  });
+}
+
+// From 3.2 there are five sizes of slot, each twice the one before, and each with a pool.
+struct Pools {
+  std::uint64_t after_flags;
+  std::uint64_t stride;
+  std::uint64_t allocated;  // the count of freed objects follows it
+};
+
+Term live_bytes(Recipe& recipe, const Layout& layout, const Collector& collector,
+                const Term& state) {
+  constexpr std::uint64_t pool_count = 5;
+  if (layout.series() == 301) {
+    return recipe.multiply(recipe.subtract(recipe.read(state + collector.flags + 8),
+                                           recipe.read(state + collector.count + 8)),
+                           smallest_slot_bytes);
+  }
+  if (layout.series() == 302) throw NotFound{"Ruby 3.2 does not count its objects by their size"};
+  const Pools pools = layout.series() == 303   ? Pools{16, 224, 48}
+                      : layout.series() == 304 ? Pools{20, 144, 32}
+                                               : Pools{12, 144, 32};
+  Term bytes = recipe.variable(0);
+  const Term pool = recipe.variable(state + collector.flags + pools.after_flags);
+  const Term slot_bytes = recipe.variable(smallest_slot_bytes);
+  recipe.repeat_while([&] { return slot_bytes < smallest_slot_bytes << pool_count; },
+                      [&] {
+                        recipe.fail_if(recipe.read(pool, 2) != slot_bytes);
+                        const Term live = recipe.subtract(recipe.read(pool + pools.allocated),
+                                                          recipe.read(pool + pools.allocated + 8));
+                        recipe.assign(bytes, recipe.add(bytes, recipe.multiply(live, slot_bytes)));
+                        recipe.assign(pool, pool + pools.stride);
+                        recipe.assign(slot_bytes, recipe.multiply(slot_bytes, 2));
+                      });
+  return bytes;
+}
+
+// A collection is over in the step that begins with one under way, or starts one, and ends with
+// none.
+void add_heap(const StepProbes& steps, const Layout& layout, const Collector& collector) {
+  const auto progress = [&](Recipe& recipe, const Step& step) {
+    return recipe.add(recipe.shift_left(recipe.read(step.state + collector.count), 2),
+                      recipe.mask(step.flags, mode_bits));
+  };
+  steps.add("heap", true, [&](Recipe& recipe, const Step& step) {
+    recipe.keep_note(sweep_note, {progress(recipe, step)});
+    recipe.skip();
+  });
+  steps.add("heap", false, [&](Recipe& recipe, const Step& step) {
+    const Recipe::Note before = recipe.take_note(sweep_note);
+    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
+    recipe.skip_if(before.words[0] == progress(recipe, step));
+    recipe.finish({live_bytes(recipe, layout, collector, step.state)});
+  });
+}
+
+}  // namespace
+
+void find_collections(Finder& finder, const Layout& layout, const Anchors& anchors) {
+  std::optional<Collector> collector;
+  const bool has_state = finder.attempt({"collection", "pause", "cause", "heap"}, [&] {
+    collector = find_collector(finder);
+    finder.add_counter({"gc"}, {"mark and sweep"}, [&](Recipe& recipe) {
+      recipe.finish({recipe.read(recipe.follow(collector->state) + collector->count)});
+    });
+  });
+  if (!has_state) return;
+  std::vector<FlagStore> stores;
+  const bool has_steps = finder.attempt({"collection", "pause", "cause", "heap"}, [&] {
+    stores = find_flag_stores(finder.code(), *collector, anchors);
+    add_collections({finder, *collector, stores}, *collector);
+  });
+  if (!has_steps) return;
+  const StepProbes steps{finder, *collector, stores};
+  finder.attempt({"cause"}, [&] {
+    static_cast<void>(layout.series());
+    add_causes(steps, *collector);
+  });
+  finder.attempt({"heap"}, [&] { add_heap(steps, layout, *collector); });
+}
+
+}  // namespace hookline::ruby
