@@ -102,6 +102,7 @@ struct EventRule {
   std::vector<SumRule> sums{};
   bool hot = false;
   std::optional<bool> governed{};  // whether it may be suspended, if not as its kind says
+  std::string lacks{};             // what a fallback misses, for a notice
   bool is_fallback = false;        // for the tables of its name that stand before it
   bool always_ends = false;        // nothing leaves its span without firing the end
   std::string switch_name{};

@@ -149,15 +149,33 @@ bool is_meant_as_standard(const std::string& name, const TomlTable& table) {
 void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapter) {
   if (table.has("governed")) event.governed = table.flag("governed");
   event.is_fallback = table.flag("fallback");
+  event.lacks = table.text("lacks");
   if (event.is_fallback && std::ranges::count(adapter.events, event.name, &EventRule::name) == 0)
     table.fail("fallback", "needs an earlier table with the same name; add one, or drop this");
 }
 
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name", "probe", "begin", "end", "pairing", "any_thread", "end_repeats_labels",
-                    "when", "end_when", "labels", "end_labels", "sums", "end_sums", "hot",
-                    "standard", "governed", "fallback", "switch", "unavailable"});
+  table.allow_only({"name",
+                    "probe",
+                    "begin",
+                    "end",
+                    "pairing",
+                    "any_thread",
+                    "end_repeats_labels",
+                    "when",
+                    "end_when",
+                    "labels",
+                    "end_labels",
+                    "sums",
+                    "end_sums",
+                    "hot",
+                    "standard",
+                    "governed",
+                    "fallback",
+                    "lacks",
+                    "switch",
+                    "unavailable"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
   if (!is_meant_as_standard(event.name, table) && event.name.find('.') == std::string::npos) {
     event.name.insert(0, adapter.runtime + '.');

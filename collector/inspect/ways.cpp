@@ -23,6 +23,7 @@ void add_table(Way& way, const EventRule& event, const SiteIndex& index) {
     if (way.why_not.empty()) way.why_not = "it has no probe " + lacking.front();
     return;
   }
+  if (!event.lacks.empty()) way.why_not = event.lacks;
   for (const ProbeSite* site : index.sites_of(event.all_probes())) {
     const std::string place = site->place.empty() ? site->probe() : site->place;
     if (std::ranges::count(way.places, place) == 0) way.places.push_back(place);

@@ -138,6 +138,8 @@ const Function& CodeFile::only(Functions functions, std::string_view what) const
   const auto is_original = [this](const Function* function) {
     return image_.section_of(function->entry()).starts_with(".bolt.org");
   };
+  std::ranges::sort(functions);
+  functions.erase(std::ranges::unique(functions).begin(), functions.end());
   if (!std::ranges::all_of(functions, is_original)) std::erase_if(functions, is_original);
   if (functions.size() == 1) return *functions.front();
   if (functions.empty()) throw NotFound{"its {} was not found", what};

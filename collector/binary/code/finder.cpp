@@ -11,7 +11,7 @@ void give_recipe(ProbeSite& site, const Finder::Writer& write) {
   Recipe recipe;
   write(recipe);
   site.recipe = recipe.steps();
-  for (size_t number = 0; number < recipe.argument_count(); ++number) {
+  for (size_t number = 0; number < HL_RECIPE_RESULTS; ++number) {
     hl_argument result{};
     result.place = HL_RESULT;
     result.base = static_cast<__u8>(number);

@@ -104,7 +104,12 @@ Summary summarise(const Image& image, Address function,
 
 Value returned_field(const Image& image, Address function) {
   std::vector<Value> returned = summarise(image, function).returned;
-  std::erase_if(returned, [](const Value& value) { return value.number().has_value(); });
+  const std::vector<Value> all = returned;
+  std::erase_if(returned, [&all](const Value& value) {
+    return value.number() || std::ranges::any_of(all, [&value](const Value& other) {
+             return other.source().value_or(Value{}).distance_from(value).has_value();
+           });
+  });
   if (returned.size() == 1) {
     if (const std::optional<Value> field = returned.front().source()) return *field;
   }

@@ -19,8 +19,8 @@ struct Summary {
 Summary summarise(const Image& image, Address function,
                   std::optional<std::uint64_t> first_argument = std::nullopt);
 
-// The address of the field that a function returns, leaving aside any constants that it returns for
-// special cases. Throws NotFound unless there is exactly one.
+// The address of the field that a function returns, leaving aside constants, and a pointer on the
+// way that it returns when that is null. Throws NotFound unless there is exactly one.
 Value returned_field(const Image& image, Address function);
 
 // The constant that a function returns, if it returns nothing else.

@@ -174,7 +174,7 @@ void Recipe::stop(hl_outcome outcome) { emit(HL_STOP, 0, 0, int{outcome}); }
 void Recipe::finish(std::initializer_list<Term> arguments) {
   std::uint8_t next = 0;
   for (const Term& argument : arguments) emit(HL_ADD, next++, 0, argument);
-  argument_count_ = arguments.size();
+
   stop(HL_IS_EVENT);
 }
 

@@ -109,7 +109,6 @@ class Recipe {
   void fail_if(const Predicate& condition);
 
   [[nodiscard]] const std::vector<hl_step>& steps() const { return steps_; }
-  [[nodiscard]] size_t argument_count() const { return argument_count_; }
 
  private:
   using TableEntries = std::span<const std::pair<std::uint64_t, std::uint64_t>>;
@@ -127,7 +126,6 @@ class Recipe {
   std::shared_ptr<std::bitset<HL_RECIPE_WORDS>> in_use_ =
       std::make_shared<std::bitset<HL_RECIPE_WORDS>>();
   std::vector<hl_step> steps_;
-  size_t argument_count_ = 0;
 };
 
 }  // namespace hookline

@@ -86,6 +86,15 @@ Spot Spot::at_entry(const Function& function) {
   return from(function, function.entry(), needed);
 }
 
+std::pair<Spot, Spot> Spot::pair_at(const Function& function, Address address) {
+  const Spot own = at(function, address);
+  if (const Instruction* before = only_way_to(function, instruction_at(function, own.address())))
+    return {at(function, before->address), own};
+  const Instruction& next = instruction_at(function, instruction_after(function, address));
+  if (only_way_to(function, next) == nullptr) refuse(address);
+  return {own, from(function, next.address)};
+}
+
 Spot Spot::after(const Function& function, Address call) {
   return from(function, instruction_after(function, call),
               {Value::at_start(convention_of(function.image().machine()).result)});

@@ -21,6 +21,8 @@ class Spot {
   // Memory may have changed by then, but no call lies in between.
   static Spot from(const Function& function, Address address, std::vector<Value> needed = {});
   static Spot at_entry(const Function& function);
+  // Two different instructions, of which one is that one, and which always run in this order.
+  static std::pair<Spot, Spot> pair_at(const Function& function, Address address);
   // After a call, with its result.
   static Spot after(const Function& function, Address call);
 

@@ -101,6 +101,11 @@ Address Symbols::exported(std::string_view name) const {
   throw NotFound{"it does not export {}", name};
 }
 
+bool Symbols::is_exported(Address address) const {
+  return std::ranges::count(image_.elf().symbols_starting_with("", ElfFile::Among::exports),
+                            address, &ElfSymbol::address) != 0;
+}
+
 std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix) const {
   std::vector<ElfSymbol> found =
       image_.elf().symbols_starting_with(prefix, ElfFile::Among::all_symbols);

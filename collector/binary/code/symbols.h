@@ -20,6 +20,8 @@ class Symbols {
   // Throws NotFound.
   [[nodiscard]] Address exported(std::string_view name) const;
 
+  [[nodiscard]] bool is_exported(Address address) const;
+
   // Each address once.
   [[nodiscard]] std::vector<ElfSymbol> starting_with(std::string_view prefix) const;
 

@@ -3,14 +3,14 @@
 namespace hookline::cpython {
 
 void find_probes(Finder& finder) {
-  using namespace std::string_view_literals;
   std::optional<Layout> layout;
   Anchors anchors;
   finder.attempt({"collection", "pause", "import", "exception", "lock_wait"}, [&] {
     const Image& image = finder.image();
     CodeFile& code = finder.code();
     anchors = {image.find_bytes("gc: collecting generation %d..."),
-               image.find_bytes("import time: self"), image.find_bytes("take_gil\0"sv),
+               image.find_bytes("import time: self"),
+               image.find_bytes("PyCOND_WAIT(gil->cond) failed"),
                code.ways_to(finder.symbols().exported("PyTraceBack_Here"))};
     code.expect({anchors.collector, anchors.import, anchors.lock, anchors.traceback});
     finder.set_version(layout.emplace(code).version());

@@ -215,7 +215,7 @@ std::vector<ImportCall> find_import_calls(CodeFile& code, const Layout& layout,
 }
 
 void find_imports(Finder& finder, const Layout& layout, const Anchors& anchors) {
-  const bool has_statements = finder.attempt({"import"}, [&] {
+  const bool has_statements = finder.attempt({"import", "body"}, [&] {
     finder.usdt_sites("python:import__find__load__start").empty()
         ? add_statement_imports(finder, layout, anchors)
         : add_usdt_imports(finder);

@@ -15,7 +15,8 @@ constexpr size_t records_use_after = 1;
 constexpr size_t counts_collection = 4;
 constexpr size_t cause_argument = 5;
 
-// In a GCStatInfo, a MemoryUsage and a MemoryPool. They are the same in JDK 8 to 25.
+// In a manager, a GCStatInfo, a MemoryUsage and a MemoryPool. They are the same in JDK 8 to 25.
+constexpr std::uint64_t name_in_manager = 96;
 constexpr std::uint64_t uses_after_gc = 32;
 constexpr std::uint64_t use_bytes = 32;
 constexpr std::uint64_t used_in_use = 8;
@@ -40,7 +41,7 @@ std::vector<OwnStore> stores_to_own_object(const Function& function) {
   function.visit([&](const Visit& visit) {
     for (const Access& access : visit.accesses) {
       const auto offset = access.address.distance_from(object);
-      if (offset && access.stored && access.size == sizeof(Address))
+      if (offset && access.stored && access.size >= sizeof(Address))
         stores.push_back({visit.instruction.address, *offset, *access.stored});
     }
   });
@@ -49,16 +50,19 @@ std::vector<OwnStore> stores_to_own_object(const Function& function) {
 
 // From JDK 11 a manager is given its name. Before, each is of its own class.
 Term name_of_manager(Recipe& recipe, Finder& finder, const Layout& layout, const Term& manager) {
-  const Value given_name = MachineState{finder.image()}.argument(1);
-  for (const char* constructor : {"_ZN13MemoryManagerC2EPKc*", "_ZN15GCMemoryManagerC2EPKc*"}) {
-    const std::optional<ElfSymbol> symbol = finder.symbols().find(constructor);
-    if (!symbol) continue;
-    for (const OwnStore& store : stores_to_own_object(finder.code().function_at(symbol->address))) {
-      if (store.value == given_name) return recipe.read(manager + store.offset);
-    }
+  constexpr std::string_view own_name = "_ZN17CopyMemoryManager4nameEv";
+  if (!finder.symbols().find(own_name)) {
+    const Address constructor = finder.symbols().named("_ZN15GCMemoryManagerC2EPKc*").address;
+    const auto base = finder.symbols().find("_ZN13MemoryManagerC2EPKc*");
+    const auto sets_name = [&](Address function) {
+      return std::ranges::count(stores_to_own_object(finder.code().function_at(function)),
+                                name_in_manager, &OwnStore::offset) != 0;
+    };
+    if (!sets_name(constructor) && !(base && sets_name(base->address)))
+      throw NotFound{"the place of a memory manager's name was not found"};
+    return recipe.read(manager + name_in_manager);
   }
-  const std::uint64_t slot =
-      layout.slot_of("_ZN17CopyMemoryManager4nameEv", "_ZTV17CopyMemoryManager");
+  const std::uint64_t slot = layout.slot_of(own_name, "_ZTV17CopyMemoryManager");
   return layout.look_up_class(recipe, manager, "MemoryManager", [&](Address table) {
     return returned_constant(finder.image(), finder.image().pointer(table + slot)).value_or(0);
   });

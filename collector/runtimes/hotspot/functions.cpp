@@ -11,13 +11,15 @@ Term name_of_operation(Recipe& recipe, Finder& finder, const Layout& layout,
   const Image& image = finder.image();
   constexpr std::string_view usual_name = "_ZNK12VM_Operation4nameEv";
   constexpr std::string_view usual_table = "_ZTV13VM_ThreadDump";
-  const std::uint64_t name_slot = layout.slot_of(usual_name, usual_table);
+  const std::optional<ElfSymbol> by_type =
+      finder.symbols().find(usual_name);  // virtual after JDK 11
+  const std::uint64_t name_slot = by_type ? layout.slot_of(usual_name, usual_table) : 0;
   const std::uint64_t type_slot = layout.slot_of("_ZNK13VM_ThreadDump4typeEv", usual_table);
-  const Address by_type = finder.symbols().named(usual_name).address;
+
   const Address names = finder.symbols().named("_ZN12VM_Operation6_namesE").address;
   return layout.look_up_class(recipe, operation, "VM_", [&](Address table) -> Address {
     const Address own = image.pointer(table + name_slot);
-    if (own != by_type) return returned_constant(image, own).value_or(0);
+    if (by_type && own != by_type->address) return returned_constant(image, own).value_or(0);
     const auto type = returned_constant(image, image.pointer(table + type_slot));
     return type ? image.pointer(names + *type * sizeof(Address)) : 0;
   });

@@ -55,14 +55,17 @@ void add_collections(Finder& finder, const Value& runs) {
   };
   size_t passes = 0;
   for (const auto& [address, counter] : find_increments(collector)) {
-    // A thread-safe PHP has the counter in thread-local storage, so only its offset is known.
-    if (counter.offset != runs.offset || counter.number().has_value() != runs.number().has_value())
+    // A thread-safe PHP has it in thread-local storage, and arm64 reaches it through its page.
+    constexpr std::uint64_t page_bytes = 4096;
+    if (counter.number() ? counter != runs
+                         : counter.offset % page_bytes != runs.offset % page_bytes)
       continue;
     ++passes;
-    end("collection_end", collection_note, Spot::at(collector, address), false);
-    const Spot spot = Spot::from(collector, instruction_after(collector, address));
-    if (collector.is_jumped_to(instruction_after(collector, address)))
-      throw NotFound{"its count of runs is raised where paths meet"};
+    // Two probes on one instruction have no certain order, so the end of a pass stands just before
+    // the begin of the next.
+    const auto [before, spot_of_begin] = Spot::pair_at(collector, address);
+    const Spot& spot = spot_of_begin;
+    end("collection_end", collection_note, before, false);
     for (const NoteName name : {collection_note, pause_note}) {
       finder.add(name == pause_note ? "pause" : "collection", "zend_gc_collect_cycles", spot,
                  [&](Recipe& recipe) {

@@ -1,5 +1,6 @@
 #include "runtimes/ruby/layout.h"
 
+#include <algorithm>
 #include <set>
 
 #include "binary/code/getters.h"
@@ -109,8 +110,12 @@ Term Layout::name_in_table(Recipe& recipe, const Term& module) const {
 Term Layout::name_by_shape(Recipe& recipe, const Term& module) const {
   constexpr std::uint64_t shape_bytes = 32;
   const Term id = name_id(recipe);
-  const Value shapes =
-      returned_field(code_.image(), code_.symbols().exported("rb_shape_get_root_shape"));
+  const std::vector<Access> reads =
+      summarise(code_.image(), code_.symbols().exported("rb_shape_get_shape_by_id")).accesses;
+  const auto deepest = std::ranges::max_element(
+      reads, {}, [](const Access& each) { return each.address.read_count; });
+  if (deepest == reads.end()) throw NotFound{"its table of shapes was not found"};
+  const Value shapes = deepest->address;
   Term name = recipe.variable(0);
   const Term number = recipe.read(module + 4, 4);
   recipe.repeat_while(

@@ -7,18 +7,22 @@
 namespace hookline::ruby {
 namespace {
 
-bool calls(const Function& function, Address callee) {
-  return std::ranges::any_of(function.calls(),
-                             [callee](const Call& call) { return call.callee.number() == callee; });
+// Nothing unless it has exactly one such call.
+std::optional<Address> only_call_of(const Function& function, Address callee) {
+  const std::vector<Call> calls = function.calls();
+  const Value wanted = Value::of_number(callee);
+  if (std::ranges::count(calls, wanted, &Call::callee) != 1) return std::nullopt;
+  return std::ranges::find(calls, wanted, &Call::callee)->address;
 }
 
 // `loaded` is what the function returns when it has run a file, if it can also return otherwise.
 void add_file(Finder& finder, const Layout& layout, const Function& function,
-              const std::string& title, const Spot& with_name, size_t name_argument,
+              const std::string& title, Address call_with_name,
               std::optional<std::uint32_t> loaded) {
+  const Spot with_name = Spot::at(function, call_with_name);
   finder.add("file", title, with_name, [&](Recipe& recipe) {
     recipe.keep_note(recipe.get(with_name.frame()) + file_note,
-                     {recipe.get(with_name.argument(name_argument))});
+                     {recipe.get(with_name.argument(0))});
     recipe.skip();
   });
   for (const Address exit : function.exits()) {
@@ -35,28 +39,37 @@ void add_file(Finder& finder, const Layout& layout, const Function& function,
   }
 }
 
-// ruby_require_internal makes a String of its argument, and passes that to the function that every
-// require goes through.
-void add_requires(Finder& finder, const Layout& layout) {
+// The function, or one of Ruby's own within two calls of it, that calls that export once.
+std::pair<const Function&, Address> find_caller_of(Finder& finder, const Function& start,
+                                                   std::string_view exported,
+                                                   std::string_view title) {
   CodeFile& code = finder.code();
-  const std::vector<Call> made = code.exported_function("ruby_require_internal").calls();
-  const Address string_maker = finder.symbols().exported("rb_setup_fake_str");
-  const auto maker = std::ranges::find(made, Value::of_number(string_maker), &Call::callee);
-  for (const Call& call : made) {
-    if (maker == made.end() || !call.callee.number() ||
-        call.before.argument(1) != Value::produced_by(maker->address))
-      continue;
-    const Function& require = code.function_at(call.callee.offset);
-    const Function& usual_way = code.exported_function("rb_require_string");
-    const auto leads_there = [&](const Call& step) {
-      return step.callee.number() && (step.callee.offset == require.entry() ||
-                                      calls(code.function_at(step.callee.offset), require.entry()));
-    };
-    if (std::ranges::none_of(usual_way.calls(), leads_there))
-      throw NotFound{"the compiler has made more than one require_internal"};
-    return add_file(finder, layout, require, "require_internal", Spot::at_entry(require), 1, 1);
+  const Address wanted = finder.symbols().exported(exported);
+  Functions level{&start};
+  for (int depth = 0; depth <= 2; ++depth) {
+    Functions callers = level;
+    std::erase_if(callers, [wanted](const Function* each) { return !only_call_of(*each, wanted); });
+    if (!callers.empty()) {
+      const Function& caller = code.only(callers, title);
+      return {caller, only_call_of(caller, wanted).value()};
+    }
+    for (const Function* caller : std::exchange(level, {})) {
+      for (const Call& call : caller->calls()) {
+        if (call.callee.number() && !finder.symbols().is_exported(call.callee.offset))
+          level.push_back(&code.function_at(call.callee.offset));
+      }
+    }
   }
-  throw NotFound{"its require_internal was not found"};
+  throw NotFound{"its {} was not found", title};
+}
+
+// Every require goes through require_internal. It begins by encoding the name, and returns 1 if it
+// has loaded the file.
+void add_requires(Finder& finder, const Layout& layout) {
+  const auto [require, call] =
+      find_caller_of(finder, finder.code().exported_function("rb_require_string"),
+                     "rb_str_encode_ospath", "require_internal");
+  add_file(finder, layout, require, "require_internal", call, 1);
 }
 
 // Kernel#load is defined beside $LOADED_FEATURES. It has made a String of its argument by the time
@@ -73,15 +86,10 @@ void add_loads(Finder& finder, const Layout& layout, const Anchors& anchors) {
         found.push_back(&code.function_at(*method));
     }
   }
-  found.erase(std::ranges::unique(found).begin(), found.end());
-  const Function& load = code.only(found, "Kernel#load");
-  const Value search = Value::of_number(finder.symbols().exported("rb_find_file"));
-  const std::vector<Call> made = load.calls();
-  if (std::ranges::count(made, search, &Call::callee) != 1)
-    throw NotFound{"the place where Kernel#load looks for its file was not found"};
-  add_file(finder, layout, load, "Kernel#load",
-           Spot::at(load, std::ranges::find(made, search, &Call::callee)->address), 0,
-           std::nullopt);
+
+  const auto [load, call] =
+      find_caller_of(finder, code.only(found, "Kernel#load"), "rb_find_file", "Kernel#load");
+  add_file(finder, layout, load, "Kernel#load", call, std::nullopt);
 }
 
 }  // namespace

@@ -177,6 +177,9 @@ class Planner {
     };
     if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
     add_sites_for(event.end_probes, HL_END);
+    if (!event.lacks.empty())
+      notify(Code::site_skipped,
+             fmt::format("{} is incomplete in {}: {}", event.name, file_name_, event.lacks));
     plan.events.push_back(event);
   }
 
