@@ -5,8 +5,9 @@ if(NOT PROJECT_IS_TOP_LEVEL OR NOT TARGET hookline_usage OR CMAKE_CROSSCOMPILING
 endif()
 
 # The command opens these by name when a feature needs them, so no tool finds them in its file.
-set(CPACK_HOOKLINE_OPENED_LIBRARIES libmicrohttpd.so.12 libcurl.so.4 libncursesw.so.6)
+set(CPACK_HOOKLINE_OPENED_LIBRARIES libmicrohttpd.so.12 libcurl.so.4 libncursesw.so.6 libcapstone.so.4 liblzma.so.5)
 set(opened_packages "libmicrohttpd12 (>= 0.9.74), libcurl4 (>= 7.66) | libcurl3-gnutls (>= 7.66), libncursesw6")
+string(APPEND opened_packages ", libcapstone4, liblzma5")
 
 # The tarball's command. Unlike RUNPATH, RPATH also holds for the libraries' own dependencies.
 set(CPACK_HOOKLINE_BUNDLE_DIR ${CMAKE_INSTALL_LIBDIR}/hookline/bundled)

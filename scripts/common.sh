@@ -6,7 +6,7 @@ build=$root/build
 
 build_packages=(g++ make cmake pkg-config clang bpftool libbpf-dev libelf-dev libcli11-dev
   libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libmicrohttpd-dev libcurl4-openssl-dev
-  libprotozero-dev zlib1g-dev libncurses-dev python3-dev libjs-chart.js)
+  libprotozero-dev zlib1g-dev libncurses-dev libcapstone-dev liblzma-dev python3-dev libjs-chart.js)
 
 fail() {
   echo "$(basename "$0"): $*" >&2
@@ -39,6 +39,7 @@ has_equivalent() {
     [libbenchmark-dev]=benchmark/benchmark.h [libboost-dev]=boost/signals2.hpp
     [systemtap-sdt-dev]=sys/sdt.h [libmicrohttpd-dev]=microhttpd.h [zlib1g-dev]=zlib.h
     [libcurl4-openssl-dev]=curl/curl.h [libprotozero-dev]=protozero/pbf_writer.hpp
+    [libcapstone-dev]=capstone/capstone.h [liblzma-dev]=lzma.h
     [openjdk-17-jdk-headless]=javac [php-cli]=php [python3-pytest]=pytest [lld]=ld.lld
     [g++-aarch64-linux-gnu]=aarch64-linux-gnu-g++ [qemu-user]=qemu-aarch64
     [qemu-system-x86]=qemu-system-x86_64 [busybox-static]=busybox [systemd]=systemd-analyze

@@ -20,6 +20,8 @@ PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "bin/hookline"
 RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded"]
+# `serve` and function probes load these by name, so ldd does not show them.
+OPENED_LIBRARIES = ["libmicrohttpd.so.12", "libcapstone.so.4", "liblzma.so.5"]
 FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
 INCLUDES = [f"-I{ROOT}/probes/include", f"-I{ROOT}/runtime/include"]
 PYTHON = "/usr/bin/python3"  # Debian's build has the probes
@@ -72,9 +74,12 @@ def execute(*words, status=0, env=None, timeout=TIMEOUT, **options):
     return result
 
 
+def system_library(name):
+    return os.path.normpath(execute("gcc", f"-print-file-name={name}").stdout.strip())
+
+
 def http_library():
-    """`serve` loads it by name, so ldd does not show it."""
-    return os.path.normpath(execute("gcc", "-print-file-name=libmicrohttpd.so.12").stdout.strip())
+    return system_library("libmicrohttpd.so.12")
 
 
 def start(*words, **options):

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, http_library, need, start, stop_all, wait_until
+from harness import HOOKLINE, OPENED_LIBRARIES, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, need, start, stop_all, system_library, wait_until
 from harness.serving import Namespace
 
 yaml = pytest.importorskip("yaml", reason="python3-yaml is not installed")
@@ -70,7 +70,8 @@ class Image:
 def collector_image(folder):
     image = Image(folder / "collector-image")
     image.add_program(HOOKLINE, "/usr/local/bin/hookline")
-    image.add_program(http_library())
+    for name in OPENED_LIBRARIES:
+        image.add_program(system_library(name))
     for tool in ("sh", "sleep"):
         image.add_program(shutil.which(tool), f"/usr/local/bin/{tool}")
     return image

@@ -26,6 +26,11 @@ class Architecture:
     def libraries(self):
         return Path(f"/usr/lib/{self.name}-linux-gnu")
 
+    def library(self, name):
+        """The host's file for one of the guest's libraries. Debian 12 has a few of them outside /usr."""
+        path = self.on_host(self.libraries / name)
+        return path if path.exists() else self.on_host(Path("/lib", self.libraries.name, name))
+
     def on_host(self, path):
         """The host's file for a path of the guest's system."""
         return self.root / self.in_guest(path).relative_to("/")

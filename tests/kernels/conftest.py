@@ -8,7 +8,7 @@ import pytest
 
 from architectures import ARCHITECTURES
 from guest import Resident, Server
-from harness import BUILD, HOOKLINE, PYTHON, Builder, Report, need
+from harness import BUILD, HOOKLINE, OPENED_LIBRARIES, PYTHON, Builder, Report, need
 from machine import PROGRAMS, Machine
 
 folder_numbers = itertools.count()
@@ -50,7 +50,7 @@ def machine(request, architecture, build, tmp_path_factory):
         pytest.skip(f"needs a kernel package unpacked in {package}; scripts/test-kernels does that on Debian 12")
     with Machine(architecture, request.param, package, build(str(PROGRAMS / "agent.c")), tmp_path_factory.mktemp("machine")) as booted:
         booted.install(HOOKLINE)
-        booted.install_system(architecture.libraries / "libmicrohttpd.so.12")  # `serve` loads it by name
+        booted.install(*map(architecture.library, OPENED_LIBRARIES))
         release, processor = booted.shell("uname -rm").split()
         assert release.startswith(f"{request.param}.") and processor == architecture.name
         yield booted

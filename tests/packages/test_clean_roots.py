@@ -99,7 +99,7 @@ def test_the_command_s_package_brings_what_it_needs_starts_nothing_and_leaves_no
 def test_the_tarball_s_command_takes_only_glibc_from_the_system(system):
     system.shell("tar -xf /mnt/packages/*.tar.gz -C /opt; ln -s /opt/hookline-*/bin/hookline /usr/local/bin; hookline doctor")
     loaded = check_the_command(system)
-    assert {"libmicrohttpd.so.12", "libcurl.so.4"} <= {path.name for path in loaded}
+    assert {"libmicrohttpd.so.12", "libcurl.so.4", "libcapstone.so.4"} <= {path.name for path in loaded}
     assert not [path for path in loaded if not path.is_relative_to("/opt") and not GLIBC.match(path.name)]
 
 

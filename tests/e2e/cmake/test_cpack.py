@@ -27,6 +27,7 @@ def libraries_named_in_the_command():
     """Those that it links, and those that it opens. The GnuTLS build of libcurl is an alternative."""
     names = {name.decode() for name in re.findall(rb"\0(lib[\w+-]+\.so\.\d+)(?=\0)", HOOKLINE.read_bytes())}
     assert {"libbpf.so.1", "libmicrohttpd.so.12"} <= names
+    names.add("libcapstone.so.4")  # the command puts this name together as it runs
     return {name for name in names if not GLIBC.match(name)} - {"libcurl-gnutls.so.4"}
 
 
@@ -63,3 +64,4 @@ def test_the_tarball_s_command_finds_every_library_but_glibc_in_the_tarball(pack
     assert {path.resolve().parent for path in libraries_of(prefix / "bin/hookline").values()} == {bundle.parent}
     assert execute(prefix / "bin/hookline", "--version").stdout == execute(HOOKLINE, "--version").stdout
     assert "Free Software Foundation" in (prefix / "share/doc/hookline/bundled/libgnutls30.copyright").read_text()
+    assert "Redistribution and use" in (prefix / "share/doc/hookline/bundled/libcapstone4.copyright").read_text()

@@ -35,7 +35,7 @@ def test_the_container_file_installs_every_library_and_what_otlp_needs():
             brought_in.add(package)
             pending += depends.get(package, [])
     assert "libbpf1" in linked and linked <= brought_in
-    assert {"libcurl4", "libmicrohttpd12", "ca-certificates"} <= installed
+    assert {"libcapstone4", "libcurl4", "liblzma5", "libmicrohttpd12", "ca-certificates"} <= installed
 
 
 @pytest.mark.parametrize("name, further", [("daemonset", set()), ("sidecar", {"SYS_RESOURCE"})])
