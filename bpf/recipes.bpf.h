@@ -19,9 +19,9 @@ static const struct hl_workspace empty_workspace;
 
 static __always_inline int keep_note(const struct hl_workspace* work,
                                      const struct hl_note_key* key) {
-  return bpf_map_update_elem(&notes, key, &work->words[HL_NOTE_WORD], BPF_ANY) == 0
-             ? HL_GOES_ON
-             : HL_HAS_NO_ROOM;
+  /* Linux 6.1 takes a map's value from the stack, but not from a function's argument. */
+  const struct hl_note note = *(const struct hl_note*)&work->words[HL_NOTE_WORD];
+  return bpf_map_update_elem(&notes, key, &note, BPF_ANY) == 0 ? HL_GOES_ON : HL_HAS_NO_ROOM;
 }
 
 static __always_inline bool take_note(struct hl_workspace* work, const struct hl_note_key* key) {
