@@ -115,6 +115,7 @@ struct EventRule {
   std::optional<PauseRule> pause{};
   Encoding encoding = Encoding::utf8;      // of its threads' names; each label has its own
   std::optional<size_t> gauge_argument{};  // holds the reading
+  std::string upper_bound{};               // why the reading is only that, if it is
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
   [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
@@ -143,6 +144,14 @@ struct CodeReader {
   void (*find_probes)(Finder&) = nullptr;
   std::span<const std::string_view>
       polled{};  // what the runtime's own source gives where they lack
+
+  // A library that can take the place of the code that has some events' probes.
+  struct Replacement {
+    std::string_view marker;
+    std::span<const std::string_view> events;
+    std::string_view why;
+  };
+  std::optional<Replacement> replacement{};
 };
 
 struct Adapter {

@@ -202,8 +202,8 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
 
 EventRule read_gauge(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only(
-      {"name", "probe", "value", "when", "labels", "hot", "governed", "fallback", "switch"});
+  table.allow_only({"name", "probe", "value", "when", "labels", "hot", "governed", "fallback",
+                    "upper_bound", "switch"});
   EventRule gauge{adapter.runtime, name_at(table, "name"),
                   probes_at(table, "probe", defaults.provider)};
   if (!is_standard_gauge(gauge.name)) gauge.name.insert(0, adapter.runtime + '.');
@@ -212,6 +212,7 @@ EventRule read_gauge(const TomlTable& table, const Adapter& adapter,
     table.fail("value", R"(is missing; name the argument to read, as in value = "arg0")");
   gauge.gauge_argument = table.parsed("value", parse_argument_name);
   gauge.hot = table.flag("hot");
+  gauge.upper_bound = table.text("upper_bound");
   read_choices(gauge, table, adapter);
   gauge.encoding = defaults.encoding;
   if (table.has("when")) gauge.when = table.parsed("when", parse_condition);

@@ -53,6 +53,7 @@ struct FunctionProbes {
   std::string runtime;                             // that the code is of, if it is a built-in one
   std::string version;                             // the file's text
   std::vector<OwnCounter> counters;                // of that runtime
+  std::string replaces;  // the runtime for a part of whose code it stands in
 };
 
 struct ProbeFile {

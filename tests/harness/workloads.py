@@ -113,7 +113,9 @@ class Seen:
                 rows.append({"name": event, "labels": labels, "count": count, "path": path, "seconds": spent, "sums": sums})
         gauges = [(name, *found) for name in ("heap_after_gc_bytes", "heap_limit_bytes", "threads") for found in series(name)]
         notices = dict.fromkeys(metrics.notices(**scope) - {"late_attach"})
-        return cls(rows, gauges, notices, metrics.by_label("hookline_lost_events_total", "reason", **scope), seconds, is_report=False)
+        seen = cls(rows, gauges, notices, metrics.by_label("hookline_lost_events_total", "reason", **scope), seconds, is_report=False)
+        seen.import_seconds = total({}, "class_load_duration_seconds_sum")
+        return seen
 
     def rows(self, event, **labels):
         return [row for row in self.all_rows if row["name"] == event and labels.items() <= row["labels"].items()]
@@ -139,6 +141,8 @@ class Seen:
 
 class Workload:
     """One build's workload, with the flags that its runtime is given."""
+
+    has_pauses = True
 
     def __init__(self, build, folder, *flags, private=False):
         self.build, self.folder, self.flags = build, folder, flags
@@ -168,10 +172,10 @@ class Workload:
             ("notices", {code: text for code, text in seen.notices.items() if code not in allowed}, {}),
             ("losses", totals(seen.lost.items()), {}),
         ]
-        if not seen.is_polled:
+        if not seen.is_polled and self.has_pauses:
             comparisons.append(("seconds of gc_pause", seen.time("gc_pause"), Between(1e-9, seen.seconds)))
-            if seen.is_report:
-                comparisons.append(("lost.unwatched", seen.lost.get("unwatched"), 0))
+        if not seen.is_polled and seen.is_report:
+            comparisons.append(("lost.unwatched", seen.lost.get("unwatched"), 0))
         return [f"{what}: {found!r}, but expected {expected!r}" for what, found, expected in comparisons if not expected == found]
 
     def check(self, seen, account):
@@ -259,15 +263,27 @@ class Cpython(Workload):
         # Without `site`, no import fails before the workload begins.
         return ["-BIS", SOURCES / "workload.py"]
 
+    @property
+    def has_pauses(self):
+        return "freethreading" not in str(self.build)
+
+    def allowed_notices(self, seen):
+        return set() if self.has_pauses else {"event_unavailable"}
+
     def comparisons(self, seen, account):
         modules, exceptions = account.by_label("class_load"), account.by_label("exception")
         assert account.counts["collected"] and len(modules) >= 6 and len(exceptions) == 4
         yield "gc", seen.by_label("gc", "collector"), account.by_label("gc")
         yield "collected", seen.collected(), account.counts["collected"]
-        yield "gc_pause", seen.count("gc_pause"), account.counts["gc_pause"]
+        pauses = account.counts["gc_pause"] if self.has_pauses else 0
+        # The incremental collector's steps are in no statistic, so those before the workload's callback are unknown.
+        has_unknown_steps = account.includes_start and self.build.version[:2] == (3, 14) and self.has_pauses
+        yield "gc_pause", seen.count("gc_pause"), Between(pauses, pauses + 2) if has_unknown_steps else pauses
         among = {*modules, "no_such_module", "broken_module"} if account.includes_start else None
         yield "class_load", seen.by_label("class_load", "class", among=among), modules
-        yield "seconds of the slow import", seen.time("class_load", **{"class": "slow_module"}), Between(0.2, seen.seconds)
+        # The histogram of imports has no label.
+        slow = seen.time("class_load", **{"class": "slow_module"}) if seen.is_report else seen.import_seconds
+        yield "seconds of the slow import", slow, Between(0.2, seen.seconds if seen.is_report else math.inf)
         # The import system raises and catches exceptions of other types.
         yield "exception", seen.by_label("exception", "type", among=exceptions), exceptions
 
@@ -275,6 +291,9 @@ class Cpython(Workload):
 class Ruby(Workload):
     def arguments(self):
         return ["--disable-gems", SOURCES / "workload.rb"]
+
+    def allowed_notices(self, seen):
+        return {"high_gauge"} if self.build.version[:2] == (3, 2) else set()
 
     def comparisons(self, seen, account):
         files, causes = account.by_label("class_load"), account.by_label("gc_cause")

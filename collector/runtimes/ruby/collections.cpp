@@ -7,6 +7,7 @@
 #include "binary/code/frames.h"
 #include "binary/code/getters.h"
 #include "runtimes/ruby/functions.h"
+#include "runtimes/ruby/heap.h"
 
 namespace hookline::ruby {
 namespace {
@@ -17,7 +18,6 @@ constexpr std::uint8_t during_gc = 0x20;
 constexpr std::uint8_t shutting_down = 0x18;  // neither collections nor steps are allowed
 
 constexpr std::uint64_t minor_count_before_count = 56;  // and the major count follows it
-constexpr std::uint64_t smallest_slot_bytes = 40;
 
 struct Collector {
   Value state;  // the objspace
@@ -169,40 +169,6 @@ void add_causes(const StepProbes& steps, const Collector& collector) {
   });
 }
 
-// From 3.2 there are five sizes of slot, each twice the one before, and each with a pool.
-struct Pools {
-  std::uint64_t after_flags;
-  std::uint64_t stride;
-  std::uint64_t allocated;  // the count of freed objects follows it
-};
-
-Term live_bytes(Recipe& recipe, const Layout& layout, const Collector& collector,
-                const Term& state) {
-  constexpr std::uint64_t pool_count = 5;
-  if (layout.series() == 301) {
-    return recipe.multiply(recipe.subtract(recipe.read(state + collector.flags + 8),
-                                           recipe.read(state + collector.count + 8)),
-                           smallest_slot_bytes);
-  }
-  if (layout.series() == 302) throw NotFound{"Ruby 3.2 does not count its objects by their size"};
-  const Pools pools = layout.series() == 303   ? Pools{16, 224, 48}
-                      : layout.series() == 304 ? Pools{20, 144, 32}
-                                               : Pools{12, 144, 32};
-  Term bytes = recipe.variable(0);
-  const Term pool = recipe.variable(state + collector.flags + pools.after_flags);
-  const Term slot_bytes = recipe.variable(smallest_slot_bytes);
-  recipe.repeat_while([&] { return slot_bytes < smallest_slot_bytes << pool_count; },
-                      [&] {
-                        recipe.fail_if(recipe.read(pool, 2) != slot_bytes);
-                        const Term live = recipe.subtract(recipe.read(pool + pools.allocated),
-                                                          recipe.read(pool + pools.allocated + 8));
-                        recipe.assign(bytes, recipe.add(bytes, recipe.multiply(live, slot_bytes)));
-                        recipe.assign(pool, pool + pools.stride);
-                        recipe.assign(slot_bytes, recipe.multiply(slot_bytes, 2));
-                      });
-  return bytes;
-}
-
 // A collection is over in the step that begins with one under way, or starts one, and ends with
 // none.
 void add_heap(const StepProbes& steps, const Layout& layout, const Collector& collector) {
@@ -210,15 +176,17 @@ void add_heap(const StepProbes& steps, const Layout& layout, const Collector& co
     return recipe.add(recipe.shift_left(recipe.read(step.state + collector.count), 2),
                       recipe.mask(step.flags, mode_bits));
   };
-  steps.add("heap", true, [&](Recipe& recipe, const Step& step) {
+  const char* const probe = counts_objects_by_size(layout) ? "heap" : "heap_bound";
+  steps.add(probe, true, [&](Recipe& recipe, const Step& step) {
     recipe.keep_note(sweep_note, {progress(recipe, step)});
     recipe.skip();
   });
-  steps.add("heap", false, [&](Recipe& recipe, const Step& step) {
+  steps.add(probe, false, [&](Recipe& recipe, const Step& step) {
     const Recipe::Note before = recipe.take_note(sweep_note);
     recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
     recipe.skip_if(before.words[0] == progress(recipe, step));
-    recipe.finish({live_bytes(recipe, layout, collector, step.state)});
+    recipe.finish(
+        {live_bytes(recipe, layout, step.state + collector.flags, step.state + collector.count)});
   });
 }
 

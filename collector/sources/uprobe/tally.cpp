@@ -75,6 +75,9 @@ void add_gauges(ProcessReport& report, const RawCounts& counts,
         std::ranges::max(rows, {}, [](const hl_row* row) { return row->values[HL_GAUGE_TIME]; });
     Gauge& gauge = report.gauges.emplace_back(Gauge{
         identity.first, identity.second, static_cast<std::int64_t>(latest->values[HL_GAUGE_LAST])});
+    gauge.is_upper_bound = std::ranges::any_of(watched, [&gauge](const auto& rule) {
+      return rule.second->name == gauge.name && !rule.second->upper_bound.empty();
+    });
     for (const hl_row* row : rows) {
       gauge.min =
           std::min(gauge.min, static_cast<std::int64_t>(row->values[HL_GAUGE_MIN] ^ HL_MIN_MASK));

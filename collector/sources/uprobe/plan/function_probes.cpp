@@ -77,6 +77,10 @@ ProbeFile read_all_probes(const Fd& file, const std::string& path,
       Finder finder{code, probes, code_provider_of(adapter.runtime)};
       reader.find_probes(finder);
     }
+    // The runtime itself may export its built-in collector's functions too.
+    if (reader.replacement && probes.functions.runtime.empty() &&
+        code.symbols().find_export(reader.replacement->marker))
+      probes.functions.replaces = adapter.runtime;
     if (adapter.expects_probes_in(path)) named.merge(named_functions_of(adapter));
   }
   add_named_functions(code, probes, named);

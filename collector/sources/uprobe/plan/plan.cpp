@@ -177,6 +177,9 @@ class Planner {
     };
     if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
     add_sites_for(event.end_probes, HL_END);
+    if (!event.upper_bound.empty())
+      notify(Code::high_gauge,
+             fmt::format("{} is an upper bound: {}", event.name, event.upper_bound));
     if (!event.lacks.empty())
       notify(Code::site_skipped,
              fmt::format("{} is incomplete in {}: {}", event.name, file_name_, event.lacks));
@@ -280,13 +283,21 @@ class Planner {
   std::map<std::uint64_t, std::uint64_t> semaphores_;  // the kernel allows one for each address
 };
 
-void add_function_facts(Plan& plan, const ProbeFile& file, const std::vector<Adapter>& adapters,
-                        const Selection& selection) {
+void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& file_name,
+                        const std::vector<Adapter>& adapters, const Selection& selection) {
   const FunctionProbes& functions = file.functions;
   for (const ProbeSite& site : functions.sites) plan.function_offsets.insert(site.offset);
   for (const Adapter& adapter : adapters) {
     if (std::string why = why_no_functions(file, adapter); !why.empty())
       plan.why_no_functions.emplace(adapter.runtime, std::move(why));
+    if (adapter.runtime != functions.replaces) continue;
+    const CodeReader::Replacement& replacement = adapter.code_reader.replacement.value();
+    for (const std::string_view event : replacement.events) {
+      if (selection.wants({"", std::string{event}}))
+        plan.notices.push_back(
+            {0, Code::event_unavailable,
+             fmt::format("{} is not counted in {}: {}", event, file_name, replacement.why)});
+    }
   }
   if (!plan.runtimes.contains(functions.runtime)) return;
   plan.runtime_of_code = functions.runtime;
@@ -327,7 +338,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
   // Events on the same two probes then end in the reverse order of their begins, and so nest.
   std::stable_sort(plan.sites.begin(), ends,
                    [](const PlannedSite& a, const PlannedSite& b) { return a.event > b.event; });
-  add_function_facts(plan, file, adapters, selection);
+  add_function_facts(plan, file, file_name, adapters, selection);
   if (plan.has_shared_pages) {
     planner.notify(
         Code::shared_page,
