@@ -19,6 +19,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from accuracy import accuracy
+from analysis import analysis
 from counters import counters
 from fleet import churn, discovery, fallback, fanout, steady
 from governor import governor
@@ -28,12 +30,14 @@ from limits import limits
 from loads import loads
 from lua import lua
 from measure import BIN, HOOKLINE, ROOT, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
+from mixed import mixed
 from page import page
 from pauses import pauses
 from probes import probes
 from python_bridge import python
 from stream import stream
 from targets import traced_by
+from web import web_jvm, web_php, web_python, web_ruby
 
 COUNT_BY_LABEL = "usdt:{file}:bench:event { @[str(arg0, arg1)] = count(); }"
 
@@ -259,7 +263,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads, counters)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, mixed)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)
