@@ -203,12 +203,25 @@ def bpftrace(program, *command):
     return execute("bpftrace", "-e", program, "-c", " ".join(map(str, command))).stdout
 
 
-def has_breakpoints(pid, name):
-    """Whether the code of the mapped file whose name starts so differs from the file."""
+def code_of(pid, name):
+    """Of the mapped file whose name starts so: the address of its code, that code in memory, and in the file."""
     first, last, offset, path = re.search(rf"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/{name}\S*)$", Path(f"/proc/{pid}/maps").read_text()).groups()
-    size = int(last, 16) - int(first, 16)
+    address, size = int(first, 16), int(last, 16) - int(first, 16)
     with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
-        return os.pread(memory.fileno(), size, int(first, 16)) != os.pread(file.fileno(), size, int(offset, 16))
+        return address, os.pread(memory.fileno(), size, address), os.pread(file.fileno(), size, int(offset, 16))
+
+
+def has_breakpoints(pid, name):
+    _, found, original = code_of(pid, name)
+    return found != original
+
+
+def breakpoints_in(pid, name):
+    """The addresses at which the code differs from the file."""
+    address, found, original = code_of(pid, name)
+    page, width = 4096, 4 if platform.machine() == "aarch64" else 1
+    changed = (first for first in range(0, len(original), page) if found[first : first + page] != original[first : first + page])
+    return {address + at for first in changed for at in range(first, first + page, width) if found[at : at + width] != original[at : at + width]}
 
 
 def maps_in(output):

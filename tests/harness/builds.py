@@ -105,6 +105,11 @@ def debian_builds():
         yield from (build, dataclasses.replace(build, form=NO_NOTES))
 
 
+def debian_build(runtime, form):
+    (build,) = (build for build in debian_builds() if (build.runtime, build.form) == (runtime, form))
+    return build
+
+
 def builds_in(prefix):
     """Those of one environment, or of Debian's FPM, which scripts/test-runtimes unpacks beside them."""
     for program in prefix.glob("usr/sbin/php-fpm*"):

@@ -7,20 +7,22 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, ask, need, start, wait_until
+from harness import PROGRAMS, TIMEOUT, ask, breakpoints_in, has_breakpoints, need, start, wait_until
+from harness.builds import NO_NOTES, debian_build
 from harness.serving import Server
+from harness.workloads import Running, workload_of
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
 
 
 class Debugger:
-    """gdb, with a breakpoint on the probe that it never stops at, while the process runs on."""
+    """gdb, with breakpoints on probes that it never stops at, while the process runs on."""
 
-    def __init__(self, pid):
+    def __init__(self, pid, places=("probe_site",)):
         need("gdb")
         self.pid = pid
         self.process = start("gdb", "--nx", "--quiet", "--readnever", "-iex", "set confirm off", "-iex", "set breakpoint always-inserted on", "--pid", pid)
-        self.order("break *probe_site if 0", "continue &")
+        self.order(*(f"break *{place} if 0" for place in places), "continue &")
 
     def order(self, *lines):
         print(*lines, "echo done\\n", sep="\n", file=self.process.stdin, flush=True)
@@ -101,6 +103,46 @@ def test_a_probe_that_a_debugger_has_already_is_left_to_it_with_a_notice(hooklin
     assert "none of them fired" not in report.notice("nothing_seen") and not report.rows("app.plain")
     debugger.detach()
     assert_lives_untouched(target)
+
+
+@pytest.mark.parametrize("runtime, ending", [("cpython", signal.SIGKILL), ("ruby", signal.SIGINT), ("php", signal.SIGKILL)])
+def test_a_runtime_lives_when_its_function_probes_are_to_go_before_the_debugger(each_backend, public_folder, runtime, ending):
+    """Unlike a USDT probe, these stand on instructions that do something."""
+    workload = workload_of(debian_build(runtime, NO_NOTES), public_folder)
+    running, name = Running(start(*workload.command)), workload.build.probed_file.name
+    pid = running.process.pid
+    attached = each_backend.attach(pid)
+    places = breakpoints_in(pid, name)
+    assert places
+    debugger = Debugger(pid, places)
+    attached.process.send_signal(ending)
+    attached.process.communicate(timeout=TIMEOUT)
+    under_the_debugger = running.work().by_label("exception")
+    debugger.detach()
+    wait_until(lambda: not has_breakpoints(pid, name))
+    assert running.work().by_label("exception").keys() == under_the_debugger.keys()
+    running.process.communicate(timeout=TIMEOUT)
+    assert running.process.returncode == 0
+
+
+def test_function_probes_that_a_debugger_has_already_are_left_to_it_with_a_notice(hookline, public_folder):
+    workload = workload_of(debian_build("php", NO_NOTES), public_folder)
+    running, name = Running(start(*workload.command)), workload.build.probed_file.name
+    pid = running.process.pid
+    attached = hookline.attach(pid)
+    places = breakpoints_in(pid, name)
+    attached.report()
+    wait_until(lambda: not has_breakpoints(pid, name))
+
+    debugger = Debugger(pid, places)
+    attached = hookline.attach(pid)
+    running.work()
+    assert "exception" in attached.report().notice("foreign_breakpoint")
+    assert places <= breakpoints_in(pid, name)
+    debugger.detach()
+    assert not has_breakpoints(pid, name)
+    running.process.communicate("work\n", timeout=TIMEOUT)
+    assert running.process.returncode == 0
 
 
 def test_nothing_stays_behind_without_a_debugger(hookline, target):

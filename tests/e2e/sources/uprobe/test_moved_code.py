@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import FOUR_CAPABILITIES, HOOKLINE, PROGRAMS, RUNTIME, TIMEOUT, Hookline, ask, execute, has_breakpoints, need, need_uprobe_multi, only_capabilities, start, stop_as_a_job, wait_until
+from harness.builds import AS_IS, NO_NOTES
 from harness.containers import Unit
 from harness.serving import Namespace, Server
 
@@ -54,6 +55,12 @@ do {
     for ($number = 0; $number < 100; $number++) {
         try { attempt($number); } catch (LogicException $expected) { $caught++; }
     }
+    // These run the rest of the code that has function probes.
+    include __DIR__ . "/included.php";
+    $cycle = new stdClass();
+    $cycle->self = $cycle;
+    unset($cycle);
+    gc_collect_cycles();
     $is_moved = preg_match('~/php[^/\\n]*\\n\\S+ r-xp \\S+ 00:~', file_get_contents('/proc/self/maps'));
     echo "$caught ", $is_moved ? "moved" : "in place", "\\n";
 } while (fgets(STDIN));
@@ -76,12 +83,20 @@ def moved(build, tmp_path):
     return make
 
 
+@pytest.fixture(params=[AS_IS, NO_NOTES])
+def form(request):
+    return request.param
+
+
 @pytest.fixture
-def huge_php(tmp_path):
+def huge_php(tmp_path, form):
     """A private PHP that moves the middle of its code, whenever the loader happens to put a whole huge page there."""
-    need("php")
+    need("php", "objcopy")
+    (tmp_path / "included.php").write_text("<?php")
     (tmp_path / "script.php").write_text(SCRIPT)
     php = shutil.copy(Path(shutil.which("php")).resolve(), tmp_path)
+    if form == NO_NOTES:
+        execute("objcopy", "--remove-section=.note.stapsdt", php)
     return [php, "-n", "-dzend_extension=opcache", "-dopcache.enable_cli=1", "-dopcache.huge_code_pages=1", tmp_path / "script.php"]
 
 
@@ -403,7 +418,7 @@ def test_doctor_names_the_right_to_take_them_out(root):
     assert "needs CAP_DAC_OVERRIDE to take its breakpoints out" in execute(*four, HOOKLINE, "doctor").stdout
 
 
-@pytest.mark.parametrize("options", [[], ["--methods"]])
+@pytest.mark.parametrize("form, options", [(AS_IS, []), (AS_IS, ["--methods"]), (NO_NOTES, [])])
 def test_php_with_huge_code_pages_lives_under_run_and_is_exact_or_says_why_not(each_backend, huge_php, options):
     moves = 0
     for _ in range(MOST_STARTS):
@@ -411,6 +426,7 @@ def test_php_with_huge_code_pages_lives_under_run_and_is_exact_or_says_why_not(e
         assert report.stdout in ("25 moved\n", "25 in place\n")
         if "code_copied" not in report.codes:
             assert (report.count("exception"), report.count("method", method="attempt")) == (25, 100 * len(options))
+            assert (report.count("gc"), report.count("class_load")) == (1, 2)
         elif (moves := moves + 1) == 2:
             return
     pytest.fail("PHP never moved its probes")

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, execute, need, start, stop_as_a_job, wait_until
+from harness import HOOKLINE, NO_LOSS, PROGRAMS, TIMEOUT, ask, breakpoints_in, execute, has_breakpoints, need, start, stop_as_a_job, wait_until
+from harness.builds import AS_IS, NO_NOTES, debian_build
 from harness.governed import fraction, order, ready
+from harness.workloads import Running, workload_of
 
 # The watchdog judges shares of time, which other tests' load would change.
 pytestmark = pytest.mark.alone
@@ -26,6 +28,16 @@ while gets
   $_.to_i.times { step }
   code = File.binread("/proc/self/mem", original.size, first)
   puts (0...code.size).step(4096).sum { |at| code[at, 4096] == original[at, 4096] ? 0 : code[at, 4096].bytes.zip(original[at, 4096].bytes).count { _1 != _2 } }
+end
+"""
+
+# It answers with how many exceptions it has rescued.
+RAISING_RUBY = """
+$stdout.sync = true
+rescued = 0
+while gets
+  $_.to_i.times { raise KeyError rescue rescued += 1 }
+  puts rescued
 end
 """
 
@@ -99,6 +111,34 @@ def test_a_ruby_loop_loses_its_method_probes(hookline):
     wait_until(lambda: ask(process, "20000") == "0")
     os.kill(attached.process.pid, signal.SIGCONT)
     assert fraction(attached.report(), "method") < 1
+
+
+@pytest.mark.parametrize("form", [AS_IS, NO_NOTES])
+def test_a_ruby_that_raises_in_a_loop_loses_its_probe_and_gets_it_back(each_backend, public_folder, form):
+    process = start(*debian_build("ruby", form).command(public_folder), "--disable-gems", "-e", RAISING_RUBY)
+    assert ask(process, "0") == "0"
+    attached = each_backend.attach(process.pid)
+    places = breakpoints_in(process.pid, "libruby")
+    stop_as_a_job(attached.process, signal.SIGSTOP)
+    wait_until(lambda: ask(process, "20000") and breakpoints_in(process.pid, "libruby") < places)
+    rescued = int(ask(process, "100"))
+    attached.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: breakpoints_in(process.pid, "libruby") == places)
+    report = attached.report()
+    assert 0 < report.count("exception") <= rescued - 100 and {"interrupted", "partly_observed"} & report.codes
+
+
+@pytest.mark.parametrize("runtime", ["hotspot", "cpython", "ruby", "php"])
+def test_a_runtime_outlives_a_collector_that_is_killed_and_keeps_no_function_probe(hookline, public_folder, runtime):
+    workload = workload_of(debian_build(runtime, NO_NOTES), public_folder)
+    running, name = Running(start(*workload.command)), workload.build.probed_file.name
+    attached = hookline.attach(running.process.pid)
+    assert has_breakpoints(running.process.pid, name)
+    print("work", file=running.process.stdin, flush=True)
+    attached.process.kill()
+    wait_until(lambda: not has_breakpoints(running.process.pid, name))
+    output, _ = running.process.communicate("work\n", timeout=TIMEOUT)
+    assert (output.count("account\t"), running.process.returncode) == (2, 0)
 
 
 def test_a_program_that_moves_its_code_meanwhile_lives(each_backend, build, tmp_path):
