@@ -14,6 +14,13 @@ def test_a_short_soak_harms_no_target_and_has_exact_accounts(root):
     assert "no target harmed" in summary and "accounts that were exact" in summary and "sent SIGKILL" in summary
 
 
+def test_builds_without_notes_come_through_with_exact_accounts(root):
+    need("java", "javac", "ruby", "php")
+    runtimes = [f"{name}_no_notes" for name in ("python", "ruby", "php", "java")]
+    summary = execute(*SOAK, "--rounds", 8, "--runtimes", *runtimes).stdout
+    assert "no target harmed" in summary and "accounts that were exact" in summary
+
+
 def test_targets_that_confine_themselves_or_move_their_code_come_through(root):
     summary = execute(*SOAK, "--rounds", 16, "--runtimes", "confining", "moving").stdout
     assert "no target harmed" in summary and "targets told to forbid" in summary and "targets told to move" in summary

@@ -24,6 +24,7 @@ class Seen:
 
     counts: Counter = field(default_factory=Counter)
     lost: int = 0
+    unwatched: int = 0  # by the runtime's own counter. It excuses nothing
     overflowed_calls: int = 0  # any of them may be a step
     sampled: set = field(default_factory=set)
     notices: set = field(default_factory=set)
@@ -49,6 +50,7 @@ def read_report(report, steps):
         own = seen[process["pid"]]
         lost = process.get("lost", {})
         own.lost += lost.get("map_full", 0) + lost.get("unreadable_string", 0)
+        own.unwatched += lost.get("unwatched", 0)
         for row in process["events"]:
             own.add(row["name"], row["count"], row["labels"], steps.get(process["pid"]))
             if "observed_fraction" in row:
@@ -89,7 +91,7 @@ def traced_events(path, steps):
 
 def read_metrics(metrics, steps, events):
     names = {f"hookline_{event.replace('.', '_')}_total": event for event in events}
-    names.update(hookline_gc_duration_seconds_count="gc", hookline_method_calls_total="method")
+    names.update(hookline_gc_duration_seconds_count="gc", hookline_gc_pause_duration_seconds_count="gc_pause", hookline_method_calls_total="method")
     seen = defaultdict(Seen)
     for name, labels, value in metrics.samples:
         pid = int(labels.get("pid", 0))
@@ -97,6 +99,8 @@ def read_metrics(metrics, steps, events):
             seen[pid].add(names[name], int(value), labels, steps.get(pid))
         elif name == "hookline_lost_events_total" and labels["reason"] in ("ring_full", "map_full", "unreadable_string", "series_full"):
             seen[pid].lost += int(value)
+        elif name == "hookline_lost_events_total" and labels["reason"] == "unwatched":
+            seen[pid].unwatched += int(value)
         elif name == "hookline_observed_fraction" and value < 1:
             seen[pid].sampled.add(labels["event"])
         elif name == "hookline_process_notice" and value:
@@ -116,9 +120,12 @@ def judge(output, target, fired, seen, may_be_excused):
     if reported - fired.at_most or too_many_lost or (unexplained > 0 and not is_excused):
         bounds = dict(fired.at_least) if fired.at_least == fired.at_most else f"from {dict(fired.at_least)} to {dict(fired.at_most)}"
         raise Failure("count", f"{target} fired {bounds}, but the {output} has {dict(reported)}, {seen.lost} lost and notices {sorted(seen.notices)}")
+    if seen.unwatched > (fired.at_most - reported).total():
+        raise Failure("count", f"{target} fired at most {dict(fired.at_most)}, but the {output} has {dict(reported)} and {seen.unwatched} unwatched")
     if unexplained > 0:
         tally["accounts that were short, with a notice"] += 1
     elif fired.at_least != fired.at_most or seen.sampled or seen.overflowed_calls:
         tally["accounts that were within their bounds"] += 1
     elif fired.at_least:
         tally["accounts that were exact"] += 1
+        tally["exact accounts of builds without notes"] += target.runtime.name.endswith("no_notes")

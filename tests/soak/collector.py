@@ -21,6 +21,7 @@ class Options:
     attach: str = "auto"
     lane: str = "auto"
     methods: bool = False
+    classes: bool = False
     follow: bool = False
     trace: bool = False
     max_rows: int | None = None
@@ -30,7 +31,7 @@ class Options:
     def words(self, folder):
         words = [self.command, "--backend", self.backend, "--attach", self.attach, "--lane", self.lane, "--max-overhead", self.budget]
         words += ["--listen", "127.0.0.1:0"] if self.command == "serve" else ["--json", folder / "report.json"]
-        words += ["--methods"] * self.methods + ["--trace", folder / "trace.json"] * self.trace
+        words += ["--methods"] * self.methods + ["--classes"] * self.classes + ["--trace", folder / "trace.json"] * self.trace
         words += ["--follow=json", "--follow-to", folder / "follow.json"] * self.follow
         return words + ["--max-rows", self.max_rows] * bool(self.max_rows)
 
@@ -91,7 +92,8 @@ class Collector:
     def note(self, target, fired, is_whole):
         if target not in self.targets or self.has_ended:
             return
-        fired = {event: count for event, count in fired.items() if event != "method" or self.options.methods}
+        sees_calls = self.options.methods and target.runtime.step
+        fired = {event: count for event, count in fired.items() if event != "method" or sees_calls}
         self.fired[target].at_most.update(fired)
         if is_whole and self.is_counting:
             self.fired[target].at_least.update(fired)

@@ -22,6 +22,10 @@ FLOODS = {
     12: (Options("attach", lane="off", budget="0.01%"), False),  # the governor's credit
 }
 
+# The most that a runtime fires outside its jobs, where it cannot count: in a whole life, and after a fatal signal.
+START_AND_END = {"exception": 100, "gc": 100, "gc_pause": 100, "gc_cause": 100, "class_load": 2000, "class_unload": 10}
+LAST_WORDS = {"exception": 10, "gc": 8, "gc_pause": 8, "gc_cause": 8, "class_load": 50}
+
 
 class Round:
     def __init__(self, seed, number, hookline, residents, folder, sabotage):
@@ -114,6 +118,7 @@ class Round:
             attach="per-file" if self.chance(0.2) else "auto",
             lane="off" if self.chance(0.25) else "auto",
             methods=self.chance(0.5),
+            classes=self.chance(0.3),
             follow=streams and self.chance(0.15),
             trace=streams and self.chance(0.15),
             max_rows=self.dice.randint(1, 5) if self.chance(0.15) else None,
@@ -217,9 +222,8 @@ class Round:
         for collector in self.collectors:
             collector.note(target, target.runtime.alone[WORK[2]][1], is_whole=False)
             collector.may_fail |= not collector.was_ready
-            # An interpreter's last words may be an exception and a collection.
             if number != SIGKILL:
-                collector.note(target, {"exception": 1, "gc": 8}, is_whole=False)
+                collector.note(target, target.runtime.accounted(LAST_WORDS), is_whole=False)
 
     def kill(self, target):
         while self.chance(0.6):
@@ -296,7 +300,7 @@ class Round:
 
     def run(self):
         names = sorted(self.residents)
-        (name,) = self.dice.choices(names, [1 if name == "java" else 4 for name in names])
+        (name,) = self.dice.choices(names, [1 if name.startswith("java") else 4 for name in names])
         runtime = self.residents[name].runtime
         options = self.choose_options("run")
         options.attach = "auto"
@@ -315,8 +319,7 @@ class Round:
         self.targets = collector.targets = [target]
         collector.was_ready = True
         collector.is_counting = ending != "early"
-        # Its start and its end fire events that it cannot count.
-        collector.note(target, {"exception": 10, "gc": 100} if name not in ("c", "confining", "moving") else {}, is_whole=False)
+        collector.note(target, runtime.accounted(START_AND_END), is_whole=False)
         self.await_bridge(collector)
         if ending != "early" and self.chance(0.15):
             self.starve(collector)

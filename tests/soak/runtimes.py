@@ -1,5 +1,9 @@
-"""The targets, each on a private copy of every file that has its probes."""
+"""The targets, each on a private copy of every file that has its probes.
 
+Those named no_notes are Debian's builds without their USDT notes, which only function probes can read.
+"""
+
+import functools
 import os
 import re
 import shutil
@@ -8,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from signal import SIGINT, SIGTERM
 
+from harness.builds import NO_NOTES, debian_build
 from memory import ProbedFile
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,7 +27,7 @@ class Runtime:
     name: str
     command: list
     files: list
-    step: str  # the name of the method whose calls it counts
+    step: str | None  # the name of the method whose calls it counts, if hookline can see calls
     environment: dict = field(default_factory=dict)
     has_lane: bool = False
     jobs: tuple = tuple(WORK)
@@ -30,6 +35,10 @@ class Runtime:
     fatal_signals: tuple = (SIGTERM, SIGINT)
     log: Path | None = None  # its latest process's standard error
     alone: dict = field(default_factory=dict)  # for each job, its answer and what it fires
+
+    def accounted(self, counts):
+        """Those of these counts that are of events in its own account."""
+        return {event: count for event, count in counts.items() if event in self.alone[WORK[0]][1]}
 
 
 def execute(*words):
@@ -72,13 +81,27 @@ def lua(folder):
     return Runtime("lua", [program, PROGRAMS / "worker.lua"], [ProbedFile(program)], "step", has_lane=True, fatal_signals=(SIGTERM,))
 
 
-def python(folder):
-    program = Path(shutil.copy(Path("/usr/bin/python3").resolve(), folder))
-    (bridge,) = (Path(shutil.copy(built, folder)) for built in (BUILD / "python/module").glob("hookline.*.so"))
+def without_notes(runtime, folder):
+    """The private copies of the program, and of the file that has the runtime's code."""
+    build = debian_build(runtime, NO_NOTES)
+    return build.copy_of(build.program, folder), build.copy_of(build.probed_file, folder)
+
+
+def python_with_bridge(name, program):
+    (bridge,) = (Path(shutil.copy(built, program.parent)) for built in (BUILD / "python/module").glob("hookline.*.so"))
     # `run` would bring its own copy of the bridge, whose memory is not checked.
-    environment = {"PYTHONPATH": str(folder), "HOOKLINE_PYTHON": "off"}
+    environment = {"PYTHONPATH": str(program.parent), "HOOKLINE_PYTHON": "off"}
     files = [ProbedFile(program), ProbedFile(bridge)]
-    return Runtime("python", [program, "-S", PROGRAMS / "worker.py"], files, "__main__.step", environment, True, (*WORK, "await"))
+    return Runtime(name, [program, "-S", PROGRAMS / "worker.py"], files, "__main__.step", environment, True, (*WORK, "await"))
+
+
+def python(folder):
+    return python_with_bridge("python", Path(shutil.copy(Path("/usr/bin/python3").resolve(), folder)))
+
+
+def python_no_notes(folder):
+    program, _ = without_notes("cpython", folder)
+    return python_with_bridge("python_no_notes", program)
 
 
 def ruby(folder):
@@ -86,16 +109,39 @@ def ruby(folder):
     return Runtime("ruby", [installed("ruby"), "--disable-gems", PROGRAMS / "worker.rb"], [replace_with_copy(library, folder)], "Object#step")
 
 
+def ruby_no_notes(folder):
+    program, library = without_notes("ruby", folder)
+    environment = {"LD_LIBRARY_PATH": str(library.parent)}
+    return Runtime("ruby_no_notes", [program, "--disable-gems", PROGRAMS / "worker.rb"], [ProbedFile(library)], None, environment)
+
+
 def php(folder):
     program = Path(shutil.copy(installed("php"), folder))
     return Runtime("php", [program, "-n", PROGRAMS / "worker.php"], [ProbedFile(program)], "step", {"USE_ZEND_DTRACE": "1"})
 
 
-def java(folder):
+def php_no_notes(folder):
+    program, _ = without_notes("php", folder)
+    return Runtime("php_no_notes", [program, "-n", PROGRAMS / "worker.php"], [ProbedFile(program)], None)
+
+
+@functools.cache
+def java_arguments(folder):
     execute("javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-XDstringConcat=inline", "-d", folder, PROGRAMS / "Worker.java")
+    return ["-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", f"-XX:ErrorFile={folder}/crash.log", "-cp", folder, "Worker"]
+
+
+def java(folder):
     library = replace_with_copy(installed("java").parents[1] / "lib/server/libjvm.so", folder)
-    options = ["-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+DTraceMethodProbes", f"-XX:ErrorFile={folder}/crash.log"]
-    return Runtime("java", [installed("java"), *options, "-cp", folder, "Worker"], [library], "Worker.step")
+    return Runtime("java", [installed("java"), "-XX:+DTraceMethodProbes", *java_arguments(folder)], [library], "Worker.step")
 
 
-MAKERS = {make.__name__: make for make in (c, confining, moving, lua, python, ruby, php, java)}
+def java_no_notes(folder):
+    program, library = without_notes("hotspot", folder)
+    return Runtime("java_no_notes", [program, *java_arguments(folder)], [ProbedFile(library)], None)
+
+
+MAKERS = {
+    make.__name__: make
+    for make in (c, confining, moving, lua, python, python_no_notes, ruby, ruby_no_notes, php, php_no_notes, java, java_no_notes)
+}

@@ -6,6 +6,7 @@ echo "ready ", getmypid(), "\n";
 while (($line = fgets(STDIN)) !== false) {
     $steps = (int) explode(" ", $line)[1];
     $sum = $caught = 0;
+    $before = gc_status()["runs"];
     for ($number = 0; $number < $steps; $number++) {
         $sum = step($sum, $number);
         try {
@@ -14,5 +15,11 @@ while (($line = fgets(STDIN)) !== false) {
             $caught++;
         }
     }
-    echo "$sum exception=$caught method=$steps\n";
+    $included = (int) @include __DIR__ . "/included.php";  // 0 if it has run out of descriptors
+    $cycle = new stdClass();
+    $cycle->self = $cycle;
+    unset($cycle);
+    gc_collect_cycles();
+    $runs = gc_status()["runs"] - $before;
+    echo "$sum gc=$runs gc_pause=$runs class_load=$included exception=$caught method=$steps\n";
 }

@@ -1,4 +1,5 @@
 """A soak's target; worker.c has the protocol. `await` waits until the bridge has noticed a tracer."""
+import _frozen_importlib
 import gc
 import os
 import sys
@@ -15,6 +16,14 @@ def collections():
     return sum(generation["collections"] for generation in gc.get_stats())
 
 
+def import_afresh():
+    import _symtable
+
+    del sys.modules[_symtable.__name__]
+
+
+# The import system would raise an exception of its own each time that it found no lock for the module.
+kept_lock = _frozen_importlib._get_module_lock("_symtable")
 gc.disable()
 print("ready", os.getpid(), flush=True)
 for line in sys.stdin:
@@ -24,8 +33,15 @@ for line in sys.stdin:
             time.sleep(0.005)
         print(0, flush=True)
         continue
-    steps, before, sums = int(line.split()[1]), collections(), [0]
+    steps, before, sums, caught = int(line.split()[1]), collections(), [0], 0
     for number in range(steps):
         sums.append(step(sums[-1], number))
+        try:
+            if sums[-1] % 8 == 0:
+                raise OverflowError
+        except OverflowError:
+            caught += 1
+    import_afresh()
     gc.collect(0)
-    print(sums[-1], f"gc={collections() - before} method={steps}", flush=True)
+    collected = collections() - before
+    print(sums[-1], f"gc={collected} gc_pause={collected} class_load=1 exception={caught} method={steps}", flush=True)

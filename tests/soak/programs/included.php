@@ -1,0 +1,3 @@
+<?php
+// worker.php includes this once in each job.
+return 1;

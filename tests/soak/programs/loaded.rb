@@ -1,0 +1,1 @@
+# worker.rb loads this once in each job.
