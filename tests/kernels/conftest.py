@@ -151,3 +151,14 @@ def python(machine):
     """The interpreter, and as much of its library as it needs to start and to run account.py."""
     machine.install_system(PYTHON, *(f"/usr/lib/python3.11/{name}" for name in ("encodings", "os.py", "colorsys.py")))
     return [PYTHON, "-I", "-B"]
+
+
+@pytest.fixture(scope="session")
+def jvm(machine):
+    """The guest's `java`, with as much of its JDK as it needs to run a program that reads its MXBeans."""
+    home = machine.architecture.on_host(f"/usr/lib/jvm/java-17-openjdk-{machine.architecture.debian_name}")
+    need(home / "bin/java", "javac")
+    libraries = [home / f"lib/lib{name}.so" for name in ("java", "jimage", "jli", "management", "management_ext", "net", "nio", "zip")]
+    files = [home / name for name in ("bin/java", "lib/jvm.cfg", "lib/modules", "conf/security/java.security")]
+    machine.install(*files, *libraries, *home.glob("lib/server/*"))
+    return machine.architecture.in_guest(home / "bin/java")

@@ -48,6 +48,9 @@ class Output:
         line, newline, self.bytes = self.bytes.partition(b"\n")
         return (line + newline).decode(errors="replace")
 
+    def __iter__(self):
+        return iter(self.readline, "")
+
     def read(self):
         self.machine.wait_for(lambda: self.ended)
         text, self.bytes = self.bytes.decode(errors="replace"), b""

@@ -3,7 +3,7 @@
 import pytest
 
 from guest import TICKS
-from harness import PROGRAMS, account_in, execute, need
+from harness import PROGRAMS, account_in, execute
 
 COLLECTIONS = "hookline_gc_duration_seconds_count"
 
@@ -11,15 +11,11 @@ pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
-def java(machine, tmp_path_factory):
-    home = machine.architecture.on_host(f"/usr/lib/jvm/java-17-openjdk-{machine.architecture.debian_name}")
-    need(home / "bin/java", "javac")
+def java(machine, jvm, tmp_path_factory):
     classes = tmp_path_factory.mktemp("classes")
     execute("javac", "--release", 17, "-d", classes, PROGRAMS / "Account.java")
-    libraries = [home / f"lib/lib{name}.so" for name in ("java", "jimage", "jli", "management", "management_ext", "net", "nio", "zip")]
-    files = [home / name for name in ("bin/java", "lib/jvm.cfg", "lib/modules", "conf/security/java.security")]
-    machine.install(classes, *files, *libraries, *home.glob("lib/server/*"))
-    return [machine.architecture.in_guest(home / "bin/java"), "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes]
+    machine.install(classes)
+    return [jvm, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes]
 
 
 def waiting(process):
