@@ -213,7 +213,8 @@ std::map<std::string, std::uint64_t> ElfFile::find_symbols(const std::set<std::s
   return addresses;
 }
 
-std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, Among among) const {
+std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, Among among,
+                                                      std::string_view suffix) const {
   constexpr size_t max_found = 16384;
   std::vector<ElfSymbol> found;
   for (const unsigned type : {unsigned{SHT_DYNSYM}, unsigned{SHT_SYMTAB}}) {
@@ -225,9 +226,13 @@ std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, A
     const std::string_view names{static_cast<const char*>(texts->d_buf), texts->d_size};
     for (const GElf_Sym& symbol :
          std::span{static_cast<const GElf_Sym*>(data->d_buf), data->d_size / sizeof(GElf_Sym)}) {
-      if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.size() &&
-          names.substr(symbol.st_name).starts_with(prefix) && found.size() < max_found)
-        found.push_back(describe_symbol(symbol, texts));
+      // Most names differ from the prefix in its last byte.
+      const size_t end = symbol.st_name + prefix.size();
+      if (end > names.size() || (!prefix.empty() && names[end - 1] != prefix.back()) ||
+          symbol.st_shndx == SHN_UNDEF || !names.substr(symbol.st_name).starts_with(prefix))
+        continue;
+      const ElfSymbol match = describe_symbol(symbol, texts);
+      if (match.name.ends_with(suffix) && found.size() < max_found) found.push_back(match);
     }
   }
   return found;

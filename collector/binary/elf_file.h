@@ -73,9 +73,9 @@ class ElfFile {
   [[nodiscard]] std::map<std::string, std::uint64_t> find_symbols(
       const std::set<std::string>& names, Among among = Among::all_symbols) const;
 
-  // The defined symbols whose names begin so. They last as long as this object.
-  [[nodiscard]] std::vector<ElfSymbol> symbols_starting_with(std::string_view prefix,
-                                                             Among among) const;
+  // The defined symbols whose names begin and end so. They last as long as this object.
+  [[nodiscard]] std::vector<ElfSymbol> symbols_starting_with(std::string_view prefix, Among among,
+                                                             std::string_view suffix = "") const;
 
   // By its number in a relocation.
   [[nodiscard]] std::optional<ElfSymbol> dynamic_symbol(std::uint32_t number) const;

@@ -180,7 +180,8 @@ std::string render_listings_json(const std::vector<Listing>& listings) {
                         {"name", way.event},
                         {"source", way.source_name()},
                         {"hot", way.hot},
-                        {"places", way.places}});
+                        {"places", way.places},
+                        {"offsets", way.offsets}});
       if (!way.why_not.empty()) events.back()["why_not"] = way.why_not;
     }
     files.push_back({{"path", listing.path},

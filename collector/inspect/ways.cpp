@@ -27,6 +27,7 @@ void add_table(Way& way, const EventRule& event, const SiteIndex& index) {
   for (const ProbeSite* site : index.sites_of(event.all_probes())) {
     const std::string place = site->place.empty() ? site->probe() : site->place;
     if (std::ranges::count(way.places, place) == 0) way.places.push_back(place);
+    way.offsets.insert(site->offset);
     if (way.source == Way::Source::function) continue;
     way.source = event.from_hook       ? Way::Source::hook
                  : site->place.empty() ? Way::Source::usdt

@@ -1,6 +1,7 @@
 // How each event of a file would be read, for `list` and `doctor`.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct Way {
   std::string event;  // or gauge
   Source source = Source::none;
   std::vector<std::string> places{};  // of its probes
+  std::set<std::uint64_t> offsets{};  // of its probes, in the file
   std::string why_not{};              // why there are no probes, or not all
   bool hot = false;
 

@@ -25,10 +25,10 @@ void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
          : settings.why_no_bpf
              ? "nothing was seen, because no process had a lane; a Python needs the bridge, "
                "which run cannot load under -I, -S or -E, or into another minor version"
-             : fmt::format("nothing was seen, because no process was found with hookline hooks or "
-                           "with the probes of {}; hookline list FILE shows a file's probes, and "
-                           "--adapter describes others",
-                           runtime_titles())});
+             : fmt::format(
+                   "nothing was seen, because no process was found that has hookline hooks or runs "
+                   "{}; hookline list FILE shows a file's probes, and --adapter describes others",
+                   runtime_titles())});
     return;
   }
   for (const std::string& pattern : unmatched_patterns(settings.selection, offered)) {

@@ -16,15 +16,17 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
-set(parsers adapters/* base/* binary/* model/* inspect/listing inspect/script/* cli/setting_layers
+set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing inspect/ways inspect/script/* cli/setting_layers
             outputs/checks/* outputs/comparison/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
             outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/proc 
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
             sources/lane/path_times sources/lane/records sources/uprobe/plan/*
+            runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
+            runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/ruby/heap runtimes/ruby/loaded_files
             runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
-list(FILTER parsers EXCLUDE REGEX "/(signals|library)\\.cpp$")
+list(FILTER parsers EXCLUDE REGEX "/signals\\.cpp$")
 
 add_executable(hookline_fuzz ${parsers} ${targets})
 hookline_compile_by_folder(hookline_fuzz)
@@ -43,4 +45,4 @@ target_include_directories(hookline_fuzz PRIVATE ${collector} ${root}/bpf/includ
 # What no fuzzer reaches is dropped, and with it the need for the rest of the collector.
 target_link_options(hookline_fuzz PRIVATE ${sanitizers} -fuse-ld=lld LINKER:--gc-sections)
 target_link_libraries(hookline_fuzz PRIVATE fmt::fmt nlohmann_json::nlohmann_json
-                      tomlplusplus::tomlplusplus elf z)
+                      tomlplusplus::tomlplusplus elf z ${CMAKE_DL_LIBS})

@@ -24,15 +24,16 @@ struct Fuzzer {
   void (*run)(std::string_view);
 };
 
-constexpr std::array<Fuzzer, 9> fuzzers{{{"notes", notes},
-                                         {"arguments", arguments},
-                                         {"schema", schema},
-                                         {"adapter", adapter},
-                                         {"lane", lane_memory},
-                                         {"counters", perf_data},
-                                         {"proc", proc_text},
-                                         {"report", report},
-                                         {"settings", settings}}};
+constexpr std::array<Fuzzer, 10> fuzzers{{{"notes", notes},
+                                          {"functions", functions},
+                                          {"arguments", arguments},
+                                          {"schema", schema},
+                                          {"adapter", adapter},
+                                          {"lane", lane_memory},
+                                          {"counters", perf_data},
+                                          {"proc", proc_text},
+                                          {"report", report},
+                                          {"settings", settings}}};
 
 const Fuzzer* chosen = nullptr;
 

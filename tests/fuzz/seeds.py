@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests/fixtures"
 PROGRAMS = ROOT / "tests/programs"
 APART = "separate-loadable-segments"  # or the lane has no controls
+FRAMES = ["-fasynchronous-unwind-tables", "-Wl,--eh-frame-hdr"]
 CONTAINER = "0123456789abcdef" * 4
 POD = "2c48913c_b29f_11e7_9350_020968147796"
 
@@ -103,6 +104,11 @@ def seeds() -> dict[str, list[bytes]]:
     ]
     return {
         "notes": libraries,
+        "functions": [
+            library(PROGRAMS / "look_alike.c", f"-D{runtime}", f"--target={machine}-linux-gnu", "-ffreestanding", *FRAMES)
+            for runtime in ("PHP", "RUBY", "PYTHON")
+            for machine in ("x86_64", "aarch64")
+        ],
         "arguments": argument_specs(libraries),
         "schema": [note for file in libraries for note in notes_in(file, b"hookline", 1)],
         "adapter": [

@@ -265,7 +265,7 @@ class Cpython(Workload):
 
     @property
     def has_pauses(self):
-        return "freethreading" not in str(self.build)
+        return not self.build.is_free_threaded
 
     def allowed_notices(self, seen):
         return set() if self.has_pauses else {"event_unavailable"}

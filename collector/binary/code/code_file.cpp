@@ -44,10 +44,16 @@ const Function& CodeFile::exported_function(std::string_view name) {
 const Function& CodeFile::named_function(std::string_view name) {
   const ElfSymbol symbol = symbols_.named(name);
   if (!symbol.is_function) throw NotFound{"its symbol {} is no function", name};
-  if (!symbols_.find_export(symbol.name) && mentions_of({&symbol.address, 1}).empty() &&
-      image_.find_pointers_to(symbol.address).empty())
-    throw NotFound{"nothing calls its function {}, which the compiler must have inlined", name};
   return function_at(symbol.address, symbol.size);
+}
+
+const Function& CodeFile::called_function(std::string_view name) {
+  const Function& function = named_function(name);
+  const Address entry = function.entry();
+  if (!symbols_.is_exported(entry) && mentions_of({&entry, 1}).empty() &&
+      image_.find_pointers_to(entry).empty())
+    throw NotFound{"nothing calls its function {}, which the compiler must have inlined", name};
+  return function;
 }
 
 void CodeFile::expect(std::initializer_list<std::span<const Address>> groups) {
@@ -60,14 +66,6 @@ void CodeFile::expect(std::initializer_list<std::span<const Address>> groups) {
   const std::vector<Mention> found = find_mentions(image_, unknown);
   for (const Extent& target : unknown) mentions_[target.start];
   for (const Mention& mention : found) mentions_[mention.target].push_back(mention.place);
-}
-
-void CodeFile::expect_functions(std::initializer_list<std::string_view> names) {
-  std::vector<Address> addresses;
-  for (const std::string_view name : names) {
-    if (const auto symbol = symbols_.find(name)) addresses.push_back(symbol->address);
-  }
-  expect({addresses});
 }
 
 std::vector<Mention> CodeFile::mentions_of(std::span<const Address> targets) {

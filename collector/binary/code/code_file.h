@@ -27,14 +27,14 @@ class CodeFile {
 
   const Function& function_at(Address entry, std::uint64_t size = 0);
   const Function& exported_function(std::string_view name);
-  // By Symbols::named. It is also refused if nothing leads to it, as when every call was inlined.
+  // By Symbols::named.
   const Function& named_function(std::string_view name);
+  // The same, but it is refused if nothing leads to it, as when every call was inlined. That takes
+  // a search of all the code, which a function can be spared if its callers are compiled apart.
+  const Function& called_function(std::string_view name);
 
   // Saves passes over the code, if it is called with all that will be asked for below.
   void expect(std::initializer_list<std::span<const Address>> groups);
-
-  // The same for named_function. A name that the file lacks is passed over.
-  void expect_functions(std::initializer_list<std::string_view> names);
 
   // The functions that mention any of these addresses. There may be none.
   Functions users_of(std::span<const Address> targets);

@@ -127,15 +127,9 @@ void Recipe::repeat_while(const std::function<Predicate()>& condition,
   });
 }
 
-Term Recipe::length_of_text(const Term& text) {
-  const Term end = variable(text);
-  repeat_while([&] { return read(end, 1) != 0; }, [&] { assign(end, end + 1); });
-  return subtract(end, text);
-}
-
 void Recipe::search(const Term& key, const Term& found, TableEntries entries,
                     std::vector<size_t>& jumps) {
-  if (entries.size() > 2) {
+  if (entries.size() > 4) {
     const size_t half = entries.size() / 2;
     when(key < entries[half].first, [&] { search(key, found, entries.first(half), jumps); });
     return search(key, found, entries.subspan(half), jumps);
@@ -144,7 +138,8 @@ void Recipe::search(const Term& key, const Term& found, TableEntries entries,
     assign(found, value);
     jumps.push_back(emit(HL_IF_EQUAL, 0, key, own_key));
   }
-  stop(HL_CANNOT_READ);
+  assign(found, 0);
+  jumps.push_back(emit(HL_IF_EQUAL, 0, 0, 0));
 }
 
 Term Recipe::look_up(const Term& key, const std::map<std::uint64_t, std::uint64_t>& table) {

@@ -88,9 +88,7 @@ class Recipe {
   Term mask(const Term& a, const Term& bits) { return compute(HL_AND, a, bits); }
   Term shift_left(const Term& a, const Term& bits) { return compute(HL_SHIFT_LEFT, a, bits); }
   Term shift_right(const Term& a, const Term& bits) { return compute(HL_SHIFT_RIGHT, a, bits); }
-  // Of a short text that ends at a NUL.
-  Term length_of_text(const Term& text);
-  // A key that the table lacks is a loss.
+  // A key that the table lacks gives 0.
   Term look_up(const Term& key, const std::map<std::uint64_t, std::uint64_t>& table);
 
   Term variable(const Term& first_value) { return add(0, first_value); }

@@ -2,12 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 namespace hookline {
 namespace {
 
 constexpr size_t max_mentions = 4096;
+
+// A call, a jump, the second byte of a branch, or an operand that is relative to %rip.
+template <typename Bytes>
+auto may_precede_distance(Bytes byte) {
+  return ((byte & 0xfe) == 0xe8) | ((byte & 0xf0) == 0x80) | ((byte & 0xc7) == 0x05);
+}
+
+// No distance within the file has a top byte as high as this, or as low as its complement.
+std::uint8_t reach_in_top_byte(const Image& image) {
+  Address end = 0;
+  for (const GElf_Phdr& segment : image.elf().segments())
+    end = std::max(end, segment.p_vaddr + segment.p_memsz);
+  return static_cast<std::uint8_t>(std::min<Address>(end >> 24U, INT8_MAX) + 1);
+}
 
 class MentionFinder {
  public:
@@ -18,17 +33,45 @@ class MentionFinder {
     }
   }
 
-  // Any four bytes may be a distance from the end of their instruction, or an address.
-  void search_x86(Address start, std::string_view code, bool has_fixed_addresses) {
-    for (size_t at = 1; at + sizeof(std::int32_t) <= code.size(); ++at) {
-      std::int32_t number = 0;
-      std::memcpy(&number, &code[at], sizeof number);
-      const auto absolute = static_cast<Address>(std::int64_t{number});
-      const Address relative = start + at + sizeof number + absolute;
-      if (may_be_target(relative) && may_precede_distance(code[at - 1])) [[unlikely]]
-        consider(start + at, relative);
-      if (has_fixed_addresses && may_be_target(absolute)) [[unlikely]]
-        consider(start + at, absolute);
+  // Any four bytes may be a distance from the end of their instruction. Few follow the right kind
+  // of byte and are small enough, and that is tested for sixteen places at once.
+  void search_x86(Address start, std::string_view code, std::uint8_t reach_in_top_byte) {
+    using Bytes = std::uint8_t __attribute__((vector_size(16)));
+    const auto take = [&](size_t at) {
+      const auto distance = record_as<std::int32_t>(code.substr(at));
+      consider(start + at,
+               start + at + sizeof distance + static_cast<Address>(std::int64_t{distance}));
+    };
+    size_t at = 1;
+    for (; at + sizeof(Bytes) + 3 <= code.size(); at += sizeof(Bytes)) {
+      Bytes before{};
+      Bytes top{};
+      std::memcpy(&before, &code[at - 1], sizeof before);
+      std::memcpy(&top, &code[at + 3], sizeof top);
+      const auto is_likely =
+          may_precede_distance(before) & ((top < reach_in_top_byte) | (~top < reach_in_top_byte));
+      size_t first = at;
+      for (std::uint64_t half : std::bit_cast<std::array<std::uint64_t, 2>>(is_likely)) {
+        for (half &= 0x0101010101010101U; half != 0; half &= half - 1)
+          take(first + static_cast<size_t>(std::countr_zero(half)) / 8);
+        first += sizeof half;
+      }
+    }
+    for (; at + sizeof(std::int32_t) <= code.size(); ++at) {
+      if (may_precede_distance(static_cast<std::uint8_t>(code[at - 1])) != 0) take(at);
+    }
+  }
+
+  // In a file with fixed addresses, an instruction may have the address itself.
+  void search_x86_constants(Address start, std::string_view code) {
+    for (const Extent& target : targets_) {
+      const auto number = static_cast<std::uint32_t>(target.start);
+      for (size_t at = 1; at < code.size() && target.end == target.start + 1; ++at) {
+        const void* match = memmem(&code[at], code.size() - at, &number, sizeof number);
+        if (match == nullptr) break;
+        at = static_cast<size_t>(static_cast<const char*>(match) - code.data());
+        consider(start + at, number);
+      }
     }
   }
 
@@ -64,12 +107,6 @@ class MentionFinder {
   std::vector<Mention> found;
 
  private:
-  // A call, a jump, the second byte of a branch, or an operand that is relative to %rip.
-  static bool may_precede_distance(char byte) {
-    const auto code = static_cast<unsigned char>(byte);
-    return code == 0xe8 || code == 0xe9 || (code & 0xf0U) == 0x80 || (code & 0xc7U) == 0x05;
-  }
-
   [[nodiscard]] bool may_be_target(Address address) const {
     return filter_[static_cast<std::uint16_t>(address)];
   }
@@ -90,10 +127,15 @@ class MentionFinder {
 std::vector<Mention> find_mentions(const Image& image, std::span<const Extent> targets) {
   if (targets.empty()) return {};
   const auto finder = std::make_unique<MentionFinder>(targets);
+  constexpr size_t bytes_for_unit_of_work = 2048;
+  const std::uint8_t reach = reach_in_top_byte(image);
   const bool is_x86 = image.machine() == Machine::x86_64;
   image.visit_code(is_x86 ? sizeof(std::int32_t) : 0, [&](Address start, std::string_view code) {
-    is_x86 ? finder->search_x86(start, code, image.has_fixed_addresses())
-           : finder->search_arm64(start, code);
+    if (!is_x86) return finder->search_arm64(start, code);
+    finder->search_x86(start, code, reach);
+    if (!image.has_fixed_addresses()) return;
+    image.charge(targets.size() * code.size() / bytes_for_unit_of_work);
+    finder->search_x86_constants(start, code);
   });
   return std::move(finder->found);
 }

@@ -106,11 +106,12 @@ bool Symbols::is_exported(Address address) const {
                             address, &ElfSymbol::address) != 0;
 }
 
-std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix) const {
+std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix,
+                                              std::string_view suffix) const {
   std::vector<ElfSymbol> found =
-      image_.elf().symbols_starting_with(prefix, ElfFile::Among::all_symbols);
+      image_.elf().symbols_starting_with(prefix, ElfFile::Among::all_symbols, suffix);
   for (const DebugFile& debug : debug_files()) {
-    std::ranges::copy(debug.elf.symbols_starting_with(prefix, ElfFile::Among::all_symbols),
+    std::ranges::copy(debug.elf.symbols_starting_with(prefix, ElfFile::Among::all_symbols, suffix),
                       std::back_inserter(found));
   }
   const auto identity = [](const ElfSymbol& symbol) {
@@ -122,6 +123,7 @@ std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix) const {
 }
 
 std::optional<ElfSymbol> Symbols::find(std::string_view name) const {
+  if (const auto known = found_.find(name); known != found_.end()) return known->second;
   const bool is_prefix = name.ends_with('*');
   const std::string_view stem = name.substr(0, name.size() - (is_prefix ? 1 : 0));
   std::optional<ElfSymbol> found;
@@ -135,7 +137,7 @@ std::optional<ElfSymbol> Symbols::find(std::string_view name) const {
       throw NotFound{"more than one symbol matches {}", name};
     found = symbol;
   }
-  return found;
+  return found_[std::string{name}] = found;
 }
 
 ElfSymbol Symbols::named(std::string_view name) const {

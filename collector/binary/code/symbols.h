@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -22,8 +23,9 @@ class Symbols {
 
   [[nodiscard]] bool is_exported(Address address) const;
 
-  // Each address once.
-  [[nodiscard]] std::vector<ElfSymbol> starting_with(std::string_view prefix) const;
+  // Each symbol once. `suffix` is how their names must end.
+  [[nodiscard]] std::vector<ElfSymbol> starting_with(std::string_view prefix,
+                                                     std::string_view suffix = "") const;
 
   // A name that ends in * stands for all that begin so, as the overloads of a C++ function do.
   // Nothing if there is none. Throws NotFound if there are several, or if the compiler has made
@@ -45,6 +47,7 @@ class Symbols {
 
   const Image& image_;
   mutable std::optional<std::list<DebugFile>> debug_files_;
+  mutable std::map<std::string, std::optional<ElfSymbol>, std::less<>> found_;
 };
 
 }  // namespace hookline

@@ -2,6 +2,7 @@
 // may call gc_begin and gc_end several times and on several threads, with flags that say which call
 // is which. ZGC and Shenandoah also have managers for their pauses, which record no use of memory.
 #include <algorithm>
+#include <set>
 
 #include "binary/code/getters.h"
 #include "runtimes/hotspot/functions.h"
@@ -26,6 +27,8 @@ constexpr std::uint64_t type_in_pool = 16;
 constexpr std::uint64_t heap_pool = 1;
 constexpr size_t most_heap_pools = 3;
 
+constexpr std::string_view collection_begin = "_ZN15GCMemoryManager8gc_beginE*";
+constexpr std::string_view collection_end = "_ZN15GCMemoryManager6gc_endE*";
 constexpr std::string_view pools_list = "_ZN13MemoryService11_pools_listE";
 
 // Where a function stores to its first argument's object.
@@ -62,25 +65,33 @@ Term name_of_manager(Recipe& recipe, Finder& finder, const Layout& layout, const
       throw NotFound{"the place of a memory manager's name was not found"};
     return recipe.read(manager + name_in_manager);
   }
-  const std::uint64_t slot = layout.slot_of(own_name, "_ZTV17CopyMemoryManager");
-  return layout.look_up_class(recipe, manager, "MemoryManager", [&](Address table) {
-    return returned_constant(finder.image(), finder.image().pointer(table + slot)).value_or(0);
-  });
+  constexpr std::string_view model = "_ZTV17CopyMemoryManager";
+  const std::uint64_t slot = layout.slot_of(own_name, model);
+  std::set<Address> name_functions;
+  for (const ElfSymbol& symbol : finder.symbols().starting_with("_ZN", "MemoryManager4nameEv"))
+    name_functions.insert(symbol.address);
+  return layout
+      .look_up_class(recipe, manager,
+                     [&](Address table) {
+                       const Address function = finder.image().pointer(table + slot);
+                       return name_functions.contains(function)
+                                  ? returned_constant(finder.image(), function).value_or(0)
+                                  : 0;
+                     })
+      .bytes;
 }
 
 // Each JDK numbers its causes differently, and GCCause::to_string has the words for them.
-Term name_of_cause(Recipe& recipe, const Finder& finder, const Term& cause) {
+Term name_of_cause(Recipe& recipe, const Finder& finder, const Layout& layout, const Term& cause) {
   constexpr std::uint64_t most_causes = 64;
   const Address function = finder.symbols().named("_ZN7GCCause9to_stringENS_5CauseE").address;
   const auto unknown = returned_constant(finder.image(), function, most_causes);
   std::map<std::uint64_t, std::uint64_t> names;
   for (std::uint64_t number = 0; number < most_causes; ++number) {
     const auto name = returned_constant(finder.image(), function, number);
-    if (name && name != unknown && !finder.image().text(*name).empty())
-      names.emplace(number, *name);
+    if (name && name != unknown) names.emplace(number, *name);
   }
-  if (names.empty()) throw NotFound{"its GCCause::to_string cannot be followed"};
-  return recipe.add(recipe.look_up(recipe.mask(cause, UINT32_MAX), names), recipe.in_file(0));
+  return layout.look_up_text(recipe, recipe.mask(cause, UINT32_MAX), names).bytes;
 }
 
 void require_flag(Recipe& recipe, const Spot& spot, size_t argument) {
@@ -93,9 +104,9 @@ void add_end(Finder& finder, const Layout& layout, std::string_view probe, bool 
     require_flag(recipe, spot, counts_collection);
     require_flag(recipe, spot, records_use_after);
     recipe.finish({name_of_manager(recipe, finder, layout, recipe.get(spot.argument(0))),
-                   has_cause
-                       ? name_of_cause(recipe, finder, recipe.get(spot.argument(cause_argument)))
-                       : Term{}});
+                   has_cause ? name_of_cause(recipe, finder, layout,
+                                             recipe.get(spot.argument(cause_argument)))
+                             : Term{}});
   });
 }
 
@@ -205,7 +216,6 @@ void add_counter(Finder& finder, const Layout& layout) {
 }  // namespace
 
 void find_collections(Finder& finder, const Layout& layout) {
-  finder.attempt({}, [&] { finder.code().expect_functions({collection_begin, collection_end}); });
   finder.attempt({"collection"}, [&] { add_collections(finder, layout); });
   finder.attempt({"cause"}, [&] { add_end(finder, layout, "cause", true); });
   finder.attempt({"heap", "pool"}, [&] { add_heap(finder, layout); });

@@ -6,8 +6,8 @@ namespace hookline::hotspot {
 namespace {
 
 // What the operation's name() would return. Most look it up by their type().
-Term name_of_operation(Recipe& recipe, Finder& finder, const Layout& layout,
-                       const Term& operation) {
+JavaText name_of_operation(Recipe& recipe, Finder& finder, const Layout& layout,
+                           const Term& operation) {
   const Image& image = finder.image();
   constexpr std::string_view usual_name = "_ZNK12VM_Operation4nameEv";
   constexpr std::string_view usual_table = "_ZTV13VM_ThreadDump";
@@ -17,7 +17,9 @@ Term name_of_operation(Recipe& recipe, Finder& finder, const Layout& layout,
   const std::uint64_t type_slot = layout.slot_of("_ZNK13VM_ThreadDump4typeEv", usual_table);
 
   const Address names = finder.symbols().named("_ZN12VM_Operation6_namesE").address;
-  return layout.look_up_class(recipe, operation, "VM_", [&](Address table) -> Address {
+  const auto is_operation = layout.test_for_heir_of("12VM_Operation", usual_table);
+  return layout.look_up_class(recipe, operation, [&](Address table) -> Address {
+    if (!is_operation(table)) return 0;
     const Address own = image.pointer(table + name_slot);
     if (by_type && own != by_type->address) return returned_constant(image, own).value_or(0);
     const auto type = returned_constant(image, image.pointer(table + type_slot));
@@ -48,9 +50,9 @@ void add_pauses(Finder& finder, const Layout& layout) {
   add_start(finder, "exit", "exit_globals", exit_globals);
   add_start(finder, "operation", "VM_Operation::evaluate", evaluate,
             [&](Recipe& recipe, const Spot& spot) {
-              const Term name =
+              const JavaText name =
                   name_of_operation(recipe, finder, layout, recipe.get(spot.argument(0)));
-              recipe.finish({name, recipe.length_of_text(name)});
+              recipe.finish({name.bytes, name.length});
             });
 }
 
@@ -99,11 +101,6 @@ void find_probes(Finder& finder) {
   const Layout layout{finder.code()};
   const bool has_usdt = !finder.usdt_sites("hotspot:vmops__begin").empty();
   if (!has_usdt) {
-    finder.attempt({}, [&] {
-      finder.code().expect_functions({safepoint_begin, safepoint_end, evaluate, exit_globals,
-                                      class_loaded, class_unloaded, compile, collection_begin,
-                                      collection_end});
-    });
     finder.attempt({"safepoint"}, [&] { add_pauses(finder, layout); });
     add_classes(finder, layout);
     finder.attempt({"compile"}, [&] { add_compilations(finder); });

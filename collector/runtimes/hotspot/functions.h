@@ -7,9 +7,6 @@
 
 namespace hookline::hotspot {
 
-inline constexpr std::string_view collection_begin = "_ZN15GCMemoryManager8gc_beginE*";
-inline constexpr std::string_view collection_end = "_ZN15GCMemoryManager6gc_endE*";
-
 void find_probes(Finder& finder);
 
 void find_collections(Finder& finder, const Layout& layout);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 namespace hookline::hotspot {
 namespace {
 
@@ -15,6 +18,7 @@ constexpr size_t max_entries = 4096;
 
 // An object points past the two words that begin its class's table.
 constexpr Address functions_in_table = 16;
+constexpr std::uint64_t longest_table = 512;
 
 }  // namespace
 
@@ -91,25 +95,61 @@ Layout::List Layout::list_at(Recipe& recipe, std::string_view variable) const {
   return {recipe.read(recipe.add(list, length), 4), recipe.read(recipe.add(list, elements))};
 }
 
-Term Layout::look_up_class(Recipe& recipe, const Term& object, std::string_view part_of_name,
-                           const std::function<Address(Address table)>& describe) const {
-  std::map<std::uint64_t, std::uint64_t> texts;
+JavaText Layout::look_up_text(Recipe& recipe, const Term& key,
+                              const std::map<std::uint64_t, Address>& texts) const {
+  constexpr unsigned length_bits = 8;
+  std::map<std::uint64_t, std::uint64_t> with_lengths;
+  for (const auto& [own_key, text] : texts) {
+    const size_t length = text == 0 ? 0 : code_.image().text(text).size();
+    if (length != 0) with_lengths.emplace(own_key, text << length_bits | length);
+  }
+  if (with_lengths.empty()) throw NotFound{"the names that its probes need were not found"};
+  const Term found = recipe.look_up(key, with_lengths);
+  JavaText text{recipe.add(recipe.shift_right(found, length_bits), recipe.in_file(0)),
+                recipe.mask(found, UINT8_MAX)};
+  recipe.when(found == 0, [&] {
+    recipe.assign(text.bytes, unreadable_text);
+    recipe.assign(text.length, 1);
+  });
+  return text;
+}
+
+JavaText Layout::look_up_class(Recipe& recipe, const Term& object,
+                               const std::function<Address(Address table)>& describe) const {
+  std::map<std::uint64_t, Address> texts;
   for (const ElfSymbol& table : code_.symbols().starting_with("_ZTV")) {
-    if (table.name.find(part_of_name) == std::string_view::npos) continue;
-    const Address text = describe(table.address + functions_in_table);
-    if (text != 0 && !code_.image().text(text).empty())
+    if (const Address text = describe(table.address + functions_in_table); text != 0)
       texts.emplace(table.address + functions_in_table, text);
   }
-  if (texts.empty()) throw NotFound{"it has no classes with {} in their names", part_of_name};
-  const Term table = recipe.subtract(recipe.read(object), recipe.in_file(0));
-  return recipe.add(recipe.look_up(table, texts), recipe.in_file(0));
+  return look_up_text(recipe, recipe.subtract(recipe.read(object), recipe.in_file(0)), texts);
+}
+
+std::function<bool(Address table)> Layout::test_for_heir_of(std::string_view mangled_class,
+                                                            std::string_view model) const {
+  std::set<Address> own_functions;
+  for (const char* kind : {"_ZN", "_ZNK"}) {
+    for (const ElfSymbol& symbol :
+         code_.symbols().starting_with(fmt::format("{}{}", kind, mangled_class)))
+      own_functions.insert(symbol.address);
+  }
+  const Address first = code_.symbols().named(model).address + functions_in_table;
+  std::map<std::uint64_t, Address> inherited;
+  for (std::uint64_t slot = 0; slot < longest_table && code_.image().pointer(first + slot) != 0;
+       slot += sizeof(Address)) {
+    const Address function = code_.image().pointer(first + slot);
+    if (own_functions.contains(function)) inherited.emplace(slot, function);
+  }
+  return [inherited, &image = code_.image()](Address table) {
+    return std::ranges::any_of(inherited, [&](const auto& each) {
+      return image.pointer(table + each.first) == each.second;
+    });
+  };
 }
 
 std::uint64_t Layout::slot_of(std::string_view function, std::string_view table) const {
-  constexpr std::uint64_t most_bytes = 512;
   const Address wanted = code_.symbols().named(function).address;
   const Address first = code_.symbols().named(table).address + functions_in_table;
-  for (std::uint64_t slot = 0; slot < most_bytes; slot += sizeof(Address)) {
+  for (std::uint64_t slot = 0; slot < longest_table; slot += sizeof(Address)) {
     if (code_.image().pointer(first + slot) == wanted) return slot;
   }
   throw NotFound{"its {} is not in {}", function, table};

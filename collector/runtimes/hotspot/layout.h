@@ -33,10 +33,16 @@ class Layout {
   // one.
   List list_at(Recipe& recipe, std::string_view variable) const;
 
-  // For each class whose table of virtual functions has a name like that, what `describe` makes of
-  // that table. It gives the address of a text, and 0 for a class that is none of those wanted.
-  Term look_up_class(Recipe& recipe, const Term& object, std::string_view part_of_name,
-                     const std::function<Address(Address table)>& describe) const;
+  // The text of the file that the table has for a key. It cannot be read if there is none.
+  JavaText look_up_text(Recipe& recipe, const Term& key,
+                        const std::map<std::uint64_t, Address>& texts) const;
+  // The same by an object's class. `describe` gets the table of virtual functions of each class in
+  // the file, and gives 0 for one that is not wanted.
+  JavaText look_up_class(Recipe& recipe, const Term& object,
+                         const std::function<Address(Address table)>& describe) const;
+  // Whether such a table has any function of that class in the same place as the model table has.
+  [[nodiscard]] std::function<bool(Address table)> test_for_heir_of(std::string_view mangled_class,
+                                                                    std::string_view model) const;
   // The place of a virtual function in such a table.
   [[nodiscard]] std::uint64_t slot_of(std::string_view function, std::string_view table) const;
 

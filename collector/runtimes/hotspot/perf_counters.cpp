@@ -125,7 +125,7 @@ void PerfCounters::find_collectors(const PerfIndex& index, int release) {
   facts_.limits.push_back(
       {0, Code::event_unavailable,
        "gc is not counted: a JVM's own counters count the collections of Serial, Parallel and G1, "
-       "but not of this collector; use a JDK that has probes, such as Debian's, as root"});
+       "but not of this collector; that takes root, and the symbols of libjvm.so"});
 }
 
 void PerfCounters::find_heap(const PerfIndex& index, std::string_view block) {

@@ -53,6 +53,15 @@ void add_collections(Finder& finder, const Value& runs) {
       recipe.finish({has_result ? recipe.mask(recipe.get(spot.result()), INT32_MAX) : Term{0}});
     });
   };
+  // A fatal error in a destructor leaves the collector by a long jump, and its notes behind.
+  const Spot entry = Spot::at_entry(collector);
+  for (const NoteName name : {collection_note, pause_note}) {
+    finder.add(name == pause_note ? "pause" : "collection", "zend_gc_collect_cycles", entry,
+               [&](Recipe& recipe) {
+                 recipe.take_note(recipe.get(entry.frame()) + name);
+                 recipe.skip();
+               });
+  }
   size_t passes = 0;
   for (const auto& [address, counter] : find_increments(collector)) {
     // A thread-safe PHP has it in thread-local storage, and arm64 reaches it through its page.

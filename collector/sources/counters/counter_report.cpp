@@ -138,9 +138,9 @@ void explain_polled_figures(EntryReading& reading, const PolledFigures& figures,
 
   const Adapter* adapter = find_adapter(settings.adapters, reading.entry.runtime);
   if (adapter == nullptr) return;
-  const std::string remedy =
-      settings.why_no_bpf ? "use sudo, if it has probes" : adapter->without_probes;
-  const std::string advice = remedy.empty() ? "" : "; " + remedy;
+  const std::string advice = settings.why_no_bpf ? "; use sudo"
+                                                 : "; hookline list --pid says why it has none, "
+                                                   "and a stripped file needs its debug symbols";
   if (has_polled_events && reading.probed.empty()) {
     tell(Code::counters_only,
          fmt::format("{}, so its figures come from its own counters. Those are totals: they have "

@@ -41,5 +41,5 @@ def test_run_does_not_load_the_bridge_unless_methods_are_asked_for(hookline, pub
     """The workload's usual flags would keep the bridge out anyway."""
     report = hookline.run(*subject.command(public_folder), "-B", SOURCES / "workload.py", input="work\n")
     account = Account(report.stdout)
-    assert (account.levels["bridge"], report.codes) == (0, set())
+    assert (account.levels["bridge"], report.codes) == (0, {"event_unavailable"} if subject.is_free_threaded else set())
     assert report.by_label("gc", "collector") == account.by_label("gc")

@@ -55,7 +55,7 @@ void add_named_functions(CodeFile& code, ProbeFile& probes, const std::set<std::
     finder.attempt({name}, [&] {
       const FunctionProbe probe = parse_function_probe(name).value();
       (probe.is_return ? add_ends : add_start)(finder, name, probe,
-                                               code.named_function(probe.symbol));
+                                               code.called_function(probe.symbol));
     });
   }
 }

@@ -1,0 +1,79 @@
+// The analysis of a file's code, for the built-in runtimes and for an adapter that names functions.
+#include "runtimes/cpython/functions.h"
+
+#include <algorithm>
+
+#include "adapters/adapter_file.h"
+#include "binary/code/frames.h"
+#include "fuzzing.h"
+#include "inspect/listing.h"
+#include "runtimes/hotspot/functions.h"
+#include "runtimes/php/functions.h"
+#include "runtimes/ruby/functions.h"
+#include "sources/uprobe/plan/function_probes.h"
+#include "sources/uprobe/plan/plan.h"
+
+namespace hookline::fuzz {
+namespace {
+
+std::vector<Adapter> adapters_with_readers() {
+  const std::map<std::string, CodeReader> readers{
+      {"cpython", {"PyGC_Collect", cpython::find_probes}},
+      {"hotspot", {"gHotSpotVMStructs", hotspot::find_probes}},
+      {"php", {"zend_gc_collect_cycles", php::find_probes}},
+      {"ruby", {"rb_gc_count", ruby::find_probes}}};
+  std::vector<Adapter> adapters = built_in_adapters();
+  for (Adapter& adapter : adapters) adapter.code_reader = readers.at(adapter.runtime);
+  adapters.push_back(parse_adapter(R"toml(
+    runtime = "named"
+    files = ["input"]
+    event = [{name = "a", begin = "say(ptr)", end = "say() returns i32", end_sums.b = "arg0"},
+             {name = "b", begin = "gc_*()", end = "compile_filename() returns", sums.b = "arg7"}]
+  )toml",
+                                   "named"));
+  return adapters;
+}
+
+void check_recipe(std::span<const hl_step> recipe) {
+  for (const hl_step& step : recipe) {
+    require(step.operation <= HL_STOP && step.size <= sizeof(std::uint64_t) &&
+                step.target <= recipe.size() &&
+                std::max({step.into, step.left, step.right}) < HL_RECIPE_WORDS,
+            "a step stays inside its recipe and its workspace");
+  }
+  require(recipe.empty() || recipe.back().operation == HL_STOP,
+          "a recipe does not run on into the next");
+}
+
+// A breakpoint anywhere else would corrupt the target.
+void check_place(const Image& image, const ProbeSite& site) {
+  require(image.offset_of_code(site.address) == site.offset, "a probe is in the file's code");
+  const std::optional<Fragment> fragment = find_fragment(image, site.address);
+  const auto instructions = unless_refused([&] {
+    return fragment ? decode_extent(image, fragment->extent) : std::vector<Instruction>{};
+  });
+  if (!instructions || instructions->empty() || site.place.starts_with("the probe ")) return;
+  const auto own = std::ranges::find(*instructions, site.address, &Instruction::address);
+  require(own != instructions->end() && own->can_be_probed, "a probe is on an instruction");
+}
+
+}  // namespace
+
+void functions(std::string_view input) {
+  static const std::vector<Adapter> adapters = adapters_with_readers();
+  const Fd file = file_with(input);
+  const auto probes = unless_refused([&] { return read_all_probes(file, "input", adapters); });
+  if (!probes || probes->machine == Machine::other || probes->is_32_bit) return;
+  const ElfFile elf{file, "input"};
+  for (const ProbeSite& site : probes->functions.sites) {
+    check_place(Image{file, elf, probes->machine}, site);
+    check_recipe(site.recipe);
+  }
+  for (const OwnCounter& counter : probes->functions.counters) check_recipe(counter.recipe);
+  make_plan(*probes, "input", adapters, {.patterns = {"*"}, .classes = true});
+  const std::vector<Listing> listings{make_listing("input", *probes, adapters)};
+  require_safe_on_terminal(render_listings(listings));
+  require_json(render_listings_json(listings));
+}
+
+}  // namespace hookline::fuzz
