@@ -114,7 +114,7 @@ class Seen:
         gauges = [(name, *found) for name in ("heap_after_gc_bytes", "heap_limit_bytes", "threads") for found in series(name)]
         notices = dict.fromkeys(metrics.notices(**scope) - {"late_attach"})
         seen = cls(rows, gauges, notices, metrics.by_label("hookline_lost_events_total", "reason", **scope), seconds, is_report=False)
-        seen.import_seconds = total({}, "class_load_duration_seconds_sum")
+        seen.import_seconds = sum(value for _, value in series("class_load_duration_seconds_sum"))
         return seen
 
     def rows(self, event, **labels):
