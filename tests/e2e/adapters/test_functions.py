@@ -56,17 +56,21 @@ def run(hookline, program, options, **settings):
     return report, account_in(report.stdout)
 
 
+def attach(hookline, program, options):
+    target = start(program)
+    assert target.stdout.readline() == "ready\n"
+    attached = hookline.attach(target.pid, options=options)
+    account = account_in(ask(target, "40") + "\n" + target.stdout.readline())
+    return attached.report(), account
+
+
 @pytest.mark.parametrize("flags", ["-O2", "-O0", "-Os -no-pie -fno-pie", "-O2 -static", "-O2 -fno-asynchronous-unwind-tables", "-O2 -fstack-protector-all"])
 def test_starts_ends_and_arguments_are_exact(hookline, build, adapter, flags):
     check(*run(hookline, build("functions.c", *flags.split()), adapter()))
 
 
 def test_attach_by_each_backend(each_backend, build, adapter):
-    target = start(build("functions.c"))
-    assert target.stdout.readline() == "ready\n"
-    attached = each_backend.attach(target.pid, options=adapter())
-    account = account_in(ask(target, "40") + "\n" + target.stdout.readline())
-    check(attached.report(), account)
+    check(*attach(each_backend, build("functions.c"), adapter()))
 
 
 @pytest.mark.parametrize("compiler", ["clang", "musl-gcc"])
@@ -74,7 +78,7 @@ def test_another_compiler_or_c_library(hookline, public_folder, adapter, compile
     need(compiler)
     program = public_folder / f"functions-{compiler}"
     execute(compiler, "-O2", "-D_GNU_SOURCE", PROGRAMS / "functions.c", "-o", program)
-    check(*run(hookline, program, adapter()))
+    check(*attach(hookline, program, adapter()))
 
 
 @pytest.fixture

@@ -143,7 +143,8 @@ def test_a_python_that_bolt_has_rewritten(hookline, public_folder, with_profile)
         (folder / "profile").write_text("no_lbr\n" + "".join(f"1 {name} 0 100\n" for name in hot))
         options = [*options[:2], "--reorder-blocks=ext-tsp", "--lite", f"--data={folder}/profile"]
     execute("llvm-bolt-16", linked, "-o", rewritten, *options)
-    execute("objcopy", "--remove-section=.note.stapsdt", rewritten)
+    # objcopy would damage this file, so the notes only lose their name.
+    rewritten.write_bytes(rewritten.read_bytes().replace(b".note.stapsdt\0", b".note.unknown\0"))
     assert {ways_in(rewritten)[event]["source"] for event in ("gc", "class_load", "exception", "lock_wait")} == {"function"}
 
     workload = workload_of(subject, public_folder)
