@@ -318,7 +318,7 @@ def test_neither_a_script_nor_a_runtime_sees_a_switch(hookline):
 def test_a_python_that_takes_getenv_from_its_got_gets_the_bridge(hookline, build):
     """conda's and Arch's are compiled so. This program stands in for one: it is known by what it exports."""
     program = build("reads_pythonpath.c", "-fno-plt", "-rdynamic")
-    offered, _, own = hookline.run(program, env={"PYTHONPATH": "/mine"}).stdout.partition(":")
+    offered, _, own = hookline.run(program, options=METHODS, env={"PYTHONPATH": "/mine"}).stdout.partition(":")
     assert (Path(offered, "sitecustomize.py").exists(), own) == (True, "/mine\n")
 
 
@@ -344,7 +344,7 @@ def test_a_jvm_without_probes_gets_no_option_since_it_might_refuse_it(hookline, 
     (tmp_path / "server").mkdir()
     execute("objcopy", "--remove-section=.note.stapsdt", home / "lib/server/libjvm.so", tmp_path / "server/libjvm.so")
     script = f"mount --bind {tmp_path}/server/libjvm.so {home}/lib/server/libjvm.so; java -XX:+PrintCommandLineFlags -version"
-    assert "counters_only" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).codes
+    assert "method is not counted" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).notice("missing_probe")
 
 
 @pytest.mark.alone
