@@ -3,26 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "base/error.h"
+#include "inspect/script/recipe_code.h"
 
 namespace hookline::bpftrace {
 namespace {
-
-using Lines = std::vector<std::string>;
-
-void append(Lines& lines, const Lines& more) {
-  lines.insert(lines.end(), more.begin(), more.end());
-}
-
-Lines guarded(const std::string& condition, const Lines& body) {
-  if (condition.empty()) return body;
-  Lines lines{fmt::format("if ({}) {{", condition)};
-  for (const std::string& line : body) lines.push_back(fmt::format("  {}", line));
-  lines.emplace_back("}");
-  return lines;
-}
 
 std::string entry(const std::string& map, const Lines& key) {
   return key.empty() ? map : fmt::format("{}[{}]", map, fmt::join(key, ", "));
@@ -40,10 +25,22 @@ Lines key_of(const std::vector<Variable>& variables) {
   return key;
 }
 
-std::string read_condition(const EventSource& event) {
-  const Condition& when = event.rule.when;
+// Maps can be one if their keys have the same names and types. bpftrace pads only a lone string.
+std::string shape_of(const std::vector<Variable>& keys) {
+  std::string shape;
+  for (const Variable& key : keys) {
+    const bool is_text = key.kind == Piece::Kind::text || key.kind == Piece::Kind::counted_text ||
+                         (key.kind == Piece::Kind::literal && keys.size() == 1);
+    shape += is_text ? fmt::format("[{}]", key.name)
+                     : fmt::format("[{} {} {}]", key.name, static_cast<int>(key.kind),
+                                   key.literal.size());
+  }
+  return shape;
+}
+
+std::string read_condition(const Condition& when, const std::vector<const ProbeSite*>& sites) {
   if (when.test == HL_ALWAYS) return "";
-  const std::string value = read_argument(event.sites, when.argument);
+  const std::string value = read_argument(sites, when.argument);
   if (when.test == HL_LESS || when.test == HL_GREATER)
     return fmt::format("(int64)({}) {} {}", value, when.test == HL_LESS ? '<' : '>', when.value);
   return fmt::format("{} {} {}", when.value < 0 ? fmt::format("(int64)({})", value) : value,
@@ -63,25 +60,24 @@ std::string_view describe_pairing(const EventSource& event) {
     case HL_OUTERMOST: return "nested spans are part of the one around them";
     case HL_BURST: return "several begins in a row, and then several ends, are one span";
     default:
+      if (event.rule.ends_on_any_thread) {
+        return event.pairs_by_labels() ? "an end closes the process's latest begin with its labels"
+                                       : "an end closes the process's latest begin";
+      }
       return event.pairs_by_labels() ? "an end closes the thread's latest begin with its labels"
                                      : "an end closes the thread's latest begin";
   }
 }
 
-// One for each probe: bpftrace 0.17 mixes up the code of a probe that is in two different lists.
-std::string blocks(const EventSource& event, const std::vector<const ProbeSite*>& sites,
-                   const Lines& body) {
-  std::set<std::string> points;
-  for (const ProbeSite* site : sites) points.insert(attach_point(event.path, *site));
-  Lines texts;
-  for (const std::string& point : points)
-    texts.push_back(fmt::format("{}\n{{\n  {}\n}}\n", point, fmt::join(body, "\n  ")));
-  return fmt::to_string(fmt::join(texts, "\n"));
-}
-
 using Legend = std::vector<std::pair<std::string, std::string_view>>;
 
-std::string heading(const EventSource& event, const Legend& legend) {
+std::string losses_map(const EventSource& event, Names& maps) {
+  return maps.share(event.rule.name + " lost", event.rule.name + "_lost");
+}
+
+std::string heading(const EventSource& event, Legend legend, const BlockNeeds& needs, Names& maps) {
+  if (needs.can_lose)
+    legend.emplace_back('@' + losses_map(event, maps), "hits that could not be read, if any");
   std::string text = comment(fmt::format("{}: {}.", event.rule.name, describe_pairing(event)));
   size_t width = 0;
   for (const auto& [map, meaning] : legend) width = std::max(width, map.size());
@@ -134,9 +130,12 @@ EventCode write_pause(const EventSource& event, const PauseRule& pause, Names& m
   end.push_back(start + " = 0;");
 
   // An operation between two pauses changes nothing that the next begin does not reset.
-  code.text = heading(event, legend) + blocks(event, event.sites, begin) + '\n' +
-              blocks(event, event.operation_sites, operation) + '\n' +
-              blocks(event, event.end_sites, end);
+  BlockWriter blocks{event.file, losses_map(event, maps)};
+  code.text = blocks.write(event.sites, begin);
+  code.text += '\n' + blocks.write(event.operation_sites, operation);
+  code.text += '\n' + blocks.write(event.end_sites, end);
+  code.needs = blocks.needs();
+  code.text.insert(0, heading(event, legend, code.needs, maps));
   return code;
 }
 
@@ -145,9 +144,12 @@ class EventWriter {
   EventWriter(const EventSource& event, Names& maps)
       : event_{event},
         maps_{maps},
-        condition_{read_condition(event)},
+        condition_{read_condition(event.rule.when, event.sites)},
+        end_condition_{read_condition(event.rule.end_when, event.end_sites)},
         fields_{read_fields(event, variables_, maps)},
-        stem_{maps.claim(event.rule.name)},
+        purpose_{fmt::format("{} {} {} {}", event.rule.runtime, event.rule.name,
+                             event.rule.is_gauge(), shape_of(fields_.keys))},
+        stem_{maps.share(purpose_, event.rule.name)},
         key_{key_of(fields_.keys)},
         begin_keys_{fields_.keys},
         working_maps_{fields_.name_maps} {
@@ -170,16 +172,21 @@ class EventWriter {
       end = keep_alive(std::move(end), name);
     }
 
-    std::string text = heading(event_, legend_);
-    for (const std::string& note : fields_.notes) text += comment(note);
     // bpftrace attaches the last block first, so no begin is seen before its end can be.
-    text += blocks(event_, event_.sites, begin);
-    if (event_.rule.is_span()) text += '\n' + blocks(event_, event_.end_sites, end);
-    return {text, fields_.setup_lines, working_maps_, !key_.empty(), !fields_.texts.empty()};
+    BlockWriter blocks{event_.file, losses_map(event_, maps_)};
+    std::string code = blocks.write(event_.sites, begin);
+    if (event_.rule.is_span()) code += '\n' + blocks.write(event_.end_sites, end);
+    std::string text = heading(event_, legend_, blocks.needs(), maps_);
+    for (const std::string& note : fields_.notes) text += comment(note);
+    return {text + code,   fields_.setup_lines,    working_maps_,
+            !key_.empty(), !fields_.texts.empty(), blocks.needs()};
   }
 
  private:
   [[nodiscard]] bool has_end_labels() const { return begin_keys_.size() != fields_.keys.size(); }
+
+  // A map's count cannot go down, so a span that its end may call off is counted there.
+  [[nodiscard]] bool counts_at_end() const { return has_end_labels() || !end_condition_.empty(); }
 
   std::string variable(std::string_view name) { return '$' + variables_.claim(name); }
 
@@ -187,11 +194,13 @@ class EventWriter {
     return working_maps_.emplace_back('@' + maps_.claim(fmt::format("_{}_{}", stem_, role)));
   }
 
-  // An entry of a map that is printed. The first map has the event's own name.
+  // An entry of a map that is printed. The first map has the event's own name. The tables of
+  // one event add to the same maps.
   std::string result(std::string_view role, const std::vector<Variable>& keys,
                      std::string_view meaning) {
+    const std::string purpose = fmt::format("{} {} {} {}", purpose_, role, meaning, shape_of(keys));
     const std::string map =
-        '@' + (role.empty() ? stem_ : maps_.claim(fmt::format("{}_{}", stem_, role)));
+        '@' + (role.empty() ? stem_ : maps_.share(purpose, fmt::format("{}_{}", stem_, role)));
     Lines names;
     for (const Variable& key : keys) names.push_back(key.name);
     legend_.emplace_back(entry(map, names), meaning);
@@ -222,7 +231,7 @@ class EventWriter {
     if (!event_.pairs_by_labels()) variables = begin_keys_;
     std::erase_if(variables, [](const Variable& key) { return key.kind == Piece::Kind::literal; });
     for (const Variable& sum : fields_.sums) {
-      if (!sum.at_end && has_end_labels()) variables.push_back(sum);
+      if (!sum.at_end && counts_at_end()) variables.push_back(sum);
     }
     return variables;
   }
@@ -231,10 +240,12 @@ class EventWriter {
   std::pair<Lines, Lines> open_and_close(const std::string& start_map, const Lines& slot) {
     const std::string start = entry(start_map, slot);
     const std::string ns = variable("ns");
-    const Lines counted =
-        has_end_labels()
-            ? Lines{fmt::format("{} = count();", result("begun", begin_keys_, "how many began"))}
-            : count("how many began");
+    Lines counted;
+    if (!counts_at_end()) {
+      counted = count("how many began");
+    } else if (end_condition_.empty()) {
+      counted = {fmt::format("{} = count();", result("begun", begin_keys_, "how many began"))};
+    }
     Lines open;
     Lines close{fmt::format("{} = nsecs - {};", ns, start), fmt::format("delete({});", start)};
     for (const Variable& value : carried()) {
@@ -245,22 +256,23 @@ class EventWriter {
     open.push_back(fmt::format("{} = nsecs;", start));
     append(open, counted);
 
-    if (has_end_labels()) append(close, count("how many ended"));
+    Lines ended = counts_at_end() ? count("how many ended") : Lines{};
     for (const Variable& sum : fields_.sums) {
-      if (sum.at_end) close.push_back(add_up(sum));
+      if (sum.at_end) ended.push_back(add_up(sum));
     }
     // A histogram for each of thousands of methods would bury the counts.
     const auto histogram_keys =
         event_.rule.kind() == EventKind::method ? std::vector<Variable>{} : fields_.keys;
-    close.push_back(fmt::format("{} = hist({});",
+    ended.push_back(fmt::format("{} = hist({});",
                                 result("ns", histogram_keys, "durations in nanoseconds"), ns));
-    close.push_back(
+    ended.push_back(
         fmt::format("{} = sum({});", result("total_ns", fields_.keys, "their total"), ns));
+    append(close, guarded(end_condition_, ended));
     return {open, guarded(fmt::format("{} != 0", start), close)};
   }
 
   void write_span(Lines& begin, Lines& end) {
-    Lines slot{"tid"};
+    Lines slot{event_.rule.ends_on_any_thread ? "pid" : "tid"};
     if (event_.pairs_by_labels()) append(slot, key_);
     const std::string start_map = working_map("start");
     if (event_.rule.pairing == HL_BY_TOKEN) return pair_by_token(start_map, slot, begin, end);
@@ -318,9 +330,11 @@ class EventWriter {
 
   const EventSource& event_;
   Names& maps_;
-  Names variables_;
+  Names variables_ = variable_names();
   std::string condition_;
+  std::string end_condition_;
   Fields fields_;
+  std::string purpose_;
   std::string stem_;
   Lines key_;
   std::vector<Variable> begin_keys_;
@@ -331,12 +345,6 @@ class EventWriter {
 }  // namespace
 
 EventCode write_event(const EventSource& event, Names& maps) {
-  for (const auto* sites : {&event.sites, &event.end_sites, &event.operation_sites}) {
-    for (const ProbeSite* site : *sites) {
-      if (!can_name(site->provider) || !can_name(site->name))
-        throw Error{"bpftrace cannot spell the name of the probe {}", site->probe()};
-    }
-  }
   if (event.rule.pause) return write_pause(event, *event.rule.pause, maps);
   return EventWriter{event, maps}.write();
 }

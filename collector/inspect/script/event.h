@@ -14,6 +14,7 @@ struct EventCode {
   std::vector<std::string> working_maps;  // not for printing
   bool has_keys = false;
   bool reads_text = false;
+  BlockNeeds needs{};
 };
 
 // `maps` is shared by the whole program. Throws an Error that says why bpftrace cannot count it.

@@ -32,10 +32,11 @@ std::vector<Piece> placeholders_of(const LabelRule& label) {
 
 // Narrow types would differ between the two ends of a span, which share their maps.
 std::string as_number(const std::string& expression, bool is_signed) {
-  const bool is_word = expression.starts_with("arg") || expression.starts_with("reg");
+  const bool is_word = expression.starts_with("arg") || expression.starts_with("$arg") ||
+                       expression.starts_with("reg");
   const std::string_view cast = is_signed ? "(int64)" : "(uint64)";
   if ((is_word && !is_signed) || expression.starts_with(cast) ||
-      expression.starts_with(is_signed ? "*(int64 *)" : "*(uint64 *)")) {
+      expression.starts_with(is_signed ? "*uptr((int64 *)" : "*uptr((uint64 *)")) {
     return expression;
   }
   return is_word ? fmt::format("{}{}", cast, expression) : fmt::format("{}({})", cast, expression);
@@ -236,8 +237,11 @@ class FieldReader {
 std::string read_piece(const Sites& sites, const Piece& piece) {
   const std::string value = read_argument(sites, piece.argument);
   if (!is_text(piece)) return as_number(value, piece.kind == Kind::signed_number);
-  if (piece.kind == Kind::text) return fmt::format("str({})", as_number(value, false));
-  return fmt::format("str({}, {})", as_number(value, false),
+  // bpftrace does not know whose memory a variable points to.
+  const std::string address =
+      value.starts_with('$') ? fmt::format("uptr({})", value) : as_number(value, false);
+  if (piece.kind == Kind::text) return fmt::format("str({})", address);
+  return fmt::format("str({}, {})", address,
                      as_number(read_argument(sites, piece.length_argument), false));
 }
 

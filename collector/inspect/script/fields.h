@@ -6,13 +6,14 @@
 
 #include "adapters/adapter.h"
 #include "binary/probe_file.h"
+#include "inspect/script/blocks.h"
 #include "inspect/script/syntax.h"
 
 namespace hookline::bpftrace {
 
 struct EventSource {
   EventRule rule;
-  std::string path{};                         // for the attach points
+  ProbedFile file{};
   std::vector<const ProbeSite*> sites{};      // of a span, the begins
   std::vector<const ProbeSite*> end_sites{};  // empty unless it is a span
   std::vector<LabelRule> uncounted_fields{};  // named, for whoever edits the program

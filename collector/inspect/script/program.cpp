@@ -9,7 +9,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "inspect/script/event.h"
-#include "sources/uprobe/plan/plan.h"
+#include "inspect/script/offers.h"
+#include "inspect/script/recipe_code.h"
 
 namespace hookline::bpftrace {
 namespace {
@@ -19,73 +20,6 @@ using Sites = std::vector<const ProbeSite*>;
 constexpr size_t default_max_probes = 512;
 constexpr size_t default_max_keys = 4096;
 constexpr size_t max_keys_for_names = 65536;  // of methods or classes
-
-// An event that a file could give.
-struct Offer {
-  const SurveyedFile* file;
-  EventRule rule;
-  Sites sites{};
-  Sites end_sites{};
-  bool described = true;    // by a schema or an adapter
-  Sites operation_sites{};  // of a pause
-};
-
-// A probe that nothing describes is an event of its own. Where an adapter passed it over, it may
-// fire without bound, as the JVM's hundreds do.
-void add_offers(std::vector<Offer>& offers, const SurveyedFile& file,
-                const std::vector<Adapter>& adapters) {
-  std::map<std::string, Sites> sites_by_probe;
-  for (const ProbeSite& site : file.probes.sites) sites_by_probe[site.probe()].push_back(&site);
-  std::set<std::string> described;
-  const auto take_sites = [&](const std::vector<std::string>& probes) {
-    Sites sites;
-    for (const std::string& probe : probes) {
-      described.insert(probe);
-      if (const auto found = sites_by_probe.find(probe); found != sites_by_probe.end())
-        sites.insert(sites.end(), found->second.begin(), found->second.end());
-    }
-    return sites;
-  };
-
-  bool has_adapter = false;
-  for (const EventRule& rule : events_of(file.probes, adapters)) {
-    has_adapter = has_adapter || rule.runtime != own_hooks_runtime;
-    offers.push_back({&file, rule, take_sites(rule.probes), take_sites(rule.end_probes)});
-    if (rule.pause) offers.back().operation_sites = take_sites(rule.pause->operation_probes);
-  }
-  for (const auto& [probe, sites] : sites_by_probe) {
-    if (described.contains(probe)) continue;
-    EventRule rule{"", fmt::format("{}.{}", sites[0]->provider, sites[0]->name), {probe}};
-    rule.hot = has_adapter;
-    offers.push_back({&file, rule, sites, {}, false});
-  }
-}
-
-// As in a report, a runtime's own probes come before its bridge, which fills their gaps.
-void keep_one_source(std::vector<Offer>& offers) {
-  std::set<std::pair<std::string, std::string>> own;
-  std::set<std::pair<std::string, std::string>> bridged;
-  for (const Offer& offer : offers) {
-    if (!offer.sites.empty())
-      (offer.rule.bridged ? bridged : own).emplace(offer.rule.runtime, offer.rule.name);
-  }
-  std::erase_if(offers, [&](const Offer& offer) {
-    const std::pair event{offer.rule.runtime, offer.rule.name};
-    return offer.rule.bridged ? own.contains(event)
-                              : offer.sites.empty() && bridged.contains(event);
-  });
-}
-
-// An adapter may have some of its probes in a program, and others in a library.
-void drop_what_another_file_gives(std::vector<Offer>& offers) {
-  std::set<EventRule> given;
-  for (const Offer& offer : offers) {
-    if (!offer.sites.empty()) given.insert(offer.rule);
-  }
-  std::erase_if(offers, [&given](const Offer& offer) {
-    return offer.sites.empty() && given.contains(offer.rule);
-  });
-}
 
 std::string list_some(const std::set<std::string>& names) {
   constexpr size_t max_listed = 20;
@@ -134,15 +68,19 @@ class ProgramWriter {
       : subject_{subject}, adapters_{adapters}, selection_{std::move(selection)} {
     // `list` shows a probe as provider:name.
     for (std::string& pattern : selection_.patterns) std::ranges::replace(pattern, ':', '.');
+    std::vector<ProbedFile> files;
     for (const SurveyedFile& file : subject.files) {
-      add_offers(offers_, file, adapters);
+      const auto placed = subject.placements.find(file.path);
+      files.push_back({&file, placed == subject.placements.end() ? nullptr : &placed->second,
+                       path_in_program()});
       for (const ProbeSite& site : file.probes.sites) files_by_probe_[site.probe()].insert(&file);
       if (!file.problem.empty()) omissions_.push_back(file.problem);
       for (const std::string& why : file.probes.bad_notes)
         omissions_.push_back(fmt::format("{}: {}", file.path, why));
     }
-    keep_one_source(offers_);
-    drop_what_another_file_gives(offers_);
+    offers_ = offers_of(files, adapters);
+    maps_.claim(notes_map);
+    maps_.claim(other_processes_map);
   }
 
   Program write() {
@@ -154,7 +92,7 @@ class ProgramWriter {
     for (const Offer& offer : offers_) {
       if (is_wanted(offer)) {
         add(offer);
-      } else if (!offer.sites.empty()) {
+      } else if (!offer.sites.empty() && offer.refusal.empty()) {
         (offer.described ? others_ : undescribed_).insert(offer.rule.name);
       }
     }
@@ -163,6 +101,7 @@ class ProgramWriter {
       if (!others_.empty()) omissions_.push_back("--events can name " + list_some(others_));
       throw Error{"there is nothing to count in {}: {}", title(), fmt::join(omissions_, "; ")};
     }
+    if (needs_.has_notes) working_maps_.push_back(fmt::format("@{}", notes_map));
     return {header() + beginning() + body_ + ending(), omissions_};
   }
 
@@ -201,16 +140,17 @@ class ProgramWriter {
   // Throws an Error that says why bpftrace cannot attach.
   void check_reach(const Offer& offer) const {
     const EventRule& rule = offer.rule;
-    const std::string& path = offer.file->path;
+    const std::string& path = offer.file.surveyed->path;
     if (!rule.unavailable.empty()) throw Error{"{}", rule.unavailable};
+    if (offer.sites.empty() && !offer.refusal.empty()) throw Error{"{}", offer.refusal};
     if (offer.sites.empty()) throw Error{"{} has no probe {}", path, rule.probes.front()};
-    if (rule.is_span() && offer.end_sites.empty())
+    if (rule.is_span() && offer.end_sites.empty() && offer.refusal.empty())
       throw Error{"{} has no probe {}", path, rule.end_probes.front()};
     if (rule.pause && offer.operation_sites.empty())
       throw Error{"{} has no probe {}", path, rule.pause->operation_probes.front()};
-    if (offer.file->probes.machine != this_machine)
+    if (offer.file.surveyed->probes.machine != this_machine)
       throw Error{"{} is for another kind of processor; run hookline script there", path};
-    if (offer.file->is_deleted) {
+    if (offer.file.surveyed->is_deleted) {
       throw Error{
           "{} was deleted or replaced, so bpftrace cannot open it (hookline attach can); restart "
           "the process",
@@ -223,15 +163,40 @@ class ProgramWriter {
           "rename the file",
           path};
     }
-    for (const auto* sites : {&offer.sites, &offer.end_sites, &offer.operation_sites}) {
-      for (const ProbeSite* site : *sites) {
-        if (files_by_probe_.at(site->probe()).size() == 1) continue;
-        throw Error{
-            "several files have the probe {}, and bpftrace 0.17 would put it at a wrong address "
-            "in one of them; use hookline attach",
-            site->probe()};
-      }
+    if (!offer.refusal.empty()) throw Error{"{}", offer.refusal};
+  }
+
+  // The probes of code that a library has replaced would never fire.
+  void require_code_in_use(const EventRule& rule) const {
+    const Adapter* adapter = find_adapter(adapters_, rule.runtime);
+    if (adapter == nullptr) return;
+    const auto& replacement = adapter->code_reader.replacement;
+    if (!replacement) return;
+    const bool is_affected = std::ranges::count(replacement->events, rule.name) != 0;
+    for (const SurveyedFile& file : subject_.files) {
+      if (is_affected && file.probes.functions.replaces == rule.runtime)
+        throw Error{"the process has loaded {}: {}", file.path, replacement->why};
     }
+  }
+
+  void require_one_file(const std::set<std::string>& probes) const {
+    for (const std::string& probe : probes) {
+      const auto files = files_by_probe_.find(probe);
+      if (files == files_by_probe_.end() || files->second.size() == 1) continue;
+      throw Error{
+          "several files have the probe {}, and bpftrace 0.17 would put it at a wrong address "
+          "in one of them; use hookline attach",
+          probe};
+    }
+  }
+
+  // The ready-made tools use a runtime's USDT probes, and run this command to learn whether that is
+  // safe. So it must also fail where function probes could give the event.
+  void require_one_copy_of_runtime(const Offer& offer) const {
+    const Adapter* adapter = find_adapter(adapters_, offer.rule.runtime);
+    if (adapter == nullptr || adapter->code_reader.find_probes == nullptr) return;
+    for (const EventRule& table : adapter->events)
+      require_one_file({table.probes.begin(), table.probes.end()});
   }
 
   // Empty where bpftrace must find the file through `-p`, which also works in a container.
@@ -240,8 +205,8 @@ class ProgramWriter {
   }
 
   [[nodiscard]] EventSource source_of(const Offer& offer) const {
-    EventSource event{offer.rule, path_in_program(), offer.sites, offer.end_sites,
-                      uncounted_fields(offer.file->probes, offer.rule)};
+    EventSource event{offer.rule, offer.file, offer.sites, offer.end_sites,
+                      uncounted_fields(offer.file.surveyed->probes, offer.rule)};
     event.operation_sites = offer.operation_sites;
     auto& labels = event.rule.labels;
     const auto label = std::ranges::find(labels, "class", &LabelRule::name);
@@ -255,6 +220,10 @@ class ProgramWriter {
       event.notes.emplace_back(
           "The count may be short: the sites have different semaphores, and bpftrace raises one.");
     }
+    if (!offer.why_fallback.empty()) {
+      event.notes.push_back(fmt::format("bpftrace cannot read {} as hookline does: {}.",
+                                        offer.rule.name, offer.why_fallback));
+    }
     if (!offer.described) event.notes.push_back(describe_arguments(*offer.sites.front()));
     return event;
   }
@@ -262,21 +231,43 @@ class ProgramWriter {
   void add(const Offer& offer) {
     try {
       check_reach(offer);
+      require_code_in_use(offer.rule);
       const EventCode code = write_event(source_of(offer), maps_);
+      require_one_file(code.needs.usdt_probes);
+      if (code.needs.has_uprobes) require_one_copy_of_runtime(offer);
       body_ += '\n' + code.text;
       setup_lines_.insert(setup_lines_.end(), code.setup_lines.begin(), code.setup_lines.end());
       working_maps_.insert(working_maps_.end(), code.working_maps.begin(), code.working_maps.end());
       has_keys_ = has_keys_ || code.has_keys || !code.working_maps.empty();
       reads_text_ = reads_text_ || code.reads_text;
-      site_count_ += offer.sites.size() + offer.end_sites.size() + offer.operation_sites.size();
+      needs_.add(code.needs);
       counts_names_ = counts_names_ || offer.rule.kind() == EventKind::method || selection_.classes;
       advise_on_switch(offer.rule);
+      if (code.needs.has_uprobes) note_uprobes(offer);
+      counted_.emplace(offer.rule.runtime, offer.rule.name);
+      if (!offer.rule.upper_bound.empty()) {
+        advice_.push_back(
+            fmt::format("{} is an upper bound: {}.", offer.rule.name, offer.rule.upper_bound));
+      }
+      if (!offer.rule.lacks.empty()) omit(offer.rule, offer.rule.lacks);
       if (std::ranges::any_of(offer.sites, &ProbeSite::on_shared_page))
-        shared_pages_.insert(offer.file->path);
+        shared_pages_.insert(offer.file.surveyed->path);
     } catch (const Error& why) {
-      std::string omission = fmt::format("{} is left out: {}", offer.rule.name, why.what());
-      if (std::ranges::count(omissions_, omission) == 0) omissions_.push_back(std::move(omission));
+      omit(offer.rule, why.what());
     }
+  }
+
+  void omit(const EventRule& rule, std::string_view why) {
+    std::string omission =
+        fmt::format("{} is {}: {}", rule.name,
+                    counted_.contains({rule.runtime, rule.name}) ? "incomplete" : "left out", why);
+    if (std::ranges::count(omissions_, omission) == 0) omissions_.push_back(std::move(omission));
+  }
+
+  void note_uprobes(const Offer& offer) {
+    uprobed_files_.insert(offer.file.surveyed->path);
+    const Adapter* adapter = find_adapter(adapters_, offer.rule.runtime);
+    may_copy_code_ = may_copy_code_ || adapter == nullptr || adapter->moves_code.value_or(true);
   }
 
   void advise_on_switch(const EventRule& rule) {
@@ -300,33 +291,68 @@ class ProgramWriter {
     if (counts_names_) command += fmt::format("BPFTRACE_MAP_KEYS_MAX={} ", max_keys_for_names);
     // BEGIN and END count too.
     const size_t probes =
-        site_count_ + (setup_lines_.empty() ? 0 : 1) + (working_maps_.empty() ? 0 : 1);
+        needs_.probes + (beginning().empty() ? 0 : 1) + (working_maps_.empty() ? 0 : 1);
     if (probes > default_max_probes) {
       command += fmt::format("BPFTRACE_MAX_PROBES={0} BPFTRACE_MAX_BPF_PROGS={0} ", probes);
     } else if (limits_exactly) {
       command += fmt::format("BPFTRACE_MAX_PROBES={} ", probes);
     }
-    return command + "bpftrace -k";
+    return command + (needs_.needs_unsafe ? "bpftrace --unsafe -k" : "bpftrace -k");
   }
 
   [[nodiscard]] std::string how_to_run() const {
     std::string text = comment(
         "Save this as hookline.bt and run it. It prints its maps on Ctrl-C, or when the process "
         "ends.");
-    text += fmt::format("//   {} -p {} hookline.bt\n", bpftrace_command(true),
-                        subject_.pid ? std::to_string(*subject_.pid) : "PID");
+    const std::string pid = subject_.pid ? std::to_string(*subject_.pid) : "PID";
+    text += fmt::format("//   {} -p {} hookline.bt{}\n", bpftrace_command(true), pid,
+                        needs_.has_uprobes ? ' ' + pid : "");
     // -c finds only the probes of the executable, and splits its command at spaces.
     const std::string path = path_in_program();
     if (!path.empty() && subject_.files[0].probes.needs_loader &&
-        path.find_first_of(" '") == std::string::npos) {
-      text += fmt::format("//   {} -c '{} ARGUMENTS' hookline.bt\n", bpftrace_command(false), path);
+        path.find_first_of(needs_.has_uprobes ? " '$" : " '") == std::string::npos) {
+      text += fmt::format(
+          "//   {} -c '{} ARGUMENTS' {}\n", bpftrace_command(false), path,
+          needs_.has_uprobes ? R"sh(-e "$(sed 's/[$]1/cpid/' hookline.bt)")sh" : "hookline.bt");
     }
     return text;
+  }
+
+  [[nodiscard]] Lines remarks_on_function_probes() const {
+    Lines lines;
+    if (needs_.has_uprobes) {
+      lines.push_back(fmt::format(
+          "The uprobes fit only this build of {}. Write the program again after an upgrade, or it "
+          "can crash the target.",
+          fmt::join(uprobed_files_, " and ")));
+      lines.push_back(fmt::format(
+          "bpftrace 0.17 puts a uprobe in every process that runs the file, and each of them pays "
+          "for it. The last word of the command says which process counts, by its ID outside any "
+          "container, and @{} has the rest. hookline attach probes only the one.",
+          other_processes_map));
+    }
+    if (may_copy_code_) {
+      lines.emplace_back(
+          "A process that copies its own code meanwhile, as PHP does when it starts with "
+          "opcache.huge_code_pages, copies the breakpoints too and crashes.");
+    }
+    if (needs_.needs_unsafe) {
+      lines.emplace_back(
+          "--unsafe is needed for the uprobes at an offset. bpftrace warns that it cannot check "
+          "their instruction boundaries; hookline has decoded each function to find them.");
+    }
+    if (needs_.has_recipes) {
+      lines.emplace_back(
+          "The function probes read the runtime's memory. bpftrace reads 0 where that is not paged "
+          "in, so the counts can be wrong for a process that is swapped out.");
+    }
+    return lines;
   }
 
   [[nodiscard]] std::vector<std::string> remarks() const {
     std::vector<std::string> lines = advice_;
     for (const std::string& omission : omissions_) lines.push_back(omission + '.');
+    append(lines, remarks_on_function_probes());
     lines.emplace_back(
         "Keep BPFTRACE_MAX_PROBES, which is this program's exact number of sites. If bpftrace "
         "finds "
@@ -369,9 +395,15 @@ class ProgramWriter {
   }
 
   [[nodiscard]] std::string beginning() const {
-    if (setup_lines_.empty()) return "";
-    return fmt::format("\n// The adapter's names for values.\nBEGIN\n{{\n  {}\n}}\n",
-                       fmt::join(setup_lines_, "\n  "));
+    Lines lines;
+    if (needs_.has_uprobes) {
+      lines = guarded("$1 == 0",
+                      {R"(printf("Give the ID of the process after the program.\n");)", "exit();"});
+    }
+    if (needs_.has_notes) lines.push_back(declare_notes());
+    if (!setup_lines_.empty()) lines.emplace_back("// The adapter's names for values.");
+    append(lines, setup_lines_);
+    return lines.empty() ? "" : fmt::format("\nBEGIN\n{{\n  {}\n}}\n", fmt::join(lines, "\n  "));
   }
 
   [[nodiscard]] std::string ending() const {
@@ -396,7 +428,10 @@ class ProgramWriter {
   std::set<std::string> others_;
   std::set<std::string> undescribed_;
   std::set<std::string> shared_pages_;
-  size_t site_count_ = 0;
+  std::set<std::string> uprobed_files_;
+  std::set<std::pair<std::string, std::string>> counted_;  // runtimes and events
+  BlockNeeds needs_;
+  bool may_copy_code_ = false;
   bool has_keys_ = false;
   bool reads_text_ = false;
   bool counts_names_ = false;

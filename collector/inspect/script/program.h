@@ -1,11 +1,13 @@
 // A whole bpftrace program for the probes of a file or a process.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "adapters/selection.h"
+#include "inspect/script/placement.h"
 #include "inspect/survey.h"
 #include "processes/proc.h"
 
@@ -15,6 +17,7 @@ struct Subject {
   std::vector<SurveyedFile> files;  // with absolute paths; exactly one, without a pid
   std::optional<int> pid{};
   StartUp start_up{};
+  std::map<std::string, Placements> placements{};  // by path
 };
 
 struct Program {

@@ -28,14 +28,11 @@ std::string quote_part(std::string_view part) {
   return bare ? std::string{part} : fmt::format("\"{}\"", part);
 }
 
-std::string read_register(size_t word) {
-  // In the order of the kernel's pt_regs.
-  constexpr std::array<std::string_view, 20> x86_names{
-      "r15", "r14", "r13", "r12", "bp", "bx", "r11", "r10", "r9", "r8",
-      "ax",  "cx",  "dx",  "si",  "di", "",   "ip",  "",    "",   "sp"};
-  constexpr size_t arm64_sp = 31;
-  if (this_machine == Machine::x86_64) return fmt::format("reg(\"{}\")", x86_names.at(word));
-  return word == arm64_sp ? "reg(\"sp\")" : fmt::format("reg(\"r{}\")", word);
+bool uses(const std::string& line, const std::string& variable) {
+  for (size_t at = line.find(variable); at != std::string::npos; at = line.find(variable, at + 1)) {
+    if (!is_word_letter(line[at + variable.size()])) return true;
+  }
+  return false;
 }
 
 // One form that bpftrace cannot parse makes it lose count of all the arguments of that site.
@@ -47,6 +44,26 @@ bool is_parsed(const Argument& argument) {
 
 }  // namespace
 
+void append(Lines& lines, const Lines& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
+}
+
+Lines braced(const std::string& head, const Lines& body) {
+  Lines lines{head + " {"};
+  for (const std::string& line : body) lines.push_back("  " + line);
+  lines.emplace_back("}");
+  return lines;
+}
+
+Lines guarded(const std::string& condition, const Lines& body) {
+  return condition.empty() ? body : braced(fmt::format("if ({})", condition), body);
+}
+
+bool mentions(const Lines& lines, const std::string& variable) {
+  return std::ranges::any_of(lines,
+                             [&variable](const std::string& line) { return uses(line, variable); });
+}
+
 std::string Names::claim(std::string_view wanted) {
   std::string stem{wanted.substr(0, max_identifier_bytes)};
   std::ranges::replace_if(stem, std::not_fn(is_word_letter), '_');
@@ -55,6 +72,12 @@ std::string Names::claim(std::string_view wanted) {
   std::string name = stem;
   for (int copy = 2; !taken_.insert(name).second; ++copy) name = fmt::format("{}_{}", stem, copy);
   return name;
+}
+
+std::string Names::share(const std::string& purpose, std::string_view wanted) {
+  const auto [name, is_new] = shared_.try_emplace(purpose);
+  if (is_new) name->second = claim(wanted);
+  return name->second;
 }
 
 std::string comment(std::string_view text, std::string_view indent) {
@@ -85,18 +108,25 @@ std::string string_literal(std::string_view bytes) {
   return literal + '"';
 }
 
+std::string number_literal(std::uint64_t number) {
+  constexpr std::uint64_t first_in_hexadecimal = 4096;
+  if (number < first_in_hexadecimal) return std::to_string(number);
+  return fmt::format("{}{:#x}", static_cast<std::int64_t>(number) < 0 ? "(uint64)" : "", number);
+}
+
+std::string plus(const std::string& expression, std::uint64_t amount) {
+  if (amount == 0) return expression;
+  const bool is_negative = static_cast<std::int64_t>(amount) < 0;
+  return fmt::format("{} {} {}", expression, is_negative ? '-' : '+',
+                     number_literal(is_negative ? 0 - amount : amount));
+}
+
 std::vector<std::string> keep_alive(std::vector<std::string> lines, const std::string& variable) {
   const std::string name = '$' + variable;
-  const auto uses = [&name](const std::string& line) {
-    for (size_t at = line.find(name); at != std::string::npos; at = line.find(name, at + 1)) {
-      if (!is_word_letter(line[at + name.size()])) return true;
-    }
-    return false;
-  };
   const std::string key = fmt::format("[{}]", name);
   for (auto line = lines.begin(); line != lines.end(); ++line) {
     const size_t at = line->find(key);
-    if (at == std::string::npos || std::none_of(line + 1, lines.end(), uses)) continue;
+    if (at == std::string::npos || !mentions({line + 1, lines.end()}, name)) continue;
     line->replace(at, key.size(), fmt::format("[1 ? {0} : {0}]", name));
     *line += "  // a copy: bpftrace frees a lone key";
   }
@@ -113,17 +143,39 @@ std::string attach_point(std::string_view path, const ProbeSite& site) {
                      quote_part(site.name));
 }
 
+bool can_name_symbol(std::string_view name) {
+  return !name.empty() &&
+         (std::isalpha(static_cast<unsigned char>(name[0])) != 0 || name[0] == '_') &&
+         std::ranges::all_of(name,
+                             [](char letter) { return is_word_letter(letter) || letter == '.'; });
+}
+
+std::string uprobe_point(std::string_view path, std::string_view target) {
+  return fmt::format("uprobe:{}:{}", quote_part(path), target);
+}
+
+std::string argument_variable(size_t number) { return fmt::format("$arg{}", number); }
+
+const hl_argument& location_of(const ProbeSite& site, size_t number) {
+  if (number >= site.arguments.size())
+    throw Error{"{} has no arg{}", is_function_site(site) ? site.place : site.probe(), number};
+  const Argument& argument = site.arguments[number];
+  if (!argument.location)
+    throw Error{"arg{} is at '{}', which BPF cannot read", number, argument.text};
+  return *argument.location;
+}
+
 std::string read_argument(const std::vector<const ProbeSite*>& sites, size_t number) {
+  for (const ProbeSite* site : sites) location_of(*site, number);
+  if (std::ranges::any_of(sites, [](const ProbeSite* site) { return is_function_site(*site); }))
+    return argument_variable(number);
   bool by_number = number < numbered_arguments;
   std::set<std::string> expressions;
   for (const ProbeSite* site : sites) {
-    if (number >= site->arguments.size()) throw Error{"{} has no arg{}", site->probe(), number};
     const Argument& argument = site->arguments[number];
-    if (!argument.location)
-      throw Error{"arg{} is at '{}', which BPF cannot read", number, argument.text};
     by_number =
         by_number && argument.symbol.empty() && std::ranges::all_of(site->arguments, is_parsed);
-    expressions.insert(read_location(*argument.location));
+    expressions.insert(read_location(location_of(*site, number)));
   }
   if (by_number) return fmt::format("arg{}", number);
   if (expressions.size() == 1) return *expressions.begin();
@@ -131,22 +183,35 @@ std::string read_argument(const std::vector<const ProbeSite*>& sites, size_t num
               number};
 }
 
-std::string read_location(const hl_argument& location) {
+std::string read_register(size_t word) {
+  // In the order of the kernel's pt_regs.
+  constexpr std::array<std::string_view, 20> x86_names{
+      "r15", "r14", "r13", "r12", "bp", "bx", "r11", "r10", "r9", "r8",
+      "ax",  "cx",  "dx",  "si",  "di", "",   "ip",  "",    "",   "sp"};
+  constexpr size_t arm64_sp = 31;
+  if (this_machine == Machine::x86_64) return fmt::format("reg(\"{}\")", x86_names.at(word));
+  return word == arm64_sp ? "reg(\"sp\")" : fmt::format("reg(\"r{}\")", word);
+}
+
+std::string read_instruction_pointer() {
+  return this_machine == Machine::x86_64 ? "reg(\"ip\")" : "reg(\"pc\")";
+}
+
+std::string read_location(const hl_argument& location, const RegisterReader& registers) {
   const std::string type =
       fmt::format("{}int{}", location.is_signed != 0 ? "" : "u", 8 * location.size);
   if (location.place == HL_CONSTANT) return fmt::format("({})({})", type, location.constant);
 
-  std::string place = read_register(location.base);
+  std::string place = registers(location.base);
+  const auto distance = static_cast<std::uint64_t>(location.constant);
   if (location.place == HL_REGISTER) {
+    if (distance != 0) place = fmt::format("({})", plus(place, distance));
     if (location.high_byte != 0) return fmt::format("({})({} >> 8)", type, place);
     return type == "uint64" ? place : fmt::format("({}){}", type, place);
   }
   if (location.scale != 0)
-    place += fmt::format(" + {} * {}", read_register(location.index), location.scale);
-  const auto distance = static_cast<std::uint64_t>(location.constant);
-  if (location.constant > 0) place += fmt::format(" + {}", distance);
-  if (location.constant < 0) place += fmt::format(" - {}", 0 - distance);
-  return fmt::format("*({} *)({})", type, place);
+    place += fmt::format(" + {} * {}", registers(location.index), location.scale);
+  return fmt::format("*uptr(({} *)({}))", type, plus(place, distance));
 }
 
 }  // namespace hookline::bpftrace

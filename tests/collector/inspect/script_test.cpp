@@ -75,7 +75,7 @@ TEST(ScriptSyntax, AnArgumentThatBpftraceCannotNumberIsReadFromItsPlace) {
   const ProbeSite plain = site("p", "8@%rax 8@$0 8@$0 8@$0 8@$0 8@$0 -4@-8(%rbp,%rdx,4)");
   const ProbeSite spoiled = site("p", "8@%rbx 8f@%rcx");
   EXPECT_EQ(read_argument({&plain}, 0), "arg0");
-  EXPECT_EQ(read_argument({&plain}, 6), R"(*(int32 *)(reg("bp") + reg("dx") * 4 - 8))");
+  EXPECT_EQ(read_argument({&plain}, 6), R"(*uptr((int32 *)(reg("bp") + reg("dx") * 4 - 8)))");
   EXPECT_EQ(read_argument({&spoiled}, 0), R"(reg("bx"))");
   EXPECT_THAT(error_of([&] { read_argument({&plain, &spoiled}, 0); }), HasSubstr("differs"));
 }

@@ -9,9 +9,11 @@ import shlex
 import shutil
 
 import pytest
+from generated_program import GeneratedTrace, script
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, ROOT, TIMEOUT, account_in, ask, execute, maps_in, need, start
 from harness.bpftrace_program import ATTACHED, Trace, waiting
+from harness.builds import debian_builds
 
 TOOLS = ROOT / "bpf/tools"
 ADAPTER = ["--adapter", PROGRAMS / "script_target.toml"]
@@ -28,8 +30,10 @@ def tool_path(tool, runtime):
     return TOOLS / ("gc_pauses.bt" if tool == "gc_pauses" else f"{tool}_{runtime}.bt")
 
 
-def script(*words, **options):
-    return execute(HOOKLINE, "script", *words, **options)
+@pytest.fixture
+def private(public_folder):
+    """Gives the words that start a copy of one of Debian's runtimes."""
+    return lambda runtime: next(build for build in debian_builds() if build.runtime == runtime).command(public_folder, private=True)
 
 
 @pytest.fixture
@@ -37,9 +41,7 @@ def watch(hookline, tmp_path):
     """Gives the generated program's trace, each tool's, hookline's report and the target's account."""
 
     def watch(target, options=(), runtime=None, file=None, slow_ms="0", line="\n"):
-        program = tmp_path / "hookline.bt"
-        program.write_text(script(*([file] if file else ["--pid", target.pid]), *options).stdout)
-        trace = Trace(program, target.pid, tmp_path / "script.out")
+        trace = GeneratedTrace(target.pid, tmp_path, *([file] if file else ["--pid", target.pid]), *options)
         tools = {
             tool: Trace(tool_path(tool, runtime), target.pid, tmp_path / f"{tool}.out", [slow_ms] * (tool == "slow_gcs"))
             for tool in TOOLS_BY_RUNTIME.get(runtime, [])
@@ -50,7 +52,6 @@ def watch(hookline, tmp_path):
         account = account_in(target.communicate(line, timeout=TIMEOUT)[0])
         for each in (trace, *tools.values()):
             each.collect()
-        assert not [name for name, value in trace.maps.items() if name.startswith("@_") and value]
         return trace, tools, attached.report(interrupt=False), account
 
     return watch
@@ -69,14 +70,15 @@ def test_every_shipped_tool_is_run_here_and_says_how_to_run_it():
         assert os.access(tool, os.X_OK) and f"-p PID {tool.name}" in tool.read_text()
 
 
-def test_hotspot(watch, tmp_path):
+def test_hotspot(watch, private, tmp_path):
     need("java", "javac")
     execute("javac", "-d", tmp_path, PROGRAMS / "script_target.java")
-    jvm = waiting("java", "-XX:+UseSerialGC", "-Xmx32m", "-XX:+DTraceMethodProbes", "-cp", tmp_path, "Scripted")
+    jvm = waiting(*private("hotspot"), "-XX:+UseSerialGC", "-Xmx32m", "-XX:+DTraceMethodProbes", "-cp", tmp_path, "Scripted")
     trace, tools, report, beans = watch(jvm, ["--methods", "--classes"], "hotspot")
 
     assert trace["gc"] == report.by_label("gc", "collector") == beans and beans["Copy"] > 2
     assert {name: trace.timed("gc_ns", name) for name in beans} == beans
+    assert trace["gc_cause"] == {"Copy,Allocation Failure": beans["Copy"], "MarkSweepCompact,System.gc()": 1}
     assert trace["gc_pause"] == trace.timed("gc_pause_ns") == tools["gc_pauses"]["pauses"] == report.count("gc_pause")
     others = report.by_label("vm_pause", "operation")
     assert trace["vm_pause"].keys() >= others.keys() and trace["vm_pause"]["ThreadDump"] == others["ThreadDump"] == 3
@@ -103,9 +105,10 @@ def test_pauses_are_sorted_by_their_operations(watch, build, tmp_path):
     assert trace["vm_pause"] == report.by_label("vm_pause", "operation") == {"none": 1, "Dump": 1, "Collec": 1}
 
 
-def test_cpython(watch):
-    target = waiting(PYTHON, PROGRAMS / "script_target.py")
-    trace, tools, report, account = watch(target, ["--classes"], "cpython", file=PYTHON)
+def test_cpython(watch, private):
+    (python,) = private("cpython")
+    target = waiting(python, PROGRAMS / "script_target.py")
+    trace, tools, report, account = watch(target, ["--classes"], "cpython", file=python)
 
     assert sum(trace["gc_collected"].values()) == account.pop("collected") == sum(map(int, tools["slow_gcs"].column(4)))
     assert trace["gc"] == account
@@ -115,23 +118,27 @@ def test_cpython(watch):
     assert tools["class_loads"].column(2) == ["colorsys"]
 
 
-def test_ruby(watch):
+def test_ruby(watch, private):
     need("ruby")
-    trace, tools, report, account = watch(waiting("ruby", PROGRAMS / "script_target.rb"), ["--methods", "--classes"], "ruby")
+    options = ["--events", "gc,gc_pause,exception", "--methods", "--classes"]
+    trace, tools, report, account = watch(waiting(*private("ruby"), PROGRAMS / "script_target.rb"), options, "ruby")
 
     assert trace["gc"] == report.by_label("gc", "collector") == {"mark and sweep": account["collections"]}
     assert tools["slow_gcs"]["slow"] == account["collections"]
-    assert trace["gc_pause"] == trace.timed("gc_pause_ns") == tools["gc_pauses"]["pauses"] == report.count("gc_pause")
+    assert trace["gc_pause"] == trace.timed("gc_pause_ns") == report.count("gc_pause")
+    # The tool has only the USDT probes, which miss the later steps of marking.
+    assert account["collections"] <= tools["gc_pauses"]["pauses"] <= trace["gc_pause"]
     assert trace["exception"] == tools["exceptions"]["exceptions"] == report.by_label("exception", "type") == {"KeyError": 70}
+    assert trace.omissions == [] and "\nuprobe:" in trace.text
     assert trace["class_load"] == report.by_label("class_load", "class") == {"shellwords": 1}
     assert tools["class_loads"].column(2) == ["shellwords"]
     assert (trace["method"]["Counter,step"], trace["method"]["Counter,fail"]) == (500, 70)
     assert trace["method"] == tools["method_counts"]["calls"]
 
 
-def test_php(watch):
+def test_php(watch, private):
     need("php")
-    target = waiting("php", PROGRAMS / "script_target.php", env={**os.environ, "USE_ZEND_DTRACE": "1"})
+    target = waiting(*private("php"), PROGRAMS / "script_target.php", env={**os.environ, "USE_ZEND_DTRACE": "1"})
     trace, tools, report, _ = watch(target, ["--methods"], "php")
 
     calls = {key.replace(",", ""): count for key, count in trace["method"].items()}
@@ -140,6 +147,7 @@ def test_php(watch):
     assert (tools["method_counts"]["calls"]["Counter,step"], tools["method_counts"]["calls"][",fail"]) == (5000, 70)
     assert trace["exception"] == tools["exceptions"]["exceptions"] == report.by_label("exception", "type") == {"RangeException": 70}
     assert trace["class_load"] == tools["class_loads"]["loads"] == report.count("class_load") == 1
+    assert [line.partition(":")[0] for line in trace.omissions] == ["gc is left out", "gc_pause is left out", "class_load is incomplete"]
 
 
 def test_the_standard_hooks(watch, program):
@@ -241,6 +249,13 @@ def test_a_probe_that_two_files_of_a_process_have_is_left_out(root, build, progr
     assert "several files have the probe vm:gc_begin" in script("--pid", target.pid, "--events", "gc", status=1).stderr
 
 
+def test_a_tools_check_fails_for_two_copies_of_a_runtime_that_has_function_probes(root, tmp_path):
+    library = next(build for build in debian_builds() if build.runtime == "ruby").probed_file
+    copies = [shutil.copy(library, tmp_path / name) for name in ("one.so", "two.so")]
+    target = waiting(PYTHON, "-c", "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]; print('ready', flush=True); input()", *copies)
+    assert "several files have the probe ruby:" in script("--pid", target.pid, "--events", "gc_cause", status=1).stderr
+
+
 @pytest.mark.parametrize("source", ["script", "tool"])
 def test_the_headers_command_attaches_nothing_when_two_files_have_a_probe(root, build, program, tmp_path, source):
     """bpftrace would put a breakpoint at the library's address, but in the program."""
@@ -266,7 +281,7 @@ def test_bad_requests_name_the_cause_and_print_no_program(program):
         (["/bin/true"], 1, "has no probes: name a library"),
         ([program, "--events", "app.ordr"], 2, "app.order"),
         ([program, "--events", "compile"], 1, "no event matches 'compile'"),
-        ([shutil.which("php"), "--events", "gc"], 1, "PHP has no probe for garbage collection"),
+        ([shutil.which("php"), "--events", "gc"], 1, "gc is left out: it needs a probe inside zend_gc_collect_cycles"),
     ]:
         result = script(*words, status=status)
         assert cause in result.stderr and not result.stdout
