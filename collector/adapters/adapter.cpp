@@ -34,6 +34,9 @@ std::string Adapter::lacks_probes(const std::string& path,
   if (!why_no_functions.empty())
     return path +
            " was built without probes, and its functions cannot be probed: " + why_no_functions;
+  if (code_reader.find_probes != nullptr)
+    return path + " has neither the probes nor the code of " + runtime +
+           ", so it is a launcher or another program with that name";
   return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
 }
 
@@ -46,6 +49,12 @@ std::set<std::string> named_functions_of(const Adapter& adapter) {
     }
   }
   return functions;
+}
+
+bool needs_usdt(const Adapter& adapter, std::string_view event) {
+  return std::ranges::none_of(adapter.events, [event](const EventRule& table) {
+    return table.name == event && std::ranges::any_of(table.probes, is_function_probe);
+  });
 }
 
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime) {

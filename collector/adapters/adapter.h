@@ -175,6 +175,9 @@ struct Adapter {
 // The probes that name a function, each once and without their provider.
 std::set<std::string> named_functions_of(const Adapter& adapter);
 
+// Whether all the probes with which it can begin that event are USDT probes.
+bool needs_usdt(const Adapter& adapter, std::string_view event);
+
 const Adapter* find_adapter(const std::vector<Adapter>& adapters, std::string_view runtime);
 
 // A program's own hooks are 0, and the adapters follow.

@@ -17,6 +17,12 @@ inline std::string code_provider_of(std::string_view runtime) {
   return std::string{runtime} + "-code";
 }
 
+// Of either kind, by its name with the provider.
+inline bool is_function_probe(std::string_view probe) {
+  const std::string_view provider = probe.substr(0, probe.find(':'));
+  return provider == named_functions_provider || provider.ends_with(code_provider_of(""));
+}
+
 struct IntegerType {
   std::uint8_t size = 8;
   bool is_signed = false;

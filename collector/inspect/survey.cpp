@@ -84,8 +84,8 @@ std::vector<SurveyedFile> survey_process(int pid, const std::vector<Adapter>& ad
   }
   mark_runtimes_without_probes(files, adapters);
   std::erase_if(files, [](const SurveyedFile& file) {
-    return !file.probes.has_probes_or_code() && file.probes.bad_notes.empty() &&
-           file.problem.empty();
+    return !file.probes.has_probes_or_code() && file.probes.functions.replaces.empty() &&
+           file.probes.bad_notes.empty() && file.problem.empty();
   });
   return files;
 }

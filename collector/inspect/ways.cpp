@@ -20,7 +20,7 @@ void add_table(Way& way, const EventRule& event, const SiteIndex& index) {
       index.has_any(event.probes) ? event.end_probes : event.probes;
   if (!event.unavailable.empty() || (!lacking.empty() && !index.has_any(lacking))) {
     way.why_not = event.unavailable.empty() ? index.why_missing(lacking) : event.unavailable;
-    if (way.why_not.empty()) way.why_not = "it has no probe " + lacking.front();
+    if (way.why_not.empty()) way.why_not = "it has no USDT probe " + lacking.front();
     return;
   }
   if (!event.lacks.empty()) way.why_not = event.lacks;

@@ -69,7 +69,10 @@ void tell_of_named_events(Observation& seen, const Adapter& adapter, const Selec
     if (row == seen.report.rows.end()) {
       seen.notices.push_back(
           {seen.report.pid, code,
-           fmt::format("{} is not counted: its own counters do not have it{}", name, advice)});
+           fmt::format("{} is not counted: its own counters do not have it{}", name,
+                       needs_usdt(adapter, name) && !adapter.without_probes.empty()
+                           ? "; " + adapter.without_probes
+                           : advice)});
     } else if (row->is_polled() && selection.classes && is_class_event(row->kind())) {
       seen.notices.push_back(
           {seen.report.pid, code,

@@ -129,7 +129,7 @@ void ProbedProcess::on_scan(Scan& scan) {
 }
 
 void ProbedProcess::note_runtime_files(const Scan& scan) {
-  if (!scan.is_fully_loaded || program_.borrows_memory) return;
+  if (!scan.is_fully_loaded || scan.outcome.has_deferred_file || program_.borrows_memory) return;
   std::vector<Process::Standing> lacking;
   for (const Adapter& adapter : kit_.settings.adapters) {
     for (const Mapping& mapping : scan.files) {
@@ -148,7 +148,7 @@ void ProbedProcess::note_runtime_files(const Scan& scan) {
 }
 
 void ProbedProcess::take_new_files(Scan& scan) {
-  const Nanoseconds work_before = thread_cpu_time();
+  Nanoseconds work_before = thread_cpu_time();
   const auto is_taken = [&](const Mapping& mapping, Turn turn) {
     const bool has_time = scan.moment == Moment::held || scan.moment == Moment::named ||
                           thread_cpu_time() - work_before < longest_scan;
@@ -168,6 +168,8 @@ void ProbedProcess::take_new_files(Scan& scan) {
     if (!is_taken(mapping, scan.moment == Moment::held ? Turn::linking : Turn::judging))
       postponed.push_back(mapping);
   }
+  // The first analysis of a large runtime can use up the time for judging.
+  work_before = thread_cpu_time();
   for (const Mapping& mapping : postponed) {
     if (is_taken(mapping, Turn::linking)) continue;
     program_.glimpsed.insert(mapping.file);

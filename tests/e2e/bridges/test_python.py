@@ -38,6 +38,14 @@ def without_probes(public_folder):
     return public_folder / "python3"
 
 
+@pytest.fixture(scope="module")
+def unknown(without_probes):
+    """A Python whose functions are not probed either, since it lacks the symbol by which hookline knows one."""
+    copy = Path(shutil.copy(without_probes, without_probes.with_name("python3.11")))
+    copy.write_bytes(copy.read_bytes().replace(b"\0PyGC_Collect\0", b"\0PyGC_Collecx\0"))
+    return copy
+
+
 @pytest.fixture(params=["with probes", "without probes"])
 def python(request, without_probes):
     return PYTHON if request.param == "with probes" else without_probes
@@ -116,9 +124,9 @@ def test_names_are_bounded_and_calls_past_the_bound_still_count(root, module, tm
     assert 60_001 <= named + other < 60_100
 
 
-def test_collections_equal_get_stats_without_probes(hookline, without_probes, importable):
+def test_collections_equal_get_stats_without_probes(hookline, unknown, importable):
     env = {**importable, "HOOKLINE_PYTHON": "off"}
-    report = hookline.run(without_probes, BRIDGED, "collections", options=["--classes"], env=env)
+    report = hookline.run(unknown, BRIDGED, "collections", options=["--classes"], env=env)
     assert report.by_label("gc", "collector") == account_in(report.stdout)
     assert report.count("gc_pause") == report.count("gc")
     assert report.by_label("class_load", "class") == {"colorsys": 1}
@@ -137,7 +145,8 @@ def test_a_process_with_probes_and_the_bridge_is_counted_once(hookline, importab
     assert report.by_label("gc", "collector") == account
     assert report.count("gc_pause") == sum(account.values())
     modules = report.by_label("class_load", "class")
-    assert (modules["colorsys"], modules["sitecustomize"]) == (1, 1)
+    # The bridge comes in by a sitecustomize of its own.
+    assert (modules["colorsys"], modules["sitecustomize"]) == (1, 2 if options else 1)
     assert [process["runtime"] for process in report.processes] == ["cpython"]
 
 
@@ -264,7 +273,8 @@ def test_the_program_starts_as_it_would_with_its_own_or_debians_sitecustomize(ho
 def test_the_bridge_is_loaded_only_where_it_is_needed(hookline, without_probes):
     script = "for python; do $python -c 'import sys; print(\"hookline\" in sys.modules)'; done"
     command = ["sh", "-c", script, "-", PYTHON, without_probes]
-    assert hookline.run(*command).stdout.split() == ["False", "True"]
+    assert hookline.run(*command).stdout.split() == ["False", "False"]
+    assert hookline.run(*command, env={"HOOKLINE_PYTHON": "always"}).stdout.split() == ["True", "True"]
     assert hookline.run(*command, options=METHODS).stdout.split() == ["True", "True"]
     for options, env in ((["--events", "exception"], {}), (METHODS, {"HOOKLINE_PYTHON": "off"})):
         assert hookline.run("sh", "-c", "echo $PYTHONPATH", options=options, env={"PYTHONPATH": "/mine", **env}).stdout == "/mine\n"
@@ -282,7 +292,7 @@ def test_a_virtualenv_and_its_child_interpreters_get_it_as_another_user(hookline
 def test_a_python_that_ignores_the_offer_runs_and_the_report_says_why(hookline, python, flag):
     report = hookline.run(python, flag, "-c", "import time; time.sleep(0.01); print('ran')", options=METHODS)
     assert report.stdout == "ran\n" and not report.rows("method")
-    advice = report.notice("methods_unavailable" if python == PYTHON else "no_probes")
+    advice = report.notice("methods_unavailable")
     assert flag in advice and "import hookline" in advice and "has it for Python 3." in advice
 
 
@@ -328,6 +338,14 @@ def test_the_module_installs_into_a_virtualenv(tmp_path):
     assert execute(tmp_path / "bin/python", "-I", "-c", "import hookline; print(hookline.counts_calls())").stdout == "False\n"
 
 
-def test_an_exec_into_a_python_without_probes_is_said_to_be_uncounted(hookline, without_probes):
-    program = f"import os; os.execv('{without_probes}', ['{without_probes}', '-c', 'import gc; gc.collect()'])"
-    assert "another without" in hookline.run(PYTHON, "-c", program).notice("event_unavailable")
+def test_an_exec_into_a_python_that_has_only_the_bridge_is_said_to_be_uncounted(hookline, unknown):
+    program = f"import os; os.execv('{unknown}', ['{unknown}', '-c', 'import gc; gc.collect()'])"
+    assert "another without" in hookline.run(PYTHON, "-c", program, env={"HOOKLINE_PYTHON": "always"}).notice("event_unavailable")
+
+
+def test_an_exec_into_another_build_is_counted_in_both(hookline, without_probes):
+    collect = "import gc, os; gc.collect(); print(gc.get_stats()[2]['collections'], flush=True)"
+    program = f"{collect}; os.execv('{without_probes}', ['python3', '-c', {collect + '; os._exit(0)'!r}])"
+    report = hookline.run(PYTHON, "-c", program)
+    assert report.count("gc", collector="generation 2") == sum(map(int, report.stdout.split()))
+    assert (report.lost, report.codes) == (NO_LOSS, set())

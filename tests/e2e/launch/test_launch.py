@@ -344,7 +344,7 @@ def test_a_jvm_without_probes_gets_no_option_since_it_might_refuse_it(hookline, 
     (tmp_path / "server").mkdir()
     execute("objcopy", "--remove-section=.note.stapsdt", home / "lib/server/libjvm.so", tmp_path / "server/libjvm.so")
     script = f"mount --bind {tmp_path}/server/libjvm.so {home}/lib/server/libjvm.so; java -XX:+PrintCommandLineFlags -version"
-    assert "method is not counted" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).notice("missing_probe")
+    assert "method is not counted" in as_alone(hookline, "unshare", "-m", "sh", "-c", script, options=METHODS).notice("methods_unavailable")
 
 
 @pytest.mark.alone

@@ -114,10 +114,10 @@ def test_top_does_not_call_a_watch_whole_that_missed_short_lived_children(root, 
 
 
 def test_a_runtime_that_cannot_give_the_event_is_named(root, tmp_path):
-    need("ruby", PYTHON)
-    command = f'ruby --disable-gems -e "{RAISE_THRICE}"; {PYTHON} -c pass'
+    need("ruby", "java")
+    command = f'ruby --disable-gems -e "{RAISE_THRICE}";  java -version'
     said = execute(HOOKLINE, "run", "--json", tmp_path / "a.json", *checks("exception.count > 5"), "--", "sh", "-c", command, status=1).stderr
-    assert re.search(r"cannot judge 'exception.count > 5': in python.* \(pid \d+, cpython\), exception was not watched", said)
+    assert re.search(r"cannot judge 'exception.count > 5': in java.* \(pid \d+, hotspot\), exception was not watched", said)
     (advised,) = re.findall("write '(.*)'", said)
     assert "3 in ruby" in execute(HOOKLINE, "report", tmp_path / "a.json", *checks(advised)).stderr
 

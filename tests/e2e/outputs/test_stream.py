@@ -250,7 +250,7 @@ def test_python_with_probes_and_the_bridge_streams_each_collection_once(hookline
     script = "import gc, os, hookline; [gc.collect() for _ in range(5)]; print(sum(s['collections'] for s in gc.get_stats()), flush=True); os._exit(0)"
     report = hookline.run(PYTHON, "-c", script, options=["--trace", trace, "--filter", "nothing"])
     spans = collections.Counter(event["name"] for event in events_of(trace, "X"))
-    assert spans == {"gc": int(report.stdout), "gc_pause": int(report.stdout)}
+    assert spans == {"gc": int(report.stdout), "gc_pause": int(report.stdout), "class_load": report.count("class_load")}
     assert not events_of(trace, "b")
     assert_spans_nest(trace)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INCLUDES, NO_LOSS, PROGRAMS, PYTHON, RUNTIME, account_in, bpftrace, execute, maps_in, need
+from harness import INCLUDES, NO_LOSS, PROGRAMS,  RUNTIME, account_in, bpftrace, execute, maps_in, need
 
 FACTORS = [
     ["gcc", "clang"],
@@ -126,10 +126,3 @@ def test_the_advice_for_shared_pages_cures_them(hookline, build):
     need("ld.lld")
     program = build("foreign.c", "-DHOOKLINE_DISABLE", "-fuse-ld=lld", "-Wl,-z,separate-loadable-segments")
     assert "shared_page" not in hookline.run(program, options=FOREIGN).codes
-
-
-def test_a_python_without_probes_is_named_with_the_builds_that_have_them(hookline, tmp_path):
-    execute("objcopy", "--remove-section=.note.stapsdt", PYTHON, tmp_path / "python3")
-    report = hookline.run(tmp_path / "python3", "-I", "-c", "pass")
-    assert f"{tmp_path}/python3 was built without probes" in report.notice("no_probes")
-    assert "Debian" in report.notice("no_probes")

@@ -1,8 +1,24 @@
 """Counts on Debian's PHP equal the loops of its scripts."""
 
+import re
+import time
+from urllib.request import urlopen
+
 import pytest
 
-from harness import NO_LOSS, PROGRAMS, need
+from harness import NO_LOSS, PROGRAMS, need, start
+
+CYCLE = """<?php
+class Cycle {
+    public $itself;
+    function __destruct() { if (isset($_GET["fatal"])) trigger_error("no", E_USER_ERROR); }
+}
+$cycle = new Cycle;
+$cycle->itself = $cycle;
+unset($cycle);
+gc_collect_cycles();
+echo gc_status()["runs"];
+"""
 
 
 def test_php_calls_and_exceptions_equal_the_loops(each_backend):
@@ -19,10 +35,20 @@ def test_neither_the_default_nor_a_glob_sets_a_switch(hookline, options):
     need("php")
     report = hookline.run("php", "-r", "var_dump(getenv('USE_ZEND_DTRACE'));", options=options)
     assert report.stdout == "bool(false)\n"
-    assert "USE_ZEND_DTRACE=1" in report.notice("switch_off")
-    assert not report.rows("class_load")
+    assert not report.rows("method")
+    assert ("USE_ZEND_DTRACE=1" in report.notice("methods_off")) == bool(options)
 
 
-def test_an_event_that_the_runtime_lacks_gets_a_notice(hookline):
+def test_a_fatal_error_in_a_destructor_does_not_spoil_later_pauses(hookline, tmp_path):
+    """The error leaves the collector by a long jump, and the server goes on to its next request."""
     need("php")
-    assert "no probe for garbage" in hookline.run("php", "-r", "1;", options=["--events", "gc"]).notice("event_unavailable")
+    (tmp_path / "index.php").write_text(CYCLE)
+    server = start("php", "-n", "-S", "127.0.0.1:0", cwd=tmp_path)
+    address = re.search(r"http://[\d.:]+", server.stderr.readline())[0]
+    attached = hookline.attach(server.pid)
+    urlopen(f"{address}/?fatal").read()
+    time.sleep(1)
+    assert urlopen(address).read() == b"2"
+    report = attached.report()
+    assert report.count("gc_pause") == 2 and report.row("gc_pause")["max_seconds"] < 1
+    assert report.lost["unpaired"] == 2  # the pause that did not end, and its collection

@@ -49,7 +49,7 @@ def test_a_switch_that_is_off_is_a_gap_only_if_its_event_was_named(hookline):
     assert execute(HOOKLINE, "run", "--", "php", "-r", "1;").stderr.endswith("\nNothing was lost.\n")
     target = start("php", "-r", RETITLED)
     target.stdout.readline()
-    words = ["attach", "--pid", target.pid, "--duration", "100ms", "--events", "exception,class_load", "--fail-if", "lost > 0"]
+    words = ["attach", "--pid", target.pid, "--duration", "100ms", "--events", "exception,method", "--fail-if", "lost > 0"]
     result = execute(HOOKLINE, *words, status=1)
     assert "USE_ZEND_DTRACE" in result.stdout and "Nothing was lost" not in result.stdout
 

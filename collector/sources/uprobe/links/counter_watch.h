@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "binary/probe_file.h"
 #include "processes/memory.h"

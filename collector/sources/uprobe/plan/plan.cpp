@@ -156,11 +156,8 @@ bool is_after_begin(const PlannedSite& site) {
 
 class Planner {
  public:
-  Planner(const ProbeFile& file, std::string file_name)
-      : index_{file},
-        machine_{file.machine},
-        file_name_{std::move(file_name)},
-        runtime_of_code_{file.functions.runtime} {}
+  Planner(const ProbeFile& file, std::string file_name, const std::vector<Adapter>& adapters)
+      : file_{file}, adapters_{adapters}, file_name_{std::move(file_name)} {}
 
   void add(const EventRule& event) {
     if (!event.unavailable.empty()) {
@@ -172,7 +169,7 @@ class Planner {
     if (!has_its_probes(event)) return;
     const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
       return add_sites({&event, 1}, probes, [&](const ProbeSite& site) {
-        return plan_site(site, event, action, machine_);
+        return plan_site(site, event, action, file_.machine);
       });
     };
     if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
@@ -209,22 +206,31 @@ class Planner {
   Plan plan;
 
  private:
-  // A runtime may give an event in another way than by its functions, such as by its counters.
+  // Another file may have the probes, and a runtime may give an event by its counters.
   void tell_of_missing(const EventRule& event) {
-    const std::string why = index_.why_missing(event.probes);
-    if (why.empty() || event.runtime != runtime_of_code_) {
-      return plan.missing_probes.add_missing(
-          event, why.empty()
-                     ? fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
-                                   event.probes.front())
-                     : fmt::format("{} is not counted in {}: {}", event.name, file_name_, why));
+    const Adapter* adapter = find_adapter(adapters_, event.runtime);
+    const bool is_its_code = event.runtime == file_.functions.runtime;
+    std::string why = index_.why_missing(event.probes);
+    if (why.empty() && is_its_code && file_.sites.empty() && needs_usdt(*adapter, event.name)) {
+      why = "it needs USDT probes, and that file has none";
+      if (!adapter->without_probes.empty()) why += "; " + adapter->without_probes;
     }
-    if (std::ranges::count(plan.events, event.name, &EventRule::name) != 0)
-      return notify(Code::site_skipped,
-                    fmt::format("{} is incomplete in {}: {}", event.name, file_name_, why));
     const std::string text =
-        fmt::format("{} is not counted in {}: {}", event.name, file_name_, why);
-    plan.unavailable.push_back({event.runtime, event.name, {0, Code::event_unavailable, text}});
+        why.empty() ? fmt::format("{} is not counted: {} has no probe {}", event.name, file_name_,
+                                  event.probes.front())
+                    : fmt::format("{} is not counted in {}: {}", event.name, file_name_, why);
+    if (!is_its_code || why.empty()) {
+      // The file with the runtime's code speaks for the events that its functions can give.
+      if (is_its_code || adapter == nullptr || adapter->code_reader.find_probes == nullptr ||
+          needs_usdt(*adapter, event.name))
+        plan.missing_probes.add_missing(event, text);
+    } else if (std::ranges::count(plan.events, event.name, &EventRule::name) != 0) {
+      notify(Code::site_skipped,
+             fmt::format("{} is incomplete in {}: {}", event.name, file_name_, why));
+    } else {
+      plan.unavailable.push_back(
+          {event.runtime, event.name, {0, unavailable_code(event.kind()), text}});
+    }
   }
 
   // If it has not, the plan says so.
@@ -276,10 +282,11 @@ class Planner {
     return plan.sites.size() != before;
   }
 
-  SiteIndex index_;
-  Machine machine_;
+  const ProbeFile& file_;
+  const std::vector<Adapter>& adapters_;
+  SiteIndex index_{file_};
   std::string file_name_;
-  std::string runtime_of_code_;
+
   std::map<std::uint64_t, std::uint64_t> semaphores_;  // the kernel allows one for each address
 };
 
@@ -314,7 +321,7 @@ void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& fi
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,
                const std::vector<Adapter>& adapters, const Selection& selection) {
-  Planner planner{file, file_name};
+  Planner planner{file, file_name, adapters};
   Plan& plan = planner.plan;
   for (const std::string& why : file.bad_notes)
     planner.notify(Code::bad_note, fmt::format("{}: {}", file_name, why));

@@ -258,7 +258,7 @@ def test_a_jvm_with_neither_probes_nor_counters_is_named_with_both_remedies(hook
     report = hookline.run(*command, input="work\n")
     assert not report.processes
     assert f"{jdk.home}/lib/server/libjvm.so was built without probes" in report.notice("no_probes")
-    assert "--enable-dtrace" in report.notice("no_probes")
+    assert "stripped" in report.notice("no_probes")
     for each in (report, nobody.run(*command, input="work\n")):
         assert "-XX:-UsePerfData" in each.notice("no_counters")
 

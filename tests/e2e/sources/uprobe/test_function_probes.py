@@ -84,7 +84,7 @@ def test_an_ambiguous_match_gets_no_probe(build, runtime, event, fallback):
 @pytest.mark.parametrize("name", ["python3.12", "ruby", "php-fpm8.3"])
 def test_a_file_that_has_only_a_runtime_s_name_gets_a_notice(hookline, build, name):
     report = hookline.run(build("functions.c", name=name))
-    assert not report.processes and "code either" in report.notice("no_probes")
+    assert not report.processes and "neither the probes nor the code" in report.notice("no_probes")
 
 
 def test_a_modular_collector_of_ruby_gets_a_notice(hookline, build, public_folder):
