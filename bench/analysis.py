@@ -13,7 +13,6 @@ import sysconfig
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 from measure import HOOKLINE, hold, interleaved, median_ratio, medians, show
 
@@ -52,9 +51,9 @@ def link_python(folder: Path, kind: str, filler: list[Path]) -> Path:
     return program
 
 
-def events_of(program: Path) -> list[Any]:
+def events_of(program: Path) -> list[str]:
     (file,) = json.loads(output_of(HOOKLINE, "list", "--json", program))["files"]
-    return [event for event in file.get("events", []) if event["source"] == "function"]
+    return [event["name"] for event in file.get("events", []) if event["source"] == "function"]
 
 
 def miscounted_collections(program: Path, report: Path) -> int:

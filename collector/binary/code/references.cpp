@@ -4,16 +4,49 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <set>
 
 namespace hookline {
 namespace {
 
 constexpr size_t max_mentions = 4096;
 
+using Sixteen = std::uint8_t __attribute__((vector_size(16)));
+
 // A call, a jump, the second byte of a branch, or an operand that is relative to %rip.
-template <typename Bytes>
-auto may_precede_distance(Bytes byte) {
+auto may_precede_distance(const Sixteen& byte) {
   return ((byte & 0xfe) == 0xe8) | ((byte & 0xf0) == 0x80) | ((byte & 0xc7) == 0x05);
+}
+
+// Visits the 32-bit numbers at every place but the first for which the test holds. The test gets,
+// for sixteen places at once, the byte before the number, its third byte and its last.
+template <typename Test, typename Visitor>
+void for_each_number(std::string_view code, Test test, Visitor visit) {
+  constexpr size_t window = 1 + sizeof(Sixteen) + 3;
+  for (size_t at = 1; at + sizeof(std::int32_t) <= code.size(); at += sizeof(Sixteen)) {
+    std::array<char, window> padded{};
+    const char* bytes = &code[at - 1];
+    if (code.size() - (at - 1) < window) {
+      code.copy(padded.data(), window, at - 1);
+      bytes = padded.data();
+    }
+    const auto from = [bytes](size_t first) {
+      Sixteen sixteen{};
+      std::memcpy(&sixteen, bytes + first, sizeof sixteen);
+      return sixteen;
+    };
+    size_t first = at;
+    for (std::uint64_t half :
+         std::bit_cast<std::array<std::uint64_t, 2>>(test(from(0), from(3), from(4)))) {
+      for (half &= 0x0101010101010101U; half != 0; half &= half - 1) {
+        const size_t place = first + static_cast<size_t>(std::countr_zero(half)) / 8;
+        std::int32_t number = 0;
+        std::memcpy(&number, bytes + 1 + (place - at), sizeof number);
+        if (place + sizeof number <= code.size()) visit(place, number);
+      }
+      first += sizeof half;
+    }
+  }
 }
 
 // No distance within the file has a top byte as high as this, or as low as its complement.
@@ -34,45 +67,36 @@ class MentionFinder {
   }
 
   // Any four bytes may be a distance from the end of their instruction. Few follow the right kind
-  // of byte and are small enough, and that is tested for sixteen places at once.
+  // of byte and are small enough.
   void search_x86(Address start, std::string_view code, std::uint8_t reach_in_top_byte) {
-    using Bytes = std::uint8_t __attribute__((vector_size(16)));
-    const auto take = [&](size_t at) {
-      const auto distance = record_as<std::int32_t>(code.substr(at));
+    const auto is_likely = [reach_in_top_byte](const Sixteen& before, const Sixteen&,
+                                               const Sixteen& top) {
+      return may_precede_distance(before) &
+             ((top < reach_in_top_byte) | (~top < reach_in_top_byte));
+    };
+    for_each_number(code, is_likely, [&](size_t at, std::int32_t distance) {
       consider(start + at,
                start + at + sizeof distance + static_cast<Address>(std::int64_t{distance}));
-    };
-    size_t at = 1;
-    for (; at + sizeof(Bytes) + 3 <= code.size(); at += sizeof(Bytes)) {
-      Bytes before{};
-      Bytes top{};
-      std::memcpy(&before, &code[at - 1], sizeof before);
-      std::memcpy(&top, &code[at + 3], sizeof top);
-      const auto is_likely =
-          may_precede_distance(before) & ((top < reach_in_top_byte) | (~top < reach_in_top_byte));
-      size_t first = at;
-      for (std::uint64_t half : std::bit_cast<std::array<std::uint64_t, 2>>(is_likely)) {
-        for (half &= 0x0101010101010101U; half != 0; half &= half - 1)
-          take(first + static_cast<size_t>(std::countr_zero(half)) / 8);
-        first += sizeof half;
-      }
-    }
-    for (; at + sizeof(std::int32_t) <= code.size(); ++at) {
-      if (may_precede_distance(static_cast<std::uint8_t>(code[at - 1])) != 0) take(at);
-    }
+    });
   }
 
   // In a file with fixed addresses, an instruction may have the address itself.
   void search_x86_constants(Address start, std::string_view code) {
-    for (const Extent& target : targets_) {
-      const auto number = static_cast<std::uint32_t>(target.start);
-      for (size_t at = 1; at < code.size() && target.end == target.start + 1; ++at) {
-        const void* match = memmem(&code[at], code.size() - at, &number, sizeof number);
-        if (match == nullptr) break;
-        at = static_cast<size_t>(static_cast<const char*>(match) - code.data());
-        consider(start + at, number);
-      }
-    }
+    std::set<std::uint16_t> distinct;
+    for (const Extent& target : targets_)
+      distinct.insert(static_cast<std::uint16_t>(target.start >> 16U));
+    const std::vector<std::uint16_t> upper_halves{distinct.begin(), distinct.end()};
+    const auto is_likely = [&upper_halves](const Sixteen&, const Sixteen& third,
+                                           const Sixteen& top) {
+      decltype(top == third) matches{};
+      for (const std::uint16_t half : upper_halves)
+        matches |= (third == static_cast<std::uint8_t>(half)) &
+                   (top == static_cast<std::uint8_t>(half >> 8U));
+      return matches;
+    };
+    for_each_number(code, is_likely, [&](size_t at, std::int32_t number) {
+      consider(start + at, static_cast<std::uint32_t>(number));
+    });
   }
 
   // An address is made of a page, which adrp puts in a register, and a later offset.
