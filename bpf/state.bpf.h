@@ -34,7 +34,14 @@ ARRAY_MAP(sites, struct hl_site, HL_MAX_SITES);
 ARRAY_MAP(arguments, struct hl_argument, HL_MAX_ARGUMENTS);
 ARRAY_MAP(steps, struct hl_step, HL_MAX_STEPS);
 HASH_MAP(spans, struct hl_span_key, struct hl_span, HL_MAX_OPEN_SPANS);
-HASH_MAP(notes, struct hl_note_key, struct hl_note, HL_MAX_NOTES);
+
+/* A note that nobody takes, as after a long jump, is pushed out in time. */
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, HL_MAX_NOTES);
+  __type(key, struct hl_note_key);
+  __type(value, struct hl_note);
+} notes SEC(".maps");
 
 /* Of the threads that are in a probe with a recipe right now. */
 struct {

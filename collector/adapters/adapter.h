@@ -104,6 +104,7 @@ struct EventRule {
   std::optional<bool> governed{};  // whether it may be suspended, if not as its kind says
   std::string lacks{};             // what a fallback misses, for a notice
   bool is_fallback = false;        // for the tables of its name that stand before it
+  bool may_not_end = false;        // even if it is a standard event
   bool always_ends = false;        // nothing leaves its span without firing the end
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event

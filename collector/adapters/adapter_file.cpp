@@ -90,8 +90,8 @@ hl_pairing parse_pairing(std::string_view text) {
 
 void read_probes(EventRule& event, const TomlTable& table, const std::string& provider) {
   if (table.has("probe")) {
-    for (const char* key : {"begin", "end", "pairing", "any_thread", "end_repeats_labels",
-                            "end_when", "end_labels", "end_sums"}) {
+    for (const char* key : {"begin", "end", "pairing", "any_thread", "may_not_end",
+                            "end_repeats_labels", "end_when", "end_labels", "end_sums"}) {
       if (table.has(key))
         table.fail(key, "belongs to a span; replace 'probe' with 'begin' and 'end', or drop this");
     }
@@ -110,6 +110,7 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
   }
   if (table.has("pairing")) event.pairing = table.parsed("pairing", parse_pairing);
   event.ends_on_any_thread = table.flag("any_thread");
+  event.may_not_end = table.flag("may_not_end");
   if (table.has("end_when")) event.end_when = table.parsed("end_when", parse_condition);
   event.end_repeats_labels = table.flag("end_repeats_labels");
   if (event.end_repeats_labels && table.has("end_labels")) {
@@ -156,25 +157,11 @@ void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapt
 
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name",
-                    "probe",
-                    "begin",
-                    "end",
-                    "pairing",
-                    "any_thread",
-                    "end_repeats_labels",
-                    "when",
-                    "end_when",
-                    "labels",
-                    "end_labels",
-                    "sums",
-                    "end_sums",
-                    "hot",
-                    "standard",
-                    "governed",
-                    "fallback",
-                    "lacks",
-                    "switch",
+  table.allow_only({"name",       "probe",      "begin",       "end",
+                    "pairing",    "any_thread", "may_not_end", "end_repeats_labels",
+                    "when",       "end_when",   "labels",      "end_labels",
+                    "sums",       "end_sums",   "hot",         "standard",
+                    "governed",   "fallback",   "lacks",       "switch",
                     "unavailable"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
   if (!is_meant_as_standard(event.name, table) && event.name.find('.') == std::string::npos) {

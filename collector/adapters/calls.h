@@ -18,7 +18,8 @@ inline bool follows_calls(const EventRule& event) {
 // A runtime finishes its own work, so such a span that has no end is still under way. A span of
 // the program may instead have been left by an exception or a longjmp.
 inline bool is_never_abandoned(const EventRule& event) {
-  return event.kind() != EventKind::method && (is_standard_event(event.name) || event.always_ends);
+  return event.kind() != EventKind::method && !event.may_not_end &&
+         (is_standard_event(event.name) || event.always_ends);
 }
 
 // Collections, pauses and class loads are never suspended, whatever their probes cost, unless their

@@ -239,7 +239,8 @@ std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, A
 }
 
 std::optional<ElfSymbol> ElfFile::dynamic_symbol(std::uint32_t number) const {
-  const auto [symbols, texts] = symbol_table(SHT_DYNSYM);
+  if (!dynamic_symbols_) dynamic_symbols_ = symbol_table(SHT_DYNSYM);
+  const auto [symbols, texts] = *dynamic_symbols_;
   GElf_Sym symbol{};
   if (number == 0 || gelf_getsym(symbols, static_cast<int>(number), &symbol) == nullptr)
     return std::nullopt;

@@ -104,6 +104,7 @@ class ElfFile {
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> segments_;
   std::vector<Section> sections_;
+  mutable std::optional<SymbolTable> dynamic_symbols_;
 };
 
 }  // namespace hookline

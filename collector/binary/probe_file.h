@@ -44,6 +44,7 @@ struct OwnCounter {
   std::vector<std::string> events;      // it counts them together
   std::vector<std::string> collectors;  // one for each of the recipe's results, if it has labels
   std::vector<hl_step> recipe;
+  bool is_reset_at_times = false;
 };
 
 // What the analysis of a file's code has found (code/finder.h).

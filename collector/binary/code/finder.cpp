@@ -79,11 +79,12 @@ void Finder::add(std::string_view probe, const ProbeSite& usdt, const Writer& wr
   give_recipe(add_site(probe, "the probe " + usdt.probe(), address), write);
 }
 
-void Finder::add_counter(std::vector<std::string> events, std::vector<std::string> collectors,
-                         const Writer& write) {
+OwnCounter& Finder::add_counter(std::vector<std::string> events,
+                                std::vector<std::string> collectors, const Writer& write) {
   Recipe recipe;
   write(recipe);
-  file_.functions.counters.push_back({std::move(events), std::move(collectors), recipe.steps()});
+  return file_.functions.counters.emplace_back(
+      OwnCounter{std::move(events), std::move(collectors), recipe.steps()});
 }
 
 Term usdt_argument(Recipe& recipe, const ProbeSite& site, size_t number) {

@@ -48,8 +48,8 @@ class Finder {
   void add(std::string_view probe, const ProbeSite& usdt, const Writer& write);
 
   // The recipe gives one total for each collector, or a single one if none is named.
-  void add_counter(std::vector<std::string> events, std::vector<std::string> collectors,
-                   const Writer& write);
+  OwnCounter& add_counter(std::vector<std::string> events, std::vector<std::string> collectors,
+                          const Writer& write);
 
   void set_version(std::string version) { file_.functions.version = std::move(version); }
 

@@ -13,6 +13,8 @@ constexpr size_t max_function_bytes = size_t{96} << 10U;
 constexpr size_t max_blocks = 4096;
 constexpr size_t max_fragments = 16;
 constexpr size_t work_of_decoding = 4;
+constexpr size_t work_of_copying_state = 16;
+constexpr size_t max_calls = 2048;
 
 using Flow = Instruction::Flow;
 
@@ -50,6 +52,8 @@ Function::Function(const Image& image, Address entry, std::uint64_t size)
   }
   std::ranges::sort(instructions_, {}, &Instruction::address);
   find_blocks();
+  image.charge_memory(instructions_.capacity() * sizeof(Instruction) +
+                      blocks_.size() * (sizeof(Block) + MachineState::most_bytes_of_stack));
   find_values();
 }
 
@@ -214,6 +218,9 @@ std::vector<Call> Function::calls() const {
   visit([&](const Visit& visit) {
     const Flow flow = visit.instruction.flow;
     if (flow == Flow::call || (flow == Flow::jump && leaves(visit.instruction, visit.state))) {
+      if (found.size() == max_calls)
+        throw NotFound{"its function at {:#x} is too large to analyse", entry_};
+      image_.charge(work_of_copying_state);
       found.push_back({visit.instruction.address, callee_of(image_, visit.instruction, visit.state),
                        visit.state, flow == Flow::jump});
     }

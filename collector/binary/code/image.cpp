@@ -9,6 +9,7 @@ namespace {
 constexpr size_t piece_bytes = size_t{256} << 10U;
 constexpr size_t max_relocations = 1'000'000;
 constexpr size_t max_matches = 256;
+constexpr size_t max_memory = size_t{40} << 20U;
 constexpr size_t max_work = 3'000'000;
 constexpr size_t bytes_per_unit_of_work = 256;
 
@@ -20,6 +21,11 @@ Image::Image(const Fd& file, const ElfFile& elf, Machine machine)
 void Image::charge(size_t work) const {
   work_ += work;
   if (work_ > max_work) throw NotFound{"its code is too large or too tangled to analyse"};
+}
+
+void Image::charge_memory(size_t bytes) const {
+  memory_ += bytes;
+  if (memory_ > max_memory) throw NotFound{"its code is too large or too tangled to analyse"};
 }
 
 const GElf_Phdr* Image::segment_of(Address address) const {

@@ -81,6 +81,8 @@ class Image {
   // An analysis pays for each instruction that it decodes or follows, and for each 256 bytes that
   // it searches. Throws NotFound when the file has used up its share.
   void charge(size_t work) const;
+  // The same for what it keeps in memory.
+  void charge_memory(size_t bytes) const;
 
  private:
   struct Relocation {
@@ -100,6 +102,7 @@ class Image {
   Machine machine_;
   mutable std::optional<std::vector<Relocation>> relocations_;  // by place
   mutable size_t work_ = 0;
+  mutable size_t memory_ = 0;
 };
 
 }  // namespace hookline

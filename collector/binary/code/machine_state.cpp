@@ -6,8 +6,6 @@
 namespace hookline {
 namespace {
 
-constexpr size_t max_slots = 32;
-
 std::uint64_t combine(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
   return hash ^ (hash >> 31U);

@@ -21,6 +21,9 @@ struct Access {
 
 class MachineState {
  public:
+  static constexpr size_t max_slots = 24;
+  static constexpr size_t most_bytes_of_stack = max_slots * (sizeof(Value) + sizeof(Address));
+
   enum class Choice : std::uint8_t { open, left, right };  // of a conditional move
 
   // Each register has its own value at the start.

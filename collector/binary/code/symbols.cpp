@@ -12,6 +12,7 @@
 namespace hookline {
 namespace {
 
+constexpr size_t symbols_for_unit_of_work = 4;
 constexpr size_t max_packed_table_bytes = size_t{4} << 20U;
 constexpr size_t max_unpacked_table_bytes = size_t{16} << 20U;
 
@@ -102,8 +103,16 @@ Address Symbols::exported(std::string_view name) const {
 }
 
 bool Symbols::is_exported(Address address) const {
-  return std::ranges::count(image_.elf().symbols_starting_with("", ElfFile::Among::exports),
-                            address, &ElfSymbol::address) != 0;
+  if (!exported_addresses_) {
+    std::vector<Address>& all = exported_addresses_.emplace();
+    for (std::uint32_t number = 1; const auto symbol = image_.elf().dynamic_symbol(number);
+         ++number) {
+      if (symbol->is_defined) all.push_back(symbol->address);
+      if (number % symbols_for_unit_of_work == 0) image_.charge(1);
+    }
+    std::ranges::sort(all);
+  }
+  return std::ranges::binary_search(*exported_addresses_, address);
 }
 
 std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix,

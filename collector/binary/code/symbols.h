@@ -47,6 +47,7 @@ class Symbols {
 
   const Image& image_;
   mutable std::optional<std::list<DebugFile>> debug_files_;
+  mutable std::optional<std::vector<Address>> exported_addresses_;  // in order
   mutable std::map<std::string, std::optional<ElfSymbol>, std::less<>> found_;
 };
 

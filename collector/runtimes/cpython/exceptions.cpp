@@ -66,7 +66,7 @@ std::pair<Spot, Value> find_taken_exception(Finder& finder, const Function& func
 void add_failed_imports(Finder& finder, const Layout& layout, const Anchors& anchors) {
   const auto note_failure = [](Recipe& recipe, const Term& module) {
     recipe.when(module == 0, [&] { recipe.keep_note(failed_import_note, {}); });
-    recipe.when(module != 0, [&] { recipe.take_note(failed_import_note); });
+
     recipe.skip();
   };
   const auto usdt = finder.usdt_sites("python:import__find__load__done");
@@ -74,9 +74,17 @@ void add_failed_imports(Finder& finder, const Layout& layout, const Anchors& anc
     finder.add("exception", *site,
                [&](Recipe& recipe) { note_failure(recipe, usdt_argument(recipe, *site, 1)); });
   }
+  const auto forget_failure = [](Recipe& recipe) {
+    recipe.take_note(failed_import_note);
+    recipe.skip();
+  };
+  for (const ProbeSite* site : finder.usdt_sites("python:import__find__load__start"))
+    finder.add("exception", *site, forget_failure);
   if (!usdt.empty()) return;
   std::set<Address> done;
   for (const ImportCall& call : find_import_calls(finder.code(), layout, anchors)) {
+    finder.add("exception", "a call of _find_and_load", Spot::at(*call.function, call.address),
+               forget_failure);
     const Spot after = Spot::after(*call.function, call.address);
     if (!done.insert(after.address()).second) continue;
     finder.add("exception", "the return from _find_and_load", after,
@@ -86,11 +94,19 @@ void add_failed_imports(Finder& finder, const Layout& layout, const Anchors& anc
 
 void finish_if_new(Recipe& recipe, const Finder& finder, const Layout& layout, const Term& type,
                    const Term& traceback) {
-  recipe.skip_if(recipe.take_note(failed_import_note).was_there != 0);
+  const Term follows_failed_import = recipe.take_note(failed_import_note).was_there;
   recipe.when(traceback != 0, [&] {
     recipe.skip_if(traceback != recipe.get_export(finder.code(), "_Py_NoneStruct"));
   });
-  recipe.finish({recipe.read(type + layout.type_name())});
+  const Term name = recipe.read(type + layout.type_name());
+  // Code in C may have cleared that import's exception, and this one may be another.
+  recipe.when(follows_failed_import != 0, [&] {
+    const Term start = recipe.read(name);
+    for (const char* trimmed :
+         {"ModuleNotFoundError", "ImportError", "SyntaxError", "IndentationError", "TabError"})
+      recipe.skip_if(start == word_of(trimmed));
+  });
+  recipe.finish({name});
 }
 
 }  // namespace

@@ -4,6 +4,10 @@
 // loaded has its body run, by one of three functions in C. So a body that no import statement has
 // asked for is a load too. A thread's note has a bit for each of its open import statements, which
 // is set until that statement's body runs.
+//
+// `import a.b` first imports `a`, which may import `a.b` itself. So a name has a note too, under
+// its hash, which says how many statements are open for it and whether it has been loaded within
+// them.
 #include <algorithm>
 #include <set>
 
@@ -16,41 +20,59 @@ namespace {
 // The bits lie beneath a one, so the note can go when the last import has ended.
 constexpr std::uint64_t no_open_import = 1;
 
-void open_import(Recipe& recipe) {
+void open_import(Recipe& recipe, const Term& hash) {
   const Recipe::Note open = recipe.take_note(open_imports_note);
   const Term& bits = open.words[0];
   recipe.when(open.was_there == 0, [&] { recipe.assign(bits, no_open_import); });
   recipe.keep_note(open_imports_note, {recipe.shift_left(bits, 1) + 1});
+  const Recipe::Note name = recipe.take_note(hash);
+  recipe.keep_note(hash, {name.words[0] + 1, name.words[1]});
 }
 
 // The hit is no event if the import began before the watch.
-void close_import(Recipe& recipe) {
-  const Recipe::Note open = recipe.take_note(open_imports_note);
-  recipe.skip_if(open.was_there == 0);
-  const Term bits = recipe.shift_right(open.words[0], 1);
-  recipe.when(bits != no_open_import, [&] { recipe.keep_note(open_imports_note, {bits}); });
+void close_import(Recipe& recipe, const Term& hash, const Term& has_succeeded) {
+  {
+    const Recipe::Note open = recipe.take_note(open_imports_note);
+    recipe.skip_if(open.was_there == 0);
+    const Term bits = recipe.shift_right(open.words[0], 1);
+    recipe.when(bits != no_open_import, [&] { recipe.keep_note(open_imports_note, {bits}); });
+  }
+  const Recipe::Note name = recipe.take_note(hash);
+  const Term& open_statements = name.words[0];
+  const Term& was_loaded = name.words[1];
+  recipe.when(open_statements >= 2, [&] {
+    recipe.keep_note(hash, {open_statements - 1, has_succeeded});
+  });
+  recipe.when(was_loaded != 0, [&] { recipe.finish({0}); });
+  recipe.finish({has_succeeded});
 }
 
-void skip_if_asked_for(Recipe& recipe) {
+void skip_if_asked_for(Recipe& recipe, const Term& hash) {
   const Recipe::Note open = recipe.take_note(open_imports_note);
   recipe.when(open.was_there != 0, [&] {
     const Term& bits = open.words[0];
     recipe.keep_note(open_imports_note, {recipe.mask(bits, ~std::uint64_t{1})});
     recipe.skip_if(recipe.mask(bits, 1) != 0);
+    const Recipe::Note name = recipe.take_note(hash);
+    recipe.when(name.was_there != 0, [&] { recipe.keep_note(hash, {name.words[0], 1}); });
   });
 }
 
-void add_usdt_imports(Finder& finder) {
+// The probes get the text of the name's object, which for ASCII lies inside it.
+void add_usdt_imports(Finder& finder, const Layout& layout) {
+  const auto hash_at = [&layout](Recipe& recipe, const ProbeSite& site) {
+    return recipe.read(usdt_argument(recipe, site, 0) - layout.ascii_text() +
+                       layout.hash_of_string());
+  };
   for (const ProbeSite* site : finder.usdt_sites("python:import__find__load__start")) {
     finder.add("import", *site, [&](Recipe& recipe) {
-      open_import(recipe);
+      open_import(recipe, hash_at(recipe, *site));
       recipe.finish({usdt_argument(recipe, *site, 0)});
     });
   }
   for (const ProbeSite* site : finder.usdt_sites("python:import__find__load__done")) {
     finder.add("import_end", *site, [&](Recipe& recipe) {
-      close_import(recipe);
-      recipe.finish({usdt_argument(recipe, *site, 1)});
+      close_import(recipe, hash_at(recipe, *site), usdt_argument(recipe, *site, 1));
     });
   }
 }
@@ -60,16 +82,18 @@ void add_statement_imports(Finder& finder, const Layout& layout, const Anchors& 
   for (const ImportCall& call : find_import_calls(finder.code(), layout, anchors)) {
     const Spot before = Spot::at(*call.function, call.address);
     finder.add("import", "a call of _find_and_load", before, [&](Recipe& recipe) {
-      recipe.keep_note(recipe.get(before.frame()) + import_note, {});
-      open_import(recipe);
-      recipe.finish({layout.text_of(recipe, recipe.get(before.argument(call.name_argument)))});
+      const Term name = recipe.get(before.argument(call.name_argument));
+      const Term hash = recipe.read(name + layout.hash_of_string());
+      recipe.keep_note(recipe.get(before.frame()) + import_note, {hash});
+      open_import(recipe, hash);
+      recipe.finish({layout.text_of(recipe, name)});
     });
     const Spot after = Spot::after(*call.function, call.address);
     if (!ends.insert(after.address()).second) continue;
     finder.add("import_end", "the return from _find_and_load", after, [&](Recipe& recipe) {
-      recipe.skip_if(recipe.take_note(recipe.get(after.frame()) + import_note).was_there == 0);
-      close_import(recipe);
-      recipe.finish({recipe.get(after.result())});
+      const Recipe::Note call_note = recipe.take_note(recipe.get(after.frame()) + import_note);
+      recipe.skip_if(call_note.was_there == 0);
+      close_import(recipe, call_note.words[0], recipe.get(after.result()));
     });
   }
 }
@@ -97,7 +121,7 @@ Term name_in(Recipe& recipe, const Layout& layout, const Layout::Entries& entrie
   recipe.skip_if(entries.count == 0);
   recipe.skip_if(recipe.read(recipe.read(entries.first_key) + layout.ascii_text()) !=
                  word_of("__name__"));
-  return layout.text_of(recipe, recipe.read(entries.first_key + 8));
+  return recipe.read(entries.first_key + 8);
 }
 
 // The dict of a module that importlib has just made has a __spec__, which is its fifth entry, and
@@ -126,14 +150,15 @@ Term name_of_fresh_module(Recipe& recipe, const Layout& layout, const Term& dict
   return name;
 }
 
-void add_body(Finder& finder, const Function& function, const std::string& title,
+void add_body(Finder& finder, const Layout& layout, const Function& function,
+              const std::string& title,
               const std::function<Term(Recipe&, const Spot&)>& read_name) {
   const Spot entry = Spot::at_entry(function);
   finder.add("body", "the start of " + title, entry, [&](Recipe& recipe) {
     const Term name = read_name(recipe, entry);
-    skip_if_asked_for(recipe);
+    skip_if_asked_for(recipe, recipe.read(name + layout.hash_of_string()));
     recipe.keep_note(recipe.get(entry.frame()) + body_note, {});
-    recipe.finish({name});
+    recipe.finish({layout.text_of(recipe, name)});
   });
   std::vector<const Function*> parts{&function};
   for (size_t done = 0; done < parts.size(); ++done) {
@@ -159,7 +184,7 @@ void add_bodies(Finder& finder, const Layout& layout) {
   const auto has_type = [&](Recipe& recipe, const Term& object, std::string_view type) {
     recipe.skip_if(recipe.read(object + layout.type()) != recipe.get_export(code, type));
   };
-  add_body(finder, builtin_documented_as(code, "exec($module, source"), "exec",
+  add_body(finder, layout, builtin_documented_as(code, "exec($module, source"), "exec",
            [&](Recipe& recipe, const Spot& entry) {
              recipe.skip_if(recipe.get(entry.argument(2)) != 2);
              const Term arguments = recipe.get(entry.argument(1));
@@ -172,12 +197,13 @@ void add_bodies(Finder& finder, const Layout& layout) {
   const std::set<const Function*> native{&builtin_documented_as(code, "exec_dynamic($module"),
                                          &builtin_documented_as(code, "exec_builtin($module")};
   for (const Function* function : native) {
-    add_body(finder, *function, "an extension's set-up", [&](Recipe& recipe, const Spot& entry) {
-      const Term module = recipe.get(entry.argument(1));
-      has_type(recipe, module, "PyModule_Type");
-      return name_in(recipe, layout,
-                     layout.entries_of(recipe, recipe.read(module + layout.module_dict())));
-    });
+    add_body(
+        finder, layout, *function, "an extension's set-up", [&](Recipe& recipe, const Spot& entry) {
+          const Term module = recipe.get(entry.argument(1));
+          has_type(recipe, module, "PyModule_Type");
+          return name_in(recipe, layout,
+                         layout.entries_of(recipe, recipe.read(module + layout.module_dict())));
+        });
   }
 }
 
@@ -218,7 +244,7 @@ void find_imports(Finder& finder, const Layout& layout, const Anchors& anchors) 
   const bool has_statements = finder.attempt({"import", "body"}, [&] {
     finder.usdt_sites("python:import__find__load__start").empty()
         ? add_statement_imports(finder, layout, anchors)
-        : add_usdt_imports(finder);
+        : add_usdt_imports(finder, layout);
   });
   if (!has_statements) return;
   finder.attempt({"body"}, [&] {

@@ -29,6 +29,7 @@ class Layout {
   [[nodiscard]] std::uint64_t type() const { return header_bytes_ - 8; }
   [[nodiscard]] std::uint64_t type_name() const { return header_bytes_ + 8; }
   [[nodiscard]] std::uint64_t module_dict() const { return header_bytes_; }
+  [[nodiscard]] std::uint64_t hash_of_string() const { return header_bytes_ + 8; }
   // In a thread's state, and in an interpreter's.
   static constexpr std::uint64_t interpreter = 16;
   [[nodiscard]] std::uint64_t collecting() const;

@@ -170,8 +170,10 @@ void find_probes(Finder& finder) {
   finder.attempt({}, [&] {
     version.require_at_least(704);
     if (!runs || !runs->number()) return;
-    finder.add_counter({"gc"}, {"cycle collector"},
-                       [&](Recipe& recipe) { recipe.finish({recipe.get(runs->read(4))}); });
+    finder
+        .add_counter({"gc"}, {"cycle collector"},
+                     [&](Recipe& recipe) { recipe.finish({recipe.get(runs->read(4))}); })
+        .is_reset_at_times = true;  // at each request
   });
   finder.attempt({"file"}, [&] {
     version.require_at_least(704);

@@ -18,6 +18,13 @@ std::uint64_t growth_of(const CounterWatch& watch) {
   return std::accumulate(totals.begin(), totals.end(), std::uint64_t{0}, capped_sum);
 }
 
+// Under a per-file link the collector hears of a subject's number some time after its first event.
+// Until then its counts seem empty, so only growth that is surely older than that can be held
+// against them.
+std::uint64_t growth_to_hold(const Subject& subject, const CounterCheck& check) {
+  return subject.id != 0 ? growth_of(check.watch) : check.earlier_growth.back();
+}
+
 bool counts(const OwnCounter& counter, const std::string& event) {
   return std::ranges::count(counter.events, event) != 0;
 }
@@ -64,9 +71,13 @@ void add_polled_rows(ProcessReport& report, const CounterWatch& watch) {
 
 }  // namespace
 
+void note_regular_poll(CounterCheck& check) {
+  check.earlier_growth = {growth_of(check.watch), check.earlier_growth.front()};
+}
+
 bool awaits_verdict(const Subject& subject) {
   return std::ranges::any_of(subject.checks, [&](const CounterCheck& check) {
-    return check.verdict == ProbeVerdict::open && growth_of(check.watch) >= enough_to_judge;
+    return check.verdict == ProbeVerdict::open && growth_to_hold(subject, check) >= enough_to_judge;
   });
 }
 
@@ -74,7 +85,7 @@ bool judge_probes(Subject& subject, const RawCounts& counts) {
   bool has_found_any = false;
   for (CounterCheck& check : subject.checks) {
     const OwnCounter& counter = check.watch.counter();
-    const std::uint64_t growth = growth_of(check.watch);
+    const std::uint64_t growth = growth_to_hold(subject, check);
     if (check.verdict != ProbeVerdict::open || growth < enough_to_judge) continue;
     const bool is_wrong = has_probes(subject, counter) &&
                           count_seen(subject, counter, counts) <= growth / events_for_each_seen;
@@ -99,6 +110,7 @@ void add_counter_figures(Observation& seen, const Subject& subject, const RawCou
   std::erase_if(report.rows,
                 [&](const Row& row) { return subject.wrong_events.contains(row.name); });
   for (const std::string& event : subject.wrong_events) {
+    if (subject.runs_copied_code) break;
     seen.notices.push_back(
         {report.pid, Code::wrong_probe,
          fmt::format("{} is not probed any more: the runtime's own counter kept moving while the "
@@ -111,7 +123,7 @@ void add_counter_figures(Observation& seen, const Subject& subject, const RawCou
     if (check.verdict == ProbeVerdict::wrong || !has_probes(subject, counter)) {
       add_polled_rows(report, check.watch);
     } else if (check.watch.growth()) {
-      const std::uint64_t growth = growth_of(check.watch);
+      const std::uint64_t growth = growth_to_hold(subject, check);
       report.lost.add(
           {.unwatched = growth - std::min(growth, count_seen(subject, counter, counts))});
     }

@@ -11,6 +11,9 @@
 
 namespace hookline {
 
+// The collector takes its process events between two of these.
+void note_regular_poll(CounterCheck& check);
+
 // Whether the counts could now show some probes to be wrong, or to be right for good.
 bool awaits_verdict(const Subject& subject);
 

@@ -276,11 +276,8 @@ void ProbedProcess::watch_counters(const Fd& file, const InodeId& inode, const M
     auto check = std::ranges::find_if(subject.checks, [&](const CounterCheck& each) {
       return each.file == inode && each.watch.counter().events == counter.events;
     });
-    if (check == subject.checks.end()) {
+    if (check == subject.checks.end())
       check = subject.checks.insert(check, {CounterWatch{counter}, inode});
-    } else if (check->verdict == ProbeVerdict::open) {
-      check->verdict = ProbeVerdict::stands;
-    }
     check->watch.poll();
     check->watch.open(memory, *shift);
   }

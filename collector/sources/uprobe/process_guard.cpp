@@ -151,6 +151,7 @@ void ProcessGuard::on_bared() {
 
 void ProcessGuard::on_code_moved(const std::string& path) {
   program_.has_moved_code = true;
+  for (auto& [runtime, subject] : links_.subjects()) subject.runs_copied_code = true;
   process_.tell(Code::code_copied, describe_copied_code(path));
   // The next such process would meet a per-file link's breakpoints before it has a guard.
   links_.stop_sharing();

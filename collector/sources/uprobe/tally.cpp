@@ -170,7 +170,7 @@ void tally(ProcessReport& report, const RawCounts& counts,
   UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
     const auto event = watched.find(key.first);
-    if (event == watched.end() || event->second->is_gauge() ||
+    if (event == watched.end() || event->second->is_gauge() || key.second == HL_STRAY_ENDS_ROW ||
         count_of(*event->second, raw.totals, is_last) == 0)
       continue;
     if (!is_last && raw.totals.ended == 0 &&

@@ -119,8 +119,10 @@ void UprobeSource::before_events() {
   kit_.watchdog.beat();
   if (kit_.watchdog.take_revocations()) take_revocations();
   if (kit_.linker.close_rewritten()) {
-    for (const auto& [pid, links] : links_) {
-      if (links.has_closed_link()) links.process().on_change(Clock::now());
+    for (auto& [pid, links] : links_) {
+      if (!links.has_closed_link()) continue;
+      links.note_gap();
+      links.process().on_change(Clock::now());
     }
   }
   // The guard lists a move before its process goes on, so this is in time for any exit in the
@@ -155,11 +157,12 @@ void UprobeSource::take_revocations() {
       }
     }
   }
-  for (const auto& [pid, links] : links_) {
+  for (auto& [pid, links] : links_) {
     if (std::ranges::none_of(links.by_file(), [&closed](const auto& held) {
           return closed.contains(held.second.get());
         }))
       continue;
+    links.note_gap();
     links.process().tell(Code::interrupted,
                          "its probes were taken out while hookline was stopped or stalled, so its "
                          "events of that time are missing");
@@ -222,7 +225,7 @@ void UprobeSource::take_out_wrong_probes() {
     for (auto& [runtime, subject] : links.subjects()) {
       // A program that runs a copy of its code has no probe left to take out.
       if (!due.contains(subject.id) || !judge_probes(subject, counts[subject.id]) ||
-          links.process().probes() != Probes::own || processes_.at(pid).guard().has_moved_code())
+          links.process().probes() != Probes::own || subject.runs_copied_code)
         continue;
       links.close_own();
       links.process().tell(Code::interrupted,
@@ -249,6 +252,7 @@ void UprobeSource::catch_up() {
 void UprobeSource::keep_house() {
   if (Clock::now() >= next_poll_) {
     poll_counters();
+    for_each_check(links_, note_regular_poll);
     take_out_wrong_probes();
   }
   kit_.programs.counters().make_room_for_spans(Clock::now());

@@ -63,10 +63,10 @@ class WatchedCounter : public testing::Test {
     return watch.growth().value().at(0);
   }
 
-  static CounterWatch watch_through(const volatile void* pointer) {
+  static CounterWatch watch_through(const volatile void* pointer, bool is_reset_at_times = false) {
     Recipe recipe;
     recipe.finish({recipe.read(recipe.follow(Value::of_number(place_of(pointer)).read()))});
-    return CounterWatch{{{"gc"}, {}, recipe.steps()}};
+    return CounterWatch{{{"gc"}, {}, recipe.steps(), is_reset_at_times}};
   }
 
   volatile std::uint64_t count = 10;
@@ -91,7 +91,16 @@ TEST_F(WatchedCounter, CountsFromZeroInARuntimeThatHasNotStarted) {
   EXPECT_EQ(growth_after_poll(), 10);
 }
 
+TEST_F(WatchedCounter, TakesNoDipForAReset) {
+  watch.open(memory, 0);
+  count = 4;
+  EXPECT_EQ(growth_after_poll(), 0);
+  count = 11;
+  EXPECT_EQ(growth_after_poll(), 1);
+}
+
 TEST_F(WatchedCounter, SurvivesAResetAndTheRuntimesEnd) {
+  watch = watch_through(&state, true);
   watch.open(memory, 0);
   count = 2;
   EXPECT_EQ(growth_after_poll(), 2);

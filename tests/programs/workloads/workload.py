@@ -67,7 +67,9 @@ def make_imports():
     known = set(sys.modules)
     for _ in range(2):
         import _symtable
+        import eager_package.stated
         import mmap
+        import other_package.named
         import slow_module
 
         for name in ("colorsys", "_lsprof", "faulthandler"):

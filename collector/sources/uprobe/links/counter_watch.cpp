@@ -44,18 +44,20 @@ void CounterWatch::restart() {
   poll();
 }
 
-// A runtime that has not set its counter up has counted nothing. PHP resets its own at each
-// request, so growth is a lower bound.
+// A runtime that has not set its counter up has counted nothing. A reading is several reads, so it
+// can be too low while the runtime changes its data. Growth is therefore a lower bound.
 void CounterWatch::poll() {
   if (!memory_) return;
   const RecipeResult result = run_recipe(counter_.recipe, *memory_, shift_);
   if (result.outcome == HL_CANNOT_READ || (result.outcome == HL_IS_NO_EVENT && last_)) return;
   if (!growth_) growth_.emplace();
-  const Totals& now = result.arguments;
-  for (size_t number = 0; last_ && number < now.size(); ++number)
-    growth_->at(number) +=
-        now.at(number) - (now.at(number) >= last_->at(number) ? last_->at(number) : 0);
-  last_ = now;
+  if (!last_) last_ = result.arguments;
+  for (size_t number = 0; number < last_->size(); ++number) {
+    const std::uint64_t now = result.arguments.at(number);
+    std::uint64_t& last = last_->at(number);
+    if (now < last && counter_.is_reset_at_times) last = 0;
+    if (now > last) growth_->at(number) += now - std::exchange(last, now);
+  }
 }
 
 }  // namespace hookline

@@ -142,7 +142,16 @@ void ProcessLinks::require_fair_share(const LoadedPlan& loaded) const {
         fair_share};
 }
 
+void ProcessLinks::note_gap() {
+  for (auto& [runtime, subject] : subjects_) {
+    for (CounterCheck& check : subject.checks) {
+      if (check.verdict == ProbeVerdict::open) check.verdict = ProbeVerdict::stands;
+    }
+  }
+}
+
 void ProcessLinks::close_own() {
+  note_gap();
   for (const auto& held : links_) {
     if (is_own(held)) held.second->close();
   }

@@ -28,6 +28,8 @@ class ProcessLinks {
   const Link* link(const Fd& file, const InodeId& inode,
                    const std::shared_ptr<const LoadedPlan>& loaded,
                    std::set<size_t> events_left_out = {});
+  // What its counters show of a time without links is no fault of the probes.
+  void note_gap();
   void close_own();
   // Each file is linked for each process from now on.
   void stop_sharing();

@@ -19,7 +19,8 @@ enum class ProbeVerdict : std::uint8_t { open, stands, wrong };
 struct CounterCheck {
   CounterWatch watch;
   InodeId file;
-  ProbeVerdict verdict = ProbeVerdict::open;  // on the probes
+  std::array<std::uint64_t, 2> earlier_growth{};  // at the last regular poll, and the one before
+  ProbeVerdict verdict = ProbeVerdict::open;      // on the probes
 };
 
 struct Subject {
@@ -32,6 +33,7 @@ struct Subject {
   std::string runtime_version{};
   std::vector<CounterCheck> checks{};
   std::set<std::string> wrong_events{};
+  bool runs_copied_code = false;  // which explains them
 
   std::uint64_t pause_state = 0;                  // see earlier_pause.h
   std::optional<Nanoseconds> cpu_time_at_link{};  // likewise

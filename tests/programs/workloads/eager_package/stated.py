@@ -1,0 +1,1 @@
+"""Its package loads it."""
