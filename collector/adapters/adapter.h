@@ -103,6 +103,7 @@ struct EventRule {
   bool hot = false;
   std::optional<bool> governed{};  // whether it may be suspended, if not as its kind says
   std::string lacks{};             // what a fallback misses, for a notice
+  bool is_frugal = false;          // it gets only a part of the budget
   bool is_fallback = false;        // for the tables of its name that stand before it
   bool may_not_end = false;        // even if it is a standard event
   bool always_ends = false;        // nothing leaves its span without firing the end

@@ -149,6 +149,7 @@ bool is_meant_as_standard(const std::string& name, const TomlTable& table) {
 
 void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapter) {
   if (table.has("governed")) event.governed = table.flag("governed");
+  event.is_frugal = table.flag("frugal");
   event.is_fallback = table.flag("fallback");
   event.lacks = table.text("lacks");
   if (event.is_fallback && std::ranges::count(adapter.events, event.name, &EventRule::name) == 0)
@@ -157,12 +158,12 @@ void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapt
 
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name",       "probe",      "begin",       "end",
-                    "pairing",    "any_thread", "may_not_end", "end_repeats_labels",
-                    "when",       "end_when",   "labels",      "end_labels",
-                    "sums",       "end_sums",   "hot",         "standard",
-                    "governed",   "fallback",   "lacks",       "switch",
-                    "unavailable"});
+  table.allow_only({"name",     "probe",      "begin",       "end",
+                    "pairing",  "any_thread", "may_not_end", "end_repeats_labels",
+                    "when",     "end_when",   "labels",      "end_labels",
+                    "sums",     "end_sums",   "hot",         "standard",
+                    "governed", "frugal",     "fallback",    "lacks",
+                    "switch",   "unavailable"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
   if (!is_meant_as_standard(event.name, table) && event.name.find('.') == std::string::npos) {
     event.name.insert(0, adapter.runtime + '.');

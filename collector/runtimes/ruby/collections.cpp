@@ -101,29 +101,50 @@ std::vector<FlagStore> find_flag_stores(CodeFile& code, const Collector& collect
   return all;
 }
 
-struct Step {
-  Term state;
-  Term flags;
+// Most steps only sweep a little, and each probe on them adds to their cost.
+enum class Steps : std::uint8_t {
+  all,
+  with_no_collection_under_way,
+  that_may_start_one  // with none under way at their begin
 };
+
+// Only one function raises the count, and it has stores of its own unless those were not inlined.
+std::vector<FlagStore> stores_that_may_start_one(std::span<const FlagStore> all,
+                                                 const Collector& collector) {
+  std::vector<FlagStore> own;
+  std::ranges::copy_if(all, std::back_inserter(own), [&](const FlagStore& store) {
+    return std::ranges::any_of(find_increments(*store.function), [&](const auto& increment) {
+      return increment.second.offset == collector.count;
+    });
+  });
+  const auto has = [&own](bool sets) {
+    return std::ranges::count(own, sets, &FlagStore::sets) != 0;
+  };
+  return has(true) && has(false) ? own : std::vector<FlagStore>{all.begin(), all.end()};
+}
 
 // The hit is no event if the store is to something else, or is part of Ruby's exit.
 class StepProbes {
  public:
-  StepProbes(Finder& finder, const Collector& collector, std::span<const FlagStore> stores)
-      : finder_{finder}, collector_{collector}, stores_{stores} {}
+  StepProbes(Finder& finder, const Collector& collector, std::vector<FlagStore> stores)
+      : finder_{finder}, collector_{collector}, stores_{std::move(stores)} {}
 
-  void add(std::string_view probe, bool at_begin,
-           const std::function<void(Recipe&, const Step&)>& write) const {
-    for (const FlagStore& store : stores_) {
+  void add(std::string_view probe, bool at_begin, Steps steps,
+           const std::function<void(Recipe&, const Term&)>& write) const {
+    for (const FlagStore& store : steps == Steps::that_may_start_one ? starting_stores_ : stores_) {
       if (store.sets != at_begin) continue;
       const Value written = address_used_by(*store.function, store.address);
       const Spot spot = Spot::from(*store.function, store.address, {written});
       finder_.add(probe, at_begin ? "gc_enter" : "gc_exit", spot, [&](Recipe& recipe) {
-        const Term state = recipe.follow(collector_.state);
-        recipe.skip_if(recipe.get(spot.translate(written)) != state + collector_.flags);
-        const Term flags = recipe.read(state + collector_.flags, 1);
+        const Term place = recipe.get(spot.translate(written));
+        const Term flags = recipe.read(place, 1);
+        if (steps == Steps::with_no_collection_under_way ||
+            (steps == Steps::that_may_start_one && at_begin))
+          recipe.skip_if(recipe.mask(flags, mode_bits) != 0);
         recipe.skip_if(recipe.mask(flags, shutting_down) == shutting_down);
-        write(recipe, {state, flags});
+        const Term state = recipe.follow(collector_.state);
+        recipe.skip_if(place != state + collector_.flags);
+        write(recipe, state);
       });
     }
   }
@@ -131,63 +152,60 @@ class StepProbes {
  private:
   Finder& finder_;
   const Collector& collector_;
-  std::span<const FlagStore> stores_;
+  std::vector<FlagStore> stores_;
+  std::vector<FlagStore> starting_stores_ = stores_that_may_start_one(stores_, collector_);
 };
 
 void add_collections(const StepProbes& steps, const Collector& collector) {
-  steps.add("pause", true, [](Recipe& recipe, const Step&) { recipe.finish(); });
-  steps.add("pause_end", false, [](Recipe& recipe, const Step&) { recipe.finish(); });
-  steps.add("collection", true, [&](Recipe& recipe, const Step& step) {
-    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
-    recipe.keep_note(collection_note, {recipe.read(step.state + collector.count)});
+  steps.add("pause", true, Steps::all, [](Recipe& recipe, const Term&) { recipe.finish(); });
+  steps.add("pause_end", false, Steps::all, [](Recipe& recipe, const Term&) { recipe.finish(); });
+  steps.add("collection", true, Steps::that_may_start_one, [&](Recipe& recipe, const Term& state) {
+    recipe.keep_note(collection_note, {recipe.read(state + collector.count)});
     recipe.finish();
   });
-  steps.add("collection_end", false, [&](Recipe& recipe, const Step& step) {
-    const Recipe::Note before = recipe.take_note(collection_note);
-    recipe.skip_if(before.was_there == 0);
-    recipe.finish({recipe.subtract(recipe.read(step.state + collector.count), before.words[0])});
-  });
+  steps.add(
+      "collection_end", false, Steps::that_may_start_one, [&](Recipe& recipe, const Term& state) {
+        const Recipe::Note before = recipe.take_note(collection_note);
+        recipe.skip_if(before.was_there == 0);
+        recipe.finish({recipe.subtract(recipe.read(state + collector.count), before.words[0])});
+      });
 }
 
 // The two counts must add up to the whole, which shows that their offsets are right.
 void add_causes(const StepProbes& steps, const Collector& collector) {
   const std::uint64_t minor = collector.count - minor_count_before_count;
-  steps.add("cause", true, [&](Recipe& recipe, const Step& step) {
-    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
-    recipe.keep_note(cause_note, {recipe.read(step.state + collector.count),
-                                  recipe.read(step.state + minor + 8)});
+  steps.add("cause", true, Steps::that_may_start_one, [&](Recipe& recipe, const Term& state) {
+    recipe.keep_note(cause_note,
+                     {recipe.read(state + collector.count), recipe.read(state + minor + 8)});
     recipe.skip();
   });
-  steps.add("cause", false, [&](Recipe& recipe, const Step& step) {
+  steps.add("cause", false, Steps::that_may_start_one, [&](Recipe& recipe, const Term& state) {
     const Recipe::Note before = recipe.take_note(cause_note);
     recipe.skip_if(before.was_there == 0);
-    const Term count = recipe.read(step.state + collector.count);
+    const Term count = recipe.read(state + collector.count);
     recipe.skip_if(count == before.words[0]);
-    const Term major = recipe.read(step.state + minor + 8);
-    recipe.fail_if(recipe.add(recipe.read(step.state + minor), major) != count);
+    const Term major = recipe.read(state + minor + 8);
+    recipe.fail_if(recipe.add(recipe.read(state + minor), major) != count);
     recipe.finish({recipe.subtract(major, before.words[1])});
   });
 }
 
-// A collection is over in the step that begins with one under way, or starts one, and ends with
-// none.
+// A collection is over in a step that ends with none under way, unless that step also began so and
+// has started none.
 void add_heap(const StepProbes& steps, const Layout& layout, const Collector& collector) {
-  const auto progress = [&](Recipe& recipe, const Step& step) {
-    return recipe.add(recipe.shift_left(recipe.read(step.state + collector.count), 2),
-                      recipe.mask(step.flags, mode_bits));
-  };
   const char* const probe = counts_objects_by_size(layout) ? "heap" : "heap_bound";
-  steps.add(probe, true, [&](Recipe& recipe, const Step& step) {
-    recipe.keep_note(sweep_note, {progress(recipe, step)});
-    recipe.skip();
-  });
-  steps.add(probe, false, [&](Recipe& recipe, const Step& step) {
-    const Recipe::Note before = recipe.take_note(sweep_note);
-    recipe.skip_if(recipe.mask(step.flags, mode_bits) != 0);
-    recipe.skip_if(before.words[0] == progress(recipe, step));
-    recipe.finish(
-        {live_bytes(recipe, layout, step.state + collector.flags, step.state + collector.count)});
-  });
+  steps.add(probe, true, Steps::with_no_collection_under_way,
+            [&](Recipe& recipe, const Term& state) {
+              recipe.keep_note(sweep_note, {recipe.read(state + collector.count) + 1});
+              recipe.skip();
+            });
+  steps.add(probe, false, Steps::with_no_collection_under_way,
+            [&](Recipe& recipe, const Term& state) {
+              recipe.skip_if(recipe.take_note(sweep_note).words[0] ==
+                             recipe.read(state + collector.count) + 1);
+              recipe.finish(
+                  {live_bytes(recipe, layout, state + collector.flags, state + collector.count)});
+            });
 }
 
 }  // namespace
@@ -201,18 +219,17 @@ void find_collections(Finder& finder, const Layout& layout, const Anchors& ancho
     });
   });
   if (!has_state) return;
-  std::vector<FlagStore> stores;
+  std::optional<StepProbes> steps;
   const bool has_steps = finder.attempt({"collection", "pause", "cause", "heap"}, [&] {
-    stores = find_flag_stores(finder.code(), *collector, anchors);
-    add_collections({finder, *collector, stores}, *collector);
+    steps.emplace(finder, *collector, find_flag_stores(finder.code(), *collector, anchors));
+    add_collections(*steps, *collector);
   });
   if (!has_steps) return;
-  const StepProbes steps{finder, *collector, stores};
   finder.attempt({"cause"}, [&] {
     static_cast<void>(layout.series());
-    add_causes(steps, *collector);
+    add_causes(*steps, *collector);
   });
-  finder.attempt({"heap"}, [&] { add_heap(steps, layout, *collector); });
+  finder.attempt({"heap"}, [&] { add_heap(*steps, layout, *collector); });
 }
 
 }  // namespace hookline::ruby

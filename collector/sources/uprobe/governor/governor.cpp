@@ -95,7 +95,9 @@ void Governor::bill(const hl_reading& reading) {
   auto& [account, bill, run_queue] = payer(pid, time);
   const Nanoseconds cost = bill.add(reading, trap_cost(link, reading.event));
   if (!is_exempt(*event->key)) {
-    account.charge(reading.event, cost, time);
+    constexpr int price_of_frugal_event = 4;
+    account.charge(reading.event, event->key->is_frugal ? price_of_frugal_event * cost : cost,
+                   time);
     if (link != nullptr && account.must_suspend(reading.event))
       begin_suspension(*link, event, reading);
     return;

@@ -335,6 +335,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     if (event.probes.empty() ? selection.names(event.name) : selection.wants(event)) {
       choose_streaming(event, selection);
       selection.drop_unwanted_labels(event);
+      if (selection.names(event.name)) event.is_frugal = false;
       event.pause ? pauses.push_back(event) : planner.add(event);
     }
     // It is the last of its table's two events.
