@@ -37,7 +37,8 @@ std::string Adapter::lacks_probes(const std::string& path,
   if (code_reader.find_probes != nullptr)
     return path + " has neither the probes nor the code of " + runtime +
            ", so it is a launcher or another program with that name";
-  return path + " was built without probes" + (without_probes.empty() ? "" : "; ") + without_probes;
+  return path + " was built without probes; " +
+         (without_probes.empty() ? "an adapter can name its functions, as NAME()" : without_probes);
 }
 
 std::set<std::string> named_functions_of(const Adapter& adapter) {

@@ -229,7 +229,8 @@ std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, A
       // Most names differ from the prefix in its last byte.
       const size_t end = symbol.st_name + prefix.size();
       if (end > names.size() || (!prefix.empty() && names[end - 1] != prefix.back()) ||
-          symbol.st_shndx == SHN_UNDEF || !names.substr(symbol.st_name).starts_with(prefix))
+          symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_FILE ||
+          !names.substr(symbol.st_name).starts_with(prefix))
         continue;
       const ElfSymbol match = describe_symbol(symbol, texts);
       if (match.name.ends_with(suffix) && found.size() < max_found) found.push_back(match);

@@ -53,7 +53,11 @@ SurveyedFile survey_file(const std::string& path, const std::vector<Adapter>& ad
   if (!file)
     throw Error{"cannot read {}: {}; name an executable or a shared library", path,
                 why_not_opened(errno)};
-  std::vector<SurveyedFile> files{{path, read_all_probes(file, path, adapters)}};
+  // A process maps a file under its real name, and that is the one that an adapter must match.
+  const std::string real_path = read_link(file.path()).value_or(path);
+  std::vector<SurveyedFile> files{
+      {path, read_all_probes(file, base_name(real_path) == base_name(path) ? path : real_path,
+                             adapters)}};
   if (files[0].probes.needs_loader && !files[0].probes.has_probes_or_code()) {
     files[0].problem =
         "a library that it loads may have probes; list that, or the running process with --pid";

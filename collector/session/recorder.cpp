@@ -1,6 +1,6 @@
 #include "session/recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,9 +11,27 @@
 namespace hookline {
 namespace {
 
+// Functions are looked for only in the files that their adapter names, so a slip there hides them
+// all.
+void tell_of_unused_adapters(const SessionSettings& settings, const std::set<std::string>& offered,
+                             Notices& notices) {
+  for (const Adapter& adapter : settings.adapters) {
+    const auto is_offered = [&offered](const EventRule& event) {
+      return offered.contains(event.name);
+    };
+    if (named_functions_of(adapter).empty() || std::ranges::any_of(adapter.events, is_offered))
+      continue;
+    notices.add({0, Code::unknown_event,
+                 fmt::format("no process had the functions of adapter {} in a file named {}; that "
+                             "must be the name in /proc/PID/maps, without its folder",
+                             adapter.runtime, fmt::join(adapter.files, " or "))});
+  }
+}
+
 // Says why a report is empty, or why part of the selection found nothing.
 void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
                      const std::set<std::string>& offered, Notices& notices) {
+  tell_of_unused_adapters(settings, offered, notices);
   const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
     return notice.code.has(CodeMeaning::explains_silence);
   });
@@ -25,10 +43,10 @@ void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
          : settings.why_no_bpf
              ? "nothing was seen, because no process had a lane; a Python needs the bridge, "
                "which run cannot load under -I, -S or -E, or into another minor version"
-             : fmt::format(
-                   "nothing was seen, because no process was found that has hookline hooks or runs "
-                   "{}; hookline list FILE shows a file's probes, and --adapter describes others",
-                   runtime_titles())});
+             : fmt::format("nothing was seen, because no process was found with hookline hooks, or "
+                           "with a {} that can be read; hookline list FILE shows a file's probes, "
+                           "and --adapter describes others",
+                           runtime_titles())});
     return;
   }
   for (const std::string& pattern : unmatched_patterns(settings.selection, offered)) {

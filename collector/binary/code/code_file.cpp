@@ -13,7 +13,7 @@ constexpr size_t max_functions = 128;
 
 void sort_each_once(std::vector<Address>& addresses) {
   std::ranges::sort(addresses);
-  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
 }
 
 // The function to which a part that was moved out of it jumps back.
@@ -137,7 +137,7 @@ const Function& CodeFile::only(Functions functions, std::string_view what) const
     return image_.section_of(function->entry()).starts_with(".bolt.org");
   };
   std::ranges::sort(functions);
-  functions.erase(std::ranges::unique(functions).begin(), functions.end());
+  functions.erase(std::unique(functions.begin(), functions.end()), functions.end());
   if (!std::ranges::all_of(functions, is_original)) std::erase_if(functions, is_original);
   if (functions.size() == 1) return *functions.front();
   if (functions.empty()) throw NotFound{"its {} was not found", what};

@@ -127,7 +127,10 @@ std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix,
     return std::pair{symbol.address, symbol.name};
   };
   std::ranges::sort(found, {}, identity);
-  found.erase(std::ranges::unique(found, {}, identity).begin(), found.end());
+  const auto are_one = [&](const ElfSymbol& a, const ElfSymbol& b) {
+    return identity(a) == identity(b);
+  };
+  found.erase(std::unique(found.begin(), found.end(), are_one), found.end());
   return found;
 }
 

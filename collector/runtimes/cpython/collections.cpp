@@ -115,6 +115,7 @@ void find_collections(Finder& finder, const Layout& layout, const Anchors& ancho
     return code.only(code.users_of(anchors.collector), "collector");
   };
   const bool has_layout = finder.attempt({"collection"}, [&] {
+    static_cast<void>(layout.minor());  // an unknown version is the best reason to give
     require_use_of_layout(code, layout, collector());
     add_span(finder, layout, collector(), false);
   });

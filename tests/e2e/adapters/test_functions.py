@@ -94,7 +94,7 @@ def stripped(build, public_folder, request):
 
 def test_a_stripped_file_gets_a_notice_and_no_row(hookline, stripped, adapter):
     report, _ = run(hookline, stripped[0], adapter())
-    assert "it has no symbol serve, which was stripped or inlined" in report.notice("no_probes")
+    assert "it has no symbol serve; check the spelling" in report.notice("no_probes")
     assert not report.processes
 
 
@@ -132,6 +132,18 @@ def test_a_function_that_cannot_be_probed_gets_a_notice_and_no_row(hookline, bui
     assert report.count("shop.record") == account["served"]
     (listed,) = [event for event in json.loads(execute(HOOKLINE, "list", "--json", build("functions.c"), *options).stdout)["files"][0]["events"] if event["name"] == "shop.other"]
     assert listed["source"] == "none" and reason in listed["why_not"]
+
+
+def test_a_function_may_have_the_name_of_its_source_file(hookline, build, adapter, public_folder):
+    source = shutil.copy(PROGRAMS / "functions.c", public_folder / "parse.c")
+    check(*run(hookline, build(str(source), name="functions"), adapter()))
+
+
+def test_an_adapter_whose_files_match_nothing_gets_a_notice(hookline, build, adapter, tmp_path):
+    (tmp_path / "alias").symlink_to(build("functions.c"))
+    options = adapter(head='runtime = "shop"\nfiles = ["alias"]\n')
+    assert "in a file named alias" in run(hookline, tmp_path / "alias", options)[0].notice("unknown_event")
+    assert "shop.request" not in execute(HOOKLINE, "list", tmp_path / "alias", *options).stdout
 
 
 def test_a_fallback_is_used_only_without_the_tables_before_it(hookline, build, adapter):

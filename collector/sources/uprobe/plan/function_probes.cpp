@@ -13,7 +13,7 @@ Argument argument_for(const Value& value, IntegerType type) {
   const std::optional<Value> address = value.source();
   const Value& place = address ? *address : value;
   if (place.origin != Value::Origin::start || place.read_count != 0)
-    return {"a place that the compiler has reused", std::nullopt, ""};
+    return {"the compiler has reused the place of that argument", std::nullopt, ""};
   hl_argument location{};
   location.constant = static_cast<__s64>(place.offset);
   location.place = address ? HL_MEMORY : HL_REGISTER;
@@ -43,9 +43,11 @@ void add_ends(Finder& finder, std::string_view name, const FunctionProbe& probe,
   for (const Address exit : function.exits()) {
     const Spot spot = Spot::at(function, exit);
     const bool has_result = function.at(exit)->flow == Instruction::Flow::returns;
-    finder.add(name, "the end of " + probe.symbol, spot,
-               {has_result ? argument_for(spot.result(), probe.types.front())
-                           : Argument{"the end of a tail call", std::nullopt, ""}});
+    finder.add(
+        name, "the end of " + probe.symbol, spot,
+        {has_result ? argument_for(spot.result(), probe.types.front())
+                    : Argument{"the function ends in a tail call there, before it has its result",
+                               std::nullopt, ""}});
   }
 }
 
@@ -54,6 +56,10 @@ void add_named_functions(CodeFile& code, ProbeFile& probes, const std::set<std::
   for (const std::string& name : names) {
     finder.attempt({name}, [&] {
       const FunctionProbe probe = parse_function_probe(name).value();
+      if (!code.symbols().find(probe.symbol))
+        throw NotFound{
+            "it has no symbol {}; check the spelling, and whether it was stripped or inlined",
+            probe.symbol};
       (probe.is_return ? add_ends : add_start)(finder, name, probe,
                                                code.called_function(probe.symbol));
     });

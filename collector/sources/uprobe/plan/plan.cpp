@@ -18,6 +18,8 @@ hl_argument locate(const ProbeSite& site, size_t number, hl_role role = HL_NUMBE
                    size_t slot = 0) {
   if (number >= site.arguments.size()) throw Error{"it has no arg{}", number};
   const Argument& argument = site.arguments[number];
+  if (!argument.location && !site.place.empty())
+    throw Error{"arg{} cannot be read: {}", number, argument.text};
   if (!argument.location)
     throw Error{"arg{} is at '{}', which BPF cannot read", number, argument.text};
   hl_argument location = *argument.location;
