@@ -12,11 +12,11 @@ IntegerType parse_type(std::string_view text) {
   if (text == "ptr") return {};
   std::string_view digits = text;
   const bool is_signed = consume(digits, "i");
-  const auto bits =
-      is_signed || consume(digits, "u") ? parse_integer<unsigned>(digits) : std::nullopt;
-  if (bits != 8U && bits != 16U && bits != 32U && bits != 64U)
+  const unsigned bits =
+      is_signed || consume(digits, "u") ? parse_integer<unsigned>(digits).value_or(0) : 0;
+  if (bits != 8 && bits != 16 && bits != 32 && bits != 64)
     throw Error{"'{}' is not a type; write ptr, or one of i8 to i64 and u8 to u64", text};
-  return {static_cast<std::uint8_t>(bits.value_or(0) / 8), is_signed};
+  return {static_cast<std::uint8_t>(bits / 8), is_signed};
 }
 
 }  // namespace
