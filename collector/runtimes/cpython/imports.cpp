@@ -7,7 +7,7 @@
 //
 // `import a.b` first imports `a`, which may import `a.b` itself. So a name has a note too, under
 // its hash, which says how many statements are open for it and whether it has been loaded within
-// them.
+// them. If it has, a statement is a load only if it has run a body of its own.
 #include <algorithm>
 #include <set>
 
@@ -31,9 +31,11 @@ void open_import(Recipe& recipe, const Term& hash) {
 
 // The hit is no event if the import began before the watch.
 void close_import(Recipe& recipe, const Term& hash, const Term& has_succeeded) {
+  const Term has_run_no_body = recipe.variable(0);
   {
     const Recipe::Note open = recipe.take_note(open_imports_note);
     recipe.skip_if(open.was_there == 0);
+    recipe.assign(has_run_no_body, recipe.mask(open.words[0], 1));
     const Term bits = recipe.shift_right(open.words[0], 1);
     recipe.when(bits != no_open_import, [&] { recipe.keep_note(open_imports_note, {bits}); });
   }
@@ -43,7 +45,8 @@ void close_import(Recipe& recipe, const Term& hash, const Term& has_succeeded) {
   recipe.when(open_statements >= 2, [&] {
     recipe.keep_note(hash, {open_statements - 1, has_succeeded});
   });
-  recipe.when(was_loaded != 0, [&] { recipe.finish({0}); });
+  recipe.when(was_loaded != 0,
+              [&] { recipe.when(has_run_no_body != 0, [&] { recipe.finish({0}); }); });
   recipe.finish({has_succeeded});
 }
 

@@ -70,6 +70,7 @@ def make_imports():
         import eager_package.stated
         import mmap
         import other_package.named
+        import replaced_module
         import slow_module
 
         for name in ("colorsys", "_lsprof", "faulthandler"):
