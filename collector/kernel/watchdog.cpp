@@ -187,9 +187,11 @@ struct Watchdog::Shared {
     return *has_debugged_sharer;
   }
 
+  // Perf events go slowly, one by one. Those of a span's begins were opened last, and go first, or
+  // else spans would pile up without their ends.
   template <typename Condition>
   void revoke_if(Condition must_go) {
-    for (size_t number = 0; number < slots_used; ++number) {
+    for (size_t number = slots_used; number-- > 0;) {
       WatchSlot& slot = slots[number];
       WatchState watched = WatchState::watched;
       if (!slot.state.compare_exchange_strong(watched, WatchState::revoking)) continue;
