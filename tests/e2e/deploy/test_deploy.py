@@ -221,12 +221,15 @@ class TestUnderPrometheus:
         variables = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"] if variable["type"] == "query"}
         values = {"__rate_interval": "5m", "__range": "1h", **{name: variable["allValue"] for name, variable in variables.items()}}
 
-        def labels_of(expression):
-            rows = fleet.prometheus.query_until(re.sub(r"\$(\w+)", lambda name: values[name[1]], expression))
-            return {label for labels, _ in rows for label in labels}
+        def wait_for_labels(expression, wanted):
+            """A rate needs two samples, and a series with labels may come later than one without."""
+            fleet.prometheus.query_until(
+                re.sub(r"\$(\w+)", lambda name: values[name[1]], expression),
+                lambda rows: rows and wanted <= {label for labels, _ in rows for label in labels},
+            )
 
         for variable in variables.values():
             expression, label = re.fullmatch(r"(?:label_values|query_result)\((.*?)(?:, (\w+))?\)", variable["query"]).groups()
-            assert {label or "pod_uid"} <= labels_of(expression)
+            wait_for_labels(expression, {label or "pod_uid"})
         for target in (target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])):
-            assert set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))) <= labels_of(target["expr"]), target
+            wait_for_labels(target["expr"], set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))))
