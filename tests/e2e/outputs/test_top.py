@@ -105,7 +105,7 @@ def test_newcomers_losses_and_runtimes_without_probes_are_shown(runtime, tmp_pat
     assert frames.row(blind.inner_pid, NOTES="blind")["STOP%"] == "-"
     frames.until(lambda: "ended,lost" in frames.rows.get(target.inner_pid, {}).get("NOTES", ""))
     assert "1 running, 1 ended" in frames.title and "Lost 1 event" in frames.title
-    assert frames.text.count("python3 was built without probes") == frames.text.count("lost 1 unpaired") == 1
+    assert frames.text.count("python3 has neither the probes nor the code") == frames.text.count("lost 1 unpaired") == 1
 
 
 def test_one_process_cannot_take_the_rows_of_another(runtime):

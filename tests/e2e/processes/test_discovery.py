@@ -303,7 +303,7 @@ def test_a_runtime_without_probes_is_a_notice(space, folder):
     target = space.start(shutil.copy("/bin/cat", folder / "python3"))
     metrics = server.scrape_until(lambda m: m.notices())
     assert metrics.series("hookline_process_notice") == [({"pid": str(target.inner_pid), "command": "python3", "runtime": "cpython", "code": "no_probes"}, 1)]
-    assert f"{folder}/python3 was built without probes" in server.process.stderr.readline()
+    assert f"{folder}/python3 has neither the probes nor the code" in server.process.stderr.readline()
 
 
 def test_a_deleted_executable_and_library_are_traced(space, cases, plugin):

@@ -13,6 +13,7 @@ from harness.serving import Server
 from harness.workloads import Running, workload_of
 
 ADAPTER = ["--adapter", PROGRAMS / "plain_probe.toml"]
+PAST_CREDIT = 400_000  # hits that cost more than the governor's starting credit, even on a fast machine
 
 
 class Debugger:
@@ -77,9 +78,9 @@ def test_a_busy_neighbour_takes_no_per_file_link_from_under_a_debugger(hookline,
     assert ask(neighbour, "0") == "0 off"
     attached = hookline.attach(target.pid, options=[*ADAPTER, "--pid", neighbour.pid, "--attach", "per-file", "--max-overhead", "0.01%"])
     debugger = Debugger(target.pid)
-    assert ask(neighbour, "60000") == "60000 on"
+    assert ask(neighbour, str(PAST_CREDIT)) == f"{PAST_CREDIT} on"
     debugger.detach()
-    assert attached.report().count("app.plain") == 60000
+    assert attached.report().count("app.plain") == PAST_CREDIT
     assert_lives_untouched(target)
 
 
@@ -87,10 +88,10 @@ def test_a_busy_neighbour_takes_no_per_file_link_from_under_a_debugger(hookline,
 def test_the_governor_takes_no_probe_from_under_a_debugger(hookline, target):
     attached = hookline.attach(target.pid, options=[*ADAPTER, "--max-overhead", "0.01%"])
     debugger = Debugger(target.pid)
-    assert ask(target, "60000") == "60000 on"
+    assert ask(target, str(PAST_CREDIT)) == f"{PAST_CREDIT} on"
     debugger.detach()
     report = attached.report()
-    assert report.count("app.plain") == 60000 and "while a debugger is attached" in report.notice("over_budget")
+    assert report.count("app.plain") == PAST_CREDIT and "while a debugger is attached" in report.notice("over_budget")
     assert_lives_untouched(target)
 
 
