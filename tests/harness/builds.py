@@ -39,7 +39,9 @@ class Build:
         if self.runtime == "hotspot":
             home = self.program.parents[1]
             return next(file for pattern in ("lib/server/libjvm.so", "jre/lib/*/server/libjvm.so") for file in home.glob(pattern))
-        library = re.search(r"(/\S+/lib(?:ruby|python)\S+) \(0x", execute("ldd", self.program).stdout)
+        # ldd cannot read a program that is linked with musl.
+        loader = re.search(r"interpreter: (\S+)\]", execute("readelf", "--segments", self.program).stdout)[1]
+        library = re.search(r"(/\S+/lib(?:ruby|python)\S+) \(0x", execute(loader, "--list", self.program).stdout)
         return Path(library[1]).resolve() if library else self.program
 
     @property

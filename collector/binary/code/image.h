@@ -32,6 +32,12 @@ class NotFound : public Error {
   using Error::Error;
 };
 
+// Where a function starts, and where .eh_frame describes it.
+struct FramePlace {
+  Address function = 0;
+  Address description = 0;
+};
+
 class Image {
  public:
   Image(const Fd& file, const ElfFile& elf, Machine machine);
@@ -78,6 +84,9 @@ class Image {
   using Visitor = std::function<void(Address, std::string_view)>;
   void visit_code(size_t overlap, const Visitor& visit) const;
 
+  // Where frames.h keeps the index that it makes for a file that has none.
+  [[nodiscard]] std::optional<std::vector<FramePlace>>& frame_index() const { return frame_index_; }
+
   // An analysis pays for each instruction that it decodes or follows, and for each 256 bytes that
   // it searches. Throws NotFound when the file has used up its share.
   void charge(size_t work) const;
@@ -101,6 +110,7 @@ class Image {
   const ElfFile& elf_;
   Machine machine_;
   mutable std::optional<std::vector<Relocation>> relocations_;  // by place
+  mutable std::optional<std::vector<FramePlace>> frame_index_;
   mutable size_t work_ = 0;
   mutable size_t memory_ = 0;
 };

@@ -34,8 +34,9 @@ def collect(hookline, program, *words, times=100):
     return attached.report(), runs
 
 
-def test_probes_that_see_every_collection_lose_nothing(hookline, build):
-    report, runs = collect(hookline, build("look_alike.c", "-DPHP", *EXPORTS))
+@pytest.mark.parametrize("frame_index", ["--eh-frame-hdr", "--no-eh-frame-hdr"])
+def test_probes_that_see_every_collection_lose_nothing(hookline, build, frame_index):
+    report, runs = collect(hookline, build("look_alike.c", "-DPHP", "-s", f"-Wl,{frame_index}", *EXPORTS))
     assert (report.count("gc"), report.count("gc_pause"), report.row("gc")["sums"]) == (runs, runs, {"collected": 3 * runs})
     assert (report.json["lost"]["unwatched"], report.codes) == (0, set())
 
