@@ -7,24 +7,27 @@
 namespace hookline::ruby {
 namespace {
 
-// Nothing unless it has exactly one such call.
-std::optional<Address> only_call_of(const Function& function, Address callee) {
-  const std::vector<Call> calls = function.calls();
-  const Value wanted = Value::of_number(callee);
-  if (std::ranges::count(calls, wanted, &Call::callee) != 1) return std::nullopt;
-  return std::ranges::find(calls, wanted, &Call::callee)->address;
+// The source has one such call, but the compiler may have made a copy for each of several paths.
+std::vector<Address> calls_of(const Function& function, Address callee) {
+  std::vector<Address> found;
+  for (const Call& call : function.calls()) {
+    if (call.callee == Value::of_number(callee)) found.push_back(call.address);
+  }
+  return found;
 }
 
 // `loaded` is what the function returns when it has run a file, if it can also return otherwise.
 void add_file(Finder& finder, const Layout& layout, const Function& function,
-              const std::string& title, Address call_with_name,
+              const std::string& title, Address callee_with_name,
               std::optional<std::uint32_t> loaded) {
-  const Spot with_name = Spot::at(function, call_with_name);
-  finder.add("file", title, with_name, [&](Recipe& recipe) {
-    recipe.keep_note(recipe.get(with_name.frame()) + file_note,
-                     {recipe.get(with_name.argument(0))});
-    recipe.skip();
-  });
+  for (const Address call : calls_of(function, callee_with_name)) {
+    const Spot with_name = Spot::at(function, call);
+    finder.add("file", title, with_name, [&](Recipe& recipe) {
+      recipe.keep_note(recipe.get(with_name.frame()) + file_note,
+                       {recipe.get(with_name.argument(0))});
+      recipe.skip();
+    });
+  }
   for (const Address exit : function.exits()) {
     const Spot spot = Spot::at(function, exit);
     if (function.at(exit)->flow != Instruction::Flow::returns)
@@ -39,20 +42,16 @@ void add_file(Finder& finder, const Layout& layout, const Function& function,
   }
 }
 
-// The function, or one of Ruby's own within two calls of it, that calls that export once.
-std::pair<const Function&, Address> find_caller_of(Finder& finder, const Function& start,
-                                                   std::string_view exported,
-                                                   std::string_view title) {
+// The function, or one of Ruby's own within two calls of it, that calls `wanted`.
+const Function& find_caller_of(Finder& finder, const Function& start, Address wanted,
+                               std::string_view title) {
   CodeFile& code = finder.code();
-  const Address wanted = finder.symbols().exported(exported);
   Functions level{&start};
   for (int depth = 0; depth <= 2; ++depth) {
     Functions callers = level;
-    std::erase_if(callers, [wanted](const Function* each) { return !only_call_of(*each, wanted); });
-    if (!callers.empty()) {
-      const Function& caller = code.only(callers, title);
-      return {caller, only_call_of(caller, wanted).value()};
-    }
+    std::erase_if(callers,
+                  [wanted](const Function* each) { return calls_of(*each, wanted).empty(); });
+    if (!callers.empty()) return code.only(callers, title);
     for (const Function* caller : std::exchange(level, {})) {
       for (const Call& call : caller->calls()) {
         if (call.callee.number() && !finder.symbols().is_exported(call.callee.offset))
@@ -66,10 +65,10 @@ std::pair<const Function&, Address> find_caller_of(Finder& finder, const Functio
 // Every require goes through require_internal. It begins by encoding the name, and returns 1 if it
 // has loaded the file.
 void add_requires(Finder& finder, const Layout& layout) {
-  const auto [require, call] =
-      find_caller_of(finder, finder.code().exported_function("rb_require_string"),
-                     "rb_str_encode_ospath", "require_internal");
-  add_file(finder, layout, require, "require_internal", call, 1);
+  const Address encode = finder.symbols().exported("rb_str_encode_ospath");
+  const Function& require = find_caller_of(
+      finder, finder.code().exported_function("rb_require_string"), encode, "require_internal");
+  add_file(finder, layout, require, "require_internal", encode, 1);
 }
 
 // Kernel#load is defined beside $LOADED_FEATURES. It has made a String of its argument by the time
@@ -86,10 +85,10 @@ void add_loads(Finder& finder, const Layout& layout, const Anchors& anchors) {
         found.push_back(&code.function_at(*method));
     }
   }
-
-  const auto [load, call] =
-      find_caller_of(finder, code.only(found, "Kernel#load"), "rb_find_file", "Kernel#load");
-  add_file(finder, layout, load, "Kernel#load", call, std::nullopt);
+  const Address find = finder.symbols().exported("rb_find_file");
+  const Function& load =
+      find_caller_of(finder, code.only(found, "Kernel#load"), find, "Kernel#load");
+  add_file(finder, layout, load, "Kernel#load", find, std::nullopt);
 }
 
 }  // namespace
