@@ -49,12 +49,15 @@ void check_recipe(std::span<const hl_step> recipe) {
 void check_place(const Image& image, const ProbeSite& site) {
   require(image.offset_of_code(site.address) == site.offset, "a probe is in the file's code");
   const std::optional<Fragment> fragment = find_fragment(image, site.address);
-  const auto instructions = unless_refused([&] {
-    return fragment ? decode_extent(image, fragment->extent) : std::vector<Instruction>{};
+  if (!fragment || site.place.starts_with("the probe ")) return;
+  const auto can_be_probed = unless_refused([&] {
+    bool is_found = false;
+    decode_extent(image, fragment->extent, [&](const Instruction& instruction) {
+      if (instruction.address == site.address) is_found = instruction.can_be_probed;
+    });
+    return is_found;
   });
-  if (!instructions || instructions->empty() || site.place.starts_with("the probe ")) return;
-  const auto own = std::ranges::find(*instructions, site.address, &Instruction::address);
-  require(own != instructions->end() && own->can_be_probed, "a probe is on an instruction");
+  require(can_be_probed.value_or(true), "a probe is on an instruction");
 }
 
 }  // namespace

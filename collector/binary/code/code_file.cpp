@@ -18,15 +18,21 @@ void sort_each_once(std::vector<Address>& addresses) {
 
 // The function to which a part that was moved out of it jumps back.
 std::optional<Address> owner_by_own_jumps(const Image& image, const Extent& part) {
-  for (const Instruction& instruction : decode_extent(image, part)) {
+  std::optional<Address> owner;
+  decode_extent(image, part, [&](const Instruction& instruction) {
     const std::optional<Address> target = instruction.destination();
     const auto other =
-        target && !part.contains(*target) ? find_fragment(image, *target) : std::nullopt;
+        !owner && target && !part.contains(*target) ? find_fragment(image, *target) : std::nullopt;
     if (other && !other->starts_inside_frame && other->extent.start != *target &&
         !image.is_in_stub(*target))
-      return other->extent.start;
-  }
-  return std::nullopt;
+      owner = other->extent.start;
+  });
+  return owner;
+}
+
+template <typename Code>
+bool contains_any(const Code& code, std::span<const Address> places) {
+  return std::ranges::any_of(places, [&code](Address place) { return code.contains(place); });
 }
 
 }  // namespace
@@ -103,16 +109,38 @@ std::vector<Address> CodeFile::entries_for(std::span<const Address> places) {
   return entries;
 }
 
-Functions CodeFile::users_of(std::span<const Address> targets) {
+std::vector<Address> CodeFile::places_with(std::span<const Address> targets) {
   std::vector<Address> places;
   for (const Mention& mention : mentions_of(targets)) {
     if (!image_.is_in_stub(mention.place)) places.push_back(mention.place);
   }
+  return places;
+}
+
+Functions CodeFile::users_of(std::span<const Address> targets) {
+  const std::vector<Address> places = places_with(targets);
   Functions users;
   for (const Address entry : entries_for(places)) {
     const Function& function = function_at(entry);
-    if (std::ranges::any_of(places, [&](Address place) { return function.contains(place); }))
-      users.push_back(&function);
+    if (contains_any(function, places)) users.push_back(&function);
+  }
+  return users;
+}
+
+Functions CodeFile::users_or_pieces(std::span<const Address> targets,
+                                    const InstructionTest& is_wanted) {
+  const std::vector<Address> places = places_with(targets);
+  Functions users;
+  for (const Address entry : entries_for(places)) {
+    try {
+      const Function& function = function_at(entry);
+      if (contains_any(function, places)) users.push_back(&function);
+    } catch (const TooLarge&) {
+      Pieces pieces = find_pieces(image_, entry, is_wanted);
+      if (!contains_any(pieces.whole, places)) continue;
+      for (const Function& piece : pieces.wanted) users.push_back(&piece);
+      pieces_.splice(pieces_.end(), pieces.wanted);
+    }
   }
   return users;
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "binary/code/function.h"
+#include "binary/code/pieces.h"
 #include "binary/code/references.h"
 #include "binary/code/symbols.h"
 
@@ -38,6 +38,8 @@ class CodeFile {
 
   // The functions that mention any of these addresses. There may be none.
   Functions users_of(std::span<const Address> targets);
+  // The same, but of a user that is too large it gives the pieces with a wanted instruction.
+  Functions users_or_pieces(std::span<const Address> targets, const InstructionTest& is_wanted);
   // Where code mentions them, which costs no decoding.
   std::vector<Mention> mentions_of(std::span<const Address> targets);
   // All by which code can reach something that the file exports: its own address, the slots that
@@ -48,11 +50,13 @@ class CodeFile {
   [[nodiscard]] const Function& only(Functions functions, std::string_view what) const;
 
  private:
+  std::vector<Address> places_with(std::span<const Address> targets);
   std::vector<Address> entries_for(std::span<const Address> places);
 
   Image image_;
   Symbols symbols_{image_};
   std::map<Address, Function> functions_;
+  std::list<Function> pieces_;
   std::map<Address, std::vector<Address>> mentions_;  // places, by target
 };
 

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "binary/code/decoder.h"
-#include "binary/code/frames.h"
 #include "binary/code/getters.h"
 
 namespace hookline {
 namespace {
 
-constexpr size_t max_function_bytes = size_t{96} << 10U;
+constexpr Outline::Limits limits{.bytes = size_t{96} << 10U, .fragments = 16};
 constexpr size_t max_blocks = 4096;
-constexpr size_t max_fragments = 16;
-constexpr size_t work_of_decoding = 4;
 constexpr size_t work_of_copying_state = 16;
 constexpr size_t max_calls = 2048;
 
@@ -20,80 +16,23 @@ using Flow = Instruction::Flow;
 
 }  // namespace
 
-std::vector<Instruction> decode_extent(const Image& image, const Extent& extent) {
-  const std::uint64_t size = extent.end - extent.start;
-  if (size > max_function_bytes)
-    throw NotFound{"its function at {:#x} is larger than {} KiB, the limit", extent.start,
-                   max_function_bytes >> 10U};
-  const std::string code =
-      image.offset_of_code(extent.start) ? image.bytes(extent.start, size) : "";
-  std::vector<Instruction> instructions;
-  for (Address address = extent.start; address < extent.end; address = instructions.back().next()) {
-    image.charge(work_of_decoding);
-    const auto instruction =
-        code.size() != size
-            ? std::nullopt
-            : decode(image.machine(), std::string_view{code}.substr(address - extent.start),
-                     address);
-    if (!instruction) throw NotFound{"its code at {:#x} cannot be decoded", address};
-    instructions.push_back(*instruction);
-  }
-  return instructions;
-}
-
 Function::Function(const Image& image, Address entry, std::uint64_t size)
-    : image_{image}, entry_{entry} {
-  const Fragment own = find_fragment(image, entry).value_or(Fragment{{entry, entry + size}});
-  if (own.extent.start != entry || own.extent.end <= entry || own.starts_inside_frame)
-    throw NotFound{"no function starts at {:#x}", entry};
-  decode_fragment(own.extent);
-  for (size_t done = 0; done < instructions_.size(); ++done) {
-    if (const auto more = own_fragment_for(instructions_[done])) decode_fragment(*more);
-  }
+    : image_{image}, outline_{image, entry, size, limits, [this](const Instruction& each) {
+                                instructions_.push_back(each);
+                              }} {
   std::ranges::sort(instructions_, {}, &Instruction::address);
   find_blocks();
-  image.charge_memory(instructions_.capacity() * sizeof(Instruction) +
-                      blocks_.size() * (sizeof(Block) + MachineState::most_bytes_of_stack));
-  find_values();
+  follow_from_entry();
+  settle_values();
 }
 
-void Function::decode_fragment(const Extent& extent) {
-  std::uint64_t size = extent.end - extent.start;
-  for (const Extent& other : extents_) {
-    if (other.start < extent.end && extent.start < other.end)
-      throw NotFound{"its functions overlap at {:#x}", extent.start};
-    size += other.end - other.start;
-  }
-  if (extents_.size() == max_fragments || size > max_function_bytes)
-    throw NotFound{"its function at {:#x} is too large to analyse", entry_};
-  extents_.push_back(extent);
-  std::ranges::copy(decode_extent(image_, extent), std::back_inserter(instructions_));
-}
-
-// Compilers make a conditional jump to another function only when asked to save space, so one is
-// taken to stay in this function.
-std::optional<Extent> Function::own_fragment_for(const Instruction& jump) const {
-  const std::optional<Address> target = jump.destination();
-  if (!target || contains(*target) || image_.is_in_stub(*target)) return std::nullopt;
-  const std::optional<Fragment> fragment = find_fragment(image_, *target);
-  if (fragment && (fragment->starts_inside_frame || fragment->extent.start != *target ||
-                   jump.flow == Flow::branch || jumps_back(fragment->extent)))
-    return fragment->extent;
-  return std::nullopt;
-}
-
-bool Function::jumps_back(const Extent& extent) const {
-  constexpr std::uint64_t longest_frameless_part = 1024;
-  return extent.end - extent.start <= longest_frameless_part &&
-         std::ranges::any_of(decode_extent(image_, extent), [this](const Instruction& each) {
-           const std::optional<Address> target = each.destination();
-           return target && *target != entry_ && contains(*target);
-         });
-}
-
-bool Function::contains(Address address) const {
-  return std::ranges::any_of(extents_,
-                             [address](const Extent& extent) { return extent.contains(address); });
+Function::Function(const Image& image, Extent piece, std::span<const Address> jumped_to)
+    : image_{image}, outline_{piece} {
+  if (piece.end - piece.start > limits.bytes) throw TooLarge{piece.start};
+  decode_extent(image, piece, [this](const Instruction& each) { instructions_.push_back(each); });
+  for (const Address target : jumped_to) blocks_[target].is_jumped_to = true;
+  find_blocks();
+  settle_values();
 }
 
 const Instruction* Function::at(Address address) const {
@@ -107,7 +46,7 @@ bool Function::is_jumped_to(Address address) const {
 }
 
 void Function::find_blocks() {
-  blocks_[entry_].ways_in = 1;
+  blocks_[entry()].ways_in = 1;
   for (const Instruction& instruction : instructions_) {
     const std::optional<Address> target = instruction.destination();
     if (!target || !contains(*target)) continue;
@@ -128,23 +67,25 @@ void Function::find_blocks() {
     }
     reached = instruction.may_fall_through() ? std::optional{instruction.next()} : std::nullopt;
   }
-  if (blocks_.size() > max_blocks)
-    throw NotFound{"its function at {:#x} is too large to analyse", entry_};
+  if (blocks_.size() > max_blocks) throw TooLarge{entry()};
+  image_.charge_memory(instructions_.capacity() * sizeof(Instruction) +
+                       blocks_.size() * (sizeof(Block) + MachineState::most_bytes_of_stack));
 }
 
-void Function::find_values() {
+void Function::follow_from_entry() {
   std::vector<Address> pending;
-  const auto follow_from = [&](const MachineState& state, Address start) {
-    pass_on(state, start, pending);
-    while (!pending.empty()) {
-      const auto lowest = std::ranges::min_element(pending);
-      const Address next = *lowest;
-      pending.erase(lowest);
-      follow_block(next, pending);
-    }
-  };
-  follow_from(MachineState{image_}, entry_);
-  // What only an exception leads to must not blur the values on the usual paths.
+  pass_on(MachineState{image_}, entry(), pending);
+  while (!pending.empty()) {
+    const auto lowest = std::ranges::min_element(pending);
+    const Address next = *lowest;
+    pending.erase(lowest);
+    follow_block(next, pending);
+  }
+}
+
+// A block that was not reached, as when only an exception leads to it, passes nothing on. That
+// would blur the values on the usual paths.
+void Function::settle_values() {
   for (auto& [start, block] : blocks_) {
     if (!block.state) block.state = MachineState::with_nothing_known(image_);
     block.state->identify_unknowns(start);
@@ -218,8 +159,7 @@ std::vector<Call> Function::calls() const {
   visit([&](const Visit& visit) {
     const Flow flow = visit.instruction.flow;
     if (flow == Flow::call || (flow == Flow::jump && leaves(visit.instruction, visit.state))) {
-      if (found.size() == max_calls)
-        throw NotFound{"its function at {:#x} is too large to analyse", entry_};
+      if (found.size() == max_calls) throw TooLarge{entry()};
       image_.charge(work_of_copying_state);
       found.push_back({visit.instruction.address, callee_of(image_, visit.instruction, visit.state),
                        visit.state, flow == Flow::jump});
@@ -242,7 +182,7 @@ std::vector<Address> Function::exits() const {
       throw NotFound{"its jump at {:#x} may or may not leave the function", instruction.address};
     }
   });
-  if (found.empty()) throw NotFound{"its function at {:#x} never returns", entry_};
+  if (found.empty()) throw NotFound{"its function at {:#x} never returns", entry()};
   return found;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "binary/code/machine_state.h"
+#include "binary/code/outline.h"
 
 namespace hookline {
 
@@ -31,10 +32,12 @@ class Function {
  public:
   // `size` is for a file without a table of frames. Throws NotFound.
   Function(const Image& image, Address entry, std::uint64_t size = 0);
+  // A piece of a larger function (pieces.h), with the places in it to which that function jumps.
+  Function(const Image& image, Extent piece, std::span<const Address> jumped_to);
 
   [[nodiscard]] const Image& image() const { return image_; }
-  [[nodiscard]] Address entry() const { return entry_; }
-  [[nodiscard]] bool contains(Address address) const;
+  [[nodiscard]] Address entry() const { return outline_.entry(); }
+  [[nodiscard]] bool contains(Address address) const { return outline_.contains(address); }
   [[nodiscard]] const std::vector<Instruction>& instructions() const { return instructions_; }
 
   // Null unless one starts there.
@@ -57,24 +60,18 @@ class Function {
     std::optional<MachineState> state{};
   };
 
-  void decode_fragment(const Extent& extent);
-  [[nodiscard]] std::optional<Extent> own_fragment_for(const Instruction& jump) const;
-  [[nodiscard]] bool jumps_back(const Extent& extent) const;
   void find_blocks();
-  void find_values();
+  void follow_from_entry();
+  void settle_values();
   void follow_block(Address start, std::vector<Address>& pending);
   void pass_on(const MachineState& state, Address start, std::vector<Address>& pending);
   [[nodiscard]] bool leaves(const Instruction& jump, const MachineState& before) const;
 
   const Image& image_;
-  Address entry_;
-  std::vector<Extent> extents_;
   std::vector<Instruction> instructions_;  // by address
+  Outline outline_;
   std::map<Address, Block> blocks_;
   std::vector<Address> orphans_;  // blocks that only a table or an exception can lead to
 };
-
-// All the instructions of a fragment. Throws NotFound.
-std::vector<Instruction> decode_extent(const Image& image, const Extent& extent);
 
 }  // namespace hookline

@@ -32,7 +32,6 @@ const Instruction* only_way_to(const Function& function, const Instruction& inst
 
 Spot::Spot(const Function& function, Address address)
     : convention_{&convention_of(function.image().machine())},
-      function_{function.entry()},
       address_{address},
       frame_{function.state_before(address).locate(Value::at_start(convention_->stack))} {}
 

@@ -27,7 +27,6 @@ class Spot {
   static Spot after(const Function& function, Address call);
 
   [[nodiscard]] Address address() const { return address_; }
-  [[nodiscard]] Address function() const { return function_; }
 
   // These take values that start at the instruction of interest, and give ones that start at the
   // probe. They throw NotFound.
@@ -42,7 +41,6 @@ class Spot {
   [[nodiscard]] std::optional<Value> try_translate(const Value& value) const;
 
   const Convention* convention_;
-  Address function_;
   Address address_;
   std::array<std::optional<Value>, thread_pointer> registers_{};
   std::optional<Value> frame_;
