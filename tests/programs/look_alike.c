@@ -3,6 +3,7 @@
  * With -DPHP it is also a program: for each number on its standard input it collects that often,
  * and prints its own count. Further macros give it one flaw each. */
 #define KEEP __attribute__((noinline, used))
+#define INLINE __attribute__((always_inline)) inline
 
 /* They stand for calls into the C library, which a file for the fuzzer does without. */
 static const char* volatile said;
@@ -125,9 +126,29 @@ KEEP static int require_internal(long name) {
   return said != 0;
 }
 KEEP long rb_require_string(long name) { return require_internal(name) ? 20 : 0; }
+
+KEEP long rb_find_file(long name) { return name + (said == 0); }
+KEEP static long load(long name) {
+#ifdef COPIED
+  if (name & 1) say((const char*)rb_find_file(name + 1));
+#endif
+  say((const char*)rb_find_file(name));
+  return said != 0;
+}
+
+static long (*volatile defined)(long);
+KEEP void rb_define_global_function(const char* name, long (*method)(long)) {
+  say(name);
+  defined = method;
+}
+KEEP void Init_load(void) {
+  rb_define_global_function("load", load);
+  say("$LOADED_FEATURES");
+}
 #endif
 
 #ifdef PYTHON
+/* NOLINTBEGIN(bugprone-reserved-identifier): these are the names that CPython has */
 #ifndef VERSION
 #define VERSION 0x030c01f0
 #endif
@@ -140,7 +161,7 @@ struct type {
   long size;
   const char* name;
 } PyType_Type = {1, &PyType_Type, 0, "type"};
-long _Py_NoneStruct; /* NOLINT(bugprone-reserved-identifier) */
+long _Py_NoneStruct;
 
 struct thread {
   long links[2];
@@ -185,11 +206,67 @@ KEEP const struct type* PyErr_Occurred(void) {
   return current_thread->exception ? current_thread->exception->type : 0;
 }
 
-KEEP int PyTraceBack_Here(void) {
-  const struct exception* exception = current_thread->exception;
-  say("traceback");
-  return exception->traceback != 0;
+struct type PyTraceBack_Type = {1, &PyType_Type, 0, "traceback"};
+
+INLINE static int add_traceback(struct thread* thread) {
+  const struct exception* exception = thread->exception;
+  *(struct exception* volatile*)&thread->exception = 0;
+  const long traceback = *(const volatile long*)&exception->traceback;
+  say(PyTraceBack_Type.name);
+  return traceback != 0;
 }
 
-KEEP int evaluate_frame(void) { return PyTraceBack_Here() + 1; }
+KEEP int PyTraceBack_Here(struct thread* thread) { return add_traceback(thread); }
+KEEP int _PyTraceback_Add(struct thread* thread) { return PyTraceBack_Here(thread) + 1; }
+
+/* Takes an exception and reads its traceback too, but must get no probe. */
+KEEP long print_exception(struct thread* thread) {
+  const struct exception* exception = thread->exception;
+  *(struct exception* volatile*)&thread->exception = 0;
+  if (exception == 0) return 0;
+  const long traceback = exception->traceback;
+  say(PyTraceBack_Type.name);
+  return traceback;
+}
+
+static const struct {
+  long header[5];
+  char text[16];
+} find_and_load = {.text = "_find_and_load"};
+
+KEEP long PyObject_CallMethodObjArgs(long object, const void* method, long argument) {
+  say(method);
+  return object + argument;
+}
+
+KEEP long import_module(long name) {
+  say("import time: self");
+  return PyObject_CallMethodObjArgs(0, &find_and_load, name) + 1;
+}
+
+int pthread_cond_timedwait(void* condition, void* mutex, const void* until);
+
+INLINE static void take_gil(void) {
+  if (pthread_cond_timedwait(main_interpreter, 0, 0) != 0) say("PyCOND_WAIT(gil->cond) failed");
+}
+
+KEEP void PyEval_RestoreThread(void) { take_gil(); }
+
+KEEP int _PyEval_EvalFrameDefault(struct thread* thread, int opcode) {
+#ifdef HUGE
+  if (opcode == 1) {
+    __asm__ volatile(".rept 100000\nnop\n.endr");
+    return 1;
+  }
+#endif
+#ifdef INLINED
+  if (opcode == 2) take_gil();
+  return add_traceback(thread) + opcode;
+#elif defined(UNRECOGNISED)
+  return print_exception(thread) != opcode;
+#else
+  return PyTraceBack_Here(thread) + opcode;
+#endif
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 #endif

@@ -138,6 +138,7 @@ Functions CodeFile::users_or_pieces(std::span<const Address> targets,
     } catch (const TooLarge&) {
       Pieces pieces = find_pieces(image_, entry, is_wanted);
       if (!contains_any(pieces.whole, places)) continue;
+      if (pieces.wanted.empty()) throw;
       for (const Function& piece : pieces.wanted) users.push_back(&piece);
       pieces_.splice(pieces_.end(), pieces.wanted);
     }
@@ -172,8 +173,8 @@ const Function& CodeFile::only(Functions functions, std::string_view what) const
   throw NotFound{"{} of its functions could be its {}", functions.size(), what};
 }
 
-bool calls_import(const Image& image, const Call& call, std::string_view name) {
-  return call.callee.origin == Value::Origin::imported && image.import_at(call.callee.id) == name;
+bool calls_import(const Image& image, const Value& callee, std::string_view name) {
+  return callee.origin == Value::Origin::imported && image.import_at(callee.id) == name;
 }
 
 std::vector<std::pair<Address, Value>> find_increments(const Function& function) {

@@ -38,10 +38,13 @@ class CodeFile {
 
   // The functions that mention any of these addresses. There may be none.
   Functions users_of(std::span<const Address> targets);
-  // The same, but of a user that is too large it gives the pieces with a wanted instruction.
+  // The same, but of a user that is too large it gives the pieces with a wanted instruction. It
+  // must have one.
   Functions users_or_pieces(std::span<const Address> targets, const InstructionTest& is_wanted);
   // Where code mentions them, which costs no decoding.
   std::vector<Mention> mentions_of(std::span<const Address> targets);
+  // The places of those, apart from the linker's stubs.
+  std::vector<Address> places_with(std::span<const Address> targets);
   // All by which code can reach something that the file exports: its own address, the slots that
   // hold it, and the linker's stubs that jump through those.
   std::vector<Address> ways_to(Address target);
@@ -50,7 +53,6 @@ class CodeFile {
   [[nodiscard]] const Function& only(Functions functions, std::string_view what) const;
 
  private:
-  std::vector<Address> places_with(std::span<const Address> targets);
   std::vector<Address> entries_for(std::span<const Address> places);
 
   Image image_;
@@ -60,8 +62,8 @@ class CodeFile {
   std::map<Address, std::vector<Address>> mentions_;  // places, by target
 };
 
-// Whether a call leads to another file's function of that name.
-bool calls_import(const Image& image, const Call& call, std::string_view name);
+// Whether a call of it leads to another file's function of that name.
+bool calls_import(const Image& image, const Value& callee, std::string_view name);
 
 // The instructions that add one to a word in memory, with that word's address.
 std::vector<std::pair<Address, Value>> find_increments(const Function& function);

@@ -2,19 +2,26 @@
 // stand around that wait, so a lock that is free costs nothing.
 #include <set>
 
+#include "binary/code/getters.h"
 #include "runtimes/cpython/functions.h"
 
 namespace hookline::cpython {
 
 void find_lock_waits(Finder& finder, const Layout& layout, const Anchors& anchors) {
   constexpr std::uint64_t locked_before_condition = 16;
+  constexpr std::string_view timed_wait = "pthread_cond_timedwait";
+  const Image& image = finder.image();
+  const auto starts_wait = [&, state = MachineState{image}](const Instruction& instruction) {
+    return instruction.flow == Instruction::Flow::call &&
+           calls_import(image, callee_of(image, instruction, state), timed_wait);
+  };
   finder.attempt({"lock_wait"}, [&] {
     if (layout.is_free_threaded()) throw NotFound{"a free-threaded Python has no such lock"};
     static_cast<void>(layout.minor());
     std::set<Address> ends;
-    for (const Function* function : finder.code().users_of(anchors.lock)) {
+    for (const Function* function : finder.code().users_or_pieces(anchors.lock, starts_wait)) {
       for (const Call& call : function->calls()) {
-        if (!calls_import(finder.image(), call, "pthread_cond_timedwait")) continue;
+        if (!calls_import(image, call.callee, timed_wait)) continue;
         const Spot before = Spot::at(*function, call.address);
         finder.add("lock_wait", "the wait in take_gil", before, [&](Recipe& recipe) {
           recipe.keep_note(wait_note, {recipe.get(before.argument(0))});

@@ -82,6 +82,29 @@ def test_an_ambiguous_match_gets_no_probe(build, runtime, event, fallback):
     assert (way["source"], way["offsets"]) == (fallback, []) and "2 of its functions could be" in way["why_not"]
 
 
+def probed_functions(file, event):
+    """The function of each probe, by the file's own symbols. In a library, a function's address is its offset."""
+    symbols = re.findall(r"(?m)^(\w+) (\w+) [tT] (\w+)", execute("nm", "--print-size", file).stdout)
+    offsets = ways_in(file)[event]["offsets"]
+    return sorted(name for start, size, name in symbols for offset in offsets if 0 <= offset - int(start, 16) < int(size, 16))
+
+
+@pytest.mark.parametrize("size", [[], ["-DHUGE"]], ids=["small", "huge"])
+def test_what_the_compiler_has_inlined_into_python_s_loop_is_probed_there(build, size):
+    called, inlined, unrecognised = (build("look_alike.c", "-DPYTHON", *form, *size, "-shared", "-fPIC") for form in ([], ["-DINLINED"], ["-DUNRECOGNISED"]))
+    around_import = ["import_module"] * 2
+    assert probed_functions(called, "exception") == ["PyTraceBack_Here", *around_import]
+    assert probed_functions(inlined, "exception") == ["PyTraceBack_Here", "_PyEval_EvalFrameDefault", *around_import]
+    assert probed_functions(called, "lock_wait") == ["PyEval_RestoreThread"] * 2
+    assert probed_functions(inlined, "lock_wait") == ["PyEval_RestoreThread"] * 2 + ["_PyEval_EvalFrameDefault"] * 2
+    assert "has inlined PyTraceBack_Here" in ways_in(unrecognised)["exception"]["why_not"]
+
+
+def test_each_copy_of_the_call_that_names_ruby_s_file_is_probed(build):
+    once, twice = (probed_functions(build("look_alike.c", "-DRUBY", *form, "-shared", "-fPIC"), "class_load") for form in ([], ["-DCOPIED"]))
+    assert twice.count("load") > once.count("load") >= 2
+
+
 @pytest.mark.parametrize("name", ["python3.12", "ruby", "php-fpm8.3"])
 def test_a_file_that_has_only_a_runtime_s_name_gets_a_notice(hookline, build, name):
     report = hookline.run(build("functions.c", name=name))
