@@ -39,7 +39,8 @@ from runtimes import Build, attached, compile_java, newest_without_probes, priva
 
 PROGRAMS = Path(__file__).resolve().parent / "servers"
 WARM_UP_SECONDS = {"hotspot": 8, "cpython": 2, "ruby": 3, "php": 1}
-SETTLE_SECONDS, TURN_SECONDS = 0.4, 1.1
+SETTLE_SECONDS = {"hotspot": 0.4, "cpython": 6, "ruby": 0.4, "php": 0.4}
+TURN_SECONDS = 1.1
 PAIRS, STUDENTS_T = 14, 2.16  # for 95% with 13 degrees of freedom
 CONNECTIONS = 4  # to each twin, at a time
 INCLUDES = 36  # as many as orders.php loads
@@ -167,10 +168,10 @@ class Turn(NamedTuple):
     notices: set[str]
 
 
-def take_turn(twins: Sequence[Server], report: Path, requests: Sequence[Request], seconds: float, *options: str) -> Turn:
+def take_turn(twins: Sequence[Server], report: Path, requests: Sequence[Request], settle: float, seconds: float, *options: str) -> Turn:
     """The first twin is traced."""
     with attached(twins[0].pid, report, *options) as collector:
-        untimed, _ = load(twins, requests, SETTLE_SECONDS)
+        untimed, _ = load(twins, requests, settle)
         before = cpu_seconds(collector.pid)
         count, (traced, untraced) = load(twins, requests, seconds)
         in_collector = cpu_seconds(collector.pid) - before
@@ -183,7 +184,7 @@ def take_turn(twins: Sequence[Server], report: Path, requests: Sequence[Request]
 
 def seconds_for_hit(twins: Sequence[Server], report: Path) -> float:
     load(twins, ONLY_RAISING, 1)
-    turns = [take_turn(twins[::step], report, ONLY_RAISING, 0.5, "--events", "exception", "--max-overhead", "off") for step in (1, -1)]
+    turns = [take_turn(twins[::step], report, ONLY_RAISING, 0.4, 0.5, "--events", "exception", "--max-overhead", "off") for step in (1, -1)]
     if any(turn.events["exception"] < 0.99 * RAISES for turn in turns):
         raise RuntimeError("hookline did not count the exceptions that measure a hit")
     return statistics.mean((turn.traced - turn.untraced) / turn.requests / RAISES for turn in turns)
@@ -198,7 +199,7 @@ def measure_server(runtime: str) -> None:
         os.sched_setaffinity(0, cores - {max(cores)} or cores)
         stack.callback(os.sched_setaffinity, 0, cores)
         load(twins, ORDERS, WARM_UP_SECONDS[runtime])
-        pairs = [[take_turn(twins[::step], report, ORDERS, TURN_SECONDS) for step in (1, -1)] for _ in range(PAIRS)]
+        pairs = [[take_turn(twins[::step], report, ORDERS, SETTLE_SECONDS[runtime], TURN_SECONDS) for step in (1, -1)] for _ in range(PAIRS)]
         for_hit = seconds_for_hit(twins, report)
 
     name, turns = title_of(build), [turn for pair in pairs for turn in pair]
