@@ -202,35 +202,41 @@ KEEP long PyGC_Collect(void) {
   return gc_collect_main(current_thread) + 1;
 }
 
+struct type PyTraceBack_Type = {1, &PyType_Type, 0, "traceback"};
+
+#if VERSION >= 0x030c0000
 KEEP const struct type* PyErr_Occurred(void) {
   return current_thread->exception ? current_thread->exception->type : 0;
 }
 
-struct type PyTraceBack_Type = {1, &PyType_Type, 0, "traceback"};
-
-INLINE static int add_traceback(struct thread* thread) {
+INLINE static int add_traceback(struct thread* thread, int tests_first) {
   const struct exception* exception = thread->exception;
   *(struct exception* volatile*)&thread->exception = 0;
+  if (tests_first && exception == 0) return 0;
   const long traceback = *(const volatile long*)&exception->traceback;
   say(PyTraceBack_Type.name);
   return traceback != 0;
 }
+#else
+KEEP const void* PyErr_Occurred(void) { return current_thread->exception; }
 
-KEEP int PyTraceBack_Here(struct thread* thread) { return add_traceback(thread); }
-KEEP int _PyTraceback_Add(struct thread* thread) { return PyTraceBack_Here(thread) + 1; }
-
-/* Takes an exception and reads its traceback too, but must get no probe. */
-KEEP long print_exception(struct thread* thread) {
+INLINE static int add_traceback(const void* frame, int tests_first) {
+  struct thread* thread = current_thread;
   const struct exception* exception = thread->exception;
   *(struct exception* volatile*)&thread->exception = 0;
-  if (exception == 0) return 0;
-  const long traceback = exception->traceback;
+  if (tests_first && exception == 0) return 0;
+  const long last_instruction = ((const volatile long*)frame)[7];
   say(PyTraceBack_Type.name);
-  return traceback;
+  return last_instruction != 0;
 }
+#endif
+
+KEEP int PyTraceBack_Here(struct thread* thread) { return add_traceback(thread, 0); }
+KEEP int _PyTraceback_Add(struct thread* thread) { return PyTraceBack_Here(thread) + 1; }
+KEEP int call_trampoline(struct thread* thread) { return PyTraceBack_Here(thread) + 2; }
 
 static const struct {
-  long header[5];
+  long header[VERSION >= 0x030c0000 ? 5 : 6];
   char text[16];
 } find_and_load = {.text = "_find_and_load"};
 
@@ -252,6 +258,22 @@ INLINE static void take_gil(void) {
 
 KEEP void PyEval_RestoreThread(void) { take_gil(); }
 
+#ifdef TAIL_CALLS
+KEEP
+#else
+INLINE
+#endif
+    static int
+    handle_error(struct thread* thread) {
+#ifdef INLINED
+  return add_traceback(thread, 0);
+#elif defined(UNRECOGNISED)
+  return add_traceback(thread, 1);
+#else
+  return PyTraceBack_Here(thread) + 3;
+#endif
+}
+
 KEEP int _PyEval_EvalFrameDefault(struct thread* thread, int opcode) {
 #ifdef HUGE
   if (opcode == 1) {
@@ -261,12 +283,8 @@ KEEP int _PyEval_EvalFrameDefault(struct thread* thread, int opcode) {
 #endif
 #ifdef INLINED
   if (opcode == 2) take_gil();
-  return add_traceback(thread) + opcode;
-#elif defined(UNRECOGNISED)
-  return print_exception(thread) != opcode;
-#else
-  return PyTraceBack_Here(thread) + opcode;
 #endif
+  return handle_error(thread) + opcode;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 #endif

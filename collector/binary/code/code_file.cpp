@@ -83,8 +83,8 @@ std::vector<Mention> CodeFile::mentions_of(std::span<const Address> targets) {
   return found;
 }
 
-// The entries of the functions that those places belong to. A part that never jumps back, because
-// it ends in a call that aborts, is claimed by whoever jumps to it.
+// A part that never jumps back, because it ends in a call that aborts, is claimed by whoever jumps
+// to it.
 std::vector<Address> CodeFile::entries_for(std::span<const Address> places) {
   std::set<Extent> seen;
   std::vector<Extent> ownerless;
@@ -129,21 +129,25 @@ Functions CodeFile::users_of(std::span<const Address> targets) {
 
 Functions CodeFile::users_or_pieces(std::span<const Address> targets,
                                     const InstructionTest& is_wanted) {
-  const std::vector<Address> places = places_with(targets);
-  Functions users;
+  return owners_or_pieces(places_with(targets), is_wanted);
+}
+
+Functions CodeFile::owners_or_pieces(std::span<const Address> places,
+                                     const InstructionTest& is_wanted) {
+  Functions owners;
   for (const Address entry : entries_for(places)) {
     try {
       const Function& function = function_at(entry);
-      if (contains_any(function, places)) users.push_back(&function);
+      if (contains_any(function, places)) owners.push_back(&function);
     } catch (const TooLarge&) {
       Pieces pieces = find_pieces(image_, entry, is_wanted);
       if (!contains_any(pieces.whole, places)) continue;
       if (pieces.wanted.empty()) throw;
-      for (const Function& piece : pieces.wanted) users.push_back(&piece);
+      for (const Function& piece : pieces.wanted) owners.push_back(&piece);
       pieces_.splice(pieces_.end(), pieces.wanted);
     }
   }
-  return users;
+  return owners;
 }
 
 std::vector<Address> CodeFile::ways_to(Address target) {

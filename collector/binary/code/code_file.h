@@ -45,6 +45,10 @@ class CodeFile {
   std::vector<Mention> mentions_of(std::span<const Address> targets);
   // The places of those, apart from the linker's stubs.
   std::vector<Address> places_with(std::span<const Address> targets);
+  // The entries of the functions that those places belong to.
+  std::vector<Address> entries_for(std::span<const Address> places);
+  // Those functions, or their pieces as above.
+  Functions owners_or_pieces(std::span<const Address> places, const InstructionTest& is_wanted);
   // All by which code can reach something that the file exports: its own address, the slots that
   // hold it, and the linker's stubs that jump through those.
   std::vector<Address> ways_to(Address target);
@@ -53,8 +57,6 @@ class CodeFile {
   [[nodiscard]] const Function& only(Functions functions, std::string_view what) const;
 
  private:
-  std::vector<Address> entries_for(std::span<const Address> places);
-
   Image image_;
   Symbols symbols_{image_};
   std::map<Address, Function> functions_;

@@ -73,11 +73,12 @@ void find_exceptions(Finder& finder, const Layout& layout, const Anchors& anchor
   finder.attempt({"exception"}, [&] {
     const Value pending = pending_exception(finder, layout);
     if (layout.minor() <= 11) {
-      const Spot start = find_start_of_traceback(finder.code(), anchors);
-      finder.add("exception", "the start of PyTraceBack_Here", start, [&](Recipe& recipe) {
-        const Term triple = recipe.get(pending);
-        finish_if_new(recipe, finder, layout, recipe.read(triple), recipe.read(triple + 16));
-      });
+      for (const Spot& start : find_pending_exceptions(finder.code(), layout, anchors, pending)) {
+        finder.add("exception", "the start of PyTraceBack_Here", start, [&](Recipe& recipe) {
+          const Term triple = recipe.get(pending);
+          finish_if_new(recipe, finder, layout, recipe.read(triple), recipe.read(triple + 16));
+        });
+      }
     } else {
       const ExceptionFields fields{pending.offset, traceback_in_exception(layout)};
       for (const TakenException& taken : find_taken_exceptions(finder.code(), anchors, fields)) {

@@ -67,6 +67,11 @@ int Layout::minor() const {
 
 bool Layout::collects_in_steps() const { return minor() == 14 && numbers_[2] <= 4; }
 
+Value::Read Layout::last_instruction() const {
+  constexpr std::array<Value::Read, 3> by_version{{{104, 4}, {96, 4}, {56, 8}}};
+  return by_version.at(static_cast<size_t>(minor() - oldest_minor));
+}
+
 std::uint64_t Layout::gc_enabled() const {
   constexpr std::uint64_t in_first_known_version = 628;
   if (!gc_enabled_) {

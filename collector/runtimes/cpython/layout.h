@@ -33,6 +33,8 @@ class Layout {
   // In a thread's state, and in an interpreter's.
   static constexpr std::uint64_t interpreter = 16;
   [[nodiscard]] std::uint64_t collecting() const;
+  // In a frame, up to 3.11.
+  [[nodiscard]] Value::Read last_instruction() const;
 
   // The address of a generation's counts: of collections, of objects collected, and of those that
   // could not be.

@@ -8,6 +8,62 @@
 namespace hookline::cpython {
 namespace {
 
+constexpr std::string_view loop_name = "_PyEval_EvalFrameDefault";
+constexpr std::uint64_t bytes_of_triple = 24;  // up to 3.11: a type, a value and a traceback
+
+// Other code adds tracebacks too, so a call from elsewhere proves nothing.
+bool is_in_loop(CodeFile& code, std::span<const Address> places) {
+  return std::ranges::count(code.entries_for(places), code.symbols().exported(loop_name)) != 0;
+}
+
+// In a loop that is made of tail calls, the code for errors is a function of its own.
+bool is_reached_by_loop(CodeFile& code, std::span<const Address> places) {
+  return is_in_loop(code, places) || is_in_loop(code, code.places_with(code.entries_for(places)));
+}
+
+[[noreturn]] void refuse_as_inlined() {
+  throw NotFound{"the compiler has inlined PyTraceBack_Here"};
+}
+
+bool is_straight(const Function& function, const Instruction& instruction) {
+  return instruction.flow == Instruction::Flow::goes_on &&
+         !function.is_jumped_to(instruction.address);
+}
+
+InstructionTest writes_field(const Image& image, std::uint64_t offset, std::uint64_t size) {
+  return [=, stack = convention_of(image.machine()).stack](const Instruction& instruction) {
+    return std::ranges::any_of(instruction.effects(), [&](const Effect& effect) {
+      return effect.into.kind == Operand::Kind::memory && effect.into.base != stack &&
+             effect.into.number - offset < size;
+    });
+  };
+}
+
+// Up to 3.11, a copy gets the thread's state, clears the exception there, and reads the frame's
+// last instruction, with no branch between.
+void find_fetches_in(const Function& function, const Value& pending, Value::Read last_instruction,
+                     std::vector<Spot>& copies) {
+  const std::optional<Value> current_thread = pending.plus(0 - pending.offset).source();
+  std::optional<Address> start;
+  bool is_cleared = false;
+  function.visit([&](const Visit& visit) {
+    if (!is_straight(function, visit.instruction)) start.reset();
+    for (const Access& access : visit.accesses) {
+      if (access.stored) {
+        is_cleared |=
+            access.stored == Value::of_number(0) &&
+            access.address.distance_from(pending).value_or(bytes_of_triple) < bytes_of_triple;
+      } else if (access.address == current_thread) {
+        start = visit.instruction.address;
+        is_cleared = false;
+      } else if (start && is_cleared &&
+                 Value::Read{access.address.offset, access.size} == last_instruction) {
+        copies.push_back(Spot::at(function, std::exchange(start, {}).value()));
+      }
+    }
+  });
+}
+
 TakenException taken_from(const Function& function, Address address, const Value& exception) {
   const Spot spot = Spot::from(function, address, {exception});
   return {spot, spot.translate(exception)};
@@ -39,16 +95,14 @@ TakenException find_in_function(const Function& function, std::uint64_t offset) 
   return taken_from(function, found->first, found->second);
 }
 
-// A copy takes the exception, clears its place, and reads its traceback, with no branch between.
-// All other code that does these three first tests whether there is an exception.
-void find_copies_in(const Function& function, ExceptionFields fields,
-                    std::vector<TakenException>& copies) {
+// From 3.12, a copy takes the exception, clears its place, and reads its traceback, with no branch
+// between. All other code that does these three first tests whether there is an exception.
+void find_takes_in(const Function& function, ExceptionFields fields,
+                   std::vector<TakenException>& copies) {
   std::optional<Value> taken;
   function.visit([&](const Visit& visit) {
     const Instruction& instruction = visit.instruction;
-    if (instruction.flow != Instruction::Flow::goes_on ||
-        function.is_jumped_to(instruction.address))
-      taken.reset();
+    if (!is_straight(function, instruction)) taken.reset();
     for (const Access& access : visit.accesses) {
       if (access.stored == Value::of_number(0) && access.address.offset == fields.pending &&
           access.address.origin != Value::Origin::unknown)
@@ -78,53 +132,36 @@ std::vector<Address> find_makers_of_traceback(CodeFile& code, const Function& he
   return makers;
 }
 
-std::vector<TakenException> find_copies(CodeFile& code, const Function& here,
-                                        ExceptionFields fields) {
-  const auto clears_exception = [&](const Instruction& instruction) {
-    return std::ranges::any_of(instruction.effects(), [&](const Effect& effect) {
-      return effect.into.kind == Operand::Kind::memory && effect.into.number == fields.pending;
-    });
-  };
-  std::vector<TakenException> copies;
-  for (const Function* user :
-       code.users_or_pieces(find_makers_of_traceback(code, here), clears_exception)) {
-    if (user != &here) find_copies_in(*user, fields, copies);
-  }
-  return copies;
-}
-
-bool has_any_in_loop(const CodeFile& code, std::span<const Address> places) {
-  const auto entry = code.symbols().find_export("_PyEval_EvalFrameDefault");
-  const auto loop = entry ? find_fragment(code.image(), *entry) : std::nullopt;
-  return loop &&
-         std::ranges::any_of(places, [&](Address place) { return loop->extent.contains(place); });
-}
-
-// The loop may be in several parts or functions. Besides it, only C code's way to add a frame calls
-// PyTraceBack_Here.
-void require_use_by_loop(CodeFile& code, std::span<const Address> uses) {
-  const auto entry = code.symbols().find_export("_PyTraceback_Add");
-  const Function* from_c = entry ? &code.function_at(*entry) : nullptr;
-  if (std::ranges::all_of(
-          uses, [from_c](Address use) { return from_c != nullptr && from_c->contains(use); }))
-    throw NotFound{"the compiler has inlined PyTraceBack_Here"};
-}
-
 }  // namespace
 
-Spot find_start_of_traceback(CodeFile& code, const Anchors& anchors) {
-  require_use_by_loop(code, code.places_with(anchors.traceback));
-  return Spot::at_entry(code.exported_function("PyTraceBack_Here"));
+std::vector<Spot> find_pending_exceptions(CodeFile& code, const Layout& layout,
+                                          const Anchors& anchors, const Value& pending) {
+  std::vector<Spot> found;
+  if (!is_in_loop(code, code.places_with(anchors.traceback))) {
+    const Address loop = code.symbols().exported(loop_name);
+    for (const Function* piece : code.owners_or_pieces(
+             {&loop, 1}, writes_field(code.image(), pending.offset, bytes_of_triple)))
+      find_fetches_in(*piece, pending, layout.last_instruction(), found);
+    if (found.empty()) refuse_as_inlined();
+  }
+  found.push_back(Spot::at_entry(code.exported_function("PyTraceBack_Here")));
+  return found;
 }
 
 std::vector<TakenException> find_taken_exceptions(CodeFile& code, const Anchors& anchors,
                                                   ExceptionFields fields) {
   const Function& here = code.exported_function("PyTraceBack_Here");
-  std::vector<Address> uses = code.places_with(anchors.traceback);
   std::vector<TakenException> found;
-  if (!has_any_in_loop(code, uses)) found = find_copies(code, here, fields);
-  for (const TakenException& copy : found) uses.push_back(copy.spot.address());
-  require_use_by_loop(code, uses);
+  if (!is_reached_by_loop(code, code.places_with(anchors.traceback))) {
+    for (const Function* user : code.users_or_pieces(
+             find_makers_of_traceback(code, here), writes_field(code.image(), fields.pending, 1))) {
+      if (user != &here) find_takes_in(*user, fields, found);
+    }
+    std::vector<Address> places;
+    places.reserve(found.size());
+    for (const TakenException& copy : found) places.push_back(copy.spot.address());
+    if (!is_reached_by_loop(code, places)) refuse_as_inlined();
+  }
   found.push_back(find_in_function(here, fields.pending));
   return found;
 }

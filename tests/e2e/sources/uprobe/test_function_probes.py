@@ -89,14 +89,22 @@ def probed_functions(file, event):
     return sorted(name for start, size, name in symbols for offset in offsets if 0 <= offset - int(start, 16) < int(size, 16))
 
 
-@pytest.mark.parametrize("size", [[], ["-DHUGE"]], ids=["small", "huge"])
-def test_what_the_compiler_has_inlined_into_python_s_loop_is_probed_there(build, size):
-    called, inlined, unrecognised = (build("look_alike.c", "-DPYTHON", *form, *size, "-shared", "-fPIC") for form in ([], ["-DINLINED"], ["-DUNRECOGNISED"]))
-    around_import = ["import_module"] * 2
-    assert probed_functions(called, "exception") == ["PyTraceBack_Here", *around_import]
-    assert probed_functions(inlined, "exception") == ["PyTraceBack_Here", "_PyEval_EvalFrameDefault", *around_import]
+LOOP = "_PyEval_EvalFrameDefault"
+
+
+@pytest.mark.parametrize(
+    ("shape", "handler"),
+    [("", LOOP), ("-DHUGE", LOOP), ("-DVERSION=0x030b02f0", LOOP), ("-DVERSION=0x030b02f0 -DHUGE", LOOP), ("-DTAIL_CALLS", "handle_error")],
+)
+def test_what_the_compiler_has_inlined_into_python_s_loop_is_probed_there(build, shape, handler):
+    called, inlined, unrecognised = (
+        build("look_alike.c", "-DPYTHON", *form, *shape.split(), "-shared", "-fPIC") for form in ([], ["-DINLINED"], ["-DUNRECOGNISED"])
+    )
+    always = ["PyTraceBack_Here", "import_module", "import_module"]
+    assert probed_functions(called, "exception") == always
+    assert probed_functions(inlined, "exception") == sorted([*always, handler])
     assert probed_functions(called, "lock_wait") == ["PyEval_RestoreThread"] * 2
-    assert probed_functions(inlined, "lock_wait") == ["PyEval_RestoreThread"] * 2 + ["_PyEval_EvalFrameDefault"] * 2
+    assert probed_functions(inlined, "lock_wait") == ["PyEval_RestoreThread"] * 2 + [LOOP] * 2
     assert "has inlined PyTraceBack_Here" in ways_in(unrecognised)["exception"]["why_not"]
 
 
