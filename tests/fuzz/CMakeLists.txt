@@ -22,7 +22,8 @@ set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing ins
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
             sources/lane/path_times sources/lane/records sources/uprobe/plan/*
             runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
-            runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/ruby/heap runtimes/ruby/loaded_files
+            runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
+            runtimes/ruby/heap runtimes/ruby/loaded_files
             runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
