@@ -105,8 +105,8 @@ def seeds() -> dict[str, list[bytes]]:
     return {
         "notes": libraries,
         "functions": [
-            library(PROGRAMS / "look_alike.c", f"-D{runtime}", f"--target={machine}-linux-gnu", "-ffreestanding", *FRAMES)
-            for runtime in ("PHP", "RUBY", "PYTHON")
+            library(PROGRAMS / "look_alike.c", *f"-D{runtime}".split(), f"--target={machine}-linux-gnu", "-ffreestanding", *FRAMES)
+            for runtime in ("PHP", "RUBY", "PYTHON", "PYTHON -DINLINED -DTAIL_CALLS", "PYTHON -DINLINED -DVERSION=0x030b02f0")
             for machine in ("x86_64", "aarch64")
         ],
         "arguments": argument_specs(libraries),

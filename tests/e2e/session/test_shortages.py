@@ -26,9 +26,18 @@ def descriptors_of(pid):
     return {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
 
 
+def lasting_descriptors_of(pid):
+    """A collector also has files open for a moment, as when it looks into /proc."""
+    lasting = descriptors_of(pid)
+    for _ in range(5):
+        time.sleep(0.02)
+        lasting &= descriptors_of(pid)
+    return lasting
+
+
 def leave_free(pid, spare):
     """Returns what undoes that."""
-    free = sorted(set(range(200)) - descriptors_of(pid))
+    free = sorted(set(range(200)) - lasting_descriptors_of(pid))
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[spare], limits[1]))
     return lambda: resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)

@@ -109,7 +109,9 @@ def test_what_a_full_collection_leaves_in_eden_is_in_the_heap_after_gc(hookline,
 
 
 def test_a_heap_after_gc_that_may_include_later_large_arrays_says_so(hookline, jdk):
-    report = hookline.run(*jdk.command("-XX:+UseG1GC"), input="large\n")
+    # A concurrent cycle could free an array after the last collection that the beans tell of.
+    no_cycles = ["-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=100"]
+    report = hookline.run(*jdk.command("-XX:+UseG1GC", *no_cycles), input="large\n")
     left = Account(report.stdout.splitlines()[-1]).of_kind("after")
     gauge = gauges_of(report.processes[0])["heap_after_gc_bytes", None]
     assert gauge["upper_bound"] and gauge["last"] >= sum(left.values()) > 0
