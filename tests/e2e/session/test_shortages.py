@@ -79,9 +79,7 @@ def test_a_lane_that_another_collector_opened_is_not_missed_in_silence(hookline,
     leave_free(starved.process.pid, spare)
     open_lane(target, other.process.pid)
     ask(target, "1000")
-    report, whole = starved.report(), other.report().count("shop.order")
-    # It has more to spare if it had files open for a moment when the limit was set.
-    assert "ran out of descriptors" in report.notice("attach_failed") or report.count("shop.order") == whole > 10_000
+    assert "ran out of descriptors" in starved.report().notice("attach_failed")
 
 
 @pytest.mark.parametrize("spare", [0, 1, 2])
