@@ -259,12 +259,12 @@ INLINE static void take_gil(void) {
 KEEP void PyEval_RestoreThread(void) { take_gil(); }
 
 #ifdef TAIL_CALLS
-KEEP
+#define HANDLER KEEP
 #else
-INLINE
+#define HANDLER INLINE
 #endif
-    static int
-    handle_error(struct thread* thread) {
+
+HANDLER static int handle_error(struct thread* thread) {
 #ifdef INLINED
   return add_traceback(thread, 0);
 #elif defined(UNRECOGNISED)

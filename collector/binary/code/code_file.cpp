@@ -127,11 +127,6 @@ Functions CodeFile::users_of(std::span<const Address> targets) {
   return users;
 }
 
-Functions CodeFile::users_or_pieces(std::span<const Address> targets,
-                                    const InstructionTest& is_wanted) {
-  return owners_or_pieces(places_with(targets), is_wanted);
-}
-
 Functions CodeFile::owners_or_pieces(std::span<const Address> places,
                                      const InstructionTest& is_wanted) {
   Functions owners;

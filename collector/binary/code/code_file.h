@@ -38,16 +38,14 @@ class CodeFile {
 
   // The functions that mention any of these addresses. There may be none.
   Functions users_of(std::span<const Address> targets);
-  // The same, but of a user that is too large it gives the pieces with a wanted instruction. It
-  // must have one.
-  Functions users_or_pieces(std::span<const Address> targets, const InstructionTest& is_wanted);
   // Where code mentions them, which costs no decoding.
   std::vector<Mention> mentions_of(std::span<const Address> targets);
   // The places of those, apart from the linker's stubs.
   std::vector<Address> places_with(std::span<const Address> targets);
   // The entries of the functions that those places belong to.
   std::vector<Address> entries_for(std::span<const Address> places);
-  // Those functions, or their pieces as above.
+  // Those functions. Of one that is too large it gives the pieces with a wanted instruction, of
+  // which there must be one.
   Functions owners_or_pieces(std::span<const Address> places, const InstructionTest& is_wanted);
   // All by which code can reach something that the file exports: its own address, the slots that
   // hold it, and the linker's stubs that jump through those.

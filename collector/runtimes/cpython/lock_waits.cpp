@@ -19,7 +19,8 @@ void find_lock_waits(Finder& finder, const Layout& layout, const Anchors& anchor
     if (layout.is_free_threaded()) throw NotFound{"a free-threaded Python has no such lock"};
     static_cast<void>(layout.minor());
     std::set<Address> ends;
-    for (const Function* function : finder.code().users_or_pieces(anchors.lock, starts_wait)) {
+    const std::vector<Address> places = finder.code().places_with(anchors.lock);
+    for (const Function* function : finder.code().owners_or_pieces(places, starts_wait)) {
       for (const Call& call : function->calls()) {
         if (!calls_import(image, call.callee, timed_wait)) continue;
         const Spot before = Spot::at(*function, call.address);

@@ -153,8 +153,9 @@ std::vector<TakenException> find_taken_exceptions(CodeFile& code, const Anchors&
   const Function& here = code.exported_function("PyTraceBack_Here");
   std::vector<TakenException> found;
   if (!is_reached_by_loop(code, code.places_with(anchors.traceback))) {
-    for (const Function* user : code.users_or_pieces(
-             find_makers_of_traceback(code, here), writes_field(code.image(), fields.pending, 1))) {
+    const std::vector<Address> uses = code.places_with(find_makers_of_traceback(code, here));
+    for (const Function* user :
+         code.owners_or_pieces(uses, writes_field(code.image(), fields.pending, 1))) {
       if (user != &here) find_takes_in(*user, fields, found);
     }
     std::vector<Address> places;

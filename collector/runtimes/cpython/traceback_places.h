@@ -1,5 +1,5 @@
 // Where the code of PyTraceBack_Here runs: in that function, and where the compiler has inlined it.
-// Both searches throw NotFound, also unless the interpreter's loop leads to one of these places.
+// Both searches throw NotFound if the interpreter's loop leads to none of these places.
 #pragma once
 
 #include "runtimes/cpython/functions.h"
