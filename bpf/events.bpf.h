@@ -2,6 +2,7 @@
 /* What one hit of a site adds to its subject. */
 #pragma once
 
+#include "coroutines.bpf.h"
 #include "pauses.bpf.h"
 #include "spans.bpf.h"
 #include "stream.bpf.h"
@@ -44,6 +45,13 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
   if (is_of_pause(site)) {
     if (!advance_pause(registers, site, &key)) return;
+  } else if (is_on_coroutine(site)) {
+    key.thread = coroutine_of(registers, site);
+    if (site->action == HL_UNWIND) {
+      read_stack_bytes(registers, site, &span.call.stack_bytes);
+      unwind_calls(site, &key, span.call.stack_bytes);
+      return;
+    }
   } else if (!(site->flags & HL_ON_ANY_THREAD) && (site->action != HL_COUNT || has_fields(site))) {
     key.thread = (__u32)bpf_get_current_pid_tgid();
   }
@@ -71,11 +79,16 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
   if (has_fields(site) && span.row != HL_NO_ROW) make_draft(registers, site, &key);
   if (site->action == HL_BEGIN) {
+    if (is_on_coroutine(site)) read_stack_bytes(registers, site, &span.call.stack_bytes);
     if (!store_begin(site, &key, &span)) drop_draft(site, &key);
   } else if (is_of_pause(site)) {
     label_pause(row->subject, span.row);
-  } else if (is_streamed(site) && span.row != HL_NO_ROW) {
+  } else if (span.row != HL_NO_ROW) {
+    const __u64 duration_ns = told_duration(registers, site);
+    if (site->flags & HL_HAS_DURATION)
+      record_duration(bpf_map_lookup_elem(&rows, row), row, duration_ns, duration_ns);
+    if (!is_streamed(site)) return;
     const __u64 now_ns = clock_ns();
-    send_event(registers, site, &key, now_ns, now_ns);
+    send_event(registers, site, &key, now_ns - duration_ns, now_ns);
   }
 }

@@ -94,6 +94,14 @@ VERIFIED_ONCE int read_argument(registers_t* registers, __u32 position, __u64* r
   return 1;
 }
 
+/* The duration of a site that is told one, or 0. */
+static __always_inline __u64 told_duration(registers_t* registers, const struct hl_site* site) {
+  __u64 duration_ns = 0;
+  if (site->flags & HL_HAS_DURATION)
+    read_argument(registers, site->first_argument + site->first_told, &duration_ns);
+  return (__s64)duration_ns > 0 ? duration_ns : 0;
+}
+
 /* A whole register, as every argument of a hookline hook is, needs no call. */
 static __always_inline bool read_value(registers_t* registers, __u32 position, __u64* result) {
   const struct hl_argument* argument = bpf_map_lookup_elem(&arguments, &position);

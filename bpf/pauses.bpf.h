@@ -10,7 +10,7 @@
  *              several. If any name has one of the collector's prefixes, the pause is a gc_pause.
  *              Otherwise it is a vm_pause, and the first name is its label.
  *   end        The threads run again. Only now is the pause added to a row, so the count of such a
- *              row is its `ended`.
+ *              row is its `ended`. If the runtime tells how long it took, that time is used.
  *   exit       The runtime shuts down, and its last pause will not end. That pause is forgotten.
  *
  * A pause that is open when the watch ends is a loss, and so is an end with no begin. The time of
@@ -88,9 +88,9 @@ static __always_inline void label_pause(__u32 subject, __u64 row) {
 }
 
 /* `key` is that of the draft, if the operation's name is streamed. */
-VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key) {
+VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key, __u64 told_ns) {
   if (!site || !key) return 0;
-  const __u64 now_ns = clock_ns();
+  __u64 now_ns = clock_ns();
   const __u32 subject = key->subject;
   struct hl_losses* entry = bpf_map_lookup_elem(&losses, &subject);
   if (!entry) return 0;
@@ -116,6 +116,7 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key)
     COUNT_LOSS(key->subject, map_full);
     return 0;
   }
+  if (told_ns != 0) now_ns = start_ns + told_ns;
   const __u64 duration_ns = now_ns - start_ns;
   record_duration(row, &row_key, duration_ns, duration_ns);
   if (!is_streamed(site) || !is_long_enough(site, duration_ns)) return 0;
@@ -144,7 +145,7 @@ static __always_inline bool advance_pause(registers_t* registers, const struct h
   if (site->action == HL_PAUSE_BEGIN) {
     begin_pause(site, key->subject);
   } else if (site->action == HL_PAUSE_END) {
-    end_pause(site, key);
+    end_pause(site, key, told_duration(registers, site));
   } else {
     struct hl_pause* pause = pause_of(key->subject);
     if (pause) pause->start_ns = 0;

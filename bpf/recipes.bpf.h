@@ -20,18 +20,19 @@ static const struct hl_workspace empty_workspace;
 static __always_inline int keep_note(const struct hl_workspace* work,
                                      const struct hl_note_key* key) {
   /* Linux 6.1 takes a map's value from the stack, but not from a function's argument. */
-  const struct hl_note note = *(const struct hl_note*)&work->words[HL_NOTE_WORD];
+  struct hl_note note = {.event = work->event};
+  __builtin_memcpy(note.words, &work->words[HL_NOTE_WORD], sizeof note.words);
   return bpf_map_update_elem(&notes, key, &note, BPF_ANY) == 0 ? HL_GOES_ON : HL_HAS_NO_ROOM;
 }
 
 static __always_inline bool take_note(struct hl_workspace* work, const struct hl_note_key* key) {
-  struct hl_note* into = (struct hl_note*)&work->words[HL_NOTE_WORD];
+  __u64* into = &work->words[HL_NOTE_WORD];
   const struct hl_note* note = bpf_map_lookup_elem(&notes, key);
   if (!note) {
-    *into = (struct hl_note){};
+    __builtin_memset(into, 0, sizeof note->words);
     return false;
   }
-  *into = *note;
+  __builtin_memcpy(into, note->words, sizeof note->words);
   bpf_map_delete_elem(&notes, key);
   return true;
 }
@@ -53,6 +54,8 @@ VERIFIED_ONCE int take_step(registers_t* registers, struct hl_workspace* work, _
     }
   } else if (operation == HL_GET_REGISTER) {
     result = read_register(registers, (__u32)operand);
+  } else if (operation == HL_GET_TIME) {
+    result = clock_ns();
   } else if (operation == HL_READ) {
     __u64 size = step->size;
     barrier_var(size);
@@ -85,6 +88,7 @@ VERIFIED_ONCE int follow_recipe(registers_t* registers, const struct hl_site* si
   int outcome = HL_HAS_NO_ROOM;
   if (work) {
     work->first_step = site->first_step;
+    work->event = site->event;
     work->words[HL_SHIFT_WORD] = read_register(registers, INSTRUCTION_POINTER) - site->address;
     outcome = HL_GOES_ON;
     for (int done = 0; done < HL_STEP_BUDGET / HL_STEPS_IN_STRIDE && outcome == HL_GOES_ON; ++done)

@@ -139,6 +139,7 @@ static __always_inline bool output(struct hl_record_head* head, __u64 size,
   head->event = (__u16)key->event;
   head->thread =
       in_first_namespace ? (__u32)bpf_get_current_pid_tgid() : visible_tid(bpf_get_current_task());
+  if (key->thread & HL_COROUTINE_MARK) head->thread = key->thread;
   bpf_get_current_comm(head->thread_name, sizeof head->thread_name);
   return close_gap(key->subject) && bpf_ringbuf_output(&records, head, size, BPF_RB_NO_WAKEUP) == 0;
 }
@@ -181,7 +182,8 @@ static __always_inline void drop_draft(const struct hl_site* site, const struct 
 static __always_inline void send_event(registers_t* registers, const struct hl_site* site,
                                        const struct hl_span_key* key, __u64 start_ns,
                                        __u64 now_ns) {
-  if (site->action == HL_COUNT || is_long_enough(site, now_ns - start_ns)) {
+  const bool is_span = site->action != HL_COUNT || site->flags & HL_HAS_DURATION;
+  if (!is_span || is_long_enough(site, now_ns - start_ns)) {
     if (has_fields(site) && site->action == HL_END && site->field_count != 0)
       extend_draft(registers, site, key);
     has_fields(site) ? send_draft(key, start_ns, now_ns)

@@ -48,7 +48,7 @@ has_equivalent() {
     [libjs-chart.js]=${HOOKLINE_CHART_DIR:-/usr/share/javascript/chart.js}/chart.min.js
     [chromium-driver]=chromedriver [python3-selenium]=selenium.py
     [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [libncurses-dev]=curses.h [lcov]=genhtml
-    [golang-1.19-go]=pprof [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
+    [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
     [python3-gunicorn]=gunicorn.py [libc6-i386]=/lib/ld-linux.so.2
     [musl-tools]=musl-gcc [libexpat1-dev]=expat.h [bolt-16]=llvm-bolt [libseccomp-dev]=seccomp.h [libffi-dev]=ffi.h [python3-cffi-backend]=_cffi_backend.py
     [python3-pytest-xdist]=xdist.py [libtcmalloc-minimal4]=libtcmalloc_minimal.so.4 [tini]=tini-static [man-db]=man
@@ -92,12 +92,20 @@ install_without_service() {
   as_root invoke-rc.d --quiet "$1" stop
 }
 
-# Installing PostgreSQL would add an account, a cluster and a service, so it is only unpacked.
-unpack_postgresql() (
-  local folder=$build/postgresql packages=(postgresql-15 postgresql-client-15) libraries package
-  [[ ! -e $folder ]] && is_debian && ! has_package "${packages[0]}" || return 0
+# unpack_packages NAME PACKAGES...: puts Debian's own versions in build/NAME, and installs only the
+# libraries that they need. Installing a server would add an account and a service, and installing a
+# runtime could replace the one that the machine has.
+unpack_packages() (
+  local folder=$build/$1 packages=() libraries=() package library
+  shift
+  [[ ! -e $folder ]] && is_debian || return 0
   as_root apt-get update -qq
-  mapfile -t libraries < <(apt-cache depends "${packages[@]}" | sed -n 's/^ *Depends: lib/lib/p')
+  for package in "$@"; do
+    packages+=("$package=$(apt-cache madison "$package" | awk '/debian/ && !seen++ { print $3 }')")
+  done
+  for library in $(apt-cache depends "${packages[@]}" | sed -n 's/^ *Depends: lib/lib/p'); do
+    [[ " $* " == *" $library "* ]] || libraries+=("$library")
+  done
   install_packages "${libraries[@]}"
   rm -rf "$folder.part"
   mkdir -p "$folder.part"
@@ -107,6 +115,16 @@ unpack_postgresql() (
   mv files "$folder"
   rm -r "$folder.part"
 )
+
+unpack_postgresql() {
+  has_package postgresql-15 || unpack_packages postgresql postgresql-15 postgresql-client-15
+}
+
+unpack_go_and_node() {
+  is_debian || install_packages go node
+  unpack_packages go golang-1.19-go golang-1.19-src
+  unpack_packages nodejs nodejs libnode108 node-acorn node-cjs-module-lexer node-undici
+}
 
 # configure_and_build FOLDER "TARGETS" CMAKE_ARGUMENTS...
 configure_and_build() {

@@ -22,6 +22,8 @@ std::vector<std::string> EventRule::all_probes() const {
     all.insert(all.end(), pause->operation_probes.begin(), pause->operation_probes.end());
     all.insert(all.end(), pause->exit_probes.begin(), pause->exit_probes.end());
   }
+  if (coroutine)
+    all.insert(all.end(), coroutine->unwind_probes.begin(), coroutine->unwind_probes.end());
   return all;
 }
 

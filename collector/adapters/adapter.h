@@ -43,7 +43,7 @@ struct Piece {
 };
 
 // Of a runtime's strings.
-enum class Encoding { utf8, modified_utf8 };
+enum class Encoding { utf8, modified_utf8, latin1, utf16 };
 
 struct LabelRule {
   std::string name;
@@ -84,6 +84,14 @@ struct PauseRule {
   auto operator<=>(const PauseRule&) const = default;
 };
 
+// For calls that belong to a coroutine, whichever thread runs it (bpf/coroutines.bpf.h).
+struct CoroutineRule {
+  size_t number_argument = 0;
+  size_t depth_argument = 0;
+  std::vector<std::string> unwind_probes{};
+  auto operator<=>(const CoroutineRule&) const = default;
+};
+
 // The label of a vm_pause in which no operation started.
 inline constexpr std::string_view no_operation = "none";
 
@@ -92,7 +100,7 @@ struct EventRule {
   std::string runtime;
   std::string name;
   std::vector<std::string> probes{};      // provider:name; of a span, the begins
-  std::vector<std::string> end_probes{};  // empty unless it is a span
+  std::vector<std::string> end_probes{};  // of a span, unless its duration is told
   hl_pairing pairing = HL_BY_STACK;
   bool end_repeats_labels = false;
   bool ends_on_any_thread = false;
@@ -115,12 +123,15 @@ struct EventRule {
   bool for_timeline = false;
   std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
   std::optional<PauseRule> pause{};
+  std::optional<CoroutineRule> coroutine{};
+  // It holds the runtime's own time of a span: at the end of a pause, or at an event's only probe.
+  std::optional<size_t> duration_argument{};
   Encoding encoding = Encoding::utf8;      // of its threads' names; each label has its own
   std::optional<size_t> gauge_argument{};  // holds the reading
   std::string upper_bound{};               // why the reading is only that, if it is
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
-  [[nodiscard]] bool is_span() const { return !end_probes.empty(); }
+  [[nodiscard]] bool is_span() const { return !end_probes.empty() || duration_argument; }
   // The probes of every role.
   [[nodiscard]] std::vector<std::string> all_probes() const;
   [[nodiscard]] bool is_gauge() const { return gauge_argument.has_value(); }
@@ -138,15 +149,17 @@ struct CommandSyntax {
   std::vector<std::string> program_options;  // their value names the program
   std::vector<std::string> code_options;     // their value is the program's text
   bool clusters = false;                     // -uc means -u -c
+  std::vector<std::string> subcommands{};    // a first word that the program follows
 };
 
 // How the function probes of a built-in runtime are found.
 struct CodeReader {
-  std::string_view marker;  // a symbol that the file with its code exports
+  std::string_view marker;  // an exported symbol or a section, of the file with its code
   void (*find_probes)(Finder&) = nullptr;
-  std::span<const std::string_view>
-      polled{};  // what the runtime's own source gives where they lack
-
+  // What the runtime's own source gives where they lack, and whether it does so by a stream of
+  // events or by counters.
+  std::span<const std::string_view> from_own_source{};
+  bool has_event_stream = false;
   // A library that can take the place of the code that has some events' probes.
   struct Replacement {
     std::string_view marker;

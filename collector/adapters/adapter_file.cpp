@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <set>
 
+#include "adapters/calls.h"
 #include "adapters/expression.h"
 #include "adapters/function_probe.h"
 #include "adapters/names.h"
@@ -37,6 +38,14 @@ std::map<std::string, std::string> text_map(const TomlTable& table) {
   return map;
 }
 
+Encoding parse_encoding(std::string_view text) {
+  if (text == "utf-8") return Encoding::utf8;
+  if (text == "modified-utf-8") return Encoding::modified_utf8;
+  if (text == "latin-1") return Encoding::latin1;
+  if (text == "utf-16") return Encoding::utf16;
+  throw Error{"'{}' is not one of utf-8, modified-utf-8, latin-1 and utf-16", text};
+}
+
 void add_labels(EventRule& event, const TomlTable& labels, bool at_end) {
   for (const std::string& name : field_names(labels)) {
     if (std::ranges::count(event.labels, name, &LabelRule::name) != 0)
@@ -47,7 +56,9 @@ void add_labels(EventRule& event, const TomlTable& labels, bool at_end) {
       label.pieces = labels.parsed(name, parse_label_text);
       continue;
     }
-    const TomlTable details = labels.table(name).allow_only({"text", "names", "replace"});
+    const TomlTable details =
+        labels.table(name).allow_only({"text", "names", "replace", "encoding"});
+    if (details.has("encoding")) label.encoding = details.parsed("encoding", parse_encoding);
     label.pieces = details.parsed("text", parse_label_text);
     label.names = text_map(details.table("names"));
     label.replace = text_map(details.table("replace"));
@@ -90,15 +101,21 @@ hl_pairing parse_pairing(std::string_view text) {
 
 void read_probes(EventRule& event, const TomlTable& table, const std::string& provider) {
   if (table.has("probe")) {
-    for (const char* key : {"begin", "end", "pairing", "any_thread", "may_not_end",
-                            "end_repeats_labels", "end_when", "end_labels", "end_sums"}) {
+    for (const char* key :
+         {"begin", "end", "pairing", "any_thread", "may_not_end", "end_repeats_labels", "end_when",
+          "end_labels", "end_sums", "coroutine"}) {
       if (table.has(key))
         table.fail(key, "belongs to a span; replace 'probe' with 'begin' and 'end', or drop this");
     }
     event.probes = probes_at(table, "probe", provider);
     if (event.probes.empty()) table.fail("probe", "must name a probe");
+    if (table.has("duration"))
+      event.duration_argument = table.parsed("duration", parse_argument_name);
     return;
   }
+  if (table.has("duration"))
+    table.fail("duration",
+               "belongs to a single 'probe'; drop it, since 'begin' and 'end' time the span");
   event.probes = probes_at(table, "begin", provider);
   event.end_probes = probes_at(table, "end", provider);
   if (event.probes.empty() || event.end_probes.empty()) {
@@ -118,10 +135,10 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
   }
 }
 
-Encoding parse_encoding(std::string_view text) {
-  if (text == "utf-8") return Encoding::utf8;
-  if (text == "modified-utf-8") return Encoding::modified_utf8;
-  throw Error{"'{}' is not one of utf-8 and modified-utf-8", text};
+CoroutineRule read_coroutine(const TomlTable& table, const std::string& provider) {
+  table.allow_only({"number", "depth", "unwind"});
+  return {table.parsed("number", parse_argument_name), table.parsed("depth", parse_argument_name),
+          probes_at(table, "unwind", provider)};
 }
 
 // What the top level of a file says about all of its events.
@@ -137,11 +154,12 @@ std::string read_switch_name(const TomlTable& table, const Adapter& adapter) {
   return name;
 }
 
-// An adapter may have its own use for these two names, as PostgreSQL's has for lock_wait.
+// An adapter may have its own use for these three names, as PostgreSQL's has for lock_wait.
 bool is_meant_as_standard(const std::string& name, const TomlTable& table) {
   const EventKind kind = kind_of(name);
   if (!table.has("standard"))
-    return kind != EventKind::other && kind != EventKind::gc_cause && kind != EventKind::lock_wait;
+    return kind != EventKind::other && kind != EventKind::gc_cause &&
+           kind != EventKind::lock_wait && kind != EventKind::loop_stall;
   if (table.flag("standard") && kind == EventKind::other)
     table.fail("standard", fmt::format("'{}' is no standard event; drop this", name));
   return table.flag("standard");
@@ -158,12 +176,12 @@ void read_choices(EventRule& event, const TomlTable& table, const Adapter& adapt
 
 EventRule read_event(const TomlTable& table, const Adapter& adapter,
                      const EventDefaults& defaults) {
-  table.allow_only({"name",     "probe",      "begin",       "end",
-                    "pairing",  "any_thread", "may_not_end", "end_repeats_labels",
-                    "when",     "end_when",   "labels",      "end_labels",
-                    "sums",     "end_sums",   "hot",         "standard",
-                    "governed", "frugal",     "fallback",    "lacks",
-                    "switch",   "unavailable"});
+  table.allow_only({"name",     "probe",       "begin",       "end",
+                    "pairing",  "any_thread",  "may_not_end", "end_repeats_labels",
+                    "when",     "end_when",    "labels",      "end_labels",
+                    "sums",     "end_sums",    "hot",         "standard",
+                    "governed", "frugal",      "fallback",    "lacks",
+                    "switch",   "unavailable", "duration",    "coroutine"});
   EventRule event{adapter.runtime, name_at(table, "name", ".")};
   if (!is_meant_as_standard(event.name, table) && event.name.find('.') == std::string::npos) {
     event.name.insert(0, adapter.runtime + '.');
@@ -180,6 +198,12 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
   add_labels(event, table.table("end_labels"), true);
   add_sums(event, table.table("sums"), false);
   add_sums(event, table.table("end_sums"), true);
+  if (table.has("coroutine")) {
+    if (!follows_calls(event) || event.pairing != HL_BY_STACK || !event.sums.empty())
+      table.fail("coroutine",
+                 "belongs to a method that is paired by stack, and has no sums; drop this");
+    event.coroutine = read_coroutine(table.table("coroutine"), defaults.provider);
+  }
   if (event.value_count() > HL_MAX_VALUES) {
     table.fail("labels", fmt::format("labels and sums may read at most {} values in all",
                                      int{HL_MAX_VALUES}));
@@ -255,8 +279,8 @@ std::vector<std::string> read_gc_prefixes(const TomlTable& table) {
 // Returns gc_pause and vm_pause.
 std::array<EventRule, 2> read_pauses(const TomlTable& table, const std::string& runtime,
                                      const EventDefaults& defaults) {
-  table.allow_only(
-      {"begin", "end", "operation", "operation_name", "gc_prefixes", "exit", "state_symbol"});
+  table.allow_only({"begin", "end", "operation", "operation_name", "gc_prefixes", "exit",
+                    "state_symbol", "duration"});
   std::set<std::string> seen;
   const auto probes_for = [&](std::string_view role) {
     std::vector<std::string> probes = probes_at(table, role, defaults.provider);
@@ -269,6 +293,7 @@ std::array<EventRule, 2> read_pauses(const TomlTable& table, const std::string& 
   };
   EventRule gc{runtime, "gc_pause", probes_for("begin"), probes_for("end")};
   gc.encoding = defaults.encoding;
+  if (table.has("duration")) gc.duration_argument = table.parsed("duration", parse_argument_name);
   const PauseRule& pause = gc.pause.emplace(
       PauseRule{probes_for("operation"), table.parsed("operation_name", parse_operation_name),
                 read_gc_prefixes(table), probes_for("exit"), table.text("state_symbol")});
@@ -319,10 +344,10 @@ Adapter parse_adapter(std::string_view text, const std::string& file_name) {
   }
   if (root.has("moves_code")) adapter.moves_code = root.flag("moves_code");
   const TomlTable command = root.table("command").allow_only(
-      {"launchers", "value_options", "program_options", "code_options", "clusters"});
-  adapter.command = {command.texts("launchers"), command.texts("value_options"),
+      {"launchers", "value_options", "program_options", "code_options", "clusters", "subcommands"});
+  adapter.command = {command.texts("launchers"),       command.texts("value_options"),
                      command.texts("program_options"), command.texts("code_options"),
-                     command.flag("clusters")};
+                     command.flag("clusters"),         command.texts("subcommands")};
   const TomlTable switches = root.table("switches");
   for (const std::string& name : switches.keys())
     adapter.switches[name] = read_switch(switches.table(name));

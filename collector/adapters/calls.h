@@ -9,7 +9,7 @@ namespace hookline {
 
 // Calls must nest, and be known by name when they begin.
 inline bool follows_calls(const EventRule& event) {
-  return event.kind() == EventKind::method && event.is_span() &&
+  return event.kind() == EventKind::method && !event.end_probes.empty() &&
          (event.pairing == HL_BY_STACK || event.pairing == HL_BY_TOKEN) &&
          !event.ends_on_any_thread && event.end_when.test == HL_ALWAYS &&
          std::ranges::none_of(event.labels, &LabelRule::at_end);

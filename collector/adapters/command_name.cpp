@@ -47,6 +47,7 @@ std::string main_program(std::span<const std::string> words, const CommandSyntax
     // After this mark Ruby takes a script, but PHP the arguments, which may be secret.
     if (word == "--" && meaning_of(word, syntax) != Meaning::program) return {};
     if (word.starts_with('@')) return {};  // a file of options, which may name the program
+    if (index == 1 && std::ranges::count(syntax.subcommands, word) != 0) continue;
     if (!word.starts_with('-')) return if_plausible(word);
     Option option = read_option(word, syntax);
     if (option.meaning == Meaning::code) return option.name;

@@ -7,6 +7,18 @@
 #include "base/text.h"
 
 namespace hookline {
+namespace {
+
+std::string decode(std::string text, Encoding encoding) {
+  if (encoding == Encoding::utf8) return text;
+  if (encoding == Encoding::modified_utf8) return from_modified_utf8(text);
+  const bool is_cut = text.ends_with(cut_text_mark);
+  if (is_cut) text.resize(text.size() - cut_text_mark.size());
+  return (encoding == Encoding::latin1 ? from_latin1(text) : from_utf16(text))
+      .append(is_cut ? cut_text_mark : "");
+}
+
+}  // namespace
 
 std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value) {
   using enum Piece::Kind;
@@ -22,7 +34,7 @@ std::optional<std::string> spell_number(Piece::Kind kind, std::uint64_t value) {
 }
 
 std::string polish(std::string text, const LabelRule& label) {
-  if (label.encoding == Encoding::modified_utf8) text = from_modified_utf8(text);
+  text = decode(std::move(text), label.encoding);
   for (const auto& [from, to] : label.replace) {
     for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
       text.replace(at, from.size(), to);

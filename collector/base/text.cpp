@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <locale>
 #include <numeric>
 #include <utility>
 
@@ -71,6 +72,21 @@ std::optional<unsigned> consume_surrogate(std::string_view& bytes, unsigned firs
   return code;
 }
 
+std::string from_code_units(std::u16string_view units) {
+  const auto& converter =
+      std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  std::u8string text(3 * units.size(), 0);
+  char8_t* written = text.data();
+  for (const char16_t* next = units.begin(); next != units.end();) {
+    std::mbstate_t state{};
+    converter.out(state, next, units.end(), next, written, text.data() + text.size(), written);
+    if (next == units.end()) break;
+    written = std::ranges::copy(std::u8string_view{u8"\uFFFD"}, written).out;
+    ++next;
+  }
+  return {text.data(), written};
+}
+
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -116,6 +132,19 @@ std::string from_modified_utf8(std::string_view bytes) {
     }
   }
   return text;
+}
+
+std::string from_utf16(std::string_view bytes) {
+  std::u16string units(bytes.size() / sizeof(char16_t), 0);
+  std::copy_n(bytes.begin(), units.size() * sizeof(char16_t),
+              reinterpret_cast<char*>(units.data()));
+  return from_code_units(units);
+}
+
+std::string from_latin1(std::string_view bytes) {
+  std::u16string units;
+  for (const char byte : bytes) units += static_cast<unsigned char>(byte);
+  return from_code_units(units);
 }
 
 std::string printable(std::string_view bytes) { return clean(bytes, true); }

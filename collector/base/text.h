@@ -20,6 +20,10 @@ std::string valid_utf8(std::string_view bytes);
 // stands alone is spelled out, as \ud835. Other bytes stay as they are, valid or not.
 std::string from_modified_utf8(std::string_view bytes);
 
+// Half of a surrogate pair that stands alone becomes U+FFFD. The bytes are little-endian.
+std::string from_utf16(std::string_view bytes);
+std::string from_latin1(std::string_view bytes);
+
 // Valid UTF-8 with controls and direction overrides spelled out, so that it is safe on a terminal.
 std::string printable(std::string_view bytes);
 

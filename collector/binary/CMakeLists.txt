@@ -1,1 +1,1 @@
-hookline_folder(USES base)
+hookline_folder(USES base model)

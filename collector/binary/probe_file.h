@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "binary/argument.h"
+#include "model/notice.h"
 
 namespace hookline {
 
@@ -54,6 +55,7 @@ struct FunctionProbes {
   std::string runtime;                             // that the code is of, if it is a built-in one
   std::string version;                             // the file's text
   std::vector<OwnCounter> counters;                // of that runtime
+  std::vector<Notice> notices;                     // of what its probes leave out
   std::string replaces;  // the runtime for a part of whose code it stands in
 };
 
@@ -72,7 +74,8 @@ struct ProbeFile {
 
   // Whether there is anything to say of how it would be traced.
   [[nodiscard]] bool has_probes_or_code() const {
-    return !sites.empty() || !functions.sites.empty() || !functions.why_missing.empty();
+    return !sites.empty() || !functions.sites.empty() || !functions.why_missing.empty() ||
+           !functions.runtime.empty();
   }
 };
 

@@ -192,10 +192,11 @@ Command describe_help(CommandLine& line) {
 CommandLine::CommandLine()
     : grammar{"count and time what language runtimes do",
               "hookline counts and times the garbage collections, class loads, exceptions and "
-              "method calls of HotSpot, CPython, Ruby, PHP and any program with its hooks. "
+              "method calls of HotSpot, CPython, Ruby, PHP, Go, Node.js, .NET and any program "
+              "with its hooks. "
               "Tracing needs root, or CAP_BPF and CAP_PERFMON; without them, run still sees "
               "Python and programs that link hookline's runtime, and every command reads your own "
-              "JVMs' counters.",
+              "JVMs and .NET processes.",
               {describe_run(run), describe_attach(attach), describe_serve(serve), describe_top(top),
                describe_report(report), describe_list(list), describe_script(script),
                describe_doctor(doctor), describe_completion(*this)},

@@ -51,6 +51,7 @@ struct TraceOptions {
   StreamOptions stream;
   std::optional<std::string> max_overhead;
   LaneSettings lane;
+  EventPipeUse event_pipe = EventPipeUse::where_safe;
   std::optional<Backend> backend;
   Strategy strategy = Strategy::automatic;
   std::optional<std::uint32_t> max_rows;

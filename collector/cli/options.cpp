@@ -143,6 +143,11 @@ Group probe_group(TraceOptions& options, Tracer tracer) {
     if (name != "auto")
       options.lane.use = name == "on" ? LaneUse::even_in_sandboxes : LaneUse::never;
   };
+  const auto set_event_pipe = [&options](const std::string& name) {
+    if (name != "auto")
+      options.event_pipe =
+          name == "on" ? EventPipeUse::even_without_time_limit : EventPipeUse::never;
+  };
   const auto set_timing = [&options](const std::string& name) {
     options.lane.times_every_call = name == "all";
   };
@@ -171,6 +176,9 @@ Group probe_group(TraceOptions& options, Tracer tracer) {
                          "(default: auto)"),
            choice_option("--timing", {"auto", "all"}, set_timing,
                          "Which calls the lane times; auto samples the short ones (default: auto)"),
+           choice_option("--event-pipe", {"auto", "on", "off"}, set_event_pipe,
+                         "Read .NET's own events; on does so even if a stalled hookline could hang "
+                         "it (default: auto)"),
            choice_option("--attach", {"auto", "per-process", "per-file"}, set_strategy,
                          "One link for each process, or for each file, which traps every process "
                          "that maps it (default: auto)"),

@@ -91,6 +91,7 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
                            options.selection,
                            options.lane,
                            budget};
+  settings.event_pipe = options.event_pipe;
   plan_stream(settings, options);
   return settings;
 }

@@ -35,19 +35,20 @@ void add_table(Way& way, const EventRule& event, const SiteIndex& index) {
   }
 }
 
-void fall_back_to_counter(Way& way) {
-  if (way.source == Way::Source::none) way.source = Way::Source::counter;
+void fall_back(Way& way, Way::Source source) {
+  if (way.source == Way::Source::none) way.source = source;
 }
 
 }  // namespace
 
 std::string_view Way::source_name() const {
-  constexpr std::array names{"hook", "usdt", "function", "counter", "none"};
+  constexpr std::array names{"hook", "usdt", "function", "events", "counter", "none"};
   return names.at(static_cast<size_t>(source));
 }
 
 std::string_view Way::source_title() const {
-  constexpr std::array titles{"hook", "USDT probes", "function probes", "own counters", "nothing"};
+  constexpr std::array titles{"hook",         "USDT probes", "function probes", "own event stream",
+                              "own counters", "nothing"};
   return titles.at(static_cast<size_t>(source));
 }
 
@@ -66,11 +67,17 @@ std::vector<Way> ways_of(const ProbeFile& file, const std::vector<Adapter>& adap
     add_table(way_for(ways, event.runtime, event.name), event, index);
   for (const OwnCounter& counter : functions.counters) {
     if (!counter.collectors.empty())
-      fall_back_to_counter(way_for(ways, functions.runtime, counter.events.front()));
+      fall_back(way_for(ways, functions.runtime, counter.events.front()), Way::Source::counter);
   }
   if (const Adapter* adapter = find_adapter(adapters, functions.runtime)) {
-    for (const std::string_view name : adapter->code_reader.polled)
-      fall_back_to_counter(way_for(ways, functions.runtime, name));
+    const CodeReader& reader = adapter->code_reader;
+    for (const std::string_view name : reader.from_own_source) {
+      Way& way = way_for(ways, functions.runtime, name);
+      fall_back(way, reader.has_event_stream ? Way::Source::events : Way::Source::counter);
+      way.hot = std::ranges::any_of(adapter->events, [name](const EventRule& event) {
+        return event.name == name && event.hot;
+      });
+    }
   }
   return ways;
 }

@@ -11,7 +11,7 @@
 namespace hookline {
 
 struct Way {
-  enum class Source : std::uint8_t { hook, usdt, function, counter, none };
+  enum class Source : std::uint8_t { hook, usdt, function, events, counter, none };
 
   std::string runtime;
   std::string event;  // or gauge

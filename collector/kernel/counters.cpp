@@ -49,6 +49,14 @@ void drop_call_clocks(const collector_bpf& programs, Predicate is_dropped) {
       });
 }
 
+template <typename Predicate>
+void drop_notes(const collector_bpf& programs, Predicate is_dropped) {
+  const bpf_map* const notes = programs.maps.notes;
+  for_each_entry<hl_note_key, hl_note>(notes, [&](const hl_note_key& key, const hl_note& note) {
+    if (is_dropped(key, note)) bpf_map_delete_elem(bpf_map__fd(notes), &key);
+  });
+}
+
 bool erase_span(const collector_bpf& programs, const hl_span_key& key) {
   if (programs.rodata->streams_fields != 0)
     bpf_map_delete_elem(bpf_map__fd(programs.maps.drafts), &key);
@@ -229,10 +237,8 @@ void Counters::drop_open_spans(SubjectId subject) {
                                        [&](const hl_span_key& key, const hl_span&) {
                                          if (key.subject == subject) drop_span(key);
                                        });
-  const bpf_map* const notes = programs_.maps.notes;
-  for_each_entry<hl_note_key, hl_note>(notes, [&](const hl_note_key& key, const hl_note&) {
-    if (key.subject == subject) bpf_map_delete_elem(bpf_map__fd(notes), &key);
-  });
+  drop_notes(programs_,
+             [subject](const hl_note_key& key, const hl_note&) { return key.subject == subject; });
   drop_call_clocks(programs_, [subject](const hl_span_key& key, const hl_call_clock&) {
     return key.subject == subject;
   });
@@ -245,6 +251,9 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
     if (key.subject != subject || key.event != event) return;
     erase_span(programs_, key);
     if (span.start_ns != 0 && span.row != HL_NO_ROW) ++cut;
+  });
+  drop_notes(programs_, [&](const hl_note_key& key, const hl_note& note) {
+    return key.subject == subject && note.event == event;
   });
   drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {
     return key.subject == subject && key.event == event;

@@ -22,12 +22,13 @@ enum class EventKind : std::uint8_t {
   compile,
   exception,
   lock_wait,
+  loop_stall,
   method,
   other
 };
 inline constexpr std::array<std::string_view, static_cast<size_t>(EventKind::other)>
-    standard_events{"gc",           "gc_cause", "gc_pause",  "vm_pause",  "class_load",
-                    "class_unload", "compile",  "exception", "lock_wait", "method"};
+    standard_events{"gc",      "gc_cause",  "gc_pause",  "vm_pause",   "class_load", "class_unload",
+                    "compile", "exception", "lock_wait", "loop_stall", "method"};
 
 constexpr EventKind kind_of(std::string_view name) {
   return static_cast<EventKind>(std::ranges::find(standard_events, name) - standard_events.begin());
@@ -44,7 +45,7 @@ constexpr bool is_pause(EventKind kind) {
 }
 // It can fire without bound in any runtime, so it is counted only on request.
 constexpr bool is_hot(EventKind kind) {
-  return kind == EventKind::lock_wait || kind == EventKind::method;
+  return kind == EventKind::lock_wait || kind == EventKind::loop_stall || kind == EventKind::method;
 }
 constexpr bool is_class_event(EventKind kind) {
   return kind == EventKind::class_load || kind == EventKind::class_unload;

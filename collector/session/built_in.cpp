@@ -7,7 +7,10 @@
 
 #include "adapters/adapter_file.h"
 #include "runtimes/cpython/cpython.h"
+#include "runtimes/dotnet/dotnet.h"
+#include "runtimes/go/go.h"
 #include "runtimes/hotspot/hotspot.h"
+#include "runtimes/node/node.h"
 #include "runtimes/php/php.h"
 #include "runtimes/ruby/ruby.h"
 #include "sources/lane/lane_source.h"
@@ -17,7 +20,8 @@ namespace hookline {
 
 std::span<const Runtime> built_in_runtimes() {
   static const std::array runtimes{hotspot_runtime(), cpython_runtime(), ruby_runtime(),
-                                   php_runtime()};
+                                   php_runtime(),     go_runtime(),      node_runtime(),
+                                   dotnet_runtime()};
   return runtimes;
 }
 

@@ -24,6 +24,9 @@ struct LaneSettings {
   bool times_every_call = false;
 };
 
+// Whether to read a runtime's own stream of events. It is safe where it can be given a time limit.
+enum class EventPipeUse { where_safe, even_without_time_limit, never };
+
 // How often a runtime's own counters are polled.
 struct PollPace {
   Nanoseconds interval = std::chrono::milliseconds{20};
@@ -39,6 +42,7 @@ struct SessionSettings {
   LaneSettings lane{};
   std::optional<Budget> budget{};
   PollPace polls{};
+  EventPipeUse event_pipe = EventPipeUse::where_safe;
   std::optional<std::string> why_no_bpf{};  // set if the session must do without it
 
   // These are for `run`.

@@ -1,7 +1,8 @@
-"""The builds of HotSpot, CPython, Ruby and PHP on which the tests run.
+"""The builds of the seven runtimes on which the tests run.
 
-By default these are Debian's, each as it is and without its USDT notes. HOOKLINE_RUNTIMES names
-other builds in their place, which are tested as they are and stripped. It is a list with colons.
+By default these are Debian's, each as it is and without any USDT notes. Debian has no .NET.
+HOOKLINE_RUNTIMES names other builds in their place, which are tested as they are and stripped. The
+forms of a Go build are ways to link a program with it. The variable is a list with colons.
 Each item is a conda-forge environment, or a folder of them, with a name such as `ruby-3.4`.
 """
 
@@ -15,9 +16,21 @@ from pathlib import Path
 import pytest
 
 from harness import PYTHON, execute, need
+from harness.toolchains import debian_go, debian_node, point_at_own_scripts
 
-RUNTIMES = {"openjdk": "hotspot", "python": "cpython", "ruby": "ruby", "php": "php"}  # by conda-forge's package
+# By conda-forge's package, with where it has the program.
+PACKAGES = {
+    "openjdk": ("hotspot", "bin/java"),
+    "python": ("cpython", "bin/python"),
+    "ruby": ("ruby", "bin/ruby"),
+    "php": ("php", "bin/php"),
+    "go": ("go", "bin/go"),
+    "nodejs": ("node", "bin/node"),
+    "dotnet-sdk": ("dotnet", "lib/dotnet/dotnet"),
+}
+RUNTIMES = [runtime for runtime, _ in PACKAGES.values()]
 AS_IS, NO_NOTES, STRIPPED = "as_is", "no_notes", "stripped"
+GO_FORMS = [AS_IS, STRIPPED, "pie", "cgo", "cgo_pie_stripped"]
 REMOVED_SECTIONS = {AS_IS: [], NO_NOTES: [".note.stapsdt"], STRIPPED: [".note.stapsdt", ".symtab"]}
 
 
@@ -39,21 +52,28 @@ class Build:
         if self.runtime == "hotspot":
             home = self.program.parents[1]
             return next(file for pattern in ("lib/server/libjvm.so", "jre/lib/*/server/libjvm.so") for file in home.glob(pattern))
+        if self.is_unpacked_node:
+            return next(self.prefix.glob("lib/*/libnode.so.*"))
         # ldd cannot read a program that is linked with musl.
         loader = re.search(r"interpreter: (\S+)\]", execute("readelf", "--segments", self.program).stdout)[1]
-        library = re.search(r"(/\S+/lib(?:ruby|python)\S+) \(0x", execute(loader, "--list", self.program).stdout)
+        library = re.search(r"(/\S+/lib(?:ruby|python|node)\S+) \(0x", execute(loader, "--list", self.program).stdout)
         return Path(library[1]).resolve() if library else self.program
 
     @property
     def is_free_threaded(self):
         return "freethreading" in self.name
 
+    @property
+    def is_unpacked_node(self):
+        return self.runtime == "node" and self.prefix.parent.name == "nodejs"
+
     def command(self, folder, private=False):
         """The words that start it. If it is altered or `private`, that is a copy inside `folder`."""
-        if self.form == AS_IS and not private:
+        # The machine's own node is never probed.
+        if self.runtime == "dotnet" or (self.form == AS_IS and not private and self.runtime != "node"):
             return [self.program]
         program = self.copy_of(self.program, folder)
-        if self.runtime == "ruby":  # Debian's looks for its library in the system's folders
+        if self.runtime in ("ruby", "node"):  # Debian's look for their library in the system's folders
             return ["env", f"LD_LIBRARY_PATH={self.copy_of(self.probed_file, folder).parent}", program]
         return [program]
 
@@ -91,6 +111,8 @@ def private_copy(build, folder):
     copy = prefix / probed.relative_to(build.prefix)
     if build.form != AS_IS:
         execute("objcopy", "--remove-section=.note.stapsdt", *(["--strip-all"] if build.form == STRIPPED else []), copy)
+    if build.is_unpacked_node:
+        point_at_own_scripts(copy, build.prefix)
     assert not copy.samefile(probed) and sections_of(copy).isdisjoint(REMOVED_SECTIONS[build.form])
     return prefix
 
@@ -105,6 +127,10 @@ def debian_builds():
         program = Path(shutil.which(name)).resolve()
         build = Build("debian", runtime, version_in(execute(program, "--version").stdout), program.parents[1], program)
         yield from (build, dataclasses.replace(build, form=NO_NOTES))
+    go, node = debian_go(), debian_node()
+    yield from (Build("debian", "go", version_in(execute(go, "version").stdout), go.parents[1], go, form) for form in GO_FORMS)
+    libraries = {"LD_LIBRARY_PATH": ":".join(map(str, node.parents[1].glob("lib/*-linux-gnu")))}
+    yield Build("debian", "node", version_in(execute(node, "--version", env=libraries).stdout), node.parents[1], node)
 
 
 def debian_build(runtime, form):
@@ -117,12 +143,16 @@ def builds_in(prefix):
     for program in prefix.glob("usr/sbin/php-fpm*"):
         build = Build(prefix.name, "fpm", version_in(program.name), prefix, program)
         yield from (build, dataclasses.replace(build, form=NO_NOTES))
-    package = prefix.name.split("-")[0]
-    for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json") if package in RUNTIMES else []:
-        program = (prefix / "bin" / package.replace("openjdk", "java")).resolve()
-        build = Build(prefix.name.removeprefix(f"{package}-"), RUNTIMES[package], version_in(record.name), prefix, program)
-        has_notes = ".note.stapsdt" in sections_of(build.probed_file)
-        yield from (dataclasses.replace(build, form=form) for form in (AS_IS, NO_NOTES, STRIPPED) if has_notes or form != NO_NOTES)
+    for package, (runtime, path) in PACKAGES.items():
+        for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json") if prefix.name.startswith(f"{package}-") else []:
+            build = Build(prefix.name.removeprefix(f"{package}-"), runtime, version_in(record.name), prefix, (prefix / path).resolve())
+            yield from (dataclasses.replace(build, form=form) for form in forms_of(build))
+
+
+def forms_of(build):
+    if build.runtime in ("go", "dotnet"):
+        return GO_FORMS if build.runtime == "go" else [AS_IS]
+    return [AS_IS, NO_NOTES, STRIPPED] if ".note.stapsdt" in sections_of(build.probed_file) else [AS_IS, STRIPPED]
 
 
 @functools.cache
@@ -140,7 +170,7 @@ def all_builds():
 
 def builds(*runtimes):
     """Oldest first. A build's most altered form comes last. The runtime "fpm" is PHP's FPM."""
-    return [build for runtime in runtimes or RUNTIMES.values() for build in all_builds() if build.runtime == runtime]
+    return [build for runtime in runtimes or RUNTIMES for build in all_builds() if build.runtime == runtime]
 
 
 def for_each(name, values, **options):

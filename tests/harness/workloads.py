@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from harness import PROGRAMS, execute, need, start
 from harness.builds import STRIPPED
+from harness.toolchains import compile_csharp, compile_go
 
 SOURCES = PROGRAMS / "workloads"
 OPTIONS = ["--classes"]
@@ -103,15 +104,15 @@ class Seen:
             return sum(value for name in names for found, value in series(name) if found == labels)
 
         rows = []
-        for event in ("gc", "gc_pause", "vm_pause", "gc_cause", "class_load", "class_unload", "compile", "exception"):
+        for event in ("gc", "gc_pause", "vm_pause", "gc_cause", "class_load", "class_unload", "compile", "exception", "node_deoptimization"):
             # An import has both a counter and a histogram. Only a polled JVM has a counter of compilations.
             counters = series(f"{event}_total")
             path = "counter" if counters and event == "compile" else "uprobe"
             for labels, count in counters or series(f"{event}_duration_seconds_count"):
                 spent = total(labels, f"{event}_duration_seconds_sum", f"{event}_seconds_total")
                 sums = {"collected": total(labels, f"{event}_collected_total")}
-                rows.append({"name": event, "labels": labels, "count": count, "path": path, "seconds": spent, "sums": sums})
-        gauges = [(name, *found) for name in ("heap_after_gc_bytes", "heap_limit_bytes", "threads") for found in series(name)]
+                rows.append({"name": event.replace("node_", "node."), "labels": labels, "count": count, "path": path, "seconds": spent, "sums": sums})
+        gauges = [(name.replace("go_", "go."), *found) for name in ("heap_after_gc_bytes", "heap_limit_bytes", "threads", "go_heap_goal_bytes") for found in series(name)]
         notices = dict.fromkeys(metrics.notices(**scope) - {"late_attach"})
         seen = cls(rows, gauges, notices, metrics.by_label("hookline_lost_events_total", "reason", **scope), seconds, is_report=False)
         seen.import_seconds = sum(value for _, value in series("class_load_duration_seconds_sum"))
@@ -143,11 +144,15 @@ class Workload:
     """One build's workload, with the flags that its runtime is given."""
 
     has_pauses = True
+    has_own_counter = True
 
     def __init__(self, build, folder, *flags, private=False):
         self.build, self.folder, self.flags = build, folder, flags
         self.runtime = "php" if build.runtime == "fpm" else build.runtime
-        self.command = [*build.command(folder, private), *self.arguments()]
+        self.command = [*self.launcher(private), *self.arguments()]
+
+    def launcher(self, private):
+        return self.build.command(self.folder, private)
 
     def run(self, hookline, command="work", options=OPTIONS):
         """Under `hookline run`. Returns what hookline saw, and the workload's account."""
@@ -174,7 +179,7 @@ class Workload:
         ]
         if not seen.is_polled and self.has_pauses:
             comparisons.append(("seconds of gc_pause", seen.time("gc_pause"), Between(1e-9, seen.seconds)))
-        if not seen.is_polled and seen.is_report:
+        if not seen.is_polled and seen.is_report and self.has_own_counter:
             comparisons.append(("lost.unwatched", seen.lost.get("unwatched"), 0))
         return [f"{what}: {found!r}, but expected {expected!r}" for what, found, expected in comparisons if not expected == found]
 
@@ -325,6 +330,73 @@ class Php(Workload):
         yield "exception", seen.by_label("exception", "type"), account.by_label("exception")
 
 
+def within(share, value):
+    return Between((1 - share) * value, (1 + share) * value)
+
+
+class Go(Workload):
+    def launcher(self, private):
+        return [compile_go(self.build.program, SOURCES / "workload.go", self.folder / str(self.build), self.build.form)]
+
+    def arguments(self):
+        return []
+
+    def comparisons(self, seen, account):
+        others, panics = account.by_label("vm_pause"), account.by_label("exception")
+        assert account.counts["gc"] >= 10 and len(panics) >= 4
+        yield "gc", seen.by_label("gc", "collector"), {"mark and sweep": account.counts["gc"]}
+        yield "gc_pause", seen.count("gc_pause"), account.counts["gc_pause"]
+        # Both are sums of the runtime's own readings of the clock, unless a cycle had to resume its marking.
+        share = 1e-3 if self.build.version >= (1, 22) else 0.02
+        yield "the runtime's seconds of gc_pause", seen.time("gc_pause"), within(share, account.counts["gc_pause_ns"] / 1e9)
+        total = account.counts.get("vm_pause", sum(others.values()))
+        yield "vm_pause", seen.by_label("vm_pause", "operation"), others if self.build.version >= (1, 21) else {"stopTheWorld": total}
+        yield "all of vm_pause", seen.count("vm_pause"), total
+        yield "exception", seen.by_label("exception", "type"), panics
+        yield "heap_after_gc_bytes", seen.gauges["heap_after_gc_bytes"].get(None), account.levels.get("heap_after_gc", Between(4e6, 5e6))
+        yield "go.heap_goal_bytes", seen.gauges["go.heap_goal_bytes"].get(None), account.levels["heap_goal"]
+
+
+class Node(Workload):
+    has_own_counter = False
+    KINDS = {"Scavenge": "scavenge", "Mark-sweep": "mark-compact", "Mark-Compact": "mark-compact", "Minor Mark-Sweep": "minor mark-sweep"}
+    COLLECTION = re.compile(rf" ms: ({'|'.join(KINDS)}).*? MB, (?:pooled: [\d.]+ MB, )?([\d.]+) / ")
+
+    def arguments(self):
+        # Without the reducer, V8 collects nothing while the workload is idle.
+        return ["--expose-gc", "--trace-gc", "--trace-deopt", "--no-memory-reducer", *self.flags, SOURCES / "workload.js"]
+
+    def comparisons(self, seen, account):
+        collections, modules = self.COLLECTION.findall(account.log), account.by_label("class_load")
+        deoptimisations = account.log.count("[bailout (kind")
+        assert len(collections) >= 10 and len(modules) == 6 and deoptimisations, account.log
+        yield "gc", seen.by_label("gc", "collector"), totals((self.KINDS[kind], 1) for kind, _ in collections)
+        yield "gc_pause", seen.count("gc_pause"), len(collections)
+        named = {name.partition("|")[2] for name in account.counts if name.startswith("class_load|")}
+        yield "class_load", seen.by_label("class_load", "class", among=named), modules
+        yield "node.deoptimization", seen.count("node.deoptimization"), deoptimisations
+        yield "heap_after_gc_bytes", seen.gauges["heap_after_gc_bytes"].get(None), within(0.001, account.levels["heap_after_gc"])
+
+
+class Dotnet(Workload):
+    """Its flags are variables of its environment."""
+
+    def launcher(self, private):
+        return ["env", *self.flags, self.build.program]
+
+    def arguments(self):
+        return [compile_csharp(self.build.program, SOURCES / "Workload.cs", self.folder / str(self.build))]
+
+    def comparisons(self, seen, account):
+        collections, assemblies = account.by_label("gc"), account.by_label("class_load")
+        assert len(collections) == 3 and "System.Text.Json" in assemblies
+        yield "gc", seen.by_label("gc", "collector"), collections
+        yield "gc_cause", seen.by_label("gc_cause", "collector"), collections
+        yield "induced collections", seen.by_label("gc_cause", "cause").get("Induced"), Between(6)
+        yield "class_load", seen.by_label("class_load", "class"), assemblies
+        yield "heap_after_gc_bytes", seen.gauges["heap_after_gc_bytes"].get(None), account.levels["heap_after_gc"]
+
+
 def workload_of(build, folder, *flags, private=False):
-    kind = {"hotspot": Hotspot, "cpython": Cpython, "ruby": Ruby, "php": Php}[build.runtime]
+    kind = {"hotspot": Hotspot, "cpython": Cpython, "ruby": Ruby, "php": Php, "go": Go, "node": Node, "dotnet": Dotnet}[build.runtime]
     return kind(build, folder, *flags, private=private)

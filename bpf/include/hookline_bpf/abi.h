@@ -77,7 +77,8 @@ enum hl_action {
   HL_COUNT,
   HL_BEGIN,
   HL_END,
-  HL_TELL, /* reports the hl_change that the site has for its test value */
+  HL_UNWIND, /* ends the calls that an exception has left; see coroutines.bpf.h */
+  HL_TELL,   /* reports the hl_change that the site has for its test value */
   /* pauses.bpf.h explains these four. */
   HL_PAUSE_BEGIN,
   HL_PAUSE_OPERATION,
@@ -106,11 +107,14 @@ enum hl_site_flag {
   HL_AT_ANY_LENGTH = 64, /* a timeline needs the short spans too */
   HL_IS_GAUGE = 128,     /* its one amount is a reading, for the slot HL_GAUGE_LAST */
   HL_HAS_RECIPE = 256,
-  HL_ON_ANY_THREAD = 512 /* its span may end on another thread than it began on */
+  HL_ON_ANY_THREAD = 512, /* its span may end on another thread than it began on */
+  HL_HAS_DURATION = 1024, /* it is told how long the span took that ends there */
+  HL_ON_COROUTINE = 2048  /* it is told the coroutine, and at a begin the depth of the stack */
 };
 
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
- * prefixes of a pause's operation; the fields that are streamed. */
+ * prefixes of a pause's operation; its duration, or its coroutine and depth; the fields that are
+ * streamed. */
 struct hl_site {
   __s64 test_value;
   __u64 address; /* as its file was linked, if it has a recipe */
@@ -126,7 +130,7 @@ struct hl_site {
   __u8 field_count;
   __u8 pause_kinds; /* those that are counted; 0 unless the site is of a pause */
   __u8 prefix_count;
-  __u32 unused;
+  __u32 first_told; /* of the duration or the coroutine, from first_argument */
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -194,6 +198,9 @@ struct hl_operands {
   __u64 amount_slots;
 };
 
+/* A coroutine takes the place of a thread, with this bit set. No thread's number has it. */
+enum { HL_COROUTINE_MARK = 1 << 30 };
+
 struct hl_span_key {
   __u64 slot; /* a token, a depth or a label hash, by the pairing */
   __u32 thread;
@@ -225,6 +232,7 @@ struct hl_call {
   __u64 method_mark_ns;
   __u64 caller;
   __u64 path;
+  __u64 stack_bytes; /* in use at its begin, on a coroutine */
 };
 
 struct hl_span {

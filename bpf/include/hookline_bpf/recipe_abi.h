@@ -44,6 +44,7 @@ enum hl_operation {
   HL_IF_NOT_BELOW,
 
   HL_GET_REGISTER, /* into = the word of pt_regs with the operand's number */
+  HL_GET_TIME,     /* into = the collector's monotonic clock, in nanoseconds */
   HL_READ,         /* into = the `size` bytes at the operand */
   HL_KEEP_NOTE,    /* for this thread, under the operand */
   HL_TAKE_NOTE,    /* into = whether there was one. It is gone then, and a missing one is zeros */
@@ -66,7 +67,8 @@ struct hl_step {
 struct hl_workspace {
   __u64 words[HL_RECIPE_WORDS];
   __u32 first_step;
-  __u32 next; /* counted from first_step */
+  __u16 next; /* counted from first_step */
+  __u16 event;
 };
 
 /* A note carries values from one hit to a later one on the same thread. */
@@ -78,6 +80,7 @@ struct hl_note_key {
 
 struct hl_note {
   __u64 words[HL_NOTE_WORDS];
+  __u64 event; /* of the site that kept it. A suspension of that event makes it stale */
 };
 
 /* The result of an operation before HL_GET_REGISTER. That of a comparison is 0 or 1. */

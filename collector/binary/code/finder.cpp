@@ -5,7 +5,7 @@
 namespace hookline {
 namespace {
 
-constexpr size_t max_function_sites = 512;
+constexpr size_t max_function_sites = 4096;
 
 void give_recipe(ProbeSite& site, const Finder::Writer& write) {
   Recipe recipe;

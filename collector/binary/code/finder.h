@@ -27,13 +27,16 @@ class Finder {
   using Writer = std::function<void(Recipe&)>;
 
   // The names of the probes get `provider` before them.
-  Finder(CodeFile& code, ProbeFile& file, std::string provider)
-      : code_{code}, file_{file}, provider_{std::move(provider)} {}
+  Finder(CodeFile& code, ProbeFile& file, std::string provider,
+         std::span<const std::string> method_filters = {})
+      : code_{code}, file_{file}, provider_{std::move(provider)}, method_filters_{method_filters} {}
 
   [[nodiscard]] CodeFile& code() const { return code_; }
   [[nodiscard]] const Image& image() const { return code_.image(); }
   [[nodiscard]] const Symbols& symbols() const { return code_.symbols(); }
 
+  // Globs for the methods that the user wants, if any.
+  [[nodiscard]] std::span<const std::string> method_filters() const { return method_filters_; }
   // The sites of one of the file's USDT probes, such as python:gc__start.
   [[nodiscard]] std::vector<const ProbeSite*> usdt_sites(std::string_view probe) const;
 
@@ -51,6 +54,9 @@ class Finder {
   OwnCounter& add_counter(std::vector<std::string> events, std::vector<std::string> collectors,
                           const Writer& write);
 
+  void tell(Code code, std::string text) {
+    file_.functions.notices.push_back({0, code, std::move(text)});
+  }
   void set_version(std::string version) { file_.functions.version = std::move(version); }
 
  private:
@@ -59,6 +65,7 @@ class Finder {
   CodeFile& code_;
   ProbeFile& file_;
   std::string provider_;
+  std::span<const std::string> method_filters_;
 };
 
 // The value of a USDT site's argument. Throws NotFound.

@@ -28,6 +28,12 @@ void Image::charge_memory(size_t bytes) const {
   if (memory_ > max_memory) throw NotFound{"its code is too large or too tangled to analyse"};
 }
 
+void Image::with_scratch_memory(const std::function<void()>& part) const {
+  const size_t before = memory_;
+  part();
+  memory_ = before;
+}
+
 const GElf_Phdr* Image::segment_of(Address address) const {
   const auto found = std::ranges::find_if(elf_.segments(), [address](const GElf_Phdr& segment) {
     return segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz;

@@ -99,7 +99,8 @@ bool is_in_group(const cs_insn& decoded, x86_insn_group group) {
 }
 
 // The kernel refuses a lock, a segment other than %fs and %gs, and the vector encodings. It would
-// emulate a call without the shadow stack, which kills a process that has one.
+// emulate a call without the shadow stack, which kills a process that has one. It would turn a long
+// nop into a call, which writes beneath the stack and leads where no runtime can unwind from.
 bool can_be_probed(const cs_insn& decoded, const Instruction& instruction) {
   for (const std::uint8_t byte : std::span{decoded.bytes, decoded.size}) {
     if (std::string_view{"\xf0\x26\x2e\x36\x3e\xc4\xc5\x62\x8f"}.find(static_cast<char>(byte)) !=
@@ -110,7 +111,7 @@ bool can_be_probed(const cs_insn& decoded, const Instruction& instruction) {
         std::string_view::npos)
       break;
   }
-  return instruction.flow != Instruction::Flow::call &&
+  return !instruction.is_padding && instruction.flow != Instruction::Flow::call &&
          instruction.flow != Instruction::Flow::stops && !is_in_group(decoded, X86_GRP_INT) &&
          !is_in_group(decoded, X86_GRP_PRIVILEGE) && decoded.id != X86_INS_ENDBR64;
 }

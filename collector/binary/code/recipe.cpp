@@ -164,6 +164,12 @@ Recipe::Note Recipe::take_note(const Term& name) {
   return note;
 }
 
+Recipe::Note Recipe::read_note(const Term& name) {
+  Note note = take_note(name);
+  when(note.was_there != 0, [&] { emit(HL_KEEP_NOTE, 0, 0, name); });
+  return note;
+}
+
 void Recipe::stop(hl_outcome outcome) { emit(HL_STOP, 0, 0, int{outcome}); }
 
 void Recipe::finish(std::initializer_list<Term> arguments) {

@@ -82,6 +82,7 @@ class Recipe {
   // A hit at which that fails is a loss.
   Term read(const Term& address, std::uint8_t size = 8);
 
+  Term now() { return compute(HL_GET_TIME, 0, 0); }
   Term add(const Term& a, const Term& b) { return compute(HL_ADD, a, b); }
   Term subtract(const Term& a, const Term& b) { return compute(HL_SUBTRACT, a, b); }
   Term multiply(const Term& a, const Term& b) { return compute(HL_MULTIPLY, a, b); }
@@ -99,6 +100,8 @@ class Recipe {
 
   void keep_note(const Term& name, std::initializer_list<Term> words);
   Note take_note(const Term& name);
+  // The same, but the note stays.
+  Note read_note(const Term& name);
 
   // These end the recipe: with an event that has these arguments, with none, or with a loss.
   void finish(std::initializer_list<Term> arguments = {});

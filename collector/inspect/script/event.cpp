@@ -50,6 +50,7 @@ std::string read_condition(const Condition& when, const std::vector<const ProbeS
 std::string_view describe_pairing(const EventSource& event) {
   if (event.rule.is_gauge()) return "each hit is one reading";
   if (!event.rule.is_span()) return "each hit is one event";
+  if (event.rule.end_probes.empty()) return "each hit is one span, and tells its duration";
   if (event.rule.pause) {
     return event.rule.kind() == EventKind::gc_pause
                ? "the pauses with an operation of the garbage collector"
@@ -107,6 +108,10 @@ EventCode write_pause(const EventSource& event, const PauseRule& pause, Names& m
                                     string_literal(prefix), prefix.size(), for_gc));
   }
   Lines counted{fmt::format("$ns = nsecs - {};", start)};
+  if (const std::optional<size_t> told = event.rule.duration_argument) {
+    counted.push_back(fmt::format("if ({0} != 0) {{ $ns = (uint64)({0}); }}",
+                                  read_argument(event.end_sites, *told)));
+  }
   if (!is_gc) {
     const std::string first = working_entry("operation");
     const std::string operations = working_entry("operations");
@@ -159,7 +164,11 @@ class EventWriter {
   EventCode write() {
     Lines begin = fields_.begin_lines;
     Lines end = fields_.end_lines;
-    if (event_.rule.is_span()) {
+    if (const std::optional<size_t> told = event_.rule.duration_argument) {
+      Lines lines = count("how many");
+      append(lines, time(read_argument(event_.sites, *told)));
+      append(begin, guarded(condition_, lines));
+    } else if (event_.rule.is_span()) {
       write_span(begin, end);
     } else if (const std::optional<size_t> argument = event_.rule.gauge_argument) {
       append(begin, guarded(condition_, {keep_reading(*argument)}));
@@ -175,7 +184,7 @@ class EventWriter {
     // bpftrace attaches the last block first, so no begin is seen before its end can be.
     BlockWriter blocks{event_.file, losses_map(event_, maps_)};
     std::string code = blocks.write(event_.sites, begin);
-    if (event_.rule.is_span()) code += '\n' + blocks.write(event_.end_sites, end);
+    if (!event_.end_sites.empty()) code += '\n' + blocks.write(event_.end_sites, end);
     std::string text = heading(event_, legend_, blocks.needs(), maps_);
     for (const std::string& note : fields_.notes) text += comment(note);
     return {text + code,   fields_.setup_lines,    working_maps_,
@@ -225,6 +234,15 @@ class EventWriter {
     return lines;
   }
 
+  Lines time(const std::string& ns) {
+    // A histogram for each of thousands of methods would bury the counts.
+    const auto histogram_keys =
+        event_.rule.kind() == EventKind::method ? std::vector<Variable>{} : fields_.keys;
+    return {
+        fmt::format("{} = hist({});", result("ns", histogram_keys, "durations in nanoseconds"), ns),
+        fmt::format("{} = sum({});", result("total_ns", fields_.keys, "their total"), ns)};
+  }
+
   // What a begin leaves for its end: the labels that the end lacks, and sums that wait for its own.
   [[nodiscard]] std::vector<Variable> carried() const {
     std::vector<Variable> variables;
@@ -260,13 +278,7 @@ class EventWriter {
     for (const Variable& sum : fields_.sums) {
       if (sum.at_end) ended.push_back(add_up(sum));
     }
-    // A histogram for each of thousands of methods would bury the counts.
-    const auto histogram_keys =
-        event_.rule.kind() == EventKind::method ? std::vector<Variable>{} : fields_.keys;
-    ended.push_back(fmt::format("{} = hist({});",
-                                result("ns", histogram_keys, "durations in nanoseconds"), ns));
-    ended.push_back(
-        fmt::format("{} = sum({});", result("total_ns", fields_.keys, "their total"), ns));
+    append(ended, time(ns));
     append(close, guarded(end_condition_, ended));
     return {open, guarded(fmt::format("{} != 0", start), close)};
   }

@@ -71,7 +71,7 @@ class FieldReader {
  public:
   FieldReader(const EventSource& event, Names& variables, Names& maps)
       : event_{event}, variables_{variables}, maps_{maps} {
-    const bool carries = event.rule.is_span() && !event.pairs_by_labels();
+    const bool carries = !event.end_sites.empty() && !event.pairs_by_labels();
     const bool names_text = std::ranges::any_of(event.rule.labels, [](const LabelRule& label) {
       return !label.names.empty() && std::ranges::any_of(label.pieces, is_text);
     });

@@ -80,6 +80,8 @@ class FileOffers {
         if (offer.refusal.empty()) offer.refusal = why.what();
       }
     }
+    if (rule.coroutine)
+      offer.refusal = "its calls belong to coroutines, which a script cannot follow";
     if (offer.sites.empty()) offer.refusal = index_.why_missing(rule.probes);
     if (offer.refusal.empty() && offer.end_sites.empty())
       offer.refusal = index_.why_missing(rule.end_probes);

@@ -144,7 +144,7 @@ class ProgramWriter {
     if (!rule.unavailable.empty()) throw Error{"{}", rule.unavailable};
     if (offer.sites.empty() && !offer.refusal.empty()) throw Error{"{}", offer.refusal};
     if (offer.sites.empty()) throw Error{"{} has no probe {}", path, rule.probes.front()};
-    if (rule.is_span() && offer.end_sites.empty() && offer.refusal.empty())
+    if (!rule.end_probes.empty() && offer.end_sites.empty() && offer.refusal.empty())
       throw Error{"{} has no probe {}", path, rule.end_probes.front()};
     if (rule.pause && offer.operation_sites.empty())
       throw Error{"{} has no probe {}", path, rule.pause->operation_probes.front()};

@@ -144,6 +144,7 @@ class Translator {
       case HL_GET_REGISTER:
         value = setting_.read_register(static_cast<size_t>(step.constant));
         break;
+      case HL_GET_TIME: value = "nsecs"; break;
       case HL_READ:
         value = fmt::format("{}*uptr((uint{} *)({}))", step.size == 8 ? "" : "(uint64)",
                             8 * step.size, operand(step));

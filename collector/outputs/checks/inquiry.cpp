@@ -20,7 +20,8 @@ constexpr std::array<std::string_view, 8> events_of_any_language{
     "gc", "gc_cause", "gc_pause", stopped_time, "class_load", "exception", "lock_wait", "method"};
 
 bool is_language_runtime(const Watched& process) {
-  constexpr std::array<std::string_view, 4> stock{"hotspot", "cpython", "ruby", "php"};
+  constexpr auto stock = std::to_array<std::string_view>(
+      {"hotspot", "cpython", "ruby", "php", "go", "node", "dotnet"});
   return std::ranges::count(stock, process.runtime) != 0 ||
          std::ranges::any_of(process.rows, is_standard_event, &Row::name) ||
          std::ranges::any_of(process.gauges, is_standard_gauge, &Gauge::name);

@@ -22,7 +22,8 @@ Metric empty_metric(const OtelName& convention) {
   if (convention.unit == "By") metric.name += "_bytes";
   if (convention.kind == MetricKind::counter) metric.name += "_total";
   metric.otlp_name = convention.name;
-  if (const auto& [label, name, prefix, is_required] = convention.attribute; !name.empty()) {
+  if (const auto& [label, name, prefix, is_required, values] = convention.attribute;
+      !name.empty()) {
     metric.otlp_attributes = {{underscored(name), std::string{name}, !prefix.empty()}};
   }
   if (const std::string_view name = convention.constant.first; !name.empty())
@@ -43,6 +44,9 @@ void relabel(Labels& labels, const OtelName& convention) {
     if (name != attribute.label || !consume(rest, attribute.prefix)) continue;
     name = underscored(attribute.name);
     value.erase(0, attribute.prefix.size());
+    for (const auto& [ours, theirs] : attribute.values) {
+      if (value == ours) value = theirs;
+    }
   }
   if (const auto& [name, value] = convention.constant; !name.empty())
     labels.emplace_back(underscored(name), value);
@@ -57,30 +61,33 @@ bool fits(const Point& point, const OtelName& convention) {
          }));
 }
 
-Point count_of(Point point) {
-  point.value = static_cast<double>(std::exchange(point.histogram, {}).count());
+// A counter of seconds takes a histogram's sum, and any other its count.
+Point total_of(Point point, const OtelName& convention) {
+  const Histogram histogram = std::exchange(point.histogram, {});
+  point.value = convention.unit == "s" ? static_cast<double>(histogram.total_ns) / 1e9
+                                       : static_cast<double>(histogram.count());
   return point;
 }
 
 void apply(const OtelName& convention, Metrics& metrics) {
   const auto source = std::ranges::find(metrics, convention.source, &Metric::name);
   if (source == metrics.end()) return;
-  // The histogram stays beside its count, since the durations have no convention.
-  const bool takes_count =
+  // The histogram stays beside its total, since the durations have no convention.
+  const bool takes_total =
       source->kind == MetricKind::histogram && convention.kind == MetricKind::counter;
   const bool is_additive_gauge =
       source->kind == MetricKind::gauge && convention.kind == MetricKind::up_down_counter;
-  if (source->kind != convention.kind && !takes_count && !is_additive_gauge) return;
+  if (source->kind != convention.kind && !takes_total && !is_additive_gauge) return;
 
   const auto moves = [&](const Point& point) { return fits(point, convention); };
   Metric renamed = empty_metric(convention);
   for (const Point& point : source->points) {
     if (!moves(point)) continue;
-    renamed.points.push_back(takes_count ? count_of(point) : point);
+    renamed.points.push_back(takes_total ? total_of(point, convention) : point);
     relabel(renamed.points.back().labels, convention);
   }
   if (renamed.points.empty()) return;
-  if (!takes_count) std::erase_if(source->points, moves);
+  if (!takes_total) std::erase_if(source->points, moves);
   if (source->points.empty()) metrics.erase(source);
   metrics.push_back(std::move(renamed));
 }

@@ -17,6 +17,7 @@ struct OtelName {
     std::string_view name{};
     std::string_view prefix{};  // before the number, in a value that is one
     bool is_required = false;
+    std::span<const std::pair<std::string_view, std::string_view>> values{};  // ours, and theirs
   };
   std::string_view runtime;
   std::string_view source;  // hookline's own name

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, PROGRAMS, PYTHON, Report, execute, need, start, wait_until
+from harness.toolchains import debian_go, go_environment
 
 METHODS = ["--methods"]
 WAYS = "execve execv execvp execvpe execl execlp execle fexecve execveat SYS_execve SYS_execveat posix_spawn posix_spawnp system popen".split()
@@ -35,10 +36,7 @@ def loader(cases):
 
 
 def build_go(folder, name, *flags, cgo=0):
-    go = shutil.which("go", path="/usr/lib/go-1.19/bin") or "go"
-    need(go)
-    env = {"CGO_ENABLED": str(cgo), "GOCACHE": str(folder / "go-cache"), "GOPATH": str(folder / "go")}
-    execute(go, "build", *flags, "-o", folder / f"{name}{cgo}", PROGRAMS / f"{name}.go", env=env)
+    execute(debian_go(), "build", *flags, "-o", folder / f"{name}{cgo}", PROGRAMS / f"{name}.go", env=go_environment(CGO_ENABLED=str(cgo)))
     return folder / f"{name}{cgo}"
 
 

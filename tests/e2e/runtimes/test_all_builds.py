@@ -21,7 +21,7 @@ class Group(tuple):
         return "+".join(map(str, self))
 
 
-GROUPS = [Group(filter(None, group)) for group in itertools.zip_longest(*map(builds, RUNTIMES.values()))]
+GROUPS = [Group(filter(None, group)) for group in itertools.zip_longest(*map(builds, RUNTIMES))]
 
 
 def newest(*runtimes):
@@ -30,11 +30,11 @@ def newest(*runtimes):
 
 
 def wait_for_attach(server, **scope):
-    """Every runtime has this event, whichever way it is read. Its series appears with the attach."""
-    server.scrape_until(lambda metrics: metrics.series("hookline_class_load_total", **scope))
+    """Every runtime has one of these events, whichever way it is read. Its series appears with the attach."""
+    server.scrape_until(lambda metrics: metrics.series("hookline_class_load_total", **scope) or metrics.series("hookline_exception_total", **scope))
 
 
-@for_each("subject", builds("cpython", "ruby", "php"))  # test_hotspot_builds.py runs the JVMs, with each collector
+@for_each("subject", builds("cpython", "ruby", "php", "go", "node", "dotnet"))  # test_hotspot_builds.py runs the JVMs, with each collector
 def test_run(hookline, public_folder, subject):
     workload = workload_of(subject, public_folder)
     workload.check(*workload.run(hookline))
@@ -47,7 +47,7 @@ def test_attach(hookline, public_folder, subject):
 
 
 # A stripped JVM may be read from its counters, and would then have no probe to attach.
-@for_each("subject", [*[build for build in builds("hotspot") if build.form != STRIPPED][-1:], *newest("cpython", "ruby", "php")])
+@for_each("subject", [*[build for build in builds("hotspot") if build.form != STRIPPED][-1:], *newest("cpython", "ruby", "php", "go", "node")])
 def test_perf_backend(root, tmp_path, public_folder, subject):
     workload = workload_of(subject, public_folder)
     workload.check(*workload.run(Hookline(tmp_path, "perf")))

@@ -44,7 +44,9 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
 }
 
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
-  const ProbeFile probes = read_all_probes(file, path, adapters_);
+  const ProbeFile probes = read_all_probes(
+      file, path, adapters_,
+      selection_.names("method") ? selection_.filters : std::span<const std::string>{});
   loaded.needs_loader = probes.needs_loader;
   loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);

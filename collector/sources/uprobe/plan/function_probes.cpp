@@ -69,7 +69,8 @@ void add_named_functions(CodeFile& code, ProbeFile& probes, const std::set<std::
 }  // namespace
 
 ProbeFile read_all_probes(const Fd& file, const std::string& path,
-                          const std::vector<Adapter>& adapters) {
+                          const std::vector<Adapter>& adapters,
+                          std::span<const std::string> method_filters) {
   ProbeFile probes = read_probe_file(file, path);
   if (probes.machine == Machine::other || probes.is_32_bit) return probes;
   const ElfFile elf{file, path};
@@ -78,9 +79,9 @@ ProbeFile read_all_probes(const Fd& file, const std::string& path,
   for (const Adapter& adapter : adapters) {
     const CodeReader& reader = adapter.code_reader;
     if (reader.find_probes != nullptr && probes.functions.runtime.empty() &&
-        code.symbols().find_export(reader.marker)) {
+        (elf.section_address(reader.marker) || code.symbols().find_export(reader.marker))) {
       probes.functions.runtime = adapter.runtime;
-      Finder finder{code, probes, code_provider_of(adapter.runtime)};
+      Finder finder{code, probes, code_provider_of(adapter.runtime), method_filters};
       reader.find_probes(finder);
     }
     // The runtime itself may export its built-in collector's functions too.

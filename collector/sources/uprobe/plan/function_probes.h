@@ -11,7 +11,9 @@
 namespace hookline {
 
 // Throws as read_probe_file does. What the analysis cannot find is in FunctionProbes::why_missing.
+// A runtime whose methods are functions of the file gets probes on those that match the filters.
 ProbeFile read_all_probes(const Fd& file, const std::string& path,
-                          const std::vector<Adapter>& adapters);
+                          const std::vector<Adapter>& adapters,
+                          std::span<const std::string> method_filters = {});
 
 }  // namespace hookline

@@ -92,6 +92,20 @@ void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& ev
   }
 }
 
+void add_told_arguments(PlannedSite& planned, const ProbeSite& site, const EventRule& event) {
+  hl_site& description = planned.description;
+  description.first_told = static_cast<__u32>(planned.arguments.size());
+  if (event.duration_argument) {
+    description.flags |= HL_HAS_DURATION;
+    planned.arguments.push_back(locate(site, *event.duration_argument));
+  } else if (event.coroutine) {
+    description.flags |= HL_ON_COROUTINE;
+    planned.arguments.push_back(locate(site, event.coroutine->number_argument));
+    if (description.action != HL_END)
+      planned.arguments.push_back(locate(site, event.coroutine->depth_argument));
+  }
+}
+
 PlannedSite start_site(const ProbeSite& site, hl_action action) {
   PlannedSite planned{0, site.offset, site.semaphore_offset, site.long_nop_follows};
   planned.description.action = action;
@@ -121,8 +135,9 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
   if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
     planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
   }
-  add_operands(planned, site, event, action == HL_END);
-  if (event.streamed) add_fields(planned, site, event, action == HL_END);
+  if (action != HL_UNWIND) add_operands(planned, site, event, action == HL_END);
+  add_told_arguments(planned, site, event);
+  if (event.streamed) add_fields(planned, site, event, action == HL_END || action == HL_UNWIND);
   return planned;
 }
 
@@ -147,6 +162,7 @@ PlannedSite plan_pause_site(const ProbeSite& site, std::span<const EventRule> ev
       ++description.prefix_count;
     }
   }
+  if (action == HL_PAUSE_END) add_told_arguments(planned, site, last);
   if (last.streamed) add_fields(planned, site, last, action != HL_PAUSE_OPERATION);
   return planned;
 }
@@ -174,8 +190,9 @@ class Planner {
         return plan_site(site, event, action, file_.machine);
       });
     };
-    if (!add_sites_for(event.probes, event.is_span() ? HL_BEGIN : HL_COUNT)) return;
+    if (!add_sites_for(event.probes, event.end_probes.empty() ? HL_COUNT : HL_BEGIN)) return;
     add_sites_for(event.end_probes, HL_END);
+    if (event.coroutine) add_sites_for(event.coroutine->unwind_probes, HL_UNWIND);
     if (!event.upper_bound.empty())
       notify(Code::high_gauge,
              fmt::format("{} is an upper bound: {}", event.name, event.upper_bound));
@@ -309,6 +326,7 @@ void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& fi
     }
   }
   if (!plan.runtimes.contains(functions.runtime)) return;
+  std::ranges::copy(functions.notices, std::back_inserter(plan.notices));
   plan.runtime_of_code = functions.runtime;
   plan.runtime_version = functions.version;
   std::ranges::copy_if(functions.counters, std::back_inserter(plan.counters),

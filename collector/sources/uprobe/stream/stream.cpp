@@ -42,6 +42,17 @@ void Stream::introduce(SubjectId subject, Origin origin) {
   post([this, subject, origin = std::move(origin)] { origins_[subject] = origin; });
 }
 
+bool Stream::add_event(SubjectId subject, DirectEvent event) {
+  constexpr size_t max_waiting = 65536;
+  if (direct_events_ >= max_waiting) return false;
+  ++direct_events_;
+  post([this, subject, event = std::move(event)] {
+    take_event(subject, event);
+    --direct_events_;
+  });
+  return true;
+}
+
 // A subject's last gap, which no later event has closed, belongs after what is in the ring.
 void Stream::add_gap(const hl_gap& gap) {
   post([this, gap] { last_gaps_.push_back(gap); });
@@ -144,6 +155,8 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   event_.thread = static_cast<int>(head.thread);
   thread_name_.assign(head.thread_name, strnlen(head.thread_name, sizeof head.thread_name));
   if (rule.encoding == Encoding::modified_utf8) thread_name_ = from_modified_utf8(thread_name_);
+  if ((head.thread & HL_COROUTINE_MARK) != 0)
+    thread_name_ = fmt::format("coroutine {}", head.thread % HL_COROUTINE_MARK);
   event_.thread_name = thread_name_;
   event_.at_ns = at_ns;
   event_.duration_ns = rule.is_span() ? std::optional{duration_ns} : std::nullopt;
@@ -156,6 +169,19 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
     return;
   if (lines_) lines_->add(origin, event_);
   if (trace_) trace_->add(origin, event_);
+}
+
+void Stream::take_event(SubjectId subject, const DirectEvent& event) {
+  StreamEvent shown{name_of(event.kind), event.thread, "", since_start(nanoseconds_of(event.from))};
+  if (event.duration) shown.duration_ns = event.duration->count();
+  const std::uint64_t duration_ns = shown.duration_ns.value_or(0);
+  length_ns_ = std::max(length_ns_, shown.at_ns + duration_ns);
+  if (event.for_timeline) timelines_[subject].add(event.kind, shown.at_ns, duration_ns);
+  if (event.duration && *event.duration < outputs_.shortest_span) return;
+  for (const auto& [name, value] : event.fields)
+    shown.fields.push_back({name, Field::Kind::text, value});
+  if (lines_) lines_->add(origins_[subject], shown);
+  if (trace_) trace_->add(origins_[subject], shown);
 }
 
 void Stream::take_gap(const hl_gap& gap) {

@@ -18,6 +18,7 @@
 #include "base/time.h"
 #include "kernel/counters.h"
 #include "kernel/ring.h"
+#include "model/gauge.h"
 #include "outputs/stream/lines.h"
 #include "outputs/stream/timeline_builder.h"
 #include "outputs/stream/trace.h"
@@ -36,6 +37,16 @@ struct StreamOutputs {
   std::vector<std::string> method_filters{};
 };
 
+// An event that has not come through the kernel.
+struct DirectEvent {
+  EventKind kind;
+  Labels fields;
+  int thread;
+  Clock::time_point from;
+  std::optional<Nanoseconds> duration;
+  bool for_timeline;
+};
+
 class Stream {
  public:
   explicit Stream(StreamOutputs outputs) : outputs_{std::move(outputs)} {}
@@ -46,6 +57,8 @@ class Stream {
   // What the session has to tell. None of these waits for an output.
   void describe(EventId id, const EventRule& event);
   void introduce(SubjectId subject, Origin origin);
+  // Returns false if it is dropped, because too many are waiting.
+  bool add_event(SubjectId subject, DirectEvent event);
   void add_gap(const hl_gap& gap);
   void add_suspension(SubjectId subject, const std::string& event, Clock::time_point from,
                       Clock::time_point until);
@@ -69,6 +82,7 @@ class Stream {
 
   void take_record(std::string_view record);
   void take_event(const hl_record_head& head, std::string_view field_bytes);
+  void take_event(SubjectId subject, const DirectEvent& event);
   void take_gap(const hl_gap& gap);
   void take_lapse(SubjectId subject, const Lapse& lapse);
   const Origin& origin_of(SubjectId subject);
@@ -81,6 +95,7 @@ class Stream {
   std::condition_variable changed_;
   std::vector<std::function<void()>> messages_;
   bool is_ending_ = false;
+  std::atomic<size_t> direct_events_ = 0;  // among the messages
   std::atomic<bool> has_messages_ = false;
   std::atomic<bool> has_lost_its_reader_ = false;
   std::thread thread_;

@@ -1,15 +1,14 @@
 """Total time, self time and call paths of trapped calls, against each program's own account."""
 
-import glob
 import os
 import re
-import shutil
 
 import pytest
 
 from harness import HOOKLINE, NO_LOSS, PROGRAMS, RUNTIME, account_in, ask, execute, need, start, wait_until
 from harness.otlp_receiver import Receiver
 from harness.serving import Server
+from harness.toolchains import debian_go, go_environment
 
 EXACT = ["--max-overhead", "off"]
 
@@ -22,12 +21,9 @@ def calls(build):
 @pytest.fixture
 def pprof():
     """Google's own, which Debian ships inside Go."""
-    found = glob.glob("/usr/lib/go-*/pkg/tool/*/pprof") or [shutil.which("pprof")]
-    if not found[0]:
-        pytest.skip("pprof is not installed")
 
     def run(*words):
-        result = execute(found[0], *words)
+        result = execute(debian_go(), "tool", "pprof", *words, env=go_environment())
         assert result.stderr == ""
         return result.stdout
 

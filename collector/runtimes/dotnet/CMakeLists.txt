@@ -1,0 +1,2 @@
+hookline_folder(USES runtimes sources/eventpipe)
+hookline_embed(${folder} embedded_dotnet_adapter dotnet.toml)

@@ -1,0 +1,103 @@
+#include "runtimes/dotnet/dotnet.h"
+
+#include <algorithm>
+#include <array>
+
+#include "binary/code/finder.h"
+#include "runtimes/dotnet/events.h"
+#include "sources/eventpipe/eventpipe_source.h"
+
+namespace hookline {
+
+EmbeddedFiles embedded_dotnet_adapter();
+
+namespace {
+
+// libcoreclr.so exports it, and so does a program that was published as a single file.
+constexpr std::string_view info_symbol = "DotNetRuntimeInfo";
+
+constexpr std::array otel_names{
+    OtelName{"dotnet",
+             "hookline_gc_duration_seconds",
+             "dotnet.gc.collections",
+             MetricKind::counter,
+             "{collection}",
+             "Collections, by the oldest generation that they collected.",
+             {"collector", "dotnet.gc.heap.generation"}},
+    OtelName{"dotnet", "hookline_gc_pause_duration_seconds", "dotnet.gc.pause.time",
+             MetricKind::counter, "s", "The time for which collections stopped the program."},
+    OtelName{"dotnet",
+             "hookline_heap_after_gc_bytes",
+             "dotnet.gc.last_collection.heap.size",
+             MetricKind::up_down_counter,
+             "By",
+             "The size of a generation after the last collection, with its gaps.",
+             {.label = "pool", .name = "dotnet.gc.heap.generation", .is_required = true}},
+    OtelName{"dotnet",
+             "hookline_exception_total",
+             "dotnet.exceptions",
+             MetricKind::counter,
+             "{exception}",
+             "Exceptions that were thrown while it was watched.",
+             {"type", "error.type"}},
+    OtelName{"dotnet", "hookline_lock_wait_duration_seconds", "dotnet.monitor.lock_contentions",
+             MetricKind::counter, "{contention}", "Times that a thread had to wait for a lock."},
+    OtelName{"dotnet", "hookline_compile_duration_seconds", "dotnet.jit.compiled_methods",
+             MetricKind::counter, "{method}", "Methods that were compiled while it was watched."},
+    OtelName{"dotnet", "hookline_compile_duration_seconds", "dotnet.jit.compilation.time",
+             MetricKind::counter, "s", "The time that went on compiling methods."},
+};
+
+constexpr std::array streamed{
+    name_of(EventKind::gc),        name_of(EventKind::gc_cause),   name_of(EventKind::gc_pause),
+    name_of(EventKind::vm_pause),  name_of(EventKind::class_load), name_of(EventKind::compile),
+    name_of(EventKind::exception), name_of(EventKind::lock_wait),  heap_after_gc_bytes};
+
+// From its second layout, the record ends in the file's version. Its third number is a hundred
+// times the patch, plus the year.
+std::string read_version(const Image& image, Address info) {
+  constexpr Address layout_in_info = 20;
+  constexpr Address version_in_info = 96;
+  if (image.number<std::uint32_t>(info + layout_in_info) < 2) return "";
+  const auto [major, minor, build] =
+      image.number<std::array<std::uint32_t, 3>>(info + version_in_info);
+  return fmt::format("{}.{}.{}", major, minor, build / 100);
+}
+
+std::optional<std::string> version_in(const Fd& file, const std::string& path) {
+  const ElfFile elf{file, path};
+  const Image image{file, elf, this_machine};
+  const std::optional<Address> info = Symbols{image}.find_export(info_symbol);
+  return info ? std::optional{read_version(image, *info)} : std::nullopt;
+}
+
+bool is_coreclr(const Mapping& file) { return file.path.ends_with("/libcoreclr.so"); }
+
+// The runtime loads its compiler before any assembly. A single file has that built in.
+bool has_begun_with(const std::vector<Mapping>& files) {
+  return std::ranges::none_of(files, is_coreclr) ||
+         std::ranges::any_of(
+             files, [](const Mapping& file) { return file.path.ends_with("/libclrjit.so"); });
+}
+
+void note_version(Finder& finder) {
+  finder.attempt({}, [&] {
+    finder.set_version(read_version(finder.image(), finder.symbols().exported(info_symbol)));
+  });
+}
+
+}  // namespace
+
+Runtime dotnet_runtime() {
+  return {.name = "dotnet",
+          .title = ".NET",
+          .adapter = embedded_dotnet_adapter().front(),
+          .otel_names = otel_names,
+          .code_reader = {info_symbol, note_version, streamed, true},
+          .make_source = [](const SourceContext& context) {
+            return make_eventpipe_source(context, {"dotnet", version_in, is_coreclr, has_begun_with,
+                                                   dotnet::subscribe, dotnet::make_translator});
+          }};
+}
+
+}  // namespace hookline

@@ -1,0 +1,2 @@
+hookline_folder(USES runtimes)
+hookline_embed(${folder} embedded_node_adapter node.toml)

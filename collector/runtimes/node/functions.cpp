@@ -1,0 +1,66 @@
+#include "runtimes/node/functions.h"
+
+#include <array>
+
+#include "binary/code/getters.h"
+
+namespace hookline::node {
+namespace {
+
+constexpr int oldest_major = 18;
+constexpr int newest_major = 26;
+
+// napi_get_node_version hands out the address of the version's three numbers.
+int read_version(Finder& finder) {
+  const Image& image = finder.image();
+  const Value result = MachineState{image}.argument(1);
+  for (const Access& access :
+       summarise(image, finder.symbols().exported("napi_get_node_version")).accesses) {
+    if (access.address != result || !access.stored || !access.stored->number()) continue;
+    const auto [major, minor, patch] = image.number<std::array<int, 3>>(access.stored->offset);
+    finder.set_version(fmt::format("{}.{}.{}", major, minor, patch));
+    return major;
+  }
+  return 0;
+}
+
+void add_start(Finder& finder, std::string_view probe, const Wanted& wanted) {
+  finder.attempt({probe}, [&] {
+    finder.add(probe, fmt::format("the start of {}", wanted.title),
+               Spot::at_entry(find_function(finder, wanted)));
+  });
+}
+
+}  // namespace
+
+const Function& find_function(Finder& finder, const Wanted& wanted) {
+  CodeFile& code = finder.code();
+  if (code.symbols().find(wanted.symbol)) return code.named_function(wanted.symbol);
+  return code.only(code.users_of(finder.image().find_bytes(wanted.anchor)), wanted.title);
+}
+
+void require_known(int major) {
+  if (major < oldest_major || major > newest_major)
+    throw NotFound{"it is Node.js {}, and hookline knows that layout from {} to {}",
+                   major == 0 ? "of an unknown version" : std::to_string(major), oldest_major,
+                   newest_major};
+}
+
+void find_probes(Finder& finder) {
+  int major = 0;
+  finder.attempt({}, [&] { major = read_version(finder); });
+  find_collections(finder, major);
+  finder.attempt({"module"}, [&] { find_modules(finder, major); });
+  // Passing an exception on, as after `finally`, does not come this way.
+  add_start(
+      finder, "throw",
+      {"Isolate::Throw",
+       major < 22 ? "_ZN2v88internal7Isolate13ThrowInternalE*" : "_ZN2v88internal7Isolate5ThrowE*",
+       "Exception thrown:\n"});
+  add_start(finder, "deoptimization",
+            {"the Deoptimizer", "_ZN2v88internal11Deoptimizer3NewE*",
+             "from >= deopt_data.deopt_exit_start_offset"});
+  finder.attempt({"stall"}, [&] { find_stalls(finder, major); });
+}
+
+}  // namespace hookline::node

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtimes/runtime.h"
+
+namespace hookline {
+
+Runtime node_runtime();
+
+}  // namespace hookline
