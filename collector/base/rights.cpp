@@ -79,10 +79,11 @@ bool in_first_pid_namespace() {
   return pid_namespace_inode() == fixed_by_the_kernel;
 }
 
-std::int64_t monotonic_offset_ns() {
-  // The file is of the children's namespace, which after a bare unshare may not be ours.
-  if (read_link("/proc/self/ns/time") != read_link("/proc/self/ns/time_for_children")) return 0;
-  std::istringstream offsets{read_start("/proc/self/timens_offsets", 256).value_or("")};
+std::int64_t monotonic_offset_ns(const std::string& process) {
+  // The file is of the children's namespace, which after a bare unshare may not be its own.
+  const std::string spaces = "/proc/" + process + "/ns/";
+  if (read_link(spaces + "time") != read_link(spaces + "time_for_children")) return 0;
+  std::istringstream offsets{read_start("/proc/" + process + "/timens_offsets", 256).value_or("")};
   std::string clock;
   std::int64_t seconds = 0;
   std::int64_t nanoseconds = 0;

@@ -40,7 +40,7 @@ unsigned pid_namespace_inode();
 // From there the collector sees every process of the host.
 bool in_first_pid_namespace();
 
-// What its time namespace adds to the kernel's monotonic clock.
-std::int64_t monotonic_offset_ns();
+// What the time namespace of that process adds to the kernel's monotonic clock.
+std::int64_t monotonic_offset_ns(const std::string& process = "self");
 
 }  // namespace hookline

@@ -182,7 +182,7 @@ void check_kernel(Checklist& list) {
   if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty())
     return list.note(
         "lane", fmt::format("without BPF, run still reports Python and programs that link "
-                            "hookline::runtime, and every command reads the own counters of {}",
+                            "hookline::runtime, and every command reads what {} tells by itself",
                             runtime_titles(true)));
 
   require_bpf();
@@ -255,21 +255,28 @@ bool check_own_sources(Checklist& list, int pid, const std::vector<Adapter>& ada
                                  .selection = {},
                                  .why_no_bpf = ""};
   bool is_read = false;
-  Session session{settings, {[&](const Observation& seen) {
-                    std::set<std::string_view> names;
-                    for (const Row& row : seen.report.rows) names.insert(row.name);
-                    for (const Gauge& gauge : seen.report.gauges) names.insert(gauge.name);
-                    if (seen.report.polled_stopped_ns) names.insert("stopped time");
-                    if (!names.empty())
-                      list.ok(seen.report.runtime,
-                              fmt::format("its own counters give {}", fmt::join(names, ", ")));
-                    is_read = is_read || !names.empty();
-                    for (const Notice& notice : seen.notices) {
-                      if (notice.code == Code::no_counters || notice.code == Code::bad_counters)
-                        list.note(seen.report.runtime, notice.text);
-                    }
-                  }}};
+  const auto tell = [&](const Observation& seen) {
+    std::set<std::string_view> names;
+    for (const Row& row : seen.report.rows) names.insert(row.name);
+    for (const Gauge& gauge : seen.report.gauges) names.insert(gauge.name);
+    if (seen.report.polled_stopped_ns) names.insert("stopped time");
+    const bool is_streamed =
+        std::ranges::count(seen.report.rows, RowSource::events, &Row::source) != 0;
+    if (!names.empty())
+      list.ok(seen.report.runtime,
+              fmt::format("its own {} {}", is_streamed ? "event stream gives" : "counters give",
+                          fmt::join(names, ", ")));
+    is_read = is_read || !names.empty();
+    for (const Notice& notice : seen.notices) {
+      for (const Code code :
+           {Code::no_counters, Code::bad_counters, Code::no_event_pipe, Code::bad_events}) {
+        if (notice.code == code) list.note(seen.report.runtime, notice.text);
+      }
+    }
+  };
+  Session session{settings, {tell}};
   session.tracker().enter_scope();
+  session.settle();
   session.start();
   session.finish();
   return is_read;

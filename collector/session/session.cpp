@@ -39,6 +39,7 @@ Session::~Session() {
 
 void Session::enter_scope() {
   tracker_.enter_scope();
+  settle();
   has_all_named_ = std::ranges::all_of(
       processes(), [](const auto& process) { return process.second.has_entries(); });
   const auto is_of_use = [](const auto& process) {
@@ -47,6 +48,9 @@ void Session::enter_scope() {
   if (settings_.why_no_bpf && settings_.scope.kind == HL_NAMED &&
       std::ranges::none_of(processes(), is_of_use))
     throw Error{"{}", *settings_.why_no_bpf};
+}
+
+void Session::settle() {
   for (const auto& source : sources_) source->settle();
   tracker_.take_events();
 }
@@ -227,7 +231,8 @@ std::vector<Notice> Session::general_notices() const {
     notices.push_back(
         {0, Code::lane_only,
          fmt::format(
-             "only the fast lane and the own counters of {} were read, so these were not seen: the "
+             "only the fast lane and what {} tells by itself were read, so these were not seen: "
+             "the "
              "probes of {}, and those of any adapter; programs that do not link hookline::runtime; "
              "and lanes of processes that are sandboxed, in another network namespace, made by "
              "clone, or started with a cleared environment. The cause: {}",
@@ -235,7 +240,7 @@ std::vector<Notice> Session::general_notices() const {
   } else if (settings_.scope.kind != HL_NAMED || !has_all_named_) {
     notices.push_back(
         {0, Code::without_bpf,
-         fmt::format("only the own counters of {} are read, in the processes that this user may "
+         fmt::format("only what {} tells by itself is read, in the processes that this user may "
                      "read, and a short process can go unseen. The cause: {}",
                      runtime_titles(true), *settings_.why_no_bpf)});
   }

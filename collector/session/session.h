@@ -34,7 +34,9 @@ class Session {
 
   // Attaches to what is in the scope now. Throws Error for a process that the user named.
   void enter_scope();
-  // In place of that, for `run`: before the command is forked, and before it is executed.
+  // The last part of that: a short wait for the processes to be ready to be counted.
+  void settle();
+  // In place of these, for `run`: before the command is forked, and before it is executed.
   void prepare_command(Environment& environment);
   void follow_command(int pid, const Fd& executable, const StartUp& start_up);
   // Counting, and every process's clock, starts here.

@@ -24,7 +24,9 @@ set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing ins
             runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
             runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
             runtimes/ruby/heap runtimes/ruby/loaded_files
-            runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
+            runtimes/go/function_table runtimes/go/pauses runtimes/go/calls runtimes/node/modules runtimes/node/stalls
+  runtimes/dotnet/events sources/eventpipe/commands sources/eventpipe/event_tally sources/eventpipe/nettrace
+  runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
 list(TRANSFORM parsers REPLACE ".+" "${collector}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
 list(FILTER parsers EXCLUDE REGEX "/signals\\.cpp$")

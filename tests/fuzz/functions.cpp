@@ -7,7 +7,9 @@
 #include "binary/code/frames.h"
 #include "fuzzing.h"
 #include "inspect/listing.h"
+#include "runtimes/go/functions.h"
 #include "runtimes/hotspot/functions.h"
+#include "runtimes/node/functions.h"
 #include "runtimes/php/functions.h"
 #include "runtimes/ruby/functions.h"
 #include "sources/uprobe/plan/function_probes.h"
@@ -19,6 +21,9 @@ namespace {
 std::vector<Adapter> adapters_with_readers() {
   const std::map<std::string, CodeReader> readers{
       {"cpython", {"PyGC_Collect", cpython::find_probes}},
+      {"dotnet", {}},
+      {"go", {go::build_info_section, go::find_probes}},
+      {"node", {node::start_symbol, node::find_probes}},
       {"hotspot", {"gHotSpotVMStructs", hotspot::find_probes}},
       {"php", {"zend_gc_collect_cycles", php::find_probes}},
       {"ruby", {"rb_gc_count", ruby::find_probes}}};
@@ -64,8 +69,10 @@ void check_place(const Image& image, const ProbeSite& site) {
 
 void functions(std::string_view input) {
   static const std::vector<Adapter> adapters = adapters_with_readers();
+  const std::vector<std::string> filters{"main.*"};
   const Fd file = file_with(input);
-  const auto probes = unless_refused([&] { return read_all_probes(file, "input", adapters); });
+  const auto probes =
+      unless_refused([&] { return read_all_probes(file, "input", adapters, filters); });
   if (!probes || probes->machine == Machine::other || probes->is_32_bit) return;
   const ElfFile elf{file, "input"};
   for (const ProbeSite& site : probes->functions.sites) {

@@ -24,13 +24,14 @@ struct Fuzzer {
   void (*run)(std::string_view);
 };
 
-constexpr std::array<Fuzzer, 10> fuzzers{{{"notes", notes},
+constexpr std::array<Fuzzer, 11> fuzzers{{{"notes", notes},
                                           {"functions", functions},
                                           {"arguments", arguments},
                                           {"schema", schema},
                                           {"adapter", adapter},
                                           {"lane", lane_memory},
                                           {"counters", perf_data},
+                                          {"events", event_pipe},
                                           {"proc", proc_text},
                                           {"report", report},
                                           {"settings", settings}}};

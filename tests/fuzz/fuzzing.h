@@ -21,6 +21,7 @@ void schema(std::string_view input);
 void adapter(std::string_view input);
 void lane_memory(std::string_view input);
 void perf_data(std::string_view input);
+void event_pipe(std::string_view input);
 void proc_text(std::string_view input);
 void report(std::string_view input);
 void settings(std::string_view input);

@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import importlib
 import re
 import struct
 import subprocess
@@ -95,6 +96,21 @@ def perf_blocks() -> list[bytes]:
     return blocks
 
 
+def event_streams() -> list[bytes]:
+    sys.path.append(str(ROOT / "tests"))
+    nettrace = importlib.import_module("harness.nettrace")  # this way keeps it out of mypy's sight
+    texts = [(nettrace.EXCEPTION, 5, 4000, nettrace.text("Ausgebucht é")), (nettrace.ASSEMBLY, 5, 4001, bytes(28) + nettrace.text("Shop, Version=1"))]
+    spans = [(kind, 5, 5000 + step, bytes(8)) for step, kind in enumerate(nettrace.SPAN_KINDS)]
+    point = nettrace.block(b"SPBlock", struct.pack("<QIQI", 0, 1, 1, 9))
+    start = nettrace.ANSWER + nettrace.start()
+    return [start + nettrace.events(*events) + point + nettrace.END for events in (nettrace.collection(3, at=1000), texts, spans)]
+
+
+def go_look_alikes() -> list[bytes]:
+    """Real programs are far too large."""
+    return [library(PROGRAMS / "go_look_alike.S", f"-DVERSION={minor}", "--target=x86_64-linux-gnu") for minor in (19, 26)]
+
+
 def seeds() -> dict[str, list[bytes]]:
     libraries = [
         library(PROGRAMS / "every_form.c"),
@@ -108,7 +124,8 @@ def seeds() -> dict[str, list[bytes]]:
             library(PROGRAMS / "look_alike.c", *f"-D{runtime}".split(), f"--target={machine}-linux-gnu", "-ffreestanding", *FRAMES)
             for runtime in ("PHP", "RUBY", "PYTHON", "PYTHON -DINLINED -DTAIL_CALLS", "PYTHON -DINLINED -DVERSION=0x030b02f0")
             for machine in ("x86_64", "aarch64")
-        ],
+        ]
+        + go_look_alikes(),
         "arguments": argument_specs(libraries),
         "schema": [note for file in libraries for note in notes_in(file, b"hookline", 1)],
         "adapter": [
@@ -118,6 +135,7 @@ def seeds() -> dict[str, list[bytes]]:
         ],
         "lane": [lane()],
         "counters": perf_blocks(),
+        "events": event_streams(),
         "proc": proc_texts(),
         "report": contents(FIXTURES, "**/*.json") + in_docs(rb"(?s)```json\n(.*?)```"),
         "settings": settings(),

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import HOOKLINE, OPENED_LIBRARIES, PROGRAMS, PYTHON, ROOT, TIMEOUT, ask, execute, need, start, stop_all, system_library, wait_until
-from harness.serving import Namespace
+from harness.serving import Namespace, Server
 
 yaml = pytest.importorskip("yaml", reason="python3-yaml is not installed")
 
@@ -251,6 +251,21 @@ class Node(Namespace):
         wait_until(lambda: container.poll() is not None or (file.exists() and file.read_text()))
         assert container.poll() is None, container.stderr.read()
         return int(file.read_text())
+
+
+class Contained(Server):
+    """A collector in a container."""
+
+    def __init__(self, container, url):
+        self.process, self.url = container, url
+        wait_until(lambda: self.answers("/readyz"))
+
+    def answers(self, path):
+        assert self.process.poll() is None, self.process.stderr.read()
+        try:
+            return self.get(path).status == 200
+        except OSError:
+            return False
 
 
 def container_file_words(instruction):

@@ -360,7 +360,7 @@ class Go(Workload):
 class Node(Workload):
     has_own_counter = False
     KINDS = {"Scavenge": "scavenge", "Mark-sweep": "mark-compact", "Mark-Compact": "mark-compact", "Minor Mark-Sweep": "minor mark-sweep"}
-    COLLECTION = re.compile(rf" ms: ({'|'.join(KINDS)}).*? MB, (?:pooled: [\d.]+ MB, )?([\d.]+) / ")
+    COLLECTION = re.compile(rf" ms: (?:Incremental )?({'|'.join(KINDS)}).*? MB, (?:pooled: [\d.]+ MB, )?([\d.]+) / ")
 
     def arguments(self):
         # Without the reducer, V8 collects nothing while the workload is idle.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "binary/code/finder.h"
 #include "runtimes/dotnet/events.h"
 #include "sources/eventpipe/eventpipe_source.h"
@@ -14,7 +15,7 @@ EmbeddedFiles embedded_dotnet_adapter();
 namespace {
 
 // libcoreclr.so exports it, and so does a program that was published as a single file.
-constexpr std::string_view info_symbol = "DotNetRuntimeInfo";
+constexpr std::string_view marker = "g_dacTable";
 
 constexpr std::array otel_names{
     OtelName{"dotnet",
@@ -53,22 +54,24 @@ constexpr std::array streamed{
     name_of(EventKind::vm_pause),  name_of(EventKind::class_load), name_of(EventKind::compile),
     name_of(EventKind::exception), name_of(EventKind::lock_wait),  heap_after_gc_bytes};
 
-// From its second layout, the record ends in the file's version. Its third number is a hundred
-// times the patch, plus the year.
-std::string read_version(const Image& image, Address info) {
-  constexpr Address layout_in_info = 20;
-  constexpr Address version_in_info = 96;
-  if (image.number<std::uint32_t>(info + layout_in_info) < 2) return "";
-  const auto [major, minor, build] =
-      image.number<std::array<std::uint32_t, 3>>(info + version_in_info);
-  return fmt::format("{}.{}.{}", major, minor, build / 100);
+// As in "@(#)Version 8.0.1525.16413". The third number is a hundred times the patch, plus the year.
+std::string read_version(const Image& image) {
+  constexpr size_t max_data_bytes = size_t{1} << 20U;
+  constexpr std::string_view mark = "@(#)Version ";
+  const Address start = image.elf().section_address(".data").value_or(0);
+  const size_t at = image.bytes(start, max_data_bytes).find(mark);
+  const std::string text = at == std::string::npos ? "" : image.text(start + at + mark.size());
+  const std::vector<std::string_view> parts = split(text, '.');
+  const auto number = [&parts](size_t place) {
+    return parse_integer<unsigned>(parts[place]).value_or(0);
+  };
+  return parts.size() < 4 ? "" : fmt::format("{}.{}.{}", number(0), number(1), number(2) / 100);
 }
 
 std::optional<std::string> version_in(const Fd& file, const std::string& path) {
   const ElfFile elf{file, path};
   const Image image{file, elf, this_machine};
-  const std::optional<Address> info = Symbols{image}.find_export(info_symbol);
-  return info ? std::optional{read_version(image, *info)} : std::nullopt;
+  return Symbols{image}.find_export(marker) ? std::optional{read_version(image)} : std::nullopt;
 }
 
 bool is_coreclr(const Mapping& file) { return file.path.ends_with("/libcoreclr.so"); }
@@ -81,9 +84,7 @@ bool has_begun_with(const std::vector<Mapping>& files) {
 }
 
 void note_version(Finder& finder) {
-  finder.attempt({}, [&] {
-    finder.set_version(read_version(finder.image(), finder.symbols().exported(info_symbol)));
-  });
+  finder.attempt({}, [&] { finder.set_version(read_version(finder.image())); });
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ Runtime dotnet_runtime() {
           .title = ".NET",
           .adapter = embedded_dotnet_adapter().front(),
           .otel_names = otel_names,
-          .code_reader = {info_symbol, note_version, streamed, true},
+          .code_reader = {marker, note_version, streamed, true},
           .make_source = [](const SourceContext& context) {
             return make_eventpipe_source(context, {"dotnet", version_in, is_coreclr, has_begun_with,
                                                    dotnet::subscribe, dotnet::make_translator});

@@ -114,7 +114,7 @@ size_t NettraceReader::take_object(std::string_view bytes) {
   const std::string_view type = bytes.substr(name_at, name_size);
   size_t body_size = header_bytes;
   if (type != "Trace") {
-    if (!began_) throw Error{"it has no header"};
+    if (!has_header_) throw Error{"it has no header"};
     body_size = record_as<std::uint32_t>(bytes.substr(body_at));
     body_at += sizeof(std::uint32_t);
     body_at += (0 - (position_ + body_at)) % sizeof(std::uint32_t);
@@ -135,12 +135,10 @@ size_t NettraceReader::take_object(std::string_view bytes) {
 }
 
 void NettraceReader::take_header(std::string_view body) {
-  constexpr size_t date_bytes = 16;
-  BlockCursor cursor{body.substr(date_bytes)};
-  const Clock::time_point began = time_of(cursor.take<std::uint64_t>());
-  if (began_ || cursor.take<std::uint64_t>() != std::nano::den)
-    throw Error{"its header is a second one, or does not count in nanoseconds"};
-  began_ = began;
+  constexpr size_t frequency_at = 24;
+  if (record_as<std::uint64_t>(body.substr(frequency_at)) != std::nano::den)
+    throw Error{"its clock does not count in nanoseconds"};
+  has_header_ = true;
 }
 
 void NettraceReader::for_each_record(std::string_view block,

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -43,8 +42,6 @@ class NettraceReader {
   void release_all();
 
   [[nodiscard]] bool holds_events() const { return !held_.empty(); }
-  // When the runtime began the stream, once its header has come.
-  [[nodiscard]] std::optional<Clock::time_point> began() const { return began_; }
   // Whether the mark of a proper end has come.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
   // The events for which the runtime had no room, of any provider.
@@ -67,7 +64,7 @@ class NettraceReader {
   Taker take_;
   std::string pending_;         // the start of an object
   std::uint64_t position_ = 0;  // of that, in the stream
-  std::optional<Clock::time_point> began_;
+  bool has_header_ = false;
   bool is_whole_ = false;
   std::uint64_t dropped_ = 0;
   std::map<std::uint32_t, std::uint32_t> ids_;        // by the stream's number for the kind

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/rights.h"
 #include "sources/eventpipe/diagnostics_socket.h"
 
 namespace hookline {
@@ -23,19 +24,9 @@ Pipe::Pipe(int pid, const Subscription& subscription, bool needs_time_limit,
       subscription_{subscription},
       needs_time_limit_{needs_time_limit},
       reader_{subscription.provider, [this, take = std::move(take)](PipeEvent event) {
-                event.time += clock_offset();
+                event.time += clock_offset_;
                 take(event);
               }} {}
-
-// A process in another time namespace has another clock. Its stream began soon after it was asked.
-Nanoseconds Pipe::clock_offset() {
-  if (!clock_offset_) {
-    const Clock::time_point began = reader_.began().value();
-    clock_offset_ =
-        began >= asked_at_ && began <= Clock::now() ? Nanoseconds{} : answered_at_ - began;
-  }
-  return *clock_offset_;
-}
 
 size_t Pipe::advance(int thread) {
   if (stage_ == Stage::searching) {
@@ -54,7 +45,7 @@ size_t Pipe::advance(int thread) {
             "its stream ({}); --event-pipe on takes that risk",
             why.what()};
     }
-    asked_at_ = Clock::now();
+    clock_offset_ = Nanoseconds{monotonic_offset_ns() - monotonic_offset_ns(std::to_string(pid_))};
     send_command(connection_, start_command(subscription_));
     stage_ = Stage::asked;
   }
@@ -86,7 +77,6 @@ void Pipe::take_bytes(std::string_view bytes) {
   if (stage_ != Stage::asked) throw Error{"its socket talks unasked, which .NET's does not"};
   answer_ += bytes;
   if (!(number_ = take_answer(answer_))) return;
-  answered_at_ = Clock::now();
   stage_ = Stage::streaming;
   reader_.add(std::exchange(answer_, {}));
 }

@@ -38,7 +38,6 @@ class Pipe {
  private:
   size_t receive();
   void take_bytes(std::string_view bytes);
-  Nanoseconds clock_offset();
 
   int pid_;
   Subscription subscription_;
@@ -50,9 +49,7 @@ class Pipe {
   Fd stopper_;
   std::string answer_;
   std::optional<std::uint64_t> number_;  // by which the runtime knows the stream
-  Clock::time_point asked_at_;
-  Clock::time_point answered_at_;
-  std::optional<Nanoseconds> clock_offset_;
+  Nanoseconds clock_offset_{};           // for a process in another time namespace
 };
 
 }  // namespace hookline

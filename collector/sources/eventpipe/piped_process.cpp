@@ -71,13 +71,13 @@ void PipedProcess::open() {
 // Under `run` the process waits at each library that it loads, and its diagnostics server runs on.
 // The socket is there before the last load that precedes the program.
 void PipedProcess::on_scan(const Scan& scan) {
-  is_held_ = scan.moment == Moment::held;
+  const bool is_waiting = scan.moment == Moment::held;
   if (pipe_ && !has_streamed_) advance();
   for (const Clock::time_point until = Clock::now() + longest_hold;
-       is_held_ && !has_begun_ && is_about_to_stream() && Clock::now() < until; advance())
+       is_waiting && !has_begun_ && is_about_to_stream() && Clock::now() < until; advance())
     std::this_thread::sleep_for(100us);
   // Another scan can see a library before the process has asked about it.
-  if (std::exchange(is_held_, false) || !process_.coverage().is_held())
+  if (is_waiting || !process_.coverage().is_held())
     has_begun_ = has_begun_ || kit_.runtime.has_begun_with(scan.files);
   if (pipe_ && !has_streamed_ && pipe_->stage() == Stage::searching &&
       (scan.moment == Moment::named || scan.moment == Moment::found))
@@ -151,7 +151,8 @@ void PipedProcess::on_streaming() {
     process_.tell(Code::interrupted,
                   "its stream of events broke, as it does when hookline is stopped or cannot keep "
                   "up, so the events until the next stream began are missing");
-  } else if (is_late_ ? !is_held_ || has_begun_ : Clock::now() > kit_.counted.from) {
+  } else if (is_late_ ? has_begun_ || !process_.coverage().is_held()
+                      : Clock::now() > kit_.counted.from) {
     process_.tell(Code::late_attach,
                   "it ran before its stream of events began, so its first events may be missing");
   }

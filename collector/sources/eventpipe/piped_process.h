@@ -71,7 +71,6 @@ class PipedProcess {
   std::optional<Pipe> pipe_;
   bool is_late_;            // events are missed until the first stream begins
   bool has_begun_ = false;  // the program may have run
-  bool is_held_ = false;    // during a scan for which the process waits
   bool has_given_up_ = false;
   bool is_stopping_ = false;
   bool has_streamed_ = false;

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import TIMEOUT, execute, need, need_uprobe_multi, wait_until
-from harness.containers import Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
+from harness.containers import Contained, Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
 from harness.serving import Server
 
 KEPT = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2, "CAP_DAC_OVERRIDE": 1}
@@ -21,21 +21,6 @@ def node(root, public_folder):
 @pytest.fixture
 def image(root, public_folder, build):
     return application_image(public_folder, build)
-
-
-class Contained(Server):
-    """A collector in a container."""
-
-    def __init__(self, container, url):
-        self.process, self.url = container, url
-        wait_until(lambda: self.answers("/readyz"))
-
-    def answers(self, path):
-        assert self.process.poll() is None, self.process.stderr.read()
-        try:
-            return self.get(path).status == 200
-        except OSError:
-            return False
 
 
 def run_manifest(node, folder, manifest, pod, pids, address="127.0.0.2", **env):

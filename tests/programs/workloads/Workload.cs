@@ -67,6 +67,7 @@ class Workload {
     Console.SetOut(System.IO.TextWriter.Null);
     Account();
     Console.SetOut(new System.IO.StreamWriter(Console.OpenStandardOutput()) { AutoFlush = true });
+    Console.WriteLine();
     var input = new System.IO.StreamReader(Console.OpenStandardInput());
     for (Account(); input.ReadLine() is string line; Account()) {
       if (line.StartsWith("throw ")) {
