@@ -21,6 +21,11 @@ def test_builds_without_notes_come_through_with_exact_accounts(root):
     assert "no target harmed" in summary and "accounts that were exact" in summary
 
 
+def test_go_and_node_come_through_with_exact_accounts(root):
+    summary = execute(*SOAK, "--rounds", 8, "--runtimes", "go", "node").stdout
+    assert "no target harmed" in summary and "exact accounts of go" in summary and "exact accounts of node" in summary
+
+
 def test_targets_that_confine_themselves_or_move_their_code_come_through(root):
     summary = execute(*SOAK, "--rounds", 16, "--runtimes", "confining", "moving").stdout
     assert "no target harmed" in summary and "targets told to forbid" in summary and "targets told to move" in summary

@@ -8,6 +8,8 @@ from common import Failure, tally
 
 # With one of these, a collector has said that it could not count a process.
 EXCUSES = {"attach_failed", "unreadable_file", "bad_note", "bad_lane", "late_attach", "not_held"}
+# And with one of these, that a process's own stream of events did not reach it whole.
+BROKEN_STREAM = {"events_cut", "interrupted", "no_event_pipe"}
 
 
 @dataclass
@@ -117,6 +119,7 @@ def judge(output, target, fired, seen, may_be_excused):
     # The others also fire events that they cannot count, and those may be what was lost.
     too_many_lost = target.runtime.name in ("c", "confining", "moving") and reported.total() + seen.lost > fired.at_most.total()
     is_excused = (may_be_excused and seen.notices & EXCUSES) or (target.moved_code and "code_copied" in seen.notices)
+    is_excused = is_excused or (target.runtime.is_streamed and seen.notices & BROKEN_STREAM)
     if reported - fired.at_most or too_many_lost or (unexplained > 0 and not is_excused):
         bounds = dict(fired.at_least) if fired.at_least == fired.at_most else f"from {dict(fired.at_least)} to {dict(fired.at_most)}"
         raise Failure("count", f"{target} fired {bounds}, but the {output} has {dict(reported)}, {seen.lost} lost and notices {sorted(seen.notices)}")
@@ -129,3 +132,5 @@ def judge(output, target, fired, seen, may_be_excused):
     elif fired.at_least:
         tally["accounts that were exact"] += 1
         tally["exact accounts of builds without notes"] += target.runtime.name.endswith("no_notes")
+        if target.runtime.name in ("go", "node", "dotnet"):
+            tally[f"exact accounts of {target.runtime.name}"] += 1

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +28,14 @@ class Options:
     max_rows: int | None = None
     budget: str = "off"
     descriptors: int | None = None
+    filters: tuple = ()
 
     def words(self, folder):
         words = [self.command, "--backend", self.backend, "--attach", self.attach, "--lane", self.lane, "--max-overhead", self.budget]
         words += ["--listen", "127.0.0.1:0"] if self.command == "serve" else ["--json", folder / "report.json"]
         words += ["--methods"] * self.methods + ["--classes"] * self.classes + ["--trace", folder / "trace.json"] * self.trace
         words += ["--follow=json", "--follow-to", folder / "follow.json"] * self.follow
+        words += [word for name in self.filters for word in ("--filter", name)]
         return words + ["--max-rows", self.max_rows] * bool(self.max_rows)
 
 
@@ -126,6 +129,7 @@ class Collector:
     def judge_metrics(self):
         if not self.was_ready or self.has_exited():
             return
+        time.sleep(0.6 * any(target.runtime.is_streamed for target in self.targets))
         url = re.search(r"serving on (\S+)", self.log())[1]
         try:
             text = OPENER.open(url, timeout=1 if self.options.descriptors else 60).read().decode()

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from common import Failure, wait_for
@@ -70,6 +71,19 @@ class ProbedFile:
 
         if not wait_for(lambda: not fault(), interval=0.25) and (failure := fault()):
             raise failure
+
+
+class EventSessions:
+    """Stands in for the files of .NET, which gets no probe. One of its threads awaits callers, and one more writes each stream."""
+
+    def require_untouched(self, pid, _):
+        def has_none():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                return sum(name.read_text() == ".NET EventPipe\n" for name in Path(f"/proc/{pid}/task").glob("*/comm")) == 1
+            return False
+
+        if not wait_for(has_none, interval=0.05):
+            raise Failure("gate", f"process {pid} still writes a stream of events")
 
 
 def read(pid, address, size):

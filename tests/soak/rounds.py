@@ -110,9 +110,9 @@ class Round:
 
     # Collectors
 
-    def choose_options(self, command):
+    def choose_options(self, command, runtimes):
         streams = command != "serve"
-        return Options(
+        options = Options(
             command,
             backend="perf" if self.chance(0.15) else "auto",
             attach="per-file" if self.chance(0.2) else "auto",
@@ -125,6 +125,9 @@ class Round:
             budget="2%" if self.chance(0.3) else "off",
             descriptors=self.dice.randint(24, 64) if self.chance(0.08) else None,
         )
+        if options.methods and any(runtime.needs_filter for runtime in runtimes):
+            options.filters = tuple(runtime.step for runtime in runtimes if runtime.step)
+        return options
 
     def start(self, options, scope, targets, environment=None):
         collector = Collector(self.hookline, options, self.folder / str(len(self.collectors)), scope, environment)
@@ -269,7 +272,8 @@ class Round:
         self.story.append("on " + " and ".join(map(str, self.targets)))
         count = self.dice.choices([1, 2, 3], [80, 15, 5])[0]
         tally["rounds with several collectors"] += count > 1
-        actors = [self.watch(self.choose_options(self.dice.choice(["attach", "attach", "serve"]))) for _ in range(count)]
+        runtimes = [target.runtime for target in self.targets]
+        actors = [self.watch(self.choose_options(self.dice.choice(["attach", "attach", "serve"]), runtimes)) for _ in range(count)]
         victim = self.dice.choice(self.targets)
         feed = self.starve_target(victim) if self.chance(0.12) else None
         next(actors[0], None)
@@ -302,7 +306,7 @@ class Round:
         names = sorted(self.residents)
         (name,) = self.dice.choices(names, [1 if name.startswith("java") else 4 for name in names])
         runtime = self.residents[name].runtime
-        options = self.choose_options("run")
+        options = self.choose_options("run", [runtime])
         options.attach = "auto"
         collector = self.start(options, ["--", *runtime.command], [], runtime.environment)
         target = Target(runtime, collector.process)

@@ -1,6 +1,7 @@
 """The targets, each on a private copy of every file that has its probes.
 
 Those named no_notes are Debian's builds without their USDT notes, which only function probes can read.
+Debian has no .NET, so that is a target only if HOOKLINE_RUNTIMES names one.
 """
 
 import functools
@@ -12,8 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from signal import SIGINT, SIGTERM
 
-from harness.builds import NO_NOTES, debian_build
-from memory import ProbedFile
+from harness.builds import AS_IS, NO_NOTES, STRIPPED, builds, debian_build
+from harness.toolchains import compile_csharp, compile_go
+from memory import EventSessions, ProbedFile
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -33,6 +35,8 @@ class Runtime:
     jobs: tuple = tuple(WORK)
     changes: tuple = ()  # jobs that change a process for life; it does one at most
     fatal_signals: tuple = (SIGTERM, SIGINT)
+    needs_filter: bool = False  # for its calls to be counted
+    is_streamed: bool = False  # it sends its events itself, a moment later
     log: Path | None = None  # its latest process's standard error
     alone: dict = field(default_factory=dict)  # for each job, its answer and what it fires
 
@@ -141,7 +145,26 @@ def java_no_notes(folder):
     return Runtime("java_no_notes", [program, *java_arguments(folder)], [ProbedFile(library)], None)
 
 
+def go(folder):
+    program = compile_go(debian_build("go", STRIPPED).program, PROGRAMS / "worker.go", folder / "go", STRIPPED)
+    return Runtime("go", [program], [ProbedFile(program)], "main.step", needs_filter=True)
+
+
+def node(folder):
+    build = debian_build("node", AS_IS)
+    program, library = build.copy_of(build.program, folder), build.copy_of(build.probed_file, folder)
+    environment = {"LD_LIBRARY_PATH": str(library.parent)}
+    return Runtime("node", [program, "--expose-gc", PROGRAMS / "worker.js"], [ProbedFile(library)], None, environment)
+
+
+def dotnet(folder):
+    program = builds("dotnet")[-1].program
+    command = [program, compile_csharp(program, PROGRAMS / "Worker.cs", folder / "dotnet")]
+    return Runtime("dotnet", command, [EventSessions()], None, {"TMPDIR": str(folder)}, is_streamed=True)
+
+
 MAKERS = {
     make.__name__: make
-    for make in (c, confining, moving, lua, python, python_no_notes, ruby, ruby_no_notes, php, php_no_notes, java, java_no_notes)
+    for make in (c, confining, moving, lua, python, python_no_notes, ruby, ruby_no_notes, php, php_no_notes, java, java_no_notes, go, node, dotnet)
+    if make is not dotnet or builds("dotnet")
 }

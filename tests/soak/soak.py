@@ -40,6 +40,7 @@ def enter_namespace():
     python = shutil.copy(Path(sys.executable).resolve(), folder / "soak")
     command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", python, "-B", __file__, *sys.argv[1:], "--inside", folder]
     environment = {"PATH": os.environ["PATH"], "HOOKLINE_BUILD": str(BUILD), "HOOKLINE_CACHE_DIR": str(folder / "cache")}
+    environment["HOOKLINE_RUNTIMES"] = os.environ.get("HOOKLINE_RUNTIMES", "")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, check=False).returncode
