@@ -52,15 +52,6 @@ bool find_among_descriptors(int thread, NamedSockets sockets, Test is_it) {
   return false;
 }
 
-// No link leads out of the process's root.
-Fd open_inside(int thread, const std::string& path) {
-  const Fd start{
-      open(fmt::format("/proc/{}/{}", thread, path.starts_with('/') ? "root" : "cwd").c_str(),
-           O_PATH | O_CLOEXEC)};
-  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
-  return Fd{start ? syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how) : -1};
-}
-
 std::string advice_for(int error_number, std::initializer_list<Capability> needed) {
   if (error_number != EACCES && error_number != EPERM) return "";
   const std::string missing = missing_capabilities(needed);
@@ -88,6 +79,14 @@ void set_limits(const Fd& sender) {
 }
 
 }  // namespace
+
+Fd open_inside(int thread, const std::string& path) {
+  const Fd start{
+      open(fmt::format("/proc/{}/{}", thread, path.starts_with('/') ? "root" : "cwd").c_str(),
+           O_PATH | O_CLOEXEC)};
+  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
+  return Fd{start ? syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how) : -1};
+}
 
 std::optional<std::string> find_diagnostics_socket(int thread) {
   std::optional<std::string> found;

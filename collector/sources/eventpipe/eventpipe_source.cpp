@@ -61,7 +61,11 @@ class EventPipeSource : public Source {
     if (figures_.contains(process.serial())) ended_.push_back(process.serial());
   }
 
-  void settle() override { wait_while(&PipedProcess::is_about_to_stream); }
+  void settle() override {
+    wait_while(&PipedProcess::is_about_to_stream);
+    for (auto& [serial, process] : running_) process.tell_if_unanswered();
+  }
+
   void start(Clock::time_point time) override { kit_.counted.from = time; }
 
   [[nodiscard]] std::vector<int> descriptors() const override {

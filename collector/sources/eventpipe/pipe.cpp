@@ -6,6 +6,7 @@
 
 #include "base/rights.h"
 #include "sources/eventpipe/diagnostics_socket.h"
+#include "sources/eventpipe/headroom.h"
 
 namespace hookline {
 namespace {
@@ -31,7 +32,8 @@ Pipe::Pipe(int pid, const Subscription& subscription, bool needs_time_limit,
 size_t Pipe::advance(int thread) {
   if (stage_ == Stage::searching) {
     path_ = find_diagnostics_socket(thread).value_or("");
-    if (path_.empty() || !(connection_ = connect_inside(pid_, thread, path_))) return 0;
+    lack_ = path_.empty() ? std::nullopt : lack_for_a_stream(thread);
+    if (path_.empty() || lack_ || !(connection_ = connect_inside(pid_, thread, path_))) return 0;
     stage_ = Stage::connected;
   }
   if (stage_ == Stage::connected) {
@@ -83,7 +85,8 @@ void Pipe::take_bytes(std::string_view bytes) {
 
 void Pipe::ask_to_stop(int thread) {
   try {
-    if (stage_ == Stage::streaming && (stopper_ = connect_inside(pid_, thread, path_)))
+    if (stage_ == Stage::streaming && !lack_for_a_call(thread) &&
+        (stopper_ = connect_inside(pid_, thread, path_)))
       send_command(stopper_, stop_command(number_.value()));
   } catch (const Error&) {
     return;  // the stream then has no proper end, and that gets a notice

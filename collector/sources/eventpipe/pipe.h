@@ -32,6 +32,8 @@ class Pipe {
   [[nodiscard]] Stage stage() const { return stage_; }
   // Whether it was streaming, even if it has closed since.
   [[nodiscard]] bool has_streamed() const { return number_.has_value(); }
+  // What keeps it from calling the process, as in headroom.h.
+  [[nodiscard]] const std::optional<std::string>& lack() const { return lack_; }
   [[nodiscard]] int descriptor() const { return connection_.get(); }
   [[nodiscard]] NettraceReader& reader() { return reader_; }
 
@@ -45,6 +47,7 @@ class Pipe {
   NettraceReader reader_;
   Stage stage_ = Stage::searching;
   std::string path_;
+  std::optional<std::string> lack_;
   Fd connection_;
   Fd stopper_;
   std::string answer_;

@@ -132,10 +132,12 @@ size_t PipedProcess::advance() {
                                                  : Clock::time_point::max();
   } else {
     const Nanoseconds age = now - opened_at_;
-    if (age > patience) tell_why_not(why_not_yet());
-    next_try_ = age > longest_start && pipe_->stage() == Stage::searching
-                    ? Clock::time_point::max()
-                    : now + std::clamp(age / 4, shortest_interval, longest_interval);
+    if (age > patience || pipe_->lack()) tell_why_not(why_not_yet());
+    if (age <= longest_start || pipe_->stage() != Stage::searching) {
+      next_try_ = now + std::clamp(age / 4, shortest_interval, longest_interval);
+    } else {
+      next_try_ = pipe_->lack() ? now + longest_wait_after_break : Clock::time_point::max();
+    }
   }
   return bytes;
 }
@@ -205,7 +207,12 @@ void PipedProcess::tell_why_not(const std::string& why) {
   }
 }
 
+void PipedProcess::tell_if_unanswered() {
+  if (is_about_to_stream()) tell_why_not(why_not_yet());
+}
+
 std::string PipedProcess::why_not_yet() const {
+  if (pipe_ && pipe_->lack()) return *pipe_->lack();
   if (is_about_to_stream())
     return "its diagnostics socket does not answer; it may be stopped, or busy with another tool";
   return "it has no diagnostics socket; it may have ended too soon, run with "
@@ -226,7 +233,7 @@ void PipedProcess::close(bool has_exited) {
   if (is_streaming() || was_cut_) {
     process_.tell(Code::events_cut,
                   "its last events may be missing, because its stream of them had no proper end: "
-                  "the process was killed or stopped, or hookline fell behind");
+                  "the process was killed, stopped or out of descriptors, or hookline fell behind");
   } else if (!has_streamed_ && !has_given_up_) {
     tell_why_not(why_not_yet());
   }

@@ -39,6 +39,7 @@ class PipedProcess {
 
   void on_scan(const Scan& scan);
   void advance_if_due(Clock::time_point now);
+  void tell_if_unanswered();
   // The first of these asks the runtime to end the stream. After the second, nothing more is read.
   void ask_to_stop();
   void close(bool has_exited);

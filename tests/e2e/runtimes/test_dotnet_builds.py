@@ -2,15 +2,16 @@
 
 import json
 import os
+import resource
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import NO_LOSS, start, wait_until
+from harness import NO_LOSS, execute, start, wait_until
 from harness.builds import builds, for_each
-from harness.containers import Contained, Image, Manifest, Node, Pod, Unit, collector_image, own_network
+from harness.containers import Contained, Image, Manifest, Node, Pod, Unit, collector_image, own_cgroups, own_network, remove_cgroup
 from harness.serving import Server
 from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
@@ -99,6 +100,81 @@ def test_a_finished_watch_leaves_no_thread_or_descriptor_behind(hookline, public
     for _ in range(3):
         assert hookline.attach(target.process.pid).report().rows("gc")
     wait_until(lambda: held() == before)
+
+
+def leave_descriptors(process, spare):
+    """A thread that waits in open() holds one more."""
+    used = {int(name) for name in os.listdir(f"/proc/{process.pid}/fd")}
+    limit = [number for number in range(len(used) + spare + 2) if number not in used][spare + 1]
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (limit, resource.prlimit(process.pid, resource.RLIMIT_NOFILE)[1]))
+
+
+def require_idle_and_prompt_exit(process):
+    def seconds_used():
+        return time.clock_gettime(~process.pid << 3 | 2)
+
+    before = seconds_used()
+    time.sleep(0.5)
+    assert seconds_used() - before < 0.1
+    process.stdin.close()
+    assert process.wait(timeout=10) == 0
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+@for_each("subject", ALL)
+def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_folder, subject, spare):
+    target = Running(start(*workload_of(subject, public_folder).command))
+    leave_descriptors(target.process, spare)
+    assert "descriptors to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
+    require_idle_and_prompt_exit(target.process)
+
+
+@for_each("subject", NEWEST)
+def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline, public_folder, subject):
+    target = Running(start(*workload_of(subject, public_folder).command))
+    attached = hookline.attach(target.process.pid)
+    leave_descriptors(target.process, 0)
+    assert "events_cut" in attached.report().codes
+    require_idle_and_prompt_exit(target.process)
+
+
+@for_each("subject", NEWEST)
+def test_it_is_read_once_it_has_descriptors_again(root, public_folder, subject):
+    target = Running(start(*workload_of(subject, public_folder).command))
+    usual = resource.prlimit(target.process.pid, resource.RLIMIT_NOFILE)
+    leave_descriptors(target.process, 0)
+    server = Server("--pid", target.process.pid)
+    server.scrape_until(lambda seen: "no_event_pipe" in seen.notices())
+    resource.prlimit(target.process.pid, resource.RLIMIT_NOFILE, usual)
+    server.scrape_until(lambda seen: seen.notices() == {"late_attach"})
+
+
+@for_each("subject", NEWEST)
+def test_a_process_whose_cgroup_allows_no_more_threads_is_not_called(hookline, public_folder, subject):
+    def limits_its_children(folder):
+        controllers = folder / "cgroup.subtree_control"
+        return "pids" in (controllers.read_text().split() if controllers.exists() else folder.parts)
+
+    parent = next(filter(limits_its_children, own_cgroups()), None) or pytest.skip("needs the pids controller for a child cgroup")
+    limit = parent / f"hookline-test-{os.getpid()}" / "pids.max"
+    limit.parent.mkdir()
+    target = Running(start("sh", "-c", f'echo $$ > {limit.parent}/cgroup.procs; exec "$@"', "-", *workload_of(subject, public_folder).command))
+    try:
+        limit.write_text("1")
+        assert "threads to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
+        require_idle_and_prompt_exit(target.process)
+    finally:
+        target.process.kill()
+        wait_until(lambda: remove_cgroup(limit.parent))
+
+
+@pytest.mark.parametrize("limit, lack", [("--nproc=8", "threads to spare"), ("--as=100000000", "address space to spare")])
+@for_each("subject", NEWEST)
+def test_nor_is_one_at_another_limit(hookline, public_folder, subject, limit, lack):
+    as_user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
+    target = Running(start(*as_user, *workload_of(subject, public_folder).command))
+    execute(*as_user, "prlimit", "--pid", target.process.pid, limit)
+    assert lack in hookline.attach(target.process.pid).report().notice("no_event_pipe")
 
 
 @for_each("subject", NEWEST)
