@@ -19,6 +19,7 @@
 namespace hookline {
 
 class Finder;
+class Image;
 
 // One stretch of a label's text.
 struct Piece {
@@ -167,6 +168,8 @@ struct CodeReader {
     std::string_view why;
   };
   std::optional<Replacement> replacement{};
+  // Whether a file with the marker is to be taken for one without a runtime.
+  bool (*is_left_alone)(const Image&) = nullptr;
 };
 
 struct Adapter {

@@ -2,7 +2,7 @@
 groups:
   - name: hookline.processes
     rules:
-      # Both of these are about stopped time: pauses for GC, and a JVM's other pauses.
+      # Both of these are about stopped time: pauses for GC, and those for any other reason.
       - alert: HooklineGcPauseTimeHigh
         # The overflow series is many processes added up.
         expr: process:hookline_stopped_seconds:rate5m{overflow=""} > 0.1
@@ -21,6 +21,16 @@ groups:
         annotations:
           summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second{{ with $labels.operation }}, for {{ . }}{{ end }}."
           description: Look for full collections, a thread that is slow to reach a safepoint, swapping or CPU throttling.
+
+      - alert: HooklineEventLoopStalled
+        expr: |
+          (process:hookline_loop_stalls_over_1s:increase5m > 0)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) process:hookline_loop_stalls_over_1s:increase5m > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The event loop of {{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} was blocked for more than a second."
+          description: If no GC pause was as long, look for synchronous work in a callback.
 
       - alert: HooklineHeapNearlyFull
         expr: |
@@ -45,9 +55,9 @@ groups:
 
       - alert: HooklineProcessNotTraced
         expr: |
-          hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint"}
+          hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|bad_events|leader_exited|code_copied|foreign_breakpoint"}
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
-          or ignoring (k8s_namespace, k8s_pod) hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint"}
+          or ignoring (k8s_namespace, k8s_pod) hookline_process_notice{code=~"attach_failed|unreadable_file|bad_note|bad_lane|bad_events|leader_exited|code_copied|foreign_breakpoint"}
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -59,7 +69,7 @@ groups:
       - alert: HooklineProcessNotice
         expr: |
           sum by (job, runtime, command, code) (hookline_process_notice{
-            code!~"attach_failed|unreadable_file|bad_note|bad_lane|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed|gauge_sampled|stale_gauge|high_gauge"})
+            code!~"attach_failed|unreadable_file|bad_note|bad_lane|bad_events|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed|gauge_sampled|stale_gauge|high_gauge|inlined"})
         for: 15m
         labels: {severity: info}
         annotations:

@@ -13,8 +13,8 @@ groups:
             or hookline_lost_events_total{reason="map_full", pod_uid!="", k8s_pod!=""}
           ))
 
-      # Stopped time is gc_pause plus vm_pause, which only a JVM has. A JVM that is polled gives
-      # only their sum, whose operation is `unknown`.
+      # Stopped time is gc_pause plus vm_pause, which a JVM, Go and .NET have. A JVM that is polled
+      # gives only their sum, whose operation is `unknown`.
       - record: operation:hookline_stopped_seconds:rate5m
         expr: |
           label_replace(rate(hookline_gc_pause_duration_seconds_sum[5m]), "operation", "gc_pause", "", "")
@@ -56,6 +56,16 @@ groups:
               - ignoring (le) hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"} offset 5m))
           or round(increase(hookline_vm_pause_duration_seconds_count[5m])
             - ignoring (le) increase(hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
+
+      # The same for Node's event loop, if --events asks for loop_stall.
+      - record: process:hookline_loop_stalls_over_1s:increase5m
+        expr: |
+          0 * ((hookline_loop_stall_duration_seconds_count
+              - ignoring (le) hookline_loop_stall_duration_seconds_bucket{le=~"1|1\\.0"})
+            == (hookline_loop_stall_duration_seconds_count offset 5m
+              - ignoring (le) hookline_loop_stall_duration_seconds_bucket{le=~"1|1\\.0"} offset 5m))
+          or round(increase(hookline_loop_stall_duration_seconds_count[5m])
+            - ignoring (le) increase(hookline_loop_stall_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
 
       # The share of the whole heap that the last collection could not free.
       - record: process:hookline_heap_after_gc:ratio

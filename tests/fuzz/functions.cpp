@@ -22,7 +22,10 @@ std::vector<Adapter> adapters_with_readers() {
   const std::map<std::string, CodeReader> readers{
       {"cpython", {"PyGC_Collect", cpython::find_probes}},
       {"dotnet", {}},
-      {"go", {go::build_info_section, go::find_probes}},
+      {"go",
+       {.marker = go::build_info_section,
+        .find_probes = go::find_probes,
+        .is_left_alone = go::is_runc}},
       {"node", {node::start_symbol, node::find_probes}},
       {"hotspot", {"gHotSpotVMStructs", hotspot::find_probes}},
       {"php", {"zend_gc_collect_cycles", php::find_probes}},

@@ -7,7 +7,7 @@ import urllib.parse
 
 from harness import TIMEOUT, start
 from harness.containers import DEPLOY, Manifest, yaml
-from harness.serving import OPENER
+from harness.serving import OPENER, Metrics
 
 
 class Prometheus:
@@ -34,6 +34,13 @@ class Prometheus:
 
     def query(self, expression):
         return [(row["metric"], float(row["value"][1])) for row in self.get("query", query=expression)["result"]]
+
+    def scrape(self):
+        """All that it holds of the collectors' metrics, in the form of a scrape."""
+        metrics = Metrics("")
+        for labels, value in self.query_until('{job="hookline", __name__=~"hookline_.*"}'):
+            metrics.samples.append((labels.pop("__name__"), labels, value))
+        return metrics
 
     def query_until(self, expression, condition=bool):
         deadline, result = time.monotonic() + 60, "no answer"

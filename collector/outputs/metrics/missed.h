@@ -17,7 +17,7 @@ inline constexpr Nanoseconds late_attach_limit = std::chrono::seconds{1};
 std::set<std::string> reasons_for_missed_events(const Observation& seen);
 
 // A sidecar shares its PID namespace with the pod's pause process, and for a moment with runc. They
-// run under no AppArmor profile, so one that has the default profile may not read them. They have
+// run under no AppArmor profile, so one that has the default profile may not read them. They get
 // no probes, so nothing is missed.
 bool is_container_plumbing(const Observation& seen);
 

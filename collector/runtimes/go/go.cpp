@@ -26,7 +26,9 @@ Runtime go_runtime() {
           .title = "Go",
           .adapter = embedded_go_adapter().front(),
           .otel_names = otel_names,
-          .code_reader = {go::build_info_section, go::find_probes}};
+          .code_reader = {.marker = go::build_info_section,
+                          .find_probes = go::find_probes,
+                          .is_left_alone = go::is_runc}};
 }
 
 }  // namespace hookline

@@ -70,6 +70,13 @@ std::uint64_t Version::number_in_goroutine() const {
   return minor_ == 23 || minor_ == 24 ? 160 : 152;
 }
 
+// The path of the main package follows the version.
+bool is_runc(const Image& image) {
+  constexpr size_t most_bytes = 256;
+  return image.bytes(image.elf().section_address(build_info_section).value_or(0), most_bytes)
+             .find("path\tgithub.com/opencontainers/runc\n") != std::string::npos;
+}
+
 Value argument(Machine machine, size_t number) {
   enum : RegisterNumber { rbx = 5, rax = 10, rcx };
   constexpr std::array<RegisterNumber, 3> on_x86{rax, rbx, rcx};

@@ -37,6 +37,10 @@ TEST(Adapter, AMistakeNamesItsFileLineAndKey) {
       {"probe = \"a\"\nlabels.x = { txet = \"a\" }", "db.toml:5: key 'txet': unknown key"},
       {"begin = \"a\"\nend = \"b\"\npairing = \"nested\"",
        "db.toml:6: key 'pairing': 'nested' is not one of"},
+      {"probe = 'a'\nduration = 'ns'", "db.toml:5: key 'duration': 'ns' is not an argument"},
+      {"begin = 'a'\nend = 'b'\nduration = 'arg0'", "key 'duration': belongs to a single 'probe'"},
+      {"probe = 'a'\ncoroutine.number = 'arg0'", "key 'coroutine': belongs to a span"},
+      {"begin = 'a'\nend = 'b'\ncoroutine.number = 'arg0'", "key 'coroutine': belongs to a method"},
       {"probe = a", "db.toml:4: not valid TOML"}};
   for (const auto& [text, expected] : cases) EXPECT_THAT(error_in(text), HasSubstr(expected));
 }
@@ -75,8 +79,21 @@ TEST(Adapter, OnlyItsEncodingMakesALabelModifiedUtf8) {
   EXPECT_EQ(label_under(java, low + high + high + low), "\\udc00\\ud835𝐀");
   EXPECT_EQ(label_under(java, "\xed\x9f\xbf\xed\xa0"), "\ud7ff��");
   EXPECT_EQ(label_under("", high + low), "������");
-  EXPECT_THAT(error_of([&] { label_under("encoding = 'latin-1'\n", ""); }),
-              HasSubstr("db.toml:1: key 'encoding': 'latin-1' is not one of"));
+  EXPECT_THAT(error_of([&] { label_under("encoding = 'ebcdic'\n", ""); }),
+              HasSubstr("db.toml:1: key 'encoding': 'ebcdic' is not one of"));
+}
+
+TEST(Adapter, ALabelCanHaveItsOwnEncoding) {
+  using std::string_literals::operator""s;
+  const auto label_in = [](const std::string& encoding, const std::string& bytes) {
+    const std::string text =
+        fmt::format("{}probe = 'a'\nlabels.x = {{ text = '{{str(arg0, arg1)}}', encoding = '{}' }}",
+                    start, encoding);
+    return polish(bytes, parse_adapter(text, "db.toml").events.at(0).labels.at(0));
+  };
+  EXPECT_EQ(label_in("latin-1", "cr\xe8me"), "crème");
+  EXPECT_EQ(label_in("utf-16", "a\0\x21\x6a\x3d\xd8\x42\xde"s), "a模🙂");
+  EXPECT_EQ(label_in("utf-16", "a\0"s.append(cut_text_mark)), "a"s.append(cut_text_mark));
 }
 
 TEST(Adapter, DeepNestingIsRefusedQuickly) {

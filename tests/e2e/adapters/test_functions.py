@@ -69,6 +69,12 @@ def test_starts_ends_and_arguments_are_exact(hookline, build, adapter, flags):
     check(*run(hookline, build("functions.c", *flags.split()), adapter()))
 
 
+def test_one_probe_can_tell_the_duration_of_a_span(hookline, build, adapter):
+    report, account = run(hookline, build("functions.c"), adapter('[[event]]\nname = "record"\nprobe = "record()"\nduration = "arg6"\n'))
+    row = report.row("shop.record")
+    assert (row["count"], round(row["seconds"] * 1e9), round(row["max_seconds"] * 1e9)) == (account["served"], 10 * account["served"], 10)
+
+
 def test_attach_by_each_backend(each_backend, build, adapter):
     check(*attach(each_backend, build("functions.c"), adapter()))
 

@@ -63,6 +63,22 @@ tests:
             exp_annotations: {summary: java Host in n1 paused for more than a second., description: *causes}
       - {alertname: HooklineGcPauseLong, eval_time: 16m}
 
+  - name: one long stall of an event loop among many short ones
+    interval: 1m
+    input_series:
+      - {series: 'hookline_loop_stall_duration_seconds_count{instance="n1", command="node api.js"}', values: 0+100x20}
+      - {series: 'hookline_loop_stall_duration_seconds_bucket{instance="n1", command="node api.js", le="1"}', values: 0+100x9 999+100x10}
+    alert_rule_test:
+      - {alertname: HooklineEventLoopStalled, eval_time: 9m}
+      - alertname: HooklineEventLoopStalled
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: node api.js}
+            exp_annotations:
+              summary: The event loop of node api.js in n1 was blocked for more than a second.
+              description: If no GC pause was as long, look for synchronous work in a callback.
+      - {alertname: HooklineEventLoopStalled, eval_time: 16m}
+
   - name: a JVM's other pauses add to those for GC
     interval: 1m
     input_series:
@@ -195,6 +211,7 @@ tests:
       - {series: 'hookline_process_notice{instance="n1", command="php-fpm", code="switch_off"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", command="java Zgc", code="stale_gauge"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", command="java Arrays", code="high_gauge"}', values: 1x20}
+      - {series: 'hookline_process_notice{instance="n1", command="gateway", code="inlined"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n2", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
     alert_rule_test:

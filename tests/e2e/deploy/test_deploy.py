@@ -11,8 +11,11 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HOOKLINE, ROOT, execute, need
+from harness.builds import AS_IS, debian_build
 from harness.containers import DEPLOY, Manifest, Node, Pod, Unit, application_image, libraries_of, own_network, when_ready, work, yaml
 from harness.prometheus import Prometheus
+from harness.serving import Namespace
+from harness.workloads import Running, workload_of
 
 RULE_TESTS = ROOT / "tests/e2e/deploy/rules_test.yml"
 RULE_FILES = [DEPLOY / "prometheus/recording.yml", DEPLOY / "prometheus/alerts.yml"]
@@ -87,7 +90,7 @@ def test_the_unit_has_its_account_and_cannot_take_over_other_processes(tmp_path)
     created = execute("systemd-sysusers", "--dry-run", "--root", tmp_path, DEPLOY / "systemd/sysusers.conf").stderr
     assert f"Creating user '{Unit().values('User')[0]}'" in created
     calls = Unit().allowed_calls()
-    assert {"bpf", "perf_event_open", "openat2", "capset", "process_vm_writev", "pidfd_open", "close_range", "unshare"} <= calls and not {"ptrace", "process_vm_readv", "open_by_handle_at"} & calls
+    assert {"bpf", "perf_event_open", "openat2", "capset", "process_vm_writev", "pidfd_open", "pidfd_getfd", "close_range", "unshare"} <= calls and not {"ptrace", "process_vm_readv", "open_by_handle_at"} & calls
 
 
 def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():
@@ -131,11 +134,11 @@ def pod_info_server(pod, name):
 
 @pytest.fixture(scope="class")
 def fleet(public_folder, build, tmp_path_factory):
-    """Two nodes under one Prometheus. The first runs every runtime, and the second has the optional metrics."""
+    """Three nodes under one Prometheus. The first runs four runtimes, the second has the optional metrics, and the third Go and Node.js."""
     need("prometheus", "promtool")
     pod = Pod()
     with own_network(), Node(public_folder) as one, Node(public_folder) as two, pod_info_server(pod, "shop-7d9") as pod_info:
-        addresses = {"one": "127.0.0.1:9464", "two": "[::1]:9464"}
+        addresses = {"one": "127.0.0.1:9464", "two": "[::1]:9464", "three": "127.0.0.3:9464"}
         prometheus = Prometheus(tmp_path_factory.mktemp("prometheus"), addresses, pod_info)
         image = application_image(public_folder, build)
         jvm, python, ruby, php, shop = image.programs.values()
@@ -155,6 +158,9 @@ def fleet(public_folder, build, tmp_path_factory):
         run(shop, contained=True)
         with_methods = two.run_bare(image, php, USE_ZEND_DTRACE=1)
         two.serve("--methods", "--otlp-endpoint", "http://127.0.0.1:4318", listen=("--listen", addresses["two"]))
+        three = Namespace()
+        others = [Running(three.start(*workload_of(debian_build(runtime, AS_IS), public_folder).command)) for runtime in ("go", "node")]
+        three.serve("--events", "gc*,class_load,exception,loop_stall,heap*,go.*,node.*", listen=("--listen", addresses["three"]))
 
         for target in targets:
             target.selector = f'{{node="one", pid="{target.pid}", runtime="{target.program.runtime}"}}'
@@ -163,6 +169,8 @@ def fleet(public_folder, build, tmp_path_factory):
         for target in targets:
             target.account = work(target.process, 1 if target.program is shop else 150)
         work(with_methods, 10)
+        for other in others:
+            other.work()
         yield SimpleNamespace(prometheus=prometheus, server=server, pod=pod, targets={target.program.runtime: target for target in targets})
 
 
@@ -189,7 +197,7 @@ class TestUnderPrometheus:
 
     @pytest.mark.parametrize("rule", ["process:hookline_stopped_seconds:rate5m", "process:hookline_gc_pause_seconds:rate5m"])
     def test_the_rules_name_the_pods_and_keep_the_other_processes(self, fleet, rule):
-        expected = {"hotspot": ("retail", "shop-7d9"), "ruby": ("retail", "shop-7d9"), "cpython": (None, None)}
+        expected = {"hotspot": ("retail", "shop-7d9"), "ruby": ("retail", "shop-7d9"), **dict.fromkeys(("cpython", "go", "node"), (None, None))}
         rows = fleet.prometheus.query_until(f"{rule} > 0", lambda rows: len(rows) == len(expected))
         assert {labels["runtime"]: (labels.get("k8s_namespace"), labels.get("k8s_pod")) for labels, _ in rows} == expected
 
@@ -210,7 +218,7 @@ class TestUnderPrometheus:
         fleet.prometheus.query_until('hookline_process_notice{code="late_attach"}')
         # A busy machine may pause for long, and nothing listens for the second node's pushes.
         for rule in RULES:
-            if "alert" in rule and not re.search("GcPause|Otlp", rule["alert"]):
+            if "alert" in rule and not re.search("GcPause|Stalled|Otlp", rule["alert"]):
                 fleet.prometheus.query_until(rule["expr"], lambda rows: not rows)
 
     def test_the_query_in_the_docs_names_the_pod(self, fleet):

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import Hookline, execute
+from harness import Hookline, execute, need, start
 from harness.builds import RUNTIMES, STRIPPED, builds, for_each
 from harness.containers import Image, Node, Pod, own_network
-from harness.serving import Namespace
+from harness.prometheus import Prometheus
+from harness.serving import Namespace, Server
+from harness.top import Frames
 from harness.workloads import OPTIONS, SOURCES, Running, workload_of
 
 
@@ -67,6 +69,65 @@ def test_serve(root, public_folder, group, attach):
     for workload, target, account in zip(workloads, targets, accounts):
         workload.check_served(server, account, began, pid=target.process.inner_pid, runtime=workload.runtime)
     assert server.scrape().series("hookline_collector_info", attach=attach)
+
+
+def test_one_server_has_every_runtime_and_prometheus_returns_their_own_counts(root, public_folder, tmp_path):
+    """Debian has six of the seven."""
+    need("prometheus")
+    workloads = [workload_of(build, public_folder, private=True) for build in newest(*RUNTIMES)]
+    with own_network():
+        namespace = Namespace()
+        targets = [Running(namespace.start(*workload.command)) for workload in workloads]
+        began = time.monotonic()
+        server = namespace.serve(*OPTIONS)
+        prometheus = Prometheus(tmp_path, {"one": server.url.removeprefix("http://")})
+        for target in targets:
+            wait_for_attach(server, pid=target.process.inner_pid)
+        accounts = [target.work() for target in targets]
+        for workload, target, account in zip(workloads, targets, accounts):
+            workload.check_served(prometheus, account, began, pid=target.process.inner_pid, runtime=workload.runtime)
+        stopped = prometheus.query_until("process:hookline_stopped_seconds:rate5m > 0", lambda rows: len(rows) == len(workloads))
+        assert {labels["runtime"] for labels, _ in stopped} == {workload.runtime for workload in workloads}
+
+
+def test_one_top_ranks_every_runtime_by_stopped_time(root, public_folder):
+    namespace = Namespace()
+    workloads = [workload_of(build, public_folder, private=True) for build in newest(*RUNTIMES)]
+    targets = [Running(namespace.start(*workload.command)) for workload in workloads]
+    frames = Frames("--window", "all", through=namespace.enter)
+    for workload, target in zip(workloads, targets):
+        frames.row(target.process.inner_pid, RUNTIME=workload.runtime)
+        target.work()
+    frames.until(lambda: all(row["STOP%"] not in ("0%", "-") for row in frames.rows.values()))
+    shares = [float(row["STOP%"].strip("<%")) for row in frames.rows.values()]
+    assert len(shares) == len(workloads) and shares == sorted(shares, reverse=True)
+
+
+OTEL_NAMES = {
+    "go": lambda metrics, seen: [
+        (metrics.total("go_memory_gc_cycles_total"), seen.counts["gc"]),
+        (metrics.total("go_memory_gc_pause_duration_seconds_count"), seen.counts["gc_pause"]),
+        (metrics.total("go_memory_gc_goal_bytes"), seen.levels["heap_goal"]),
+    ],
+    "node": lambda metrics, seen: [
+        (metrics.by_label("v8js_gc_duration_seconds_count", "v8js_gc_type"), {"minor": seen.log.count(": Scavenge"), "major": seen.log.count(": Mark-")}),
+    ],
+    "dotnet": lambda metrics, seen: [
+        (metrics.by_label("dotnet_gc_collections_total", "dotnet_gc_heap_generation"), seen.by_label("gc")),
+        (metrics.total("dotnet_gc_last_collection_heap_size_bytes"), seen.levels["heap_after_gc"]),
+        (metrics.by_label("dotnet_exceptions_total", "error_type"), seen.by_label("exception")),
+        (metrics.total("dotnet_monitor_lock_contentions_total"), seen.counts["lock_wait"]),
+    ],
+}
+
+
+@for_each("subject", newest(*OTEL_NAMES))
+def test_opentelemetrys_names(root, public_folder, subject):
+    target = Running(start(*workload_of(subject, public_folder).command))
+    server = Server("--pid", target.process.pid, "--names", "otel", "--events", "gc*,class_load,exception,lock_wait,heap*,go.*")
+    account = target.work()
+    metrics = server.scrape_until(lambda metrics: all(found == own for found, own in OTEL_NAMES[subject.runtime](metrics, account)))
+    execute("promtool", "check", "metrics", input=metrics.text)
 
 
 @for_each("subject", newest("cpython"))

@@ -10,7 +10,7 @@ import pytest
 
 from harness import HOOKLINE, NO_LOSS, TIMEOUT, execute, need, start, wait_until
 from harness.builds import AS_IS, builds, for_each
-from harness.containers import own_network
+from harness.containers import Image, Node, Pod, own_network
 from harness.serving import OPENER, Metrics
 from harness.toolchains import compile_go
 from harness.workloads import SOURCES, Account, within, workload_of
@@ -125,6 +125,19 @@ def test_a_process_in_another_time_namespace_has_the_same_pauses(hookline, publi
     workload = workload_of(subject, public_folder)
     workload.command = ["unshare", "--time", "--monotonic", 10**6, *workload.command]
     workload.check(*workload.attach(hookline))
+
+
+def test_the_start_of_a_container_leaves_no_series_and_no_loss(root, public_folder):
+    """runc is a Go program too."""
+    image = Image(public_folder / "image-true")
+    image.add_program("/bin/true")
+    with own_network(), Node(public_folder) as node:
+        server = node.serve()
+        for _ in range(5):
+            container = node.run(image, ["/bin/true"], Pod())
+            assert container.communicate(timeout=TIMEOUT) == ("", "") and container.returncode == 0
+        metrics = server.scrape_until(lambda metrics: metrics.total("hookline_collector_followed_processes") <= 2)
+    assert not [labels for _, labels, _ in metrics.samples if "command" in labels]
 
 
 def test_debians_stripped_prometheus_has_the_figures_of_its_own_metrics(hookline, tmp_path):

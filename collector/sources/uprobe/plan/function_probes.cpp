@@ -79,7 +79,8 @@ ProbeFile read_all_probes(const Fd& file, const std::string& path,
   for (const Adapter& adapter : adapters) {
     const CodeReader& reader = adapter.code_reader;
     if (reader.find_probes != nullptr && probes.functions.runtime.empty() &&
-        (elf.section_address(reader.marker) || code.symbols().find_export(reader.marker))) {
+        (elf.section_address(reader.marker) || code.symbols().find_export(reader.marker)) &&
+        (reader.is_left_alone == nullptr || !reader.is_left_alone(code.image()))) {
       probes.functions.runtime = adapter.runtime;
       Finder finder{code, probes, code_provider_of(adapter.runtime), method_filters};
       reader.find_probes(finder);
