@@ -90,11 +90,13 @@ func jobFail(depth int) {
 	jobFail(depth - 1)
 }
 
+func failDeep() { jobFail(3) }
+
 // It recovers, and goes on for long enough to tell its time from that of the calls that were left.
 //
 //go:noinline
 func jobRecover() {
-	caught(func() { jobFail(3) })
+	caught(failDeep)
 	time.Sleep(20 * time.Millisecond)
 }
 
