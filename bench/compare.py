@@ -30,14 +30,14 @@ from limits import limits
 from loads import loads
 from lua import lua
 from measure import BIN, HOOKLINE, ROOT, TARGET, hold, interleaved, median_ratio, medians, missed, peak_mebibytes, show
-from mixed import mixed
+from mixed import mixed, seven
 from page import page
 from pauses import pauses
 from probes import probes
 from python_bridge import python
 from stream import stream
 from targets import traced_by
-from web import web_jvm, web_php, web_python, web_ruby
+from web import web_dotnet, web_go, web_jvm, web_node, web_php, web_python, web_ruby
 
 COUNT_BY_LABEL = "usdt:{file}:bench:event { @[str(arg0, arg1)] = count(); }"
 
@@ -263,7 +263,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, mixed)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

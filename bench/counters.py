@@ -19,7 +19,7 @@ def start_jvms(node: Node) -> list["subprocess.Popen[str]"]:
     os.chmod(node.folder, 0o755)
     home = Path(shutil.which("java") or "java").resolve().parents[1]
     subprocess.run(["objcopy", "--strip-all", "-R", ".note.stapsdt", home / "lib/server/libjvm.so", f"{node.folder}/libjvm.so"], check=True)
-    subprocess.run(["javac", "-d", node.folder, Path(__file__).with_name("Idle.java")], check=True)
+    subprocess.run(["javac", "-d", node.folder, Path(__file__).with_name("idle") / "Idle.java"], check=True)
     flags = [f"-XXaltjvm={node.folder}", "-Dsun.java.launcher.is_altjvm=true", "-XX:+UseSerialGC", "-Xmx16m", "-XX:TieredStopAtLevel=1"]
     jvms = []
     for _ in range(JVMS):

@@ -1,9 +1,10 @@
-"""What `serve` spends on a node that runs all four runtimes, with and without probes.
+"""What `serve` spends on a node that runs many runtimes.
 
-An equal number of processes runs each of eight private copies: each runtime as Debian builds it, and
-without probes. Each process collects once between two scrapes, and the scripts also raise.
+HotSpot, CPython, Ruby and PHP each run as Debian builds them and without probes, on private copies.
+Each process collects once between two scrapes, and all but the JVMs and .NET also raise.
 """
 
+import os
 import statistics
 import subprocess
 import time
@@ -11,9 +12,10 @@ from pathlib import Path
 
 from fleet import SCRAPE_INTERVAL, Collector, Node, fresh_node, next_line
 from measure import hold, peak_mebibytes, show
-from runtimes import RUNTIMES, compile_java, from_debian, newest_without_probes, private_command
+from runtimes import compile_java, compiled_command, from_debian, newest_without_probes, private_command, toolchains
 
-PROCESSES = 200
+PROCESSES, GO_FILES = 200, 50
+PROGRAMS = Path(__file__).resolve().parent / "idle"
 
 PYTHON = """
 import gc, sys
@@ -44,11 +46,20 @@ while (fgets(STDIN)) {
     try { intdiv(1, 0); } catch (Error) {}
 }
 """
+NODE = """
+console.log("ready");
+process.stdin.on("data", () => {
+  gc({ type: "minor" });
+  gc();
+  try { JSON.parse("{"); } catch {}
+});
+"""
+Commands = list[list[str]]
 
 
-def start_processes(node: Node) -> list["subprocess.Popen[str]"]:
+def four_runtimes(node: Node) -> Commands:
     folder = Path(node.folder)
-    compile_java(Path(__file__).with_name("Idle.java"), folder)
+    compile_java(PROGRAMS / "Idle.java", folder)
     # A JVM names its counters' file after its PID, which a JVM outside this namespace may have too.
     subprocess.run([*node.enter, "mount", "--mkdir", "-t", "tmpfs", "-o", "mode=755", "none", "/tmp/hsperfdata_root"], check=True)
     arguments = {
@@ -57,9 +68,24 @@ def start_processes(node: Node) -> list["subprocess.Popen[str]"]:
         "ruby": ["--disable-gems", "-e", RUBY],
         "php": ["-n", "-r", PHP],
     }
-    builds = [build for runtime in RUNTIMES for build in (from_debian(runtime)[0], newest_without_probes(runtime))]
-    commands = [[*private_command(build, folder), *arguments[build.runtime]] for build in builds]
-    processes = [node.start(*commands[number % len(commands)]) for number in range(PROCESSES)]
+    builds = [build for runtime in arguments for build in (from_debian(runtime)[0], newest_without_probes(runtime))]
+    return [[*private_command(build, folder), *arguments[build.runtime]] for build in builds]
+
+
+def distinct_go_files(folder: Path) -> Commands:
+    files = [str(folder / f"service{number}") for number in range(GO_FILES)]
+    go, environment = newest_without_probes("go").program, {**os.environ, **toolchains.go_environment(CGO_ENABLED="0")}
+    for file in files:
+        subprocess.run([go, "build", f"-ldflags=-s -w -X main.name={file}", "-o", file, PROGRAMS / "idle.go"], env=environment, check=True)
+    return [[file] for file in files]
+
+
+def in_turn(commands: Commands, count: int) -> Commands:
+    return [commands[number % len(commands)] for number in range(count)]
+
+
+def start_processes(node: Node, commands: Commands) -> list["subprocess.Popen[str]"]:
+    processes = [node.start(*command) for command in commands]
     for process in processes:
         if next_line(process.stdout) != "ready\n":
             raise RuntimeError(next_line(process.stderr))
@@ -74,24 +100,38 @@ def work_and_scrape(collector: Collector, processes: list["subprocess.Popen[str]
         collector.scrape_ms()
 
 
+def measure(node: Node, commands: Commands, most_share: float, most_mebibytes: float) -> None:
+    processes = start_processes(node, commands)
+    start = time.perf_counter()
+    collector = Collector(node, "auto")
+    show("ready after", time.perf_counter() - start, "s")
+    # The first scans of a process thin out within half a minute. The next half minute holds one rescan.
+    work_and_scrape(collector, processes, 2)
+    time.sleep(3)
+    cpu, start = collector.cpu_seconds(), time.perf_counter()
+    work_and_scrape(collector, processes, 2)
+    share = 100 * (collector.cpu_seconds() - cpu) / (time.perf_counter() - start)
+
+    # A JVM that is only read from its counters has no such histogram.
+    hold("processes with no timed pauses", PROCESSES - collector.count_series("hookline_gc_pause_duration_seconds_count"), 0)
+    show("series", collector.own("series")[0], "")
+    hold("% of a core", share, most_share)
+    show("a scrape", statistics.median(collector.scrape_ms() for _ in range(15)), "ms")
+    hold("peak MiB", peak_mebibytes(collector.pid), most_mebibytes)
+    collector.seconds_to_stop()
+
+
 def mixed() -> None:
     """serve with 200 processes of four runtimes, half of them without probes, scraped every 15 s"""
     with fresh_node() as node:
-        processes = start_processes(node)
-        start = time.perf_counter()
-        collector = Collector(node, "auto")
-        show("ready after", time.perf_counter() - start, "s")
-        # The first scans of a process thin out within half a minute. The next half minute holds one rescan.
-        work_and_scrape(collector, processes, 2)
-        time.sleep(3)
-        cpu, start = collector.cpu_seconds(), time.perf_counter()
-        work_and_scrape(collector, processes, 2)
-        share = 100 * (collector.cpu_seconds() - cpu) / (time.perf_counter() - start)
+        measure(node, in_turn(four_runtimes(node), PROCESSES), 0.7, 50)
 
-        # A JVM that is only read from its counters has no such histogram.
-        hold("processes with no timed pauses", PROCESSES - collector.count_series("hookline_gc_pause_duration_seconds_count"), 0)
-        show("series", collector.own("series")[0], "")
-        hold("% of a core", share, 0.7)
-        show("a scrape", statistics.median(collector.scrape_ms() for _ in range(15)), "ms")
-        hold("peak MiB", peak_mebibytes(collector.pid), 50)
-        collector.seconds_to_stop()
+
+def seven() -> None:
+    """serve with 200 processes of seven runtimes, 50 of them distinct Go files, scraped every 15 s"""
+    with fresh_node() as node:
+        folder = Path(node.folder)
+        javascript = [*private_command(newest_without_probes("node"), folder), "--expose-gc", "-e", NODE]
+        dotnet = ["env", f"TMPDIR={folder}", *compiled_command(newest_without_probes("dotnet"), PROGRAMS / "Idle.cs", folder)]
+        others = in_turn([*four_runtimes(node), *[javascript, dotnet] * 2], PROCESSES - GO_FILES)
+        measure(node, [*others, *distinct_go_files(folder)], 1, 60)

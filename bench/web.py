@@ -17,7 +17,7 @@ a twin has half of one at most, so a server that is held to 2% reads 4% or more.
 By probe hits. The hits for a request follow from the events that hookline reports. One hit's cost is
 measured on the same twins, with requests that only raise exceptions, each of which is one hit. This
 is precise, but it leaves out cold caches and hits that make no event, such as those for the further
-frames that a Python exception unwinds.
+frames that a Python exception unwinds. .NET has no probes, and so only the first figure.
 """
 
 import collections
@@ -35,11 +35,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measure import hold, show
-from runtimes import Build, attached, compile_java, newest_without_probes, private_command, title_of
+from runtimes import Build, attached, compile_java, compiled_command, newest_without_probes, private_command, title_of
 
 PROGRAMS = Path(__file__).resolve().parent / "servers"
-WARM_UP_SECONDS = {"hotspot": 8, "cpython": 2, "ruby": 3, "php": 1}
-SETTLE_SECONDS = {"hotspot": 0.4, "cpython": 6, "ruby": 0.4, "php": 0.4}
+WARM_UP_SECONDS = {"hotspot": 8, "cpython": 2, "ruby": 3, "php": 1, "go": 2, "node": 4, "dotnet": 15}
+SETTLE_SECONDS = collections.defaultdict(lambda: 0.4, cpython=6.0)
 TURN_SECONDS = 1.1
 PAIRS, STUDENTS_T = 14, 2.16  # for 95% with 13 degrees of freedom
 CONNECTIONS = 4  # to each twin, at a time
@@ -52,6 +52,9 @@ HITS_FOR_EVENT = {
     "cpython": {"gc_pause": 2, "class_load": 2, "exception": 1},
     "ruby": {"gc_pause": 2, "class_load": 2, "exception": 1},
     "php": {"gc_pause": 2, "class_load": 1, "exception": 1},
+    "go": {"gc": 3, "gc_pause": 4, "vm_pause": 4, "exception": 1},
+    "node": {"gc": 1, "gc_pause": 2, "class_load": 2, "exception": 1, "node.deoptimization": 1},
+    "dotnet": {"gc": 0},
 }
 
 
@@ -62,7 +65,7 @@ class Request(NamedTuple):
 
 def post(path: str, body: object, status: int) -> Request:
     text = json.dumps(body)
-    head = f"POST {path} HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(text)}"
+    head = f"POST {path} HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(text)}"
     return Request(f"{head}\r\n\r\n{text}".encode(), b"%d" % status)
 
 
@@ -125,11 +128,9 @@ def php_arguments(build: Build, folder: Path, port: int) -> list[str]:
     return ["-n", *opcache, *settings, "-q", "-S", f"127.0.0.1:{port}", str(PROGRAMS / "orders.php")]
 
 
-@contextlib.contextmanager
-def serving(build: Build, folder: Path, core: int) -> Iterator[Server]:
-    folder.mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+def command_of(build: Build, folder: Path, port: int) -> list[str]:
+    if source := {"go": "orders.go", "dotnet": "Orders.cs"}.get(build.runtime):
+        return [*compiled_command(build, PROGRAMS / source, folder), str(port)]
     if build.runtime == "hotspot":
         compile_java(PROGRAMS / "Orders.java", folder)
         # On a shared core, C2 would still be compiling when the turns end, and would swamp the difference.
@@ -137,8 +138,16 @@ def serving(build: Build, folder: Path, core: int) -> Iterator[Server]:
     elif build.runtime == "php":
         arguments = php_arguments(build, folder, port)
     else:
-        arguments = [str(PROGRAMS / {"cpython": "orders.py", "ruby": "orders.rb"}[build.runtime]), str(port)]
-    command = ["taskset", "-c", str(core), *private_command(build, folder), *arguments]
+        arguments = [str(PROGRAMS / {"cpython": "orders.py", "ruby": "orders.rb", "node": "orders.js"}[build.runtime]), str(port)]
+    return [*private_command(build, folder), *arguments]
+
+
+@contextlib.contextmanager
+def serving(build: Build, folder: Path, core: int) -> Iterator[Server]:
+    folder.mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    command = ["taskset", "-c", str(core), *command_of(build, folder, port)]
     with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             server = Server(process.pid, port)
@@ -200,7 +209,7 @@ def measure_server(runtime: str) -> None:
         stack.callback(os.sched_setaffinity, 0, cores)
         load(twins, ORDERS, WARM_UP_SECONDS[runtime])
         pairs = [[take_turn(twins[::step], report, ORDERS, SETTLE_SECONDS[runtime], TURN_SECONDS) for step in (1, -1)] for _ in range(PAIRS)]
-        for_hit = seconds_for_hit(twins, report)
+        for_hit = seconds_for_hit(twins, report) if "exception" in HITS_FOR_EVENT[runtime] else None
 
     name, turns = title_of(build), [turn for pair in pairs for turn in pair]
     for_request = sum(turn.untraced for turn in turns) / sum(turn.requests for turn in turns)
@@ -211,12 +220,13 @@ def measure_server(runtime: str) -> None:
         if count := statistics.mean(turn.events[event] for turn in turns):
             show(f"{name}: {event} in 1,000 requests", 1000 * count, "")
             hits += count * hits_for_one
-    if not hits:
+    if not any(turn.events["gc"] or turn.events["class_load"] for turn in turns):
         raise RuntimeError("hookline saw no events")
     for code in sorted({code for turn in turns for code in turn.notices} - {"late_attach"}):
         show(f"{name}: the notice {code}", sum(code in turn.notices for turn in turns), f"of {len(turns)} turns")
-    show(f"{name}: one hit", 1e9 * for_hit, "ns")
-    hold(f"{name}: % more CPU, as hits x cost of one", 100 * hits * for_hit / for_request, 1)
+    if for_hit is not None:
+        show(f"{name}: one hit", 1e9 * for_hit, "ns")
+        hold(f"{name}: % more CPU, as hits x cost of one", 100 * hits * for_hit / for_request, 1)
 
     changes = [100 * (statistics.geometric_mean(turn.traced / turn.untraced for turn in pair) - 1) for pair in pairs]
     hold(f"{name}: % more CPU than its twin", statistics.mean(changes), 1)
@@ -242,3 +252,18 @@ def web_ruby() -> None:
 def web_php() -> None:
     """Default events on php -S with opcache, without probes"""
     measure_server("php")
+
+
+def web_go() -> None:
+    """Default events on Go's net/http"""
+    measure_server("go")
+
+
+def web_node() -> None:
+    """Default events on the http module of Node.js"""
+    measure_server("node")
+
+
+def web_dotnet() -> None:
+    """Default events on .NET's HttpListener"""
+    measure_server("dotnet")

@@ -57,8 +57,9 @@ hookline_debian_package(hookline COMPONENTS command usage SECTION admin
          nlohmann-json3-dev
   DESCRIPTION "counts and times what language runtimes do"
     "The hookline command reads collections, class loads, exceptions and calls from"
-    "unmodified HotSpot, CPython, Ruby and PHP through eBPF, and from programs with"
-    "hooks of their own. It prints reports, and feeds Prometheus and OpenTelemetry.")
+    "unmodified HotSpot, CPython, Ruby, PHP, Go, Node.js and .NET, and from programs"
+    "with hooks of their own. It prints reports, and feeds Prometheus and"
+    "OpenTelemetry.")
 
 get_target_property(abi hookline_runtime_shared SOVERSION)
 hookline_debian_package(libhookline${abi} COMPONENTS library SECTION libs

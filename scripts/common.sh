@@ -126,6 +126,23 @@ unpack_go_and_node() {
   unpack_packages nodejs nodejs libnode108 node-acorn node-cjs-module-lexer node-undici
 }
 
+# install_environment PACKAGE=VERSION: from conda-forge, in build/runtimes/PACKAGE-VERSION.
+install_environment() {
+  local folder=$build/runtimes/${1/=/-}
+  [[ ! -e $folder/.installed ]] || return 0
+  command -v micromamba >/dev/null || fail "needs micromamba to install $1; install it, and put it on the PATH"
+  echo "Installing $1"
+  rm -rf "$folder"
+  micromamba create -y -q -p "$folder" -c conda-forge --override-channels "$1" >/dev/null
+  touch "$folder/.installed"
+}
+
+# Debian has no .NET. This fails if there is none, and no micromamba to install one.
+dotnet_environment=$build/runtimes/dotnet-sdk-10.0
+provide_dotnet() {
+  [[ -e $dotnet_environment/.installed ]] || { command -v micromamba >/dev/null && install_environment dotnet-sdk=10.0; }
+}
+
 # configure_and_build FOLDER "TARGETS" CMAKE_ARGUMENTS...
 configure_and_build() {
   local folder=$1 targets

@@ -19,7 +19,7 @@ enum {
   HL_MAX_ARGUMENTS = 32768,
   HL_MAX_LINKS = 65536,
   HL_MAX_PROCESSES = 16384, /* with probes, and alive at once */
-  HL_MAX_RUNTIMES = 16,     /* under per-file links */
+  HL_MAX_RUNTIMES = 20,     /* under per-file links */
   HL_MAX_OPEN_SPANS = 65536,
   HL_MAX_DEPTH = 16384, /* of one event's spans on one thread, where they pair by order */
   HL_MAX_CALL_CLOCKS = 65536,

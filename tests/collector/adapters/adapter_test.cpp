@@ -93,7 +93,7 @@ TEST(Adapter, ALabelCanHaveItsOwnEncoding) {
   };
   EXPECT_EQ(label_in("latin-1", "cr\xe8me"), "crème");
   EXPECT_EQ(label_in("utf-16", "a\0\x21\x6a\x3d\xd8\x42\xde"s), "a模🙂");
-  EXPECT_EQ(label_in("utf-16", "a\0"s.append(cut_text_mark)), "a"s.append(cut_text_mark));
+  EXPECT_EQ(label_in("utf-16", "a\0…"s), "a…");
 }
 
 TEST(Adapter, DeepNestingIsRefusedQuickly) {

@@ -23,11 +23,11 @@ TEST(StandardEvents, RowsComeInTheOrderOfTheirKinds) {
   EXPECT_EQ(name_of(EventKind::lock_wait), "lock_wait");
 }
 
-TEST(StandardEvents, OnlyLockWaitsAndMethodsAreHot) {
+TEST(StandardEvents, OnlyLockWaitsStallsAndMethodsAreHot) {
   std::vector<std::string_view> hot;
   std::ranges::copy_if(standard_events, std::back_inserter(hot),
                        [](std::string_view name) { return is_hot(kind_of(name)); });
-  EXPECT_THAT(hot, testing::ElementsAre("lock_wait", "method"));
+  EXPECT_THAT(hot, testing::UnorderedElementsAre("lock_wait", "loop_stall", "method"));
 }
 
 TEST(StandardEvents, NeitherACauseNorALockWaitNorALoadIsStoppedTime) {
