@@ -20,7 +20,8 @@ static const struct hl_workspace empty_workspace;
 static __always_inline int keep_note(const struct hl_workspace* work,
                                      const struct hl_note_key* key) {
   /* Linux 6.1 takes a map's value from the stack, but not from a function's argument. */
-  struct hl_note note = {.event = work->event};
+  struct hl_note note = {.event = work->event,
+                         .is_of_first_thread = key->thread == bpf_get_current_pid_tgid() >> 32U};
   __builtin_memcpy(note.words, &work->words[HL_NOTE_WORD], sizeof note.words);
   return bpf_map_update_elem(&notes, key, &note, BPF_ANY) == 0 ? HL_GOES_ON : HL_HAS_NO_ROOM;
 }

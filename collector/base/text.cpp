@@ -210,7 +210,20 @@ bool is_glob(std::string_view pattern) {
 }
 
 bool glob_matches(const std::string& pattern, const std::string& text) {
-  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+  if (fnmatch(pattern.c_str(), text.c_str(), 0) == 0) return true;
+  if (pattern.find('[') == std::string::npos || text.find('[') == std::string::npos) return false;
+  std::string plain;
+  for (std::string_view rest = pattern; !rest.empty();) {
+    if (consume(rest, "[...]")) {
+      plain += "[[]*]";
+    } else if (consume(rest, "[")) {
+      plain += "[[]";
+    } else {
+      plain += rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  return fnmatch(plain.c_str(), text.c_str(), 0) == 0;
 }
 
 bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text) {

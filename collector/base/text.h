@@ -48,6 +48,7 @@ std::optional<std::string> nearest_word(std::string_view typed,
 std::string_view status_field(std::string_view status, std::string_view name);
 
 bool is_glob(std::string_view pattern);
+// Brackets also match themselves, and [...] anything between two, as in the names of Go's generics.
 bool glob_matches(const std::string& pattern, const std::string& text);
 bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text);
 

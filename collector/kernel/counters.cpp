@@ -232,6 +232,16 @@ void Counters::drop_span(const hl_span_key& key) {
   if (erase_span(programs_, key)) ++dropped_spans_[key.subject];
 }
 
+Counters::FirstNotes Counters::notes_of_first_threads() const {
+  FirstNotes found;
+  for_each_entry<hl_note_key, hl_note>(
+      programs_.maps.notes, [&found](const hl_note_key& key, const hl_note& note) {
+        if (note.is_of_first_thread != 0)
+          found[{key.subject, static_cast<EventId>(note.event)}] = note.words[0];
+      });
+  return found;
+}
+
 void Counters::drop_open_spans(SubjectId subject) {
   for_each_entry<hl_span_key, hl_span>(programs_.maps.spans,
                                        [&](const hl_span_key& key, const hl_span&) {

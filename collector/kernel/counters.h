@@ -103,6 +103,10 @@ class Counters {
   // cuts are no loss, and neither is any end of that event that finds no begin.
   void drop_open_spans(SubjectId subject, EventId event);
 
+  // The first word of each note that the first thread of a subject has for an event.
+  using FirstNotes = std::map<std::pair<SubjectId, EventId>, std::uint64_t>;
+  [[nodiscard]] FirstNotes notes_of_first_threads() const;
+
   // The tables that read() walks are as it last found them.
   [[nodiscard]] std::vector<MapUse> use() const;
 

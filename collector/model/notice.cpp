@@ -38,6 +38,8 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
      "attach before it starts its work, or let hookline run hold it, which --no-hold, a cleared "
      "environment and a static or Go parent can prevent"},
     {Code::leader_exited, "leader_exited", Reach::own_rows, code_untraced | breaks_watch},
+    {Code::loop_blocked, "loop_blocked", Reach::own_rows, names_event | explains_silence,
+     "watch until that stall has ended"},
     {Code::maybe_paused, "maybe_paused", Reach::own_times},
     {Code::methods_off, "methods_off", Reach::anything, about_methods},
     {Code::methods_unavailable, "methods_unavailable", Reach::anything, about_methods},

@@ -35,6 +35,7 @@ enum class Code : std::uint8_t {
   lane_untimed,
   late_attach,
   leader_exited,
+  loop_blocked,
   maybe_paused,
   methods_off,
   methods_unavailable,

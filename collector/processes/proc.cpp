@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <set>
 
 #include "base/error.h"
@@ -53,6 +54,20 @@ bool has_memory(int thread) {
   return read_start(proc_path(thread, "statm"), 1).value_or("0") != "0";
 }
 
+// When a process exits, its first thread can be gone a moment before the others.
+bool is_being_killed(int thread) {
+  constexpr std::uint64_t exiting_or_signalled = 0x404;
+  constexpr size_t flags_after_name = 7;
+  const std::string status =
+      read_start(proc_path(thread, "status"), max_start_up_bytes).value_or("");
+  const auto pending = parse_integer<std::uint64_t>(status_field(status, "SigPnd"), 16).value_or(0);
+  const std::string stat = read_start(proc_path(thread, "stat"), max_start_up_bytes).value_or("");
+  const auto fields = split(std::string_view{stat}.substr(stat.rfind(')') + 1), ' ');
+  return (pending & 1U << (SIGKILL - 1U)) != 0 || fields.size() <= flags_after_name ||
+         (parse_integer<std::uint64_t>(fields[flags_after_name]).value_or(0) &
+          exiting_or_signalled) != 0;
+}
+
 std::string rights_advice() {
   const std::string missing =
       missing_capabilities({Capability::sys_ptrace, Capability::dac_read_search});
@@ -89,7 +104,7 @@ void require_process(int pid) {
 std::optional<int> live_thread(int pid) {
   if (has_memory(pid)) return pid;
   for (const int thread : numbered_entries(proc_path(pid, "task"))) {
-    if (thread != pid && has_memory(thread)) return thread;
+    if (thread != pid && has_memory(thread) && !is_being_killed(thread)) return thread;
   }
   return std::nullopt;
 }

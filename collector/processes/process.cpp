@@ -126,7 +126,9 @@ std::vector<std::pair<Notice, std::string>> Process::notices(bool of_files_too) 
     add(file_notices_.list());
   }
   add(notices_.list());
-  add(coverage_.notices(pid_, program_.name, has_open_entry()));
+  add(coverage_.notices(pid_,
+                        program_.name.empty() ? fmt::format("process {}", pid_) : program_.name,
+                        has_open_entry()));
   return all;
 }
 

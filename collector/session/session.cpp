@@ -232,11 +232,11 @@ std::vector<Notice> Session::general_notices() const {
         {0, Code::lane_only,
          fmt::format(
              "only the fast lane and what {} tells by itself were read, so these were not seen: "
-             "the "
-             "probes of {}, and those of any adapter; programs that do not link hookline::runtime; "
+             "whatever needs a probe, in a runtime or by an adapter; programs that do not link "
+             "hookline::runtime; "
              "and lanes of processes that are sandboxed, in another network namespace, made by "
              "clone, or started with a cleared environment. The cause: {}",
-             runtime_titles(true), runtime_titles(), *settings_.why_no_bpf)});
+             runtime_titles(true), *settings_.why_no_bpf)});
   } else if (settings_.scope.kind != HL_NAMED || !has_all_named_) {
     notices.push_back(
         {0, Code::without_bpf,

@@ -57,10 +57,12 @@ groups:
           or round(increase(hookline_vm_pause_duration_seconds_count[5m])
             - ignoring (le) increase(hookline_vm_pause_duration_seconds_bucket{le=~"1|1\\.0"}[5m]))
 
-      # The same for Node's event loop, if --events asks for loop_stall.
+      # The same for Node's event loop, if --events asks for loop_stall. A stall that has not ended
+      # is only a notice.
       - record: process:hookline_loop_stalls_over_1s:increase5m
         expr: |
-          0 * ((hookline_loop_stall_duration_seconds_count
+          sum without (code) (hookline_process_notice{code="loop_blocked"})
+          or 0 * ((hookline_loop_stall_duration_seconds_count
               - ignoring (le) hookline_loop_stall_duration_seconds_bucket{le=~"1|1\\.0"})
             == (hookline_loop_stall_duration_seconds_count offset 5m
               - ignoring (le) hookline_loop_stall_duration_seconds_bucket{le=~"1|1\\.0"} offset 5m))

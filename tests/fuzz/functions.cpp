@@ -25,7 +25,7 @@ std::vector<Adapter> adapters_with_readers() {
       {"go",
        {.marker = go::build_info_section,
         .find_probes = go::find_probes,
-        .is_left_alone = go::is_runc}},
+        .is_left_alone = go::is_container_tool}},
       {"node", {node::start_symbol, node::find_probes}},
       {"hotspot", {"gHotSpotVMStructs", hotspot::find_probes}},
       {"php", {"zend_gc_collect_cycles", php::find_probes}},

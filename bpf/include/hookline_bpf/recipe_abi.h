@@ -80,7 +80,8 @@ struct hl_note_key {
 
 struct hl_note {
   __u64 words[HL_NOTE_WORDS];
-  __u64 event; /* of the site that kept it. A suspension of that event makes it stale */
+  __u32 event; /* of the site that kept it. A suspension of that event makes it stale */
+  __u32 is_of_first_thread;
 };
 
 /* The result of an operation before HL_GET_REGISTER. That of a comparison is 0 or 1. */

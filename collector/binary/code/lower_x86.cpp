@@ -111,7 +111,9 @@ bool can_be_probed(const cs_insn& decoded, const Instruction& instruction) {
         std::string_view::npos)
       break;
   }
-  return !instruction.is_padding && instruction.flow != Instruction::Flow::call &&
+  constexpr size_t bytes_of_call = 5;
+  const bool is_long_nop = instruction.is_padding && decoded.size >= bytes_of_call;
+  return !is_long_nop && instruction.flow != Instruction::Flow::call &&
          instruction.flow != Instruction::Flow::stops && !is_in_group(decoded, X86_GRP_INT) &&
          !is_in_group(decoded, X86_GRP_PRIVILEGE) && decoded.id != X86_INS_ENDBR64;
 }

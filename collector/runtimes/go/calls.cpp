@@ -21,7 +21,8 @@ Term number_of(Recipe& recipe, const Program& program, const Term& goroutine) {
   return recipe.read(goroutine + program.version().number_in_goroutine());
 }
 
-void add_function(const Program& program, const TableEntry& entry) {
+// Returns whether it has a return.
+bool add_function(const Program& program, const TableEntry& entry) {
   Finder& finder = program.finder();
   const Machine machine = program.machine();
   const Function function{finder.image(), entry.code.start, entry.code.end - entry.code.start};
@@ -39,7 +40,9 @@ void add_function(const Program& program, const TableEntry& entry) {
         });
   };
   add(past_stack_check(function), true);
-  for (const Address exit : returns_of(function)) add(Spot::at(function, exit), false);
+  const std::vector<Address> exits = returns_of(function);
+  for (const Address exit : exits) add(Spot::at(function, exit), false);
+  return !exits.empty();
 }
 
 // After a `recover`, the runtime sets the goroutine's saved stack pointer to that of the function
@@ -107,12 +110,16 @@ void find_calls(const Program& program) {
 
   add_unwinding(program);
   std::set<std::string> skipped;
+  bool has_return = false;
   for (const TableEntry& entry : entries) {
     finder.image().with_scratch_memory([&] {
-      if (!finder.attempt({"call"}, [&] { add_function(program, entry); }))
+      if (!finder.attempt({"call"},
+                          [&] { has_return = add_function(program, entry) || has_return; }))
         skipped.insert(entry.name);
     });
   }
+  if (!has_return && skipped.empty())
+    throw NotFound{"none of its functions that match ever returns; add one that does to --filter"};
   if (!inlined.empty())
     finder.tell(Code::inlined, fmt::format("method misses the calls that the compiler has inlined, "
                                            "of {}; {}",

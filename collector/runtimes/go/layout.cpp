@@ -71,10 +71,12 @@ std::uint64_t Version::number_in_goroutine() const {
 }
 
 // The path of the main package follows the version.
-bool is_runc(const Image& image) {
+bool is_container_tool(const Image& image) {
   constexpr size_t most_bytes = 256;
-  return image.bytes(image.elf().section_address(build_info_section).value_or(0), most_bytes)
-             .find("path\tgithub.com/opencontainers/runc\n") != std::string::npos;
+  const std::string info =
+      image.bytes(image.elf().section_address(build_info_section).value_or(0), most_bytes);
+  return info.find("path\tgithub.com/opencontainers/runc\n") != std::string::npos ||
+         info.find("path\tgithub.com/tianon/gosu\n") != std::string::npos;
 }
 
 Value argument(Machine machine, size_t number) {

@@ -31,9 +31,9 @@ class Version {
   int minor_ = 0;
 };
 
-// runc lives for a moment, several times over, for each container that starts and each command
-// that is run in one. It would cost a node more than its programs do, and show nothing but losses.
-bool is_runc(const Image& image);
+// runc and gosu live for a moment, for each container that starts and each command that is run in
+// one. They would cost a node more than its programs do, and show nothing but losses.
+bool is_container_tool(const Image& image);
 
 // Go passes arguments in registers of its own choice. The first one also takes the result.
 Value argument(Machine machine, size_t number);

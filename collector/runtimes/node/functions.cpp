@@ -1,6 +1,7 @@
 #include "runtimes/node/functions.h"
 
 #include <array>
+#include <map>
 
 #include "binary/code/getters.h"
 
@@ -31,6 +32,33 @@ void add_start(Finder& finder, std::string_view probe, const Wanted& wanted) {
   });
 }
 
+// Passing an exception on, as after `finally`, does not come this way. A compiler may inline the
+// function into three others, each of which always throws.
+void find_throws(Finder& finder, int major) {
+  const Wanted wanted{
+      "Isolate::Throw",
+      major < 22 ? "_ZN2v88internal7Isolate13ThrowInternalE*" : "_ZN2v88internal7Isolate5ThrowE*",
+      "Exception thrown:\n"};
+  CodeFile& code = finder.code();
+  const Function& thrower = find_function(finder, wanted);
+  finder.add("throw", "the start of Isolate::Throw", Spot::at_entry(thrower));
+  std::map<Address, std::string_view> callers;
+  for (const std::string_view name :
+       {"ScheduleThrow", "TerminateExecution", "ThrowIllegalOperation"}) {
+    const std::string symbol = fmt::format("_ZN2v88internal7Isolate{}{}E*", name.size(), name);
+    if (code.symbols().find(symbol)) callers[code.named_function(symbol).entry()] = name;
+  }
+  for (const Function* copy : code.users_of(finder.image().find_bytes(wanted.anchor))) {
+    if (const auto caller = callers.find(copy->entry()); caller != callers.end()) {
+      finder.add("throw", fmt::format("the start of Isolate::{}", caller->second),
+                 Spot::at_entry(*copy));
+    } else if (copy->entry() != thrower.entry()) {
+      throw NotFound{
+          "the compiler has copied its Isolate::Throw into a function that hookline does not know"};
+    }
+  }
+}
+
 }  // namespace
 
 const Function& find_function(Finder& finder, const Wanted& wanted) {
@@ -51,12 +79,7 @@ void find_probes(Finder& finder) {
   finder.attempt({}, [&] { major = read_version(finder); });
   find_collections(finder, major);
   finder.attempt({"module"}, [&] { find_modules(finder, major); });
-  // Passing an exception on, as after `finally`, does not come this way.
-  add_start(
-      finder, "throw",
-      {"Isolate::Throw",
-       major < 22 ? "_ZN2v88internal7Isolate13ThrowInternalE*" : "_ZN2v88internal7Isolate5ThrowE*",
-       "Exception thrown:\n"});
+  finder.attempt({"throw"}, [&] { find_throws(finder, major); });
   add_start(finder, "deoptimization",
             {"the Deoptimizer", "_ZN2v88internal11Deoptimizer3NewE*",
              "from >= deopt_data.deopt_exit_start_offset"});

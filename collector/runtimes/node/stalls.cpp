@@ -25,7 +25,8 @@ Term idle_time(Recipe& recipe, const Term& metrics) {
   return idle;
 }
 
-// The note has the time, the idle time and the loop's metrics at the end of the last turn.
+// The note has the time, the idle time and the loop's metrics at the end of the last turn. The
+// collector tells turns apart by its first word (loop_watch.h).
 void end_turn(Recipe& recipe, const Recipe::Note& last, const Term& metrics) {
   const Term now = recipe.now();
   const Term idle = idle_time(recipe, metrics);

@@ -72,6 +72,7 @@ void PipedProcess::open() {
 // The socket is there before the last load that precedes the program.
 void PipedProcess::on_scan(const Scan& scan) {
   const bool is_waiting = scan.moment == Moment::held;
+  was_not_ready_ = was_not_ready_ || scan.moment == Moment::running;
   if (pipe_ && !has_streamed_) advance();
   for (const Clock::time_point until = Clock::now() + longest_hold;
        is_waiting && !has_begun_ && is_about_to_stream() && Clock::now() < until; advance())
@@ -153,8 +154,7 @@ void PipedProcess::on_streaming() {
     process_.tell(Code::interrupted,
                   "its stream of events broke, as it does when hookline is stopped or cannot keep "
                   "up, so the events until the next stream began are missing");
-  } else if (is_late_ ? has_begun_ || !process_.coverage().is_held()
-                      : Clock::now() > kit_.counted.from) {
+  } else if (is_late_ ? has_begun_ || !process_.coverage().is_held() : was_not_ready_) {
     process_.tell(Code::late_attach,
                   "it ran before its stream of events began, so its first events may be missing");
   }
@@ -199,6 +199,7 @@ void PipedProcess::give_up(const std::string& why) {
 // Once there is an entry, its rows must be known to lack what comes after.
 void PipedProcess::tell_why_not(const std::string& why) {
   kit_.context.tracker.identify(process_);
+  was_not_ready_ = true;
   if (!has_streamed_) {
     process_.set_standing(Code::no_event_pipe,
                           {{"its events cannot be read: " + why, std::string{kit_.runtime.name}}});
@@ -233,7 +234,8 @@ void PipedProcess::close(bool has_exited) {
   if (is_streaming() || was_cut_) {
     process_.tell(Code::events_cut,
                   "its last events may be missing, because its stream of them had no proper end: "
-                  "the process was killed, stopped or out of descriptors, or hookline fell behind");
+                  "the process crashed, was killed or stopped, or ran out of descriptors, or "
+                  "hookline fell behind");
   } else if (!has_streamed_ && !has_given_up_) {
     tell_why_not(why_not_yet());
   }

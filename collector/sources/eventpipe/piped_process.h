@@ -70,8 +70,9 @@ class PipedProcess {
   PipeFigures& figures_;
   std::unique_ptr<Translator> translator_;
   std::optional<Pipe> pipe_;
-  bool is_late_;            // events are missed until the first stream begins
-  bool has_begun_ = false;  // the program may have run
+  bool is_late_;                // events are missed until the first stream begins
+  bool has_begun_ = false;      // the program may have run
+  bool was_not_ready_ = false;  // it had no stream when the watch began
   bool has_given_up_ = false;
   bool is_stopping_ = false;
   bool has_streamed_ = false;

@@ -71,6 +71,10 @@ void ProbedProcess::examine_executable(const ProcessEvent& exec) {
     process_.coverage().on_executable(loaded->needs_loader,
                                       is_launcher ? std::optional{name} : std::nullopt);
     note_plan(*loaded);
+    for (const auto& [runtime, why] : loaded->plan.why_no_functions)
+      process_.set_standing(
+          Code::no_probes,
+          {{find_adapter(kit_.settings.adapters, runtime)->lacks_probes(real_path, why), runtime}});
     if (std::ranges::any_of(links_.by_file(), [&loaded](const auto& held) {
           return held.second->is_open() && &held.second->plan() == loaded.get();
         })) {

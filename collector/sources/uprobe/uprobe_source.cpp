@@ -22,6 +22,18 @@ void for_each_check(std::map<int, ProcessLinks>& processes, void (*visit)(Counte
   }
 }
 
+std::optional<EventId> stall_event_of(const Subject& subject) {
+  for (const auto& [id, event] : subject.events) {
+    if (event->key->kind() == EventKind::loop_stall && event->key->duration_argument) return id;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::uint64_t> turn_of(const Subject& subject, const Counters::FirstNotes& notes) {
+  const auto note = notes.find({subject.id, stall_event_of(subject).value_or(0)});
+  return note == notes.end() ? std::nullopt : std::optional{note->second};
+}
+
 void end_in_stream(EntryReading& reading, SubjectId subject, hl_gap last_gap,
                    const SourceContext& context) {
   last_gap.subject = subject;
@@ -98,6 +110,8 @@ void UprobeSource::on_end(Process& process, Clock::time_point until) {
   if (governor_) governor_->on_end(links, until);
   for (auto& [runtime, subject] : links.subjects()) {
     for (CounterCheck& check : subject.checks) check.watch.close();
+    if (subject.loop.was_busy())
+      subject.loop.look_at_end(turn_of(subject, kit_.programs.counters().notes_of_first_threads()));
     ended_.emplace(subject.entry->order, subject).first->second.entry = nullptr;
   }
 }
@@ -195,9 +209,37 @@ void UprobeSource::start(Clock::time_point time) {
   kit_.programs.set_counting(true);
   is_counting_ = true;
   for_each_check(links_, [](CounterCheck& check) { check.watch.restart(); });
+  look_at_loops_twice();
+}
+
+// Returns whether any is busy.
+bool UprobeSource::look_at_loops() {
+  std::optional<Counters::FirstNotes> notes;
+  bool is_any_busy = false;
+  for (auto& [pid, links] : links_) {
+    for (auto& [runtime, subject] : links.subjects()) {
+      if (!is_counting_ || !stall_event_of(subject)) continue;
+      if (!notes) notes = kit_.programs.counters().notes_of_first_threads();
+      const std::optional<std::uint64_t> turn = turn_of(subject, *notes);
+      // A new program has no turns while its main script runs.
+      const bool has_turns = turn || links.process().program().start == Program::Start::found;
+      const bool is_watched = std::ranges::none_of(
+          links.by_file(), [](const auto& held) { return held.second->is_suspended(); });
+      subject.loop.look(turn, has_turns && is_watched && is_outside_wait(pid), Clock::now());
+      is_any_busy = is_any_busy || subject.loop.was_busy();
+    }
+  }
+  return is_any_busy;
+}
+
+void UprobeSource::look_at_loops_twice() {
+  if (!look_at_loops()) return;
+  std::this_thread::sleep_for(shortest_stall);
+  look_at_loops();
 }
 
 void UprobeSource::stop_counting() {
+  look_at_loops_twice();
   poll_counters();
   is_counting_ = false;
   kit_.programs.set_counting(false);
@@ -255,6 +297,7 @@ void UprobeSource::keep_house() {
     for_each_check(links_, note_regular_poll);
     take_out_wrong_probes();
   }
+  look_at_loops();
   kit_.programs.counters().make_room_for_spans(Clock::now());
   kit_.closer.close_last_too();
   kit_.closer.close_on_threads();
@@ -328,6 +371,8 @@ void UprobeSource::explain(EntryReading& reading) {
         std::ranges::count(seen.report.gauges, event, &Gauge::name) == 0)
       seen.notices.push_back({seen.report.pid, notice.code, notice.text});
   }
+  if (std::optional<Notice> blocked = subject->loop.notice(seen.report.pid, reading.is_last()))
+    seen.notices.push_back(std::move(*blocked));
   explain_busy_silence(seen, *subject);
   if (const Adapter* adapter = find_adapter(kit_.settings.adapters, reading.entry.runtime))
     explain_switches(reading, *subject, *adapter, kit_.settings);

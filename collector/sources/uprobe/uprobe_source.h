@@ -64,6 +64,8 @@ class UprobeSource : public Source {
   void keep_links_for_debuggers();
   void poll_counters();
   void take_out_wrong_probes();
+  bool look_at_loops();
+  void look_at_loops_twice();
 
   ProbeKit kit_;
   LinkHook on_link_ = [](auto&&...) {};

@@ -156,6 +156,8 @@ TEST(CommandName, IsTheExecutableAndItsProgramAndNoSecret) {
       {{"ruby", "-W:no-deprecated", "app.rb"}, "ruby app.rb"},
       {{"php", "-d", "secret", "-f", "index.php"}, "php index.php"},
       {{"php", "--", "secret"}, "php"},
+      {{"node", "-r", "secret", "/srv/app.js", "secret"}, "node app.js"},
+      {{"dotnet", "exec", "--depsfile", "secret", "Shop.dll", "secret"}, "dotnet Shop.dll"},
       {{"server", "secret"}, "server"}};
   for (const auto& [words, expected] : cases)
     EXPECT_EQ(command_name("/usr/bin/" + words[0], words, adapters), expected);

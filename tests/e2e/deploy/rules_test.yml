@@ -68,16 +68,18 @@ tests:
     input_series:
       - {series: 'hookline_loop_stall_duration_seconds_count{instance="n1", command="node api.js"}', values: 0+100x20}
       - {series: 'hookline_loop_stall_duration_seconds_bucket{instance="n1", command="node api.js", le="1"}', values: 0+100x9 999+100x10}
+      - {series: 'hookline_process_notice{instance="n1", command="node api.js", code="loop_blocked"}', values: _x18 1 1}
     alert_rule_test:
       - {alertname: HooklineEventLoopStalled, eval_time: 9m}
       - alertname: HooklineEventLoopStalled
         eval_time: 10m
-        exp_alerts:
+        exp_alerts: &stalled
           - exp_labels: {severity: warning, instance: n1, command: node api.js}
             exp_annotations:
               summary: The event loop of node api.js in n1 was blocked for more than a second.
               description: If no GC pause was as long, look for synchronous work in a callback.
       - {alertname: HooklineEventLoopStalled, eval_time: 16m}
+      - {alertname: HooklineEventLoopStalled, eval_time: 19m, exp_alerts: *stalled}
 
   - name: a JVM's other pauses add to those for GC
     interval: 1m

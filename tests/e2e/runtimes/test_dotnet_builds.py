@@ -73,7 +73,7 @@ def test_a_short_stop_of_the_collector_loses_nothing(hookline, public_folder, su
 def test_after_an_overflow_it_connects_again_and_reports_the_gap(root, public_folder, subject):
     target = Running(start(*workload_of(subject, public_folder).command))
     server = Server("--pid", target.process.pid, "--events", "gc,exception")
-    server.scrape_until(lambda seen: seen.series("hookline_exception_total"))
+    assert not server.scrape_until(lambda seen: seen.series("hookline_exception_total")).notices()
     target.work()
     server.process.send_signal(signal.SIGSTOP)
     target.work("throw 100000")

@@ -74,6 +74,12 @@ def test_calls_that_cannot_be_counted_get_a_notice(hookline, public_folder, subj
     assert cause in report.notice("methods_unavailable") and report.count("gc") == 1
 
 
+@for_each("subject", [*PLAIN[:1], *PLAIN[1:][-1:]])
+def test_a_generic_function_is_named_as_in_a_stack_trace(hookline, public_folder, subject):
+    report = hookline.run(*workload_of(subject, public_folder).command, options=["--filter", "main.twice[...]"], input="call\n")
+    assert (report.count("method"), report.codes) == (Account(report.stdout).counts["generic"], set())
+
+
 def table_in(content):
     """Where its index is. The records follow that."""
     (header,) = (found.start() for found in re.finditer(rb"[\xf0\xf1]\xff\xff\xff\0\0\x01\x08", content) if found.start() % 16 == 0)
@@ -110,7 +116,7 @@ def test_an_unknown_version_gets_what_needs_no_layout(hookline, public_folder, t
     account = Account(report.stdout)
     assert (report.count("gc"), report.count("exception")) == (account.counts["gc"], 100) and not report.rows("gc_pause")
     assert "knows that layout from 1.19" in report.notice("event_unavailable")
-    assert "build it with Go 1.19 or later" in hookline.run(claim(b"18")).notice("no_probes")
+    assert "build it with Go 1.19 or later" in hookline.run(claim(b"18"), input="work\n").notice("no_probes")
 
 
 @for_each("subject", [*PLAIN[:1], *PLAIN[1:][-1:]])

@@ -1,6 +1,7 @@
 """On every build of Node.js: exceptions and stalls. test_all_builds.py has the other default events."""
 
 import json
+import time
 
 import pytest
 
@@ -16,7 +17,7 @@ BLOCK = "const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer
 @for_each("subject", builds("node"))
 def test_each_throw_counts_once(hookline, public_folder, subject):
     seen, account = workload_of(subject, public_folder).attach(hookline, "raise")
-    assert seen.count("exception") == account.counts["exception"] == 120
+    assert seen.count("exception") == account.counts["exception"] == 140
 
 
 def long_stalls(report):
@@ -41,7 +42,35 @@ def test_a_stall_is_the_busy_part_of_a_turn(hookline, public_folder, subject):
 def test_the_first_and_the_last_turn_can_stall_too(hookline, public_folder, subject, ending):
     script = f"{BLOCK} setTimeout(() => {{ block(300); setTimeout(() => {{ block(300); {ending} }}, 400); }}); block(600);"
     report = hookline.run(*subject.command(public_folder), "-e", script, options=[*STALLS, "--follow=json"])
-    assert long_stalls(report) == [Between(0.3, 0.59)] * 2
+    assert long_stalls(report) == [Between(0.3, 0.59)] * 2 and "loop_blocked" not in report.codes
+
+
+BLOCKS_ON_REQUEST = f"{BLOCK} process.stdin.on('data', (ms) => {{ console.log('blocked'); block(+ms); console.log('free'); }}); setImmediate(console.log, 'ready');"
+
+
+@pytest.mark.parametrize("case, notice", [("end", "had not ended"), ("whole", "had not ended"), ("start", "began before the watch"), ("neither", "")])
+@for_each("subject", NEWEST)
+def test_a_stall_that_the_watch_cuts_is_told_of(hookline, public_folder, subject, case, notice):
+    target = start(*subject.command(public_folder), "-e", BLOCKS_ON_REQUEST)
+    assert target.stdout.readline() == "ready\n"
+    if case in ("whole", "start"):
+        assert ask(target, 60_000 if case == "whole" else 4000) == "blocked"
+    attached = hookline.attach(target.pid, options=STALLS)
+    if case in ("end", "neither"):
+        assert ask(target, 0) == "blocked" and target.stdout.readline() == "free\n"
+        assert ask(target, 60_000 if case == "end" else 700) == "blocked"
+    if case in ("start", "neither"):
+        assert target.stdout.readline() == "free\n"
+        time.sleep(0.1)
+    report = attached.report()
+    assert notice in report.notice("loop_blocked") and bool(notice) == ("loop_blocked" in report.codes)
+
+
+@for_each("subject", NEWEST)
+def test_no_check_passes_over_a_stall_in_which_the_process_is_killed(hookline, public_folder, subject):
+    script = f"{BLOCK} setTimeout(() => {{ block(1000); process.kill(process.pid, 'SIGKILL'); }});"
+    report = hookline.run("sh", "-c", '"$@"; true', "-", *subject.command(public_folder), "-e", script, options=[*STALLS, "--fail-if", "loop_stall.max > 5s"], status=1)
+    assert "had not ended" in report.notice("loop_blocked")
 
 
 @for_each("subject", NEWEST)

@@ -121,7 +121,14 @@ func jobWhole() {
 	add("method_ns|main.jobWhole", int(time.Since(began)))
 }
 
+//go:noinline
+func twice[Item any](item Item) []Item {
+	add("generic", 1)
+	return []Item{item, item}
+}
+
 func calls() {
+	twice(twice(1))
 	const goroutines = 20
 	var group sync.WaitGroup
 	for number := 0; number < goroutines; number++ {

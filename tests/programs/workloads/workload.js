@@ -59,7 +59,7 @@ async function raise() {
     throw "text";
   };
   for (let round = 0; round < 20; round++) {
-    for (const action of [plain, async () => plain(), rethrown, overflow, () => JSON.parse("{"), () => kept[9].name]) {
+    for (const action of [plain, async () => plain(), rethrown, overflow, () => JSON.parse("{"), () => kept[9].name, () => process.chdir("/no/such")]) {
       try {
         await action();
       } catch {

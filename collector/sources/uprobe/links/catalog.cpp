@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "sources/uprobe/links/self_test.h"
 #include "sources/uprobe/plan/function_probes.h"
 
@@ -44,9 +45,13 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
 }
 
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
-  const ProbeFile probes = read_all_probes(
+  ProbeFile probes = read_all_probes(
       file, path, adapters_,
       selection_.names("method") ? selection_.filters : std::span<const std::string>{});
+  // It is only the way to the program, and its late attach would cast doubt on an exact report.
+  if (probes.is_launcher && !probes.functions.runtime.empty() &&
+      std::ranges::count(launchers_, base_name(path)) != 0)
+    probes.functions = {};
   loaded.needs_loader = probes.needs_loader;
   loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);

@@ -35,12 +35,14 @@ struct LoadedPlan {
 class Catalog {
  public:
   Catalog(Programs& programs, Closer& closer, const std::vector<Adapter>& adapters,
-          const Selection& selection, const LaneSettings& lane)
+          const Selection& selection, const LaneSettings& lane,
+          const std::vector<std::string>& launchers)
       : programs_{programs},
         closer_{closer},
         adapters_{adapters},
         selection_{selection},
-        lane_{lane} {}
+        lane_{lane},
+        launchers_{launchers} {}
 
   // A file that cannot be used gets a plan with no sites and a notice.
   std::shared_ptr<const LoadedPlan> plan_for(const Fd& file, const std::string& path);
@@ -63,6 +65,7 @@ class Catalog {
   const std::vector<Adapter>& adapters_;
   const Selection& selection_;
   const LaneSettings& lane_;
+  const std::vector<std::string>& launchers_;
   Numbering<EventRule> events_{std::uint32_t{UINT16_MAX} + 1};
   std::map<FileVersion, std::shared_ptr<const LoadedPlan>> plans_;
   size_t weight_since_forgetting_ = 0;

@@ -17,7 +17,8 @@ struct ProbeKit {
   Watchdog watchdog{programs, settings.budget};
   std::unique_ptr<MoveGuard> guard = std::make_unique<MoveGuard>(programs, watchdog);
   Closer closer{&watchdog};
-  Catalog catalog{programs, closer, settings.adapters, settings.selection, settings.lane};
+  Catalog catalog{programs,           closer,        settings.adapters,
+                  settings.selection, settings.lane, settings.launchers};
   Linker linker{programs, closer, watchdog, settings.kernel.per_file, settings.budget.has_value()};
 };
 

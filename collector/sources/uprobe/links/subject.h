@@ -10,6 +10,7 @@
 #include "processes/entry.h"
 #include "sources/uprobe/links/catalog.h"
 #include "sources/uprobe/links/counter_watch.h"
+#include "sources/uprobe/links/loop_watch.h"
 
 namespace hookline {
 
@@ -37,8 +38,9 @@ struct Subject {
 
   std::uint64_t pause_state = 0;                  // see earlier_pause.h
   std::optional<Nanoseconds> cpu_time_at_link{};  // likewise
-  std::uint64_t gap_state = 0;                    // see switches.h
-  std::optional<std::uint64_t> bridge_state{};    // see bridges.h
+  LoopWatch loop{};
+  std::uint64_t gap_state = 0;                  // see switches.h
+  std::optional<std::uint64_t> bridge_state{};  // see bridges.h
   std::optional<bool>
       is_bridged_alone{};          // the current program has a bridge and no probes of its own
   bool was_bridged_alone = false;  // an earlier one had

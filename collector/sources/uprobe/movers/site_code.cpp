@@ -83,7 +83,7 @@ std::string describe_copied_code(const std::string& path) {
   return fmt::format(
       "it runs a copy of the code in {}, and the kernel cannot probe a copy, so the "
       "events there are not counted; programs do this to use huge pages, as PHP does "
-      "unless opcache.huge_code_pages is 0",
+      "unless opcache.huge_code_pages is 0, and Node.js does under --use-largepages",
       path);
 }
 
