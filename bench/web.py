@@ -38,7 +38,7 @@ from measure import hold, show
 from runtimes import Build, attached, compile_java, compiled_command, newest_without_probes, private_command, title_of
 
 PROGRAMS = Path(__file__).resolve().parent / "servers"
-WARM_UP_SECONDS = {"hotspot": 8, "cpython": 2, "ruby": 3, "php": 1, "go": 2, "node": 4, "dotnet": 15}
+WARM_UP_SECONDS = {"hotspot": 8, "cpython": 2, "ruby": 3, "php": 1, "go": 2, "node": 4, "dotnet": 5}
 SETTLE_SECONDS = collections.defaultdict(lambda: 0.4, cpython=6.0)
 TURN_SECONDS = 1.1
 PAIRS, STUDENTS_T = 14, 2.16  # for 95% with 13 degrees of freedom
@@ -130,7 +130,9 @@ def php_arguments(build: Build, folder: Path, port: int) -> list[str]:
 
 def command_of(build: Build, folder: Path, port: int) -> list[str]:
     if source := {"go": "orders.go", "dotnet": "Orders.cs"}.get(build.runtime):
-        return [*compiled_command(build, PROGRAMS / source, folder), str(port)]
+        # On a shared core, .NET's second compiler and its spinning threads would swamp the difference.
+        steady = ["DOTNET_TieredCompilation=0", "DOTNET_ReadyToRun=0", "DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0"]
+        return ["env", *steady, *compiled_command(build, PROGRAMS / source, folder), str(port)]
     if build.runtime == "hotspot":
         compile_java(PROGRAMS / "Orders.java", folder)
         # On a shared core, C2 would still be compiling when the turns end, and would swamp the difference.
@@ -151,6 +153,8 @@ def serving(build: Build, folder: Path, core: int) -> Iterator[Server]:
     with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             server = Server(process.pid, port)
+            if build.runtime == "dotnet":
+                time.sleep(3)  # HttpListener fails on a connection that comes while it starts
             while not answers(server):
                 if process.poll() is not None:
                     raise RuntimeError((folder / "log").read_text())

@@ -10,11 +10,11 @@ enum { SIGNAL_GROUP_EXIT = 4, MAP_KIND = 0x0f, MAP_IS_PRIVATE = 0x02, MAP_IS_ANO
 /* The collector looks several times after each report, so it need not hear of every mapping. */
 enum { MAPPING_REPORT_GAP_NS = 4000000 };
 
-/* Where mmap's third and fourth arguments are in pt_regs. */
+/* Where mmap's third and fourth arguments, and the caller's address, are in pt_regs. */
 #ifdef __TARGET_ARCH_arm64
-enum { MMAP_RIGHTS_OFFSET = 2 * 8, MMAP_FLAGS_OFFSET = 3 * 8 };
+enum { MMAP_RIGHTS_OFFSET = 2 * 8, MMAP_FLAGS_OFFSET = 3 * 8, CALLER_OFFSET = 32 * 8 };
 #else
-enum { MMAP_RIGHTS_OFFSET = 12 * 8, MMAP_FLAGS_OFFSET = 7 * 8 };
+enum { MMAP_RIGHTS_OFFSET = 12 * 8, MMAP_FLAGS_OFFSET = 7 * 8, CALLER_OFFSET = 16 * 8 };
 #endif
 
 struct {
@@ -110,14 +110,28 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
+/* Without a loader of its own, a program may be one. */
+static __always_inline bool may_be_in_loader(__u64 address) {
+  enum { LOADER_BASE = 7, MOST_ENTRIES_BEFORE = 16, MOST_LOADER_BYTES = 1 << 20U };
+  const __u64 memory = read_word(bpf_get_current_task(), offsets.task_mm);
+  for (__u32 entry = 0; entry < MOST_ENTRIES_BEFORE; ++entry) {
+    const __u32 place = offsets.mm_auxiliary_vector + entry * 2 * sizeof(__u64);
+    if (read_word(memory, place) != LOADER_BASE) continue;
+    const __u64 base = read_word(memory, place + sizeof(__u64));
+    return base == 0 || address - base < MOST_LOADER_BYTES;
+  }
+  return true;
+}
+
 /* A loader first maps a library privately, at an address of the kernel's choice. For one that is
  * aligned to more than a page, as all are on arm64, glibc reserves the place instead. Stacks and
- * heaps are reserved with further flags. */
+ * heaps are reserved with further flags, but .NET's buffers for its events with the very same. */
 static __always_inline bool may_begin_a_load(__u64 registers) {
   const __u32 flags = read_int(registers, MMAP_FLAGS_OFFSET);
   if (!(flags & MAP_IS_ANONYMOUS)) return (flags & MAP_KIND) == MAP_IS_PRIVATE;
   return flags == (MAP_IS_ANONYMOUS | MAP_IS_PRIVATE) &&
-         read_int(registers, MMAP_RIGHTS_OFFSET) == 0;
+         read_int(registers, MMAP_RIGHTS_OFFSET) == 0 &&
+         may_be_in_loader(read_word(registers, CALLER_OFFSET));
 }
 
 /* This tracepoint fires only when the kernel chooses an address, while those on the mmap lock would

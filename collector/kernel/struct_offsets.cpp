@@ -15,15 +15,10 @@
 namespace hookline {
 namespace {
 
-constexpr std::array<std::string_view, 17> wanted_structs{"seccomp",        "task_struct",
-                                                          "signal_struct",  "pid",
-                                                          "upid",           "pid_namespace",
-                                                          "ns_common",      "linux_binprm",
-                                                          "file",           "inode",
-                                                          "vm_area_struct", "css_set",
-                                                          "cgroup",         "cgroup_subsys_state",
-                                                          "cgroup_root",    "kernfs_node",
-                                                          "bpf_mem_alloc"};
+constexpr auto wanted_structs = std::to_array<std::string_view>(
+    {"seccomp", "task_struct", "signal_struct", "pid", "upid", "pid_namespace", "ns_common",
+     "linux_binprm", "file", "inode", "vm_area_struct", "css_set", "cgroup", "cgroup_subsys_state",
+     "cgroup_root", "kernfs_node", "bpf_mem_alloc", "mm_struct"});
 
 struct Record {
   std::string_view name;
@@ -148,6 +143,7 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
           structs.has("seccomp", "filter_count")
               ? structs.offset("task_struct", "seccomp") + structs.offset("seccomp", "filter_count")
               : 0,
+      .mm_auxiliary_vector = structs.offset("mm_struct", "saved_auxv"),
       .signal_live = structs.offset("signal_struct", "live"),
       .signal_flags = structs.offset("signal_struct", "flags"),
       .pid_level = structs.offset("pid", "level"),

@@ -15,6 +15,7 @@ struct hl_kernel_offsets {
   __u32 task_thread_pid;
   __u32 task_signal;
   __u32 task_seccomp_filters; /* 0 in a kernel without seccomp */
+  __u32 mm_auxiliary_vector;
   __u32 signal_live;
   __u32 signal_flags;
   __u32 pid_level;
