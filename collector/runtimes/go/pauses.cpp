@@ -79,8 +79,9 @@ void note_third_argument(Recipe& recipe, const Program::Arguments& argument) {
 void add_end(const Program& program, const Spot& spot, const Value& now) {
   program.finder().add(
       "start", fmt::format("the end of runtime.{}", starter), spot, [&](Recipe& recipe) {
-        const auto [was_there, words] = recipe.take_note(pause_note);
-        recipe.when(was_there == 0, [&] { recipe.finish({0}); });
+        const Recipe::Note note = recipe.take_note(pause_note);
+        const auto& words = note.words;
+        recipe.when(note.was_there == 0, [&] { recipe.finish({0}); });
         recipe.when(words[1] == 0,
                     [&] { recipe.assign(words[1], recipe.get(spot.translate(now))); });
         recipe.finish({recipe.subtract(words[1], words[0])});
