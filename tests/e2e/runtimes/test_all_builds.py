@@ -13,7 +13,8 @@ from harness.containers import Image, Node, Pod, own_network
 from harness.prometheus import Prometheus
 from harness.serving import Namespace, Server
 from harness.top import Frames
-from harness.workloads import OPTIONS, SOURCES, Running, workload_of
+from harness.workloads import OPTIONS, SOURCES, Running, totals, workload_of
+from harness.workloads import Node as NodeJs
 
 
 class Group(tuple):
@@ -103,20 +104,24 @@ def test_one_top_ranks_every_runtime_by_stopped_time(root, public_folder):
     assert len(shares) == len(workloads) and shares == sorted(shares, reverse=True)
 
 
+def node_collections(account):
+    return totals(("minor" if kind == "Scavenge" else "major", 1) for kind, _ in NodeJs.COLLECTION.findall(account.log))
+
+
 OTEL_NAMES = {
-    "go": lambda metrics, seen: [
-        (metrics.total("go_memory_gc_cycles_total"), seen.counts["gc"]),
-        (metrics.total("go_memory_gc_pause_duration_seconds_count"), seen.counts["gc_pause"]),
-        (metrics.total("go_memory_gc_goal_bytes"), seen.levels["heap_goal"]),
+    "go": lambda metrics, own: [
+        (metrics.total("go_memory_gc_cycles_total"), own.counts["gc"]),
+        (metrics.total("go_memory_gc_pause_duration_seconds_count"), own.counts["gc_pause"]),
+        (metrics.total("go_memory_gc_goal_bytes"), own.levels["heap_goal"]),
     ],
-    "node": lambda metrics, seen: [
-        (metrics.by_label("v8js_gc_duration_seconds_count", "v8js_gc_type"), {"minor": seen.log.count(": Scavenge"), "major": seen.log.count(": Mark-")}),
+    "node": lambda metrics, own: [
+        (metrics.by_label("v8js_gc_duration_seconds_count", "v8js_gc_type"), node_collections(own)),
     ],
-    "dotnet": lambda metrics, seen: [
-        (metrics.by_label("dotnet_gc_collections_total", "dotnet_gc_heap_generation"), seen.by_label("gc")),
-        (metrics.total("dotnet_gc_last_collection_heap_size_bytes"), seen.levels["heap_after_gc"]),
-        (metrics.by_label("dotnet_exceptions_total", "error_type"), seen.by_label("exception")),
-        (metrics.total("dotnet_monitor_lock_contentions_total"), seen.counts["lock_wait"]),
+    "dotnet": lambda metrics, own: [
+        (metrics.by_label("dotnet_gc_collections_total", "dotnet_gc_heap_generation"), own.by_label("gc")),
+        (metrics.total("dotnet_gc_last_collection_heap_size_bytes"), own.levels["heap_after_gc"]),
+        (metrics.by_label("dotnet_exceptions_total", "error_type"), own.by_label("exception")),
+        (metrics.total("dotnet_monitor_lock_contentions_total"), own.counts["lock_wait"]),
     ],
 }
 

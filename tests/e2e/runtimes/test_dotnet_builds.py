@@ -16,6 +16,7 @@ from harness.serving import Server
 from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
 ALL, NEWEST = builds("dotnet"), builds("dotnet")[-1:]
+NO_BACKGROUND_WORK = "DOTNET_TieredCompilation=0"  # at a limit, the runtime would die of its own next thread
 SERVER_GC = ["DOTNET_gcServer=1", "DOTNET_GCHeapCount=2", "DOTNET_GCDynamicAdaptationMode=0"]
 
 
@@ -123,7 +124,7 @@ def require_idle_and_prompt_exit(process):
 @pytest.mark.parametrize("spare", [0, 1])
 @for_each("subject", ALL)
 def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_folder, subject, spare):
-    target = Running(start(*workload_of(subject, public_folder).command))
+    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
     leave_descriptors(target.process, spare)
     assert "descriptors to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
     require_idle_and_prompt_exit(target.process)
@@ -131,7 +132,7 @@ def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_f
 
 @for_each("subject", NEWEST)
 def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline, public_folder, subject):
-    target = Running(start(*workload_of(subject, public_folder).command))
+    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
     attached = hookline.attach(target.process.pid)
     leave_descriptors(target.process, 0)
     assert "events_cut" in attached.report().codes
@@ -140,7 +141,7 @@ def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline
 
 @for_each("subject", NEWEST)
 def test_it_is_read_once_it_has_descriptors_again(root, public_folder, subject):
-    target = Running(start(*workload_of(subject, public_folder).command))
+    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
     usual = resource.prlimit(target.process.pid, resource.RLIMIT_NOFILE)
     leave_descriptors(target.process, 0)
     server = Server("--pid", target.process.pid)
@@ -158,7 +159,7 @@ def test_a_process_whose_cgroup_allows_no_more_threads_is_not_called(hookline, p
     parent = next(filter(limits_its_children, own_cgroups()), None) or pytest.skip("needs the pids controller for a child cgroup")
     limit = parent / f"hookline-test-{os.getpid()}" / "pids.max"
     limit.parent.mkdir()
-    target = Running(start("sh", "-c", f'echo $$ > {limit.parent}/cgroup.procs; exec "$@"', "-", *workload_of(subject, public_folder).command))
+    target = Running(start("sh", "-c", f'echo $$ > {limit.parent}/cgroup.procs; exec "$@"', "-", *workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
     try:
         limit.write_text("1")
         assert "threads to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
@@ -168,12 +169,13 @@ def test_a_process_whose_cgroup_allows_no_more_threads_is_not_called(hookline, p
         wait_until(lambda: remove_cgroup(limit.parent))
 
 
-@pytest.mark.parametrize("limit, lack", [("--nproc=8", "threads to spare"), ("--as=100000000", "address space to spare")])
+@pytest.mark.parametrize("limit, lack", [("--nproc=8", "threads to spare"), ("--as={mapped}", "address space to spare")])
 @for_each("subject", NEWEST)
 def test_nor_is_one_at_another_limit(hookline, public_folder, subject, limit, lack):
     as_user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
-    target = Running(start(*as_user, *workload_of(subject, public_folder).command))
-    execute(*as_user, "prlimit", "--pid", target.process.pid, limit)
+    target = Running(start(*as_user, *workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    mapped = int(Path(f"/proc/{target.process.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    execute(*as_user, "prlimit", "--pid", target.process.pid, limit.format(mapped=mapped + (32 << 20)))
     assert lack in hookline.attach(target.process.pid).report().notice("no_event_pipe")
 
 

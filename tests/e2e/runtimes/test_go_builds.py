@@ -82,7 +82,7 @@ def test_a_generic_function_is_named_as_in_a_stack_trace(hookline, public_folder
 
 def table_in(content):
     """Where its index is. The records follow that."""
-    (header,) = (found.start() for found in re.finditer(rb"[\xf0\xf1]\xff\xff\xff\0\0\x01\x08", content) if found.start() % 16 == 0)
+    (header,) = (found.start() for found in re.finditer(rb"(?s)[\xf0\xf1]\xff\xff\xff\0\0\x01\x08..\0{6}", content))
     return header + struct.unpack_from("<Q", content, header + 64)[0]
 
 
