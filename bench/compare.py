@@ -6,16 +6,14 @@ Usage: compare.py BIN_DIR [PART]...
 import contextlib
 import json
 import math
-import os
 import re
-import shutil
 import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 

@@ -112,10 +112,15 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
 
 /* Without a loader of its own, a program may be one. */
 static __always_inline bool may_be_in_loader(__u64 address) {
-  enum { LOADER_BASE = 7, MOST_ENTRIES_BEFORE = 16, MOST_LOADER_BYTES = 1 << 20U };
+  enum {
+    LOADER_BASE = 7,
+    ENTRY_BYTES = 16,
+    MOST_ENTRIES_BEFORE = 16,
+    MOST_LOADER_BYTES = 1 << 20U
+  };
   const __u64 memory = read_word(bpf_get_current_task(), offsets.task_mm);
   for (__u32 entry = 0; entry < MOST_ENTRIES_BEFORE; ++entry) {
-    const __u32 place = offsets.mm_auxiliary_vector + entry * 2 * sizeof(__u64);
+    const __u32 place = offsets.mm_auxiliary_vector + entry * ENTRY_BYTES;
     if (read_word(memory, place) != LOADER_BASE) continue;
     const __u64 base = read_word(memory, place + sizeof(__u64));
     return base == 0 || address - base < MOST_LOADER_BYTES;

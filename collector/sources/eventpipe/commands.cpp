@@ -9,7 +9,9 @@
 namespace hookline {
 namespace {
 
-constexpr std::string_view magic{"DOTNET_IPC_V1", 14};
+using std::string_view_literals::operator""sv;
+
+constexpr std::string_view magic = "DOTNET_IPC_V1\0"sv;
 
 struct MessageHead {
   std::uint16_t size;  // of the whole message

@@ -6,7 +6,6 @@ import pytest
 
 from harness import TIMEOUT, execute, need, need_uprobe_multi, wait_until
 from harness.containers import Contained, Manifest, Node, Pod, Unit, application_image, collector_image, own_network, when_ready, work
-from harness.serving import Server
 
 KEPT = {"CAP_BPF": 39, "CAP_PERFMON": 38, "CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2, "CAP_DAC_OVERRIDE": 1}
 ATTACH_MODES = ["per-process", "per-file"]
