@@ -25,6 +25,7 @@ std::string make_btf(bool with_inode) {
   btf__add_struct(types, "task_struct", 2000);
   btf__add_field(types, "flag", word, 0, 1);
   btf__add_field(types, nullptr, inner, 8000, 0);
+  add("mm_struct", {"saved_auxv"});
   add("signal_struct", {"live", "flags"});
   add("pid", {"of_another_driver"});
   add("pid", {"level", "numbers"});
