@@ -57,7 +57,7 @@ bool has_memory(int thread) {
 // When a process exits, its first thread can be gone a moment before the others.
 bool is_being_killed(int thread) {
   constexpr std::uint64_t exiting_or_signalled = 0x404;
-  constexpr size_t flags_after_name = 7;
+  constexpr size_t flags_after_name = 6;
   const std::string status =
       read_start(proc_path(thread, "status"), max_start_up_bytes).value_or("");
   const auto pending = parse_integer<std::uint64_t>(status_field(status, "SigPnd"), 16).value_or(0);

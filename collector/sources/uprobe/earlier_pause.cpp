@@ -33,7 +33,7 @@ void explain_earlier_pause(Observation& seen, const Subject& subject,
     ++report.lost.unpaired;
   } else {
     report.is_in_pause = true;
-    if (report.seconds < 1) return;  // any attach can fall in an ordinary pause
+    if (report.seconds < 0.1) return;  // any attach can fall in an ordinary pause
   }
   seen.notices.push_back({report.pid, Code::still_paused,
                           "it stood still for the whole watch, in a pause that began earlier and "
