@@ -134,6 +134,7 @@ def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_f
 def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline, public_folder, subject):
     target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
     attached = hookline.attach(target.process.pid)
+    target.work()  # by its end the stream's thread has started, which takes descriptors too
     leave_descriptors(target.process, 0)
     assert "events_cut" in attached.report().codes
     require_idle_and_prompt_exit(target.process)
