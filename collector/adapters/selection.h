@@ -17,6 +17,7 @@ struct Selection {
   bool classes = false;
   std::vector<std::string> filters{};  // globs for the methods to report; none means all
   bool call_paths = false;
+  bool stacks = false;
   bool streams = false;  // every event, with its fields
   TimelineUse timeline = TimelineUse::never;
 

@@ -50,6 +50,10 @@ void consolidate(std::vector<Row>& rows) {
     }
   }
   rows = std::move(kept);
+  for (Row& row : rows) {
+    consolidate(row.stacks);
+    consolidate(row.holders);
+  }
   std::ranges::sort(rows, comes_before);
 }
 

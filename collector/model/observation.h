@@ -34,6 +34,9 @@ struct Observation {
   // Of programs that were only a step on its way to another, such as a shell's child before its
   // exec. A report has them, but they are worth no series.
   std::vector<Notice> notices_of_steps{};
+  // Those that have ended since the entry's last observation, in the order of time. Of more than
+  // 1,000 only the latest are here, while the report's totals have them all.
+  std::vector<SlowPause> new_slow_pauses{};
 };
 
 }  // namespace hookline

@@ -82,6 +82,8 @@ void Row::add(const Row& other) {
     sums[field] = static_cast<std::int64_t>(static_cast<std::uint64_t>(sums[field]) +
                                             static_cast<std::uint64_t>(amount));
   }
+  stacks.insert(stacks.end(), other.stacks.begin(), other.stacks.end());
+  holders.insert(holders.end(), other.holders.begin(), other.holders.end());
   if (!other.durations) return;
   Durations& sum = durations ? *durations : durations.emplace();
   if (other.only_in_total() == other.durations->only_in_total)

@@ -12,7 +12,9 @@
 
 #include "model/events.h"
 #include "model/gauge.h"
+#include "model/memory_use.h"
 #include "model/notice.h"
+#include "model/slow_pause.h"
 #include "model/timeline.h"
 
 namespace hookline {
@@ -92,9 +94,13 @@ struct Row {
   std::optional<double> observed_fraction{};  // of the time, when it is not all of it
   std::optional<std::uint64_t> trapped{};     // of the count, in a row that took the lane
   RowSource source = RowSource::uprobe;
+  // Under --stacks. Their counts add up to less than the row's if some could not be taken.
+  std::vector<CountedStack> stacks{};
+  std::vector<CountedStack> holders{};  // of lock_wait: the code that held the lock meanwhile
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
-  // The count of a row that did not take the lane was trapped, all of it.
+  // The count of a row that did not take the lane was trapped, all of it. Stacks are appended, and
+  // equal ones are not yet joined.
   void add(const Row& other);
 
   // The spans whose time is known only as a total: all those of a polled row, and all the timed
@@ -196,6 +202,9 @@ struct ProcessReport {
   std::optional<std::uint64_t> polled_stopped_ns{};
   std::uint64_t open_pause_ns = 0;  // what that lacks so far, while is_in_pause
   std::optional<std::string> runtime_version{};
+  std::optional<std::string> service{};
+  SlowPauses slow_pauses{};
+  MemoryUse memory{};
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -11,6 +11,7 @@
 #include "model/gauges.h"
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
+#include "outputs/findings/findings.h"
 
 namespace hookline {
 namespace {
@@ -27,6 +28,10 @@ void set_if_known(Json& json, const char* name, const std::optional<Value>& valu
   if (value) json[name] = *value;
 }
 
+void set_seconds(Json& json, const char* name, std::optional<std::uint64_t> nanoseconds) {
+  if (nanoseconds) json[name] = in_seconds(*nanoseconds);
+}
+
 Json json_of(const Losses& lost) {
   Json json;
   for (const LossReason& reason : loss_reasons)
@@ -38,6 +43,57 @@ Json json_of(const Losses& lost) {
 Json json_of(const Labels& labels) {
   Json json = Json::object();
   for (const auto& [name, value] : labels) json[valid_utf8(name)] = valid_utf8(value);
+  return json;
+}
+
+Json json_of(const Frames& frames) {
+  Json json = Json::array();
+  for (const std::string& frame : frames) json.push_back(valid_utf8(frame));
+  return json;
+}
+
+void set_stacks(Json& json, const char* name, const std::vector<CountedStack>& stacks) {
+  for (const CountedStack& stack : stacks) {
+    Json item{{"count", stack.count}};
+    set_seconds(item, "seconds", stack.total_ns);
+    item["frames"] = json_of(stack.frames);
+    json[name].push_back(std::move(item));
+  }
+}
+
+Json json_of(const SlowPause& pause) {
+  Json json{{"event", name_of(pause.event)},
+            {"at_seconds", in_seconds(pause.at_ns)},
+            {"seconds", in_seconds(pause.duration_ns)}};
+  if (!pause.cause.empty()) json["cause"] = valid_utf8(pause.cause);
+  json["verdict"] = words_of(pause.verdict).name;
+  set_seconds(json, "to_safepoint_seconds", pause.to_safepoint_ns);
+  set_seconds(json, "cpu_seconds", pause.cpu_ns);
+  set_seconds(json, "run_queue_seconds", pause.run_queue_ns);
+  set_if_known(json, "major_faults", pause.major_faults);
+  set_if_known(json, "throttled", pause.throttled);
+  if (!pause.stack.empty()) json["stack"] = json_of(pause.stack);
+  return json;
+}
+
+Json json_of_verdicts(const SlowPauses& pauses) {
+  Json json = Json::object();
+  for (const auto& [verdict, name, meaning] : pause_verdicts) {
+    if (const VerdictTotal& total = pauses.total_of(verdict); total.count != 0)
+      json[std::string{name}] = {{"count", total.count}, {"seconds", in_seconds(total.total_ns)}};
+  }
+  return json;
+}
+
+Json json_of(const MemoryUse& memory) {
+  Json json;
+  set_if_known(json, "resident_bytes", memory.resident_bytes);
+  set_if_known(json, "cgroup_limit_bytes", memory.cgroup_limit_bytes);
+  for (const auto& [name, history] : {std::pair{"heap_after_gc", &memory.heap_after_gc},
+                                      std::pair{"resident", &memory.resident}}) {
+    for (const LevelSlice& slice : history->slices)
+      json[name].push_back({slice.at_ns, slice.low, slice.high});
+  }
   return json;
 }
 
@@ -65,6 +121,8 @@ Json json_of(const Row& row) {
   if (row.trapped != 0U || row.source == RowSource::unknown)
     set_if_known(json, "trapped", row.trapped);
   if (row.durations) set_if_known(json, "sampled", row.durations->sampled);
+  set_stacks(json, "stacks", row.stacks);
+  set_stacks(json, "holders", row.holders);
   return json;
 }
 
@@ -159,6 +217,8 @@ void append_process(std::string& text, const ProcessReport& process) {
                {"duration_seconds", process.seconds}};
   set_if_known(members, "container_id", process.container_id);
   if (process.runtime_version) members["runtime_version"] = valid_utf8(*process.runtime_version);
+  if (process.service) members["service"] = valid_utf8(*process.service);
+  if (process.memory.was_killed) members["killed_for_memory"] = true;
   if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());
   set_if_known(members, "stopped_fraction", stopped_fraction(process));
@@ -184,6 +244,13 @@ void append_process(std::string& text, const ProcessReport& process) {
       text += dump(with_levels(identity_of(gauge), gauge));
     });
   }
+  if (process.slow_pauses.are_judged) {
+    append_list(text, "slow_pauses", process.slow_pauses.longest, 4,
+                [&text](const SlowPause& pause) { text += dump(json_of(pause)); });
+    text += ",\n   \"verdicts\":" + dump(json_of_verdicts(process.slow_pauses));
+  }
+  if (const Json memory = json_of(process.memory); !memory.empty())
+    text += ",\n   \"memory\":" + dump(memory);
   if (process.timeline) append_timeline(text, *process.timeline);
   if (!process.calls.paths.empty()) append_calls(text, process.calls);
   text += '}';
@@ -311,6 +378,12 @@ std::string render_json(const Snapshot& snapshot) {
   open_object(text, members);
   append_list(text, "processes", snapshot.processes, 2,
               [&text](const ProcessReport& process) { append_process(text, process); });
+  append_list(text, "findings", find_findings(snapshot), 2, [&](const Finding& finding) {
+    text += dump({{"pid", snapshot.processes[finding.process].pid},
+                  {"code", finding.code},
+                  {"text", finding.text},
+                  {"advice", finding.advice}});
+  });
   append_notices(text, "notices", snapshot.notices);
   text += "}\n";
   return text;

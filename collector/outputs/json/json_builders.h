@@ -4,9 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "model/snapshot.h"
 #include "outputs/json/json_shape.h"
 
 namespace hookline {
+
+inline constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
 
 using Shapes = std::vector<JsonShape>;
 using Step = std::function<void()>;
@@ -63,6 +66,21 @@ JsonShape count_into(Target& target, std::uint64_t most = UINT64_MAX) {
   return whole_into<std::uint64_t>(target, 0, most);
 }
 
+template <typename Target>
+JsonShape seconds_as_ns_into(Target& target) {
+  return number_to([&target](long double seconds) {
+    if (seconds < 0 || seconds > in_seconds(UINT64_MAX))
+      throw WrongJsonValue{"is not a time from 0 to 584 years"};
+    target = static_cast<std::uint64_t>(std::min<long double>(seconds * 1e9L + 0.5L, UINT64_MAX));
+  });
+}
+
+template <typename Item>
+void append_within(std::vector<Item>& items, const Item& item, size_t limit) {
+  if (items.size() == limit) throw WrongJsonValue{"is past the limit of {}", limit};
+  items.push_back(item);
+}
+
 inline JsonShape fraction_into(std::optional<double>& target) {
   return number_to([&target](long double value) {
     if (value < 0 || value > 1) throw WrongJsonValue{"is not a fraction from 0 to 1"};
@@ -70,7 +88,8 @@ inline JsonShape fraction_into(std::optional<double>& target) {
   });
 }
 
-inline JsonShape flag_into(bool& target) {
+template <typename Target>
+JsonShape flag_into(Target& target) {
   return {.kind = JsonShape::Kind::boolean,
           .take_number = [&target](long double value) { target = value != 0; }};
 }

@@ -12,12 +12,12 @@
 #include "model/stopped_time.h"
 #include "outputs/json/json.h"
 #include "outputs/json/json_builders.h"
+#include "outputs/json/saved_causes.h"
 #include "outputs/json/saved_row.h"
 
 namespace hookline {
 namespace {
 
-constexpr std::uint64_t longest_watch_ns = 1'000'000'000'000'000'000;
 constexpr std::int64_t last_unix_ms = 253'402'300'799'999;  // of the year 9999
 
 constexpr size_t max_fields_of_row = 64;      // of its labels, and of its sums
@@ -25,15 +25,6 @@ constexpr size_t max_saved_path_depth = 512;  // folded stacks and pprof spell e
 constexpr size_t max_saved_filters = 100'000;
 constexpr size_t max_saved_gauges = 1'000'000;  // of all processes together
 constexpr size_t max_copied_notice_bytes = 64 << 20;
-
-template <typename Target>
-JsonShape seconds_as_ns_into(Target& target) {
-  return number_to([&target](long double seconds) {
-    if (seconds < 0 || seconds > in_seconds(UINT64_MAX))
-      throw WrongJsonValue{"is not a time from 0 to 584 years"};
-    target = static_cast<std::uint64_t>(std::min<long double>(seconds * 1e9L + 0.5L, UINT64_MAX));
-  });
-}
 
 // Less than a nanosecond is none, so that no rate is infinite.
 JsonShape watch_seconds_into(double& target) {
@@ -87,12 +78,6 @@ void check_paths(const CallTree& tree) {
     if (depths.back() > max_saved_path_depth)
       throw WrongJsonValue{"has a path more than {} deep", max_saved_path_depth};
   }
-}
-
-template <typename Item>
-void append_within(std::vector<Item>& items, const Item& item, size_t limit) {
-  if (items.size() == limit) throw WrongJsonValue{"is past the limit of {}", limit};
-  items.push_back(item);
 }
 
 void check_timeline(Timeline& timeline) {
@@ -192,6 +177,11 @@ class ReportReader {
          maybe("duration_seconds", watch_seconds_into(process_.seconds)),
          maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
          maybe("runtime_version", text_into(process_.runtime_version)),
+         maybe("service", text_into(process_.service)),
+         maybe("killed_for_memory", flag_into(process_.memory.was_killed)),
+         maybe("memory", causes_.memory_into(process_.memory)),
+         maybe("slow_pauses", causes_.pauses_into(process_.slow_pauses)),
+         maybe("verdicts", SavedCauses::verdicts_into(process_.slow_pauses)),
          maybe("stopped_fraction", number_to([this](long double fraction) {
                  if (fraction < 0) throw WrongJsonValue{"is negative"};
                  stopped_fractions_.back() = static_cast<double>(fraction);
@@ -208,6 +198,7 @@ class ReportReader {
           if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
           bring_events_together(process_.rows);
           consolidate(process_.gauges);
+          SavedCauses::settle(process_.slow_pauses);
           // The first reports did not state this, and only HotSpot has such pauses among their
           // runtimes.
           process_.has_vm_pauses =
@@ -246,6 +237,8 @@ class ReportReader {
          maybe("open_at_exit",
                object_of({needed("count", count_into(row_.open_at_exit.count)),
                           needed("max_seconds", seconds_as_ns_into(row_.open_at_exit.max_ns))})),
+         maybe("stacks", causes_.stacks_into(row_.row.stacks)),
+         maybe("holders", causes_.stacks_into(row_.row.holders)),
          maybe("histogram_ns", histogram())},
         [this] { process_.rows.push_back(std::exchange(row_, {}).finish()); });
   }
@@ -353,6 +346,7 @@ class ReportReader {
   std::vector<int> earlier_jvms_;
   std::vector<std::optional<double>> stopped_fractions_;  // one for each process
   SavedRow row_;
+  SavedCauses causes_;
   Gauge gauge_;
   size_t gauges_read_ = 0;
   std::string field_;

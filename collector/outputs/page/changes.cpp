@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "model/shared_notice.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/page/wording.h"
 #include "outputs/text/cells.h"
 
@@ -53,7 +53,7 @@ std::string describe_ratio(double before, double after) {
                      change < 0 ? "less" : "more");
 }
 
-std::optional<Finding> describe_change(Finding finding, const PairedRow& row, FigureMember member,
+std::optional<Highlight> describe_change(Highlight finding, const PairedRow& row, FigureMember member,
                                        std::string (*format)(double),
                                        const char* counted_noun = nullptr) {
   const auto before = *row.before.*member;
@@ -72,8 +72,8 @@ std::optional<Finding> describe_change(Finding finding, const PairedRow& row, Fi
   return finding;
 }
 
-std::optional<Finding> find_heap_change(const Comparison& comparison) {
-  std::optional<Finding> finding;
+std::optional<Highlight> find_heap_change(const Comparison& comparison) {
+  std::optional<Highlight> finding;
   double most = -1;
   for (size_t process = 0; process < comparison.processes.size(); ++process) {
     for (const auto& [before, after, is_partial] : comparison.processes[process].gauges) {
@@ -84,7 +84,7 @@ std::optional<Finding> find_heap_change(const Comparison& comparison) {
       const auto to = static_cast<double>(after->max);
       if (std::abs(to - from) <= most) continue;
       most = std::abs(to - from);
-      finding = Finding{
+      finding = Highlight{
           .topic = "heap",
           .section = "gauges",
           .title = "Most heap in use after GC",
@@ -96,10 +96,10 @@ std::optional<Finding> find_heap_change(const Comparison& comparison) {
   return finding;
 }
 
-Finding count_warnings(const Comparison& comparison) {
+Highlight count_warnings(const Comparison& comparison) {
   const size_t notices = share_notices(comparison.before.notices).size() +
                          share_notices(comparison.after.notices).size();
-  Finding finding{"warnings", "warnings", "Warnings and notices", "No warning"};
+  Highlight finding{"warnings", "warnings", "Warnings and notices", "No warning"};
   Wholeness wholeness = comparison.before.wholeness;
   wholeness.add(comparison.after.wholeness);
   finding.is_warning = !comparison.warnings.empty() || !wholeness.is_whole();
@@ -117,9 +117,9 @@ Finding count_warnings(const Comparison& comparison) {
 
 }  // namespace
 
-std::vector<Finding> find_changes(const Comparison& comparison) {
-  std::vector<Finding> findings;
-  const auto add = [&](std::optional<Finding> finding) {
+std::vector<Highlight> find_changes(const Comparison& comparison) {
+  std::vector<Highlight> findings;
+  const auto add = [&](std::optional<Highlight> finding) {
     if (!finding || !finding->process) return;
     finding->subject = process_name(comparison.processes[*finding->process]);
     findings.push_back(std::move(*finding));

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "outputs/page/document.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/page/page_data.h"
 #include "outputs/page/wording.h"
 
@@ -16,9 +16,9 @@ namespace {
 
 constexpr size_t max_title_length = 100;
 
-std::string render_findings(const std::vector<Finding>& findings) {
+std::string render_findings(const std::vector<Highlight>& findings) {
   std::string html;
-  for (const Finding& finding : findings) {
+  for (const Highlight& finding : findings) {
     html += fill_template(page_asset("finding.html"),
                           {{"topic", finding.topic},
                            {"level", finding.is_warning ? "warning" : "plain"},
@@ -53,7 +53,7 @@ std::string describe_period(double seconds, std::optional<std::int64_t> started_
 }  // namespace
 
 void write_page(const Snapshot& snapshot, const Sink& sink) {
-  const std::string findings = render_findings(find_findings(snapshot));
+  const std::string findings = render_findings(find_highlights(snapshot));
   sink(render_document(
       {.kind = "report",
        .title = title_of(snapshot),

@@ -14,7 +14,7 @@
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/page/wording.h"
 #include "outputs/text/cells.h"
 

@@ -1,1 +1,1 @@
-hookline_folder(USES model)
+hookline_folder(USES outputs/findings)

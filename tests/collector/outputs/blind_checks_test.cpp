@@ -9,7 +9,7 @@
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/text/table.h"
 #include "outputs/top/board.h"
 #include "support.h"
@@ -285,7 +285,7 @@ TEST(StoppedTime, IsBothKindsOfPauseInEveryOutput) {
   EXPECT_EQ(parse_report(render_json(snapshot)).processes[0].timeline,
             snapshot.processes[0].timeline);
   EXPECT_THAT(render_table(snapshot), HasSubstr("watched for 10.0 s, 10.0% stopped\n"));
-  const std::vector<Finding> findings = find_findings(snapshot);
+  const std::vector<Highlight> findings = find_highlights(snapshot);
   EXPECT_EQ(findings.at(0).figure, "10%");
   EXPECT_EQ(findings.at(1).figure, "900 ms");
   EXPECT_THAT(findings.at(1).text, HasSubstr("not for GC, but for Dump"));
@@ -350,7 +350,7 @@ int count_reassurances(const Snapshot& snapshot) {
   }
   const std::vector<std::string> outputs{
       render_table(snapshot), render_table(compare_reports(whole_run(), snapshot)),
-      find_findings(snapshot).back().text, board.frame(1).wholeness().verdict()};
+      find_highlights(snapshot).back().text, board.frame(1).wholeness().verdict()};
   return static_cast<int>(std::ranges::count_if(outputs, [](const std::string& text) {
     return text.find("Nothing was lost.") != std::string::npos;
   }));

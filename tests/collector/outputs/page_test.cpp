@@ -4,7 +4,7 @@
 
 #include "base/embedded.h"
 #include "outputs/page/document.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/page/wording.h"
 #include "support.h"
 
@@ -55,20 +55,20 @@ Snapshot page_loading(const std::map<std::uint64_t, std::uint64_t>& loads_by_sli
   return snapshot;
 }
 
-Finding finding_on(const std::vector<Finding>& findings, std::string_view topic) {
-  const auto found = std::ranges::find(findings, topic, &Finding::topic);
-  return found == findings.end() ? Finding{"", "", "absent", "absent"} : *found;
+Highlight finding_on(const std::vector<Highlight>& findings, std::string_view topic) {
+  const auto found = std::ranges::find(findings, topic, &Highlight::topic);
+  return found == findings.end() ? Highlight{"", "", "absent", "absent"} : *found;
 }
 
-Finding finding_on(const Snapshot& snapshot, std::string_view topic) {
-  return finding_on(find_findings(snapshot), topic);
+Highlight finding_on(const Snapshot& snapshot, std::string_view topic) {
+  return finding_on(find_highlights(snapshot), topic);
 }
 
 TEST(Findings, TheShareOfTimePausedIsThatOfTheWorstProcessOverItsOwnWatch) {
   Snapshot snapshot =
       page_snapshot({{page_span("gc_pause", {500})}, {page_span("gc_pause", {100, 150})}});
   snapshot.processes[1].seconds = 2;
-  const Finding finding = finding_on(snapshot, "paused");
+  const Highlight finding = finding_on(snapshot, "paused");
   EXPECT_EQ(finding.figure, "12.5%");
   EXPECT_EQ(finding.subject, "java Shop (pid 2)");
   EXPECT_THAT(finding.text, HasSubstr("2 pauses took 250 ms of the 2.00 s watched"));
@@ -96,7 +96,7 @@ TEST(Findings, TheLongestPauseHasATimeOnlyIfTheTimelineHoldsThatPause) {
   snapshot.started_unix_ms = 3'600'000;
   const Pause shorter{1000 * page_ms, 2 * page_ms};
   snapshot.processes[1].timeline = Timeline{.pauses = {shorter, {4250 * page_ms, 80 * page_ms}}};
-  const Finding finding = finding_on(snapshot, "longest");
+  const Highlight finding = finding_on(snapshot, "longest");
   EXPECT_EQ(finding.figure, "80.0 ms");
   EXPECT_EQ(finding.process, 1U);
   EXPECT_THAT(finding.text, HasSubstr("at 4.250 s (01:00:04.250 UTC)"));
@@ -106,7 +106,7 @@ TEST(Findings, TheLongestPauseHasATimeOnlyIfTheTimelineHoldsThatPause) {
 }
 
 TEST(Findings, ABurstIsManyLoadsAndAThirdOfThemInATenthOfTheWatch) {
-  const Finding burst =
+  const Highlight burst =
       finding_on(page_loading({{0, 5}, {30, 200}, {32, 100}, {70, 5}}), "classes");
   EXPECT_EQ(burst.title, "Burst of class loading");
   EXPECT_EQ(burst.figure, "300 loads");
@@ -127,7 +127,7 @@ TEST(Findings, LoadsThatWerePartlyObservedOrFillAShortWatchAreNoBurst) {
 }
 
 TEST(Findings, TheBusiestMethodIsBySelfTimeAndNeverTheOverflowRow) {
-  const Finding finding = finding_on(
+  const Highlight finding = finding_on(
       page_snapshot({{page_method({{"overflow", "true"}}, 60), page_method({{"method", "a"}}, 10),
                       page_method({{"method", "b"}}, 30)}}),
       "method");
@@ -151,7 +151,7 @@ TEST(Findings, LossesTellWhatIsUncountedFromWhatOnlyMissedTheTimeline) {
   EXPECT_FALSE(finding_on(snapshot, "losses").is_warning);
   snapshot.processes[0].lost = {.ring_full = 1000, .map_full = 20};
   snapshot.lost_by_nobody.ring_full = 3;
-  const Finding finding = finding_on(snapshot, "losses");
+  const Highlight finding = finding_on(snapshot, "losses");
   EXPECT_TRUE(finding.is_warning);
   EXPECT_EQ(finding.figure, "1,023 lost");
   EXPECT_EQ(finding.text,
@@ -161,7 +161,7 @@ TEST(Findings, LossesTellWhatIsUncountedFromWhatOnlyMissedTheTimeline) {
 TEST(Findings, AnEmptyReportSaysWhy) {
   Snapshot snapshot = page_snapshot({});
   snapshot.notices.push_back({0, Code::nothing_seen, "no program had probes"});
-  EXPECT_EQ(find_findings(snapshot).front().text, "no program had probes");
+  EXPECT_EQ(find_highlights(snapshot).front().text, "no program had probes");
 }
 
 TEST(Findings, AComparisonGivesBothSidesOfItsPausesAndItsMostChangedMethod) {

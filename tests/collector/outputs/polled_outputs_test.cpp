@@ -11,7 +11,7 @@
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/text/table.h"
 #include "polled_reports.h"
 #include "support.h"
@@ -30,8 +30,8 @@ Snapshot written_by_hand(std::string_view members) {
       members));
 }
 
-std::string card(const std::vector<Finding>& findings, std::string_view topic) {
-  const auto found = std::ranges::find(findings, topic, &Finding::topic);
+std::string card(const std::vector<Highlight>& findings, std::string_view topic) {
+  const auto found = std::ranges::find(findings, topic, &Highlight::topic);
   return found == findings.end() ? "absent"
                                  : found->title + ": " + found->figure + ". " + found->text;
 }
@@ -138,7 +138,7 @@ TEST(PolledOutputs, AnUpperBoundIsMarkedAndMakesNoFindingOfAChange) {
   Snapshot snapshot = report({jvm(1, 512)});
   snapshot.processes[0].gauges[3].is_upper_bound = true;
   EXPECT_THAT(render_table(snapshot), ContainsRegex("heap_after_gc_bytes [^\n]* at most\n"));
-  EXPECT_THAT(card(find_findings(snapshot), "heap"), HasSubstr(": ≤ 50%."));
+  EXPECT_THAT(card(find_highlights(snapshot), "heap"), HasSubstr(": ≤ 50%."));
   const Comparison comparison = compare_reports(report(), snapshot);
   EXPECT_THAT(render_table(comparison),
               ContainsRegex("heap_after_gc_bytes [^\n]* may be too high\n"));
@@ -148,9 +148,9 @@ TEST(PolledOutputs, AnUpperBoundIsMarkedAndMakesNoFindingOfAChange) {
 TEST(PolledOutputs, AReportOfGaugesAloneIsNotCalledEmpty) {
   Snapshot snapshot = report();
   snapshot.processes[0].rows.clear();
-  EXPECT_EQ(card(find_findings(snapshot), "empty"), "absent");
+  EXPECT_EQ(card(find_highlights(snapshot), "empty"), "absent");
   snapshot.processes[0].gauges.clear();
-  EXPECT_THAT(card(find_findings(snapshot), "empty"), HasSubstr("None seen"));
+  EXPECT_THAT(card(find_highlights(snapshot), "empty"), HasSubstr("None seen"));
 }
 
 TEST(PolledOutputs, TheJsonLeavesOutWhatIsNotKnown) {
@@ -223,7 +223,7 @@ TEST(PolledOutputs, AComparisonHasGaugesAndStoppedTime) {
       json::parse(
           R"({"name":"threads","labels":{},"before":{"last":1200,"min":12,"max":1500},"after":null})"));
 
-  const std::vector<Finding> findings = find_changes(comparison);
+  const std::vector<Highlight> findings = find_changes(comparison);
   EXPECT_EQ(card(findings, "paused"), "Time stopped: 5% → 7.5%. That is 50% more than before. ");
   EXPECT_EQ(card(findings, "heap"),
             "Most heap in use after GC: 189 MiB → 378 MiB. That is 100% more than before. ");
@@ -231,7 +231,7 @@ TEST(PolledOutputs, AComparisonHasGaugesAndStoppedTime) {
 }
 
 TEST(PolledOutputs, TheFindingsClaimNoSinglePause) {
-  const std::vector<Finding> findings = find_findings(report({jvm(1, 100), jvm(2, 512)}));
+  const std::vector<Highlight> findings = find_highlights(report({jvm(1, 100), jvm(2, 512)}));
   EXPECT_THAT(card(findings, "paused"),
               HasSubstr("5%. The runtime's own counters give 500 ms of the 10.0 s watched."));
   EXPECT_THAT(card(findings, "paused"), Not(HasSubstr("not watched")));
@@ -240,7 +240,7 @@ TEST(PolledOutputs, TheFindingsClaimNoSinglePause) {
             "Heap in use after GC: 50%. The last reading was 512 MiB, of a limit of 1.00 GiB. "
             "Readings ranged from 7.00 MiB to 512 MiB.");
   EXPECT_EQ(card(findings, "losses"), "Losses and notices: Nothing lost. Nothing was lost.");
-  EXPECT_THAT(card(find_findings(report({jvm(), probed_jvm()})), "longest"),
+  EXPECT_THAT(card(find_highlights(report({jvm(), probed_jvm()})), "longest"),
               HasSubstr("Longest pause that was timed: 750 ms"));
 }
 

@@ -8,7 +8,7 @@
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
 #include "outputs/metrics/otel_names.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/stream/timeline_builder.h"
 #include "outputs/stream/trace.h"
 #include "outputs/text/table.h"
@@ -173,7 +173,7 @@ TEST(TimedLoads, NestedImportsStayOnTheirThreadInATrace) {
 }
 
 TEST(TimedLoads, ThePageCountsThemAsLoads) {
-  const auto findings = find_findings(report_of({python({spans("class_load", 3, 20)})}));
+  const auto findings = find_highlights(report_of({python({spans("class_load", 3, 20)})}));
   ASSERT_EQ(findings.size(), 2);
   EXPECT_EQ(findings[0].figure, "3 loads");
 }

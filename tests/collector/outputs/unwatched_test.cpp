@@ -5,7 +5,7 @@
 #include "outputs/comparison/comparison_table.h"
 #include "outputs/json/json.h"
 #include "outputs/json/reader.h"
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 #include "outputs/page/page_data.h"
 #include "outputs/text/table.h"
 #include "outputs/top/remarks.h"
@@ -60,7 +60,7 @@ TEST(Unwatched, TheTableThePageAndAComparisonTellOfIt) {
   EXPECT_THAT(render_table(snapshot),
               AllOf(HasSubstr("Lost in pid 7: 3 unwatched"), HasSubstr("at least 1.0% stopped"),
                     Not(HasSubstr("Nothing was lost"))));
-  const Finding losses = find_findings(snapshot).back();
+  const Highlight losses = find_highlights(snapshot).back();
   EXPECT_EQ(losses.figure, "3 lost");
   EXPECT_EQ(losses.text, "3 events that the runtime itself counted went unseen.");
   const json loss = json::parse(page_data(snapshot)).at("processes").at(0).at("losses").at(0);

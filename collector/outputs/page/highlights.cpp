@@ -1,4 +1,4 @@
-#include "outputs/page/findings.h"
+#include "outputs/page/highlights.h"
 
 #include <fmt/format.h>
 
@@ -98,7 +98,7 @@ std::string describe_pauses(const ProcessReport& process, const Row& pauses) {
                      format_seconds(process.seconds), describe_kinds_of_pause(process));
 }
 
-std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
+std::optional<Highlight> find_paused_share(const Snapshot& snapshot) {
   const std::vector<OwnedRow> totals = totals_of(snapshot, stopped_time);
   if (totals.empty()) return std::nullopt;
   const auto share = [&snapshot](const OwnedRow& total) {
@@ -108,7 +108,7 @@ std::optional<Finding> find_paused_share(const Snapshot& snapshot) {
     return std::pair{share(total), total.row.count};
   });
   const auto& [process, row] = worst;
-  Finding finding{"paused", "pauses", "Time stopped", "0%"};
+  Highlight finding{"paused", "pauses", "Time stopped", "0%"};
   if (row.count == 0 && share(worst) == 0) {
     const bool is_partial = std::ranges::any_of(
         totals, [](const OwnedRow& total) { return total.row.observed_fraction.has_value(); });
@@ -144,7 +144,7 @@ std::optional<std::uint64_t> start_of_pause(const ProcessReport& process, std::u
   return longest.duration_ns == took_ns ? std::optional{longest.at_ns} : std::nullopt;
 }
 
-std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
+std::optional<Highlight> find_longest_pause(const Snapshot& snapshot) {
   const auto longest = heaviest_row(snapshot, [](const Row& row) {
     return is_pause(row.kind()) && row.durations ? row.durations->max_ns : 0;
   });
@@ -158,7 +158,7 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
                sum_of_pauses(any.rows).value_or(Row{}).only_in_total() != 0;
       });
   const bool is_of_all = !total.observed_fraction && !total.timed_fraction() && !has_only_totals;
-  Finding finding{"longest", "pauses", is_of_all ? "Longest pause" : "Longest pause that was timed",
+  Highlight finding{"longest", "pauses", is_of_all ? "Longest pause" : "Longest pause that was timed",
                   format_seconds(in_seconds(took_ns))};
   finding.process = longest->process;
   const auto at_ns = start_of_pause(process, took_ns);
@@ -178,8 +178,8 @@ std::optional<Finding> find_longest_pause(const Snapshot& snapshot) {
 }
 
 // Of the process whose last collection left the most of its limit in use.
-std::optional<Finding> find_fullest_heap(const Snapshot& snapshot) {
-  std::optional<Finding> finding;
+std::optional<Highlight> find_fullest_heap(const Snapshot& snapshot) {
+  std::optional<Highlight> finding;
   double most = -1;
   for (size_t at = 0; at < snapshot.processes.size(); ++at) {
     const Gauge* kept = find_whole(snapshot.processes[at].gauges, heap_after_gc_bytes);
@@ -189,7 +189,7 @@ std::optional<Finding> find_fullest_heap(const Snapshot& snapshot) {
     if (share <= most) continue;
     most = share;
     finding =
-        Finding{.topic = "heap",
+        Highlight{.topic = "heap",
                 .section = "gauges",
                 .title = "Heap in use after GC",
                 .figure = bound_mark(*kept) + plain_share(share),
@@ -227,9 +227,9 @@ LoadBurst densest_loading(const ProcessReport& process) {
   return best;
 }
 
-std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
+std::optional<Highlight> find_class_loading(const Snapshot& snapshot) {
   const std::vector<OwnedRow> totals = totals_of(snapshot, "class_load");
-  std::optional<Finding> finding;
+  std::optional<Highlight> finding;
   std::uint64_t most = least_burst - 1;
   for (const auto& [process, row] : totals) {
     // Where only a stretch was observed, all loads fall in it, burst or none.
@@ -238,7 +238,7 @@ std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
     if (burst.loads <= most || burst.loads < (row.count + 2) / 3) continue;
     most = burst.loads;
     const bool has_gaps = snapshot.processes[process].lost.ring_full != 0;
-    finding = Finding{
+    finding = Highlight{
         .topic = "classes",
         .section = "classes",
         .title = "Burst of class loading",
@@ -254,7 +254,7 @@ std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
   const auto& [process, row] =
       *std::ranges::max_element(totals, {}, [](const OwnedRow& total) { return total.row.count; });
   if (row.count == 0) return std::nullopt;
-  return Finding{.topic = "classes",
+  return Highlight{.topic = "classes",
                  .section = "classes",
                  .title = "Class loading",
                  .figure = counted(row.count, "load"),
@@ -266,7 +266,7 @@ std::optional<Finding> find_class_loading(const Snapshot& snapshot) {
 }
 
 // The overflow row is many rows' sum, so it is nobody's record.
-std::optional<Finding> find_busiest_method(const Snapshot& snapshot) {
+std::optional<Highlight> find_busiest_method(const Snapshot& snapshot) {
   const auto is_method = [](const Row& row) {
     return row.kind() == EventKind::method && !is_overflow(row);
   };
@@ -279,7 +279,7 @@ std::optional<Finding> find_busiest_method(const Snapshot& snapshot) {
   if (!busiest) return std::nullopt;
 
   const auto& [process, row] = *busiest;
-  Finding finding{"method", "methods", "Most called method", counted(row.count, "call")};
+  Highlight finding{"method", "methods", "Most called method", counted(row.count, "call")};
   finding.name = shorten(printable(method_name(row)), max_name_length);
   finding.process = process;
   if (is_by_time) {
@@ -296,7 +296,7 @@ std::optional<Finding> find_busiest_method(const Snapshot& snapshot) {
 }
 
 // Of the events that are not standard, whose names have a provider.
-std::optional<Finding> find_busiest_hook(const Snapshot& snapshot) {
+std::optional<Highlight> find_busiest_hook(const Snapshot& snapshot) {
   const auto is_hook = [](const Row& row) {
     return row.name.find('.') != std::string::npos && !is_overflow(row);
   };
@@ -308,7 +308,7 @@ std::optional<Finding> find_busiest_hook(const Snapshot& snapshot) {
   if (!busiest) return std::nullopt;
 
   const auto& [process, row] = *busiest;
-  Finding finding{"hook", "events", "Most frequent hook", counted(row.count, "event")};
+  Highlight finding{"hook", "events", "Most frequent hook", counted(row.count, "event")};
   finding.name = shorten(printable(row.name) + ' ' + labels_text(row.name, row.labels),  //
                          max_name_length);
   finding.process = process;
@@ -325,7 +325,7 @@ std::optional<Finding> find_busiest_hook(const Snapshot& snapshot) {
   return finding;
 }
 
-Finding find_losses(const Snapshot& snapshot) {
+Highlight find_losses(const Snapshot& snapshot) {
   const Losses lost = snapshot.lost();
   const std::uint64_t unstreamed = lost.ring_full - snapshot.lost_by_nobody.ring_full;
   const std::uint64_t uncounted = capped_sum(capped_sum(lost.map_full, lost.unreadable_string),
@@ -347,7 +347,7 @@ Finding find_losses(const Snapshot& snapshot) {
   const Wholeness wholeness{snapshot};
   for (std::string& sentence : wholeness.explanations()) sentences.push_back(std::move(sentence));
 
-  Finding finding{"losses", "losses", "Losses and notices", "Nothing lost"};
+  Highlight finding{"losses", "losses", "Losses and notices", "Nothing lost"};
   finding.is_warning = !wholeness.is_whole();
   if (lost.total() != 0) {
     finding.figure =
@@ -364,7 +364,7 @@ Finding find_losses(const Snapshot& snapshot) {
   return finding;
 }
 
-std::optional<Finding> find_emptiness(const Snapshot& snapshot) {
+std::optional<Highlight> find_emptiness(const Snapshot& snapshot) {
   const bool has_figures =
       std::ranges::any_of(snapshot.processes, [](const ProcessReport& process) {
         return std::ranges::any_of(process.rows, &Row::count) || !process.gauges.empty();
@@ -372,7 +372,7 @@ std::optional<Finding> find_emptiness(const Snapshot& snapshot) {
   if (has_figures) return std::nullopt;
   const auto why =
       std::ranges::find(snapshot.notices, NoticeCode{Code::nothing_seen}, &Notice::code);
-  return Finding{.topic = "empty",
+  return Highlight{.topic = "empty",
                  .section = "losses",
                  .title = "Events",
                  .figure = "None seen",
@@ -393,11 +393,11 @@ std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view ev
   return total;
 }
 
-std::vector<Finding> find_findings(const Snapshot& snapshot) {
-  std::vector<Finding> findings;
+std::vector<Highlight> find_highlights(const Snapshot& snapshot) {
+  std::vector<Highlight> findings;
   for (const auto find : {find_emptiness, find_paused_share, find_longest_pause, find_fullest_heap,
                           find_class_loading, find_busiest_method, find_busiest_hook}) {
-    std::optional<Finding> finding = find(snapshot);
+    std::optional<Highlight> finding = find(snapshot);
     if (!finding) continue;
     if (finding->process)
       finding->subject = process_name(snapshot, snapshot.processes[*finding->process]);

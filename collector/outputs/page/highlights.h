@@ -12,7 +12,7 @@
 
 namespace hookline {
 
-struct Finding {
+struct Highlight {
   std::string_view topic;    // a fixed word
   std::string_view section;  // of the page, with the details
   std::string title;
@@ -24,8 +24,8 @@ struct Finding {
   bool is_warning = false;
 };
 
-std::vector<Finding> find_findings(const Snapshot& snapshot);
-std::vector<Finding> find_changes(const Comparison& comparison);
+std::vector<Highlight> find_highlights(const Snapshot& snapshot);
+std::vector<Highlight> find_changes(const Comparison& comparison);
 
 // The sum of a process's rows of one event, if it was watched.
 std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event);

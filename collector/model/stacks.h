@@ -1,0 +1,30 @@
+// The code behind an event, as --stacks records it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hookline {
+
+// The innermost first. A frame begins with the name that `method` would give it, and may go on with
+// " (file:line)". Its text is untrusted.
+using Frames = std::vector<std::string>;
+
+// The last frame of a stack that could not be followed to its end.
+inline constexpr std::string_view cut_stack_frame = "[truncated]";
+
+struct CountedStack {
+  std::uint64_t count = 0;
+  Frames frames{};
+  std::optional<std::uint64_t> total_ns{};  // of spans
+
+  bool operator==(const CountedStack&) const = default;
+};
+
+// Adds up equal stacks, and puts the weightiest first: by time where they have one, else by count.
+void consolidate(std::vector<CountedStack>& stacks);
+
+}  // namespace hookline

@@ -1,0 +1,182 @@
+// Memory that keeps growing, a heap that is nearly full, and a kill for lack of memory.
+//
+// The heap after a young collection still holds old garbage, so its readings rise and fall like
+// the teeth of a saw. Growth is therefore judged by the floor: the lowest reading from some moment
+// on. A leak lifts the floor in each part of the watch. A warm-up leaves it level in the last part.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "model/collections.h"
+#include "model/gauges.h"
+#include "outputs/findings/parts.h"
+
+namespace hookline {
+namespace {
+
+struct GrowthRule {
+  double least_seconds;
+  double least_bytes;
+  double least_share;  // of the level at the start
+};
+
+constexpr double mebibyte = 1 << 20;
+constexpr GrowthRule heap_rule{2, 16 * mebibyte, 0.1};
+constexpr GrowthRule resident_rule{5, 32 * mebibyte, 0.25};
+constexpr size_t least_slices = 6;
+constexpr std::uint64_t least_full_collections = 3;
+// By then every collector has tried to free its old objects.
+constexpr double share_past_old_garbage = 0.7;
+constexpr double full_share = 0.9;
+
+struct Growth {
+  std::int64_t from;
+  std::int64_t to;
+  double seconds;
+};
+
+std::int64_t floor_of(std::span<const LevelSlice> slices) {
+  return std::ranges::min(slices, {}, &LevelSlice::low).low;
+}
+
+std::optional<Growth> find_growth(const ProcessReport& process, const LevelHistory& history,
+                                  const GrowthRule& rule) {
+  const std::span<const LevelSlice> slices = history.slices;
+  if (slices.size() < least_slices) return std::nullopt;
+  const double start = in_seconds(slices.front().at_ns);
+  const double length = process.since_seconds + process.seconds - start;
+  // From the reading that held at that share of the watch.
+  const auto floor_from = [&](double share) {
+    const auto next = std::ranges::upper_bound(
+        slices.begin() + 1, slices.end(), start + share * length, {},
+        [](const LevelSlice& slice) { return in_seconds(slice.at_ns); });
+    return static_cast<double>(floor_of({next - 1, slices.end()}));
+  };
+  const double gain = floor_from(1) - floor_from(0);
+  const auto rises = [&](double from, double until) {
+    return floor_from(until) - floor_from(from) >= gain * (until - from) / 4;
+  };
+  // The very end may be the slope of one tooth, so it is left out.
+  if (length < rule.least_seconds || gain < rule.least_bytes ||
+      gain < rule.least_share * floor_from(0) || !rises(0, 0.5) || !rises(0.5, 0.8) ||
+      !rises(0.8, 0.95))
+    return std::nullopt;
+  return Growth{floor_of(slices), slices.back().low, in_seconds(slices.back().at_ns) - start};
+}
+
+std::uint64_t count_full_collections(const ProcessReport& process) {
+  const auto count = [&process](EventKind kind, bool only_young) {
+    std::uint64_t sum = 0;
+    for (const Row& row : process.rows) {
+      const bool is_young =
+          std::ranges::any_of(row.labels, is_young_collection, &Labels::value_type::second);
+      if (row.kind() == kind && (is_young || !only_young)) sum = capped_sum(sum, row.count);
+    }
+    return sum;
+  };
+  const std::uint64_t all = count(EventKind::gc, false);
+  return all - std::min(all, std::max(count(EventKind::gc, true), count(EventKind::gc_cause, true)));
+}
+
+std::optional<std::int64_t> last_of(const ProcessReport& process, std::string_view gauge_name) {
+  const Gauge* gauge = find_whole(process.gauges, gauge_name);
+  return gauge != nullptr && gauge->last > 0 ? std::optional{gauge->last} : std::nullopt;
+}
+
+bool reaches(std::int64_t level, double share, std::optional<std::int64_t> limit) {
+  return limit && static_cast<double>(level) >= share * static_cast<double>(*limit);
+}
+
+std::string describe_cgroup_limit(const ProcessReport& process) {
+  const auto limit = process.memory.cgroup_limit_bytes;
+  return limit ? fmt::format(" Its cgroup allows {}.", format_bytes(*limit)) : "";
+}
+
+std::string_view way_to_see_objects(std::string_view runtime) {
+  if (runtime == "hotspot") return "two outputs of jcmd PID GC.class_histogram";
+  if (runtime == "cpython") return "two snapshots of tracemalloc";
+  if (runtime == "ruby") return "two outputs of ObjectSpace.dump_all";
+  if (runtime == "php") return "the values of memory_get_usage() between requests";
+  if (runtime == "go") return "two heap profiles, with go tool pprof -base";
+  if (runtime == "node") return "two heap snapshots, from --heapsnapshot-signal";
+  return runtime == "dotnet" ? "two dumps of dotnet-gcdump" : "two heap dumps";
+}
+
+std::string advice_on_growth(const ProcessReport& process) {
+  return fmt::format("To see what is kept, compare {}.", way_to_see_objects(process.runtime));
+}
+
+Finding describe_kill(const ProcessReport& process) {
+  const MemoryUse& memory = process.memory;
+  std::string text = fmt::format("The kernel killed it for lack of memory, at {}.",
+                                 format_seconds(process.since_seconds + process.seconds));
+  if (memory.resident_bytes)
+    text += fmt::format(" It last had {} resident.", format_bytes(*memory.resident_bytes));
+  if (const auto heap = last_of(process, heap_after_gc_bytes))
+    text += fmt::format(" Its last heap after GC was {}.", format_bytes(*heap));
+  text += describe_cgroup_limit(process);
+  const auto heap_limit = last_of(process, heap_limit_bytes);
+  return {"killed_for_memory", std::move(text),
+          heap_limit && reaches(*heap_limit, full_share, memory.cgroup_limit_bytes)
+              ? fmt::format("Its heap may grow to {}, which leaves no room for the rest. Lower "
+                            "that, or raise the cgroup's limit.",
+                            format_bytes(*heap_limit))
+              : "Allow it more memory, or find what grows. " + advice_on_growth(process)};
+}
+
+std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
+  const std::span<const LevelSlice> slices = process.memory.heap_after_gc.slices;
+  if (slices.empty()) return std::nullopt;
+  const auto limit = last_of(process, heap_limit_bytes);
+  const std::string of_limit = limit ? " of " + format_bytes(*limit) : "";
+  const std::int64_t last = slices.back().low;
+  const auto growth = find_growth(process, process.memory.heap_after_gc, heap_rule);
+  if (growth && (count_full_collections(process) >= least_full_collections ||
+                 reaches(last, share_past_old_garbage, limit) || process.memory.was_killed)) {
+    return Finding{"heap_growth",
+                   fmt::format("The heap after GC grew from {} to {}{} in {}, and was still "
+                               "growing.{}",
+                               format_bytes(growth->from), format_bytes(last), of_limit,
+                               format_seconds(growth->seconds), describe_cgroup_limit(process)),
+                   advice_on_growth(process)};
+  }
+  constexpr size_t readings_to_be_sure = 3;
+  if (slices.size() < readings_to_be_sure ||
+      !reaches(floor_of(slices.last(readings_to_be_sure)), full_share, limit))
+    return std::nullopt;
+  const std::int64_t lowest = floor_of(slices);
+  return Finding{"heap_full",
+                 reaches(lowest, full_share, limit)
+                     ? fmt::format("The heap is nearly full: collections leave {}{} in use.",
+                                   format_bytes(last), of_limit)
+                     : fmt::format("The heap after GC grew from {} to {}{}, so it is nearly full.",
+                                   format_bytes(lowest), format_bytes(last), of_limit),
+                 "Raise the heap's limit, unless it leaks. " + advice_on_growth(process)};
+}
+
+// These two free most objects at once, so their resident memory follows what they keep.
+std::optional<Finding> find_resident_growth(const ProcessReport& process) {
+  if (process.runtime != "cpython" && process.runtime != "php") return std::nullopt;
+  const auto growth = find_growth(process, process.memory.resident, resident_rule);
+  if (!growth) return std::nullopt;
+  return Finding{"memory_growth",
+                 fmt::format("Its resident memory grew from {} to {} in {}, and was still "
+                             "growing.{}",
+                             format_bytes(growth->from), format_bytes(growth->to),
+                             format_seconds(growth->seconds), describe_cgroup_limit(process)),
+                 advice_on_growth(process)};
+}
+
+}  // namespace
+
+void find_in_memory(const ProcessReport& process, std::vector<Finding>& findings) {
+  if (process.memory.was_killed) findings.push_back(describe_kill(process));
+  for (const auto find : {find_heap_trouble, find_resident_growth}) {
+    if (std::optional<Finding> finding = find(process)) findings.push_back(std::move(*finding));
+  }
+}
+
+}  // namespace hookline
