@@ -39,6 +39,12 @@ static __always_inline int examine(registers_t* registers, const struct hl_site*
   return verdict == WANTED ? UNREADABLE : verdict;
 }
 
+static __always_inline void weigh_span(const struct hl_site* site, const struct hl_span_key* key,
+                                       __u64 start_ns, __u64 duration_ns) {
+  if (site->clue == HL_CLUE_PAUSE && duration_ns >= HL_SLOW_PAUSE_NS)
+    send_slow_pause(key, start_ns, duration_ns, NULL, 0);
+}
+
 static __always_inline void take_hit(registers_t* registers, const struct hl_site* site,
                                      struct hl_row_key* row) {
   struct hl_span span = {};
@@ -70,6 +76,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     }
     if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
     finish_span(registers, site, row, &key, &span, now_ns);
+    weigh_span(site, &key, span.start_ns, now_ns - span.start_ns);
     return;
   }
 
@@ -77,16 +84,24 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (site->action == HL_BEGIN && !place_begin(registers, site, &key, &span)) return;
   if (verdict == WANTED) span.row = count_event(registers, site, row, &span.operands);
   if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
+  if (site->clue > HL_CLUE_PAUSE && span.row != HL_NO_ROW)
+    note_clue(site, row->subject, span.row, span.operands.values[HL_GAUGE_LAST]);
   if (has_fields(site) && span.row != HL_NO_ROW) make_draft(registers, site, &key);
   if (site->action == HL_BEGIN) {
     if (is_on_coroutine(site)) read_stack_bytes(registers, site, &span.call.stack_bytes);
-    if (!store_begin(site, &key, &span)) drop_draft(site, &key);
+    if (!store_begin(site, &key, &span)) {
+      drop_draft(site, &key);
+    } else if (site->clue == HL_CLUE_PAUSE) {
+      note_pause_begin(&key, span.start_ns);
+    }
   } else if (is_of_pause(site)) {
     label_pause(row->subject, span.row);
   } else if (span.row != HL_NO_ROW) {
     const __u64 duration_ns = told_duration(registers, site);
-    if (site->flags & HL_HAS_DURATION)
+    if (site->flags & HL_HAS_DURATION) {
       record_duration(bpf_map_lookup_elem(&rows, row), row, duration_ns, duration_ns);
+      weigh_span(site, &key, clock_ns() - duration_ns, duration_ns);
+    }
     if (!is_streamed(site)) return;
     const __u64 now_ns = clock_ns();
     send_event(registers, site, &key, now_ns - duration_ns, now_ns);

@@ -20,6 +20,7 @@
  * and leaves it in the pause, and the other sites carry vm_pause's. */
 #pragma once
 
+#include "evidence.bpf.h"
 #include "rows.bpf.h"
 #include "stream.bpf.h"
 
@@ -28,7 +29,7 @@ static __always_inline struct hl_pause* pause_of(__u32 subject) {
   return entry ? &entry->pause : NULL;
 }
 
-VERIFIED_ONCE int starts_with(const struct hl_prefix* name, __u32 position) {
+VERIFIED_ONCE int starts_with(const struct hl_operation_name* name, __u32 position) {
   const struct hl_prefix* prefix = bpf_map_lookup_elem(&arguments, &position);
   if (!name || !prefix) return false;
   for (int at = 0; at < HL_PREFIX_BYTES && prefix->bytes[at] != 0; ++at) {
@@ -39,30 +40,28 @@ VERIFIED_ONCE int starts_with(const struct hl_prefix* name, __u32 position) {
 
 enum operation_kind { OTHER_OPERATION, GC_OPERATION, UNREADABLE_OPERATION };
 
-VERIFIED_ONCE int kind_of_operation(registers_t* registers, const struct hl_site* site) {
-  if (!site) return UNREADABLE_OPERATION;
+VERIFIED_ONCE int read_operation(registers_t* registers, const struct hl_site* site,
+                                 struct hl_operation_name* name) {
+  if (!site || !name) return UNREADABLE_OPERATION;
+  *name = (struct hl_operation_name){};
   __u32 position = site->first_argument;
   const struct hl_argument* text = bpf_map_lookup_elem(&arguments, &position);
   __u64 address = 0;
   if (!text || !read_argument(registers, position++, &address)) return UNREADABLE_OPERATION;
   if (address == 0) return OTHER_OPERATION;
 
-  struct {
-    struct hl_prefix start;
-    __u64 room_for_the_nul;
-  } name = {};
   if (text->role == HL_COUNTED_TEXT) {
     __u64 length = 0;
     if (!read_argument(registers, position++, &length)) return UNREADABLE_OPERATION;
-    __u64 size = length > HL_PREFIX_BYTES ? HL_PREFIX_BYTES : length;
+    __u64 size = length >= HL_OPERATION_BYTES ? HL_OPERATION_BYTES - 1 : length;
     barrier_var(size);
-    if (size > HL_PREFIX_BYTES || !read_memory(&name, (__u32)size, address))
+    if (size >= HL_OPERATION_BYTES || !read_memory(name->bytes, (__u32)size, address))
       return UNREADABLE_OPERATION;
-  } else if (copy_string(&name, HL_PREFIX_BYTES + 1, address) < 0) {
+  } else if (copy_string(name->bytes, HL_OPERATION_BYTES, address) < 0) {
     return UNREADABLE_OPERATION;
   }
   for (__u32 done = 0; done < HL_MAX_PREFIXES && done < site->prefix_count; ++done) {
-    if (starts_with(&name.start, position + done)) return GC_OPERATION;
+    if (starts_with(name, position + done)) return GC_OPERATION;
   }
   return OTHER_OPERATION;
 }
@@ -73,8 +72,10 @@ VERIFIED_ONCE int take_operation(registers_t* registers, const struct hl_site* s
   struct hl_pause* pause = pause_of(subject);
   /* A runtime also has operations that stop nothing. */
   if (!site || !pause || pause->start_ns == 0 || pause->is_gc) return false;
-  const int kind = kind_of_operation(registers, site);
+  const int kind = read_operation(registers, site, &pause->latest_operation);
   const bool is_first = !pause->has_operation;
+  if (is_first) pause->stopped_ns = clock_ns();
+  if (is_first || kind == GC_OPERATION) pause->operation = pause->latest_operation;
   pause->has_operation = true;
   pause->is_gc = kind == GC_OPERATION;
   if (kind == UNREADABLE_OPERATION) COUNT_LOSS(subject, unreadable);
@@ -119,19 +120,24 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key,
   if (told_ns != 0) now_ns = start_ns + told_ns;
   const __u64 duration_ns = now_ns - start_ns;
   record_duration(row, &row_key, duration_ns, duration_ns);
+  if (duration_ns >= HL_SLOW_PAUSE_NS) send_slow_pause(key, start_ns, duration_ns, pause, 0);
   if (!is_streamed(site) || !is_long_enough(site, duration_ns)) return 0;
   return has_fields(site) && pause->row != HL_LABELS_MARK
              ? send_draft(key, start_ns, now_ns)
              : send_without_fields(key, start_ns, now_ns);
 }
 
-VERIFIED_ONCE int begin_pause(const struct hl_site* site, __u32 subject) {
-  struct hl_pause* pause = pause_of(subject);
+VERIFIED_ONCE int begin_pause(const struct hl_site* site, const struct hl_span_key* key) {
+  struct hl_pause* pause = key ? pause_of(key->subject) : NULL;
   if (!site || !pause) return 0;
-  if (pause->start_ns != 0) COUNT_LOSS(subject, cut_pauses);
-  *pause = (struct hl_pause){
-      .start_ns = clock_ns(), .row = HL_LABELS_MARK, .gc_event = site->event, .has_begun = true};
-  return 0;
+  if (pause->start_ns != 0) COUNT_LOSS(key->subject, cut_pauses);
+  const __u64 now_ns = clock_ns();
+  __builtin_memset(pause, 0, sizeof *pause);
+  pause->row = HL_LABELS_MARK;
+  pause->gc_event = site->event;
+  pause->has_begun = true;
+  pause->start_ns = now_ns;
+  return note_pause_begin(key, now_ns);
 }
 
 static __always_inline bool is_of_pause(const struct hl_site* site) {
@@ -143,7 +149,7 @@ static __always_inline bool advance_pause(registers_t* registers, const struct h
                                           struct hl_span_key* key) {
   if (site->action == HL_PAUSE_OPERATION) return take_operation(registers, site, key->subject);
   if (site->action == HL_PAUSE_BEGIN) {
-    begin_pause(site, key->subject);
+    begin_pause(site, key);
   } else if (site->action == HL_PAUSE_END) {
     end_pause(site, key, told_duration(registers, site));
   } else {

@@ -5,7 +5,8 @@
 
 #include "scope.bpf.h"
 
-enum { SIGNAL_GROUP_EXIT = 4, MAP_KIND = 0x0f, MAP_IS_PRIVATE = 0x02, MAP_IS_ANONYMOUS = 0x20 };
+enum { SIGNAL_GROUP_EXIT = 4, KILL_SIGNAL = 9 };
+enum { MAP_KIND = 0x0f, MAP_IS_PRIVATE = 0x02, MAP_IS_ANONYMOUS = 0x20 };
 
 /* The collector looks several times after each report, so it need not hear of every mapping. */
 enum { MAPPING_REPORT_GAP_NS = 4000000 };
@@ -98,7 +99,13 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   const __u64 task = context->args[0];
   const __u64 signal = read_word(task, offsets.task_signal);
   if (read_int(signal, offsets.signal_live) == 0) {
-    dismiss(visible_pid(task));
+    /* The kernel also marks a process that is short of memory while it exits by itself. */
+    struct hl_process_change exit = {
+        .pid = visible_pid(task),
+        .peak_pages = (__u32)read_word(signal, offsets.signal_peak_pages),
+        .killed_for_memory = read_word(signal, offsets.signal_oom_mm) != 0 &&
+                             read_int(signal, offsets.signal_exit_code) == KILL_SIGNAL};
+    report_exit(&exit);
     return 0;
   }
   if (read_int(signal, offsets.signal_flags) & SIGNAL_GROUP_EXIT) return 0;

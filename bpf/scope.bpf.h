@@ -44,9 +44,14 @@ static __always_inline bool admit(__u32 pid) {
 }
 
 /* Several threads may see that none is left, but only one deletes the entry. */
+static __always_inline void report_exit(struct hl_process_change* change) {
+  change->change = HL_EXITED;
+  if (bpf_map_delete_elem(&followed, &change->pid) == 0) report(change, sizeof *change);
+}
+
 static __always_inline void dismiss(__u32 pid) {
-  struct hl_process_change change = {.change = HL_EXITED, .pid = pid};
-  if (bpf_map_delete_elem(&followed, &pid) == 0) report(&change, sizeof change);
+  struct hl_process_change change = {.pid = pid};
+  report_exit(&change);
 }
 
 VERIFIED_ONCE int is_in_marked_cgroup(__u64 cgroup) {

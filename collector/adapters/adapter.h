@@ -96,6 +96,9 @@ struct CoroutineRule {
 // The label of a vm_pause in which no operation started.
 inline constexpr std::string_view no_operation = "none";
 
+// The event under which a pause of the fast lane traps for its evidence. It has no row.
+inline constexpr std::string_view pause_evidence_event = "pause_evidence";
+
 // A gauge has such a rule too. It has `probes` and a `gauge_argument`, and no sums.
 struct EventRule {
   std::string runtime;
@@ -127,9 +130,10 @@ struct EventRule {
   std::optional<CoroutineRule> coroutine{};
   // It holds the runtime's own time of a span: at the end of a pause, or at an event's only probe.
   std::optional<size_t> duration_argument{};
-  Encoding encoding = Encoding::utf8;      // of its threads' names; each label has its own
-  std::optional<size_t> gauge_argument{};  // holds the reading
-  std::string upper_bound{};               // why the reading is only that, if it is
+  Encoding encoding = Encoding::utf8;       // of its threads' names; each label has its own
+  std::optional<size_t> gauge_argument{};   // holds the reading
+  std::optional<EventKind> evidence_for{};  // of a pause_evidence_event
+  std::string upper_bound{};                // why the reading is only that, if it is
 
   [[nodiscard]] EventKind kind() const { return kind_of(name); }
   [[nodiscard]] bool is_span() const { return !end_probes.empty() || duration_argument; }

@@ -68,6 +68,11 @@ std::uint64_t top_of_fixed_bucket(unsigned octave, unsigned sub_bucket) {
   return tops.at(octave * HL_SUB_BUCKETS + sub_bucket);
 }
 
+std::string spell_text(const hl_text& text) {
+  return std::string{text.bytes, std::min<size_t>(text.length, HL_MAX_TEXT)}.append(
+      text.length > HL_MAX_TEXT ? cut_text_mark : "");
+}
+
 // One pass over the maps. A subject is retired once it has no entry in `losses`.
 class Harvest {
  public:
@@ -109,12 +114,10 @@ class Harvest {
           }
         });
     // After the rows, because a text is stored before the row that uses it.
-    walk<hl_text_key, hl_text>(
-        programs_.maps.texts, [](RawCounts& counts, const hl_text_key& key, const hl_text& text) {
-          std::string& kept = counts.texts[key.hash];
-          kept.assign(text.bytes, std::min<size_t>(text.length, HL_MAX_TEXT));
-          if (text.length > HL_MAX_TEXT) kept += cut_text_mark;
-        });
+    walk<hl_text_key, hl_text>(programs_.maps.texts,
+                               [](RawCounts& counts, const hl_text_key& key, const hl_text& text) {
+                                 counts.texts[key.hash] = spell_text(text);
+                               });
     if (is_last) gather_open_spans();
     if (retires_) {
       walk<hl_note_key, hl_note>(programs_.maps.notes,
@@ -205,6 +208,23 @@ Counters::BySubject Counters::harvest(const std::set<SubjectId>& subjects, bool 
 
 Counters::BySubject Counters::read(const std::set<SubjectId>& subjects) const {
   return harvest(subjects, false, false);
+}
+
+RawCounts Counters::read_row(SubjectId subject, EventId event, std::uint64_t labels) const {
+  RawCounts counts;
+  const hl_row_key key{labels, subject, event, 0};
+  hl_row row{};
+  if (labels == HL_OVERFLOW_ROW ||
+      bpf_map_lookup_elem(bpf_map__fd(programs_.maps.rows), &key, &row) != 0)
+    return counts;
+  counts.rows[{event, labels}].totals = row;
+  for (const __u64 value : row.values) {
+    const hl_text_key text_key{value, subject, 0};
+    hl_text text{};
+    if (value != 0 && bpf_map_lookup_elem(bpf_map__fd(programs_.maps.texts), &text_key, &text) == 0)
+      counts.texts[value] = spell_text(text);
+  }
+  return counts;
 }
 
 Counters::BySubject Counters::read_last(const std::set<SubjectId>& subjects) const {

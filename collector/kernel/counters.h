@@ -82,6 +82,9 @@ class Counters {
 
   [[nodiscard]] BySubject read(const std::set<SubjectId>& subjects) const;
 
+  // One row with its texts, if it has labels of its own.
+  [[nodiscard]] RawCounts read_row(SubjectId subject, EventId event, std::uint64_t labels) const;
+
   // Reads them for the last time, and leaves the tables as they are.
   [[nodiscard]] BySubject read_last(const std::set<SubjectId>& subjects) const;
 

@@ -83,6 +83,7 @@ void configure(collector_bpf& object, const KernelSettings& settings) {
   object.rodata->clock_offset_ns = static_cast<std::uint64_t>(monotonic_offset_ns());
   object.rodata->fixed_buckets = settings.has_fixed_buckets;
   object.rodata->shares_tables = settings.shares_tables;
+  object.rodata->sends_heap_readings = !settings.shares_tables;  // only a report has a history
   object.rodata->pid_namespace_inode = pid_namespace_inode();
   object.rodata->in_first_namespace = in_first_pid_namespace();
   object.rodata->scope = static_cast<__u8>(settings.scope);

@@ -56,6 +56,10 @@ void Programs::attach_tracepoint(const char* name, const bpf_program* program) {
 
 int Programs::stream_descriptor() const { return bpf_map__fd(skeleton_->maps.records); }
 
+int Programs::clues_descriptor() const { return bpf_map__fd(skeleton_->maps.clues); }
+
+const hl_kernel_offsets& Programs::offsets() const { return skeleton_->bss->offsets; }
+
 int Programs::board_descriptor() const { return bpf_map__fd(skeleton_->maps.board); }
 
 void Programs::watch_signals_to(int pid) {

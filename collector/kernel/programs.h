@@ -71,6 +71,8 @@ class Programs {
   [[nodiscard]] int link_runs_descriptor() const;
 
   [[nodiscard]] int stream_descriptor() const;
+  [[nodiscard]] int clues_descriptor() const;
+  [[nodiscard]] const hl_kernel_offsets& offsets() const;
 
   // For a process under `run` to map.
   [[nodiscard]] int board_descriptor() const;

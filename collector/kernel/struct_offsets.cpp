@@ -15,10 +15,18 @@
 namespace hookline {
 namespace {
 
-constexpr auto wanted_structs = std::to_array<std::string_view>(
-    {"seccomp", "task_struct", "signal_struct", "pid", "upid", "pid_namespace", "ns_common",
-     "linux_binprm", "file", "inode", "vm_area_struct", "css_set", "cgroup", "cgroup_subsys_state",
-     "cgroup_root", "kernfs_node", "bpf_mem_alloc", "mm_struct"});
+constexpr auto wanted_structs =
+    std::to_array<std::string_view>({"seccomp",        "task_struct",
+                                     "signal_struct",  "pid",
+                                     "upid",           "pid_namespace",
+                                     "ns_common",      "linux_binprm",
+                                     "file",           "inode",
+                                     "vm_area_struct", "css_set",
+                                     "cgroup",         "cgroup_subsys_state",
+                                     "cgroup_root",    "kernfs_node",
+                                     "bpf_mem_alloc",  "mm_struct",
+                                     "sched_entity",   "sched_info",
+                                     "task_group",     "cfs_bandwidth"});
 
 struct Record {
   std::string_view name;
@@ -86,6 +94,14 @@ class Structs {
     });
   }
 
+  // Of a member of a member, or 0 if the kernel was built without either.
+  [[nodiscard]] __u32 nested_offset(std::string_view outer, std::string_view outer_member,
+                                    std::string_view inner, std::string_view inner_member) const {
+    return has(outer, outer_member) && has(inner, inner_member)
+               ? offset(outer, outer_member) + offset(inner, inner_member)
+               : 0;
+  }
+
   // A name can belong to several structs, so a member tells which is meant.
   [[nodiscard]] const Record& having(std::string_view name, std::string_view member) const {
     for (const auto& [id, record] : records_) {
@@ -124,6 +140,25 @@ class Structs {
   std::map<__u32, Record> records_;
 };
 
+hl_evidence_offsets evidence_offsets(const Structs& structs) {
+  const __u32 throttled_time =
+      structs.nested_offset("task_group", "cfs_bandwidth", "cfs_bandwidth", "throttled_time");
+  const bool has_limits = throttled_time != 0;
+  return {.task_cpu_time = structs.offset("task_struct", "se") +
+                           structs.offset("sched_entity", "sum_exec_runtime"),
+          .task_run_delay =
+              structs.nested_offset("task_struct", "sched_info", "sched_info", "run_delay"),
+          .task_major_faults = structs.offset("task_struct", "maj_flt"),
+          .task_sleeps = structs.offset("task_struct", "nvcsw"),
+          .task_allowed_cpus = structs.offset("task_struct", "nr_cpus_allowed"),
+          .task_thread_node = structs.offset("task_struct", "thread_node"),
+          .task_group = has_limits ? structs.offset("task_struct", "sched_task_group") : 0,
+          .group_parent = has_limits ? structs.offset("task_group", "parent") : 0,
+          .group_throttled_time = throttled_time,
+          .signal_thread_head = structs.offset("signal_struct", "thread_head"),
+          .signal_ended_cpu_time = structs.offset("signal_struct", "sum_sched_runtime")};
+}
+
 }  // namespace
 
 hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
@@ -140,12 +175,13 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
       .task_thread_pid = structs.offset("task_struct", "thread_pid"),
       .task_signal = structs.offset("task_struct", "signal"),
       .task_seccomp_filters =
-          structs.has("seccomp", "filter_count")
-              ? structs.offset("task_struct", "seccomp") + structs.offset("seccomp", "filter_count")
-              : 0,
+          structs.nested_offset("task_struct", "seccomp", "seccomp", "filter_count"),
       .mm_auxiliary_vector = structs.offset("mm_struct", "saved_auxv"),
       .signal_live = structs.offset("signal_struct", "live"),
       .signal_flags = structs.offset("signal_struct", "flags"),
+      .signal_exit_code = structs.offset("signal_struct", "group_exit_code"),
+      .signal_oom_mm = structs.offset("signal_struct", "oom_mm"),
+      .signal_peak_pages = structs.offset("signal_struct", "maxrss"),
       .pid_level = structs.offset("pid", "level"),
       .pid_numbers = structs.offset("pid", "numbers"),
       .upid_size = structs.having("upid", "nr").size,
@@ -167,7 +203,8 @@ hl_kernel_offsets read_kernel_offsets(std::istream& btf) {
       .cgroup_root = of_cgroups("cgroup", "root"),
       .root_hierarchy = of_cgroups("cgroup_root", "hierarchy_id"),
       .node_id = of_cgroups("kernfs_node", "id"),
-      .has_bpf_allocator = structs.has("bpf_mem_alloc", "cache") ? 1U : 0U};
+      .has_bpf_allocator = structs.has("bpf_mem_alloc", "cache") ? 1U : 0U,
+      .evidence = evidence_offsets(structs)};
 }
 
 }  // namespace hookline

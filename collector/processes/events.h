@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/time.h"
@@ -33,6 +34,8 @@ struct ProcessEvent {
   int thread = 0;
   std::uint32_t subject = 0;  // under which the kernel counts a first hit
   unsigned runtime = 0;
+  // Set if the kernel killed it for lack of memory: the most bytes that it ever had resident.
+  std::optional<std::int64_t> killed_at_bytes{};
 };
 
 }  // namespace hookline

@@ -53,7 +53,10 @@ ProcessEvent event_of(const hl_exec& record) {
           .leader_replaced = change.leader_replaced != 0,
           .thread = static_cast<int>(change.thread),
           .subject = change.subject,
-          .runtime = change.runtime};
+          .runtime = change.runtime,
+          .killed_at_bytes = change.killed_for_memory != 0
+                                 ? std::optional{std::int64_t{change.peak_pages} * getpagesize()}
+                                 : std::nullopt};
 }
 
 class KernelFeed : public ProcessFeed {

@@ -33,8 +33,9 @@ void Lifecycle::apply(const ProcessEvent& event) {
       return announce(*known, event);
     case exited:
       // A listing may have found a newer process with this PID.
-      if (known != nullptr && known->since() < event.time) retire(event.pid, event.time);
-      return;
+      if (known == nullptr || known->since() >= event.time) return;
+      if (event.killed_at_bytes) announce(*known, event);
+      return retire(event.pid, event.time);
     case first_hit:
       if (std::ranges::any_of(
               listeners_, [&](const auto* listener) { return listener->is_of_successor(event); }))

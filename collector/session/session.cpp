@@ -11,6 +11,18 @@ namespace {
 
 constexpr Nanoseconds housekeeping_interval = std::chrono::milliseconds{250};
 
+// The sources give these times by the monotonic clock.
+void count_times_from(Clock::time_point start, Observation& seen) {
+  const auto start_ns = static_cast<std::uint64_t>(Nanoseconds{start.time_since_epoch()}.count());
+  const auto shift = [start_ns](auto& items) {
+    for (auto& item : items) item.at_ns -= std::min(item.at_ns, start_ns);
+  };
+  shift(seen.new_slow_pauses);
+  shift(seen.report.slow_pauses.longest);
+  shift(seen.report.memory.heap_after_gc.slices);
+  shift(seen.report.memory.resident.slices);
+}
+
 LifecycleRules rules_for(const SessionSettings& settings, const Programs* programs) {
   return {.loads = programs == nullptr              ? Loads::unhurried
                    : programs->announces_mappings() ? Loads::announced
@@ -194,6 +206,7 @@ Observation Session::read(const Entry& entry, Phase phase) const {
   if (seen.order == 0) return std::move(seen);
 
   for (const auto& source : sources_) source->read(reading);
+  count_times_from(started_, seen);
   // A child that did nothing between its fork and its exec is worth no entry.
   if (entry.fleeting && seen.notices.size() == entry.notices.size() &&
       seen.report.lost == Losses{} && seen.report.gauges.empty() &&

@@ -4,6 +4,7 @@
 #ifndef HOOKLINE_BPF_ABI_H
 #define HOOKLINE_BPF_ABI_H
 
+#include <hookline_bpf/evidence_abi.h>
 #include <linux/types.h>
 
 #ifdef __cplusplus
@@ -112,6 +113,9 @@ enum hl_site_flag {
   HL_ON_COROUTINE = 2048  /* it is told the coroutine, and at a begin the depth of the stack */
 };
 
+/* What a site's event can tell about pauses and memory; see evidence.bpf.h. */
+enum hl_clue { HL_NO_CLUE, HL_CLUE_PAUSE, HL_CLUE_CAUSE, HL_CLUE_COLLECTION, HL_CLUE_HEAP };
+
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
  * prefixes of a pause's operation; its duration, or its coroutine and depth; the fields that are
  * streamed. */
@@ -130,7 +134,9 @@ struct hl_site {
   __u8 field_count;
   __u8 pause_kinds; /* those that are counted; 0 unless the site is of a pause */
   __u8 prefix_count;
-  __u32 first_told; /* of the duration or the coroutine, from first_argument */
+  __u16 first_told; /* of the duration or the coroutine, from first_argument */
+  __u8 clue;
+  __u8 unused;
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -280,7 +286,10 @@ struct hl_pause {
   __u16 gc_event;
   __u8 has_operation;
   __u8 is_gc;
-  __u32 has_begun; /* this pause, or an earlier one */
+  __u32 has_begun;                    /* this pause, or an earlier one */
+  __u64 stopped_ns;                   /* when its first operation began */
+  struct hl_operation_name operation; /* the one that decides its kind */
+  struct hl_operation_name latest_operation;
 };
 
 struct hl_losses {
@@ -295,6 +304,7 @@ struct hl_losses {
   __u64 ring_full;        /* counted, but not streamed */
   struct hl_gap gap;      /* the latest of those, until a record tells of them */
   struct hl_pause pause;  /* a loss if it is still open when the watch ends */
+  struct hl_subject_evidence evidence;
 };
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");

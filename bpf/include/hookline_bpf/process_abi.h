@@ -18,6 +18,9 @@ struct hl_kernel_offsets {
   __u32 mm_auxiliary_vector;
   __u32 signal_live;
   __u32 signal_flags;
+  __u32 signal_exit_code;
+  __u32 signal_oom_mm;
+  __u32 signal_peak_pages;
   __u32 pid_level;
   __u32 pid_numbers;
   __u32 upid_size;
@@ -39,6 +42,7 @@ struct hl_kernel_offsets {
   __u32 root_hierarchy;
   __u32 node_id;
   __u32 has_bpf_allocator; /* no offset, but found with them */
+  struct hl_evidence_offsets evidence;
 };
 
 enum hl_scope_kind {
@@ -96,11 +100,12 @@ struct hl_process_change {
     __u32 parent;
     __u32 thread;
     __u32 subject;
+    __u32 peak_pages; /* resident, of a process that was killed for memory */
   };
   __u8 shares_memory;   /* vfork: it runs no code of its own before its exec */
   __u8 leader_replaced; /* a thread other than the first called exec */
   __u8 runtime;
-  __u8 unused;
+  __u8 killed_for_memory;
 };
 
 struct hl_exec {

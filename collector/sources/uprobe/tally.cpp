@@ -27,22 +27,6 @@ std::uint64_t count_of(const EventRule& event, const hl_row& totals, bool is_las
   return totals.count - std::min(totals.moved, totals.count);
 }
 
-Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& counts) {
-  Labels labels;
-  const __u64* value = std::begin(totals.values);
-  for (const LabelRule& label : event.labels) {
-    std::string text;
-    for (const Piece& piece : label.pieces) {
-      text += piece.kind == Piece::Kind::literal ? piece.literal
-                                                 : text_of(piece.kind, *value++, counts);
-    }
-    // Only a span that never ended stays in a row with nothing ended, and it has no end labels.
-    labels.emplace_back(label.name,
-                        label.at_end && totals.ended == 0 ? "" : polish(std::move(text), label));
-  }
-  return labels;
-}
-
 Row decode(const EventRule& event, std::uint64_t label_hash, const RawRow& raw,
            const RawCounts& counts, bool is_last) {
   const hl_row& totals = raw.totals;
@@ -162,6 +146,22 @@ void place_the_rest(CallTree& tree, const UnplacedByRow& rows) {
 }
 
 }  // namespace
+
+Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& counts) {
+  Labels labels;
+  const __u64* value = std::begin(totals.values);
+  for (const LabelRule& label : event.labels) {
+    std::string text;
+    for (const Piece& piece : label.pieces) {
+      text += piece.kind == Piece::Kind::literal ? piece.literal
+                                                 : text_of(piece.kind, *value++, counts);
+    }
+    // Only a span that never ended stays in a row with nothing ended, and it has no end labels.
+    labels.emplace_back(label.name,
+                        label.at_end && totals.ended == 0 ? "" : polish(std::move(text), label));
+  }
+  return labels;
+}
 
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last,

@@ -11,6 +11,8 @@
 
 namespace hookline {
 
+Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& counts);
+
 // `watched` are the events that were attached. One that never fired gets a row of zero, but a gauge
 // without a reading is left out. Before the last tally an open span is no loss, and one that awaits
 // its labels is in no row.

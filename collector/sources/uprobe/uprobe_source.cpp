@@ -298,6 +298,7 @@ void UprobeSource::keep_house() {
     take_out_wrong_probes();
   }
   look_at_loops();
+  slow_pauses_.catch_up();
   kit_.programs.counters().make_room_for_spans(Clock::now());
   kit_.closer.close_last_too();
   kit_.closer.close_on_threads();
@@ -320,6 +321,7 @@ void UprobeSource::begin_batch(std::span<const Entry> entries, Batch batch) {
   if (governor_ && batch == Batch::last) governor_->finish();
   if (governor_ && batch == Batch::running) governor_->settle();
   if (batch == Batch::running) poll_counters();
+  slow_pauses_.catch_up();
   std::set<SubjectId> ids;
   for (const Entry& entry : entries) {
     if (const Subject* subject = subject_of(entry); subject != nullptr && subject->id != 0)
@@ -343,6 +345,7 @@ void UprobeSource::read(EntryReading& reading) {
     if (const EventTicket event = kit_.catalog.event(key.first))
       probed.emplace(key.first, event->key);
   }
+  std::erase_if(probed, [](const auto& event) { return event.second->evidence_for.has_value(); });
   Observation& seen = reading.seen;
   if (std::optional<Notice> notice = reconcile_bridge(*subject, probed))
     seen.notices.push_back({seen.report.pid, notice->code, notice->text});
@@ -352,6 +355,7 @@ void UprobeSource::read(EntryReading& reading) {
   tally(seen.report, counts, probed, reading.is_last(),
         period && reading.has_exited ? find_open_at_exit(counts, probed, period->until)
                                      : OpenAtExitByRow{});
+  slow_pauses_.read(reading, subject->id, counts.losses);
   if (!subject->runtime_version.empty()) seen.report.runtime_version = subject->runtime_version;
   Subject judged = *subject;
   judge_probes(judged, counts);

@@ -10,6 +10,7 @@
 
 #include "sources/uprobe/governor/governor.h"
 #include "sources/uprobe/probed_process.h"
+#include "sources/uprobe/slow_pauses.h"
 
 namespace hookline {
 
@@ -68,6 +69,7 @@ class UprobeSource : public Source {
   void look_at_loops_twice();
 
   ProbeKit kit_;
+  SlowPauseReader slow_pauses_{kit_};
   LinkHook on_link_ = [](auto&&...) {};
   std::map<int, ProcessLinks> links_;
   std::map<int, ProbedProcess> processes_;

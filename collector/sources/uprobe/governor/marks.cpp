@@ -37,6 +37,14 @@ void mark_partly_observed(Observation& seen, const GapsByEvent& gaps, Budget bud
                      "--max-overhead off counts all",
                      event, flag_for(budget))});
   }
+  if (const auto gap = gaps.find(std::string{pause_evidence_event});
+      gap != gaps.end() && gap->second.length() != Nanoseconds::zero()) {
+    seen.notices.push_back(
+        {report.pid, Code::partly_observed,
+         fmt::format("{} was taken for only part of the time, to keep within {}. Every pause is "
+                     "counted, but a slow one may lack its verdict; --max-overhead off judges all",
+                     pause_evidence_event, flag_for(budget))});
+  }
   for (const auto& [name, gap] : gaps) {
     if (gap.length() == Nanoseconds::zero() ||
         std::ranges::count(report.gauges, name, &Gauge::name) == 0)

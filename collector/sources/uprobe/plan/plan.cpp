@@ -8,6 +8,7 @@
 
 #include "adapters/calls.h"
 #include "base/error.h"
+#include "model/gauge.h"
 #include "sources/uprobe/plan/offered_events.h"
 #include "sources/uprobe/plan/streaming.h"
 
@@ -94,7 +95,7 @@ void add_fields(PlannedSite& planned, const ProbeSite& site, const EventRule& ev
 
 void add_told_arguments(PlannedSite& planned, const ProbeSite& site, const EventRule& event) {
   hl_site& description = planned.description;
-  description.first_told = static_cast<__u32>(planned.arguments.size());
+  description.first_told = static_cast<__u16>(planned.arguments.size());
   if (event.duration_argument) {
     description.flags |= HL_HAS_DURATION;
     planned.arguments.push_back(locate(site, *event.duration_argument));
@@ -117,12 +118,23 @@ PlannedSite start_site(const ProbeSite& site, hl_action action) {
   return planned;
 }
 
+// A bridge only repeats the pauses of its runtime's own probes.
+hl_clue clue_of(const EventRule& event) {
+  if (event.is_gauge())
+    return event.name == heap_after_gc_bytes && event.labels.empty() ? HL_CLUE_HEAP : HL_NO_CLUE;
+  if (event.bridged) return HL_NO_CLUE;
+  if (is_pause(event.kind())) return HL_CLUE_PAUSE;
+  if (event.kind() == EventKind::gc_cause) return HL_CLUE_CAUSE;
+  return event.kind() == EventKind::gc ? HL_CLUE_COLLECTION : HL_NO_CLUE;
+}
+
 // Throws an Error that says why the site cannot be used.
 PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action action,
                       Machine machine) {
   PlannedSite planned = start_site(site, action);
   hl_site& description = planned.description;
   description.pairing = event.pairing;
+  description.clue = clue_of(event);
   if (event.end_repeats_labels) description.flags |= HL_END_REPEATS_LABELS;
   if (event.ends_on_any_thread) description.flags |= HL_ON_ANY_THREAD;
   if (follows_calls(event)) description.flags |= HL_IS_CALL;
