@@ -10,6 +10,9 @@ target_link_libraries(bench_registry PRIVATE hookline::runtime Boost::headers be
 add_executable(bench_target target.cpp)
 target_link_libraries(bench_target PRIVATE hookline::probes)
 
+add_executable(bench_evidence evidence.cpp)
+target_link_libraries(bench_evidence PRIVATE hookline::probes -pthread)
+
 add_executable(bench_empty_probe empty_probe.cpp)
 target_link_libraries(bench_empty_probe PRIVATE hookline_collector)
 

@@ -46,6 +46,7 @@ static const struct hl_slow_pause empty_slow_pause;
 
 static __always_inline void add_usage(struct hl_usage* sum, __u64 task) {
   sum->cpu_ns += read_word(task, offsets.evidence.task_cpu_time);
+  sum->kernel_ns += read_word(task, offsets.evidence.task_kernel_time);
   sum->run_queue_ns += read_word(task, offsets.evidence.task_run_delay);
   sum->major_faults += read_word(task, offsets.evidence.task_major_faults);
 }

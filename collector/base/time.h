@@ -16,6 +16,10 @@ inline Clock::time_point moment_at(std::uint64_t nanoseconds) {
   return Clock::time_point{Nanoseconds{nanoseconds}};
 }
 
+inline std::uint64_t nanoseconds_at(Clock::time_point time) {
+  return static_cast<std::uint64_t>(Nanoseconds{time.time_since_epoch()}.count());
+}
+
 inline double seconds_of(Nanoseconds duration) {
   return std::chrono::duration<double>{duration}.count();
 }

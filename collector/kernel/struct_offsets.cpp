@@ -146,6 +146,7 @@ hl_evidence_offsets evidence_offsets(const Structs& structs) {
   const bool has_limits = throttled_time != 0;
   return {.task_cpu_time = structs.offset("task_struct", "se") +
                            structs.offset("sched_entity", "sum_exec_runtime"),
+          .task_kernel_time = structs.offset("task_struct", "stime"),
           .task_run_delay =
               structs.nested_offset("task_struct", "sched_info", "sched_info", "run_delay"),
           .task_major_faults = structs.offset("task_struct", "maj_flt"),

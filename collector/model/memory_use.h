@@ -26,7 +26,7 @@ struct LevelHistory {
 };
 
 struct MemoryUse {
-  // Only a report has these two histories. `serve` and `top` keep none.
+  // Under `serve` and `top` these two may be empty.
   LevelHistory heap_after_gc{};
   LevelHistory resident{};
   std::optional<std::int64_t> resident_bytes{};      // at the last reading

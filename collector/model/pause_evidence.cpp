@@ -11,23 +11,30 @@ constexpr double slight_wait = 0.25;
 constexpr double most_of_it = 0.6;
 constexpr double longest_window = 1.25;
 
-// What one major fault can cost: from compressed memory, and from a slow disk.
-constexpr double fastest_fault_ns = 20e3;
-constexpr double usual_fault_ns = 1e6;
-constexpr double slowest_fault_ns = 10e6;
+// The most that one major fault can cost: of the kernel's time, and of sleep on a slow disk.
+constexpr double work_for_fault_ns = 1e6;
+constexpr double sleep_for_fault_ns = 10e6;
 
 // All are multiples of the window.
 struct Shares {
   double ran;
   double waited;
+  double in_kernel;
   double faults;  // in each nanosecond
 
   Shares(const CpuUse& use, std::uint64_t window_ns)
       : ran{static_cast<double>(use.cpu_ns) / static_cast<double>(window_ns)},
         waited{static_cast<double>(use.run_queue_ns.value_or(0)) / static_cast<double>(window_ns)},
+        in_kernel{static_cast<double>(use.kernel_ns) / static_cast<double>(window_ns)},
         faults{static_cast<double>(use.major_faults) / static_cast<double>(window_ns)} {}
 
   [[nodiscard]] double slept() const { return std::max(0.0, 1 - ran - waited); }
+
+  // A fault on a disk is mostly sleep, and one on compressed memory is the kernel's work.
+  [[nodiscard]] double paged() const {
+    return std::min(slept(), faults * sleep_for_fault_ns) +
+           std::min(in_kernel, faults * work_for_fault_ns) / std::max(ran, 1.0);
+  }
 
   // The share of the pause that would have been saved with all the CPU time that it could use. More
   // threads than CPUs wait for each other, which is nobody else's doing.
@@ -37,7 +44,7 @@ struct Shares {
   }
 };
 
-// A thread that never slept did the work itself. Otherwise others did, or nobody.
+// A thread that hardly slept did the work itself. Otherwise others did, or nobody.
 bool did_the_work(const std::optional<CpuUse>& thread, std::uint64_t window_ns) {
   return thread && Shares{*thread, window_ns}.slept() < slight_wait;
 }
@@ -58,13 +65,12 @@ PauseVerdict verdict_on(const SlowPause& pause, const PauseEvidence& evidence, c
   const double lacked = std::max(starved, 1 - doer.ran);
   if (lacked >= slight_wait && throttled >= std::max(slight_wait, lacked * most_of_it))
     return PauseVerdict::throttled;
-  if (doer.faults * fastest_fault_ns >= clear_wait ||
-      (doer.slept() >= clear_wait && doer.faults * slowest_fault_ns >= doer.slept()))
-    return PauseVerdict::paging;
-  if (throttled >= slight_wait || doer.faults * usual_fault_ns >= clear_wait)
-    return PauseVerdict::unknown;
-  if (starved >= clear_wait) return PauseVerdict::cpu_contention;
-  if (starved >= slight_wait) return PauseVerdict::unknown;
+  if (throttled >= slight_wait) return PauseVerdict::unknown;
+  const double paged = std::max(all.paged(), doer.paged());
+  if (paged >= clear_wait && paged >= starved) return PauseVerdict::paging;
+  // In a process that pages, it may be the kernel's reclaim that takes the CPU.
+  if (starved >= clear_wait && paged < slight_wait) return PauseVerdict::cpu_contention;
+  if (starved >= slight_wait || paged >= slight_wait) return PauseVerdict::unknown;
   if (share_of(pause.to_safepoint_ns) >= most_of_it) return PauseVerdict::safepoint;
   return doer.ran >= most_of_it && share_of(pause.to_safepoint_ns) < 1 - most_of_it
              ? PauseVerdict::work

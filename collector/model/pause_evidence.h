@@ -25,6 +25,7 @@ struct CpuUse {
   std::uint64_t cpu_ns = 0;
   std::optional<std::uint64_t> run_queue_ns{};  // some kernels do not keep it
   std::uint64_t major_faults = 0;
+  std::uint64_t kernel_ns = 0;  // of cpu_ns, roughly
 };
 
 // Each figure is the growth between the two readings.

@@ -187,6 +187,14 @@ StartUp read_start_up(int pid) {
           read_words(pid, "environ"), pid};
 }
 
+Fd open_inside(int thread, const std::string& path) {
+  const Fd start{
+      open(fmt::format("/proc/{}/{}", thread, path.starts_with('/') ? "root" : "cwd").c_str(),
+           O_PATH | O_CLOEXEC)};
+  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
+  return Fd{start ? syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how) : -1};
+}
+
 std::optional<Container> read_container(int pid) {
   const auto cgroups = read_start(proc_path(pid, "cgroup"), max_start_up_bytes);
   return cgroups ? std::optional{parse_container(*cgroups)} : std::nullopt;

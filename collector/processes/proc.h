@@ -49,6 +49,9 @@ class MappedFiles {
       descriptors_;  // their links, by where they lead
 };
 
+// As with O_PATH. No link leads out of the process's root.
+Fd open_inside(int thread, const std::string& path);
+
 // Whatever cannot be read stays empty.
 StartUp read_start_up(int pid);
 std::optional<Container> read_container(int pid);

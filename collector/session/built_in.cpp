@@ -14,6 +14,7 @@
 #include "runtimes/php/php.h"
 #include "runtimes/ruby/ruby.h"
 #include "sources/lane/lane_source.h"
+#include "sources/memory/memory_source.h"
 #include "sources/uprobe/uprobe_source.h"
 
 namespace hookline {
@@ -39,6 +40,7 @@ std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) 
   for (const Runtime& runtime : built_in_runtimes()) {
     if (runtime.make_source != nullptr) sources.push_back(runtime.make_source(context));
   }
+  sources.push_back(make_memory_source(context));
   return sources;
 }
 

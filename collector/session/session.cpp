@@ -13,8 +13,7 @@ constexpr Nanoseconds housekeeping_interval = std::chrono::milliseconds{250};
 
 // The sources give these times by the monotonic clock.
 void count_times_from(Clock::time_point start, Observation& seen) {
-  const auto start_ns = static_cast<std::uint64_t>(Nanoseconds{start.time_since_epoch()}.count());
-  const auto shift = [start_ns](auto& items) {
+  const auto shift = [start_ns = nanoseconds_at(start)](auto& items) {
     for (auto& item : items) item.at_ns -= std::min(item.at_ns, start_ns);
   };
   shift(seen.new_slow_pauses);

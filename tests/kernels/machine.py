@@ -1,7 +1,8 @@
 """Boots one of Debian's kernels under emulation, and runs commands in it.
 
-The guest has busybox and no disk or network device. programs/agent.c starts each command there, and
-carries its streams over a virtio port. Files are copied in as the tests need them.
+The guest has busybox, no network device, and one empty disk as slow as a cloud's, to swap to.
+programs/agent.c starts each command there, and carries its streams over a virtio port. Files are
+copied in as the tests need them.
 """
 
 import contextlib
@@ -26,7 +27,7 @@ from harness import TIMEOUT, execute
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 # In the order of their dependencies. Each kernel has some of them built in.
-MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "virtio_console", "overlay"]
+MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "virtio_console", "virtio_blk", "overlay"]
 # A warning in the kernel ends the machine too, so that no test passes over one.
 KERNEL_OPTIONS = "quiet panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests no_timer_check maxcpus=1"
 
@@ -120,6 +121,12 @@ def make_initramfs(architecture, package, agent, folder):
     return folder / "initramfs.cpio"
 
 
+def make_disk(folder):
+    with open(folder / "disk", "wb") as disk:
+        disk.truncate(1 << 30)
+    return folder / "disk"
+
+
 class Machine:
     """`package` is an unpacked kernel package, and `folder` is for the machine's own files."""
 
@@ -139,6 +146,7 @@ class Machine:
             "-kernel": kernel,
             "-initrd": make_initramfs(architecture, package, agent, folder),
             "-append": f"console={architecture.console} {KERNEL_OPTIONS}",
+            "-drive": f"file={make_disk(folder)},format=raw,if=virtio,cache=unsafe,throttling.iops-read=1000",
             "-chardev": f"socket,id=agent,fd={far_end.fileno()}",
         }
         devices = ["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent,name=agent"]

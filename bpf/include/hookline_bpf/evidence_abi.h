@@ -10,6 +10,7 @@ enum { HL_SLOW_PAUSE_NS = 20000000, HL_OPERATION_BYTES = 48 };
 /* Where the running kernel keeps the evidence, in bytes. One that it lacks is 0. */
 struct hl_evidence_offsets {
   __u32 task_cpu_time;
+  __u32 task_kernel_time;
   __u32 task_run_delay;
   __u32 task_major_faults;
   __u32 task_sleeps;
@@ -25,6 +26,7 @@ struct hl_evidence_offsets {
 /* Running totals, of one thread or of all threads of a process. */
 struct hl_usage {
   __u64 cpu_ns;
+  __u64 kernel_ns; /* of that, sampled at each tick */
   __u64 run_queue_ns;
   __u64 major_faults;
 };

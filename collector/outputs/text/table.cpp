@@ -19,6 +19,7 @@
 #include "outputs/text/cells.h"
 #include "outputs/text/gauge_table.h"
 #include "outputs/text/ink.h"
+#include "outputs/text/pause_table.h"
 
 namespace hookline {
 namespace {
@@ -87,7 +88,8 @@ std::string describe_stops(const ProcessReport& process) {
 std::string describe_runtime(const ProcessReport& process) {
   const std::string version = printable(process.runtime_version.value_or(""));
   return printable(process.runtime) +
-         (version.empty() ? "" : ' ' + shorten(version, max_version_width));
+         (version.empty() ? "" : ' ' + shorten(version, max_version_width)) +
+         (process.service ? ", service " + describe_name(*process.service) : "");
 }
 
 std::string with_faint_titles(const std::string& lines, const Painter& paint) {
@@ -121,7 +123,8 @@ std::string render_process(const ProcessReport& process, const Painter& paint) {
                fmt::format("{} (pid {}, {}): watched for {}{}\n", printable(process.command),
                            process.pid, describe_runtime(process), format_seconds(process.seconds),
                            describe_stops(process))) +
-         render_rows(process, paint) + with_faint_titles(render_gauges(process), paint) + '\n';
+         render_rows(process, paint) + with_faint_titles(render_gauges(process), paint) +
+         with_faint_titles(render_slow_pauses(process), paint) + '\n';
 }
 
 // A rate is of all the workers together, over the time in which any of them was watched. The share
@@ -210,6 +213,7 @@ std::string render_table(const Snapshot& snapshot, bool has_colour) {
     losses += render_losses(process);
   }
   if (snapshot.adds_up_workers) text += render_workers(snapshot, paint);
+  text += render_findings(snapshot);
   losses += render_losses(snapshot.lost_by_nobody, "processes that got no entry",
                           "ring_full (not counted: the ring buffer was full)");
   const Wholeness wholeness{snapshot};

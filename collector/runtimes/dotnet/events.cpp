@@ -137,6 +137,7 @@ class RuntimeEvents : public Translator {
     if (std::exchange(is_after_gap_, false) && last_collection_ && number > *last_collection_)
       tally_.add_losses({.unwatched = number - *last_collection_ - 1});
     last_collection_ = std::max(number, last_collection_.value_or(0));
+    if (pause_ && pause_->kind == EventKind::gc_pause) pause_->cause = name_among(causes, cause);
     const std::pair collector{"collector", name_among(generations, generation)};
     begin({EventKind::gc, number, 0}, {collector}, event);
     tally_.add({EventKind::gc_cause,
@@ -152,10 +153,11 @@ class RuntimeEvents : public Translator {
     for (size_t at = 0; at < offsets.size(); ++at) {
       const auto size =
           static_cast<std::int64_t>(field<std::uint64_t>(event, offsets.at(at)) & any_real_size);
-      tally_.add_reading(heap_after_gc_bytes, {{"pool", std::string{generations.at(at)}}}, size);
+      tally_.add_reading(heap_after_gc_bytes, {{"pool", std::string{generations.at(at)}}}, size,
+                         event.time);
       whole += size;
     }
-    tally_.add_reading(heap_after_gc_bytes, {}, whole);
+    tally_.add_reading(heap_after_gc_bytes, {}, whole, event.time);
   }
 
   void ask_for_pause(const PipeEvent& event) {
@@ -165,6 +167,7 @@ class RuntimeEvents : public Translator {
         reason.starts_with("SuspendForGC")
             ? Occurrence{EventKind::gc_pause, {}, event.thread, event.time}
             : Occurrence{EventKind::vm_pause, {{"operation", reason}}, event.thread, event.time};
+    requests_[event.thread].cause = reason;
   }
 
   // A thread can ask during another's pause. No time may count twice.

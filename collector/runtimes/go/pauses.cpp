@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view stopper = "stopTheWorldWithSema";
 constexpr std::string_view starter = "startTheWorldWithSema";
-constexpr std::uint64_t string_bytes = 16;  // an address and a length
+constexpr std::uint64_t reason_note = 0x100;  // clear of the names in functions.h
+constexpr std::uint64_t string_bytes = 16;    // an address and a length
 
 // stopTheWorld looks its reason up in this array of strings.
 Address find_reasons(const Program& program) {
@@ -28,10 +29,16 @@ Address find_reasons(const Program& program) {
   throw NotFound{"the names of its reasons to pause were not found"};
 }
 
+void keep_reason(Recipe& recipe, const Term& text, const Term& length) {
+  recipe.keep_note(reason_note, {text, length});
+  recipe.finish();
+}
+
 // The name of a function of the runtime is a text that the process has in its memory.
-void finish_with_name(Recipe& recipe, const TableEntry& function) {
+void keep_name_as_reason(Recipe& recipe, const TableEntry& function) {
   const size_t skipped = function.name.find('.') + 1;
-  recipe.finish({recipe.in_file(function.name_address + skipped), function.name.size() - skipped});
+  keep_reason(recipe, recipe.in_file(function.name_address + skipped),
+              function.name.size() - skipped);
 }
 
 // Only the collector stops the world without going through stopTheWorld.
@@ -42,7 +49,7 @@ void write_reason(Recipe& recipe, const Program& program, const Spot& spot) {
     const Term reason = recipe.mask(recipe.get(spot.translate(argument(machine, 0))), UINT8_MAX);
     const Term text =
         recipe.add(recipe.multiply(reason, string_bytes), recipe.in_file(find_reasons(program)));
-    return recipe.finish({recipe.read(text), recipe.read(text + sizeof(Address))});
+    return keep_reason(recipe, recipe.read(text), recipe.read(text + sizeof(Address)));
   }
   if (for_others != nullptr) {
     constexpr RegisterNumber link_register = 30;
@@ -52,21 +59,24 @@ void write_reason(Recipe& recipe, const Program& program, const Spot& spot) {
     const Extent& closure = program.entry("stopTheWorld.func1").code;
     recipe.when(
         recipe.subtract(caller, recipe.in_file(closure.start)) < closure.end - closure.start,
-        [&] { finish_with_name(recipe, *for_others); });
+        [&] { keep_name_as_reason(recipe, *for_others); });
   }
-  finish_with_name(recipe, program.entry("gcStart"));
+  keep_name_as_reason(recipe, program.entry("gcStart"));
 }
 
+// The reason is at hand only at the stopper's start, and the world has stopped only at its end.
 void add_stop(const Program& program) {
   const Function& function = program.function(stopper);
-  const std::string place = fmt::format("the start of runtime.{}", stopper);
-  // This runs on the thread's own stack, whose check never fails.
-  const Instruction* const check = stack_check(function);
-  if (check == nullptr) throw NotFound{"its runtime.{} does not begin as it should", stopper};
-  program.finder().add("stop", place, Spot::at(function, check->address));
-  const Spot spot = past_stack_check(function);
-  program.finder().add("reason", place, spot,
-                       [&](Recipe& recipe) { write_reason(recipe, program, spot); });
+  const Spot start = past_stack_check(function);
+  program.finder().add("stop", fmt::format("the start of runtime.{}", stopper), start,
+                       [&](Recipe& recipe) { write_reason(recipe, program, start); });
+  for (const Address exit : returns_of(function)) {
+    program.finder().add("reason", fmt::format("the end of runtime.{}", stopper),
+                         Spot::at(function, exit), [](Recipe& recipe) {
+                           const Recipe::Note reason = recipe.take_note(reason_note);
+                           recipe.finish({reason.words[0], reason.words[1]});
+                         });
+  }
 }
 
 void note_third_argument(Recipe& recipe, const Program::Arguments& argument) {

@@ -97,6 +97,8 @@ void add_polled_figures(EntryReading& reading, const PolledFigures& figures,
       return limit.code == Code::high_gauge && subject_of(limit.text) == gauge.name;
     });
   }
+  if (find_whole(gauges, heap_after_gc_bytes) != nullptr)
+    report.memory.heap_after_gc = figures.heap_after_gc;
   report.gauges.insert(report.gauges.begin(), gauges.begin(), gauges.end());
 
   // An event must not change its source between two readings of a running process.

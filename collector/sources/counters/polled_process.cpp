@@ -73,6 +73,7 @@ bool PolledProcess::poll() {
   try {
     const std::optional<std::uint64_t> stopped_before = figures_.latest.stopped_ns;
     if (!reader_->read(figures_.latest)) return false;
+    note_heap();
     figures_.facts = reader_->facts();
     note_pause(stopped_before);
     has_been_read_ ? figures_.tally.add(figures_.latest) : take_first_reading();
@@ -82,6 +83,15 @@ bool PolledProcess::poll() {
       tracker_.open_entry(process_, std::string{runtime_.name});
   }
   return true;
+}
+
+// Most polls find the figure of the same collection again.
+void PolledProcess::note_heap() {
+  for (const CounterValues::Level& level : figures_.latest.levels) {
+    if (level.gauge == heap_after_gc_bytes && level.pool.empty() && level.value >= 0 &&
+        std::exchange(last_heap_, level.value) != level.value)
+      figures_.heap_after_gc.add(nanoseconds_at(Clock::now()), level.value);
+  }
 }
 
 void PolledProcess::note_pause(std::optional<std::uint64_t> stopped_before) {

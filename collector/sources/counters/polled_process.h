@@ -15,6 +15,7 @@ namespace hookline {
 struct PolledFigures {
   bool has_reading = false;
   CounterTally tally;
+  LevelHistory heap_after_gc;
   CounterValues latest;
   CounterFacts facts;
   std::optional<Period> open_pause;  // from the first poll that found it to the last
@@ -47,6 +48,7 @@ class PolledProcess {
   void search(bool thorough);
 
   void take_first_reading();
+  void note_heap();
   void note_pause(std::optional<std::uint64_t> stopped_before);
   [[nodiscard]] bool began_unwatched() const;
   void tell_why_not();
@@ -64,6 +66,7 @@ class PolledProcess {
   std::optional<std::string> why_not_open_;
   bool was_there_at_start_ = false;
   bool has_been_read_ = false;
+  std::optional<std::int64_t> last_heap_;
   Clock::time_point restarted_at_;
   std::optional<Nanoseconds> cpu_time_at_restart_;
 };

@@ -1,7 +1,6 @@
 #include "sources/eventpipe/diagnostics_socket.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -13,6 +12,7 @@
 
 #include "base/rights.h"
 #include "base/text.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {
@@ -79,14 +79,6 @@ void set_limits(const Fd& sender) {
 }
 
 }  // namespace
-
-Fd open_inside(int thread, const std::string& path) {
-  const Fd start{
-      open(fmt::format("/proc/{}/{}", thread, path.starts_with('/') ? "root" : "cwd").c_str(),
-           O_PATH | O_CLOEXEC)};
-  open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
-  return Fd{start ? syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how) : -1};
-}
 
 std::optional<std::string> find_diagnostics_socket(int thread) {
   std::optional<std::string> found;

@@ -23,9 +23,6 @@ class NoTimeLimit : public Error {
 
 // `thread` is one of the process that is alive.
 
-// As with O_PATH. No link leads out of the process's root.
-Fd open_inside(int thread, const std::string& path);
-
 // The others throw Error.
 
 // The path that the process gave the socket on which it listens, or nothing if it has none.

@@ -88,8 +88,11 @@ void EventTally::add_stray_end(EventKind kind) {
     lost_.add({.unpaired = 1, .cut_pauses = is_pause(kind) ? 1U : 0U});
 }
 
-void EventTally::add_reading(std::string_view gauge, const Labels& labels, std::int64_t value) {
+void EventTally::add_reading(std::string_view gauge, const Labels& labels, std::int64_t value,
+                             Clock::time_point time) {
   if (!settings_.gauges.contains(gauge)) return;
+  if (gauge == heap_after_gc_bytes && labels.empty())
+    heap_after_gc_.add(nanoseconds_at(time), value);
   gauges_.try_emplace({gauge, labels}, Gauge{std::string{gauge}, labels, value})
       .first->second.add_reading(value);
 }
@@ -105,6 +108,8 @@ void EventTally::add_to(ProcessReport& report) const {
   }
   consolidate(report.rows);
   for (const auto& [key, gauge] : gauges_) report.gauges.push_back(gauge);
+  report.memory.heap_after_gc = heap_after_gc_;
+  report.slow_pauses.are_judged = std::ranges::any_of(report.rows, is_pause, &Row::kind);
   report.lost.add(lost_);
 }
 

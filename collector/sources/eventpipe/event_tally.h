@@ -17,6 +17,7 @@ struct Occurrence {
   std::uint64_t thread = 0;
   Clock::time_point from{};
   std::optional<Nanoseconds> duration{};  // of a span that has ended
+  std::string cause{};                    // of a pause
 };
 
 struct TallySettings {
@@ -42,7 +43,8 @@ class EventTally {
   void add_stray_end(EventKind kind);
 
   // The gauge's name must be a constant.
-  void add_reading(std::string_view gauge, const Labels& labels, std::int64_t value);
+  void add_reading(std::string_view gauge, const Labels& labels, std::int64_t value,
+                   Clock::time_point time);
   void add_losses(const Losses& lost) { lost_.add(lost); }
 
   void add_to(ProcessReport& report) const;
@@ -54,6 +56,7 @@ class EventTally {
   Listener listen_;
   std::map<EventKind, std::map<Labels, Row>> rows_;
   std::map<std::pair<std::string_view, Labels>, Gauge> gauges_;
+  LevelHistory heap_after_gc_;
   Losses lost_;
 };
 

@@ -79,12 +79,13 @@ class EventPipeSource : public Source {
   [[nodiscard]] Clock::time_point next_deadline() const override {
     Clock::time_point deadline = Clock::time_point::max();
     for (const auto& [serial, process] : running_)
-      deadline = std::min(deadline, process.next_deadline());
+      deadline = std::min({deadline, process.next_deadline(), process.next_cgroup_poll()});
     return deadline;
   }
 
   void catch_up() override {
     if (running_.empty()) return;
+    for (auto& [serial, process] : running_) process.poll_cgroups();
     std::vector<pollfd> sockets;
     for (const auto& [serial, process] : running_)
       sockets.push_back({process.descriptor().value_or(-1), POLLIN, 0});
@@ -109,6 +110,7 @@ class EventPipeSource : public Source {
       return;
     Observation& seen = reading.seen;
     figures->second.tally.add_to(seen.report);
+    figures->second.slow_pauses.hand_to(seen);
     if (!figures->second.version.empty()) seen.report.runtime_version = figures->second.version;
     const Selection& selection = kit_.context.settings.selection;
     if (kit_.context.hooks.stream != nullptr && selection.timeline != TimelineUse::never)

@@ -1,16 +1,13 @@
 #include "sources/eventpipe/headroom.h"
 
 #include <fmt/core.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <limits>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "sources/eventpipe/diagnostics_socket.h"
+#include "processes/cgroups.h"
 
 namespace hookline {
 namespace {
@@ -55,33 +52,11 @@ long threads_left_to_user(int thread) {
   return left;
 }
 
-long threads_left_in(const std::string& cgroup) {
-  const auto number_in = [&cgroup](const char* file, long otherwise) {
-    return first_number(read_start(cgroup + file, 64).value_or(""), otherwise);
-  };
-  return number_in("/pids.max", unlimited) - number_in("/pids.current", 0);
-}
-
-bool is_cgroup(const Fd& folder) {
-  struct statfs system {};
-  return fstatfs(folder.get(), &system) == 0 &&
-         (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
-}
-
-// A collector in a container sees no cgroup of another, but that one has its own in its root.
 long threads_left_to_cgroups(int thread) {
-  const std::string cgroups = read_of(thread, "cgroup");
   long left = unlimited;
-  for (const auto& [mount, mark] :
-       {std::pair{"/sys/fs/cgroup", "::/"}, std::pair{"/sys/fs/cgroup/pids", ":pids:/"}}) {
-    if (const Fd own = open_inside(thread, mount); own && is_cgroup(own))
-      left = std::min(left, threads_left_in(own.path()));
-    const size_t at = cgroups.find(mark);
-    if (at == std::string::npos) continue;
-    const size_t start = cgroups.find('/', at) + 1;
-    for (std::filesystem::path path = cgroups.substr(start, cgroups.find('\n', start) - start);
-         path.has_relative_path(); path = path.parent_path())
-      left = std::min(left, threads_left_in(fmt::format("{}/{}", mount, path.native())));
+  for (const Fd& cgroup : open_cgroups(thread, "pids")) {
+    left = std::min(left, read_cgroup_number(cgroup, "pids.max").value_or(unlimited) -
+                              read_cgroup_number(cgroup, "pids.current").value_or(0));
   }
   return left;
 }

@@ -29,6 +29,9 @@ constexpr Nanoseconds longest_wait_after_break = 30s;
 PipeFigures::PipeFigures(const PipeKit& kit, std::uint32_t stream_subject)
     : subject{stream_subject},
       tally{kit.tally, [this, &kit](const Occurrence& event) {
+              if (is_pause(event.kind) && event.duration >= Nanoseconds{slow_pause_ns})
+                slow_pauses.add({event.kind, nanoseconds_at(event.from),
+                                 static_cast<std::uint64_t>(event.duration->count()), event.cause});
               Stream* const stream = kit.context.hooks.stream;
               const Selection& selection = kit.context.settings.selection;
               const bool for_timeline =

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "sources/eventpipe/pipe.h"
+#include "sources/eventpipe/throttle_watch.h"
 #include "sources/eventpipe/translator.h"
 #include "sources/source.h"
 
@@ -29,6 +30,7 @@ struct PipeFigures {
   std::uint32_t subject;  // under which the session's stream has its events
   std::string version{};
   bool has_streamed = false;
+  ThrottleWatch slow_pauses;
   EventTally tally;
 };
 
@@ -52,6 +54,12 @@ class PipedProcess {
   // To wait on, if any.
   [[nodiscard]] std::optional<int> descriptor() const;
   [[nodiscard]] Clock::time_point next_deadline() const;
+  void poll_cgroups() {
+    figures_.slow_pauses.poll(process_.thread(), kit_.context.settings.polls.interval);
+  }
+  [[nodiscard]] Clock::time_point next_cgroup_poll() const {
+    return figures_.slow_pauses.next_poll();
+  }
   [[nodiscard]] Clock::time_point found_at() const { return found_at_; }
   // Goes as far as it can now, and returns how many bytes it has read.
   size_t advance();

@@ -20,7 +20,8 @@ std::optional<CpuUse> growth_of(const hl_usage& before, const hl_usage& after,
     return std::nullopt;
   return CpuUse{after.cpu_ns - before.cpu_ns,
                 has_delay ? std::optional{after.run_queue_ns - before.run_queue_ns} : std::nullopt,
-                after.major_faults - before.major_faults};
+                after.major_faults - before.major_faults,
+                after.kernel_ns - std::min(after.kernel_ns, before.kernel_ns)};
 }
 
 // The kernel brings a running thread's CPU time up to date only at each tick. A thread that has not

@@ -22,7 +22,7 @@ std::string make_btf(bool with_inode) {
     return id;
   };
   const int inner = add(nullptr, {"pid", "tgid", "mm", "group_leader", "thread_pid", "signal", "se",
-                                  "maj_flt", "nvcsw", "nr_cpus_allowed", "thread_node"});
+                                  "maj_flt", "nvcsw", "nr_cpus_allowed", "thread_node", "stime"});
   add("sched_entity", {"load", "sum_exec_runtime"});
   btf__add_struct(types, "task_struct", 2000);
   btf__add_field(types, "flag", word, 0, 1);

@@ -37,6 +37,9 @@ class ReportMaker {
   bool sometimes() { return below(3) == 0; }
   std::uint64_t number() { return random_() >> (16 + below(48)); }
   double seconds() { return in_seconds(number()); }
+  std::optional<std::uint64_t> perhaps_number() {
+    return sometimes() ? std::nullopt : std::optional{number()};
+  }
   Losses losses() {
     return sometimes() ? Losses{number(), below(2), below(2), number()} : Losses{};
   }
@@ -59,6 +62,10 @@ class ReportMaker {
     if (sometimes()) made.trapped = below(3);
     if (!made.trapped && sometimes())
       made.source = sometimes() ? RowSource::events : RowSource::counter;
+    for (auto left = below(2) * below(4); left != 0; --left) {
+      (sometimes() ? made.holders : made.stacks)
+          .push_back({number(), {text(), text()}, perhaps_number()});
+    }
     if (sometimes()) return made;
     Durations& durations = made.durations.emplace();
     if (made.is_polled()) {
@@ -86,6 +93,25 @@ class ReportMaker {
     return made;
   }
 
+  void add_causes(ProcessReport& made) {
+    if (sometimes()) made.service = text();
+    made.slow_pauses.are_judged = true;
+    for (auto left = below(30); left != 0; --left) {
+      made.slow_pauses.add(SlowPause{
+          sometimes() ? EventKind::vm_pause : EventKind::gc_pause, number(), number() >> 5U, text(),
+          pause_verdicts.at(below(pause_verdicts.size())).verdict, perhaps_number(),
+          perhaps_number(), perhaps_number(), perhaps_number(),
+          sometimes() ? std::nullopt : std::optional{sometimes()}, Frames(below(3), text())});
+    }
+    for (std::uint64_t at = 0; at < below(400); ++at) {
+      (sometimes() ? made.memory.resident : made.memory.heap_after_gc)
+          .add(at << 20U, static_cast<std::int64_t>(number()));
+    }
+    made.memory.resident_bytes = perhaps_number();
+    made.memory.cgroup_limit_bytes = perhaps_number();
+    made.memory.was_killed = sometimes();
+  }
+
   ProcessReport process() {
     ProcessReport made{static_cast<int>(1 + below(99'999)), text(), "hotspot", std::nullopt,
                        seconds()};
@@ -98,6 +124,7 @@ class ReportMaker {
     for (auto left = below(sometimes() ? 90 : 4); left != 0; --left) made.gauges.push_back(gauge());
     consolidate(made.gauges);
     if (sometimes()) made.runtime_version = text();
+    if (sometimes()) add_causes(made);
     if (sometimes()) {
       std::erase_if(made.rows, [](const Row& row) { return is_pause(row.kind()); });
       made.polled_stopped_ns = number();

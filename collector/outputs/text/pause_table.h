@@ -1,0 +1,15 @@
+// The part of the table that says why: a process's slowest pauses, and the report's findings.
+#pragma once
+
+#include <string>
+
+#include "model/snapshot.h"
+
+namespace hookline {
+
+// A line of titles and the pauses, or nothing.
+std::string render_slow_pauses(const ProcessReport& process);
+
+std::string render_findings(const Snapshot& snapshot);
+
+}  // namespace hookline

@@ -1,0 +1,67 @@
+#include "processes/cgroups.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+
+#include "base/text.h"
+#include "processes/proc.h"
+
+namespace hookline {
+namespace {
+
+constexpr size_t max_cgroup_text = size_t{16} << 10U;
+
+bool is_cgroup_folder(const Fd& folder) {
+  struct statfs system {};
+  return folder && fstatfs(folder.get(), &system) == 0 &&
+         (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
+}
+
+}  // namespace
+
+std::optional<std::string_view> find_cgroup_path(std::string_view cgroups,
+                                                 std::string_view controller) {
+  for (const std::string_view line : split(cgroups, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ':');
+    if (fields.size() >= 3 &&
+        (fields[1] == controller || std::ranges::count(split(fields[1], ','), controller) != 0))
+      return line.substr(fields[0].size() + fields[1].size() + 2);
+  }
+  return std::nullopt;
+}
+
+std::vector<Fd> open_cgroups(int thread, std::string_view controller) {
+  const std::string cgroups =
+      read_start(fmt::format("/proc/{}/cgroup", thread), max_cgroup_text).value_or("");
+  const auto in_version_1 = find_cgroup_path(cgroups, controller);
+  const std::string mount = fmt::format("/sys/fs/cgroup/{}", in_version_1 ? controller : ".");
+  std::vector<Fd> folders;
+  std::filesystem::path path = in_version_1.value_or(find_cgroup_path(cgroups, "").value_or(""));
+  // Such a path leads out of the collector's cgroup namespace.
+  if (path.native().starts_with("/..")) path.clear();
+  for (; path.has_relative_path(); path = path.parent_path())
+    folders.emplace_back(open((mount + path.native()).c_str(), O_PATH | O_CLOEXEC));
+  folders.push_back(open_inside(thread, mount + "/."));
+  std::erase_if(folders, std::not_fn(is_cgroup_folder));
+  return folders;
+}
+
+std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_view file,
+                                               std::string_view key) {
+  const std::string text =
+      read_start(fmt::format("{}/{}", cgroup.path(), file), max_cgroup_text).value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (key.empty() && !words.empty()) return parse_integer<std::int64_t>(words[0]);
+    if (words.size() == 2 && words[0] == key) return parse_integer<std::int64_t>(words[1]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace hookline

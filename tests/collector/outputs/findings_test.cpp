@@ -1,0 +1,102 @@
+#include "outputs/findings/findings.h"
+
+#include <functional>
+#include <random>
+
+#include "outputs/text/table.h"
+#include "support.h"
+
+namespace hookline {
+namespace {
+
+constexpr std::int64_t one_mib = 1 << 20;
+
+ProcessReport minute_of_jvm() { return {7, "java Shop", "hotspot", std::nullopt, 60}; }
+
+// `mebibytes` gives the heap after the collection at each share of the watch.
+ProcessReport with_heap(const std::function<double(double)>& mebibytes, const char* collector,
+                        std::int64_t limit = 256) {
+  ProcessReport process = minute_of_jvm();
+  constexpr int collections = 300;
+  for (int number = 0; number <= collections; ++number) {
+    const double share = static_cast<double>(number) / collections;
+    process.memory.heap_after_gc.add(static_cast<std::uint64_t>(share * 60e9),
+                                     std::llround(mebibytes(share) * one_mib));
+  }
+  process.rows = {{"gc", {{"collector", collector}}, collections}};
+  process.gauges = {{"heap_limit_bytes", {}, limit * one_mib}};
+  return process;
+}
+
+std::string findings_of(const ProcessReport& process) {
+  std::string all;
+  for (const Finding& finding : find_findings({60, "", {process}, {}})) {
+    EXPECT_FALSE(finding.advice.empty());
+    all += fmt::format("{}: {}\n", finding.code, finding.text);
+  }
+  return all;
+}
+
+TEST(Findings, NameALeakWithItsFigures) {
+  const auto leak = [](double share) { return 7 + 191 * share; };
+  EXPECT_EQ(findings_of(with_heap(leak, "G1 Young Generation")),
+            "heap_growth: The heap after GC grew from 7.00 MiB to 198 MiB of 256 MiB in 60.0 s, "
+            "and was still growing.\n");
+  EXPECT_THAT(findings_of(with_heap(leak, "MarkSweepCompact", 8192)),
+              testing::StartsWith("heap_growth"));
+  const auto to_the_limit = [](double share) { return std::min(7 + 500 * share, 250.0); };
+  EXPECT_THAT(findings_of(with_heap(to_the_limit, "MarkSweepCompact")),
+              testing::StartsWith("heap_full: The heap after GC grew from 7.00 MiB to 250 MiB"));
+}
+
+TEST(Findings, SpareAHeapThatLevelsOffOrRisesAndFalls) {
+  std::mt19937_64 random{1};
+  std::uniform_real_distribution<double> unit;
+  for (int round = 0; round < 500; ++round) {
+    const double warm_by = 0.02 + 0.75 * unit(random);
+    const double teeth = 3 + 20 * unit(random);
+    const double tooth = round % 2 == 0 ? 0 : 60 * unit(random);
+    const auto healthy = [&](double share) {
+      return 10 + 140 * std::min(share / warm_by, 1.0) + tooth * std::fmod(share * teeth, 1) +
+             unit(random);
+    };
+    if (tooth != 0 && warm_by + 1 / teeth > 0.75) continue;  // no full tooth shows that it is level
+    ASSERT_EQ(findings_of(with_heap(healthy, "MarkSweepCompact")), "") << round;
+  }
+}
+
+TEST(Findings, DoNotTakeUncollectedOldGarbageForALeak) {
+  EXPECT_EQ(findings_of(with_heap([](double share) { return 20 + 100 * share; }, "PS Scavenge")), "");
+}
+
+TEST(Findings, TellEachVerdictThatMattersThroughItsLongestPause) {
+  ProcessReport process = minute_of_jvm();
+  process.slow_pauses.add(SlowPause{.duration_ns = 40'000'000, .verdict = PauseVerdict::work});
+  EXPECT_EQ(findings_of(process), "");
+  process.slow_pauses.add(SlowPause{.duration_ns = 739'000'000,
+                                    .cause = "Allocation\x1b[2J",
+                                    .verdict = PauseVerdict::safepoint,
+                                    .to_safepoint_ns = 734'000'000});
+  for (const std::uint64_t length : {80'000'000, 90'000'000})
+    process.slow_pauses.add(SlowPause{.duration_ns = length, .verdict = PauseVerdict::throttled});
+  EXPECT_EQ(findings_of(process),
+            "safepoint: The longest pause, 739 ms, spent 734 ms waiting for a thread to reach the "
+            "safepoint. It was for GC: Allocation\\x1b[2J.\n"
+            "throttled: Another pause, 90.0 ms, was throttled by a cgroup's CPU limit. 2 pauses had "
+            "this verdict, and took 170 ms in all.\n");
+}
+
+TEST(Findings, OfManyWorkersAreSpelledOutOnlyForTheFirst) {
+  Snapshot snapshot{60, "", {}, {}};
+  for (int pid = 1; pid <= 5; ++pid) {
+    snapshot.processes.push_back(minute_of_jvm());
+    snapshot.processes.back().pid = pid;
+    snapshot.processes.back().rows = {{"gc_cause", {{"cause", "System.gc()"}}, 2}};
+  }
+  EXPECT_THAT(render_table(snapshot),
+              testing::AllOf(testing::HasSubstr("pid 3 [explicit_gc]: The program asked for 2 "),
+                             testing::HasSubstr("pids 4, 5 [explicit_gc]: the same")));
+}
+
+}  // namespace
+}  // namespace hookline
