@@ -1,8 +1,7 @@
 """How often the verdict on the longest pause names the cause that was planted, and what its evidence costs.
 
 tests/harness/planted.py has the programs and the causes. One run is one attach, in which the program
-makes its longest pause once. The strength of a cause differs from run to run, by a seeded choice. The
-machine must be otherwise idle, since whatever else runs is a competing process.
+makes its longest pause once. The strength of a cause differs from run to run, by a seeded choice.
 """
 
 import collections
@@ -29,7 +28,7 @@ planted = importlib.import_module("harness.planted")
 
 RUNS = int(os.environ.get("HOOKLINE_VERDICT_RUNS", 20))
 # For a pause of 100 ms or so, and in the emulator.
-THOUSANDS = {"hotspot": 2000, "cpython": 1000, "ruby": 2000, "php": 1000, "go": 1000, "node": 1500, "dotnet": 2000, "hookline": 1000}
+THOUSANDS = {"hotspot": 2000, "cpython": 1000, "ruby": 2000, "php": 1000, "go": 1000, "node": 1500, "dotnet": 5000, "hookline": 3000}
 THOUSANDS_IN_GUEST = {"hotspot": 400, "cpython": 100, "ruby": 200, "php": 100, "go": 300, "hookline": 200}
 COLLECTORS = ["Parallel", "Serial", "G1"]
 
@@ -68,7 +67,7 @@ def programs(folder: Path, **java: str) -> Iterator[tuple[str, str, list[Any]]]:
 
 
 def one_run(target: Any, report: Path, cause: contextlib.AbstractContextManager[object], verb: str, amount: int) -> str:
-    with attached(target.pid, report), cause:
+    with cause, attached(target.pid, report):
         target(verb, amount)
     return verdict_in(json.loads(report.read_text()))
 
@@ -159,8 +158,9 @@ def findings_under_load(command: list[Any], report: Path, verb: str) -> set[str]
 def findings() -> None:
     """Findings on a heap that warms up and levels off, and on one that leaks"""
     alarms = missed = 0
-    with tempfile.TemporaryDirectory() as name:
-        for title, runtime, command in programs(Path(name), heap="320m"):
+    with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group:
+        for title, runtime, words in programs(Path(name), heap="320m"):
+            command = [*group.enter, *words]
             if runtime == "hookline":
                 continue
             healthy = [findings_under_load(command, Path(name, "report.json"), "serve") for _ in range(max(1, RUNS // 7))]

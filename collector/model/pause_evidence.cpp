@@ -72,7 +72,7 @@ PauseVerdict verdict_on(const SlowPause& pause, const PauseEvidence& evidence, c
   if (starved >= clear_wait && paged < slight_wait) return PauseVerdict::cpu_contention;
   if (starved >= slight_wait || paged >= slight_wait) return PauseVerdict::unknown;
   if (share_of(pause.to_safepoint_ns) >= most_of_it) return PauseVerdict::safepoint;
-  return doer.ran >= most_of_it && share_of(pause.to_safepoint_ns) < 1 - most_of_it
+  return all.ran >= most_of_it && share_of(pause.to_safepoint_ns) < 1 - most_of_it
              ? PauseVerdict::work
              : PauseVerdict::unknown;
 }

@@ -27,11 +27,12 @@ bool is_cgroup_folder(const Fd& folder) {
 
 std::optional<std::string_view> find_cgroup_path(std::string_view cgroups,
                                                  std::string_view controller) {
-  for (const std::string_view line : split(cgroups, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ':');
-    if (fields.size() >= 3 &&
-        (fields[1] == controller || std::ranges::count(split(fields[1], ','), controller) != 0))
-      return line.substr(fields[0].size() + fields[1].size() + 2);
+  for (std::string_view line : split(cgroups, '\n')) {
+    line.remove_prefix(line.find(':') + 1);
+    const std::string_view listed = line.substr(0, line.find(':'));
+    if (listed != line &&
+        (listed == controller || std::ranges::count(split(listed, ','), controller) != 0))
+      return line.substr(listed.size() + 1);
   }
   return std::nullopt;
 }

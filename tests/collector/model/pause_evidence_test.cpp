@@ -55,8 +55,13 @@ TEST(PauseVerdict, NamesEachCause) {
 
 TEST(PauseVerdict, IsNotMisledByWhatExplainsLittle) {
   // Eight workers on two CPUs wait only for each other.
-  EXPECT_EQ((MeasuredPause{.wall = 100, .cpu = 196, .run_queue = 600, .by_workers = true}.verdict()),
-            "work");
+  EXPECT_EQ(
+      (MeasuredPause{.wall = 100, .cpu = 196, .run_queue = 600, .by_workers = true}.verdict()),
+      "work");
+  const MeasuredPause with_helpers{.wall = 228, .cpu = 404, .run_queue = 560};
+  PauseEvidence behind_them = with_helpers.evidence();
+  behind_them.thread = CpuUse{110 * one_ms, 100 * one_ms};
+  EXPECT_EQ(with_helpers.judged_by(behind_them).verdict, PauseVerdict::work);
   EXPECT_EQ((MeasuredPause{.wall = 500, .cpu = 495, .run_queue = 5, .throttled = 5}.verdict()),
             "work");
   EXPECT_EQ((MeasuredPause{.wall = 500, .cpu = 495, .faults = 3, .kernel = 300}.verdict()), "work");
@@ -65,8 +70,12 @@ TEST(PauseVerdict, IsNotMisledByWhatExplainsLittle) {
 }
 
 TEST(PauseVerdict, BlamesTheLimitThatKeptAThreadFromItsSafepoint) {
-  const MeasuredPause pause{
-      .wall = 400, .cpu = 80, .run_queue = 600, .throttled = 640, .to_safepoint = 395, .by_workers = true};
+  const MeasuredPause pause{.wall = 400,
+                            .cpu = 80,
+                            .run_queue = 600,
+                            .throttled = 640,
+                            .to_safepoint = 395,
+                            .by_workers = true};
   EXPECT_EQ(pause.verdict(), "throttled");
 }
 
