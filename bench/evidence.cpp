@@ -10,6 +10,7 @@
 #include <thread>
 
 HOOKLINE_SPAN(bench, other);
+HOOKLINE_SPAN(bench, warm_up);
 
 namespace {
 
@@ -32,9 +33,11 @@ int main(int count, char** arguments) {
     std::thread{pause}.detach();
   std::string kind;
   for (long gap = 0; std::cin >> kind >> gap;) {
-    time_span(false);  // the kernel's path to a probe is then warm for both kinds
+    // The kernel's path to a probe is then equally warm for both kinds.
     const Clock::time_point until = Clock::now() + std::chrono::microseconds{gap};
-    while (Clock::now() < until) time_span(false);
+    while (Clock::now() < until) {
+      HOOKLINE_SCOPE(warm_up);
+    }
     std::cout << std::chrono::nanoseconds{time_span(kind == "pause")}.count() << std::endl;
   }
 }

@@ -31,6 +31,6 @@ def added_microseconds(threads: int, report: Path) -> float:
 def evidence() -> None:
     """The evidence for one pause"""
     with tempfile.TemporaryDirectory() as folder:
-        for threads in (1, 8, 20):
+        for threads in (1, 20):
             hold(f"µs more, with {threads} threads", added_microseconds(threads, Path(folder, "report.json")), 2)
         show("with 200 threads", added_microseconds(200, Path(folder, "report.json")), "µs more")

@@ -1,8 +1,4 @@
 // Memory that keeps growing, a heap that is nearly full, and a kill for lack of memory.
-//
-// The heap after a young collection still holds old garbage, so its readings rise and fall like
-// the teeth of a saw. Growth is therefore judged by the floor: the lowest reading from some moment
-// on. A leak lifts the floor in each part of the watch. A warm-up leaves it level in the last part.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,59 +8,22 @@
 #include "base/time.h"
 #include "model/collections.h"
 #include "model/gauges.h"
+#include "outputs/findings/growth.h"
 #include "outputs/findings/parts.h"
 
 namespace hookline {
 namespace {
 
-struct GrowthRule {
-  double least_seconds;
-  double least_bytes;
-  double least_share;  // of the level at the start
-};
-
 constexpr double mebibyte = 1 << 20;
-constexpr GrowthRule heap_rule{2, 16 * mebibyte, 0.1};
-constexpr GrowthRule resident_rule{5, 32 * mebibyte, 0.25};
-constexpr size_t least_slices = 6;
+constexpr GrowthRule heap_rule{2, 8 * mebibyte, 0.1};
+constexpr GrowthRule resident_rule{5, 16 * mebibyte, 0.25};
 constexpr std::uint64_t least_full_collections = 3;
 // By then every collector has tried to free its old objects.
 constexpr double share_past_old_garbage = 0.7;
 constexpr double full_share = 0.9;
 
-struct Growth {
-  std::int64_t from;
-  std::int64_t to;
-  double seconds;
-};
-
-std::int64_t floor_of(std::span<const LevelSlice> slices) {
-  return std::ranges::min(slices, {}, &LevelSlice::low).low;
-}
-
-std::optional<Growth> find_growth(const ProcessReport& process, const LevelHistory& history,
-                                  const GrowthRule& rule) {
-  const std::span<const LevelSlice> slices = history.slices;
-  if (slices.size() < least_slices) return std::nullopt;
-  const double start = in_seconds(slices.front().at_ns);
-  const double length = process.since_seconds + process.seconds - start;
-  // From the reading that held at that share of the watch.
-  const auto floor_from = [&](double share) {
-    const auto next = std::ranges::upper_bound(
-        slices.begin() + 1, slices.end(), start + share * length, {},
-        [](const LevelSlice& slice) { return in_seconds(slice.at_ns); });
-    return static_cast<double>(floor_of({next - 1, slices.end()}));
-  };
-  const double gain = floor_from(1) - floor_from(0);
-  const auto rises = [&](double from, double until) {
-    return floor_from(until) - floor_from(from) >= gain * (until - from) / 4;
-  };
-  // The very end may be the slope of one tooth, so it is left out.
-  if (length < rule.least_seconds || gain < rule.least_bytes ||
-      gain < rule.least_share * floor_from(0) || !rises(0, 0.5) || !rises(0.5, 0.8) ||
-      !rises(0.8, 0.95))
-    return std::nullopt;
-  return Growth{floor_of(slices), slices.back().low, in_seconds(slices.back().at_ns) - start};
+double end_of_watch(const ProcessReport& process) {
+  return process.since_seconds + process.seconds;
 }
 
 std::uint64_t count_full_collections(const ProcessReport& process) {
@@ -78,7 +37,8 @@ std::uint64_t count_full_collections(const ProcessReport& process) {
     return sum;
   };
   const std::uint64_t all = count(EventKind::gc, false);
-  return all - std::min(all, std::max(count(EventKind::gc, true), count(EventKind::gc_cause, true)));
+  return all -
+         std::min(all, std::max(count(EventKind::gc, true), count(EventKind::gc_cause, true)));
 }
 
 std::optional<std::int64_t> last_of(const ProcessReport& process, std::string_view gauge_name) {
@@ -112,7 +72,7 @@ std::string advice_on_growth(const ProcessReport& process) {
 Finding describe_kill(const ProcessReport& process) {
   const MemoryUse& memory = process.memory;
   std::string text = fmt::format("The kernel killed it for lack of memory, at {}.",
-                                 format_seconds(process.since_seconds + process.seconds));
+                                 format_seconds(end_of_watch(process)));
   if (memory.resident_bytes)
     text += fmt::format(" It last had {} resident.", format_bytes(*memory.resident_bytes));
   if (const auto heap = last_of(process, heap_after_gc_bytes))
@@ -133,7 +93,7 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
   const auto limit = last_of(process, heap_limit_bytes);
   const std::string of_limit = limit ? " of " + format_bytes(*limit) : "";
   const std::int64_t last = slices.back().low;
-  const auto growth = find_growth(process, process.memory.heap_after_gc, heap_rule);
+  const auto growth = find_growth(slices, end_of_watch(process), heap_rule);
   if (growth && (count_full_collections(process) >= least_full_collections ||
                  reaches(last, share_past_old_garbage, limit) || process.memory.was_killed)) {
     return Finding{"heap_growth",
@@ -160,7 +120,9 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
 // These two free most objects at once, so their resident memory follows what they keep.
 std::optional<Finding> find_resident_growth(const ProcessReport& process) {
   if (process.runtime != "cpython" && process.runtime != "php") return std::nullopt;
-  const auto growth = find_growth(process, process.memory.resident, resident_rule);
+  const double end = end_of_watch(process);
+  const auto growth =
+      find_growth(without_exit(process.memory.resident.slices, end), end, resident_rule);
   if (!growth) return std::nullopt;
   return Finding{"memory_growth",
                  fmt::format("Its resident memory grew from {} to {} in {}, and was still "

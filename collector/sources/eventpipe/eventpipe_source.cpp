@@ -66,7 +66,10 @@ class EventPipeSource : public Source {
     for (auto& [serial, process] : running_) process.tell_if_unanswered();
   }
 
-  void start(Clock::time_point time) override { kit_.counted.from = time; }
+  void start(Clock::time_point time) override {
+    kit_.counted.from = time;
+    for (auto& [serial, process] : running_) process.poll_cgroups();
+  }
 
   [[nodiscard]] std::vector<int> descriptors() const override {
     std::vector<int> all;

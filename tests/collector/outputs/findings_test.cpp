@@ -49,6 +49,17 @@ TEST(Findings, NameALeakWithItsFigures) {
               testing::StartsWith("heap_full: The heap after GC grew from 7.00 MiB to 250 MiB"));
 }
 
+TEST(Findings, SeeALeakBeneathTheTeethOfOldGarbage) {
+  for (double teeth = 8; teeth < 40; teeth += 0.7) {
+    const auto leak = [&](double share) {
+      return 10 + 150 * share + 30 * std::fmod(share * teeth, 1);
+    };
+    EXPECT_THAT(findings_of(with_heap(leak, "MarkSweepCompact")),
+                testing::StartsWith("heap_growth"))
+        << teeth;
+  }
+}
+
 TEST(Findings, SpareAHeapThatLevelsOffOrRisesAndFalls) {
   std::mt19937_64 random{1};
   std::uniform_real_distribution<double> unit;
@@ -60,13 +71,35 @@ TEST(Findings, SpareAHeapThatLevelsOffOrRisesAndFalls) {
       return 10 + 140 * std::min(share / warm_by, 1.0) + tooth * std::fmod(share * teeth, 1) +
              unit(random);
     };
-    if (tooth != 0 && warm_by + 1 / teeth > 0.75) continue;  // no full tooth shows that it is level
+    if (tooth != 0 && warm_by + 2.2 / teeth > 0.9) continue;  // it takes two troughs to see a level
     ASSERT_EQ(findings_of(with_heap(healthy, "MarkSweepCompact")), "") << round;
   }
 }
 
+TEST(Findings, SpareAHeapThatWandersAfterItsWarmUp) {
+  std::mt19937_64 random{2};
+  std::uniform_real_distribution<double> step{-0.1, 0.1};
+  for (int round = 0; round < 500; ++round) {
+    double offset = 0;
+    const auto wandering = [&](double share) {
+      offset = 0.8 * offset + step(random);
+      return 2000 * std::min(share / 0.2, 1.0) * (1 + offset);
+    };
+    ASSERT_EQ(findings_of(with_heap(wandering, "mark and sweep", 8192)), "") << round;
+  }
+}
+
+TEST(Findings, SeeALeakInResidentMemoryThatIsFreedAtExit) {
+  ProcessReport process =
+      with_heap([](double share) { return share < 0.99 ? 10 + 200 * share : 30; }, "");
+  process.runtime = "cpython";
+  std::swap(process.memory.resident, process.memory.heap_after_gc);
+  EXPECT_THAT(findings_of(process), testing::StartsWith("memory_growth"));
+}
+
 TEST(Findings, DoNotTakeUncollectedOldGarbageForALeak) {
-  EXPECT_EQ(findings_of(with_heap([](double share) { return 20 + 100 * share; }, "PS Scavenge")), "");
+  EXPECT_EQ(findings_of(with_heap([](double share) { return 20 + 100 * share; }, "PS Scavenge")),
+            "");
 }
 
 TEST(Findings, TellEachVerdictThatMattersThroughItsLongestPause) {
@@ -79,11 +112,12 @@ TEST(Findings, TellEachVerdictThatMattersThroughItsLongestPause) {
                                     .to_safepoint_ns = 734'000'000});
   for (const std::uint64_t length : {80'000'000, 90'000'000})
     process.slow_pauses.add(SlowPause{.duration_ns = length, .verdict = PauseVerdict::throttled});
-  EXPECT_EQ(findings_of(process),
-            "safepoint: The longest pause, 739 ms, spent 734 ms waiting for a thread to reach the "
-            "safepoint. It was for GC: Allocation\\x1b[2J.\n"
-            "throttled: Another pause, 90.0 ms, was throttled by a cgroup's CPU limit. 2 pauses had "
-            "this verdict, and took 170 ms in all.\n");
+  EXPECT_EQ(
+      findings_of(process),
+      "safepoint: The longest pause, 739 ms, spent 734 ms waiting for a thread to reach the "
+      "safepoint. It was for GC: Allocation\\x1b[2J.\n"
+      "throttled: Another pause, 90.0 ms, was throttled by a cgroup's CPU limit. 2 pauses had "
+      "this verdict, and took 170 ms in all.\n");
 }
 
 TEST(Findings, OfManyWorkersAreSpelledOutOnlyForTheFirst) {

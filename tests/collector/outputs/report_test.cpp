@@ -130,6 +130,7 @@ TEST(Json, HasTheMembersOfVersionOne) {
         {"name": "class_load", "labels": {"class": "\u001b[31m\"x\""}, "count": 1423, "path": "uprobe"},
         {"name": "method", "labels": {"method": "Main.run"}, "count": 1, "seconds": 0.0,
          "timed_fraction": 0.0, "path": "uprobe"}]}],
+    "findings": [],
     "notices": [{"pid": 4711, "code": "methods_off", "text": "text"},
                 {"pid": null, "code": "other", "text": "\ufffd"}]})"));
 }
