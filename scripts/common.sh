@@ -120,6 +120,13 @@ unpack_postgresql() {
   has_package postgresql-15 || unpack_packages postgresql postgresql-15 postgresql-client-15
 }
 
+# setproctitle is not installed either, since gunicorn would then use it in every test.
+unpack_servers() {
+  is_debian || return 0
+  unpack_packages servers tomcat10-common libtomcat10-java puma ruby-nio4r python3-setproctitle \
+    "php$(php -r 'echo PHP_MAJOR_VERSION, ".", PHP_MINOR_VERSION;')-fpm"
+}
+
 unpack_go_and_node() {
   is_debian || install_packages go node
   unpack_packages go golang-1.19-go golang-1.19-src

@@ -266,7 +266,7 @@ Group metric_group(ServeOptions& options) {
           {value_option("--listen", "HOST:PORT", into(options.listen),
                         "Where to serve /metrics (default: 127.0.0.1:9464)"),
            file_option("--config", into(options.config), "Read settings from this TOML file"),
-           offering({"pid", "command", "container_id", "pod_uid"},
+           offering({"pid", "command", "service", "container_id", "pod_uid"},
                     with_arity(Arity::list,
                                value_option("--group-by", "LABELS", add_labels,
                                             "Keep only these process labels, such as command, and "

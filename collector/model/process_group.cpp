@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string_view>
+#include <tuple>
 
 #include "model/figures.h"
 #include "model/merge.h"
@@ -51,17 +52,28 @@ bool ProcessGroup::is_partial(const Gauge& gauge) const {
   return std::ranges::binary_search(partial_gauges, key_of(gauge));
 }
 
-std::vector<ProcessGroup> group_processes(const Snapshot& snapshot) {
+std::string ProcessGroup::name() const {
+  return service ? command + " [" + *service + ']' : command;
+}
+
+std::vector<ProcessGroup> group_processes(const Snapshot& snapshot,
+                                          const std::set<std::string>& without_services) {
   std::vector<ProcessGroup> groups;
-  std::map<std::pair<std::string_view, std::string_view>, size_t> places;
+  std::map<std::tuple<std::string_view, std::string_view, std::optional<std::string>>, size_t>
+      places;
   std::map<size_t, std::set<std::string_view>> only_counted;  // events, by their group's place
   for (const ProcessReport& process : snapshot.processes) {
+    const auto service =
+        without_services.contains(process.runtime) ? std::nullopt : process.service;
     const auto [place, is_new] =
-        places.try_emplace({process.command, process.runtime}, groups.size());
-    if (is_new) groups.push_back({process.command, process.runtime});
+        places.try_emplace({process.command, process.runtime, service}, groups.size());
+    if (is_new) groups.push_back({process.command, process.runtime, service});
     ProcessGroup& group = groups[place->second];
     group.pids.push_back(process.pid);
     group.seconds += process.seconds;
+    group.since_seconds =
+        is_new ? process.since_seconds : std::min(group.since_seconds, process.since_seconds);
+    group.until_seconds = std::max(group.until_seconds, process.since_seconds + process.seconds);
     group.lost.add(process.lost);
     group.has_vm_pauses = group.has_vm_pauses || process.has_vm_pauses;
     // A tool that rewrote one of the files may have changed the order of labels.

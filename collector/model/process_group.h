@@ -1,8 +1,9 @@
-// A report's processes of one command and runtime, added up: the workers of a server, or the runs
-// that a comparison pairs, since PIDs differ from run to run.
+// A report's processes of one command, runtime and service, added up: the workers of a server, or
+// the runs that a comparison pairs, since PIDs differ from run to run.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,11 @@ namespace hookline {
 struct ProcessGroup {
   std::string command;
   std::string runtime;
+  std::optional<std::string> service{};
   std::vector<int> pids{};
-  double seconds = 0;  // of all, so a rate or a share is that of the average process
+  double seconds = 0;        // of all, so a rate or a share is that of the average process
+  double since_seconds = 0;  // from the report's start to that of the first one's watch
+  double until_seconds = 0;  // and to the end of the last one's
   // In a report's order. An event has no durations if any of the processes only counted it.
   std::vector<Row> rows{};
   Losses lost{};
@@ -28,9 +32,13 @@ struct ProcessGroup {
   bool is_stopped_time_whole = true;  // in every process
 
   [[nodiscard]] bool is_partial(const Gauge& gauge) const;
+  // Its command and any service, such as "java Bootstrap [shop]". It is untrusted.
+  [[nodiscard]] std::string name() const;
 };
 
-// In the order of each group's first process.
-std::vector<ProcessGroup> group_processes(const Snapshot& snapshot);
+// In the order of each group's first process. In the runtimes of `without_services`, all services
+// of one command are added up.
+std::vector<ProcessGroup> group_processes(const Snapshot& snapshot,
+                                          const std::set<std::string>& without_services = {});
 
 }  // namespace hookline

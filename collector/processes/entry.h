@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "model/notice.h"
 #include "processes/proc_text.h"
+#include "processes/service_names.h"
 
 namespace hookline {
 
@@ -20,6 +21,7 @@ struct Launch {
   std::string command;
   bool was_readable = false;
   std::set<const Switch*> switches_on{};
+  ServiceNames services{};
 };
 
 // What /proc has shown of a process. It outlives the process, whose entries are read later.
@@ -37,6 +39,7 @@ struct Entry {
   int pid = 0;
   std::string runtime;
   std::string command{};
+  std::optional<std::string> service{};
   Container container{};
   Clock::time_point since;
   std::optional<Clock::time_point> until{};  // when the process ended, or ran another program

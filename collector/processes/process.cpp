@@ -138,6 +138,7 @@ Entry Process::new_entry(const std::string& runtime) const {
           .pid = pid_,
           .runtime = runtime,
           .command = identity_.command,
+          .service = identity_.launch ? identity_.launch->services.best_for(runtime) : std::nullopt,
           .container = identity_.container.value_or(Container{}),
           .since = program_.since,
           .inherited = program_.start == Program::Start::forked};
@@ -148,6 +149,8 @@ const Entry& Process::open_entry(const std::string& runtime) {
     entries_.emplace(runtime, new_entry(runtime)).first->second.order = ++agenda_.last_serial;
   Entry& entry = entries_.at(runtime);
   entry.command = identity_.command;
+  if (identity_.launch && identity_.launch->was_readable)
+    entry.service = identity_.launch->services.best_for(runtime);
   entry.container = identity_.container.value_or(entry.container);
   entry.until.reset();
   entry.fleeting = false;
@@ -167,6 +170,13 @@ void Process::add_switch(const Switch& setting) {
   for (const auto& [runtime, entry] : entries_) {
     if (!entry.until) open_entry(runtime);
   }
+}
+
+void Process::rename_service(ServiceNames names) {
+  for (auto& [runtime, entry] : entries_) {
+    if (!entry.until) entry.service = names.best_for(runtime);
+  }
+  if (identity_.launch) identity_.launch->services = std::move(names);
 }
 
 bool Process::has_open_entry() const {

@@ -79,6 +79,7 @@ class Process {
   // An entry that an exec has ended goes on. The identity may not be readable yet.
   void resume_entry(const std::string& runtime);
   void add_switch(const Switch& setting);
+  void rename_service(ServiceNames names);
   [[nodiscard]] bool has_entries() const { return !entries_.empty(); }
   [[nodiscard]] bool has_open_entry() const;
   // With the notices that hold now. Those that belong to no entry get one with order 0.

@@ -13,13 +13,6 @@
 namespace hookline {
 namespace {
 
-// A program that sets its title, as php-fpm does, writes over what /proc shows of its environment.
-bool is_overwritten(const std::vector<std::string>& environment) {
-  return environment.empty() || std::ranges::any_of(environment, [](const std::string& entry) {
-           return entry.find('=') == std::string::npos;
-         });
-}
-
 std::optional<std::uint64_t> read_entry_point(int pid) {
   constexpr size_t max_bytes = 4096;
   const std::string bytes = read_start(fmt::format("/proc/{}/auxv", pid), max_bytes).value_or("");
@@ -48,13 +41,28 @@ bool is_flag_set(int pid, const std::string& symbol) {
 
 }  // namespace
 
+std::string_view StartUp::variable(std::string_view name) const {
+  for (std::string_view entry : environment) {
+    if (consume(entry, name) && consume(entry, "=")) return entry;
+  }
+  return {};
+}
+
+std::string_view StartUp::title() const { return words.empty() ? "" : trim(words.front()); }
+
+bool StartUp::is_environment_overwritten() const {
+  return environment.empty() || std::ranges::any_of(environment, [](const std::string& entry) {
+           return entry.find('=') == std::string::npos;
+         });
+}
+
 bool StartUp::has(const Switch& setting) const {
   const auto is_value = [&setting](std::string_view word) {
     if (!setting.same_as.empty() && word == setting.same_as) return true;
     return setting.file_name.empty() ? word == setting.value
                                      : word.find(setting.file_name) != std::string_view::npos;
   };
-  if (pid != 0 && !setting.flag_symbol.empty() && is_overwritten(environment) &&
+  if (pid != 0 && !setting.flag_symbol.empty() && is_environment_overwritten() &&
       is_flag_set(pid, setting.flag_symbol))
     return true;
   if (setting.append && std::ranges::any_of(words, is_value)) return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "adapters/switch.h"
@@ -15,6 +16,13 @@ struct StartUp {
   int pid = 0;  // 0 for a command that has not started
 
   [[nodiscard]] bool has(const Switch& setting) const;
+  // Its value, or else nothing.
+  [[nodiscard]] std::string_view variable(std::string_view name) const;
+  // The first word, which is all of a title if the process has set one.
+  [[nodiscard]] std::string_view title() const;
+  // A program that sets its title, as php-fpm does, writes over what /proc shows of its
+  // environment.
+  [[nodiscard]] bool is_environment_overwritten() const;
 };
 
 }  // namespace hookline

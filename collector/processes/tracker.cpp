@@ -90,6 +90,7 @@ void Tracker::take_events() {
 }
 
 void Tracker::scan_due() {
+  services_.read_titles(lifecycle_);
   const Clock::time_point now = Clock::now();
   while (Process* process = Clock::now() - now < longest_turn ? lifecycle_.due_by(now) : nullptr)
     feed_->check(process->pid()) ? take_events() : scan(*process, Moment::running);
@@ -220,6 +221,7 @@ void Tracker::identify_by(Process& process, const StartUp& start_up) const {
       start_up.executable.empty() ? process.program().name : start_up.executable;
   Launch& launch = process.identity().launch.emplace(
       Launch{command_name(executable, start_up.words, adapters_), !start_up.words.empty()});
+  launch.services = services_.read(process.thread(), start_up);
   for (const Adapter& adapter : adapters_) {
     for (const auto& [name, setting] : adapter.switches) {
       if (start_up.has(setting)) launch.switches_on.insert(&setting);
@@ -240,8 +242,9 @@ void Tracker::identify(Process& process) const {
     command = launch->command;
 }
 
-const Entry& Tracker::open_entry(Process& process, const std::string& runtime) const {
+const Entry& Tracker::open_entry(Process& process, const std::string& runtime) {
   identify(process);
+  services_.expect_title(process, runtime);
   return process.open_entry(runtime);
 }
 

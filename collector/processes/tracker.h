@@ -10,6 +10,7 @@
 #include "processes/lifecycle.h"
 #include "processes/proc.h"
 #include "processes/scope.h"
+#include "processes/service_finder.h"
 
 namespace hookline {
 
@@ -54,7 +55,7 @@ class Tracker {
 
   // Call take_events and scan_due when the feed's descriptor is readable, or this time has come.
   [[nodiscard]] Clock::time_point next_deadline() const {
-    return std::min(lifecycle_.next_scan(), feed_->next_deadline());
+    return std::min({lifecycle_.next_scan(), feed_->next_deadline(), services_.next_deadline()});
   }
   void take_events();
   // Does the scans that are due, for a few milliseconds at most.
@@ -67,11 +68,12 @@ class Tracker {
   void identify(Process& process) const;
   void identify_by(Process& process, const StartUp& start_up) const;
   // Call it for each runtime that a source finds in the process.
-  const Entry& open_entry(Process& process, const std::string& runtime) const;
+  const Entry& open_entry(Process& process, const std::string& runtime);
   // Null for a process that is not followed, even after the latest events.
   Process* find_now(int pid);
 
   [[nodiscard]] Lifecycle& lifecycle() { return lifecycle_; }
+  [[nodiscard]] ServiceFinder& services() { return services_; }
   [[nodiscard]] const ProcessFeed& feed() const { return *feed_; }
 
  private:
@@ -85,6 +87,7 @@ class Tracker {
   const std::vector<Adapter>& adapters_;
   std::unique_ptr<ProcessFeed> feed_;
   Lifecycle lifecycle_;
+  ServiceFinder services_;
   std::vector<ProcessListener*> listeners_;
   std::uint64_t events_lost_ = 0;  // at the last listing
 };

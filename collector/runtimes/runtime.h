@@ -10,6 +10,7 @@
 
 #include "base/embedded.h"
 #include "outputs/metrics/otel_names.h"
+#include "processes/service_names.h"
 #include "sources/source.h"
 
 namespace hookline {
@@ -33,6 +34,8 @@ struct Runtime {
   EmbeddedFile adapter;
   std::span<const OtelName> otel_names{};
   CodeReader code_reader{};  // for its function probes
+  // What its servers call themselves. It must keep nothing else of a command line.
+  ServiceNamer name_service = nullptr;
   // For a switch whose `inside` is this runtime. Throws Error.
   InsideSwitch (*switch_inside)(const Switch&) = nullptr;
   // A wrapper hides which runtime will start, so this is called for every command.

@@ -38,6 +38,8 @@ std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) 
   if (probes) sources.push_back(std::move(probes));
   sources.push_back(std::move(lane));
   for (const Runtime& runtime : built_in_runtimes()) {
+    if (runtime.name_service != nullptr)
+      context.tracker.services().add_namer(runtime.name, runtime.name_service);
     if (runtime.make_source != nullptr) sources.push_back(runtime.make_source(context));
   }
   sources.push_back(make_memory_source(context));

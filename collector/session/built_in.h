@@ -12,6 +12,7 @@ namespace hookline {
 std::span<const Runtime> built_in_runtimes();
 const Runtime* find_runtime(std::string_view name);  // or null
 // The best first. One may use those before it, so they must be destroyed from the last.
+// It also tells the context's tracker how each runtime names its services.
 std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context);
 
 // Such as "HotSpot, CPython or Ruby": all, or only those that have a source of their own.

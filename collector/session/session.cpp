@@ -175,6 +175,7 @@ EntryReading Session::begin_reading(const Entry& entry, Phase phase) const {
                         .forked = entry.inherited,
                         .notices_of_steps = entry.notices_of_steps}};
   ProcessReport& report = reading.seen.report;
+  report.service = entry.service;
   report.since_seconds = seconds_of(since - started_);
   if (const Adapter* adapter = find_adapter(settings_.adapters, entry.runtime))
     report.has_vm_pauses =

@@ -242,7 +242,7 @@ std::map<Labels, Measured> measure_group(const Inquiry& inquiry,
 void hear_pair(const FailCondition& condition, const ComparedProcess& process, const Labels& part,
                Measured before, Measured after, Hearing& hearing) {
   const std::string name =
-      fmt::format("{}{} ({})", name_part(part), process.latest().command, process.latest().runtime);
+      fmt::format("{}{} ({})", name_part(part), process.latest().name(), process.latest().runtime);
   const auto both_are = [&](Found kind) { return before.kind == kind && after.kind == kind; };
   if (both_are(Found::not_watched)) return;
   if (!process.before || !process.after) {

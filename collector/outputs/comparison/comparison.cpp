@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <stdexcept>
+#include <tuple>
 
 #include "base/time.h"
 #include "model/stopped_time.h"
@@ -28,16 +30,20 @@ std::string_view executable_part(std::string_view command) {
 }
 std::string_view no_part(std::string_view) { return {}; }
 
-// Pairs the single ones that share a runtime and this part, unless there is a choice.
-void pair_by(CommandPart part, std::vector<ComparedProcess>& processes) {
+// Pairs the single ones that share a runtime and this part, unless there is a choice. With
+// `by_service`, they must also have the same service, or both have none.
+void pair_by(CommandPart part, bool by_service, std::vector<ComparedProcess>& processes) {
   struct Candidates {
     std::vector<ComparedProcess*> before, after;
   };
-  std::map<std::pair<std::string, std::string>, Candidates> alike;
+  std::map<std::tuple<std::string, std::string, std::optional<std::string>>, Candidates> alike;
   for (ComparedProcess& process : processes) {
     if (process.before && process.after) continue;
-    Candidates& found =
-        alike[{process.latest().runtime, std::string{part(process.latest().command)}}];
+    const ProcessGroup& group = process.latest();
+    // Having no service is too little in common for two different commands.
+    if (by_service && !group.service && part != whole_command) continue;
+    Candidates& found = alike[{group.runtime, std::string{part(group.command)},
+                               by_service ? group.service : std::nullopt}];
     (process.before ? found.before : found.after).push_back(&process);
   }
   for (auto& [key, found] : alike) {
@@ -47,14 +53,27 @@ void pair_by(CommandPart part, std::vector<ComparedProcess>& processes) {
   std::erase_if(processes, [](const auto& process) { return !process.before && !process.after; });
 }
 
+// A report of an earlier hookline names no service, and so has those of one command added up. The
+// other report must then be added up in the same way.
+std::set<std::string> runtimes_without_services(const Snapshot& snapshot) {
+  std::set<std::string> runtimes;
+  for (const ProcessReport& process : snapshot.processes) runtimes.insert(process.runtime);
+  for (const ProcessReport& process : snapshot.processes) {
+    if (process.service) runtimes.erase(process.runtime);
+  }
+  return runtimes;
+}
+
 std::vector<ComparedProcess> pair_processes(const Snapshot& before, const Snapshot& after) {
   std::vector<ComparedProcess> processes;
-  for (ProcessGroup& group : group_processes(before))
+  for (ProcessGroup& group : group_processes(before, runtimes_without_services(after)))
     processes.push_back({.before = std::move(group)});
-  for (ProcessGroup& group : group_processes(after))
+  for (ProcessGroup& group : group_processes(after, runtimes_without_services(before)))
     processes.push_back({.after = std::move(group)});
-  for (const CommandPart part : {whole_command, script_part, executable_part, no_part})
-    pair_by(part, processes);
+  for (const bool by_service : {true, false}) {
+    for (const CommandPart part : {whole_command, script_part, executable_part, no_part})
+      pair_by(part, by_service, processes);
+  }
   std::stable_partition(processes.begin(), processes.end(), [](const ComparedProcess& process) {
     return process.before && process.after;
   });
@@ -146,23 +165,22 @@ class ComparisonWarnings {
   }
 
   void add_for_pair(const ProcessGroup& before, const ProcessGroup& after) {
-    if (before.command != after.command) {
+    if (before.name() != after.name()) {
       add(Code::commands_differ,
-          fmt::format("'{}' before is taken to be '{}' after, its nearest match", before.command,
-                      after.command));
+          fmt::format("'{}' before is taken to be '{}' after, its nearest match", before.name(),
+                      after.name()));
     }
     if (before.pids.size() != after.pids.size()) {
       add(Code::processes_differ,
           fmt::format("the number of '{}' processes went from {} to {}, and counts and totals are "
                       "of them all",
-                      after.command, before.pids.size(), after.pids.size()));
+                      after.name(), before.pids.size(), after.pids.size()));
     } else if (std::abs(relative_change(before.seconds, after.seconds)) >
                tolerated_change_of_duration) {
       add(Code::durations_differ,
           fmt::format("'{}' was watched for {} before and {} after; unless it did the same work, "
                       "go by rates and shares, not by counts and totals",
-                      after.command, format_seconds(before.seconds),
-                      format_seconds(after.seconds)));
+                      after.name(), format_seconds(before.seconds), format_seconds(after.seconds)));
     }
   }
 
@@ -255,7 +273,7 @@ Comparison compare_reports(const Snapshot& before, const Snapshot& after, std::s
     has_pair = true;
     warnings.add_for_pair(*process.before, *process.after);
     for (const ComparedEvent& event : process.events)
-      warnings.add_for_event(event, process.latest().command);
+      warnings.add_for_event(event, process.latest().name());
   }
   if (!has_pair)
     warnings.add(Code::nothing_in_common, "no process of one report matches one of the other");

@@ -37,7 +37,7 @@ struct ComparedGauge {
   [[nodiscard]] const Gauge& latest() const;
 };
 
-// At least one side is there. Their commands may differ, and their runtimes do not.
+// At least one side is there. Their commands and services may differ, and their runtimes do not.
 struct ComparedProcess {
   std::optional<ProcessGroup> before{};
   std::optional<ProcessGroup> after{};

@@ -207,13 +207,13 @@ std::string describe_watch(const ProcessGroup& group) {
 std::string heading_of(const ComparedProcess& process) {
   const auto& [before, after, events, stopped, gauges] = process;
   const ProcessGroup& latest = process.latest();
-  const std::string title = printable(fmt::format("{} ({})", latest.command, latest.runtime));
+  const std::string title = printable(fmt::format("{} ({})", latest.name(), latest.runtime));
   if (!before || !after) {
     return fmt::format("{}: only {}, watched for {}\n", title, before ? "before" : "after",
                        describe_watch(latest));
   }
   return fmt::format("{}{}: watched for {} before and {} after\n",
-                     before->command == after->command ? "" : printable(before->command) + " -> ",
+                     before->name() == after->name() ? "" : printable(before->name()) + " -> ",
                      title, describe_watch(*before), describe_watch(*after));
 }
 

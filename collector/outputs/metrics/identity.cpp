@@ -19,6 +19,7 @@ Labels Identity::labels_of(const Observation& seen) const {
   const bool in_our_pod = pod.uid.empty() || seen.pod_uid.value_or(pod.uid) == pod.uid;
   Labels labels{{"pid", std::to_string(report.pid)},
                 {"command", known(report.command)},
+                {"service", shorten(label_text(report.service.value_or("")), max_command_width)},
                 {"runtime", known(report.runtime)},
                 {"container_id", report.container_id.value_or("")},
                 {"pod_uid", label_text(seen.pod_uid.value_or(pod.uid))},
@@ -34,7 +35,7 @@ std::set<std::string> labels_dropped_by(const std::vector<std::string>& group_by
   if (group_by.empty()) return {};
   // The rest add no series: a sidecar has one pod, and a metric means something else in each
   // runtime.
-  std::set<std::string> dropped{"pid", "command", "container_id", "pod_uid"};
+  std::set<std::string> dropped{"pid", "command", "service", "container_id", "pod_uid"};
   for (const std::string& word : group_by) {
     const std::string label{trim(word)};
     if (std::ranges::count(process_labels, label) == 0)

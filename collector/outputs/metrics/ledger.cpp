@@ -283,7 +283,7 @@ void Ledger::credit_from_reserve(Group* group, const SeriesName& name, const Sam
   if (add_to(overflow, is_loss ? name : SeriesName{name.metric}, gain,
              is_loss ? SIZE_MAX : max_overflow_series, now))
     return;
-  const double events = gain.measure == Measure::events
+  const double events = gain.measure == Measure::events || gain.measure == Measure::kills
                             ? gain.reading.value
                             : static_cast<double>(gain.reading.histogram.count());
   add_to(overflow, lost_events("series_full"), {Measure::losses, {events}}, SIZE_MAX, now);

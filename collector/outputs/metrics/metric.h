@@ -60,6 +60,9 @@ struct Metric {
   std::string otlp_name{};  // where OTLP has another name for it
   std::vector<OtlpAttribute> otlp_attributes{};
 
+  [[nodiscard]] Metric without_points() const {
+    return {name, kind, help, unit, {}, otlp_name, otlp_attributes};
+  }
   [[nodiscard]] bool can_fall() const {
     return kind == MetricKind::gauge || kind == MetricKind::up_down_counter;
   }

@@ -119,6 +119,19 @@ void add_row(Samples& samples, const Row& row) {
     add(identifier(field) + "_total", Measure::amount, {static_cast<double>(sum)});
 }
 
+// Every verdict has its series from the start, so that a rate sees the first slow pause.
+void add_slow_pauses(Samples& samples, const SlowPauses& pauses) {
+  if (!pauses.are_judged) return;
+  for (const VerdictWords& words : pause_verdicts) {
+    const VerdictTotal& total = pauses.total_of(words.verdict);
+    const Labels labels{{"verdict", std::string{words.name}}};
+    samples[{"hookline_slow_pauses_total", labels}] = {Measure::slow_pauses,
+                                                       {static_cast<double>(total.count)}};
+    samples[{"hookline_slow_pause_seconds_total", labels}] = {Measure::slow_pause_seconds,
+                                                              {in_seconds(total.total_ns)}};
+  }
+}
+
 template <typename Number>
 Number advance(Number& highest, Number now) {
   return now > highest ? now - std::exchange(highest, now) : 0;
@@ -168,6 +181,10 @@ Samples samples_of(const ProcessReport& report) {
       samples[lost_events(reason.name)] = {Measure::losses, {static_cast<double>(*count)}};
   }
   for (const Row& row : report.rows) add_row(samples, row);
+  add_slow_pauses(samples, report.slow_pauses);
+  if (report.memory.resident_bytes || report.memory.was_killed)
+    samples[{"hookline_oom_kills_total"}] = {Measure::kills,
+                                             {report.memory.was_killed ? 1.0 : 0.0}};
   if (const std::optional<std::uint64_t> stopped_ns = polled_stopped_ns(report)) {
     samples[{"hookline_stopped_seconds_total"}] = {
         Measure::polled_seconds,
@@ -182,6 +199,8 @@ GaugeReadings gauges_of(const ProcessReport& report) {
   for (const Gauge& gauge : report.gauges)
     readings.try_emplace({metric_name_of(gauge), labels_of(gauge.labels, false)},
                          static_cast<double>(gauge.last));
+  if (const std::optional<std::int64_t> resident = report.memory.resident_bytes)
+    readings.try_emplace({"hookline_resident_memory_bytes"}, static_cast<double>(*resident));
   return readings;
 }
 
@@ -217,6 +236,15 @@ Metric describe(const std::string& name, Measure measure) {
               fmt::format("Total {} time of the processes whose own counters are polled for it.",
                           what("_seconds_total")),
               "s"};
+    case Measure::slow_pauses:
+      return {name, MetricKind::counter, "Pauses of 20 ms or more, by what their time went on."};
+    case Measure::slow_pause_seconds:
+      return {name, MetricKind::counter,
+              "Stopped time in pauses of 20 ms or more, by what it went on. The pause histograms "
+              "have the same time.",
+              "s"};
+    case Measure::kills:
+      return {name, MetricKind::counter, "Processes that the kernel killed for lack of memory."};
     case Measure::gauge:
       return {name, MetricKind::gauge, fmt::format("The last reading of {}.", what("")),
               is_in_bytes(name) ? "By" : ""};

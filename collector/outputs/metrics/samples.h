@@ -12,8 +12,8 @@
 
 namespace hookline {
 
-inline constexpr std::array<std::string_view, 7> process_labels{
-    "pid", "command", "runtime", "container_id", "pod_uid", "k8s_pod", "k8s_namespace"};
+inline constexpr std::array<std::string_view, 8> process_labels{
+    "pid", "command", "service", "runtime", "container_id", "pod_uid", "k8s_pod", "k8s_namespace"};
 
 struct SeriesName {
   std::string metric;
@@ -43,6 +43,9 @@ enum class Measure {
   seconds,
   self_seconds,
   polled_seconds,
+  slow_pauses,
+  slow_pause_seconds,
+  kills,
   amount,
   shortfall,
   losses,

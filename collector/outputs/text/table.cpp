@@ -130,13 +130,6 @@ std::string render_process(const ProcessReport& process, const Painter& paint) {
 // A rate is of all the workers together, over the time in which any of them was watched. The share
 // that was stopped is that of the average worker.
 std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
-  std::map<std::pair<std::string_view, std::string_view>, std::pair<double, double>> periods;
-  for (const ProcessReport& process : snapshot.processes) {
-    auto& [from, until] =
-        periods.try_emplace({process.command, process.runtime}, HUGE_VAL, 0).first->second;
-    from = std::min(from, process.since_seconds);
-    until = std::max(until, process.since_seconds + process.seconds);
-  }
   std::string text;
   for (ProcessGroup& group : group_processes(snapshot)) {
     if (group.pids.size() == 1) continue;
@@ -150,10 +143,9 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
                                           group.seconds),
                              group.is_stopped_time_whole)
             : describe_stops(sum);
-    const auto [from, until] = periods.at({group.command, group.runtime});
-    sum.seconds = until - from;
+    sum.seconds = group.until_seconds - group.since_seconds;
     text += paint(Ink::bold, fmt::format("{} (all {} processes, {}): watched for {}{}{}\n",
-                                         printable(sum.command), with_commas(group.pids.size()),
+                                         printable(group.name()), with_commas(group.pids.size()),
                                          printable(sum.runtime), format_seconds(sum.seconds), stops,
                                          stops.empty() ? "" : " on average"));
     text += render_rows(sum, paint) + with_faint_titles(render_gauges(group), paint) + '\n';

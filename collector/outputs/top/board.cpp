@@ -15,6 +15,12 @@ bool has_row(const ProcessReport& report, std::string_view name) {
 
 }  // namespace
 
+double Process::seconds_since_slow_pause() const {
+  if (!latest_slow_pause) return whole_watch;
+  const double end = in_seconds(latest_slow_pause->at_ns + latest_slow_pause->duration_ns);
+  return std::max(0.0, report->since_seconds + report->seconds - end);
+}
+
 void Board::take(Observation seen, double now) {
   const Key key{seen.process, seen.report.runtime};
   // These are for `run`, which holds its processes.
@@ -36,6 +42,8 @@ void Board::take(Observation seen, double now) {
   process.wholeness.add(seen.report, seen.phase != Phase::ended);
   process.wholeness.add(seen.notices);
   process.notices = std::move(seen.notices);
+  if (!seen.new_slow_pauses.empty())
+    process.latest_slow_pause = std::move(seen.new_slow_pauses.back());
   // A sliver of an interval would give wild rates, so it waits for the next.
   if (process.has_ended ? !entry.end
                         : seen.report.seconds - process.history.seconds() > settings_.interval / 4)

@@ -24,6 +24,10 @@ struct Process {
   bool watches_pauses = false;
   bool watches_loads = false;
   Wholeness wholeness{};
+  std::optional<SlowPause> latest_slow_pause{};
+
+  // From the end of that pause to the process's last reading.
+  [[nodiscard]] double seconds_since_slow_pause() const;
 };
 
 // It never changes, so another thread can draw it.

@@ -69,7 +69,11 @@ double gravity_of(const Process& process) {
   return gravity;
 }
 
-std::string text_in(const ProcessReport& report, Column column) {
+std::string text_in(const Process& process, Column column) {
+  const ProcessReport& report = *process.report;
+  if (column == Column::verdict && process.latest_slow_pause)
+    return std::string{words_of(process.latest_slow_pause->verdict).name};
+  if (column == Column::service) return report.service.value_or("");
   if (column == Column::command) return report.command;
   if (column == Column::runtime) return report.runtime;
   if (column == Column::container) return report.container_id.value_or("");
@@ -80,8 +84,10 @@ double open_pause_of(const Process& process) {
   return process.has_ended ? 0 : process.history.open_pause_seconds();
 }
 
+// Some runtimes tell the size of their heap only at a collection.
 std::optional<std::int64_t> heap_of(const ProcessReport& report) {
   const Gauge* whole = find_whole(report.gauges, heap_used_bytes);
+  if (whole == nullptr) whole = find_whole(report.gauges, heap_after_gc_bytes);
   return whole == nullptr ? std::nullopt : std::optional{whole->last};
 }
 
@@ -140,11 +146,11 @@ std::string format_age(double seconds) {
 bool matches(const Process& process, std::string_view wanted) {
   const ProcessReport& report = *process.report;
   return wanted.empty() ||
-         contains_text(
-             fmt::format("{} {} {} {} {}", report.pid, printable(report.command), report.runtime,
-                         report.container_id.value_or("").substr(0, container_digits),
-                         notes_cell(process).text),
-             wanted);
+         contains_text(fmt::format("{} {} {} {} {} {} {}", report.pid, printable(report.command),
+                                   printable(text_in(process, Column::service)), report.runtime,
+                                   report.container_id.value_or("").substr(0, container_digits),
+                                   text_in(process, Column::verdict), notes_cell(process).text),
+                       wanted);
 }
 
 }  // namespace
@@ -170,10 +176,15 @@ Column column_named(std::string_view name) {
                    fmt::join(names, ", ")};
 }
 
-bool is_optional(Column column) { return column == Column::container || column == Column::heap; }
+bool is_optional(Column column) {
+  return column == Column::service || column == Column::container || column == Column::verdict ||
+         column == Column::heap;
+}
 
 bool has_column(const Process& process, Column column) {
   switch (column) {
+    case Column::service: return process.report->service.has_value();
+    case Column::verdict: return process.latest_slow_pause.has_value();
     case Column::container: return process.report->container_id.has_value();
     case Column::stopped:
     case Column::history: return process.watches_pauses || process.report->polled_stopped_ns;
@@ -199,7 +210,7 @@ std::vector<Listed> list_processes(const Frame& frame, const Query& query) {
     if (!matches(*process, query.match)) continue;
     Ranked& ranked = all.emplace_back(Ranked{{process, process->history.figures(query.window)}});
     ranked.value = value_in(ranked.listed, query.sort);
-    ranked.text = text_in(*process->report, query.sort);
+    ranked.text = text_in(*process, query.sort);
   }
   const bool rises = rule_of(query.sort).rises != query.is_reversed;
   std::ranges::sort(all, [rises](const Ranked& a, const Ranked& b) {
@@ -231,10 +242,15 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
   switch (column) {
     case Column::pid: return {std::to_string(process->report->pid)};
     case Column::command: return {legible(process->report->command, charset)};
+    case Column::service: return {legible(text_in(*process, column), charset)};
+    case Column::verdict:
+      return {text_in(*process, column), process->seconds_since_slow_pause() > figures.seconds
+                                             ? Style::faint
+                                             : Style::warning};
     case Column::runtime:
       return {process->report->runtime.empty() ? "-" : legible(process->report->runtime, charset)};
     case Column::container:
-      return {legible(text_in(*process->report, column).substr(0, container_digits), charset)};
+      return {legible(text_in(*process, column).substr(0, container_digits), charset)};
     case Column::stopped: {
       Span cell = share_cell(*value);
       if (process->watches_pauses &&

@@ -14,6 +14,7 @@ namespace hookline::top {
 enum class Column : std::uint8_t {
   pid,
   command,
+  service,
   runtime,
   container,
   stopped,
@@ -21,6 +22,7 @@ enum class Column : std::uint8_t {
   p50,
   p99,
   max,
+  verdict,
   heap,
   loads,
   events,
@@ -38,9 +40,10 @@ struct ColumnRule {
   bool rises;  // unless it is reversed
 };
 
-inline constexpr std::array<ColumnRule, 15> column_rules{{
+inline constexpr std::array<ColumnRule, 17> column_rules{{
     {Column::pid, "pid", "PID", 5, false, true},
     {Column::command, "command", "COMMAND", 8, true, true},
+    {Column::service, "service", "SERVICE", 8, true, true},
     {Column::runtime, "runtime", "RUNTIME", 8, true, true},
     {Column::container, "container", "CONTAINER", 12, true, true},
     {Column::stopped, "stopped", "STOP%", 6, false, false},
@@ -48,6 +51,7 @@ inline constexpr std::array<ColumnRule, 15> column_rules{{
     {Column::p50, "p50", "P50", 6, false, false},
     {Column::p99, "p99", "P99", 6, false, false},
     {Column::max, "max", "MAX", 6, false, false},
+    {Column::verdict, "verdict", "VERDICT", 8, true, true},
     {Column::heap, "heap", "HEAP", 7, false, false},
     {Column::loads, "loads", "LOADS", 7, false, false},
     {Column::events, "events", "EVENTS", 8, false, false},

@@ -13,6 +13,7 @@
 #include "outputs/top/gauge_table.h"
 #include "outputs/top/grid.h"
 #include "outputs/top/remarks.h"
+#include "outputs/top/slow_pause_lines.h"
 
 namespace hookline::top {
 namespace {
@@ -266,6 +267,7 @@ Lines process_page(const View& view, size_t width) {
   // With a filter, what it finds comes first.
   if (view.row_query().match.empty()) {
     lines = summary_of(view, width);
+    append(lines, slow_pause_lines(process, width, view.settings().charset));
     const std::vector<Span> remarks = remarks_on(process, view.settings().charset);
     for (const Span& remark : remarks) append(lines, paragraph(remark.text, remark.style, width));
     if (!remarks.empty()) lines.emplace_back();

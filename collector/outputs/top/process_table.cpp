@@ -15,39 +15,24 @@ struct Step {
   bool loosens_first = false;
 };
 
-constexpr std::array<Step, 26> steps{{
-    {Column::pid},
-    {Column::command, 10},
-    {Column::stopped},
-    {Column::notes, 7},
-    {Column::p99},
-    {Column::command, 14},
-    {Column::history, 8},
-    {Column::heap},
-    {Column::loads},
-    {Column::p50},
-    {Column::pauses},
-    {Column::history, 10},
-    {Column::command, 16},
-    {Column::max},
-    {Column::runtime},
-    {Column::events},
-    {Column::command, 24},
-    {Column::notes, 12},
-    {Column::history, 16},
-    {Column::container},
-    {Column::watched, 0, true},
-    {Column::command, 40},
-    {Column::notes},
-    {Column::history, 60},
-    {Column::command},
-    {Column::history, History::least_intervals},
+constexpr std::array<Step, 30> steps{{
+    {Column::pid},         {Column::command, 10}, {Column::stopped},
+    {Column::notes, 7},    {Column::p99},         {Column::command, 14},
+    {Column::service, 10}, {Column::verdict},     {Column::heap},
+    {Column::history, 8},  {Column::loads},       {Column::p50},
+    {Column::pauses},      {Column::history, 10}, {Column::command, 16},
+    {Column::max},         {Column::runtime},     {Column::events},
+    {Column::command, 24}, {Column::service, 20}, {Column::notes, 12},
+    {Column::history, 16}, {Column::container},   {Column::watched, 0, true},
+    {Column::command, 40}, {Column::notes},       {Column::history, 60},
+    {Column::command},     {Column::service},     {Column::history, History::least_intervals},
 }};
 
 size_t index_of(Column column) { return static_cast<size_t>(column); }
 
 bool is_elastic(Column column) {
-  return column == Column::command || column == Column::history || column == Column::notes;
+  return column == Column::command || column == Column::service || column == Column::history ||
+         column == Column::notes;
 }
 
 std::vector<Span> cells_of(const Listed& listed, size_t history, Charset charset) {
@@ -76,7 +61,9 @@ Grid grid_for(const View& view, size_t width) {
   needs.places[index_of(Column::history)].width = History::least_intervals;
   // Or the columns would move as a filter is typed.
   for (const auto& process : view.frame().processes)
-    needs.hold({{}, cell_of({process, {}}, Column::command, 0, charset)});
+    needs.hold({{},
+                cell_of({process, {}}, Column::command, 0, charset),
+                cell_of({process, {}}, Column::service, 0, charset)});
 
   const auto take = [&](Column column, size_t most) {
     const size_t need = needs.places[index_of(column)].width;
@@ -134,13 +121,16 @@ Lines process_table(const View& view, Scroll scroll, size_t width) {
 
 Lines plain_process_table(const View& view) {
   const Charset charset = view.settings().charset;
+  // These come and go, so they stand where they move no other figure.
+  constexpr std::array at_end{Column::heap, Column::verdict, Column::service};
   std::vector<Column> columns;
   for (const ColumnRule& rule : column_rules) {
-    if (rule.column != Column::command && rule.column != Column::heap)
+    if (rule.column != Column::command && std::ranges::count(at_end, rule.column) == 0)
       columns.push_back(rule.column);
   }
-  // It comes and goes, so it stands where it moves no other figure.
-  if (is_of_use(view, Column::heap)) columns.push_back(Column::heap);
+  for (const Column column : at_end) {
+    if (is_of_use(view, column)) columns.push_back(column);
+  }
   Grid grid{.places = {}, .gap = 2, .charset = charset};
   std::vector<std::vector<Span>> rows(1);
   for (const Column column : columns) {
@@ -152,6 +142,7 @@ Lines plain_process_table(const View& view) {
     for (const Column column : columns) {
       cells.push_back(cell_of(listed, column, plain_history, charset));
       if (cells.back().text.empty()) cells.back().text.push_back('-');
+      std::ranges::replace(cells.back().text, ' ', '_');  // a service's name may have spaces
     }
   }
   for (const auto& cells : rows) grid.hold(cells);

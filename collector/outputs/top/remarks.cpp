@@ -73,7 +73,8 @@ std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
 
 std::string name_of(const Process& process, Charset charset) {
   const ProcessReport& report = *process.report;
-  return legible(fmt::format("{} (pid {}{}{})", report.command, report.pid,
+  return legible(fmt::format("{}{} (pid {}{}{})", report.command,
+                             report.service ? " [" + *report.service + ']' : "", report.pid,
                              report.runtime.empty() ? "" : ", ", report.runtime),
                  charset);
 }

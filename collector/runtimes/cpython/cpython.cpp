@@ -9,6 +9,7 @@
 #include "launch/audit_library.h"
 #include "launch/cache.h"
 #include "runtimes/cpython/functions.h"
+#include "runtimes/cpython/service.h"
 
 namespace hookline {
 
@@ -78,6 +79,7 @@ Runtime cpython_runtime() {
           .adapter = embedded_cpython_adapter().front(),
           .otel_names = otel_names,
           .code_reader = {"PyGC_Collect", cpython::find_probes},
+          .name_service = cpython::name_service,
           .prepare_command = offer_bridge};
 }
 

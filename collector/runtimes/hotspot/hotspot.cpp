@@ -7,6 +7,7 @@
 
 #include "runtimes/hotspot/functions.h"
 #include "runtimes/hotspot/perf_reader.h"
+#include "runtimes/hotspot/service.h"
 #include "sources/counters/counter_source.h"
 
 namespace hookline {
@@ -75,6 +76,7 @@ Runtime hotspot_runtime() {
           .adapter = embedded_hotspot_adapter().front(),
           .otel_names = otel_names,
           .code_reader = {"gHotSpotVMStructs", hotspot::find_probes, polled},
+          .name_service = hotspot::name_service,
           .switch_inside = give_options,
           .make_source = [](const SourceContext& context) {
             return make_counter_source(context, hotspot::perf_counters);

@@ -2,6 +2,7 @@
 
 #include "launch/cache.h"
 #include "runtimes/php/functions.h"
+#include "runtimes/php/service.h"
 
 namespace hookline {
 
@@ -24,6 +25,7 @@ Runtime php_runtime() {
           .title = "PHP",
           .adapter = embedded_php_adapter().front(),
           .code_reader = {"zend_gc_collect_cycles", php::find_probes},
+          .name_service = php::name_service,
           .switch_inside = load_extension};
 }
 

@@ -4,6 +4,7 @@
 
 #include "launch/cache.h"
 #include "runtimes/ruby/functions.h"
+#include "runtimes/ruby/service.h"
 
 namespace hookline {
 
@@ -32,6 +33,7 @@ Runtime ruby_runtime() {
           .code_reader = {.marker = "rb_gc_count",
                           .find_probes = ruby::find_probes,
                           .replacement = modular_collector},
+          .name_service = ruby::name_service,
           .switch_inside = require_file};
 }
 

@@ -434,5 +434,45 @@ TEST(TopLayout, AnyKeysNamesAndSizeGiveAScreenThatFitsAndHasNoControls) {
   }
 }
 
+TEST(TopGauges, AHeapThatIsKnownOnlyAfterCollectionsIsShown) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{Pauser{1}, Pauser{2}};
+  pausers[0].report.gauges = {{"heap_after_gc_bytes", {}, 300}};
+  pausers[1].report.gauges = {{"heap_after_gc_bytes", {}, 500}, {"heap_used_bytes", {}, 700}};
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view),
+              testing::AllOf(HasSubstr("300B"), HasSubstr("700B"), Not(HasSubstr("500B"))));
+}
+
+TEST(TopVerdicts, TheLatestStaysInTheListAndItsEvidenceIsOnThePage) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{Pauser{1}};
+  pausers[0].report.service = "shop\x1b";
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view), Not(HasSubstr("VERDICT")));
+
+  const std::vector<SlowPause> pauses{
+      {.at_ns = 1, .duration_ns = 500'000'000, .verdict = PauseVerdict::work},
+      {.at_ns = 1'755'000'000,
+       .duration_ns = 245'000'000,
+       .cause = "System.gc()\x1b",
+       .verdict = PauseVerdict::throttled,
+       .cpu_ns = 40'000'000,
+       .throttled = true}};
+  for (const SlowPause& pause : pauses) pausers[0].report.slow_pauses.add(pause);
+  Observation seen = pausers[0].seen();
+  seen.new_slow_pauses = pauses;
+  board.take(seen, 0);
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view), testing::AllOf(HasSubstr("throttled"), HasSubstr("shop\\x1b")));
+  view.press('\n');
+  EXPECT_THAT(squeezed_screen(view, {200, 24}),
+              testing::AllOf(HasSubstr("throttled, 245 ms of gc_pause (System.gc()\\x1b), 1 s ago"),
+                             HasSubstr("Evidence: 40.0 ms on a CPU, throttled."),
+                             HasSubstr("1 work (500 ms), 1 throttled (245 ms)")));
+}
+
 }  // namespace
 }  // namespace hookline::top

@@ -92,5 +92,31 @@ TEST(Identity, ASidecarNamesOnlyTheProcessesOfItsOwnPod) {
   EXPECT_EQ(identity.labels_of(seen), (Labels{{"runtime", "hookline"}, {"pod_uid", "theirs"}}));
 }
 
+TEST(Ledger, AScraperSeesTheFirstSlowPauseAndAKillAsIncreases) {
+  Books books;
+  Observation seen = ticks(7, 0);
+  EXPECT_TRUE(values_of(books.read({seen}), "hookline_slow_pauses_total").empty());
+
+  seen.report.slow_pauses.are_judged = true;
+  seen.report.memory.resident_bytes = 4096;
+  const Labels throttled{{"verdict", "throttled"}};
+  const Metrics first = books.read({seen}, 1s, prometheus);
+  EXPECT_EQ(values_of(first, "hookline_slow_pauses_total").size(), pause_verdicts.size());
+  EXPECT_EQ(values_of(first, "hookline_slow_pause_seconds_total").at(throttled), 0);
+  EXPECT_EQ(values_of(first, "hookline_oom_kills_total").at({}), 0);
+  EXPECT_EQ(values_of(first, "hookline_resident_memory_bytes").at({}), 4096);
+  books.read({seen}, 70s, prometheus);
+
+  for (int pause = 0; pause < 2; ++pause)
+    seen.report.slow_pauses.add({.duration_ns = 250'000'000, .verdict = PauseVerdict::throttled});
+  seen.report.memory.was_killed = true;
+  seen.phase = Phase::ended;
+  books.end(seen);
+  const Metrics last = books.read({}, 30s, prometheus);
+  EXPECT_EQ(values_of(last, "hookline_slow_pauses_total").at(throttled), 2);
+  EXPECT_EQ(values_of(last, "hookline_slow_pause_seconds_total").at(throttled), 0.5);
+  EXPECT_EQ(values_of(last, "hookline_oom_kills_total").at({}), 1);
+}
+
 }  // namespace
 }  // namespace hookline
