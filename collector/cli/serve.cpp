@@ -64,8 +64,7 @@ void keep_heap_small() {
 int serve_command(const ServeOptions& options) {
   const ListenAddress address = parse_listen_address(options.listen);
   LedgerSettings ledger = ledger_settings(options);
-  std::optional<OtlpSettings> otlp =
-      read_otlp_settings(options.environment, options.otlp_endpoint, say);
+  OtlpSignals otlp = read_otlp_settings(options.environment, options.otlp_endpoint, say);
   SessionSettings settings = settings_for(options.trace, scope_for(options.scope));
   plan_for_long_watch(settings);
   settings.kernel.has_fixed_buckets = true;
@@ -83,22 +82,30 @@ int serve_command(const ServeOptions& options) {
   Signals signals = signals_of_a_watch();
   raise_descriptor_limit();
   keep_heap_small();
-  Service service{settings, std::move(ledger), say};
+  std::optional<PausePusher> pause_pusher;
+  if (otlp.logs) {
+    otlp.logs->version = version;
+    pause_pusher.emplace(*otlp.logs, ledger.identity.pod, say);
+  }
+  Service service{settings, std::move(ledger), say, pause_pusher ? &*pause_pusher : nullptr};
   std::optional<OtlpExporter> exporter;
   const HttpServer server{std::move(listener), [&](const HttpRequest& request) {
                             return answer(request, service, options);
                           }};
   service.start();
-  if (otlp) {
-    otlp->version = version;
-    const Reader pusher{Reader::pusher, otlp->interval};
+  if (std::optional<OtlpSettings>& metrics = otlp.metrics) {
+    metrics->version = version;
+    metrics->has_resource_per_service = options.names == "otel" && !metrics->has_own_service_name;
+    const Reader pusher{Reader::pusher, metrics->interval};
     service.count_pushes_of(&exporter.emplace(
-        std::move(*otlp),
+        std::move(*metrics),
         OtlpExporter::Hooks{[&, pusher] { return read_named(service, options, pusher); },
                             [&] { service.confirm_push(); }, say}));
   }
   say("serving on " + url);
   service.run(signals);
+  if (pause_pusher)
+    pause_pusher->exporter().stop();  // so that the two last pushes run side by side
   service.count_pushes_of(nullptr);
   return 0;
 }

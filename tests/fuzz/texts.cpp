@@ -10,6 +10,8 @@
 #include "outputs/checks/fail_condition.h"
 #include "outputs/otlp/verdict.h"
 #include "processes/proc_text.h"
+#include "processes/systemd_unit.h"
+#include "session/built_in.h"
 #include "sources/budget.h"
 
 namespace hookline::fuzz {
@@ -54,18 +56,20 @@ void check_otlp_settings(const std::map<std::string, std::string>& environment) 
   for (const auto& [name, value] : environment) {
     if (name.ends_with("CERTIFICATE") || name.ends_with("KEY")) return;
   }
-  const auto settings = read_otlp_settings(environment, {}, [](const std::string& warning) {
+  const OtlpSignals signals = read_otlp_settings(environment, {}, [](const std::string& warning) {
     require(warning.find('\n') == std::string::npos, "a warning is one line", warning);
   });
-  if (!settings) return;
-  const OtlpSettings& read = *settings;
-  for (const auto& [name, value] : read.headers)
-    require((name + value).find_first_of({"\r\n\0", 3}) == std::string::npos,
-            "a header stays on its line", name + value);
-  for (const auto& [name, value] : read.resource)
-    require(valid_utf8(name) == name && valid_utf8(value) == value, "a resource is valid UTF-8");
-  require(read.shown_url.find('?') == std::string::npos, "a query is not shown", read.shown_url);
-  require(read.interval.count() > 0, "pushes are apart");
+  for (const auto& settings : {signals.metrics, signals.logs}) {
+    if (!settings) continue;
+    const OtlpSettings& read = *settings;
+    for (const auto& [name, value] : read.headers)
+      require((name + value).find_first_of({"\r\n\0", 3}) == std::string::npos,
+              "a header stays on its line", name + value);
+    for (const auto& [name, value] : read.resource)
+      require(valid_utf8(name) == name && valid_utf8(value) == value, "a resource is valid UTF-8");
+    require(read.shown_url.find('?') == std::string::npos, "a query is not shown", read.shown_url);
+    require(read.interval.count() > 0, "pushes are apart");
+  }
 }
 
 void check_otlp_answer(std::string_view body) {
@@ -118,6 +122,17 @@ void proc_text(std::string_view input) {
   const std::string name = command_name(words[0], words, built_in_adapters());
   require(name.find_first_of("=:@", base_name(words[0]).size()) == std::string::npos,
           "a command's name holds no option's value", name);
+
+  const StartUp start_up{words[0], words, words};
+  std::vector<std::string> services{service_of_unit(input), service_in_environment(start_up)};
+  for (const Runtime& runtime : built_in_runtimes()) {
+    if (runtime.name_service == nullptr) continue;
+    const ServiceClue clue = runtime.name_service(start_up);
+    services.insert(services.end(), {clue.declared, clue.name, clue.fallback});
+  }
+  for (const std::string& service : services)
+    require(service.find_first_of("=\n") == std::string::npos && valid_utf8(service) == service,
+            "a service's name is plain text, and holds no other setting", service);
 }
 
 void settings(std::string_view input) {

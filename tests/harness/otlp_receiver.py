@@ -1,4 +1,4 @@
-"""A small OTLP/HTTP metrics receiver on loopback, with scripted answers. Standard library only."""
+"""A small OTLP/HTTP receiver of metrics and logs on loopback, with scripted answers. Standard library only."""
 
 import gzip
 import socket
@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 VARINT, FIXED64, BYTES = 0, 1, 2
+Value = str | bool | int | float
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -62,10 +63,17 @@ class Fields:
     def fixed(self, number: int, code: str) -> list[Any]:
         return [value for (value,) in struct.iter_unpack(f"<{code}", b"".join(self.values.get(number, [])))]
 
-    def attributes(self, number: int) -> dict[str, str | int]:
+    def any_value(self) -> Value:
+        if 2 in self.values:
+            return bool(self.integer(2))
+        if 4 in self.values:
+            return float(self.fixed(4, "d")[0])
+        return self.integer(3) if 3 in self.values else self.text(1)
+
+    def attributes(self, number: int) -> dict[str, Value]:
         pairs = [(pair.text(1), pair.messages(2)[0]) for pair in self.messages(number)]
         assert len(pairs) == len(dict(pairs)), "an attribute is repeated"
-        return {name: value.integer(3) if 3 in value.values else value.text(1) for name, value in pairs}
+        return {name: value.any_value() for name, value in pairs}
 
 
 @dataclass
@@ -75,8 +83,8 @@ class Point:
     kind: str  # gauge, sum or histogram
     temporality: int
     monotonic: bool
-    resource: dict[str, str | int]
-    attributes: dict[str, str | int]
+    resource: dict[str, Value]
+    attributes: dict[str, Value]
     start: int
     time: int
     value: float  # a histogram's count
@@ -85,7 +93,7 @@ class Point:
     bounds: list[float] = field(default_factory=list)
 
 
-def points_of(metric: Fields, resource: dict[str, str | int]) -> Iterator[Point]:
+def points_of(metric: Fields, resource: dict[str, Value]) -> Iterator[Point]:
     for number, kind in ((5, "gauge"), (7, "sum"), (9, "histogram")):
         for data in metric.messages(number):
             heading = (metric.text(1), metric.text(3), kind, data.integer(2), bool(data.integer(3)), resource)
@@ -107,6 +115,35 @@ def decode(body: bytes) -> list[Point]:
         for scope in group.messages(2)
         for metric in scope.messages(2)
         for point in points_of(metric, group.messages(1)[0].attributes(1))
+    ]
+
+
+@dataclass
+class Record:
+    resource: dict[str, Value]
+    attributes: dict[str, Value]
+    event_name: str
+    body: Value
+    severity: tuple[int, str]
+    time: int
+    observed_time: int
+
+
+def decode_logs(body: bytes) -> list[Record]:
+    """Reads an ExportLogsServiceRequest."""
+    return [
+        Record(
+            group.messages(1)[0].attributes(1),
+            record.attributes(6),
+            record.text(12),
+            record.messages(5)[0].any_value(),
+            (record.integer(2), record.text(3)),
+            record.fixed(1, "Q")[0],
+            record.fixed(11, "Q")[0],
+        )
+        for group in Fields(body).messages(1)
+        for scope in group.messages(2)
+        for record in scope.messages(2)
     ]
 
 
@@ -156,8 +193,11 @@ class Handler(BaseHTTPRequestHandler):
             return  # the sender gave up
         if self.headers["Content-Encoding"] == "gzip":
             body = gzip.decompress(body)
-        answer = self.server.script.pop(0) if self.server.script else self.server.answer
-        self.server.requests.append(Request(time.time(), self.client_address[1], self.path, self.headers, body, answer))
+        if self.path.partition("?")[0].endswith("/logs"):
+            answer, requests = self.server.log_script.pop(0) if self.server.log_script else self.server.log_answer, self.server.log_requests
+        else:
+            answer, requests = self.server.script.pop(0) if self.server.script else self.server.answer, self.server.requests
+        requests.append(Request(time.time(), self.client_address[1], self.path, self.headers, body, answer))
         if answer.silent:
             self.rfile.read()
         if answer.silent or answer.hang_up:
@@ -176,6 +216,8 @@ class Handler(BaseHTTPRequestHandler):
 class Receiver(ThreadingHTTPServer):
     """Gives the answers of `script` in turn, and then `answer`. Use it in a `with` statement.
 
+    Requests for a path that ends in /logs have their own script, answer and list.
+
     One that is `down` holds its port and refuses connections, until come_up().
     """
 
@@ -185,6 +227,9 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.socket.getsockname()[1]}"
         self.script, self.answer, self.tls = list(script), Answer(), tls
         self.requests: list[Request] = []
+        self.log_script: list[Answer] = []
+        self.log_answer = Answer()
+        self.log_requests: list[Request] = []
         self.thread = threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True)
         if not down:
             self.come_up()
@@ -205,6 +250,10 @@ class Receiver(ThreadingHTTPServer):
         if self.thread.is_alive():
             self.shutdown()
         super().server_close()
+
+    def records(self) -> list[Record]:
+        """Those that were accepted."""
+        return [record for request in self.log_requests if request.answer == Answer() for record in decode_logs(request.body)]
 
     def wait_for(self, name: str, total: float, **attributes: str | int) -> Request:
         """The first request that had that total, and was accepted."""

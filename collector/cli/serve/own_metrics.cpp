@@ -101,6 +101,12 @@ void add_own_metrics(Metrics& metrics, Session& session, const Ledger& ledger,
   add_losses(own, session, counts);
   own.number("series", "Series of processes.", ledger.series());
   own.number("series_limit", "The cap on series of processes.", ledger.settings().max_series);
+  if (const auto& records = counts.log_records) {
+    for (const auto& [result, count] :
+         {std::pair{"delivered", records->delivered}, {"dropped", records->dropped}})
+      own.number("otlp_log_records_total", "Log records of slow pauses, by what became of them.",
+                 count, {{"result", result}});
+  }
   if (!counts.pushes) return;
   for (const auto& [result, count] :
        {std::pair{"delivered", counts.pushes->delivered}, {"failed", counts.pushes->failed}})

@@ -5,6 +5,7 @@
 
 #include "outputs/metrics/ledger.h"
 #include "outputs/otlp/exporter.h"
+#include "outputs/otlp/log_exporter.h"
 #include "session/session.h"
 
 namespace hookline {
@@ -15,6 +16,7 @@ struct OwnCounts {
   std::uint64_t slow_attaches = 0;
 
   std::optional<OtlpExporter::Totals> pushes{};
+  std::optional<OtlpLogExporter::Totals> log_records{};
 };
 
 void add_own_metrics(Metrics& metrics, Session& session, const Ledger& ledger,

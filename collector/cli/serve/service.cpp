@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.h"
@@ -15,6 +16,8 @@ using namespace std::chrono_literals;
 
 // Without readers, ended processes must still go.
 constexpr Nanoseconds longest_without_refresh = 30s;
+// An observation holds a process's latest 1,000 slow pauses, and those take at least 20 s.
+constexpr Nanoseconds longest_without_pauses = 15s;
 constexpr Nanoseconds readers_patience = 5s;
 constexpr Nanoseconds own_patience = 24h;
 constexpr Nanoseconds stuck_after = 30s;
@@ -22,9 +25,11 @@ constexpr Nanoseconds log_memory = 24h;
 
 }  // namespace
 
-Service::Service(const SessionSettings& settings, LedgerSettings ledger, Log log)
+Service::Service(const SessionSettings& settings, LedgerSettings ledger, Log log,
+                 PausePusher* pause_pusher)
     : settings_{settings},
       log_{std::move(log)},
+      pause_pusher_{pause_pusher},
       ledger_{std::move(ledger)},
       wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)} {
   if (!wake_) throw Error{"cannot open an eventfd: {}", reason(errno)};
@@ -57,7 +62,7 @@ void Service::run(Signals& signals) {
     if (!session.goes_on(signals)) break;
     session.catch_up();
     last_turn_ = Clock::now();
-    if (Clock::now() - last_refresh_ > longest_without_refresh) refresh();
+    if (Clock::now() - last_refresh_ > refresh_interval()) refresh();
     deadline = session.next_deadline();
   }
   const Turn turn = take_turn(own_patience);
@@ -76,7 +81,12 @@ Service::Turn Service::take_turn(Nanoseconds patience) {
 void Service::account(Observation seen, Clock::time_point now) {
   if (is_container_plumbing(seen)) return;
   keep_methods(seen.report, settings_.selection.filters);
-  ledger_.account(seen, now);
+  Session& session = session_.value();
+  if (pause_pusher_ != nullptr) pause_pusher_->take(seen, session.started());
+  // A series should have its final labels from the start. The counts are totals, so none is lost.
+  if (seen.phase != Phase::running ||
+      !session.tracker().services().is_about_to_be_named(seen.report.pid))
+    ledger_.account(seen, now);
   for (const Notice& notice : seen.notices) {
     // Nearly every process that starts has a late attach.
     if (notice.pid == 0 || notice.code == Code::late_attach) continue;
@@ -94,6 +104,7 @@ Clock::time_point Service::refresh() {
     logged_ = Notices{max_logged_of_one_code};
     log_since_ = Clock::now();
   }
+  const Nanoseconds work_before = thread_cpu_time();
   // After the ended ones, which the session hands over first.
   std::optional<Clock::time_point> now;
   session_.value().observe([&](Observation seen) {
@@ -102,7 +113,15 @@ Clock::time_point Service::refresh() {
   });
   last_refresh_ = now.value_or(Clock::now());
   ledger_.settle(last_refresh_);
+  refresh_cost_ = thread_cpu_time() - work_before;
   return last_refresh_;
+}
+
+// Slow pauses are heard of only by observing every process. With many processes that is done less
+// often, so that it takes no more than 0.5% of a core.
+Nanoseconds Service::refresh_interval() const {
+  if (pause_pusher_ == nullptr) return longest_without_refresh;
+  return std::min(std::max(pause_pusher_->delay(), 200 * refresh_cost_), longest_without_pauses);
 }
 
 Metrics Service::read(const Reader& reader) {
@@ -110,6 +129,7 @@ Metrics Service::read(const Reader& reader) {
   const Turn turn = take_turn(readers_patience);
   Metrics metrics = ledger_.read(reader, refresh());
   if (exporter_ != nullptr) counts_.pushes = exporter_->totals();
+  if (pause_pusher_ != nullptr) counts_.log_records = pause_pusher_->exporter().totals();
   add_own_metrics(metrics, session_.value(), ledger_, counts_);
   eventfd_write(wake_.get(), 1);  // the events that it took in may call for a scan
   return metrics;

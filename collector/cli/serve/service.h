@@ -9,6 +9,7 @@
 
 #include "base/signals.h"
 #include "cli/serve/own_metrics.h"
+#include "cli/serve/pause_pusher.h"
 #include "model/notices.h"
 
 namespace hookline {
@@ -17,8 +18,9 @@ class Service {
  public:
   using Log = std::function<void(const std::string&)>;
 
-  // The settings must outlive it.
-  Service(const SessionSettings& settings, LedgerSettings ledger, Log log);
+  // The settings must outlive it, and so must the pusher of pauses, which may be null.
+  Service(const SessionSettings& settings, LedgerSettings ledger, Log log,
+          PausePusher* pause_pusher);
 
   // Attaches to what is in the scope. Throws Error.
   void start();
@@ -39,15 +41,18 @@ class Service {
   Turn take_turn(Nanoseconds patience);
   void account(Observation seen, Clock::time_point now);
   Clock::time_point refresh();
+  [[nodiscard]] Nanoseconds refresh_interval() const;
 
   const SessionSettings& settings_;
   Log log_;
+  PausePusher* pause_pusher_;
   Ledger ledger_;
   OwnCounts counts_;
   static constexpr size_t max_logged_of_one_code = 100;
   Notices logged_{max_logged_of_one_code};
   Clock::time_point log_since_;
   Clock::time_point last_refresh_;
+  Nanoseconds refresh_cost_{};
   std::optional<Session> session_;
   const OtlpExporter* exporter_ = nullptr;
   bool is_finished_ = false;

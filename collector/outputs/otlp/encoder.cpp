@@ -2,22 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <protozero/pbf_builder.hpp>
+#include <utility>
 
 #include "base/text.h"
 
 namespace hookline {
 namespace {
 
+using otlp::Tag;
+using otlp::write_attribute;
+using otlp::Writer;
+
 // The field numbers of opentelemetry.proto, by message.
-using Tag = protozero::pbf_tag_type;
-enum class Request : Tag { resource_metrics = 1 };
-enum class ResourceMetrics : Tag { resource = 1, scope_metrics = 2 };
-enum class Resource : Tag { attributes = 1 };
-enum class ScopeMetrics : Tag { scope = 1, metrics = 2 };
-enum class Scope : Tag { name = 1, version = 2 };
-enum class KeyValue : Tag { key = 1, value = 2 };
-enum class AnyValue : Tag { string_value = 1, int_value = 3 };
 enum class MetricField : Tag {
   name = 1,
   description = 2,
@@ -49,31 +45,11 @@ constexpr int cumulative = 2;
 // More than the tags and lengths around a metric, a point and a request take together.
 constexpr size_t framing_size = 64;
 
-template <typename Message>
-using Writer = protozero::pbf_builder<Message>;
-
 constexpr auto bucket_bounds = [] {
   std::array<double, bucket_bounds_ns.size()> bounds{};
   std::transform(bucket_bounds_ns.begin(), bucket_bounds_ns.end(), bounds.begin(), in_seconds);
   return bounds;
 }();
-
-std::uint64_t unix_nanoseconds(WallClock::time_point time) {
-  return static_cast<std::uint64_t>(std::chrono::nanoseconds{time.time_since_epoch()}.count());
-}
-
-template <typename Message>
-void write_attribute(Writer<Message>& owner, const std::string& name, const std::string& text,
-                     bool is_integer = false) {
-  Writer<KeyValue> attribute{owner, Message::attributes};
-  attribute.add_string(KeyValue::key, name);
-  Writer<AnyValue> value{attribute, KeyValue::value};
-  if (const auto number = is_integer ? parse_integer<std::int64_t>(text) : std::nullopt) {
-    value.add_int64(AnyValue::int_value, *number);
-  } else {
-    value.add_string(AnyValue::string_value, text);
-  }
-}
 
 template <typename Message>
 void write_identity(Writer<Message>& writer, const Metric& metric, const Point& point,
@@ -86,12 +62,13 @@ void write_identity(Writer<Message>& writer, const Metric& metric, const Point& 
     if (known == metric.otlp_attributes.end()) {
       write_attribute(writer, name, value);
     } else {
-      write_attribute(writer, known->name, value, known->is_integer);
+      const auto number = known->is_integer ? parse_integer<std::int64_t>(value) : std::nullopt;
+      write_attribute(writer, known->name, number ? otlp::Value{*number} : otlp::Value{value});
     }
   }
   // The wall clock may have been set back since.
-  writer.add_fixed64(Message::start_time, unix_nanoseconds(std::min(point.since, now)));
-  writer.add_fixed64(Message::time, unix_nanoseconds(now));
+  writer.add_fixed64(Message::start_time, otlp::since_epoch_ns(std::min(point.since, now)));
+  writer.add_fixed64(Message::time, otlp::since_epoch_ns(now));
 }
 
 std::string encode_point(const Metric& metric, const Point& point, WallClock::time_point now) {
@@ -138,51 +115,70 @@ void append_data(std::string& heading, MetricKind kind, std::string data) {
   Writer<MetricField>{heading}.add_message(field, data);
 }
 
-std::string encode_request(const std::string& resource, const std::string& scope_metrics) {
-  std::string bytes;
-  {
-    Writer<Request> request{bytes};
-    Writer<ResourceMetrics> writer{request, Request::resource_metrics};
-    writer.add_message(ResourceMetrics::resource, resource);
-    writer.add_message(ResourceMetrics::scope_metrics, scope_metrics);
+// Sorts the points by the service of their process. Those that have none are under "".
+std::map<std::string, Metrics> metrics_by_service(Metrics metrics) {
+  std::map<std::string, Metrics> services;
+  for (Metric& metric : metrics) {
+    for (Point& point : std::exchange(metric.points, {})) {
+      std::string service;
+      for (size_t at = 0; point.process && at < point.process->size(); ++at) {
+        if (const auto& [name, value] = point.process->at(at); name == "service") service = value;
+      }
+      Metrics& own = services[service];
+      if (own.empty() || own.back().name != metric.name) own.push_back(metric.without_points());
+      own.back().points.push_back(std::move(point));
+    }
   }
-  return bytes;
+  return services;
 }
 
 }  // namespace
 
 OtlpEncoder::OtlpEncoder(Metrics metrics, const OtlpSettings& settings, WallClock::time_point now,
                          size_t limit)
-    : metrics_{std::move(metrics)}, now_{now}, limit_{limit} {
-  std::erase_if(metrics_, [](const Metric& metric) { return metric.points.empty(); });
-  Writer<Resource> resource{resource_};
-  for (const auto& [name, value] : settings.resource) write_attribute(resource, name, value);
-  Writer<Scope> scope{scope_};
-  scope.add_string(Scope::name, "hookline");
-  if (!settings.version.empty()) scope.add_string(Scope::version, settings.version);
+    : scope_{otlp::encode_scope(settings.version)}, now_{now}, limit_{limit} {
+  std::erase_if(metrics, [](const Metric& metric) { return metric.points.empty(); });
+  if (!settings.has_resource_per_service) {
+    if (!metrics.empty())
+      parts_.push_back({otlp::encode_resource(settings.resource), std::move(metrics)});
+    return;
+  }
+  for (auto& [service, own] : metrics_by_service(std::move(metrics))) {
+    std::map<std::string, std::string> resource = settings.resource;
+    if (!service.empty()) resource["service.name"] = service;
+    parts_.push_back({otlp::encode_resource(resource), std::move(own)});
+  }
 }
 
 std::optional<std::string> OtlpEncoder::next() {
-  if (next_metric_ == metrics_.size()) return std::nullopt;
-  std::string scope_metrics;
-  Writer<ScopeMetrics> writer{scope_metrics};
-  writer.add_message(ScopeMetrics::scope, scope_);
-  for (bool has_point = false; next_metric_ < metrics_.size(); ++next_metric_, next_point_ = 0) {
-    const Metric& metric = metrics_[next_metric_];
+  if (parts_.empty()) return std::nullopt;
+  std::string request;
+  while (!parts_.empty() && fill(request, parts_.front())) parts_.pop_front();
+  return request;
+}
+
+bool OtlpEncoder::fill(std::string& request, Part& part) const {
+  auto& [resource, metrics, next_metric, next_point] = part;
+  std::string items = scope_;
+  for (bool has_point = !request.empty(); next_metric < metrics.size();
+       ++next_metric, next_point = 0) {
+    const Metric& metric = metrics[next_metric];
     std::string heading = encode_heading(metric);
-    const size_t taken = resource_.size() + scope_metrics.size() + heading.size() + framing_size;
+    const size_t taken =
+        request.size() + resource.size() + items.size() + heading.size() + framing_size;
     std::string data;
-    for (; next_point_ < metric.points.size(); ++next_point_, has_point = true) {
-      const std::string point = encode_point(metric, metric.points[next_point_], now_);
+    for (; next_point < metric.points.size(); ++next_point, has_point = true) {
+      const std::string point = encode_point(metric, metric.points[next_point], now_);
       if (has_point && taken + data.size() + point.size() > limit_) break;
       Writer<Data>{data}.add_message(Data::points, point);
     }
     if (data.empty()) break;
     append_data(heading, metric.kind, std::move(data));
-    writer.add_message(ScopeMetrics::metrics, heading);
-    if (next_point_ < metric.points.size()) break;
+    Writer<otlp::ScopeItems>{items}.add_message(otlp::ScopeItems::items, heading);
+    if (next_point < metric.points.size()) break;
   }
-  return encode_request(resource_, scope_metrics);
+  if (items.size() > scope_.size()) otlp::append_resource(request, resource, items);
+  return next_metric == metrics.size();
 }
 
 }  // namespace hookline

@@ -1,24 +1,19 @@
 #include "outputs/otlp/exporter.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <csignal>
 #include <mutex>
 #include <random>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/gzip.h"
 #include "base/text.h"
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/http_client.h"
 #include "outputs/otlp/verdict.h"
+#include "outputs/otlp/waiting.h"
 
 namespace hookline {
 namespace {
@@ -27,30 +22,14 @@ using namespace std::chrono_literals;
 using Kind = Verdict::Kind;
 
 constexpr std::chrono::milliseconds first_push_delay = 1s;
-constexpr auto last_push_time = 550ms;
 constexpr auto time_after_collecting = 250ms;
-constexpr auto time_to_close = 70ms;
-
-// Some TLS libraries write to a socket without MSG_NOSIGNAL.
-void block_sigpipe() {
-  sigset_t set{};
-  sigemptyset(&set);
-  sigaddset(&set, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &set, nullptr);
-}
 
 // The counters and histograms that were born after that time and have counted something, at zero.
 Metrics zeros_of_new_series(const Metrics& metrics, Clock::time_point since) {
   Metrics zeros;
   for (const Metric& metric : metrics) {
     if (metric.can_fall()) continue;
-    Metric& copy = zeros.emplace_back(Metric{metric.name,
-                                             metric.kind,
-                                             metric.help,
-                                             metric.unit,
-                                             {},
-                                             metric.otlp_name,
-                                             metric.otlp_attributes});
+    Metric& copy = zeros.emplace_back(metric.without_points());
     for (const Point& point : metric.points) {
       if (point.born > since && (point.value != 0 || point.histogram.count() != 0))
         copy.points.push_back({point.process, point.labels, point.since});
@@ -66,14 +45,11 @@ class OtlpExporter::Pusher {
   Pusher(OtlpSettings settings, Hooks hooks)
       : settings_{std::move(settings)},
         hooks_{std::move(hooks)},
-        client_{std::in_place, settings_},
-        stop_{eventfd(0, EFD_CLOEXEC)} {
-    if (!stop_) throw Error{"cannot push OTLP: {}", reason(errno)};
-  }
+        client_{std::in_place, settings_} {}
 
   void run() {
     auto due = Clock::now() + std::min(settings_.interval, first_push_delay);
-    while (sleep_until(std::max(due, not_before_))) {
+    while (stop_.sleep_until(std::max(due, not_before_))) {
       due = Clock::now() + settings_.interval;
       push();
     }
@@ -84,7 +60,7 @@ class OtlpExporter::Pusher {
 
   void stop() {
     stopped_at_ = Clock::now();
-    eventfd_write(stop_.get(), 1);
+    stop_.give();
   }
 
   // A slow `collect` moves it, or a large collector could never make its last push.
@@ -104,16 +80,6 @@ class OtlpExporter::Pusher {
   [[nodiscard]] Totals totals() const { return {delivered_, failed_}; }
 
  private:
-  // False when it is time to stop.
-  [[nodiscard]] bool sleep_until(Clock::time_point time) const {
-    pollfd watched{stop_.get(), POLLIN, 0};
-    do {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now());
-      if (poll(&watched, 1, static_cast<int>(std::max(left, 0ms).count())) > 0) return false;
-    } while (Clock::now() < time);
-    return true;
-  }
-
   Metrics collect() {
     const std::lock_guard lock{hooks_mutex_};
     Metrics metrics = hooks_.collect ? hooks_.collect() : Metrics{};
@@ -154,7 +120,7 @@ class OtlpExporter::Pusher {
     while (true) {
       const OtlpAnswer answer =
           client_->post(body, std::min(deadline, Clock::now() + settings_.request_timeout),
-                        is_last_ ? -1 : stop_.get());
+                        is_last_ ? -1 : stop_.descriptor());
       if (answer.fault == OtlpAnswer::Fault::interrupted) return Kind::retry;
       const Verdict verdict = judge(answer, settings_);
       note(verdict);
@@ -164,7 +130,8 @@ class OtlpExporter::Pusher {
       }
       const double jitter = std::uniform_real_distribution{}(random_);
       not_before_ = Clock::now() + retry_delay(++failures_in_a_row_, answer.retry_after, jitter);
-      if (is_last_ || not_before_ >= deadline || !sleep_until(not_before_)) return Kind::retry;
+      if (is_last_ || not_before_ >= deadline || !stop_.sleep_until(not_before_))
+        return Kind::retry;
     }
   }
 
@@ -218,7 +185,7 @@ class OtlpExporter::Pusher {
   std::mutex hooks_mutex_;
   Hooks hooks_;
   std::optional<HttpClient> client_;
-  Fd stop_;
+  StopOrder stop_;
   std::atomic<Clock::time_point> stopped_at_{};
   std::atomic<Clock::time_point> collected_at_{};
   std::atomic<std::uint64_t> delivered_{0};

@@ -8,9 +8,11 @@
 #include <cerrno>
 #include <climits>
 #include <random>
+#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/percent.h"
 #include "base/text.h"
 
 namespace hookline {
@@ -27,6 +29,22 @@ struct Setting {
   std::string value;
 };
 
+// How a signal is spelled in the variables and in a URL.
+struct SignalNames {
+  OtlpSignal signal;
+  const char* word;
+  const char* path;
+  const char* choices;  // of its exporter
+
+  [[nodiscard]] std::string own(std::string_view suffix) const {
+    return fmt::format("OTEL_EXPORTER_OTLP_{}_{}", word, suffix);
+  }
+};
+
+constexpr SignalNames of_metrics{OtlpSignal::metrics, "METRICS", "v1/metrics",
+                                 "otlp, prometheus or none"};
+constexpr SignalNames of_logs{OtlpSignal::logs, "LOGS", "v1/logs", "otlp or none"};
+
 // An empty variable counts as unset.
 std::optional<Setting> variable(const Environment& environment, const std::string& name) {
   const auto found = environment.find(name);
@@ -34,8 +52,9 @@ std::optional<Setting> variable(const Environment& environment, const std::strin
   return Setting{name, std::string{trim(found->second)}};
 }
 
-std::optional<Setting> exporter_variable(const Environment& environment, std::string_view suffix) {
-  auto own = variable(environment, fmt::format("OTEL_EXPORTER_OTLP_METRICS_{}", suffix));
+std::optional<Setting> exporter_variable(const Environment& environment, const SignalNames& names,
+                                         std::string_view suffix) {
+  auto own = variable(environment, names.own(suffix));
   return own ? own : variable(environment, fmt::format("OTEL_EXPORTER_OTLP_{}", suffix));
 }
 
@@ -95,11 +114,11 @@ std::optional<std::string_view> fault_in_host(std::string_view host) {
   return std::nullopt;
 }
 
-std::string metrics_url(const Setting& endpoint, bool is_base) {
+std::string signal_url(const Setting& endpoint, const SignalNames& names, bool is_base) {
   const std::string_view url = endpoint.value;
   const auto bad_url = [&](std::string_view fault) {
     return UsageError{"{} is '{}': {}; give a URL such as http://collector:4318{}", endpoint.name,
-                      without_secrets(url), fault, is_base ? "" : "/v1/metrics"};
+                      without_secrets(url), fault, is_base ? "" : std::string{'/'} + names.path};
   };
   const size_t scheme_end = url.find("://");
   const std::string scheme = lower_case(url.substr(0, scheme_end));
@@ -122,7 +141,7 @@ std::string metrics_url(const Setting& endpoint, bool is_base) {
   std::string path{rest.substr(0, rest.find('?'))};
   const std::string_view query = rest.substr(path.size());
   if (path.empty() || (is_base && !path.ends_with('/'))) path += '/';
-  return fmt::format("{}://{}{}{}{}", scheme, authority, path, is_base ? "v1/metrics" : "", query);
+  return fmt::format("{}://{}{}{}{}", scheme, authority, path, is_base ? names.path : "", query);
 }
 
 struct Exporters {
@@ -131,9 +150,10 @@ struct Exporters {
   bool none = false;
 };
 
-Exporters named_exporters(const Environment& environment, const Warn& warn) {
+Exporters named_exporters(const Environment& environment, const SignalNames& names,
+                          const Warn& warn) {
   Exporters named;
-  const auto list = variable(environment, "OTEL_METRICS_EXPORTER");
+  const auto list = variable(environment, fmt::format("OTEL_{}_EXPORTER", names.word));
   if (!list) return named;
   for (const std::string_view entry : split(list->value, ',')) {
     const std::string name = lower_case(trim(entry));
@@ -145,8 +165,8 @@ Exporters named_exporters(const Environment& environment, const Warn& warn) {
     } else if (name == "none") {
       named.none = true;
     } else if (!name.empty()) {
-      warn(fmt::format("{} has '{}': use otlp, prometheus or none; it is ignored", list->name,
-                       printable(name)));
+      warn(fmt::format("{} has '{}': use {}; it is ignored", list->name, printable(name),
+                       names.choices));
     }
   }
   return named;
@@ -158,43 +178,35 @@ bool is_true(const Setting& setting) {
   return word == "true";
 }
 
-std::optional<std::string> chosen_url(const Environment& environment,
+std::optional<std::string> chosen_url(const Environment& environment, const SignalNames& names,
                                       const std::optional<std::string>& url_of_option,
                                       const Warn& warn) {
   bool is_disabled = false;
   read_or_ignore(variable(environment, "OTEL_SDK_DISABLED"), warn,
                  [&](const Setting& setting) { is_disabled = is_true(setting); });
   if (is_disabled) return std::nullopt;
-  const Exporters named = named_exporters(environment, warn);
+  Exporters named = named_exporters(environment, names, warn);
+  // A sidecar may share its application's endpoint. Where it is told to send no metrics there, it
+  // sends log records only if they are asked for by name.
+  if (names.signal == OtlpSignal::logs && !named.otlp && !named.other && !named.none &&
+      !variable(environment, names.own("ENDPOINT"))) {
+    const Exporters metrics = named_exporters(environment, of_metrics, warn);
+    named = {.other = metrics.other && !metrics.otlp, .none = metrics.none};
+  }
   if (named.none) return std::nullopt;
   if (url_of_option) return url_of_option;
   // Then an endpoint in the environment is meant for other signals.
   if (named.other && !named.otlp) return std::nullopt;
-  if (const auto given = exporter_variable(environment, "ENDPOINT")) {
-    return metrics_url(*given, given->name == "OTEL_EXPORTER_OTLP_ENDPOINT");
+  if (const auto given = exporter_variable(environment, names, "ENDPOINT")) {
+    return signal_url(*given, names, given->name == "OTEL_EXPORTER_OTLP_ENDPOINT");
   }
-  if (named.otlp) return "http://localhost:4318/v1/metrics";
+  if (named.otlp) return std::string{"http://localhost:4318/"} + names.path;
   return std::nullopt;
 }
 
 // It names the entry by number, because any part of a malformed one may be a secret.
 UsageError bad_entry(const Setting& list, size_t index, std::string_view fault) {
   return UsageError{"entry {} of {} {}", index + 1, list.name, fault};
-}
-
-std::optional<std::string> percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      decoded += text[at];
-      continue;
-    }
-    const auto byte = parse_integer<unsigned char>(text.substr(at + 1, 2), 16);
-    if (!byte || at + 2 >= text.size()) return std::nullopt;
-    decoded += static_cast<char>(*byte);
-    at += 2;
-  }
-  return decoded;
 }
 
 Pairs read_pairs(const Setting& list) {
@@ -240,8 +252,9 @@ void require_only(const Setting& setting, std::string_view value) {
 }
 
 // A word that names no protocol is ignored. The others mean an endpoint that speaks something else.
-void check_protocol(const Environment& environment, const Warn& warn) {
-  for (const char* name : {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"}) {
+void check_protocol(const Environment& environment, const SignalNames& names, const Warn& warn) {
+  for (const std::string& name :
+       {names.own("PROTOCOL"), std::string{"OTEL_EXPORTER_OTLP_PROTOCOL"}}) {
     const auto protocol = variable(environment, name);
     if (!protocol) continue;
     const auto check = [](const Setting& setting) { require_only(setting, "http/protobuf"); };
@@ -275,10 +288,12 @@ std::string readable_path(const std::optional<Setting>& path) {
   return path->value;
 }
 
-void read_tls_files(const Environment& environment, OtlpSettings& settings) {
-  const auto key = exporter_variable(environment, "CLIENT_KEY");
-  settings.certificate = readable_path(exporter_variable(environment, "CERTIFICATE"));
-  settings.client_certificate = readable_path(exporter_variable(environment, "CLIENT_CERTIFICATE"));
+void read_tls_files(const Environment& environment, const SignalNames& names,
+                    OtlpSettings& settings) {
+  const auto key = exporter_variable(environment, names, "CLIENT_KEY");
+  settings.certificate = readable_path(exporter_variable(environment, names, "CERTIFICATE"));
+  settings.client_certificate =
+      readable_path(exporter_variable(environment, names, "CLIENT_CERTIFICATE"));
   settings.client_key = readable_path(key);
   if (key && settings.client_certificate.empty()) {
     refuse(*key, "a key needs its certificate; set OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE too");
@@ -295,8 +310,7 @@ std::string random_uuid() {
 // Collectors in different containers can share a host name and see the same PIDs, so only a random
 // instance keeps their streams apart.
 std::map<std::string, std::string> read_resource(const Environment& environment, const Warn& warn) {
-  std::map<std::string, std::string> resource{{"service.name", "hookline"},
-                                              {"service.instance.id", random_uuid()}};
+  std::map<std::string, std::string> resource{{"service.instance.id", random_uuid()}};
   if (std::array<char, HOST_NAME_MAX + 1> host{}; gethostname(host.data(), host.size()) == 0) {
     resource["host.name"] = valid_utf8(host.data());
   }
@@ -311,51 +325,97 @@ std::map<std::string, std::string> read_resource(const Environment& environment,
   return resource;
 }
 
-// Throws UsageError for a setting that no push can do without.
-OtlpSettings settings_for_url(const std::string& url, const Environment& environment,
-                              const Warn& warn) {
-  check_protocol(environment, warn);
-  OtlpSettings settings{url, without_secrets(url)};
-  // To ignore one of these would be to trust other servers than the user chose.
-  if (url.starts_with("https:")) read_tls_files(environment, settings);
+auto time_into(milliseconds& time, int least) {
+  return [&time, least](const Setting& setting) { time = read_milliseconds(setting, least); };
+}
 
-  // The variable for metrics is read last, so it wins unless it is ignored.
-  const auto read_both = [&](std::string_view suffix, const auto& read) {
-    for (const char* prefix : {"OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_METRICS_"})
-      read_or_ignore(variable(environment, fmt::format("{}{}", prefix, suffix)), warn, read);
-  };
-  const auto time_into = [](milliseconds& time, int least) {
-    return [&time, least](const Setting& setting) { time = read_milliseconds(setting, least); };
-  };
-  // Not read_both: the general headers may hold the credentials of another endpoint.
-  read_or_ignore(exporter_variable(environment, "HEADERS"), warn,
-                 [&](const Setting& list) { settings.headers = read_headers(list); });
-  read_both("COMPRESSION", [&](const Setting& name) { settings.gzip = wants_gzip(name); });
-  read_both("TIMEOUT", time_into(settings.request_timeout, 0));
+void read_metrics_schedule(const Environment& environment, OtlpSettings& settings,
+                           const Warn& warn) {
   read_or_ignore(variable(environment, "OTEL_METRIC_EXPORT_INTERVAL"), warn,
                  time_into(settings.interval, 1));
   read_or_ignore(variable(environment, "OTEL_METRIC_EXPORT_TIMEOUT"), warn,
                  time_into(settings.push_timeout, 0));
-  read_or_ignore(variable(environment, "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"), warn,
+  read_or_ignore(variable(environment, of_metrics.own("TEMPORALITY_PREFERENCE")), warn,
                  [](const Setting& setting) { require_only(setting, "cumulative"); });
+}
+
+// The specification calls these the settings of the batch log record processor.
+void read_logs_schedule(const Environment& environment, OtlpSettings& settings, const Warn& warn) {
+  const auto count_into = [](size_t& count) {
+    return [&count](const Setting& setting) {
+      constexpr size_t most = 1'000'000;
+      const size_t given = parse_integer<size_t>(setting.value).value_or(0);
+      if (given == 0 || given > most)
+        refuse(setting, fmt::format("give a number of records, from 1 to {}", most));
+      count = given;
+    };
+  };
+  settings.interval = milliseconds{1000};
+  read_or_ignore(
+      variable(environment, "OTEL_BLRP_SCHEDULE_DELAY"), warn, [&](const Setting& delay) {
+        settings.interval = delay.value == "0" ? milliseconds{1} : read_milliseconds(delay, 1);
+      });
+  read_or_ignore(variable(environment, "OTEL_BLRP_EXPORT_TIMEOUT"), warn,
+                 time_into(settings.push_timeout, 0));
+  read_or_ignore(variable(environment, "OTEL_BLRP_MAX_QUEUE_SIZE"), warn,
+                 count_into(settings.max_queue));
+  read_or_ignore(variable(environment, "OTEL_BLRP_MAX_EXPORT_BATCH_SIZE"), warn,
+                 count_into(settings.max_batch));
+  settings.max_batch = std::min(settings.max_batch, settings.max_queue);
+}
+
+// Throws UsageError for a setting that no push can do without.
+OtlpSettings settings_for_url(const std::string& url, const Environment& environment,
+                              const SignalNames& names, const Warn& warn) {
+  check_protocol(environment, names, warn);
+  OtlpSettings settings{.url = url, .shown_url = without_secrets(url), .signal = names.signal};
+  // To ignore one of these would be to trust other servers than the user chose.
+  if (url.starts_with("https:")) read_tls_files(environment, names, settings);
+
+  // The signal's own variable is read last, so it wins unless it is ignored.
+  const auto read_both = [&](std::string_view suffix, const auto& read) {
+    for (const std::string& name :
+         {fmt::format("OTEL_EXPORTER_OTLP_{}", suffix), names.own(suffix)})
+      read_or_ignore(variable(environment, name), warn, read);
+  };
+  // Not read_both: the general headers may hold the credentials of another endpoint.
+  read_or_ignore(exporter_variable(environment, names, "HEADERS"), warn,
+                 [&](const Setting& list) { settings.headers = read_headers(list); });
+  read_both("COMPRESSION", [&](const Setting& name) { settings.gzip = wants_gzip(name); });
+  read_both("TIMEOUT", time_into(settings.request_timeout, 0));
+  (names.signal == OtlpSignal::logs ? read_logs_schedule : read_metrics_schedule)(environment,
+                                                                                  settings, warn);
   settings.resource = read_resource(environment, warn);
+  settings.has_own_service_name = !settings.resource.try_emplace("service.name", "hookline").second;
   return settings;
 }
 
 }  // namespace
 
-std::optional<OtlpSettings> read_otlp_settings(const Environment& environment,
-                                               const std::optional<std::string>& endpoint,
-                                               const Warn& warn) {
-  std::optional<std::string> url_of_option;
-  if (endpoint) url_of_option = metrics_url({"--otlp-endpoint", *endpoint}, true);
-  try {
-    const auto url = chosen_url(environment, url_of_option, warn);
-    if (url) return settings_for_url(*url, environment, warn);
-  } catch (const UsageError& error) {
-    warn(fmt::format("{}; nothing is pushed by OTLP", error.what()));
-  }
-  return std::nullopt;
+OtlpSignals read_otlp_settings(const Environment& environment,
+                               const std::optional<std::string>& endpoint, const Warn& warn) {
+  // Both signals read the general variables.
+  std::set<std::string> said;
+  const Warn warn_once = [&](const std::string& text) {
+    if (said.insert(text).second) warn(text);
+  };
+  std::vector<std::pair<std::string, const char*>> faults;  // each with what it turns off
+  const auto read = [&](const SignalNames& names, const char* what) -> std::optional<OtlpSettings> {
+    std::optional<std::string> url_of_option;
+    if (endpoint) url_of_option = signal_url({"--otlp-endpoint", *endpoint}, names, true);
+    try {
+      const auto url = chosen_url(environment, names, url_of_option, warn_once);
+      if (url) return settings_for_url(*url, environment, names, warn_once);
+    } catch (const UsageError& error) {
+      faults.emplace_back(error.what(), what);
+    }
+    return std::nullopt;
+  };
+  OtlpSignals signals{read(of_metrics, "no metrics are"), read(of_logs, "no log records are")};
+  for (const auto& [fault, what] : faults)
+    warn_once(fmt::format("{}; {} pushed by OTLP", fault,
+                          signals.metrics || signals.logs ? what : "nothing is"));
+  return signals;
 }
 
 }  // namespace hookline

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 using Fault = OtlpAnswer::Fault;
 using Kind = Verdict::Kind;
 
-// An ExportMetricsPartialSuccess. A google.rpc.Status has its message in the same field.
+// An ExportMetricsPartialSuccess or an ExportLogsPartialSuccess. A google.rpc.Status has its
+// message in the same field.
 struct Complaint {
   std::int64_t rejected_points = 0;
   std::string message{};
@@ -113,13 +114,16 @@ Verdict judge_fault(const OtlpAnswer& answer, const OtlpSettings& settings) {
   }
 }
 
-std::string_view advice_for(long status) {
+std::string_view advice_for(long status, OtlpSignal signal) {
   if (status / 100 == 3) return " (redirects are not followed: give the final URL)";
   switch (status) {
     case 401:
     case 403: return " (check the credentials in OTEL_EXPORTER_OTLP_HEADERS)";
     case 404:
     case 405:
+      if (signal == OtlpSignal::logs)
+        return " (the receiver may take no logs; /v1/logs is added to any endpoint but "
+               "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT)";
       return " (check the path: /v1/metrics is added to any endpoint but "
              "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT)";
     case 413: return " (let the receiver take requests of 4 MB)";
@@ -139,18 +143,24 @@ Verdict judge(const OtlpAnswer& answer, const OtlpSettings& settings) {
   if (!is_success) {
     const bool passes = status == 429 || status == 502 || status == 503 || status == 504;
     return {passes ? Kind::retry : Kind::refused, std::to_string(status),
-            fmt::format("it answered HTTP {}{}{}", status, message, advice_for(status))};
+            fmt::format("it answered HTTP {}{}{}", status, message,
+                        advice_for(status, settings.signal))};
   }
   if (answer.content_type.starts_with("text/html") && !answer.body.empty()) {
     return {Kind::refused, "web page",
             "it answered with a web page (check that this is an OTLP receiver)"};
   }
+  const bool is_of_logs = settings.signal == OtlpSignal::logs;
   if (complaint.rejected_points > 0) {
     return {Kind::refused, "partial success",
-            fmt::format("it rejected {} of the points{}", complaint.rejected_points, message)};
+            fmt::format("it rejected {} of the {}{}", complaint.rejected_points,
+                        is_of_logs ? "records" : "points", message),
+            static_cast<std::uint64_t>(complaint.rejected_points)};
   }
   if (message.empty()) return {};
-  return {Kind::accepted, "warning", fmt::format("it took the metrics with a warning{}", message)};
+  return {
+      Kind::accepted, "warning",
+      fmt::format("it took the {} with a warning{}", is_of_logs ? "records" : "metrics", message)};
 }
 
 std::chrono::milliseconds retry_delay(unsigned failures, std::chrono::seconds retry_after,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 
 #include "outputs/otlp/http_client.h"
@@ -13,8 +14,9 @@ struct Verdict {
   enum class Kind { accepted, retry, refused };
 
   Kind kind = Kind::accepted;
-  std::string cause{};  // one of a few, whatever the server writes; empty when all is well
-  std::string text{};   // safe to print
+  std::string cause{};         // one of a few, whatever the server writes; empty when all is well
+  std::string text{};          // safe to print
+  std::uint64_t rejected = 0;  // points or records, where the receiver took the others
 };
 
 Verdict judge(const OtlpAnswer& answer, const OtlpSettings& settings);

@@ -5,12 +5,14 @@
 #include <atomic>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 
 #include "base/file.h"
 #include "outputs/metrics/otel_names.h"
 #include "outputs/metrics/prometheus.h"
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/exporter.h"
+#include "outputs/otlp/pause_records.h"
 #include "outputs/otlp/verdict.h"
 #include "session/built_in.h"
 #include "support.h"
@@ -33,12 +35,12 @@ const std::string headers = "OTEL_EXPORTER_OTLP_HEADERS";
 void ignore_warning(const std::string& /*text*/) {}
 
 std::string url_of(const Environment& environment, const std::optional<std::string>& option = {}) {
-  const auto settings = read_otlp_settings(environment, option, ignore_warning);
+  const auto settings = read_otlp_settings(environment, option, ignore_warning).metrics;
   return settings ? settings->url : "off";
 }
 
 OtlpSettings settings_of(const Environment& environment, const std::string& url = "https://c") {
-  return read_otlp_settings(environment, url, ignore_warning).value();
+  return read_otlp_settings(environment, url, ignore_warning).metrics.value();
 }
 
 std::string warnings_about(const Environment& environment,
@@ -59,6 +61,36 @@ TEST(OtlpSettings, PushingIsOffUnlessAskedFor) {
   EXPECT_EQ(url_of({{exporter, "none"}}, "http://a"), "off");
   EXPECT_EQ(url_of({{"OTEL_SDK_DISABLED", "TRUE"}}, "http://a"), "off");
   EXPECT_EQ(url_of({{"OTEL_SDK_DISABLED", "1"}}, "http://a"), "http://a/v1/metrics");
+}
+
+TEST(OtlpSettings, LogsHaveTheirOwnVariablesAndStayOffWhereMetricsAreTurnedOff) {
+  const auto logs_url = [](const Environment& environment) {
+    const auto logs = read_otlp_settings(environment, {}, ignore_warning).logs;
+    return logs ? logs->url : "off";
+  };
+  const std::pair general{endpoint, "http://a"};
+  EXPECT_EQ(logs_url({general}), "http://a/v1/logs");
+  EXPECT_EQ(logs_url({general, {"OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "http://b/l"}}), "http://b/l");
+  EXPECT_EQ(logs_url({{metrics_endpoint, "http://a"}}), "off");
+  EXPECT_EQ(logs_url({{"OTEL_LOGS_EXPORTER", "otlp"}}), "http://localhost:4318/v1/logs");
+  EXPECT_EQ(logs_url({general, {"OTEL_LOGS_EXPORTER", "none"}}), "off");
+  EXPECT_EQ(logs_url({general, {"OTEL_LOGS_EXPORTER", "console"}}), "off");
+  EXPECT_EQ(logs_url({general, {"OTEL_SDK_DISABLED", "true"}}), "off");
+  EXPECT_EQ(logs_url({general, {"OTEL_METRICS_EXPORTER", "prometheus"}}), "off");
+  EXPECT_EQ(logs_url({general, {"OTEL_METRICS_EXPORTER", "none"}, {"OTEL_LOGS_EXPORTER", "otlp"}}),
+            "http://a/v1/logs");
+
+  const Environment grpc{{"OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "grpc"}};
+  EXPECT_EQ(url_of(grpc, "http://a"), "http://a/v1/metrics");
+  EXPECT_THAT(warnings_about(grpc), HasSubstr("no log records are pushed"));
+
+  const auto [metrics, logs] = read_otlp_settings({{headers, "a=1"},
+                                                   {"OTEL_EXPORTER_OTLP_LOGS_HEADERS", "b=2"},
+                                                   {"OTEL_BLRP_MAX_QUEUE_SIZE", "9"}},
+                                                  "http://a", ignore_warning);
+  EXPECT_EQ(metrics.value().headers, (Labels{{"a", "1"}}));
+  EXPECT_EQ(logs.value().headers, (Labels{{"b", "2"}}));
+  EXPECT_EQ(logs.value().max_batch, 9);
 }
 
 TEST(OtlpSettings, ABaseUrlGetsThePathAndTheMetricsUrlIsKept) {
@@ -280,6 +312,47 @@ TEST(OtlpEncoder, APointNeverStartsAfterItsTime) {
   const std::string request =
       OtlpEncoder{collections(), settings_of({}), WallClock::time_point{1s}}.next().value();
   EXPECT_EQ(fields(request, {1, 2, 2, 9, 1, 2}).at(0).get_fixed64(), 1'000'000'000);
+}
+
+TEST(OtlpEncoder, EachServiceCanHaveItsOwnResource) {
+  Metrics metrics{{"a"}, {"b"}};
+  for (int value = 0; value < 12; ++value) {
+    const auto labels = std::make_shared<Labels>(
+        Labels{{value % 3 == 0 ? "pid" : "service", std::to_string(value % 3)}});
+    metrics.at(static_cast<size_t>(value % 2))
+        .points.push_back({labels, {}, {}, static_cast<double>(value)});
+  }
+  OtlpSettings settings{.resource = {{"service.name", "0"}}, .has_resource_per_service = true};
+  for (const size_t limit : {size_t{1}, size_t{300}, otlp::request_limit}) {
+    OtlpEncoder encoder{metrics, settings, {}, limit};
+    std::set<std::int64_t> sent;
+    while (const auto request = encoder.next()) {
+      for (auto resource : fields(*request, {1})) {
+        const std::string bytes = resource.get_string();
+        for (auto field : fields(bytes, {2, 2, 7, 1, 6})) {
+          const std::int64_t value = field.get_sfixed64();
+          EXPECT_EQ(fields(bytes, {1, 1, 2, 1}).at(0).get_string(), std::to_string(value % 3));
+          EXPECT_TRUE(sent.insert(value).second);
+        }
+      }
+    }
+    EXPECT_EQ(sent.size(), 12);
+  }
+}
+
+TEST(PauseRecords, ThoseThatAnObservationHasNoRoomForAreCounted) {
+  PauseRecords records{settings_of({}), {}};
+  Observation seen{.process = 1, .report = {7, "java Main", "hotspot"}};
+  const SlowPause pause{.at_ns = 5, .duration_ns = slow_pause_ns};
+  for (const std::uint64_t missed : {2U, 0U}) {
+    for (std::uint64_t count = 0; count < missed + 1; ++count) seen.report.slow_pauses.add(pause);
+    seen.new_slow_pauses = {pause};
+    const PauseRecords::Taken taken = records.take(seen, 100);
+    EXPECT_EQ(taken.missed, missed);
+    const std::string request = encode_logs(taken.records, {});
+    EXPECT_EQ(fields(request, {1, 2, 2, 1}).at(0).get_fixed64(), 105);
+    EXPECT_THAT(request, AllOf(HasSubstr("unknown_service:java"), Not(HasSubstr("cpu_seconds"))));
+  }
 }
 
 TEST(OtlpEncoder, NoPointsMakeNoRequest) {

@@ -10,14 +10,16 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from harness.otlp_receiver import Point, Receiver, decode, partial_success
+from harness.otlp_receiver import Point, Receiver, Record, Value, decode, decode_logs, partial_success
 
 # Only the script's own environment has it, so the type checker cannot.
 OFFICIAL = importlib.import_module("opentelemetry.proto.collector.metrics.v1.metrics_service_pb2")
+OFFICIAL_LOGS = importlib.import_module("opentelemetry.proto.collector.logs.v1.logs_service_pb2")
 
 TARGET = """
 import gc, sys
 gc.disable()
+kept = [[] for _ in range(4_000_000)]  # which makes the collections slow pauses
 print(flush=True)
 sys.stdin.readline()
 for generation in (0, 0, 1, 2):
@@ -26,7 +28,7 @@ sys.stdin.readline()
 """
 
 
-def attributes(pairs: Any) -> dict[str, str | int]:
+def attributes(pairs: Any) -> dict[str, Value]:
     return {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in pairs}
 
 
@@ -35,7 +37,11 @@ def official_points(body: bytes) -> Iterator[Point]:
     size = request.ByteSize()
     request.DiscardUnknownFields()
     assert request.ByteSize() == size, "a request has fields that OTLP does not define"
-    (group,) = request.resource_metrics
+    for group in request.resource_metrics:
+        yield from points_in(group)
+
+
+def points_in(group: Any) -> Iterator[Point]:
     (scope,) = group.scope_metrics
     assert scope.scope.name == "hookline"
     for metric in scope.metrics:
@@ -59,9 +65,25 @@ def official_points(body: bytes) -> Iterator[Point]:
                 yield Point(*heading, *identity, getattr(point, point.WhichOneof("value")))
 
 
-def pushed_bodies(hookline: str, names: str, compression: str) -> list[bytes]:
+def official_records(body: bytes) -> Iterator[Record]:
+    request = OFFICIAL_LOGS.ExportLogsServiceRequest.FromString(body)
+    size = request.ByteSize()
+    request.DiscardUnknownFields()
+    assert request.ByteSize() == size, "a request has fields that OTLP does not define"
+    for group in request.resource_logs:
+        (scope,) = group.scope_logs
+        assert scope.scope.name == "hookline"
+        for record in scope.log_records:
+            severities = record.DESCRIPTOR.fields_by_name["severity_number"].enum_type
+            assert severities.values_by_number[record.severity_number].name == f"SEVERITY_NUMBER_{record.severity_text}"
+            assert 0 < record.time_unix_nano < record.observed_time_unix_nano
+            content = (record.event_name, record.body.string_value, (record.severity_number, record.severity_text))
+            yield Record(attributes(group.resource.attributes), attributes(record.attributes), *content, record.time_unix_nano, record.observed_time_unix_nano)
+
+
+def pushed_to(hookline: str, names: str, compression: str) -> Receiver:
     pipe = subprocess.PIPE
-    with Receiver() as receiver, subprocess.Popen(["/usr/bin/python3", "-c", TARGET], stdin=pipe, stdout=pipe, text=True) as target:
+    with Receiver() as receiver, subprocess.Popen(["/usr/bin/python3", "-c", TARGET], env={"OTEL_SERVICE_NAME": "shop"}, stdin=pipe, stdout=pipe, text=True) as target:
         assert target.stdout and target.stdout.readline()
         command = [hookline, "serve", "--pid", str(target.pid), "--listen", "127.0.0.1:0", "--names", names, "--otlp-endpoint", receiver.url]
         variables = {"PATH": os.defpath, "OTEL_METRIC_EXPORT_INTERVAL": "100", "OTEL_EXPORTER_OTLP_COMPRESSION": compression}
@@ -78,17 +100,25 @@ def pushed_bodies(hookline: str, names: str, compression: str) -> list[bytes]:
             finally:
                 server.terminate()
                 server.communicate()
-        return [request.body for request in receiver.requests]
+        return receiver
 
 
 def main(hookline: str) -> None:
-    bodies = pushed_bodies(hookline, "hookline", "none") + pushed_bodies(hookline, "otel", "gzip")
+    receivers = [pushed_to(hookline, "hookline", "none"), pushed_to(hookline, "otel", "gzip")]
+    bodies = [request.body for receiver in receivers for request in receiver.requests]
     points = [point for body in bodies for point in official_points(body)]
     assert points == [point for body in bodies for point in decode(body)], "the tests' receiver reads them otherwise"
     assert {point.kind for point in points} == {"gauge", "sum", "histogram"}
     partial = OFFICIAL.ExportMetricsServiceResponse.FromString(partial_success(300, "why").body).partial_success
     assert (partial.rejected_data_points, partial.error_message) == (300, "why")
-    print(f"{len(bodies)} requests with {len(points)} points agree with the official definitions.")
+    assert {point.resource["service.name"] for point in points} == {"hookline", "shop"}
+
+    log_bodies = [request.body for receiver in receivers for request in receiver.log_requests]
+    records = [record for body in log_bodies for record in official_records(body)]
+    assert records and records == [record for body in log_bodies for record in decode_logs(body)], "the tests' receiver reads them otherwise"
+    partial = OFFICIAL_LOGS.ExportLogsServiceResponse.FromString(partial_success(2, "why").body).partial_success
+    assert (partial.rejected_log_records, partial.error_message) == (2, "why")
+    print(f"{len(bodies) + len(log_bodies)} requests with {len(points)} points and {len(records)} log records agree with the official definitions.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,33 @@
+// What the threads that push by OTLP share.
+#pragma once
+
+#include <chrono>
+
+#include "base/file.h"
+#include "base/time.h"
+
+namespace hookline {
+
+// After the order to stop, a thread has this long for its last push, and then to close.
+inline constexpr std::chrono::milliseconds last_push_time{550};
+inline constexpr std::chrono::milliseconds time_to_close{70};
+
+// The order to stop. It ends a sleep, and a transfer that watches its descriptor.
+class StopOrder {
+ public:
+  // Throws Error.
+  StopOrder();
+
+  void give() const;
+  // False when it is time to stop.
+  [[nodiscard]] bool sleep_until(Clock::time_point time) const;
+  [[nodiscard]] int descriptor() const { return event_.get(); }
+
+ private:
+  Fd event_;
+};
+
+// For this thread. Some TLS libraries write to a socket without MSG_NOSIGNAL.
+void block_sigpipe();
+
+}  // namespace hookline
