@@ -9,7 +9,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is stopped for {{ humanizePercentage $value }} of its time."
+          summary: "{{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is stopped for {{ humanizePercentage $value }} of its time."
           description: operation:hookline_stopped_seconds:rate5m says what for. For gc_pause, give it a larger heap, or find what it allocates.
 
       - alert: HooklineGcPauseLong
@@ -19,8 +19,20 @@ groups:
           or ignoring (k8s_namespace, k8s_pod) process:hookline_pauses_over_1s:increase5m > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second{{ with $labels.operation }}, for {{ . }}{{ end }}."
+          summary: "{{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} paused for more than a second{{ with $labels.operation }}, for {{ . }}{{ end }}."
           description: Look for full collections, a thread that is slow to reach a safepoint, swapping or CPU throttling.
+
+      # One burst, as at a start, has left the window before this fires.
+      - alert: HooklinePausesThrottled
+        expr: |
+          (process:hookline_throttled_pause_seconds:increase10m{overflow=""} > 1)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) (process:hookline_throttled_pause_seconds:increase10m{overflow=""} > 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A CPU limit keeps stretching the pauses of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }}."
+          description: Raise or remove the CPU limit of its cgroup, or give the collector no more threads than the limit has cores.
 
       - alert: HooklineEventLoopStalled
         expr: |
@@ -29,7 +41,7 @@ groups:
           or ignoring (k8s_namespace, k8s_pod) process:hookline_loop_stalls_over_1s:increase5m > 0
         labels: {severity: warning}
         annotations:
-          summary: "The event loop of {{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} was blocked for more than a second."
+          summary: "The event loop of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} was blocked for more than a second."
           description: If no GC pause was as long, look for synchronous work in a callback.
 
       - alert: HooklineHeapNearlyFull
@@ -40,8 +52,30 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The heap of {{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is {{ humanizePercentage $value }} full after a collection."
+          summary: "The heap of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is {{ humanizePercentage $value }} full after a collection."
           description: Give it a larger heap, or find what it keeps alive.
+
+      # Until a heap is half full, its collector may not yet have tried to free its old objects.
+      - alert: HooklineHeapGrowing
+        expr: |
+          (process:hookline_heap_after_gc_bytes:growth > 0 unless process:hookline_heap_after_gc:ratio < 0.5)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) (process:hookline_heap_after_gc_bytes:growth > 0 unless process:hookline_heap_after_gc:ratio < 0.5)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The heap of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} keeps growing."
+          description: Compare two heap dumps or heap profiles to see what it keeps alive.
+
+      - alert: HooklineKilledForMemory
+        expr: |
+          (increase(hookline_oom_kills_total[15m]) > 0)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) (increase(hookline_oom_kills_total[15m]) > 0)
+        labels: {severity: warning}
+        annotations:
+          summary: 'The kernel killed {{ or $labels.service $labels.command "a process" }} in {{ or $labels.k8s_pod $labels.instance }} for lack of memory.'
+          description: hookline_resident_memory_bytes and the heap's gauges show how it grew. Raise the cgroup's memory limit, or keep the heap's limit well below it.
 
       - alert: HooklineEventsLost
         expr: |
@@ -50,7 +84,7 @@ groups:
           or ignoring (k8s_namespace, k8s_pod) process:hookline_losses:increase10m > 0
         labels: {severity: warning}
         annotations:
-          summary: 'Events of {{ or $labels.command "processes" }} in {{ or $labels.k8s_pod $labels.instance }} were lost: {{ $labels.reason }}.'
+          summary: 'Events of {{ or $labels.service $labels.command "processes" }} in {{ or $labels.k8s_pod $labels.instance }} were lost: {{ $labels.reason }}.'
           description: Its counts are too low. For map_full, raise --max-rows; for series_full, --max-series. For short_fork and short_process, use --attach per-file. For unwatched, the runtime counted events that no probe saw.
 
       - alert: HooklineProcessNotTraced
@@ -61,7 +95,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is not traced: {{ $labels.code }}."
+          summary: "{{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is not traced: {{ $labels.code }}."
           description: The collector's log gives the cause, and so does hookline doctor --pid.
 
       # Every other code, apart from those of ordinary running and those about the past. A runtime

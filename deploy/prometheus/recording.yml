@@ -73,6 +73,41 @@ groups:
       - record: process:hookline_heap_after_gc:ratio
         expr: hookline_heap_after_gc_bytes{pool=""} / (hookline_heap_limit_bytes{pool=""} > 0)
 
+      # The heap after a young collection still holds old garbage, so it rises and falls like the teeth
+      # of a saw. A leak shows in its floor, which is the lowest reading of a period.
+      - record: process:hookline_heap_after_gc_bytes:min30m
+        expr: min_over_time(hookline_heap_after_gc_bytes{pool=""}[30m])
+      - record: process:hookline_heap_after_gc_bytes:min6h
+        expr: min_over_time(process:hookline_heap_after_gc_bytes:min30m[6h])
+
+      # What the floor has gained over three periods, of 30 minutes or else of 6 hours. It is 0 unless:
+      # - the gain is over 32 MiB;
+      # - each period has a sixth of it, which a heap that has levelled off fails;
+      # - the floor is 10% above any from before those periods, which the next tooth of a slow saw fails.
+      - record: process:hookline_heap_after_gc_bytes:growth
+        expr: |
+          (((process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m > 32 * 1024 * 1024)
+            and 6 * (process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 30m)
+              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
+            and 6 * (process:hookline_heap_after_gc_bytes:min30m offset 30m - process:hookline_heap_after_gc_bytes:min30m offset 1h)
+              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
+            and 6 * (process:hookline_heap_after_gc_bytes:min30m offset 1h - process:hookline_heap_after_gc_bytes:min30m offset 90m)
+              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
+            and process:hookline_heap_after_gc_bytes:min30m > 1.1 * max_over_time(process:hookline_heap_after_gc_bytes:min30m[1d] offset 90m))
+          or ((process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h > 32 * 1024 * 1024)
+            and 6 * (process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 6h)
+              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
+            and 6 * (process:hookline_heap_after_gc_bytes:min6h offset 6h - process:hookline_heap_after_gc_bytes:min6h offset 12h)
+              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
+            and 6 * (process:hookline_heap_after_gc_bytes:min6h offset 12h - process:hookline_heap_after_gc_bytes:min6h offset 18h)
+              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
+            and process:hookline_heap_after_gc_bytes:min6h > 1.1 * max_over_time(process:hookline_heap_after_gc_bytes:min6h[7d] offset 18h))
+          or 0 * hookline_heap_after_gc_bytes{pool=""})
+          and hookline_heap_after_gc_bytes{pool=""}
+
+      - record: process:hookline_throttled_pause_seconds:increase10m
+        expr: sum without (verdict) (increase(hookline_slow_pause_seconds_total{verdict="throttled"}[10m]))
+
       # The losses that are no part of ordinary running. Spans are unpaired at an attach, an exception
       # or a thread's end. Any host runs a few short scripts: a health check every 10 s makes 60.
       - record: process:hookline_losses:increase10m
@@ -85,6 +120,10 @@ groups:
     rules:
       - record: command:hookline_stopped_seconds:rate5m
         expr: sum by (runtime, command) (operation:hookline_stopped_seconds:rate5m)
+      - record: service:hookline_stopped_seconds:rate5m
+        expr: sum by (runtime, command, service) (operation:hookline_stopped_seconds:rate5m)
+      - record: service:hookline_slow_pause_seconds:rate5m
+        expr: sum by (runtime, command, service, verdict) (rate(hookline_slow_pause_seconds_total[5m]))
       - record: command:hookline_gc_pause_duration_seconds_bucket:rate5m
         expr: sum by (runtime, command, le) (rate(hookline_gc_pause_duration_seconds_bucket[5m]))
       - record: command:hookline_gc_pause_seconds:rate5m

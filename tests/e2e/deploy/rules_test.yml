@@ -299,3 +299,37 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: 'command:hookline_exception:rate5m{runtime="ruby", command="ruby pay"}', value: 3}
+
+  - name: throttled pauses that go on, beside one burst and beside slow work
+    interval: 1m
+    input_series:
+      - {series: 'kube_pod_info{uid="u1", namespace="shop", pod="cart-1"}', values: 1x40}
+      - {series: 'hookline_slow_pause_seconds_total{command="java Bootstrap", service="cart", pod_uid="u1", verdict="throttled"}', values: 0+0.25x40}
+      - {series: 'hookline_slow_pause_seconds_total{command="java Start", verdict="throttled"}', values: 0x4 30x35}
+      - {series: 'hookline_slow_pause_seconds_total{command="java Rare", verdict="throttled"}', values: 0+0.05x40}
+      - {series: 'hookline_slow_pause_seconds_total{command="java Busy", verdict="work"}', values: 0+5x40}
+    alert_rule_test:
+      - {alertname: HooklinePausesThrottled, eval_time: 14m}
+      - alertname: HooklinePausesThrottled
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, command: java Bootstrap, service: cart, pod_uid: u1, k8s_namespace: shop, k8s_pod: cart-1}
+            exp_annotations:
+              summary: A CPU limit keeps stretching the pauses of cart in cart-1.
+              description: Raise or remove the CPU limit of its cgroup, or give the collector no more threads than the limit has cores.
+
+  - name: a kill for memory is told of even after its series has gone
+    interval: 1m
+    input_series:
+      - {series: 'hookline_oom_kills_total{instance="n1", command="python3.11 app.py", pid="7"}', values: 0x9 1 1 stale}
+      - {series: 'hookline_oom_kills_total{instance="n1", command="python3.11 app.py", pid="8"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: HooklineKilledForMemory, eval_time: 9m}
+      - alertname: HooklineKilledForMemory
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: python3.11 app.py, pid: "7"}
+            exp_annotations:
+              summary: The kernel killed python3.11 app.py in n1 for lack of memory.
+              description: hookline_resident_memory_bytes and the heap's gauges show how it grew. Raise the cgroup's memory limit, or keep the heap's limit well below it.
+      - {alertname: HooklineKilledForMemory, eval_time: 30m}

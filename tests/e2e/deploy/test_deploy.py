@@ -17,7 +17,7 @@ from harness.prometheus import Prometheus
 from harness.serving import Namespace
 from harness.workloads import Running, workload_of
 
-RULE_TESTS = ROOT / "tests/e2e/deploy/rules_test.yml"
+RULE_TESTS = sorted(ROOT.glob("tests/e2e/deploy/*_test.yml"))
 RULE_FILES = [DEPLOY / "prometheus/recording.yml", DEPLOY / "prometheus/alerts.yml"]
 RULES = [rule for file in RULE_FILES for group in yaml.safe_load(file.read_text())["groups"] for rule in group["rules"]]
 LOSSES = "process:hookline_losses:increase10m"  # empty while nothing is lost
@@ -96,8 +96,8 @@ def test_the_unit_has_its_account_and_cannot_take_over_other_processes(tmp_path)
 def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():
     need("promtool")
     execute("promtool", "check", "rules", "--lint-fatal", *RULE_FILES)
-    execute("promtool", "test", "rules", RULE_TESTS)
-    cases = [case for test in yaml.safe_load(RULE_TESTS.read_text())["tests"] for case in test.get("alert_rule_test", [])]
+    execute("promtool", "test", "rules", *RULE_TESTS)
+    cases = [case for file in RULE_TESTS for test in yaml.safe_load(file.read_text())["tests"] for case in test.get("alert_rule_test", [])]
     assert {case["alertname"] for case in cases if case.get("exp_alerts")} == {rule["alert"] for rule in RULES if "alert" in rule}
 
 
@@ -159,7 +159,7 @@ def fleet(public_folder, build, tmp_path_factory):
         with_methods = two.run_bare(image, php, USE_ZEND_DTRACE=1)
         two.serve("--methods", "--otlp-endpoint", "http://127.0.0.1:4318", listen=("--listen", addresses["two"]))
         three = Namespace()
-        others = [Running(three.start(*workload_of(debian_build(runtime, AS_IS), public_folder).command)) for runtime in ("go", "node")]
+        others = [Running(three.start("env", f"OTEL_SERVICE_NAME={runtime}-shop", *workload_of(debian_build(runtime, AS_IS), public_folder).command)) for runtime in ("go", "node")]
         three.serve("--events", "gc*,class_load,exception,loop_stall,heap*,go.*,node.*", listen=("--listen", addresses["three"]))
 
         for target in targets:
