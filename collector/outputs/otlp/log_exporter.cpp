@@ -62,6 +62,9 @@ class OtlpLogExporter::Sender {
     return *last_deadline_;
   }
 
+  // stop() lets a transfer go on, since to repeat it could double its records. This ends it.
+  void interrupt() const { time_up_.give(); }
+
   void abandon() {
     const std::lock_guard lock{say_mutex_};
     say_ = {};
@@ -114,8 +117,7 @@ class OtlpLogExporter::Sender {
       const std::optional<Clock::time_point> last = last_deadline();
       const OtlpAnswer answer = client_->post(
           body, std::min(last.value_or(deadline), Clock::now() + settings_.request_timeout),
-          last ? -1 : stop_.descriptor());
-      // The receiver may have the records already, and a second try would double them.
+          time_up_.descriptor());
       if (answer.fault == OtlpAnswer::Fault::interrupted) return 0;
       const Verdict verdict = judge(answer, settings_);
       if (verdict.kind == Verdict::Kind::accepted || verdict.rejected != 0) {
@@ -162,6 +164,7 @@ class OtlpLogExporter::Sender {
   Warn say_;
   std::optional<HttpClient> client_;
   StopOrder stop_;
+  StopOrder time_up_;
 
   mutable std::mutex mutex_;  // for these four
   std::condition_variable changed_;
@@ -190,7 +193,9 @@ OtlpLogExporter::OtlpLogExporter(OtlpSettings settings, Warn say)
 }
 
 OtlpLogExporter::~OtlpLogExporter() {
-  if (finished_.wait_until(sender_->stop() + time_to_close) == std::future_status::ready) {
+  const Clock::time_point deadline = sender_->stop();
+  if (finished_.wait_until(deadline) != std::future_status::ready) sender_->interrupt();
+  if (finished_.wait_for(time_to_close) == std::future_status::ready) {
     thread_.join();
     return;
   }

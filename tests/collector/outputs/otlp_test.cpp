@@ -172,12 +172,15 @@ TEST(OtlpSettings, AValueThatNoPushCanDoWithoutTurnsPushingOff) {
            {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/json", "set it to http/protobuf"},
            {"OTEL_EXPORTER_OTLP_CERTIFICATE", "/no/such/file", "no such file"},
            {"OTEL_EXPORTER_OTLP_CLIENT_KEY", "/proc/self/exe", "CLIENT_CERTIFICATE too"}}) {
-    EXPECT_THAT(warnings_about({{name, value}}),
-                AllOf(HasSubstr(name), HasSubstr(fix), HasSubstr("nothing is pushed")));
+    EXPECT_THAT(
+        warnings_about({{name, value}}),
+        AllOf(HasSubstr(name), HasSubstr(fix),
+              HasSubstr(value == "http/json" ? "no metrics are pushed" : "nothing is pushed")));
     EXPECT_EQ(url_of({{name, value}}, "https://c"), "off");
   }
   EXPECT_EQ(warnings_about({{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
-                            {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/protobuf"}}),
+                            {"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/protobuf"},
+                            {"OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "http/protobuf"}}),
             "");
 }
 
