@@ -1,13 +1,19 @@
-"""`serve` and `top` tell of each slow pause: in the metrics, as an OTLP log record, and in a frame."""
+"""`serve` and `top` tell of each slow pause: in the metrics, as an OTLP log record, and in a frame.
+
+They also show the heap, and a kill for memory.
+"""
 
 import collections
 import json
 import os
+import signal
 
 import pytest
 
 from harness import PYTHON, ask, start, wait_until
+from harness.builds import AS_IS, debian_build
 from harness.otlp_receiver import Answer, Receiver, failure, partial_success
+from harness.planted import SOURCES, Planted, host_cgroup, planted_command
 from harness.serving import Server
 from harness.top import Frames
 
@@ -142,3 +148,39 @@ def test_top_shows_the_verdict_once_there_has_been_a_slow_pause(target):
     assert "VERDICT" not in frames.row(target.pid, SERVICE="shop")
     pause(target, 1)
     frames.until(lambda: frames.rows[target.pid].get("VERDICT") in VERDICTS)
+
+
+def test_a_throttled_pause_has_that_verdict_in_the_metrics_and_in_its_record(root, receiver):
+    with host_cgroup("cpu") as group:
+        target = Planted(start(*group.enter, PYTHON, SOURCES / "planted.py"))
+        target("fill", 300)
+        server = serve(target, receiver)
+        with group.cpu_limit(0.02):
+            target("collect")
+        assert group.read("cpu.stat", "nr_throttled") > 0
+        wait_until(receiver.records)
+        (record,) = receiver.records()
+        assert (record.attributes["hookline.pause.verdict"], record.attributes["hookline.pause.throttled"]) == ("throttled", True)
+        assert server.scrape().by_label("hookline_slow_pauses_total", "verdict") == {"throttled": 1}
+
+
+def test_a_kill_for_memory_is_counted(root):
+    with host_cgroup("memory") as group:
+        group.limit_memory("32M")
+        target = Planted(start(*group.enter, PYTHON, SOURCES / "planted.py"))
+        target("leak", 8)
+        server = Server("--pid", target.pid)
+        before = server.scrape()
+        assert before.total("hookline_oom_kills_total") == 0 and before.total("hookline_resident_memory_bytes") > 8_000_000
+        print("leak 1000", file=target.process.stdin, flush=True)
+        assert target.process.wait() == -signal.SIGKILL
+        server.scrape_until(lambda metrics: metrics.total("hookline_oom_kills_total", pid=target.pid) == 1)
+
+
+def test_top_shows_the_heap_of_a_runtime_that_tells_it_only_at_a_collection(root, public_folder):
+    target = Planted(start(*planted_command(debian_build("node", AS_IS), public_folder)))
+    target("leak", 20)
+    frames = Frames("--pid", target.pid)
+    target("collect")
+    frames.until(lambda: frames.rows.get(target.pid, {}).get("HEAP", "").endswith("MiB"))
+    assert float(frames.rows[target.pid]["HEAP"].removesuffix("MiB")) > 10
