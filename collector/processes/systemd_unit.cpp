@@ -20,7 +20,8 @@ bool hosts_other_programs(const std::string& unit) {
         "snap.docker.* snap.lxd.* snap.microk8s.* "
         // Schedulers, supervisors, build agents, and the units that systemd-run names by itself.
         "cron crond cronie anacron atd rc-local cloud-* supervisor supervisord monit runit pm2-* "
-        "slurmd gitlab-runner actions.runner.* buildkite-agent* run-[up][0-9]* "
+        "slurmd gitlab-runner actions.runner.* buildkite-agent* jenkins-agent* "
+        "hosted-compute-agent runner-provisioner run-[up][0-9]* "
         "run-r????????????????*",
         ' ');
     return std::vector<std::string>(words.begin(), words.end());

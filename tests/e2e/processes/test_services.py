@@ -12,22 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PYTHON, ask, need, start, wait_until
+from harness import PYTHON, ask, need, start, wait_until
 from harness.containers import own_cgroups, remove_cgroup
 from harness.serving import Namespace, Server
 from harness.top import Frames
+from harness.web_servers import TOMCAT, unpacked
 
-SERVERS = BUILD / "servers"
 SECRET = "hunter2"
 ENVIRONMENT = {"PATH": os.defpath, "DATABASE_PASSWORD": SECRET, "OTEL_EXPORTER_OTLP_HEADERS": f"key={SECRET}"}
-TOMCAT = """<Server port="-1"><Service name="s">
-<Connector address="127.0.0.1" port="0"/><Engine name="e" defaultHost="h"><Host name="h"/></Engine>
-</Service></Server>"""
 POOL = "[{name}]\nlisten = {folder}/{name}.socket\npm = static\npm.max_children = 2\nenv[TOKEN] = {secret}\n"
-
-
-def unpacked(pattern):
-    return next(SERVERS.glob(pattern), None) or pytest.skip("scripts/test unpacks Debian's servers in build/servers")
 
 
 def services_in(metrics):
@@ -94,13 +87,13 @@ def fpm_command(folder):
 
 def test_the_pools_of_one_php_fpm_are_told_apart(host, tmp_path):
     early = host.serve()
-    host.start(*fpm_command(tmp_path))
-    for pid, name in host.check_services(early, [None, *["shop", "admin", "public-api"] * 2]).items():
-        assert host.read(pid, "cmdline").startswith({None: "php-fpm: master", "public-api": "php-fpm: pool api"}.get(name, f"php-fpm: pool {name}"))
+    host.start(*fpm_command(tmp_path), OTEL_SERVICE_NAME="master")  # FPM clears its workers' environment
+    for pid, name in host.check_services(early, ["master", *["shop", "admin", "public-api"] * 2]).items():
+        assert host.read(pid, "cmdline").startswith({"master": "php-fpm: master", "public-api": "php-fpm: pool api"}.get(name, f"php-fpm: pool {name}"))
 
     grouped = host.serve("--group-by", "service")
     series = grouped.scrape().series("hookline_lost_events_total", reason="map_full", runtime="php")
-    assert sorted((labels.get("service", ""), "pid" in labels) for labels, _ in series) == [(name, False) for name in ("", "admin", "public-api", "shop")]
+    assert sorted((labels.get("service", ""), "pid" in labels) for labels, _ in series) == [(name, False) for name in ("admin", "master", "public-api", "shop")]
 
 
 def test_the_table_adds_up_each_pools_workers(hookline, tmp_path):
