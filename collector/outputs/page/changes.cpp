@@ -1,4 +1,4 @@
-// The findings of a comparison.
+// The highlights of a comparison.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -53,27 +53,27 @@ std::string describe_ratio(double before, double after) {
                      change < 0 ? "less" : "more");
 }
 
-std::optional<Highlight> describe_change(Highlight finding, const PairedRow& row, FigureMember member,
-                                       std::string (*format)(double),
-                                       const char* counted_noun = nullptr) {
+std::optional<Highlight> describe_change(Highlight highlight, const PairedRow& row,
+                                         FigureMember member, std::string (*format)(double),
+                                         const char* counted_noun = nullptr) {
   const auto before = *row.before.*member;
   const auto after = *row.after.*member;
   if (!before || !after) return std::nullopt;
-  finding.process = row.process;
-  finding.figure = fmt::format("{}{} → {}{}", row.before->is_estimate ? "~" : "", format(*before),
-                               row.after->is_estimate ? "~" : "", format(*after));
-  finding.text = describe_ratio(*before, *after);
+  highlight.process = row.process;
+  highlight.figure = fmt::format("{}{} → {}{}", row.before->is_estimate ? "~" : "", format(*before),
+                                 row.after->is_estimate ? "~" : "", format(*after));
+  highlight.text = describe_ratio(*before, *after);
   if (counted_noun != nullptr && row.before->has_count && row.after->has_count) {
-    finding.text += fmt::format("{} became {}.", counted(row.before->count, counted_noun),
-                                with_commas(row.after->count));
+    highlight.text += fmt::format("{} became {}.", counted(row.before->count, counted_noun),
+                                  with_commas(row.after->count));
   }
   if (row.before->observed_fraction || row.after->observed_fraction)
-    finding.text += " Only part of the time was observed, so these are not of all its events.";
-  return finding;
+    highlight.text += " Only part of the time was observed, so these are not of all its events.";
+  return highlight;
 }
 
 std::optional<Highlight> find_heap_change(const Comparison& comparison) {
-  std::optional<Highlight> finding;
+  std::optional<Highlight> highlight;
   double most = -1;
   for (size_t process = 0; process < comparison.processes.size(); ++process) {
     for (const auto& [before, after, is_partial] : comparison.processes[process].gauges) {
@@ -84,7 +84,7 @@ std::optional<Highlight> find_heap_change(const Comparison& comparison) {
       const auto to = static_cast<double>(after->max);
       if (std::abs(to - from) <= most) continue;
       most = std::abs(to - from);
-      finding = Highlight{
+      highlight = Highlight{
           .topic = "heap",
           .section = "gauges",
           .title = "Most heap in use after GC",
@@ -93,36 +93,36 @@ std::optional<Highlight> find_heap_change(const Comparison& comparison) {
           .process = process};
     }
   }
-  return finding;
+  return highlight;
 }
 
 Highlight count_warnings(const Comparison& comparison) {
   const size_t notices = share_notices(comparison.before.notices).size() +
                          share_notices(comparison.after.notices).size();
-  Highlight finding{"warnings", "warnings", "Warnings and notices", "No warning"};
+  Highlight highlight{"warnings", "warnings", "Warnings and notices", "No warning"};
   Wholeness wholeness = comparison.before.wholeness;
   wholeness.add(comparison.after.wholeness);
-  finding.is_warning = !comparison.warnings.empty() || !wholeness.is_whole();
-  if (finding.is_warning) finding.figure = "Incomplete";
+  highlight.is_warning = !comparison.warnings.empty() || !wholeness.is_whole();
+  if (highlight.is_warning) highlight.figure = "Incomplete";
   if (!comparison.warnings.empty()) {
-    finding.figure = counted(comparison.warnings.size(), "warning");
-    finding.text = "A change may not be what it seems. ";
+    highlight.figure = counted(comparison.warnings.size(), "warning");
+    highlight.text = "A change may not be what it seems. ";
   }
-  finding.text.append(wholeness.verdict()) += ' ';
+  highlight.text.append(wholeness.verdict()) += ' ';
   if (notices != 0)
-    finding.text += fmt::format("The reports have {}. ", counted(notices, "notice"));
-  finding.text += "Two runs also differ by chance.";
-  return finding;
+    highlight.text += fmt::format("The reports have {}. ", counted(notices, "notice"));
+  highlight.text += "Two runs also differ by chance.";
+  return highlight;
 }
 
 }  // namespace
 
 std::vector<Highlight> find_changes(const Comparison& comparison) {
-  std::vector<Highlight> findings;
-  const auto add = [&](std::optional<Highlight> finding) {
-    if (!finding || !finding->process) return;
-    finding->subject = process_name(comparison.processes[*finding->process]);
-    findings.push_back(std::move(*finding));
+  std::vector<Highlight> highlights;
+  const auto add = [&](std::optional<Highlight> highlight) {
+    if (!highlight || !highlight->process) return;
+    highlight->subject = process_name(comparison.processes[*highlight->process]);
+    highlights.push_back(std::move(*highlight));
   };
 
   const auto pauses = [](const ComparedProcess& process, const auto& take) {
@@ -159,8 +159,8 @@ std::vector<Highlight> find_changes(const Comparison& comparison) {
     add(describe_change({"hook", "events", "Largest change in a span's time", "", "", row->name},
                         *row, &RowFigures::seconds, format_seconds, "span"));
   }
-  findings.push_back(count_warnings(comparison));
-  return findings;
+  highlights.push_back(count_warnings(comparison));
+  return highlights;
 }
 
 }  // namespace hookline

@@ -108,32 +108,32 @@ std::optional<Highlight> find_paused_share(const Snapshot& snapshot) {
     return std::pair{share(total), total.row.count};
   });
   const auto& [process, row] = worst;
-  Highlight finding{"paused", "pauses", "Time stopped", "0%"};
+  Highlight highlight{"paused", "pauses", "Time stopped", "0%"};
   if (row.count == 0 && share(worst) == 0) {
     const bool is_partial = std::ranges::any_of(
         totals, [](const OwnedRow& total) { return total.row.observed_fraction.has_value(); });
-    finding.figure = "None seen";
-    finding.text = fmt::format("Pauses were watched in {}{}.", counted(totals.size(), "process"),
-                               is_partial ? ", for only part of the time" : "");
-    return finding;
+    highlight.figure = "None seen";
+    highlight.text = fmt::format("Pauses were watched in {}{}.", counted(totals.size(), "process"),
+                                 is_partial ? ", for only part of the time" : "");
+    return highlight;
   }
-  finding.process = process;
+  highlight.process = process;
   if (share(worst) == 0) {
-    finding.figure = "Unknown";
-    finding.text = counted(row.count, "pause") + " began, and none was timed.";
-    return finding;
+    highlight.figure = "Unknown";
+    highlight.text = counted(row.count, "pause") + " began, and none was timed.";
+    return highlight;
   }
   const ProcessReport& owner = snapshot.processes[process];
-  finding.figure = (is_stopped_time_whole(owner) ? "" : "≥ ") + plain_share(share(worst));
-  finding.text = describe_pauses(owner, row);
+  highlight.figure = (is_stopped_time_whole(owner) ? "" : "≥ ") + plain_share(share(worst));
+  highlight.text = describe_pauses(owner, row);
   if (const std::uint64_t cut_ns = owner.lost.cut_stopped.total_ns; cut_ns != 0) {
-    finding.text += fmt::format(" Pauses that the start or the end of the watch cut add {}.",
-                                format_seconds(in_seconds(cut_ns)));
+    highlight.text += fmt::format(" Pauses that the start or the end of the watch cut add {}.",
+                                  format_seconds(in_seconds(cut_ns)));
   }
   if (totals.size() > 1)
-    finding.text += fmt::format(" That is the highest of {}.", counted(totals.size(), "process"));
-  finding.text += observed_caveat(row);
-  return finding;
+    highlight.text += fmt::format(" That is the highest of {}.", counted(totals.size(), "process"));
+  highlight.text += observed_caveat(row);
+  return highlight;
 }
 
 // The stream can miss the longest pause, and another's time must not be given for it.
@@ -158,28 +158,29 @@ std::optional<Highlight> find_longest_pause(const Snapshot& snapshot) {
                sum_of_pauses(any.rows).value_or(Row{}).only_in_total() != 0;
       });
   const bool is_of_all = !total.observed_fraction && !total.timed_fraction() && !has_only_totals;
-  Highlight finding{"longest", "pauses", is_of_all ? "Longest pause" : "Longest pause that was timed",
-                  format_seconds(in_seconds(took_ns))};
-  finding.process = longest->process;
+  Highlight highlight{"longest", "pauses",
+                      is_of_all ? "Longest pause" : "Longest pause that was timed",
+                      format_seconds(in_seconds(took_ns))};
+  highlight.process = longest->process;
   const auto at_ns = start_of_pause(process, took_ns);
-  finding.text = at_ns ? fmt::format("It began at {}.", describe_moment(snapshot, *at_ns))
-                       : "The report does not say when it came.";
+  highlight.text = at_ns ? fmt::format("It began at {}.", describe_moment(snapshot, *at_ns))
+                         : "The report does not say when it came.";
   if (longest->row.kind() == EventKind::vm_pause) {
     const std::string operation = labels_text("vm_pause", longest->row.labels);
-    finding.text += fmt::format(" It was not for GC{}{}.", operation.empty() ? "" : ", but for ",
-                                shorten(operation, max_name_length));
+    highlight.text += fmt::format(" It was not for GC{}{}.", operation.empty() ? "" : ", but for ",
+                                  shorten(operation, max_name_length));
   }
   const RowFigures figures = figures_of(total, process.seconds);
   if (total.count > 1 && figures.p50_seconds) {
-    finding.text += fmt::format(" The median pause of this process took {}{}.",
-                                estimate_mark(total), format_seconds(*figures.p50_seconds));
+    highlight.text += fmt::format(" The median pause of this process took {}{}.",
+                                  estimate_mark(total), format_seconds(*figures.p50_seconds));
   }
-  return finding;
+  return highlight;
 }
 
 // Of the process whose last collection left the most of its limit in use.
 std::optional<Highlight> find_fullest_heap(const Snapshot& snapshot) {
-  std::optional<Highlight> finding;
+  std::optional<Highlight> highlight;
   double most = -1;
   for (size_t at = 0; at < snapshot.processes.size(); ++at) {
     const Gauge* kept = find_whole(snapshot.processes[at].gauges, heap_after_gc_bytes);
@@ -188,19 +189,19 @@ std::optional<Highlight> find_fullest_heap(const Snapshot& snapshot) {
     const double share = static_cast<double>(kept->last) / static_cast<double>(limit->last);
     if (share <= most) continue;
     most = share;
-    finding =
+    highlight =
         Highlight{.topic = "heap",
-                .section = "gauges",
-                .title = "Heap in use after GC",
-                .figure = bound_mark(*kept) + plain_share(share),
-                .text = fmt::format(
-                    "The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
-                    format_bytes(kept->last), format_bytes(limit->last), format_bytes(kept->min),
-                    format_bytes(kept->max)),
-                .process = at,
-                .is_warning = share >= nearly_full_heap};
+                  .section = "gauges",
+                  .title = "Heap in use after GC",
+                  .figure = bound_mark(*kept) + plain_share(share),
+                  .text = fmt::format(
+                      "The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
+                      format_bytes(kept->last), format_bytes(limit->last), format_bytes(kept->min),
+                      format_bytes(kept->max)),
+                  .process = at,
+                  .is_warning = share >= nearly_full_heap};
   }
-  return finding;
+  return highlight;
 }
 
 struct LoadBurst {
@@ -229,7 +230,7 @@ LoadBurst densest_loading(const ProcessReport& process) {
 
 std::optional<Highlight> find_class_loading(const Snapshot& snapshot) {
   const std::vector<OwnedRow> totals = totals_of(snapshot, "class_load");
-  std::optional<Highlight> finding;
+  std::optional<Highlight> highlight;
   std::uint64_t most = least_burst - 1;
   for (const auto& [process, row] : totals) {
     // Where only a stretch was observed, all loads fall in it, burst or none.
@@ -238,7 +239,7 @@ std::optional<Highlight> find_class_loading(const Snapshot& snapshot) {
     if (burst.loads <= most || burst.loads < (row.count + 2) / 3) continue;
     most = burst.loads;
     const bool has_gaps = snapshot.processes[process].lost.ring_full != 0;
-    finding = Highlight{
+    highlight = Highlight{
         .topic = "classes",
         .section = "classes",
         .title = "Burst of class loading",
@@ -249,20 +250,20 @@ std::optional<Highlight> find_class_loading(const Snapshot& snapshot) {
                         describe_moment(snapshot, burst.from_ns), counted(row.count, "class load")),
         .process = process};
   }
-  if (finding || totals.empty()) return finding;
+  if (highlight || totals.empty()) return highlight;
 
   const auto& [process, row] =
       *std::ranges::max_element(totals, {}, [](const OwnedRow& total) { return total.row.count; });
   if (row.count == 0) return std::nullopt;
   return Highlight{.topic = "classes",
-                 .section = "classes",
-                 .title = "Class loading",
-                 .figure = counted(row.count, "load"),
-                 .text = fmt::format("They came in the {} watched.{}{}",
-                                     format_seconds(snapshot.processes[process].seconds),
-                                     totals.size() > 1 ? " No other process had more." : "",
-                                     observed_caveat(row)),
-                 .process = process};
+                   .section = "classes",
+                   .title = "Class loading",
+                   .figure = counted(row.count, "load"),
+                   .text = fmt::format("They came in the {} watched.{}{}",
+                                       format_seconds(snapshot.processes[process].seconds),
+                                       totals.size() > 1 ? " No other process had more." : "",
+                                       observed_caveat(row)),
+                   .process = process};
 }
 
 // The overflow row is many rows' sum, so it is nobody's record.
@@ -279,20 +280,20 @@ std::optional<Highlight> find_busiest_method(const Snapshot& snapshot) {
   if (!busiest) return std::nullopt;
 
   const auto& [process, row] = *busiest;
-  Highlight finding{"method", "methods", "Most called method", counted(row.count, "call")};
-  finding.name = shorten(printable(method_name(row)), max_name_length);
-  finding.process = process;
+  Highlight highlight{"method", "methods", "Most called method", counted(row.count, "call")};
+  highlight.name = shorten(printable(method_name(row)), max_name_length);
+  highlight.process = process;
   if (is_by_time) {
     const Row all = event_total(snapshot.processes[process].rows, "method").value_or(row);
     const double self = in_seconds(row.self_ns.value_or(0));
-    finding.title = "Method with the most time";
-    finding.figure = estimate_mark(row) + format_seconds(self);
-    finding.text = fmt::format(
+    highlight.title = "Method with the most time";
+    highlight.figure = estimate_mark(row) + format_seconds(self);
+    highlight.text = fmt::format(
         "Its own time in {}, waiting included: {} of the process's time in traced methods.",
         counted(row.count, "call"), plain_share(self / in_seconds(all.self_ns.value_or(0))));
   }
-  finding.text += observed_caveat(row);
-  return finding;
+  highlight.text += observed_caveat(row);
+  return highlight;
 }
 
 // Of the events that are not standard, whose names have a provider.
@@ -308,21 +309,21 @@ std::optional<Highlight> find_busiest_hook(const Snapshot& snapshot) {
   if (!busiest) return std::nullopt;
 
   const auto& [process, row] = *busiest;
-  Highlight finding{"hook", "events", "Most frequent hook", counted(row.count, "event")};
-  finding.name = shorten(printable(row.name) + ' ' + labels_text(row.name, row.labels),  //
-                         max_name_length);
-  finding.process = process;
+  Highlight highlight{"hook", "events", "Most frequent hook", counted(row.count, "event")};
+  highlight.name = shorten(printable(row.name) + ' ' + labels_text(row.name, row.labels),  //
+                           max_name_length);
+  highlight.process = process;
   if (is_by_time && row.durations) {
-    finding.title = "Span with the most time";
-    finding.figure = estimate_mark(row) + format_seconds(row.durations->total_seconds());
-    finding.text = fmt::format("In {}.", counted(row.count, "span"));
+    highlight.title = "Span with the most time";
+    highlight.figure = estimate_mark(row) + format_seconds(row.durations->total_seconds());
+    highlight.text = fmt::format("In {}.", counted(row.count, "span"));
     if (row.durations->samples() != 0) {
-      finding.text += fmt::format(" The longest that was timed took {}.",
-                                  format_seconds(row.durations->max_seconds()));
+      highlight.text += fmt::format(" The longest that was timed took {}.",
+                                    format_seconds(row.durations->max_seconds()));
     }
   }
-  finding.text += observed_caveat(row);
-  return finding;
+  highlight.text += observed_caveat(row);
+  return highlight;
 }
 
 Highlight find_losses(const Snapshot& snapshot) {
@@ -347,21 +348,21 @@ Highlight find_losses(const Snapshot& snapshot) {
   const Wholeness wholeness{snapshot};
   for (std::string& sentence : wholeness.explanations()) sentences.push_back(std::move(sentence));
 
-  Highlight finding{"losses", "losses", "Losses and notices", "Nothing lost"};
-  finding.is_warning = !wholeness.is_whole();
+  Highlight highlight{"losses", "losses", "Losses and notices", "Nothing lost"};
+  highlight.is_warning = !wholeness.is_whole();
   if (lost.total() != 0) {
-    finding.figure =
+    highlight.figure =
         with_commas(lost.total()) + (lost.total() == lost.unpaired ? " unpaired" : " lost");
-  } else if (finding.is_warning) {
-    finding.figure = wholeness.has(Wholeness::Flaw::sampled) ? "Partly observed" : "Incomplete";
+  } else if (highlight.is_warning) {
+    highlight.figure = wholeness.has(Wholeness::Flaw::sampled) ? "Partly observed" : "Incomplete";
   }
   if (sentences.empty()) sentences.emplace_back(wholeness.verdict());
   if (!snapshot.notices.empty()) {
     sentences.push_back(
         fmt::format("See {} below.", counted(share_notices(snapshot.notices).size(), "notice")));
   }
-  finding.text = fmt::to_string(fmt::join(sentences, " "));
-  return finding;
+  highlight.text = fmt::to_string(fmt::join(sentences, " "));
+  return highlight;
 }
 
 std::optional<Highlight> find_emptiness(const Snapshot& snapshot) {
@@ -373,14 +374,14 @@ std::optional<Highlight> find_emptiness(const Snapshot& snapshot) {
   const auto why =
       std::ranges::find(snapshot.notices, NoticeCode{Code::nothing_seen}, &Notice::code);
   return Highlight{.topic = "empty",
-                 .section = "losses",
-                 .title = "Events",
-                 .figure = "None seen",
-                 .text = why == snapshot.notices.end()
-                             ? fmt::format("No event fired in the {} watched.",
-                                           format_seconds(snapshot.seconds))
-                             : shorten(printable(why->text), 600),
-                 .is_warning = true};
+                   .section = "losses",
+                   .title = "Events",
+                   .figure = "None seen",
+                   .text = why == snapshot.notices.end()
+                               ? fmt::format("No event fired in the {} watched.",
+                                             format_seconds(snapshot.seconds))
+                               : shorten(printable(why->text), 600),
+                   .is_warning = true};
 }
 
 }  // namespace
@@ -394,17 +395,17 @@ std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view ev
 }
 
 std::vector<Highlight> find_highlights(const Snapshot& snapshot) {
-  std::vector<Highlight> findings;
+  std::vector<Highlight> highlights;
   for (const auto find : {find_emptiness, find_paused_share, find_longest_pause, find_fullest_heap,
                           find_class_loading, find_busiest_method, find_busiest_hook}) {
-    std::optional<Highlight> finding = find(snapshot);
-    if (!finding) continue;
-    if (finding->process)
-      finding->subject = process_name(snapshot, snapshot.processes[*finding->process]);
-    findings.push_back(std::move(*finding));
+    std::optional<Highlight> highlight = find(snapshot);
+    if (!highlight) continue;
+    if (highlight->process)
+      highlight->subject = process_name(snapshot, snapshot.processes[*highlight->process]);
+    highlights.push_back(std::move(*highlight));
   }
-  findings.push_back(find_losses(snapshot));
-  return findings;
+  highlights.push_back(find_losses(snapshot));
+  return highlights;
 }
 
 }  // namespace hookline

@@ -1,4 +1,4 @@
-// What the numbers say, in plain words. A finding claims no cause, and no more than was seen.
+// What the numbers say, in plain words. A highlight claims no cause, and no more than was seen.
 #pragma once
 
 #include <cstdint>

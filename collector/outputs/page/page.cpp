@@ -16,19 +16,19 @@ namespace {
 
 constexpr size_t max_title_length = 100;
 
-std::string render_findings(const std::vector<Highlight>& findings) {
+std::string render_highlights(const std::vector<Highlight>& highlights) {
   std::string html;
-  for (const Highlight& finding : findings) {
-    html += fill_template(page_asset("finding.html"),
-                          {{"topic", finding.topic},
-                           {"level", finding.is_warning ? "warning" : "plain"},
-                           {"section", finding.section},
-                           {"process", finding.process ? std::to_string(*finding.process) : ""},
-                           {"title", html_text(finding.title)},
-                           {"figure", html_text(finding.figure)},
-                           {"name", html_text(finding.name)},
-                           {"subject", html_text(finding.subject)},
-                           {"text", html_text(finding.text)}});
+  for (const Highlight& highlight : highlights) {
+    html += fill_template(page_asset("highlight.html"),
+                          {{"topic", highlight.topic},
+                           {"level", highlight.is_warning ? "warning" : "plain"},
+                           {"section", highlight.section},
+                           {"process", highlight.process ? std::to_string(*highlight.process) : ""},
+                           {"title", html_text(highlight.title)},
+                           {"figure", html_text(highlight.figure)},
+                           {"name", html_text(highlight.name)},
+                           {"subject", html_text(highlight.subject)},
+                           {"text", html_text(highlight.text)}});
   }
   return html;
 }
@@ -53,12 +53,12 @@ std::string describe_period(double seconds, std::optional<std::int64_t> started_
 }  // namespace
 
 void write_page(const Snapshot& snapshot, const Sink& sink) {
-  const std::string findings = render_findings(find_highlights(snapshot));
+  const std::string highlights = render_highlights(find_highlights(snapshot));
   sink(render_document(
       {.kind = "report",
        .title = title_of(snapshot),
        .subtitle = "Watched for " + describe_period(snapshot.seconds, snapshot.started_unix_ms),
-       .body = fill_template(page_asset("report.html"), {{"findings", findings}}),
+       .body = fill_template(page_asset("report.html"), {{"highlights", highlights}}),
        .data = page_data(snapshot),
        .scripts = {"time_plot.js", "timelines.js", "call_tree.js", "flame.js", "report_tables.js",
                    "report.js"}}));
@@ -66,14 +66,14 @@ void write_page(const Snapshot& snapshot, const Sink& sink) {
 
 void write_comparison_page(const Comparison& comparison, const Sink& sink) {
   const auto& [before, after, processes, warnings] = comparison;
-  const std::string findings = render_findings(find_changes(comparison));
+  const std::string highlights = render_highlights(find_changes(comparison));
   sink(render_document(
       {.kind = "comparison",
        .title = fmt::format("{} → {}", base_name(before.name), base_name(after.name)),
        .subtitle = fmt::format("Before: watched for {}. After: for {}.",
                                describe_period(before.seconds, before.started_unix_ms),
                                describe_period(after.seconds, after.started_unix_ms)),
-       .body = fill_template(page_asset("comparison.html"), {{"findings", findings}}),
+       .body = fill_template(page_asset("comparison.html"), {{"highlights", highlights}}),
        .data = page_data(comparison),
        .scripts = {"comparison.js"}}));
 }

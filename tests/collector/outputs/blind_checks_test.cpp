@@ -285,10 +285,10 @@ TEST(StoppedTime, IsBothKindsOfPauseInEveryOutput) {
   EXPECT_EQ(parse_report(render_json(snapshot)).processes[0].timeline,
             snapshot.processes[0].timeline);
   EXPECT_THAT(render_table(snapshot), HasSubstr("watched for 10.0 s, 10.0% stopped\n"));
-  const std::vector<Highlight> findings = find_highlights(snapshot);
-  EXPECT_EQ(findings.at(0).figure, "10%");
-  EXPECT_EQ(findings.at(1).figure, "900 ms");
-  EXPECT_THAT(findings.at(1).text, HasSubstr("not for GC, but for Dump"));
+  const std::vector<Highlight> highlights = find_highlights(snapshot);
+  EXPECT_EQ(highlights.at(0).figure, "10%");
+  EXPECT_EQ(highlights.at(1).figure, "900 ms");
+  EXPECT_THAT(highlights.at(1).text, HasSubstr("not for GC, but for Dump"));
 
   for (const char* condition :
        {"stopped_fraction > 9%", "stopped_fraction > 0.09", "stopped.max > 800ms"})
@@ -340,7 +340,7 @@ TEST(StoppedTime, AnEarlierHooklinesPausesOfAJvmAreOnlyLowerBounds) {
   EXPECT_THAT(verdict_on("gc_pause.max > +10%", earlier, today), is_doubt("old_pauses"));
 }
 
-// How many of the table, a comparison, the page's finding and top say that nothing was lost.
+// How many of the table, a comparison, the page's highlight and top say that nothing was lost.
 int count_reassurances(const Snapshot& snapshot) {
   top::Board board{{}};
   for (const ProcessReport& process : snapshot.processes) {

@@ -55,125 +55,127 @@ Snapshot page_loading(const std::map<std::uint64_t, std::uint64_t>& loads_by_sli
   return snapshot;
 }
 
-Highlight finding_on(const std::vector<Highlight>& findings, std::string_view topic) {
-  const auto found = std::ranges::find(findings, topic, &Highlight::topic);
-  return found == findings.end() ? Highlight{"", "", "absent", "absent"} : *found;
+Highlight highlight_on(const std::vector<Highlight>& highlights, std::string_view topic) {
+  const auto found = std::ranges::find(highlights, topic, &Highlight::topic);
+  return found == highlights.end() ? Highlight{"", "", "absent", "absent"} : *found;
 }
 
-Highlight finding_on(const Snapshot& snapshot, std::string_view topic) {
-  return finding_on(find_highlights(snapshot), topic);
+Highlight highlight_on(const Snapshot& snapshot, std::string_view topic) {
+  return highlight_on(find_highlights(snapshot), topic);
 }
 
-TEST(Findings, TheShareOfTimePausedIsThatOfTheWorstProcessOverItsOwnWatch) {
+TEST(Highlights, TheShareOfTimePausedIsThatOfTheWorstProcessOverItsOwnWatch) {
   Snapshot snapshot =
       page_snapshot({{page_span("gc_pause", {500})}, {page_span("gc_pause", {100, 150})}});
   snapshot.processes[1].seconds = 2;
-  const Highlight finding = finding_on(snapshot, "paused");
-  EXPECT_EQ(finding.figure, "12.5%");
-  EXPECT_EQ(finding.subject, "java Shop (pid 2)");
-  EXPECT_THAT(finding.text, HasSubstr("2 pauses took 250 ms of the 2.00 s watched"));
+  const Highlight highlight = highlight_on(snapshot, "paused");
+  EXPECT_EQ(highlight.figure, "12.5%");
+  EXPECT_EQ(highlight.subject, "java Shop (pid 2)");
+  EXPECT_THAT(highlight.text, HasSubstr("2 pauses took 250 ms of the 2.00 s watched"));
 }
 
-TEST(Findings, PausesThatWerePartlyObservedGiveOnlyALowerBound) {
+TEST(Highlights, PausesThatWerePartlyObservedGiveOnlyALowerBound) {
   Snapshot snapshot = page_snapshot({{page_span("gc_pause", {100})}});
   snapshot.processes[0].rows[0].observed_fraction = 0.25;
-  EXPECT_EQ(finding_on(snapshot, "paused").figure, "≥ 1%");
-  EXPECT_THAT(finding_on(snapshot, "paused").text, HasSubstr("Only 25% of the time"));
-  EXPECT_EQ(finding_on(snapshot, "longest").title, "Longest pause that was timed");
-  EXPECT_EQ(finding_on(snapshot, "losses").figure, "Partly observed");
+  EXPECT_EQ(highlight_on(snapshot, "paused").figure, "≥ 1%");
+  EXPECT_THAT(highlight_on(snapshot, "paused").text, HasSubstr("Only 25% of the time"));
+  EXPECT_EQ(highlight_on(snapshot, "longest").title, "Longest pause that was timed");
+  EXPECT_EQ(highlight_on(snapshot, "losses").figure, "Partly observed");
 }
 
-TEST(Findings, PausesThatWereNotWatchedOrNotTimedAreNotCalledZero) {
-  EXPECT_EQ(finding_on(page_snapshot({{{"class_load", {}, 1}}}), "paused").figure, "absent");
-  EXPECT_EQ(finding_on(page_snapshot({{page_span("gc_pause", {})}}), "paused").figure, "None seen");
-  EXPECT_EQ(finding_on(page_snapshot({{{"gc_pause", {}, 1, Durations{}}}}), "paused").figure,
+TEST(Highlights, PausesThatWereNotWatchedOrNotTimedAreNotCalledZero) {
+  EXPECT_EQ(highlight_on(page_snapshot({{{"class_load", {}, 1}}}), "paused").figure, "absent");
+  EXPECT_EQ(highlight_on(page_snapshot({{page_span("gc_pause", {})}}), "paused").figure,
+            "None seen");
+  EXPECT_EQ(highlight_on(page_snapshot({{{"gc_pause", {}, 1, Durations{}}}}), "paused").figure,
             "Unknown");
 }
 
-TEST(Findings, TheLongestPauseHasATimeOnlyIfTheTimelineHoldsThatPause) {
+TEST(Highlights, TheLongestPauseHasATimeOnlyIfTheTimelineHoldsThatPause) {
   Snapshot snapshot =
       page_snapshot({{page_span("gc_pause", {9})}, {page_span("gc_pause", {2, 80})}});
   snapshot.started_unix_ms = 3'600'000;
   const Pause shorter{1000 * page_ms, 2 * page_ms};
   snapshot.processes[1].timeline = Timeline{.pauses = {shorter, {4250 * page_ms, 80 * page_ms}}};
-  const Highlight finding = finding_on(snapshot, "longest");
-  EXPECT_EQ(finding.figure, "80.0 ms");
-  EXPECT_EQ(finding.process, 1U);
-  EXPECT_THAT(finding.text, HasSubstr("at 4.250 s (01:00:04.250 UTC)"));
+  const Highlight highlight = highlight_on(snapshot, "longest");
+  EXPECT_EQ(highlight.figure, "80.0 ms");
+  EXPECT_EQ(highlight.process, 1U);
+  EXPECT_THAT(highlight.text, HasSubstr("at 4.250 s (01:00:04.250 UTC)"));
 
   snapshot.processes[1].timeline = Timeline{.pauses = {shorter}};
-  EXPECT_THAT(finding_on(snapshot, "longest").text, HasSubstr("does not say when"));
+  EXPECT_THAT(highlight_on(snapshot, "longest").text, HasSubstr("does not say when"));
 }
 
-TEST(Findings, ABurstIsManyLoadsAndAThirdOfThemInATenthOfTheWatch) {
+TEST(Highlights, ABurstIsManyLoadsAndAThirdOfThemInATenthOfTheWatch) {
   const Highlight burst =
-      finding_on(page_loading({{0, 5}, {30, 200}, {32, 100}, {70, 5}}), "classes");
+      highlight_on(page_loading({{0, 5}, {30, 200}, {32, 100}, {70, 5}}), "classes");
   EXPECT_EQ(burst.title, "Burst of class loading");
   EXPECT_EQ(burst.figure, "300 loads");
   EXPECT_THAT(burst.text, HasSubstr("within 384 ms, from 3.840 s. The process had 310"));
 
-  EXPECT_EQ(finding_on(page_loading({{0, 19}}), "classes").title, "Class loading");
+  EXPECT_EQ(highlight_on(page_loading({{0, 19}}), "classes").title, "Class loading");
   const Snapshot steady = page_loading({{0, 90}, {20, 90}, {40, 90}, {60, 90}});
-  EXPECT_EQ(finding_on(steady, "classes").title, "Class loading");
+  EXPECT_EQ(highlight_on(steady, "classes").title, "Class loading");
 }
 
-TEST(Findings, LoadsThatWerePartlyObservedOrFillAShortWatchAreNoBurst) {
+TEST(Highlights, LoadsThatWerePartlyObservedOrFillAShortWatchAreNoBurst) {
   Snapshot partial = page_loading({{0, 500}});
   partial.processes[0].rows[0].observed_fraction = 0.05;
-  EXPECT_EQ(finding_on(partial, "classes").title, "Class loading");
+  EXPECT_EQ(highlight_on(partial, "classes").title, "Class loading");
   Snapshot brief = page_loading({{0, 500}});
   brief.processes[0].seconds = 0.1;
-  EXPECT_EQ(finding_on(brief, "classes").title, "Class loading");
+  EXPECT_EQ(highlight_on(brief, "classes").title, "Class loading");
 }
 
-TEST(Findings, TheBusiestMethodIsBySelfTimeAndNeverTheOverflowRow) {
-  const Highlight finding = finding_on(
+TEST(Highlights, TheBusiestMethodIsBySelfTimeAndNeverTheOverflowRow) {
+  const Highlight highlight = highlight_on(
       page_snapshot({{page_method({{"overflow", "true"}}, 60), page_method({{"method", "a"}}, 10),
                       page_method({{"method", "b"}}, 30)}}),
       "method");
-  EXPECT_EQ(finding.name, "b");
-  EXPECT_EQ(finding.figure, "30.0 ms");
-  EXPECT_THAT(finding.text, HasSubstr("30% of"));
+  EXPECT_EQ(highlight.name, "b");
+  EXPECT_EQ(highlight.figure, "30.0 ms");
+  EXPECT_THAT(highlight.text, HasSubstr("30% of"));
 
   const Snapshot untimed = page_snapshot({{{"method", {{"method", "c"}}, 1200}}});
-  EXPECT_EQ(finding_on(untimed, "method").figure, "1,200 calls");
+  EXPECT_EQ(highlight_on(untimed, "method").figure, "1,200 calls");
 }
 
-TEST(Findings, AProgramsOwnHooksGetAFinding) {
+TEST(Highlights, AProgramsOwnHooksGetAHighlight) {
   const Row event{"shop.order", {}, 7};
-  EXPECT_EQ(finding_on(page_snapshot({{event}}), "hook").figure, "7 events");
+  EXPECT_EQ(highlight_on(page_snapshot({{event}}), "hook").figure, "7 events");
   const Row span = page_span("shop.checkout", {1, 2}, {{"payment", "card"}});
-  EXPECT_EQ(finding_on(page_snapshot({{event, span}}), "hook").name, "shop.checkout payment=card");
+  EXPECT_EQ(highlight_on(page_snapshot({{event, span}}), "hook").name,
+            "shop.checkout payment=card");
 }
 
-TEST(Findings, LossesTellWhatIsUncountedFromWhatOnlyMissedTheTimeline) {
+TEST(Highlights, LossesTellWhatIsUncountedFromWhatOnlyMissedTheTimeline) {
   Snapshot snapshot = page_snapshot({{}});
-  EXPECT_FALSE(finding_on(snapshot, "losses").is_warning);
+  EXPECT_FALSE(highlight_on(snapshot, "losses").is_warning);
   snapshot.processes[0].lost = {.ring_full = 1000, .map_full = 20};
   snapshot.lost_by_nobody.ring_full = 3;
-  const Highlight finding = finding_on(snapshot, "losses");
-  EXPECT_TRUE(finding.is_warning);
-  EXPECT_EQ(finding.figure, "1,023 lost");
-  EXPECT_EQ(finding.text,
+  const Highlight highlight = highlight_on(snapshot, "losses");
+  EXPECT_TRUE(highlight.is_warning);
+  EXPECT_EQ(highlight.figure, "1,023 lost");
+  EXPECT_EQ(highlight.text,
             "23 events could not be counted. 1,000 counted events missed the timeline.");
 }
 
-TEST(Findings, AnEmptyReportSaysWhy) {
+TEST(Highlights, AnEmptyReportSaysWhy) {
   Snapshot snapshot = page_snapshot({});
   snapshot.notices.push_back({0, Code::nothing_seen, "no program had probes"});
   EXPECT_EQ(find_highlights(snapshot).front().text, "no program had probes");
 }
 
-TEST(Findings, AComparisonGivesBothSidesOfItsPausesAndItsMostChangedMethod) {
+TEST(Highlights, AComparisonGivesBothSidesOfItsPausesAndItsMostChangedMethod) {
   const auto run = [](std::uint64_t pause_ms, std::uint64_t method_ms) {
     return page_snapshot(
         {{page_span("gc_pause", {pause_ms}), page_method({{"method", "same"}}, 900),
           page_method({{"method", "changed"}}, method_ms)}});
   };
   const auto changes = find_changes(compare_reports(run(400, 10), run(100, 30)));
-  EXPECT_EQ(finding_on(changes, "paused").figure, "4% → 1%");
-  EXPECT_THAT(finding_on(changes, "longest").text, HasSubstr("75% less"));
-  EXPECT_EQ(finding_on(changes, "method").name, "changed");
+  EXPECT_EQ(highlight_on(changes, "paused").figure, "4% → 1%");
+  EXPECT_THAT(highlight_on(changes, "longest").text, HasSubstr("75% less"));
+  EXPECT_EQ(highlight_on(changes, "method").name, "changed");
 }
 
 TEST(Page, AMomentIsRoundedBeforeItIsSplitIntoUnits) {

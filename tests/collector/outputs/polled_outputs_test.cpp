@@ -1,5 +1,5 @@
 // Gauges, polled rows and polled stopped time in the table, the JSON, a comparison and the
-// findings.
+// highlights.
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
@@ -30,10 +30,10 @@ Snapshot written_by_hand(std::string_view members) {
       members));
 }
 
-std::string card(const std::vector<Highlight>& findings, std::string_view topic) {
-  const auto found = std::ranges::find(findings, topic, &Highlight::topic);
-  return found == findings.end() ? "absent"
-                                 : found->title + ": " + found->figure + ". " + found->text;
+std::string card(const std::vector<Highlight>& highlights, std::string_view topic) {
+  const auto found = std::ranges::find(highlights, topic, &Highlight::topic);
+  return found == highlights.end() ? "absent"
+                                   : found->title + ": " + found->figure + ". " + found->text;
 }
 
 TEST(PolledOutputs, ASizeHasThreeDigits) {
@@ -134,7 +134,7 @@ TEST(PolledOutputs, APauseThatTheWatchCutIsInTheWorkersSumAndLeavesAComparisonIt
   EXPECT_THAT(table, HasSubstr("[lost]"));
 }
 
-TEST(PolledOutputs, AnUpperBoundIsMarkedAndMakesNoFindingOfAChange) {
+TEST(PolledOutputs, AnUpperBoundIsMarkedAndMakesNoHighlightOfAChange) {
   Snapshot snapshot = report({jvm(1, 512)});
   snapshot.processes[0].gauges[3].is_upper_bound = true;
   EXPECT_THAT(render_table(snapshot), ContainsRegex("heap_after_gc_bytes [^\n]* at most\n"));
@@ -223,23 +223,23 @@ TEST(PolledOutputs, AComparisonHasGaugesAndStoppedTime) {
       json::parse(
           R"({"name":"threads","labels":{},"before":{"last":1200,"min":12,"max":1500},"after":null})"));
 
-  const std::vector<Highlight> findings = find_changes(comparison);
-  EXPECT_EQ(card(findings, "paused"), "Time stopped: 5% → 7.5%. That is 50% more than before. ");
-  EXPECT_EQ(card(findings, "heap"),
+  const std::vector<Highlight> highlights = find_changes(comparison);
+  EXPECT_EQ(card(highlights, "paused"), "Time stopped: 5% → 7.5%. That is 50% more than before. ");
+  EXPECT_EQ(card(highlights, "heap"),
             "Most heap in use after GC: 189 MiB → 378 MiB. That is 100% more than before. ");
-  EXPECT_EQ(card(findings, "longest"), "absent");
+  EXPECT_EQ(card(highlights, "longest"), "absent");
 }
 
-TEST(PolledOutputs, TheFindingsClaimNoSinglePause) {
-  const std::vector<Highlight> findings = find_highlights(report({jvm(1, 100), jvm(2, 512)}));
-  EXPECT_THAT(card(findings, "paused"),
+TEST(PolledOutputs, TheHighlightsClaimNoSinglePause) {
+  const std::vector<Highlight> highlights = find_highlights(report({jvm(1, 100), jvm(2, 512)}));
+  EXPECT_THAT(card(highlights, "paused"),
               HasSubstr("5%. The runtime's own counters give 500 ms of the 10.0 s watched."));
-  EXPECT_THAT(card(findings, "paused"), Not(HasSubstr("not watched")));
-  EXPECT_EQ(card(findings, "longest"), "absent");
-  EXPECT_EQ(card(findings, "heap"),
+  EXPECT_THAT(card(highlights, "paused"), Not(HasSubstr("not watched")));
+  EXPECT_EQ(card(highlights, "longest"), "absent");
+  EXPECT_EQ(card(highlights, "heap"),
             "Heap in use after GC: 50%. The last reading was 512 MiB, of a limit of 1.00 GiB. "
             "Readings ranged from 7.00 MiB to 512 MiB.");
-  EXPECT_EQ(card(findings, "losses"), "Losses and notices: Nothing lost. Nothing was lost.");
+  EXPECT_EQ(card(highlights, "losses"), "Losses and notices: Nothing lost. Nothing was lost.");
   EXPECT_THAT(card(find_highlights(report({jvm(), probed_jvm()})), "longest"),
               HasSubstr("Longest pause that was timed: 750 ms"));
 }

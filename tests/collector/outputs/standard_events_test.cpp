@@ -173,9 +173,9 @@ TEST(TimedLoads, NestedImportsStayOnTheirThreadInATrace) {
 }
 
 TEST(TimedLoads, ThePageCountsThemAsLoads) {
-  const auto findings = find_highlights(report_of({python({spans("class_load", 3, 20)})}));
-  ASSERT_EQ(findings.size(), 2);
-  EXPECT_EQ(findings[0].figure, "3 loads");
+  const auto highlights = find_highlights(report_of({python({spans("class_load", 3, 20)})}));
+  ASSERT_EQ(highlights.size(), 2);
+  EXPECT_EQ(highlights[0].figure, "3 loads");
 }
 
 TEST(GcCause, ItsMetricIsApartFromThatOfTheCollections) {

@@ -80,7 +80,7 @@ def saved(*processes, notices=()):
     return {"version": 1, "duration_seconds": 1, "lost": lost, "processes": whole, "notices": list(notices)}
 
 
-def test_the_findings_and_tables_have_the_numbers_of_the_json_report(browser, churn):
+def test_the_highlights_and_tables_have_the_numbers_of_the_json_report(browser, churn):
     browser.open(churn.page)
     processes = churn.report.processes
     worst = max(processes, key=lambda process: process["stopped_fraction"])
@@ -281,7 +281,7 @@ def test_what_a_report_lacks_is_said_in_its_place(browser, tmp_path):
         assert reason in browser.text(place)
 
     browser.open(page_of(tmp_path, saved(notices=[{"pid": None, "code": "nothing_seen", "text": "true has no probes"}])))
-    assert "true has no probes" in browser.text("#findings") and "--methods" in browser.text("#methods")
+    assert "true has no probes" in browser.text("#highlights") and "--methods" in browser.text("#methods")
 
 
 def test_a_polled_jvm_has_gauges_and_no_chart_of_pauses(browser, tmp_path):
@@ -312,7 +312,7 @@ def test_a_polled_jvm_has_gauges_and_no_chart_of_pauses(browser, tmp_path):
 def test_a_shared_notice_is_one_row_and_denies_that_nothing_was_lost(browser, tmp_path):
     workers = [{"pid": pid, "events": [{"name": "class_load", "labels": {}, "count": 1}]} for pid in (7, 8, 9)]
     browser.open(page_of(tmp_path, saved(*workers)))
-    assert "Nothing was lost." in browser.text("#loss-table") and "Nothing was lost." in browser.text("#findings")
+    assert "Nothing was lost." in browser.text("#loss-table") and "Nothing was lost." in browser.text("#highlights")
 
     browser.open(page_of(tmp_path, saved(*workers, notices=[{"pid": pid, "code": "late_attach", "text": "late"} for pid in (7, 8)])))
     assert [(row["Code"], row["PID"]) for row in browser.rows("#notice-table")] == [("late_attach", "7, 8")]

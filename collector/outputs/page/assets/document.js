@@ -76,7 +76,7 @@ function offerProcesses(processes, show) {
   scope.append(element('option', { value: '' }, `All ${formatCount(processes.length)} processes`));
   processes.forEach((process, at) => scope.append(element('option', { value: at }, process.name)));
   scope.addEventListener('change', () => choose(scope.value));
-  for (const link of document.querySelectorAll('.finding a')) {
+  for (const link of document.querySelectorAll('.highlight a')) {
     link.addEventListener('click', () => choose(link.dataset.process));
   }
   choose('');
