@@ -15,7 +15,7 @@ ROWS = """
 const table = document.querySelector(arguments[0] + ' table');
 if (!table.checkVisibility()) return [];
 const titles = [...table.querySelectorAll('th:not([hidden])')].map((cell) => cell.textContent);
-return [...table.tBodies[0].rows].map((row) => Object.fromEntries(titles.map((title, at) => [title, row.cells[at].textContent])));
+return [...table.querySelectorAll('tbody tr:not(.details)')].map((row) => Object.fromEntries(titles.map((title, at) => [title, row.cells[at].textContent])));
 """
 
 
@@ -36,6 +36,9 @@ class Browser:
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
         self.prefer(scheme)
         self.driver.get(path.as_uri())
+        self.wait_for_page()
+
+    def wait_for_page(self):
         WebDriverWait(self.driver, 60, 0.02).until(lambda _: not self.run("return document.getElementById('status').textContent").startswith("Loading"))
 
     def prefer(self, scheme):
@@ -67,6 +70,12 @@ class Browser:
 
     def has_focus(self, selector):
         return self.run("return document.activeElement.matches(arguments[0])", selector)
+
+    def is_in_view(self, selector):
+        """Whether its middle is in the window, with nothing over it."""
+        script = """const found = document.querySelector(arguments[0]), {x, y, width, height} = found.getBoundingClientRect();
+                    return found.contains(document.elementFromPoint(x + width / 2, y + height / 2))"""
+        return self.run(script, selector)
 
     def rows(self, selector):
         return self.run(ROWS, selector)

@@ -1,4 +1,4 @@
-hookline_folder(USES outputs/comparison)
+hookline_folder(USES outputs/comparison outputs/findings outputs/profiles)
 
 find_file(HOOKLINE_CHART_JS chart.min.js HINTS ENV HOOKLINE_CHART_DIR PATHS /usr/share/javascript/chart.js)
 if(NOT EXISTS "${HOOKLINE_CHART_JS}")

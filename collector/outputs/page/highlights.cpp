@@ -144,6 +144,15 @@ std::optional<std::uint64_t> start_of_pause(const ProcessReport& process, std::u
   return longest.duration_ns == took_ns ? std::optional{longest.at_ns} : std::nullopt;
 }
 
+// The process's longest slow pause, if it is the one that took this long. Its evidence and the row
+// read the clock apart, so their lengths may differ a little.
+const SlowPause* judged_pause(const ProcessReport& process, std::uint64_t took_ns) {
+  if (process.slow_pauses.longest.empty()) return nullptr;
+  const SlowPause& longest = process.slow_pauses.longest.front();
+  const auto [shorter, longer] = std::minmax(longest.duration_ns, took_ns);
+  return longer - shorter <= longer / 1000 ? &longest : nullptr;
+}
+
 std::optional<Highlight> find_longest_pause(const Snapshot& snapshot) {
   const auto longest = heaviest_row(snapshot, [](const Row& row) {
     return is_pause(row.kind()) && row.durations ? row.durations->max_ns : 0;
@@ -162,7 +171,8 @@ std::optional<Highlight> find_longest_pause(const Snapshot& snapshot) {
                       is_of_all ? "Longest pause" : "Longest pause that was timed",
                       format_seconds(in_seconds(took_ns))};
   highlight.process = longest->process;
-  const auto at_ns = start_of_pause(process, took_ns);
+  const SlowPause* slow = judged_pause(process, took_ns);
+  const auto at_ns = slow != nullptr ? slow->at_ns : start_of_pause(process, took_ns);
   highlight.text = at_ns ? fmt::format("It began at {}.", describe_moment(snapshot, *at_ns))
                          : "The report does not say when it came.";
   if (longest->row.kind() == EventKind::vm_pause) {
@@ -170,6 +180,8 @@ std::optional<Highlight> find_longest_pause(const Snapshot& snapshot) {
     highlight.text += fmt::format(" It was not for GC{}{}.", operation.empty() ? "" : ", but for ",
                                   shorten(operation, max_name_length));
   }
+  if (slow != nullptr)
+    highlight.text += fmt::format(" Its verdict is {}.", words_of(slow->verdict).name);
   const RowFigures figures = figures_of(total, process.seconds);
   if (total.count > 1 && figures.p50_seconds) {
     highlight.text += fmt::format(" The median pause of this process took {}{}.",
@@ -189,17 +201,17 @@ std::optional<Highlight> find_fullest_heap(const Snapshot& snapshot) {
     const double share = static_cast<double>(kept->last) / static_cast<double>(limit->last);
     if (share <= most) continue;
     most = share;
-    highlight =
-        Highlight{.topic = "heap",
-                  .section = "gauges",
-                  .title = "Heap in use after GC",
-                  .figure = bound_mark(*kept) + plain_share(share),
-                  .text = fmt::format(
-                      "The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
-                      format_bytes(kept->last), format_bytes(limit->last), format_bytes(kept->min),
-                      format_bytes(kept->max)),
-                  .process = at,
-                  .is_warning = share >= nearly_full_heap};
+    highlight = Highlight{
+        .topic = "heap",
+        .section = snapshot.processes[at].memory.heap_after_gc.slices.empty() ? "gauges" : "memory",
+        .title = "Heap in use after GC",
+        .figure = bound_mark(*kept) + plain_share(share),
+        .text =
+            fmt::format("The last reading was {}, of a limit of {}. Readings ranged from {} to {}.",
+                        format_bytes(kept->last), format_bytes(limit->last),
+                        format_bytes(kept->min), format_bytes(kept->max)),
+        .process = at,
+        .is_warning = share >= nearly_full_heap};
   }
   return highlight;
 }
@@ -373,15 +385,18 @@ std::optional<Highlight> find_emptiness(const Snapshot& snapshot) {
   if (has_figures) return std::nullopt;
   const auto why =
       std::ranges::find(snapshot.notices, NoticeCode{Code::nothing_seen}, &Notice::code);
-  return Highlight{.topic = "empty",
-                   .section = "losses",
-                   .title = "Events",
-                   .figure = "None seen",
-                   .text = why == snapshot.notices.end()
-                               ? fmt::format("No event fired in the {} watched.",
-                                             format_seconds(snapshot.seconds))
-                               : shorten(printable(why->text), 600),
-                   .is_warning = true};
+  return Highlight{
+      .topic = "empty",
+      .section = "losses",
+      .title = "Events",
+      .figure = "None seen",
+      .text = why == snapshot.notices.end()
+                  ? fmt::format(
+                        "No {} in the {} watched.",
+                        snapshot.processes.empty() ? "process with probes was seen" : "event fired",
+                        format_seconds(snapshot.seconds))
+                  : shorten(printable(why->text), 600),
+      .is_warning = true};
 }
 
 }  // namespace

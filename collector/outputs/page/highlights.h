@@ -1,4 +1,5 @@
-// What the numbers say, in plain words. A highlight claims no cause, and no more than was seen.
+// The headline figures of a page, in plain words. Unlike a finding, a highlight is there whether or
+// not anything is wrong. It claims no more than was seen.
 #pragma once
 
 #include <cstdint>

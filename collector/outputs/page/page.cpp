@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "outputs/page/document.h"
+#include "outputs/page/finding_list.h"
 #include "outputs/page/highlights.h"
 #include "outputs/page/page_data.h"
 #include "outputs/page/wording.h"
@@ -36,10 +37,10 @@ std::string render_highlights(const std::vector<Highlight>& highlights) {
 std::string title_of(const Snapshot& snapshot) {
   const auto& processes = snapshot.processes;
   if (processes.empty()) return "No process was seen";
-  std::string first = shorten(printable(processes.front().command), max_title_length);
+  std::string first = shorten(printable(title_of_process(processes.front())), max_title_length);
   if (processes.size() == 1) return first;
   const bool are_alike = std::ranges::all_of(processes, [&](const ProcessReport& process) {
-    return process.command == processes.front().command;
+    return title_of_process(process) == title_of_process(processes.front());
   });
   if (are_alike) return fmt::format("{} × {}", processes.size(), first);
   return fmt::format("{} and {}", first, counted(processes.size() - 1, "other process"));
@@ -58,10 +59,13 @@ void write_page(const Snapshot& snapshot, const Sink& sink) {
       {.kind = "report",
        .title = title_of(snapshot),
        .subtitle = "Watched for " + describe_period(snapshot.seconds, snapshot.started_unix_ms),
-       .body = fill_template(page_asset("report.html"), {{"highlights", highlights}}),
+       .body =
+           fill_template(page_asset("report.html"),
+                         {{"findings", render_finding_list(snapshot)}, {"highlights", highlights}}),
        .data = page_data(snapshot),
-       .scripts = {"time_plot.js", "timelines.js", "call_tree.js", "flame.js", "report_tables.js",
-                   "report.js"}}));
+       .scripts = {"time_plot.js", "timelines.js", "verdicts.js", "pause_plot.js", "memory_plot.js",
+                   "stacks.js", "call_tree.js", "flame.js", "flame_choice.js", "report_tables.js",
+                   "report_data.js", "report.js"}}));
 }
 
 void write_comparison_page(const Comparison& comparison, const Sink& sink) {

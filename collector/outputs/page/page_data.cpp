@@ -1,9 +1,6 @@
 #include "outputs/page/page_data.h"
 
-#include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
-#include <unordered_map>
 #include <utility>
 
 #include "base/text.h"
@@ -14,48 +11,13 @@
 #include "model/shared_notice.h"
 #include "model/stopped_time.h"
 #include "model/wholeness.h"
+#include "outputs/page/cause_data.h"
 #include "outputs/page/highlights.h"
 #include "outputs/page/wording.h"
 #include "outputs/text/cells.h"
 
 namespace hookline {
 namespace {
-
-using PageJson = nlohmann::ordered_json;
-
-// Numbers each distinct text, since many processes and paths have the same methods.
-class TextTable {
- public:
-  size_t number(std::string_view text) {
-    const auto [entry, is_new] = numbers_.try_emplace(printable(text), texts_.size());
-    if (is_new) texts_.push_back(entry->first);
-    return entry->second;
-  }
-
-  PageJson take() { return std::move(texts_); }
-
- private:
-  std::unordered_map<std::string, size_t> numbers_;
-  PageJson texts_ = PageJson::array();
-};
-
-template <typename Value>
-PageJson or_null(const std::optional<Value>& value) {
-  return value ? PageJson(*value) : PageJson{};
-}
-
-PageJson ns_or_null(std::optional<double> seconds) {
-  if (!seconds) return nullptr;
-  const double ns = *seconds * 1e9;
-  return std::abs(ns) < 1e18 ? PageJson(std::llround(ns)) : PageJson(ns);
-}
-
-template <typename Items, typename Getter>
-PageJson column(const Items& items, Getter get) {
-  PageJson values = PageJson::array();
-  for (const auto& item : items) values.push_back(std::invoke(get, item));
-  return values;
-}
 
 PageJson histogram_data(const std::optional<Row>& row) {
   PageJson buckets = PageJson::array();
@@ -90,6 +52,7 @@ PageJson pauses_data(const ProcessReport& process) {
   if (!total && !process.polled_stopped_ns) return nullptr;
   PageJson data =
       figures_data(total ? figures_of(*total, process.seconds) : RowFigures{.has_count = false});
+  if (!total) data["total"] = or_null(process.polled_stopped_ns);
   data["share"] = or_null(paused_share(process));
   data["isLowerBound"] = !is_stopped_time_whole(process);
   data["histogram"] = histogram_data(total);
@@ -148,23 +111,6 @@ PageJson rows_data(const ProcessReport& process, TextTable& texts) {
           {"estimated", column(rows, &Row::is_estimate)},
           {"partlyObserved",
            column(rows, [](const Row& row) { return row.observed_fraction.has_value(); })}};
-}
-
-// In depth-first order, so that a path's depth tells its caller.
-PageJson calls_data(const CallTree& calls, TextTable& texts) {
-  const CallTree tree = merge_equal_paths(calls);
-  std::vector<size_t> names;
-  names.reserve(tree.methods.size());
-  for (const std::string& method : tree.methods) names.push_back(texts.number(method));
-  std::vector<std::uint32_t> depths;
-  depths.reserve(tree.paths.size());
-  for (const CallPath& path : tree.paths)
-    depths.push_back(path.caller == CallPath::no_caller ? 0 : depths[path.caller] + 1);
-  return {{"depth", depths},
-          {"names", names},
-          {"method", column(tree.paths, &CallPath::method)},
-          {"count", column(tree.paths, &CallPath::calls)},
-          {"self", column(tree.paths, &CallPath::self_ns)}};
 }
 
 PageJson timeline_data(const std::optional<Timeline>& timeline) {
@@ -228,23 +174,24 @@ std::string describe_wholeness(const Wholeness& wholeness) {
 
 PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, TextTable& texts) {
   const std::optional<Row> loads = event_total(process.rows, "class_load");
-  PageJson data{
-      {"name", process_name(snapshot, process)},
-      {"pid", process.pid},
-      {"command", printable(process.command)},
-      {"runtime", printable(process.runtime)},
-      {"container", process.container_id ? PageJson(printable(*process.container_id)) : PageJson{}},
-      {"version",
-       process.runtime_version ? PageJson(printable(*process.runtime_version)) : PageJson{}},
-      {"watched", ns_or_null(process.seconds)},
-      {"classLoads", loads ? PageJson(loads->count) : PageJson{}}};
+  PageJson data{{"name", process_name(snapshot, process)},
+                {"pid", process.pid},
+                {"command", printable(process.command)},
+                {"runtime", printable(process.runtime)},
+                {"container", text_or_null(process.container_id)},
+                {"version", text_or_null(process.runtime_version)},
+                {"service", text_or_null(process.service)},
+                {"watched", ns_or_null(process.seconds)},
+                {"classLoads", loads ? PageJson(loads->count) : PageJson{}}};
   data["pauses"] = pauses_data(process);
   data["losses"] = losses_data(
       process.lost, "In the counts, but missing from the timeline: the ring buffer was full.",
       count_cut_calls(process.calls));
   data["rows"] = rows_data(process, texts);
   data["gauges"] = column(process.gauges, gauge_data);
-  data["calls"] = calls_data(process.calls, texts);
+  data["rowStacks"] = row_stacks_data(process.rows, texts);
+  data["slow"] = slow_pauses_data(process.slow_pauses, texts);
+  data["memory"] = memory_data(process);
   data["timeline"] = timeline_data(process.timeline);
   return data;
 }
@@ -293,7 +240,11 @@ std::string page_data(const Snapshot& snapshot) {
       {"losses", losses_data(snapshot.lost_by_nobody, "Not counted: the ring buffer was full.", 0)},
       {"wholeness", describe_wholeness(Wholeness{snapshot})},
       {"notices", notices_data(snapshot.notices)},
+      {"verdicts", verdict_words_data()},
+      {"slowPause", slow_pause_ns},
+      {"maxSlowListed", SlowPauses::max_listed},
       {"texts", nullptr}};
+  const std::vector<StackSet> stack_sets = find_stack_sets(snapshot);
   std::map<int, Wholeness> told;  // by the notices of each PID, and by those of none under 0
   for (const BlindSpot& spot : find_blind_spots(snapshot)) {
     if (!leaves_a_gap(spot.reach)) continue;
@@ -302,6 +253,9 @@ std::string page_data(const Snapshot& snapshot) {
   }
   data["processes"] = column(snapshot.processes, [&](const ProcessReport& process) {
     PageJson own = process_data(snapshot, process, texts);
+    const auto place = static_cast<size_t>(&process - snapshot.processes.data());
+    own["trees"] = stack_trees_data(snapshot, stack_sets, place, texts);
+    own["trees"]["methods"] = tree_data(merge_equal_paths(process.calls), texts);
     Wholeness wholeness = told[0];
     wholeness.add(told[process.pid]);
     wholeness.add(process);

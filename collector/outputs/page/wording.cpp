@@ -51,11 +51,15 @@ std::string format_clock(std::int64_t unix_ms) {
   return time.empty() ? "" : fmt::format("{}.{:03} UTC", time, unix_ms % 1000);
 }
 
+const std::string& title_of_process(const ProcessReport& process) {
+  return process.service && !process.service->empty() ? *process.service : process.command;
+}
+
 std::string process_name(const Snapshot& snapshot, const ProcessReport& process) {
   const bool has_twin = std::ranges::any_of(snapshot.processes, [&](const ProcessReport& other) {
     return other.pid == process.pid && other.runtime != process.runtime;
   });
-  return fmt::format("{} (pid {}{})", short_command(process.command), process.pid,
+  return fmt::format("{} (pid {}{})", short_command(title_of_process(process)), process.pid,
                      has_twin ? ", " + short_command(process.runtime) : "");
 }
 

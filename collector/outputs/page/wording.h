@@ -26,6 +26,9 @@ std::string format_moment(std::uint64_t ns);
 std::string format_date(std::int64_t unix_ms);
 std::string format_clock(std::int64_t unix_ms);
 
+// Its service, or its command if it has none. These are the target's own bytes.
+const std::string& title_of_process(const ProcessReport& process);
+
 // Printable and short. The runtime is named only where the process has several.
 std::string process_name(const Snapshot& snapshot, const ProcessReport& process);
 std::string process_name(const ComparedProcess& process);

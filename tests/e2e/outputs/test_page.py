@@ -1,20 +1,16 @@
 """The page of --html, in a real browser. After each test, its console is empty and it has asked for nothing."""
 
-import json
 import os
 import re
 from types import SimpleNamespace
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, PROGRAMS, ROOT, Hookline, account_in, execute, need
-from harness.page import number, plotted
+from harness import NO_LOSS, PROGRAMS, ROOT, Hookline, account_in, execute, need
+from harness.page import HOSTILE, HOSTILE_AS_SHOWN, number, page_of, plotted, saved, time_axis
 
 pytest.importorskip("selenium", reason="python3-selenium is not installed")
 from selenium.webdriver import ActionChains, Keys
-
-HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'{{data}}\x1b[31m\u202e"
-HOSTILE_AS_SHOWN = "</script><!--<img src=x onerror=alert(1)>\"'{{data}}\\x1b[31m\\u202e"
 
 
 @pytest.fixture(scope="module")
@@ -60,24 +56,6 @@ def timeline_pauses(process):
 
 def name_of(process):
     return f"{process['command']} (pid {process['pid']})"
-
-
-def time_axis(browser, figure):
-    return browser.run("const {min, max} = Chart.getChart(document.querySelector(arguments[0] + ' canvas')).scales.x; return [min, max]", figure)
-
-
-def page_of(folder, *reports):
-    paths = [folder / f"{place}.json" for place in range(len(reports))]
-    for path, report in zip(paths, reports):
-        path.write_text(json.dumps(report))
-    execute(HOOKLINE, "report", *paths, "--html", folder / "saved.html")
-    return folder / "saved.html"
-
-
-def saved(*processes, notices=()):
-    whole = [{"pid": 7, "command": "java Old", "runtime": "hotspot", "duration_seconds": 1, "whole_pauses": True, **process} for process in processes]
-    lost = {reason: sum(process.get("lost", NO_LOSS)[reason] for process in processes) for reason in NO_LOSS}
-    return {"version": 1, "duration_seconds": 1, "lost": lost, "processes": whole, "notices": list(notices)}
 
 
 def test_the_highlights_and_tables_have_the_numbers_of_the_json_report(browser, churn):
@@ -170,10 +148,10 @@ def test_the_keyboard_alone_reaches_searches_walks_and_zooms_the_flame_graph(bro
         return name, int(re.search(r"([\d,]+) call", facts)[1].replace(",", ""))
 
     browser.open(calls.page)
-    while browser.run("return document.activeElement.textContent") != "Methods":
+    while browser.run("return document.activeElement.textContent") != "Flame graph":
         assert not browser.has_focus("main *")
         ActionChains(browser.driver).send_keys(Keys.TAB).perform()
-    ActionChains(browser.driver).send_keys(Keys.ENTER, Keys.TAB).perform()
+    ActionChains(browser.driver).send_keys(Keys.ENTER, Keys.TAB, Keys.TAB).perform()
     assert browser.has_focus("#flame-search")
     browser.press("calls.relay")
     assert "1 frame matches" in browser.text("#flame-matches")
@@ -277,11 +255,11 @@ def test_what_a_report_lacks_is_said_in_its_place(browser, tmp_path):
     events = [{"name": "gc_pause", "labels": {}, **times}, {"name": "method", "labels": {"method": "m"}, "self_seconds": 0.01, **times}]
     browser.open(page_of(tmp_path, saved({"events": events})))
     assert browser.rows("#event-table")[0]["p99"] == "4.00 ms"
-    for place, reason in {"#pause-chart": "no timeline", "#distribution": "no histogram", "#flame": "no call paths", "#classes": "not watched"}.items():
+    for place, reason in {"#pause-chart": "no timeline", "#distribution": "no histogram", "#code": "no call paths", "#classes": "not watched"}.items():
         assert reason in browser.text(place)
 
-    browser.open(page_of(tmp_path, saved(notices=[{"pid": None, "code": "nothing_seen", "text": "true has no probes"}])))
-    assert "true has no probes" in browser.text("#highlights") and "--methods" in browser.text("#methods")
+    browser.open(page_of(tmp_path, saved({"events": events[:1]})))
+    assert "--methods" in browser.text("#methods") and "--stacks" in browser.text("#code")
 
 
 def test_a_polled_jvm_has_gauges_and_no_chart_of_pauses(browser, tmp_path):

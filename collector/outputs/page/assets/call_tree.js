@@ -1,11 +1,13 @@
-// The call paths of some processes as one tree, in arrays. A frame is its place in depth-first
-// order, so the frames under it are those from there up to `end`. Frame 0 is the root.
+// The call paths or the stacks of some processes as one tree, in arrays. A frame is its place in
+// depth-first order, so the frames under it are those from there up to `end`. Frame 0 is the root.
 'use strict';
 
 class CallTree {
-  constructor(texts, processes) {
+  // `key` names one of each process's `trees`. In a tree of stacks, `calls` counts the events.
+  constructor(texts, processes, key) {
+    this.isOfCalls = key === 'methods';
     const several = processes.length > 1;
-    this.size = 1 + sumOf(processes, (process) => process.calls.depth.length + (several ? 1 : 0));
+    this.size = 1 + sumOf(processes, (process) => process.trees[key].depth.length + (several ? 1 : 0));
     this.names = new Array(this.size);
     this.isMethod = new Uint8Array(this.size);
     this.caller = new Int32Array(this.size);
@@ -22,7 +24,7 @@ class CallTree {
       return frame++;
     };
     add(several ? 'All processes' : processes[0].name, 0);
-    for (const { name, calls } of processes) {
+    for (const { name, trees: { [key]: calls } } of processes) {
       if (several) add(name, 1);
       calls.depth.forEach((depth, path) => {
         const added = add(texts[calls.names[calls.method[path]]], depth + (several ? 2 : 1));

@@ -88,7 +88,7 @@ function showComparison({ processes, warnings, noticesBefore, noticesAfter }) {
     events.show(chosen.flatMap((process) => process.events.flatMap((row) =>
       linesOf(row, process, isSilent(row) ? ['count'] : Object.keys(comparedFigures)))));
     labels.show(chosen.flatMap((process) => process.rows.flatMap((row) =>
-      linesOf(row, process, ['count', row.name === 'method' ? 'self' : 'total', 'p99']))));
+      linesOf(row, process, ['count', ...(row.name === 'method' ? ['self'] : []), 'total', 'p99']))));
     plotBothSides(distribution, chosen);
   });
 

@@ -17,6 +17,16 @@ function button(text, onClick, attributes = {}) {
   return made;
 }
 
+// The mark beside a name in a legend or a table: a square of its colour, unless it has a `shape`,
+// which is a polygon's corners from -1 to 1, or a `line`, which is a style of border.
+function swatch({ colour, shape, line }) {
+  const made = element('i', { class: line ? 'swatch line' : shape ? 'swatch shape' : 'swatch' });
+  if (line) made.style.borderTop = `2px ${line} var(--${colour})`;
+  else made.style.background = `var(--${colour})`;
+  if (shape) made.style.clipPath = `polygon(${shape.map((corner) => corner.map((at) => `${(50 + 50 * at).toFixed(1)}%`).join(' '))})`;
+  return made;
+}
+
 // Unlike `disabled`, this leaves the keyboard's focus where it is.
 function setUsable(control, usable) {
   control.setAttribute('aria-disabled', !usable);
@@ -45,6 +55,7 @@ function onKeys(target, actions) {
 const theme = {
   colours: new Map(),
   listeners: [],
+  isPrinting: false,
 
   // A canvas cannot read the style sheet, so an element resolves the colour for it.
   colour(name) {
@@ -58,14 +69,21 @@ const theme = {
   },
 
   apply() {
-    document.documentElement.style.colorScheme = byId('theme').value;
+    document.documentElement.style.colorScheme = this.isPrinting ? 'light' : byId('theme').value;
     this.colours.clear();
     for (const listener of this.listeners) listener();
+  },
+
+  // Paper is white, and a canvas keeps the colours that it was drawn in until it is drawn again.
+  setPrinting(isPrinting) {
+    this.isPrinting = isPrinting;
+    this.apply();
   },
 };
 
 // Calls `show` with the chosen processes, now and at each change. Returns a function that chooses
-// one by its place, or all by ''.
+// one by its place, or all by ''. This menu, like every control, has autocomplete="off": otherwise
+// Back would restore its value without telling the page.
 function offerProcesses(processes, show) {
   const scope = byId('scope');
   const choose = (place) => {
@@ -76,7 +94,7 @@ function offerProcesses(processes, show) {
   scope.append(element('option', { value: '' }, `All ${formatCount(processes.length)} processes`));
   processes.forEach((process, at) => scope.append(element('option', { value: at }, process.name)));
   scope.addEventListener('change', () => choose(scope.value));
-  for (const link of document.querySelectorAll('.highlight a')) {
+  for (const link of document.querySelectorAll('a[data-process]')) {
     link.addEventListener('click', () => choose(link.dataset.process));
   }
   choose('');
@@ -93,6 +111,8 @@ async function startPage(show) {
   byId('status').textContent = 'Loading the charts and tables…';
   byId('theme').addEventListener('change', () => theme.apply());
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => theme.apply());
+  addEventListener('beforeprint', () => theme.setPrinting(true));
+  addEventListener('afterprint', () => theme.setPrinting(false));
   try {
     const data = await readData();
     theme.apply();

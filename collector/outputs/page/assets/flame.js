@@ -1,10 +1,12 @@
 // Draws a CallTree with callers on top, and lets the pointer or the keyboard zoom and search it.
 'use strict';
 
-// A method gives up its package and its class before any of its own name.
+// A frame gives up its file and line, then its package and its class, before any of its own name.
+// One in brackets is not code, and has no such parts.
 function fitName(name, room, isMethod) {
-  let fitted = name;
-  while (isMethod && fitted.length > room) {
+  const isCode = isMethod && !name.startsWith('[');
+  let fitted = isCode && name.length > room ? name.replace(/(?<=.) \(.*:\d+\)$/, '') : name;
+  while (isCode && fitted.length > room) {
     const shorter = fitted.replace(/^.+?(?:\.|::|[#/])(?=.)/, '');
     if (shorter === fitted) break;
     fitted = shorter;
@@ -16,13 +18,15 @@ class FlameGraph {
   static rowHeight = 20;
   static maxRows = 300;  // a browser refuses a canvas that is much taller
   static colours = ['frame-0', 'frame-1', 'frame-2', 'frame-3', 'frame-4'];
-  static maxCallersShown = 12;
+  static callersAtFirst = 12;  // above the zoomed frame
+  static maxCallers = 200;
 
   constructor(figure) {
     this.canvas = figure.querySelector('canvas');
     this.readout = figure.querySelector('.readout');
     this.searchBox = byId('flame-search');
     this.weightChoice = byId('flame-weight');
+    this.moreCallers = byId('flame-callers');
 
     this.canvas.addEventListener('pointermove', (event) => this.describe(this.frameAt(event) ?? this.current));
     this.canvas.addEventListener('pointerleave', () => this.describe(this.current));
@@ -43,17 +47,24 @@ class FlameGraph {
     this.searchBox.addEventListener('input', () => { this.exactName = null; this.search(); this.draw(); });
     this.weightChoice.addEventListener('change', () => { this.search(); this.zoomTo(0); });
     byId('flame-reset').addEventListener('click', () => this.zoomTo(0));
+    this.moreCallers.addEventListener('click', () => this.showMoreCallers());
     new ResizeObserver(() => this.canvas.clientWidth !== this.width && requestAnimationFrame(() => this.draw())).observe(this.canvas);
     theme.listeners.push(() => this.draw());
   }
 
   get weight() { return this.weightChoice.value; }
 
-  // A tree of null shows nothing.
-  show(tree) {
+  get measure() { return this.weight === 'time' ? 'time' : `${this.noun}s`; }
+
+  // A tree of null shows nothing. `noun` is what the tree counts.
+  show(tree, noun) {
     this.tree = tree;
     if (!tree) return;
-    if (tree.total.time[0] === 0) this.weightChoice.value = 'calls';
+    const [byTime, byCount] = this.weightChoice.options;
+    byTime.disabled = tree.total.time[0] === 0;
+    byCount.textContent = tree.isOfCalls ? 'Calls' : 'Count';
+    if (byTime.disabled || noun !== this.noun) this.weightChoice.value = byTime.disabled ? 'calls' : 'time';
+    this.noun = noun;
     this.search();
     this.zoomTo(0);
   }
@@ -73,7 +84,7 @@ class FlameGraph {
     const passes = this.exactName ? (name) => name === this.exactName : (name) => name.toLowerCase().includes(text);
     const { frames, covered } = text ? this.tree.search(passes, this.weight) : { frames: [] };
     Object.assign(this, { matches: frames, matchSet: text ? new Set(frames) : null, match: -1 });
-    const share = () => `${formatShare(covered / this.tree.total[this.weight][0])} of the ${this.weight}`;
+    const share = () => `${formatShare(covered / this.tree.total[this.weight][0])} of the ${this.measure}`;
     byId('flame-matches').textContent = !text ? '' : frames.length === 0 ? 'No frame matches.'
       : `${countOf(frames.length, 'frame matches', 'frames match')}, with ${share()}. Enter goes to the widest.`;
   }
@@ -98,7 +109,18 @@ class FlameGraph {
 
   zoomTo(frame) {
     this.zoomed = frame;
+    this.callersShown = FlameGraph.callersAtFirst;
     this.moveTo(frame);
+  }
+
+  // If there are more callers than a canvas can hold, this zooms out to the highest that is shown.
+  showMoreCallers() {
+    if (this.callersShown === FlameGraph.maxCallers) this.zoomed = this.current = this.rows[0][0].frame;
+    this.callersShown = FlameGraph.maxCallers;
+    this.draw();
+    this.describe(this.current);
+    this.canvas.parentElement.scrollTop = 0;
+    this.canvas.focus({ preventScroll: true });
   }
 
   // Zooms out or in as far as it takes for the frame to be seen.
@@ -129,17 +151,21 @@ class FlameGraph {
   describe(frame) {
     const { total, self, names, isMethod } = this.tree;
     const share = formatShare(total[this.weight][frame] / (total[this.weight][0] || 1));
-    const facts = isMethod[frame]
-      ? `${countOf(self.calls[frame], 'call')} by this path, ${formatTime(total.time[frame])} in all, ${formatTime(self.time[frame])} in itself`
-      : `${countOf(total.calls[frame], 'call')}, ${formatTime(total.time[frame])} in all`;
-    this.readout.replaceChildren(element('bdi', { class: 'name' }, names[frame]), `\n${share} of the ${this.weight}: ${facts}`);
+    const time = total.time[0] === 0 && !this.tree.isOfCalls ? '' : `, ${formatTime(total.time[frame])} in all`;
+    const facts = isMethod[frame] && this.tree.isOfCalls
+      ? `${countOf(self.calls[frame], 'call')} by this path${time}, ${formatTime(self.time[frame])} in itself`
+      : countOf(total.calls[frame], this.noun) + time;
+    this.readout.replaceChildren(element('bdi', { class: 'name' }, names[frame]), `\n${share} of the ${this.measure}: ${facts}`);
   }
 
   layOut() {
     const { tree, zoomed, weight } = this;
     const total = tree.total[weight];
     const scale = this.width / (total[zoomed] || 1);
-    this.topDepth = Math.max(tree.depth[zoomed] - FlameGraph.maxCallersShown, 0);
+    // The rows above the outermost method name the process, and are not callers.
+    const outermost = tree.isMethod[1] ? 1 : 2;
+    this.hiddenCallers = Math.max(tree.depth[zoomed] - this.callersShown - outermost, 0);
+    this.topDepth = this.hiddenCallers === 0 ? 0 : outermost + this.hiddenCallers;
     this.rows = [];
     for (let frame = zoomed; frame >= 0 && tree.depth[frame] >= this.topDepth; frame = tree.caller[frame]) {
       this.rows.unshift([{ frame, left: 0, width: this.width }]);
@@ -162,8 +188,9 @@ class FlameGraph {
   colourOf(frame) {
     if (this.matchSet) return this.matchSet.has(frame) ? 'frame-match' : 'frame-plain';
     if (!this.tree.isMethod[frame] || frame < this.zoomed) return 'frame-plain';
-    // By the end of its name, so that a method has one colour everywhere.
     const name = this.tree.names[frame];
+    if (!this.tree.isOfCalls && this.tree.end[frame] === frame + 1) return 'frame-event';
+    // By the end of its name, so that a method has one colour everywhere.
     let hash = name.length;
     for (let at = Math.max(name.length - 4, 0); at < name.length; ++at) hash = hash * 31 + name.charCodeAt(at);
     return FlameGraph.colours[hash % FlameGraph.colours.length];
@@ -174,6 +201,10 @@ class FlameGraph {
     if (!this.tree) return;
     this.layOut();
     setUsable(byId('flame-reset'), this.zoomed !== 0);
+    this.moreCallers.hidden = this.hiddenCallers === 0;
+    this.moreCallers.textContent = `${countOf(this.hiddenCallers, 'more caller')} above`;
+    const isCut = this.rows.at(-1).some(({ frame }) => this.tree.depth[frame] - this.tree.depth[this.zoomed] === FlameGraph.maxRows - 1 && this.tree.end[frame] > frame + 1);
+    byId('flame-depth').textContent = isCut ? 'The graph goes on below its last row. Zoom to a deep frame for the rest.' : '';
     const { rowHeight } = FlameGraph;
     const height = this.rows.length * rowHeight;
     this.canvas.style.height = `${height}px`;

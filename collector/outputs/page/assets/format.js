@@ -22,9 +22,19 @@ function formatTime(ns) {
   return `${threeDigits(ns / size)} ${unit}`;
 }
 
-// Without trailing zeros, for an axis.
+function formatBytes(bytes) {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
+  const power = units.findIndex((_, at) => bytes / 1024 ** at < 999.5);
+  return power === 0 ? `${bytes} B` : `${threeDigits(bytes / 1024 ** power)} ${units[power]}`;
+}
+
+// A figure with a unit, as an axis shows it: "2 ms" for "2.00 ms".
+function withoutZeros(figure) {
+  return figure.replace(/\.0+ |(\.\d)0 /, '$1 ');
+}
+
 function formatRoundTime(ns) {
-  return ns === 0 ? '0' : formatTime(ns).replace(/\.0+ |(\.\d)0 /, '$1 ');
+  return ns === 0 ? '0' : withoutZeros(formatTime(ns));
 }
 
 function formatShare(fraction) {
@@ -47,6 +57,13 @@ function formatMoment(ns, decimals = 3) {
   const fraction = decimals === 0 ? '' : seconds.slice(-decimals - 1);
   const hours = whole >= 3600 ? `${Math.floor(whole / 3600)} h ` : '';
   return `${hours}${Math.floor(whole / 60) % 60} min ${whole % 60}${fraction} s`;
+}
+
+// The moment of a tick, on an axis whose ticks are `step` apart.
+function formatRoundMoment(ns, step) {
+  if (step < 60e9) return formatMoment(ns, Math.max(0, Math.ceil(-Math.log10(step / 1e9) - 1e-9)));
+  const minutes = Math.round(ns / 60e9);
+  return [minutes >= 60 && `${Math.floor(minutes / 60)} h`, minutes % 60 > 0 && `${minutes % 60} min`].filter(Boolean).join(' ') || '0';
 }
 
 function formatClock(unixMs) {

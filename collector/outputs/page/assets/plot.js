@@ -18,14 +18,15 @@ function axis(title, { ticks, grid, ...rest } = {}) {
 
 // Colours that are functions would be resolved for each of thousands of bars.
 function paint(dataset) {
-  return Object.assign(dataset, { backgroundColor: theme.colour(dataset.colour), hoverBackgroundColor: theme.colour('text') });
+  const colour = theme.colour(dataset.colour);
+  return Object.assign(dataset, { backgroundColor: colour, borderColor: colour, hoverBackgroundColor: theme.colour('text') });
 }
 
 class Plot {
   constructor(figure, plugins = []) {
     Object.assign(this, { figure, plugins, stops: [], stop: -1 });
-    const label = `${figure.querySelector('h3').textContent}. The left and right arrows read its values.`;
-    this.canvas = element('canvas', { tabindex: 0, role: 'application', 'aria-label': label });
+    this.canvas = element('canvas', { tabindex: 0, role: 'application' });
+    this.rename(figure.querySelector('h3').textContent);
     this.legend = element('ul', { class: 'legend' });
     this.readout = element('p', { class: 'readout', 'aria-live': 'polite' });
     this.note = element('p', { class: 'note' });
@@ -45,25 +46,28 @@ class Plot {
     });
   }
 
+  rename(title) {
+    this.figure.querySelector('h3').textContent = title;
+    this.canvas.ariaLabel = `${title}. The left and right arrows read its values.`;
+  }
+
   showNothing(reason) {
     this.chart?.destroy();
     this.chart = null;
     showUnless(this.figure, reason);
   }
 
-  // Each series has a label, a colour's name and data. `describe` gives the lines for one datum,
-  // and `stops` are the data that the arrows visit, as {datasetIndex, index}.
-  show({ type, series, options, describe, stops, note }) {
+  // Each series has a label, a colour's name and data, and may have a `style` for Chart.js. `keys`
+  // are further entries of the legend. `describe` gives the lines for one datum, and `stops` are the
+  // data that the arrows visit, as {datasetIndex, index}. `help` is a note that is not printed.
+  show({ type, series, keys = [], options, describe, stops, note, help }) {
     Object.assign(this, { describe, stops, stop: -1 });
     showUnless(this.figure, null);
     this.note.textContent = note;
+    if (help) this.note.append(element('span', { class: 'help' }, ` ${help}`));
     this.readout.textContent = '';
-    this.legend.replaceChildren(...(series.length < 2 ? [] : series).map(({ label, colour }) => {
-      const swatch = element('i');
-      swatch.style.background = `var(--${colour})`;
-      return element('li', {}, swatch, element('bdi', {}, label));
-    }));
-    const datasets = series.map(({ colour, data }) => paint({ colour, data }));
+    this.legend.replaceChildren(...[...series, ...keys].map((key) => element('li', {}, swatch(key), element('bdi', {}, key.label))));
+    const datasets = series.map(({ colour, data, style }) => paint({ colour, data, ...style }));
     const tooltip = { filter: (_, at) => at === 0, callbacks: { title: () => '', label: describe } };
     this.chart?.destroy();
     this.chart = new Chart(this.canvas, { type, data: { datasets }, options: { ...options, plugins: { tooltip } }, plugins: this.plugins });

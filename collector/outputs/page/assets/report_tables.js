@@ -21,12 +21,28 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
   const several = report.processes.length > 1;
   const process = { title: 'Process', kind: 'text', value: (row) => (several ? row.process?.name ?? null : null), optional: true };
   const clockOf = (pause) => report.clockAt(pause.at) || null;
+  const length = numberColumn('Length', (pause) => pause.took, formatTime);
+  const start = numberColumn('At', (pause) => pause.at, (ns) => formatMoment(ns), { open: zoomToPause, hint: 'Time since the start' });
+  const verdictColumn = (verdictOf, more) => ({ title: 'Verdict', kind: 'word', value: verdictOf, mark: (row) => swatch(verdictKey(verdictOf(row))), ...more });
+  const causeOf = ({ kind, cause }) => (kind === 'gc_pause' ? cause || 'GC' : `${cause || 'VM operation'} (not GC)`);
   return {
+    slowPauses: new Table(byId('slow-table'), {
+      title: 'Slow pauses', sortBy: 'Length', pageSize: 5,
+      columns: [
+        length,
+        start,
+        verdictColumn((pause) => pause.verdict),
+        { title: 'Cause', kind: 'text', value: causeOf, hint: 'What the runtime stopped the program for' },
+        { title: 'Evidence', kind: 'text', value: describeEvidence },
+        pauseStackColumn,
+        process,
+      ],
+    }),
     pauses: new Table(byId('pause-table'), {
       title: 'Longest pauses', sortBy: 'Length', pageSize: 7,
       columns: [
-        numberColumn('Length', (pause) => pause.took, formatTime),
-        numberColumn('At', (pause) => pause.at, (ns) => formatMoment(ns), { open: zoomToPause, hint: 'Time since the start' }),
+        length,
+        start,
         { title: 'Kind', kind: 'word', value: (pause) => (report.hasVmPauses ? pause.kind : null), optional: true },
         { title: 'Clock', kind: 'word', value: clockOf, optional: true },
         process,
@@ -66,12 +82,14 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         spanColumn('Total', 'total'),
         ...percentileColumns,
         { title: 'Path', kind: 'word', value: (row) => row.path, hint: 'How it was counted' },
+        stacksColumn,
         remarksColumn,
       ],
     }),
     processes: new Table(byId('process-table'), {
-      title: 'All processes', sortBy: 'Stopped', empty: 'No process with probes was seen. The notices below say why.',
+      title: 'All processes', sortBy: 'Stopped',
       columns: [
+        { title: 'Service', kind: 'text', value: (row) => row.service, optional: true },
         { title: 'Command', kind: 'text', value: (row) => row.command || '""', open: several && chooseProcess },
         { title: 'PID', kind: 'word', value: (row) => row.pid },
         { title: 'Runtime', kind: 'word', value: (row) => row.runtime },
@@ -79,6 +97,7 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         { title: 'Container', kind: 'word', value: (row) => row.container, format: (id) => id.slice(0, 12), optional: true },
         numberColumn('Watched', (row) => row.watched, formatTime),
         numberColumn('Stopped', (row) => row.pauses?.share ?? null, (share, row) => (row.pauses.isLowerBound ? '≥' : '') + formatShare(share), { hint: 'Share of that time in pauses, for GC or for anything else' }),
+        verdictColumn((row) => mainVerdict(report, row), { optional: true, hint: 'That of the slow pauses that took the most time' }),
         numberColumn('Pauses', (row) => row.pauses?.count ?? null, formatCount),
         numberColumn('p99', (row) => row.pauses?.p99 ?? null, formatTime, { hint: '99 pauses in 100 took no longer' }),
         numberColumn('Longest', (row) => row.pauses?.max ?? null, formatTime),

@@ -1,24 +1,26 @@
 // What the processes' timelines put on the time plots.
 'use strict';
 
-const maxDots = 2000;
 const maxColours = 6;
 
-// The processes that paused longest get a colour each, the same in every plot. The rest share one.
+// The processes that paused longest get a colour each, and the rest share one. A process keeps its
+// colour in every plot, whichever others are shown.
 function groupByColour(processes) {
-  const ranked = processes.filter((process) => process.timeline)
-    .sort((a, b) => (b.pauses?.max ?? 0) - (a.pauses?.max ?? 0) || (b.classLoads ?? 0) - (a.classLoads ?? 0));
-  const groups = ranked.slice(0, maxColours).map((process, at) => ({ label: process.name, colour: `series-${at}`, members: [process] }));
-  const rest = ranked.slice(maxColours);
-  if (rest.length > 0) {
-    groups.push({ label: rest.length === 1 ? rest[0].name : `${formatCount(rest.length)} other processes`, colour: 'series-rest', members: rest });
-  }
-  return groups;
+  const ranked = [...processes].sort((a, b) => (b.pauses?.max ?? 0) - (a.pauses?.max ?? 0) || (b.classLoads ?? 0) - (a.classLoads ?? 0));
+  return [
+    ...ranked.slice(0, maxColours).map((process, at) => ({ colour: `series-${at}`, members: [process] })),
+    { colour: 'series-rest', members: ranked.slice(maxColours) },
+  ];
 }
 
+// The groups, cut down to these processes, each with a label for the legend.
 function groupsAmong(groups, processes) {
   const included = new Set(processes);
-  return groups.filter(({ members }) => members.some((process) => included.has(process)));
+  return groups.flatMap(({ colour, members: all }) => {
+    const members = all.filter((process) => included.has(process));
+    if (members.length === 0) return [];
+    return [{ colour, members, label: members.length === 1 ? members[0].name : `${formatCount(members.length)} other processes` }];
+  });
 }
 
 function gapsOf(processes) {
@@ -35,54 +37,6 @@ function timelineCaveats(processes, wasPartlyObserved) {
   ];
 }
 
-// The longest pauses of a stretch of time, and how many it has. Only those kept become objects.
-function longestPauses(processes, from, until, limit) {
-  const forEachPause = (visit) => {
-    for (const process of processes) {
-      const { at = [], took, isVmPause } = process.timeline?.pauses ?? {};
-      for (let pause = 0; pause < at.length; ++pause) {
-        if (at[pause] >= from && at[pause] <= until) visit(at[pause], took[pause], process, isVmPause[pause] ? 'vm_pause' : 'gc_pause');
-      }
-    }
-  };
-  const lengths = [];
-  forEachPause((_, took) => lengths.push(took));
-  const least = Float64Array.from(lengths).sort().at(-limit) ?? 0;
-  const pauses = [];
-  forEachPause((at, took, process, kind) => took >= least && pauses.push({ at, took, process, kind }));
-  return { pauses: pauses.sort((a, b) => b.took - a.took).slice(0, limit), inStretch: lengths.length };
-}
-
-function plotPauses(plot, report, processes, groups) {
-  const { pauses: drawn, inStretch } = longestPauses(processes, plot.view.from, plot.view.until, maxDots);
-  const series = groupsAmong(groups, processes).map((group) => {
-    const members = new Set(group.members);
-    return { ...group, data: drawn.filter((pause) => members.has(pause.process)).map((pause) => ({ x: pause.at, y: pause.took, pause })) };
-  });
-  const counted = sumOf(processes, (process) => process.pauses.count);
-  const isThinned = processes.some(({ timeline }) => timeline && timeline.pauses.at.length < sumOf(timeline.slices.pauses));
-  const radius = drawn.length > 600 ? 2 : 3;
-  plot.showOverTime({
-    type: 'scatter',
-    series,
-    y: axis('Length of pause', { grace: '5%', ticks: { maxTicksLimit: 6, callback: formatRoundTime } }),
-    options: { elements: { point: { radius, hoverRadius: 6, borderWidth: 0 } }, interaction: { mode: 'nearest', intersect: false } },
-    describe: ({ datasetIndex, dataIndex }) => {
-      const { pause } = series[datasetIndex].data[dataIndex];
-      return [`${formatTime(pause.took)} at ${report.describeMoment(pause.at)}`, pause.process.name + (report.hasVmPauses ? `, ${pause.kind}` : '')];
-    },
-    stops: series.flatMap(({ data }, datasetIndex) => data.map(({ x }, index) => ({ datasetIndex, index, at: x }))).sort((a, b) => a.at - b.at),
-    gaps: gapsOf(processes),
-    notes: [
-      drawn.length === counted ? `All ${countOf(counted, 'pause')}.` : `${formatCount(drawn.length)} of ${countOf(counted, 'pause')}.`,
-      drawn.length < inStretch && 'These are the longest; zoom in for more.',
-      isThinned && 'A timeline keeps only the longest pauses of its process; the other charts count them all.',
-      ...timelineCaveats(processes, (process) => process.pauses.partlyObserved),
-      'Drag to zoom. Keys: arrows read values, plus and minus zoom, Page Up and Page Down move, Esc resets.',
-    ],
-  });
-}
-
 // Stacks one member of the slices, such as `paused`, with a bar for each slice.
 function plotSlices(plot, report, processes, groups, { member, title, format, formatTick, wasPartlyObserved }) {
   const maxBars = 300;
@@ -91,7 +45,7 @@ function plotSlices(plot, report, processes, groups, { member, title, format, fo
   const first = Math.floor(plot.view.from / width);
   const bars = Math.max(Math.ceil(plot.view.until / width) - first, 2);
   const totals = new Array(bars).fill(0);
-  const series = groupsAmong(groups, processes).map((group) => {
+  const series = groupsAmong(groups, processes.filter((process) => process.timeline)).map((group) => {
     const data = totals.map((_, bar) => ({ x: (first + bar + 0.5) * width, y: null }));
     for (const { timeline: { slices } } of group.members) {
       slices.at.forEach((at, slice) => {

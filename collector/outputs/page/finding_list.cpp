@@ -1,0 +1,112 @@
+#include "outputs/page/finding_list.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "model/stopped_time.h"
+#include "model/wholeness.h"
+#include "outputs/findings/findings.h"
+#include "outputs/page/document.h"
+#include "outputs/page/wording.h"
+
+namespace hookline {
+namespace {
+
+// The others are folded away, so that a pool of workers does not push the charts off the screen.
+constexpr size_t max_findings_shown = 5;
+
+struct FindingTopic {
+  int rank;                // the lowest comes first
+  std::string_view place;  // the element of the page that has the evidence
+  std::string_view link;
+};
+
+FindingTopic topic_of(const Finding& finding) {
+  if (finding.pause) return {2, "slow-table", "Show the pause"};
+  if (finding.code == "explicit_gc") return {3, "event-table", "Show the collections"};
+  return {finding.code == "killed_for_memory" ? 0 : 1, "memory", "Show its memory"};
+}
+
+// The place of the finding's pause among its process's slow pauses, or "" if it has none.
+std::string place_of_pause(const ProcessReport& process, const Finding& finding) {
+  if (!finding.pause) return "";
+  const std::vector<SlowPause>& pauses = process.slow_pauses.longest;
+  return std::to_string(std::ranges::find(pauses, *finding.pause) - pauses.begin());
+}
+
+std::string render_finding_items(const Snapshot& snapshot, std::span<const Finding> findings) {
+  std::string items;
+  for (const Finding& finding : findings) {
+    const ProcessReport& process = snapshot.processes[finding.process];
+    const FindingTopic topic = topic_of(finding);
+    items += fill_template(page_asset("finding.html"),
+                           {{"code", finding.code},
+                            {"subject", html_text(process_name(snapshot, process))},
+                            {"text", html_text(finding.text)},
+                            {"advice", html_text(finding.advice)},
+                            {"place", topic.place},
+                            {"link", topic.link},
+                            {"process", std::to_string(finding.process)},
+                            {"pause", place_of_pause(process, finding)}});
+  }
+  return fmt::format("<ul class=\"findings\">{}</ul>", items);
+}
+
+bool has_unjudged_pauses(const ProcessReport& process) {
+  if (process.slow_pauses.are_judged) return false;
+  const std::optional<Row> pauses = sum_of_pauses(process.rows);
+  if (!pauses) return process.polled_stopped_ns != 0U;  // polled, or not watched at all
+  const bool are_all_short = pauses->durations && pauses->only_in_total() == 0 &&
+                             !pauses->timed_fraction() && pauses->durations->max_ns < slow_pause_ns;
+  return pauses->count != 0 && !are_all_short;
+}
+
+bool lacks_memory_history(const ProcessReport& process) {
+  return process.memory.heap_after_gc.slices.empty() && process.memory.resident.slices.empty();
+}
+
+// "No findings" must not reassure the reader about what nobody looked at.
+std::string describe_health(const Snapshot& snapshot) {
+  if (snapshot.processes.empty()) return "No process was seen, so there was nothing to judge.";
+  std::vector<std::string> gaps;
+  const auto tell = [&](bool (*lacks)(const ProcessReport&), const char* what, const char* so) {
+    const auto count = static_cast<size_t>(std::ranges::count_if(snapshot.processes, lacks));
+    if (count == 0) return;
+    gaps.push_back(fmt::format(
+        "The report has no {}{}, so {}.", what,
+        count == snapshot.processes.size() ? "" : " for " + counted(count, "process"), so));
+  };
+  tell(has_unjudged_pauses, "verdicts", "a slow pause would not be named here");
+  tell(lacks_memory_history, "history of memory", "growth could not be judged");
+  if (!Wholeness{snapshot}.is_whole())
+    gaps.emplace_back("Some figures are incomplete: see the losses and notices.");
+  if (gaps.empty()) return "Nothing in the pauses or the memory calls for action.";
+  return fmt::to_string(fmt::join(gaps, " "));
+}
+
+}  // namespace
+
+std::string render_finding_list(const Snapshot& snapshot) {
+  std::vector<Finding> findings = find_findings(snapshot);
+  if (findings.empty()) {
+    return fmt::format("<p class=\"panel no-findings\"><strong>No findings.</strong> {}</p>",
+                       describe_health(snapshot));
+  }
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::pair{topic_of(finding).rank,
+                     finding.pause ? UINT64_MAX - finding.pause->duration_ns : 0};
+  });
+  const std::span<const Finding> all = findings;
+  const size_t shown = std::min(all.size(), max_findings_shown);
+  std::string html = render_finding_items(snapshot, all.first(shown));
+  if (shown < all.size()) {
+    html += fmt::format("<details><summary>{}</summary>{}</details>",
+                        counted(all.size() - shown, "more finding"),
+                        render_finding_items(snapshot, all.subspan(shown)));
+  }
+  return html;
+}
+
+}  // namespace hookline
