@@ -16,6 +16,10 @@ PROCESSES = 200
 METHODS = 50_000
 PATHS = 262_144  # the most that the collector keeps
 PAUSES = 1000  # the most that a timeline keeps
+SLOW_PAUSES = 20  # the most that a report lists
+STACKS = 10  # of a process's exceptions
+FRAMES = 15
+VERDICTS = "work safepoint throttled cpu_contention paging unknown".split()
 SLICE_NS = 256_000_000
 SLICES = 235  # a minute
 
@@ -70,8 +74,24 @@ def make_calls(dice: random.Random) -> tuple[list[dict[str, Any]], dict[str, Any
     return rows, {"methods": methods, "paths": paths}
 
 
+def make_frames(dice: random.Random, methods: list[str]) -> list[str]:
+    return [f"{method} (Source.java:{len(method)})" for method in dice.sample(methods, FRAMES)]
+
+
+def make_causes(dice: random.Random, pauses: list[tuple[int, int]], methods: list[str]) -> dict[str, Any]:
+    """A full list of slow pauses, and full histories of memory."""
+    longest = sorted(pauses, key=lambda pause: -pause[1])[:SLOW_PAUSES]
+    slow_pauses = [
+        {"event": "gc_pause", "at_seconds": at / 1e9, "seconds": ns / 1e9, "verdict": dice.choice(VERDICTS), "cpu_seconds": ns / 2e9, "stack": make_frames(dice, methods)}
+        for at, ns in longest
+    ]
+    levels = {name: [dice.randrange(100, 200) << 20 for _ in range(SLICES)] for name in ("heap_after_gc", "resident")}
+    memory = {name: [[place * SLICE_NS, level, level] for place, level in enumerate(history)] for name, history in levels.items()}
+    return {"slow_pauses": slow_pauses, "memory": memory}
+
+
 def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
-    pauses = sorted((dice.randrange(SLICES * SLICE_NS), int(dice.lognormvariate(14.5, 0.7))) for _ in range(PAUSES))
+    pauses = sorted((dice.randrange(SLICES * SLICE_NS), int(dice.lognormvariate(15.5, 0.7))) for _ in range(PAUSES))
     slices = [[place * SLICE_NS, 0, 0, int(dice.expovariate(1) * (900 if place < 8 else 3))] for place in range(SLICES)]
     for at, ns in pauses:
         slices[at // SLICE_NS][1] += 1
@@ -83,6 +103,7 @@ def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
         span("gc_pause", {}, lengths, PAUSES),
         {"name": "vm_pause", "labels": {}, "count": 0, "seconds": 0, "path": "uprobe"},
         {"name": "class_load", "labels": {}, "count": sum(loads for *_, loads in slices), "path": "uprobe"},
+        {"name": "exception", "labels": {}, "count": STACKS, "stacks": [{"count": 1, "frames": make_frames(dice, calls["methods"][:40])} for _ in range(STACKS)]},
         *methods,
     ]
     return {
@@ -94,6 +115,7 @@ def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
         "events": events,
         "timeline": {"slice_ns": SLICE_NS, "slices": slices, "pauses": pauses, "gaps": []},
         "calls": calls,
+        **make_causes(dice, pauses, calls["methods"][:40]),
     }
 
 

@@ -36,6 +36,20 @@ std::string place_of_pause(const ProcessReport& process, const Finding& finding)
   return std::to_string(std::ranges::find(pauses, *finding.pause) - pauses.begin());
 }
 
+// An option such as -XX:+UseZGC is set as code, so that no line ends after its hyphen.
+std::string render_advice(std::string_view advice) {
+  std::string html;
+  for (size_t start = advice.find(" -"); start != std::string_view::npos; start = advice.find(" -")) {
+    html += html_text(advice.substr(0, start + 1));
+    advice.remove_prefix(start + 1);
+    const std::string_view word = advice.substr(0, advice.find(' '));
+    const std::string_view option = word.substr(0, word.find_last_not_of(".,)") + 1);
+    html += fmt::format("<code>{}</code>", html_text(option));
+    advice.remove_prefix(option.size());
+  }
+  return html + html_text(advice);
+}
+
 std::string render_finding_items(const Snapshot& snapshot, std::span<const Finding> findings) {
   std::string items;
   for (const Finding& finding : findings) {
@@ -45,7 +59,7 @@ std::string render_finding_items(const Snapshot& snapshot, std::span<const Findi
                            {{"code", finding.code},
                             {"subject", html_text(process_name(snapshot, process))},
                             {"text", html_text(finding.text)},
-                            {"advice", html_text(finding.advice)},
+                            {"advice", render_advice(finding.advice)},
                             {"place", topic.place},
                             {"link", topic.link},
                             {"process", std::to_string(finding.process)},

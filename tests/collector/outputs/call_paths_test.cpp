@@ -3,6 +3,7 @@
 #include "adapters/expression.h"
 #include "model/call_tree.h"
 #include "model/filter.h"
+#include "outputs/profiles/event_stacks.h"
 #include "outputs/profiles/folded.h"
 #include "sources/uprobe/tally.h"
 #include "support.h"
@@ -75,6 +76,52 @@ TEST(Folded, ALargeFileComesInPieces) {
   });
   EXPECT_GT(pieces, 1);
   EXPECT_EQ(lines, 256);
+}
+
+// A process with stacks of every kind, and with no methods.
+Snapshot with_event_stacks() {
+  Snapshot snapshot = with_calls({});
+  ProcessReport& process = snapshot.processes[0];
+  process.rows = {
+      {.name = "exception", .labels = {{"type", "E;F"}}, .count = 9,
+       .stacks = {{3, {"get (db.py:7)", "main"}}, {1, {}}, {4, {"get (db.py:7)", "main"}}, {0, {"never"}}}},
+      {.name = "gc_cause", .labels = {{"collector", "generation 2"}, {"cause", "gc.collect()"}}, .count = 2, .stacks = {{2, {"tidy"}}}},
+      {.name = "gc_cause", .labels = {{"cause", "threshold"}}, .count = 50},
+      {.name = "lock_wait", .count = 5, .stacks = {{5, {"wait"}, 700}}, .holders = {{5, {"hold"}}}}};
+  process.slow_pauses.add({.duration_ns = 30, .verdict = PauseVerdict::paging, .stack = {"fill"}});
+  process.slow_pauses.add(SlowPause{.duration_ns = 20});
+  return snapshot;
+}
+
+TEST(Folded, EachKindOfStackStandsUnderItsMeasure) {
+  EXPECT_EQ(folded(with_event_stacks()),
+            "[exceptions];[exception E\\x3bF] 1\n"
+            "[exceptions];main;get (db.py:7);[exception E\\x3bF] 7\n"
+            "[explicit_collections];tidy;[gc_cause gc.collect()] 2\n"
+            "[lock_wait_time];wait;[lock_wait] 700\n"
+            "[lock_holders];hold;[holding the lock] 5\n"
+            "[slow_pause_time];fill;[gc_pause paging] 30\n");
+}
+
+TEST(Folded, BesideMethodsAStackWeighsNothing) {
+  Snapshot snapshot = with_event_stacks();
+  snapshot.processes[0].rows.resize(1);
+  snapshot.processes[0].rows[0].stacks.resize(1);
+  snapshot.processes[0].slow_pauses = {};
+  snapshot.processes.push_back(snapshot.processes[0]);
+  snapshot.processes[1].pid = 8;
+  snapshot.processes[1].calls = {{"main"}, {{outermost, 0, 1, 40}}};
+  EXPECT_EQ(folded(snapshot),
+            "main 40\n"
+            "[exceptions];app (pid 7, hookline);main;get (db.py:7);[exception E\\x3bF];[3] 0\n"
+            "[exceptions];app (pid 8, hookline);main;get (db.py:7);[exception E\\x3bF];[3] 0\n");
+}
+
+TEST(EventStacks, EventsWithoutAStackAreCountedToo) {
+  const ProcessReport process = with_event_stacks().processes[0];
+  EXPECT_EQ(count_stack_events(process, StackKind::exception), 9);
+  EXPECT_EQ(count_stack_events(process, StackKind::explicit_collection), 2);
+  EXPECT_EQ(count_stack_events(process, StackKind::slow_pause), 2);
 }
 
 TEST(Filter, KeepsTheOverflowRowOtherEventsAndTheCalleesOfAMatch) {

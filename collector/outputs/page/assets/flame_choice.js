@@ -50,6 +50,6 @@ class FlameChoice {
     this.graph.show(tree, noun);
     const taken = tree.total.calls[0];
     const events = Math.max(sumOf(this.processes, ({ trees }) => trees[key].events ?? 0), taken);
-    byId('flame-coverage').textContent = key === 'methods' ? '' : `The stacks of ${formatCount(taken)} of ${countOf(events, noun)}. ${note}`;
+    byId('flame-coverage').textContent = key === 'methods' ? '' : `A stack was taken for ${formatCount(taken)} of ${countOf(events, noun)}. ${note}`;
   }
 }

@@ -24,7 +24,7 @@ function rankByMemory(processes, troubled) {
 // Its ticks are powers of two apart, so that they are round numbers of KiB, MiB or GiB.
 function bytesAxis(most) {
   const stepSize = 2 ** Math.max(Math.ceil(Math.log2(most / 5)), 0);
-  return axis('Memory', { max: Math.ceil(1.04 * most / stepSize) * stepSize, ticks: { stepSize, callback: (bytes) => withoutZeros(formatBytes(bytes)) } });
+  return axis('', { max: Math.ceil(1.04 * most / stepSize) * stepSize, ticks: { stepSize, callback: (bytes) => withoutZeros(formatBytes(bytes)) } });
 }
 
 function strokeLine(pen, colour, dash, [fromX, fromY], [toX, toY]) {

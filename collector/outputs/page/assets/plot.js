@@ -9,7 +9,7 @@ Chart.defaults.plugins.tooltip.displayColors = false;
 
 function axis(title, { ticks, grid, ...rest } = {}) {
   return {
-    title: { display: true, text: title, color: () => theme.colour('muted') },
+    title: { display: title !== '', text: title, color: () => theme.colour('muted') },
     ticks: { color: () => theme.colour('muted'), maxRotation: 0, autoSkipPadding: 16, ...ticks },
     grid: { color: () => theme.colour('line'), drawBorder: false, ...grid },
     ...rest,
