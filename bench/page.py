@@ -17,7 +17,7 @@ METHODS = 50_000
 PATHS = 262_144  # the most that the collector keeps
 PAUSES = 1000  # the most that a timeline keeps
 SLOW_PAUSES = 20  # the most that a report lists
-STACKS = 10  # of a process's exceptions
+STACKS = 10  # of each process
 FRAMES = 15
 VERDICTS = "work safepoint throttled cpu_contention paging unknown".split()
 SLICE_NS = 256_000_000
@@ -74,15 +74,17 @@ def make_calls(dice: random.Random) -> tuple[list[dict[str, Any]], dict[str, Any
     return rows, {"methods": methods, "paths": paths}
 
 
-def make_frames(dice: random.Random, methods: list[str]) -> list[str]:
-    return [f"{method} (Source.java:{len(method)})" for method in dice.sample(methods, FRAMES)]
+def make_stacks(dice: random.Random, methods: list[str]) -> list[list[str]]:
+    """They share their outer frames, as the handlers of one server do."""
+    frames = [f"{method} (Source.java:{len(method)})" for method in methods[: 2 * FRAMES]]
+    return [dice.sample(frames[FRAMES:], 5) + frames[5:FRAMES] for _ in range(STACKS)]
 
 
-def make_causes(dice: random.Random, pauses: list[tuple[int, int]], methods: list[str]) -> dict[str, Any]:
+def make_causes(dice: random.Random, pauses: list[tuple[int, int]], stacks: list[list[str]]) -> dict[str, Any]:
     """A full list of slow pauses, and full histories of memory."""
     longest = sorted(pauses, key=lambda pause: -pause[1])[:SLOW_PAUSES]
     slow_pauses = [
-        {"event": "gc_pause", "at_seconds": at / 1e9, "seconds": ns / 1e9, "verdict": dice.choice(VERDICTS), "cpu_seconds": ns / 2e9, "stack": make_frames(dice, methods)}
+        {"event": "gc_pause", "at_seconds": at / 1e9, "seconds": ns / 1e9, "verdict": dice.choice(VERDICTS), "cpu_seconds": ns / 2e9, "stack": dice.choice(stacks)}
         for at, ns in longest
     ]
     levels = {name: [dice.randrange(100, 200) << 20 for _ in range(SLICES)] for name in ("heap_after_gc", "resident")}
@@ -98,12 +100,13 @@ def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
         slices[at // SLICE_NS][2] += ns
     lengths = [ns for _, ns in pauses]
     methods, calls = make_calls(dice)
+    stacks = make_stacks(dice, calls["methods"])
     events = [
         span("gc", {"collector": "G1 Young Generation"}, lengths, PAUSES),
         span("gc_pause", {}, lengths, PAUSES),
         {"name": "vm_pause", "labels": {}, "count": 0, "seconds": 0, "path": "uprobe"},
         {"name": "class_load", "labels": {}, "count": sum(loads for *_, loads in slices), "path": "uprobe"},
-        {"name": "exception", "labels": {}, "count": STACKS, "stacks": [{"count": 1, "frames": make_frames(dice, calls["methods"][:40])} for _ in range(STACKS)]},
+        {"name": "exception", "labels": {}, "count": STACKS, "stacks": [{"count": 1, "frames": frames} for frames in stacks]},
         *methods,
     ]
     return {
@@ -115,7 +118,7 @@ def make_process(dice: random.Random, pid: int) -> dict[str, Any]:
         "events": events,
         "timeline": {"slice_ns": SLICE_NS, "slices": slices, "pauses": pauses, "gaps": []},
         "calls": calls,
-        **make_causes(dice, pauses, calls["methods"][:40]),
+        **make_causes(dice, pauses, stacks),
     }
 
 

@@ -33,9 +33,10 @@ PageJson slow_pause_data(const SlowPause& pause, TextTable& texts) {
 }
 
 PageJson history_data(const LevelHistory& history) {
-  return {{"at", column(history.slices, &LevelSlice::at_ns)},
+  return {{"sinceLast", steps_column(history.slices, &LevelSlice::at_ns)},
           {"low", column(history.slices, &LevelSlice::low)},
-          {"high", column(history.slices, &LevelSlice::high)}};
+          {"spread",
+           column(history.slices, [](const LevelSlice& slice) { return slice.high - slice.low; })}};
 }
 
 }  // namespace

@@ -116,19 +116,15 @@ PageJson rows_data(const ProcessReport& process, TextTable& texts) {
 PageJson timeline_data(const std::optional<Timeline>& timeline) {
   if (!timeline) return nullptr;
   const auto& [slice_ns, slices, pauses, gaps] = *timeline;
-  std::uint64_t last_ns = 0;
-  const auto since_last = [&last_ns](const Pause& pause) {
-    return static_cast<std::int64_t>(pause.at_ns - std::exchange(last_ns, pause.at_ns));
-  };
   return {
       {"slice", std::max<std::uint64_t>(slice_ns, 1)},
       {"slices",
-       {{"at", column(slices, &TimeSlice::at_ns)},
+       {{"sinceLast", steps_column(slices, &TimeSlice::at_ns)},
         {"pauses", column(slices, &TimeSlice::pauses)},
         {"paused", column(slices, &TimeSlice::paused_ns)},
         {"classLoads", column(slices, &TimeSlice::class_loads)}}},
       {"pauses",
-       {{"sinceLast", column(pauses, since_last)},
+       {{"sinceLast", steps_column(pauses, &Pause::at_ns)},
         {"took", column(pauses, &Pause::duration_ns)},
         {"isVmPause", column(pauses, &Pause::is_vm_pause)}}},
       {"gaps", column(gaps, [](const StreamGap& gap) {

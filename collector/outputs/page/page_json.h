@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 
@@ -46,6 +47,16 @@ PageJson column(const Items& items, Getter get) {
   PageJson values = PageJson::array();
   for (const auto& item : items) values.push_back(std::invoke(get, item));
   return values;
+}
+
+// A column of moments, each as the time since the one before, which packs better.
+template <typename Items, typename Getter>
+PageJson steps_column(const Items& items, Getter get) {
+  std::uint64_t last_ns = 0;
+  return column(items, [&](const auto& item) {
+    const std::uint64_t ns = std::invoke(get, item);
+    return static_cast<std::int64_t>(ns - std::exchange(last_ns, ns));
+  });
 }
 
 inline PageJson text_or_null(const std::optional<std::string>& text) {

@@ -149,7 +149,7 @@ def test_the_heap_is_drawn_against_both_limits_up_to_a_kill(browser, tmp_path):
 
 
 def test_resident_memory_stands_in_for_a_heap_and_a_distant_limit_does_not_flatten_it(browser, tmp_path):
-    python = {"events": [], "memory": {"cgroup_limit_bytes": 64 << 30, "resident": history(20, 30)}}
+    python = {"events": [], "memory": {"cgroup_limit_bytes": 64 << 30, "resident": [[0, 20 * MIB, 30 * MIB], [10**9, 9 * MIB, 9 * MIB]]}}
     browser.open(page_of(tmp_path, saved(python, {"pid": 8, "events": [], "killed_for_memory": True})))
     assert list(legend(browser, "#memory-chart-0")) == ["resident memory", "cgroup's limit, 64.0 GiB (above the chart)"]
     assert browser.run("return Chart.getChart(document.querySelector('#memory canvas')).scales.y.max") == 32 * MIB
@@ -193,7 +193,7 @@ def test_stacks_open_under_their_rows(browser, tmp_path):
     assert lines[1:] == ["6 exceptions", "get (db.py:7)", "main (app.py:3)", "2 exceptions", "parse (io.py:9)", "[truncated]", "A stack was taken for 8 of 10 exceptions."]
     browser.press(Keys.ENTER)
     browser.click("#event-table td button", "2 stacks, 1 holder")
-    assert re.search(r"1 wait, 300 ms\s+long.*held the lock.*10 waits, 400 ms\s+crunch", browser.text("#event-table .details"), re.DOTALL)
+    assert re.search(r"1 wait, 300 ms\s+long.*held the lock.*10 samples, 400 ms\s+crunch", browser.text("#event-table .details"), re.DOTALL)
     browser.click("#event-table td button", "7 stacks")
     browser.click("#event-table .details button", "2 more stacks")
     assert re.findall(r"f(\d)", browser.text("#event-table .details")) == list("7654321")

@@ -5,7 +5,7 @@
 // One in brackets is not code, and has no such parts.
 function fitName(name, room, isMethod) {
   const isCode = isMethod && !name.startsWith('[');
-  let fitted = isCode && name.length > room ? name.replace(/(?<=.) \(.*:\d+\)$/, '') : name;
+  let fitted = isCode && name.length > room ? name.replace(/(?<=.) \(.*\)$/, '') : name;
   while (isCode && fitted.length > room) {
     const shorter = fitted.replace(/^.+?(?:\.|::|[#/])(?=.)/, '');
     if (shorter === fitted) break;

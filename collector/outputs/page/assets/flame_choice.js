@@ -7,7 +7,7 @@ const flameSubjects = {
   exceptions: { title: 'Exceptions', noun: 'exception' },
   explicit_collections: { title: 'Explicit collections', noun: 'collection' },
   lock_waits: { title: 'Lock waits', noun: 'wait' },
-  lock_holders: { title: 'Lock holders', noun: 'wait', note: 'This is the code that held the lock while others waited.' },
+  lock_holders: { title: 'Lock holders', noun: 'sample', note: 'The code that held the lock while other threads waited for it.' },
   slow_pauses: { title: 'Slow pauses', noun: 'slow pause' },
 };
 
@@ -45,11 +45,11 @@ class FlameChoice {
 
   draw() {
     const key = this.menu.value;
-    const { noun, note = '' } = flameSubjects[key];
+    const { noun, note } = flameSubjects[key];
     const tree = new CallTree(this.report.texts, this.withTree(key), key);
     this.graph.show(tree, noun);
     const taken = tree.total.calls[0];
     const events = Math.max(sumOf(this.processes, ({ trees }) => trees[key].events ?? 0), taken);
-    byId('flame-coverage').textContent = key === 'methods' ? '' : `A stack was taken for ${formatCount(taken)} of ${countOf(events, noun)}. ${note}`;
+    byId('flame-coverage').textContent = key === 'methods' ? '' : note ?? `A stack was taken for ${formatCount(taken)} of ${countOf(events, noun)}.`;
   }
 }

@@ -1,12 +1,23 @@
 // The data of page_data.cpp, with its columns turned into rows and its numbered texts looked up.
 'use strict';
 
+// Turns the times between moments back into the moments.
+function momentsOf(sinceLast) {
+  let moment = 0;
+  return sinceLast.map((ns) => moment += ns);
+}
+
 class Report {
   constructor(data) {
     Object.assign(this, data);
     for (const process of this.processes) {
       this.readRows(process);
       this.readPauses(process);
+      if (process.timeline) process.timeline.slices.at = momentsOf(process.timeline.slices.sinceLast);
+      for (const history of [process.memory.heap, process.memory.resident]) {
+        history.at = momentsOf(history.sinceLast);
+        history.high = history.spread.map((spread, at) => history.low[at] + spread);
+      }
       for (const item of [...process.losses, ...process.gauges]) item.process = process;
       process.hasPolledStops = process.pauses?.count === null;
       process.hasPolledLoads = process.rows.some((row) => row.name === 'class_load' && row.path === 'counter');
@@ -41,8 +52,7 @@ class Report {
   // lacks. `dots.slow` maps a dot's place to its slow pause.
   readPauses(process) {
     const { sinceLast = [], took = [], isVmPause = [] } = process.timeline?.pauses ?? {};
-    let moment = 0;
-    const dots = { at: sinceLast.map((ns) => moment += ns), took: [...took], isVmPause: [...isVmPause], slow: new Map() };
+    const dots = { at: momentsOf(sinceLast), took: [...took], isVmPause: [...isVmPause], slow: new Map() };
     for (const pause of process.slow?.longest ?? []) {
       this.readFrames(pause);
       pause.process = process;

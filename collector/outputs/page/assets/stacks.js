@@ -36,7 +36,7 @@ const stacksColumn = {
     return [
       stacks.length > 0 && stackList('Where it happened, innermost frame first', stacks, nouns),
       stacks.length > 0 && taken < count && element('p', { class: 'note' }, `A stack was taken for ${formatCount(taken)} of ${countOf(count, ...nouns)}.`),
-      holders.length > 0 && stackList('What held the lock meanwhile', holders, nouns),
+      holders.length > 0 && stackList('What held the lock meanwhile', holders, ['sample']),
     ].filter(Boolean);
   },
 };
