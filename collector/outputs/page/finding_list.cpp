@@ -39,7 +39,8 @@ std::string place_of_pause(const ProcessReport& process, const Finding& finding)
 // An option such as -XX:+UseZGC is set as code, so that no line ends after its hyphen.
 std::string render_advice(std::string_view advice) {
   std::string html;
-  for (size_t start = advice.find(" -"); start != std::string_view::npos; start = advice.find(" -")) {
+  for (size_t start = advice.find(" -"); start != std::string_view::npos;
+       start = advice.find(" -")) {
     html += html_text(advice.substr(0, start + 1));
     advice.remove_prefix(start + 1);
     const std::string_view word = advice.substr(0, advice.find(' '));

@@ -98,19 +98,20 @@ PageJson rows_data(const ProcessReport& process, TextTable& texts) {
   const auto labels = [](const Row& row) {
     return row.kind() == EventKind::method ? method_name(row) : labels_text(row.name, row.labels);
   };
-  return {{"name", numbered(&Row::name)},
-          {"labels", numbered(labels)},
-          {"path", numbered(&Row::path)},
-          {"remarks", numbered(remarks_on)},
-          {"count", column(rows, &Row::count)},
-          {"total", times(&RowFigures::seconds)},
-          {"self", times(&RowFigures::self_seconds)},
-          {"p50", times(&RowFigures::p50_seconds)},
-          {"p99", times(&RowFigures::p99_seconds)},
-          {"max", times(&RowFigures::max_seconds)},
-          {"estimated", column(rows, &Row::is_estimate)},
-          {"partlyObserved",
-           column(rows, [](const Row& row) { return row.observed_fraction.has_value(); })}};
+  return {
+      {"name", numbered(&Row::name)},
+      {"labelSteps", steps_column(rows, [&](const Row& row) { return texts.number(labels(row)); })},
+      {"path", numbered(&Row::path)},
+      {"remarks", numbered(remarks_on)},
+      {"count", column(rows, &Row::count)},
+      {"total", times(&RowFigures::seconds)},
+      {"self", times(&RowFigures::self_seconds)},
+      {"p50", times(&RowFigures::p50_seconds)},
+      {"p99", times(&RowFigures::p99_seconds)},
+      {"max", times(&RowFigures::max_seconds)},
+      {"estimated", column(rows, &Row::is_estimate)},
+      {"partlyObserved",
+       column(rows, [](const Row& row) { return row.observed_fraction.has_value(); })}};
 }
 
 PageJson timeline_data(const std::optional<Timeline>& timeline) {

@@ -49,13 +49,14 @@ PageJson column(const Items& items, Getter get) {
   return values;
 }
 
-// A column of moments, each as the time since the one before, which packs better.
+// A column in which each number is the step from the one before. Moments pack better that way, and
+// so do the numbers of new texts.
 template <typename Items, typename Getter>
 PageJson steps_column(const Items& items, Getter get) {
-  std::uint64_t last_ns = 0;
+  std::uint64_t last = 0;
   return column(items, [&](const auto& item) {
-    const std::uint64_t ns = std::invoke(get, item);
-    return static_cast<std::int64_t>(ns - std::exchange(last_ns, ns));
+    const std::uint64_t value = std::invoke(get, item);
+    return static_cast<std::int64_t>(value - std::exchange(last, value));
   });
 }
 

@@ -1,10 +1,10 @@
 // The data of page_data.cpp, with its columns turned into rows and its numbered texts looked up.
 'use strict';
 
-// Turns the times between moments back into the moments.
-function momentsOf(sinceLast) {
-  let moment = 0;
-  return sinceLast.map((ns) => moment += ns);
+// Turns a column of steps, each from the number before, back into the numbers.
+function addUpSteps(steps) {
+  let sum = 0;
+  return steps.map((step) => sum += step);
 }
 
 class Report {
@@ -13,9 +13,9 @@ class Report {
     for (const process of this.processes) {
       this.readRows(process);
       this.readPauses(process);
-      if (process.timeline) process.timeline.slices.at = momentsOf(process.timeline.slices.sinceLast);
+      if (process.timeline) process.timeline.slices.at = addUpSteps(process.timeline.slices.sinceLast);
       for (const history of [process.memory.heap, process.memory.resident]) {
-        history.at = momentsOf(history.sinceLast);
+        history.at = addUpSteps(history.sinceLast);
         history.high = history.spread.map((spread, at) => history.low[at] + spread);
       }
       for (const item of [...process.losses, ...process.gauges]) item.process = process;
@@ -35,9 +35,10 @@ class Report {
 
   readRows(process) {
     const { rows } = process;
+    const labels = addUpSteps(rows.labelSteps);
     process.rows = rows.count.map((count, at) => ({
       process, count,
-      name: this.texts[rows.name[at]], labels: this.texts[rows.labels[at]],
+      name: this.texts[rows.name[at]], labels: this.texts[labels[at]],
       path: this.texts[rows.path[at]], remarks: this.texts[rows.remarks[at]],
       total: rows.total[at], self: rows.self[at], p50: rows.p50[at], p99: rows.p99[at], max: rows.max[at],
       estimated: rows.estimated[at], partlyObserved: rows.partlyObserved[at],
@@ -52,7 +53,7 @@ class Report {
   // lacks. `dots.slow` maps a dot's place to its slow pause.
   readPauses(process) {
     const { sinceLast = [], took = [], isVmPause = [] } = process.timeline?.pauses ?? {};
-    const dots = { at: momentsOf(sinceLast), took: [...took], isVmPause: [...isVmPause], slow: new Map() };
+    const dots = { at: addUpSteps(sinceLast), took: [...took], isVmPause: [...isVmPause], slow: new Map() };
     for (const pause of process.slow?.longest ?? []) {
       this.readFrames(pause);
       pause.process = process;
