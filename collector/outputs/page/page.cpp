@@ -54,7 +54,12 @@ std::string describe_period(double seconds, std::optional<std::int64_t> started_
 }  // namespace
 
 void write_page(const Snapshot& snapshot, const Sink& sink) {
-  const std::string highlights = render_highlights(find_highlights(snapshot));
+  std::vector<Highlight> found = find_highlights(snapshot);
+  // The title names a report's only process.
+  if (snapshot.processes.size() == 1) {
+    for (Highlight& highlight : found) highlight.subject.clear();
+  }
+  const std::string highlights = render_highlights(found);
   sink(render_document(
       {.kind = "report",
        .title = title_of(snapshot),

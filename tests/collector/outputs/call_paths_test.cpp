@@ -1,3 +1,6 @@
+#include <zlib.h>
+
+#include <protozero/pbf_reader.hpp>
 #include <random>
 
 #include "adapters/expression.h"
@@ -5,6 +8,7 @@
 #include "model/filter.h"
 #include "outputs/profiles/event_stacks.h"
 #include "outputs/profiles/folded.h"
+#include "outputs/profiles/pprof.h"
 #include "sources/uprobe/tally.h"
 #include "support.h"
 
@@ -82,12 +86,22 @@ TEST(Folded, ALargeFileComesInPieces) {
 Snapshot with_event_stacks() {
   Snapshot snapshot = with_calls({});
   ProcessReport& process = snapshot.processes[0];
-  process.rows = {
-      {.name = "exception", .labels = {{"type", "E;F"}}, .count = 9,
-       .stacks = {{3, {"get (db.py:7)", "main"}}, {1, {}}, {4, {"get (db.py:7)", "main"}}, {0, {"never"}}}},
-      {.name = "gc_cause", .labels = {{"collector", "generation 2"}, {"cause", "gc.collect()"}}, .count = 2, .stacks = {{2, {"tidy"}}}},
-      {.name = "gc_cause", .labels = {{"cause", "threshold"}}, .count = 50},
-      {.name = "lock_wait", .count = 5, .stacks = {{5, {"wait"}, 700}}, .holders = {{5, {"hold"}}}}};
+  process.rows = {{.name = "exception",
+                   .labels = {{"type", "E;F"}},
+                   .count = 9,
+                   .stacks = {{3, {"get (db.py:7)", "main"}},
+                              {1, {}},
+                              {4, {"get (db.py:7)", "main"}},
+                              {0, {"never"}}}},
+                  {.name = "gc_cause",
+                   .labels = {{"collector", "generation 2"}, {"cause", "gc.collect()"}},
+                   .count = 2,
+                   .stacks = {{2, {"tidy"}}}},
+                  {.name = "gc_cause", .labels = {{"cause", "threshold"}}, .count = 50},
+                  {.name = "lock_wait",
+                   .count = 5,
+                   .stacks = {{5, {"wait"}, 700}},
+                   .holders = {{5, {"hold"}}}}};
   process.slow_pauses.add({.duration_ns = 30, .verdict = PauseVerdict::paging, .stack = {"fill"}});
   process.slow_pauses.add(SlowPause{.duration_ns = 20});
   return snapshot;
@@ -115,6 +129,38 @@ TEST(Folded, BesideMethodsAStackWeighsNothing) {
             "main 40\n"
             "[exceptions];app (pid 7, hookline);main;get (db.py:7);[exception E\\x3bF];[3] 0\n"
             "[exceptions];app (pid 8, hookline);main;get (db.py:7);[exception E\\x3bF];[3] 0\n");
+}
+
+// The sample type that pprof shows unless it is told otherwise.
+std::string default_sample_type(const Snapshot& snapshot) {
+  std::vector<Bytef> packed;
+  write_pprof(snapshot, [&packed](std::string_view piece) {
+    packed.insert(packed.end(), piece.begin(), piece.end());
+  });
+  std::string bytes(1 << 16, '\0');
+  z_stream stream{.next_in = packed.data(),
+                  .avail_in = static_cast<uInt>(packed.size()),
+                  .next_out = reinterpret_cast<Bytef*>(bytes.data()),
+                  .avail_out = static_cast<uInt>(bytes.size())};
+  EXPECT_EQ(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
+  EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
+  inflateEnd(&stream);
+
+  constexpr protozero::pbf_tag_type string_table = 6;
+  constexpr protozero::pbf_tag_type default_type = 14;
+  protozero::pbf_reader profile{bytes.data(), stream.total_out};
+  std::vector<std::string> strings;
+  for (auto all = profile; all.next(string_table);) strings.push_back(all.get_string());
+  return profile.next(default_type) ? strings.at(profile.get_uint64()) : "";
+}
+
+TEST(Pprof, WithoutMethodsItOpensOnTheFirstKindOfStack) {
+  Snapshot snapshot = with_event_stacks();
+  EXPECT_EQ(default_sample_type(snapshot), "exceptions");
+  snapshot.processes[0].rows.clear();
+  EXPECT_EQ(default_sample_type(snapshot), "slow_pause_time");
+  snapshot.processes[0].calls = {{"main"}, {{outermost, 0, 1, 40}}};
+  EXPECT_EQ(default_sample_type(snapshot), "time");
 }
 
 TEST(EventStacks, EventsWithoutAStackAreCountedToo) {

@@ -186,19 +186,22 @@ TEST(Highlights, TheLongestPauseHasAVerdictOnlyIfThatPauseWasJudged) {
   slow.add({.duration_ns = 30 * page_ms, .verdict = PauseVerdict::work});
   EXPECT_THAT(highlight_on(snapshot, "longest").text, testing::Not(HasSubstr("verdict")));
   slow.add({.at_ns = 2500 * page_ms, .duration_ns = 80 * page_ms, .verdict = PauseVerdict::paging});
-  EXPECT_THAT(highlight_on(snapshot, "longest").text, HasSubstr("It began at 2.500 s. Its verdict is paging."));
+  EXPECT_THAT(highlight_on(snapshot, "longest").text,
+              HasSubstr("It began at 2.500 s. Its verdict is paging."));
   EXPECT_EQ(highlight_on(snapshot, "longest").subject, "checkout (pid 1)");
 }
 
 TEST(FindingList, AnOptionInTheAdviceIsCodeWithoutThePunctuationAfterIt) {
   Snapshot snapshot = page_snapshot({{page_span("gc_pause", {900})}});
   snapshot.processes[0].runtime = "hotspot";
-  snapshot.processes[0].slow_pauses.add({.duration_ns = 900 * page_ms, .verdict = PauseVerdict::work});
+  snapshot.processes[0].slow_pauses.add(
+      {.duration_ns = 900 * page_ms, .verdict = PauseVerdict::work});
   EXPECT_THAT(render_finding_list(snapshot), HasSubstr(" <code>-XX:+UseZGC</code>."));
 }
 
 TEST(FindingList, WithoutFindingsItCountsTheProcessesThatWereNotJudged) {
-  Snapshot snapshot = page_snapshot({{page_span("gc_pause", {19})}, {page_span("gc_pause", {20})}, {}});
+  Snapshot snapshot =
+      page_snapshot({{page_span("gc_pause", {19})}, {page_span("gc_pause", {20})}, {}});
   snapshot.processes[0].memory.resident.add(0, 1);
   snapshot.processes[0].lost.map_full = 1;
   const std::string html = render_finding_list(snapshot);

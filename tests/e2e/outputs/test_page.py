@@ -86,6 +86,7 @@ def test_the_charts_hold_every_pause_and_load_of_the_chosen_processes(browser, c
         assert sorted(plotted(browser, "#pause-chart")) == sorted(pauses) != []
         assert sum(y or 0 for _, y in plotted(browser, "#paused-chart")) / 1e9 == rounded(sum(pauses_of(process)["seconds"] for process in processes))
         assert sum(y or 0 for _, y in plotted(browser, "#distribution")) == sum(pauses_of(process)["count"] for process in processes)
+        assert sum(number(row["Time"]) for row in browser.rows("#verdict-table")) == rounded(sum(pauses_of(process)["seconds"] for process in processes))
         assert sum(y or 0 for _, y in plotted(browser, "#class-chart")) == sum(churn.report.count("class_load", process["pid"]) for process in processes)
 
     browser.open(churn.page)
@@ -93,6 +94,8 @@ def test_the_charts_hold_every_pause_and_load_of_the_chosen_processes(browser, c
     serial = max(churn.report.processes, key=lambda process: process["timeline"]["slices"][0][0])
     browser.click(f"#process-table tr:nth-child({[row['PID'] for row in browser.rows('#process-table')].index(str(serial['pid'])) + 1}) td button")
     check([serial])
+    memory = serial["memory"]
+    assert plotted(browser, "#memory-chart-0") == [[at, low] for at, low, _ in memory["heap_after_gc"] + memory.get("resident", [])]
     account = account_in(churn.report.stdout)
     assert number(next(row for row in browser.rows("#event-table") if row["Labels"] == "Copy")["Count"]) == account["Copy"]
     browser.choose("#scope", "All 2 processes")

@@ -112,10 +112,11 @@ def test_stopped_time_is_split_by_verdict_and_each_slow_pause_has_its_evidence_a
     assert browser.text("h1") == browser.rows("#process-table")[0]["Service"] == "checkout"
     assert browser.rows("#process-table")[0]["Verdict"] == "safepoint"
     assert split(browser) == [("safepoint", "1", "700 ms", "70%"), ("throttled", "2", "250 ms", "25%"), ("under 20 ms", "10", "50.0 ms", "5%")]
-    assert [(row["Verdict"], row["Cause"], row["Evidence"], row["Stack"]) for row in browser.rows("#slow-table")] == [
-        ("safepoint", "Allocation Failure", "690 ms to the safepoint, 4.00 ms on a CPU, 0 ns waiting for a CPU, 0 major faults, not throttled", ""),
-        ("throttled", "GC", "cgroup throttled", "fill (cart.py:12)"),
-        ("throttled", "GC", "none was measured", ""),
+    titles = ["Verdict", "Cause", "To stop", "On CPU", "Run queue", "Faults", "Throttled", "Stack"]
+    assert [[row[title] for title in titles] for row in browser.rows("#slow-table")] == [
+        ["safepoint", "Allocation Failure", "690 ms", "4.00 ms", "0 ns", "0", "no", ""],
+        ["throttled", "GC", "–", "–", "–", "–", "yes", "fill (cart.py:12)"],
+        ["throttled", "GC", "–", "–", "–", "–", "", ""],
     ]
 
     colours = legend(browser, "#pause-chart")

@@ -9,7 +9,7 @@ from harness.toolchains import debian_go, go_environment
 
 EVENTS = [
     {"name": "exception", "labels": {"type": "KeyError"}, "count": 9, "stacks": [{"count": 7, "frames": ["get (my (old) db.py:7)", "main (app.py:x)"]}]},
-    {"name": "lock_wait", "count": 2, "seconds": 1, "stacks": [{"count": 2, "seconds": 3e-7, "frames": ["wait"]}], "holders": [{"count": 2, "frames": ["hold"]}]},
+    {"name": "lock_wait", "count": 2, "seconds": 1, "max_seconds": 0.5, "stacks": [{"count": 2, "seconds": 3e-7, "frames": ["wait"]}], "holders": [{"count": 2, "frames": ["hold"]}]},
 ]
 
 

@@ -100,8 +100,9 @@ class ReportPage {
     byId('slow-table').hidden = listed.length === 0;
     this.tables.slowPauses.show(listed, null, [
       `A pause is slow from ${formatRoundTime(report.slowPause)}.`,
-      listed.length < count && `Of ${formatCount(count)}, these are the ${report.maxSlowListed} longest of each process.`,
-      'Times in the evidence add up the threads, so they can exceed the pause.',
+      listed.length < count && `There were ${formatCount(count)}, and each process's ${report.maxSlowListed} longest are listed.`,
+      listed.some((pause) => pause.toSafepoint !== null) && '“To stop” is the wait for the safepoint.',
+      listed.some((pause) => pause.cpu !== null) && '“Run queue” is the wait for a CPU. It and “On CPU” add up all threads, so they can exceed the pause.',
     ].filter(Boolean).join(' '));
   }
 

@@ -33,7 +33,7 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         start,
         verdictColumn((pause) => pause.verdict),
         { title: 'Cause', kind: 'text', value: causeOf, hint: 'What the runtime stopped the program for' },
-        { title: 'Evidence', kind: 'text', value: describeEvidence },
+        ...evidenceColumns,
         pauseStackColumn,
         process,
       ],

@@ -33,16 +33,14 @@ function drawVerdict(pen, verdict, x, y) {
   pen.fill();
 }
 
-// What was measured of a slow pause. The times are of all its process's threads.
-function describeEvidence({ toSafepoint, cpu, runQueue, majorFaults, throttled }) {
-  return [
-    toSafepoint !== null && `${formatTime(toSafepoint)} to the safepoint`,
-    cpu !== null && `${formatTime(cpu)} on a CPU`,
-    runQueue !== null && `${formatTime(runQueue)} waiting for a CPU`,
-    majorFaults !== null && countOf(majorFaults, 'major fault'),
-    throttled !== null && (throttled ? 'cgroup throttled' : 'not throttled'),
-  ].filter(Boolean).join(', ') || 'none was measured';
-}
+// What was measured of a slow pause, as columns of a table.
+const evidenceColumns = [
+  numberColumn('To stop', (pause) => pause.toSafepoint, formatTime, { hint: 'Until the last thread reached the safepoint' }),
+  numberColumn('On CPU', (pause) => pause.cpu, formatTime, { hint: 'For how long its threads ran' }),
+  numberColumn('Run queue', (pause) => pause.runQueue, formatTime, { hint: 'For how long its threads waited for a CPU' }),
+  numberColumn('Faults', (pause) => pause.majorFaults, formatCount, { hint: 'Pages that were read back from swap or from disk' }),
+  { title: 'Throttled', kind: 'word', value: (pause) => pause.throttled, format: (was) => (was ? 'yes' : 'no'), hint: 'Whether a cgroup reached its CPU limit' },
+].map((column) => ({ ...column, optional: true }));
 
 // The verdict that took the most of a process's time, or null if no pause was slow.
 function mainVerdict(report, { slow }) {
