@@ -41,8 +41,8 @@ function describePause(report, { took, at, process, kind, slow }) {
   ].filter(Boolean);
 }
 
-function plotPauses(plot, report, processes, groups) {
-  const { pauses: drawn, inStretch } = longestPauses(processes, plot.view, maxDots);
+// The last argument is what longestPauses gave for the stretch in view.
+function plotPauses(plot, report, processes, groups, { pauses: drawn, inStretch }) {
   const series = groupsAmong(groups, processes.filter(({ dots }) => dots.at.length > 0)).map((group) => {
     const members = new Set(group.members);
     return { ...group, data: drawn.filter((pause) => members.has(pause.process)).map((pause) => ({ x: pause.at, y: pause.took, pause })) };

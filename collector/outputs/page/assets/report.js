@@ -128,8 +128,9 @@ class ReportPage {
 
   showPausesInStretch() {
     const { report, paused, groups, view } = this;
+    const longest = longestPauses(paused, view, maxDots);
     if (paused.some(({ timeline, dots }) => timeline || dots.at.length > 0)) {
-      plotPauses(this.pausePlot, report, paused, groups);
+      plotPauses(this.pausePlot, report, paused, groups, longest);
     } else {
       this.pausePlot.showNothing(noTimeline);
     }
@@ -141,12 +142,12 @@ class ReportPage {
       });
     }
 
-    const { pauses, inStretch } = longestPauses(paused, view, ReportPage.maxPausesListed);
+    const pauses = longest.pauses.slice(0, ReportPage.maxPausesListed);
     const stretch = `from ${formatMoment(view.from)} to ${formatMoment(view.until)}`;
     const thinned = paused.find(isThinned);
     this.tables.pauses.show(pauses, view.isZoomed ? `No pause is known ${stretch}.` : 'The report does not say when its pauses came.', [
       view.isZoomed && `Only those ${stretch}, as in the charts.`,
-      pauses.length < inStretch && `This lists the ${formatCount(pauses.length)} longest of ${formatCount(inStretch)}. Zoom in, or choose a process, for others.`,
+      pauses.length < longest.inStretch && `This lists the ${formatCount(pauses.length)} longest of ${formatCount(longest.inStretch)}. Zoom in, or choose a process, for others.`,
       thinned && `A timeline keeps only the ${formatCount(thinned.timeline.pauses.took.length)} longest pauses of its process.`,
       paused.some((process) => !process.timeline) && 'Without a timeline, only slow pauses are listed.',
     ].filter(Boolean).join(' '));
