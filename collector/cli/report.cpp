@@ -8,6 +8,7 @@
 #include "cli/report_files.h"
 #include "cli/saved_report.h"
 #include "outputs/comparison/comparison_table.h"
+#include "outputs/profiles/event_stacks.h"
 #include "outputs/text/table.h"
 
 namespace hookline {
@@ -31,10 +32,8 @@ void check_report_options(const ReportOptions& options) {
 }
 
 void require_call_paths(const SavedReport& report) {
-  if (std::ranges::all_of(report.snapshot.processes, [](const ProcessReport& process) {
-        return process.calls.paths.empty();
-      })) {
-    throw Error{"{} has no call paths; record it with --folded or --pprof beside --json",
+  if (!has_call_paths(report.snapshot) && find_stack_sets(report.snapshot).empty()) {
+    throw Error{"{} has no call paths and no stacks; record it with --folded or --pprof beside --json",
                 report.name};
   }
 }

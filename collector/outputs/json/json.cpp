@@ -326,10 +326,12 @@ Json json_of(const ComparedGauge& gauge) {
 
 Json json_of(const std::optional<ProcessGroup>& group) {
   if (!group) return nullptr;
-  return {{"command", group->command},
+  Json json{{"command", group->command},
           {"pids", group->pids},
           {"duration_seconds", group->seconds},
           {"lost", json_of(group->lost)}};
+  set_if_known(json, "service", group->service);
+  return json;
 }
 
 void append_compared(std::string& text, const ComparedProcess& process) {

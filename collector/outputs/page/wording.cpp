@@ -67,7 +67,7 @@ std::string process_name(const ComparedProcess& process) {
   const ProcessGroup& latest = process.latest();
   const bool is_renamed = process.before && process.before->command != latest.command;
   return fmt::format("{}{} ({})", is_renamed ? short_command(process.before->command) + " → " : "",
-                     short_command(latest.command), short_command(latest.runtime));
+                     short_command(latest.name()), short_command(latest.runtime));
 }
 
 }  // namespace hookline

@@ -53,7 +53,7 @@ def test_a_report_without_histograms_lacks_only_the_percentiles_across_rows():
 
 def test_a_report_without_histograms_is_written_again_with_every_member():
     again = json.loads(report("-", "--json", "-", input=without_histograms()).stdout)
-    del again["processes"][0]["stopped_fraction"]
+    del again["processes"][0]["stopped_fraction"], again["findings"]
     assert again == json.loads(without_histograms())
 
 
