@@ -33,6 +33,7 @@ from page import page
 from pauses import pauses
 from probes import probes
 from python_bridge import python
+from stacks import stacks
 from stream import stream
 from targets import traced_by
 from web import web_dotnet, web_go, web_jvm, web_node, web_php, web_python, web_ruby
@@ -261,7 +262,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, stacks, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

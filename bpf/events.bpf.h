@@ -5,6 +5,7 @@
 #include "coroutines.bpf.h"
 #include "pauses.bpf.h"
 #include "spans.bpf.h"
+#include "stacks.bpf.h"
 #include "stream.bpf.h"
 
 enum verdict { WANTED, NOT_WANTED, UNREADABLE };
@@ -42,7 +43,7 @@ static __always_inline int examine(registers_t* registers, const struct hl_site*
 static __always_inline void weigh_span(const struct hl_site* site, const struct hl_span_key* key,
                                        __u64 start_ns, __u64 duration_ns) {
   if (site->clue == HL_CLUE_PAUSE && duration_ns >= HL_SLOW_PAUSE_NS)
-    send_slow_pause(key, start_ns, duration_ns, NULL, 0);
+    send_slow_pause(key, start_ns, duration_ns, NULL, stack_of_hit());
 }
 
 static __always_inline void take_hit(registers_t* registers, const struct hl_site* site,
@@ -74,8 +75,10 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
       drop_draft(site, &key);
       return;
     }
+    take_stack(registers, site, row->subject, now_ns - span.start_ns);
     if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
     finish_span(registers, site, row, &key, &span, now_ns);
+    if (has_stack(site, HL_EVENT_STACK)) count_stack(row, now_ns - span.start_ns, false);
     weigh_span(site, &key, span.start_ns, now_ns - span.start_ns);
     return;
   }
@@ -98,6 +101,8 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     label_pause(row->subject, span.row);
   } else if (span.row != HL_NO_ROW) {
     const __u64 duration_ns = told_duration(registers, site);
+    take_stack(registers, site, row->subject, duration_ns);
+    if (has_stack(site, HL_EVENT_STACK)) count_stack(row, duration_ns, false);
     if (site->flags & HL_HAS_DURATION) {
       record_duration(bpf_map_lookup_elem(&rows, row), row, duration_ns, duration_ns);
       weigh_span(site, &key, clock_ns() - duration_ns, duration_ns);

@@ -22,6 +22,7 @@
 
 #include "evidence.bpf.h"
 #include "rows.bpf.h"
+#include "stacks.bpf.h"
 #include "stream.bpf.h"
 
 static __always_inline struct hl_pause* pause_of(__u32 subject) {
@@ -120,7 +121,8 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key,
   if (told_ns != 0) now_ns = start_ns + told_ns;
   const __u64 duration_ns = now_ns - start_ns;
   record_duration(row, &row_key, duration_ns, duration_ns);
-  if (duration_ns >= HL_SLOW_PAUSE_NS) send_slow_pause(key, start_ns, duration_ns, pause, 0);
+  if (duration_ns >= HL_SLOW_PAUSE_NS)
+    send_slow_pause(key, start_ns, duration_ns, pause, stack_of_hit());
   if (!is_streamed(site) || !is_long_enough(site, duration_ns)) return 0;
   return has_fields(site) && pause->row != HL_LABELS_MARK
              ? send_draft(key, start_ns, now_ns)
@@ -151,7 +153,11 @@ static __always_inline bool advance_pause(registers_t* registers, const struct h
   if (site->action == HL_PAUSE_BEGIN) {
     begin_pause(site, key);
   } else if (site->action == HL_PAUSE_END) {
-    end_pause(site, key, told_duration(registers, site));
+    const __u64 told_ns = told_duration(registers, site);
+    const struct hl_pause* pause = has_stack(site, HL_PAUSE_STACK) ? pause_of(key->subject) : NULL;
+    if (pause && pause->start_ns != 0)
+      take_stack(registers, site, key->subject, told_ns ? told_ns : clock_ns() - pause->start_ns);
+    end_pause(site, key, told_ns);
   } else {
     struct hl_pause* pause = pause_of(key->subject);
     if (pause) pause->start_ns = 0;

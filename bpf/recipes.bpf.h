@@ -6,6 +6,7 @@
 #pragma once
 
 #include "operands.bpf.h"
+#include "tasks.bpf.h"
 
 #ifdef __TARGET_ARCH_arm64
 enum { INSTRUCTION_POINTER = 32 };
@@ -57,6 +58,8 @@ VERIFIED_ONCE int take_step(registers_t* registers, struct hl_workspace* work, _
     result = read_register(registers, (__u32)operand);
   } else if (operation == HL_GET_TIME) {
     result = clock_ns();
+  } else if (takes_stacks && operation == HL_GET_THREAD) {
+    result = own_tid();
   } else if (operation == HL_READ) {
     __u64 size = step->size;
     barrier_var(size);

@@ -68,6 +68,7 @@ const volatile __u64 max_rows_per_subject = 0;
 const volatile __u64 max_call_rows_per_event = 0; /* 0 when no calls are wanted */
 const volatile __u64 max_call_rows = 0;
 const volatile __u8 keeps_paths = false;
+const volatile __u8 takes_stacks = false;
 const volatile __u8 may_sleep = false;
 const volatile __u8 fixed_buckets = false;
 const volatile __u8 shares_tables = false; /* no process may take more than its part */

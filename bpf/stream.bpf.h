@@ -8,6 +8,7 @@
 
 #include "operands.bpf.h"
 #include "tasks.bpf.h"
+#include "walks.bpf.h"
 
 /* The collector sizes these two. */
 HASH_MAP(drafts, struct hl_span_key, struct hl_record, 1);
@@ -137,6 +138,7 @@ static __always_inline bool output(struct hl_record_head* head, __u64 size,
                                    const struct hl_span_key* key) {
   head->subject = key->subject;
   head->event = (__u16)key->event;
+  head->stack = stack_of_hit();
   head->thread =
       in_first_namespace ? (__u32)bpf_get_current_pid_tgid() : visible_tid(bpf_get_current_task());
   if (key->thread & HL_COROUTINE_MARK) head->thread = key->thread;

@@ -40,6 +40,13 @@ VERIFIED_ONCE __u32 visible_tid(__u64 task) {
   return 0;
 }
 
+/* The current thread's number in its own namespace. */
+static __always_inline __u32 own_tid(void) {
+  const __u64 pid = read_word(bpf_get_current_task(), offsets.task_thread_pid);
+  const __u64 level = read_int(pid, offsets.pid_level);
+  return read_int(pid + offsets.pid_numbers + level * offsets.upid_size, offsets.upid_nr);
+}
+
 static __always_inline __u32 visible_pid(__u64 task) {
   return visible_tid(read_word(task, offsets.task_group_leader));
 }

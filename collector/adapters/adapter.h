@@ -125,6 +125,8 @@ struct EventRule {
   bool bridged = false;   // it is a hook of the runtime's bridge
   bool streamed = false;  // so it cannot take the lane
   bool for_timeline = false;
+  bool takes_stacks = false;
+  std::string why_no_stacks{};      // if some of its sites should take them, and cannot
   std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
   std::optional<PauseRule> pause{};
   std::optional<CoroutineRule> coroutine{};
@@ -174,6 +176,12 @@ struct CodeReader {
   std::optional<Replacement> replacement{};
   // Whether a file with the marker is to be taken for one without a runtime.
   bool (*is_left_alone)(const Image&) = nullptr;
+  bool finds_stacks = false;  // find_probes also writes the recipes for --stacks
+
+  // The probes of any other adapter are taken to be in compiled code with no interpreter above it.
+  [[nodiscard]] bool is_of_built_in_runtime() const {
+    return find_probes != nullptr || !from_own_source.empty();
+  }
 };
 
 struct Adapter {

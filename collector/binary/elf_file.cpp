@@ -239,6 +239,20 @@ std::vector<ElfSymbol> ElfFile::symbols_starting_with(std::string_view prefix, A
   return found;
 }
 
+std::vector<ElfSymbol> ElfFile::functions() const {
+  std::vector<ElfSymbol> found;
+  for (const unsigned type : {unsigned{SHT_DYNSYM}, unsigned{SHT_SYMTAB}}) {
+    const auto [data, texts] = symbol_table(type);
+    GElf_Sym entry{};
+    for (int index = 0; data != nullptr && gelf_getsym(data, index, &entry) != nullptr; ++index) {
+      const ElfSymbol symbol = describe_symbol(entry, texts);
+      if (symbol.is_function && symbol.is_defined && symbol.size != 0 && !symbol.name.empty())
+        found.push_back(symbol);
+    }
+  }
+  return found;
+}
+
 std::optional<ElfSymbol> ElfFile::dynamic_symbol(std::uint32_t number) const {
   if (!dynamic_symbols_) dynamic_symbols_ = symbol_table(SHT_DYNSYM);
   const auto [symbols, texts] = *dynamic_symbols_;

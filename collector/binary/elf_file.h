@@ -77,6 +77,9 @@ class ElfFile {
   [[nodiscard]] std::vector<ElfSymbol> symbols_starting_with(std::string_view prefix, Among among,
                                                              std::string_view suffix = "") const;
 
+  // Those of its symbols that are functions with a size, in no order.
+  [[nodiscard]] std::vector<ElfSymbol> functions() const;
+
   // By its number in a relocation.
   [[nodiscard]] std::optional<ElfSymbol> dynamic_symbol(std::uint32_t number) const;
 

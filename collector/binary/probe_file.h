@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "binary/argument.h"
+#include "binary/taken_stack.h"
 #include "model/notice.h"
 
 namespace hookline {
@@ -37,6 +38,11 @@ struct ProbeSite {
   std::uint64_t address = 0;      // as the file was linked
   std::vector<hl_step> recipe{};  // empty if its arguments are at hand
 
+  // These are found only for --stacks (bpf/stacks.bpf.h). They need the address too.
+  std::vector<hl_step> stack_recipe{};
+  std::vector<hl_step> holder_recipe{};
+  bool has_native_stack = false;
+
   [[nodiscard]] std::string probe() const { return provider + ':' + name; }
 };
 
@@ -56,7 +62,9 @@ struct FunctionProbes {
   std::string version;                             // the file's text
   std::vector<OwnCounter> counters;                // of that runtime
   std::vector<Notice> notices;                     // of what its probes leave out
-  std::string replaces;  // the runtime for a part of whose code it stands in
+  std::string replaces;   // the runtime for a part of whose code it stands in
+  StackNamer name_stack;  // for those that are not native
+  std::map<std::string, std::string> why_no_stacks;  // by probe
 };
 
 struct ProbeFile {

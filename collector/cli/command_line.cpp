@@ -30,7 +30,7 @@ Command describe_run(RunOptions& options) {
       "error. The exit status is the command's own, unless that is 0 and --fail-if holds or cannot "
       "be judged.",
       operands_into(options.command, SIZE_MAX, Offer::program),
-      {event_group(trace), output_group(trace.outputs, &trace.selection),
+      {event_group(trace, Tracer::run), output_group(trace.outputs, &trace.selection),
        stream_group(trace.stream), launch_group(options), probe_group(trace, Tracer::run)},
       {{"Collections, pauses and class loads of a JVM", "sudo hookline run -- java -jar app.jar"},
        {"A page with a flame graph of Python's calls",
@@ -54,7 +54,7 @@ Command describe_attach(AttachOptions& options) {
           "Watches running processes, and reports when the time is up, on Ctrl-C, or when they "
           "end. The probes go when hookline does, however it ends.",
           {},
-          {scope_group(options.scope), duration_group(options), event_group(trace),
+          {scope_group(options.scope), duration_group(options), event_group(trace, Tracer::attach),
            output_group(trace.outputs, &trace.selection), stream_group(trace.stream),
            probe_group(trace, Tracer::attach)},
           {{"Ten seconds of one process", "sudo hookline attach --pid 4711 --duration 10s"},
@@ -75,8 +75,8 @@ Command describe_serve(ServeOptions& options) {
           "scope it watches every process in its PID namespace. Each option is also a variable, "
           "such as HOOKLINE_GROUP_BY, and a key of the settings file, such as group_by.",
           {},
-          {scope_group(options.scope), metric_group(options), event_group(options.trace),
-           probe_group(options.trace, Tracer::serve)},
+          {scope_group(options.scope), metric_group(options),
+           event_group(options.trace, Tracer::serve), probe_group(options.trace, Tracer::serve)},
           {{"Every runtime on this host, on 127.0.0.1:9464", "sudo hookline serve"},
            {"One series for all of a service's workers",
             "sudo hookline serve --exe /usr/sbin/php-fpm8.2 --group-by command"},
@@ -92,7 +92,7 @@ Command describe_top(TopOptions& options) {
           "Shows a live table of processes by their share of stopped time. Without a scope it "
           "watches every process in its PID namespace. Without a terminal it prints plain frames.",
           {},
-          {scope_group(options.scope), view_group(options), event_group(options.trace),
+          {scope_group(options.scope), view_group(options), event_group(options.trace, Tracer::top),
            probe_group(options.trace, Tracer::top)},
           {{"Every runtime on this host", "sudo hookline top"},
            {"One process, with its methods", "sudo hookline top --pid 4711 --methods"},

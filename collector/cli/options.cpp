@@ -124,7 +124,7 @@ Group scope_group(ScopeOptions& options) {
                         "Every process that runs this executable", Offer::files)}};
 }
 
-Group event_group(TraceOptions& options) {
+Group event_group(TraceOptions& options, Tracer tracer) {
   const auto add_filter = [&selection = options.selection](const std::string& glob) {
     selection.filters.push_back(glob);
     selection.methods = true;
@@ -134,6 +134,11 @@ Group event_group(TraceOptions& options) {
       Arity::repeatable,
       value_option("--filter", "GLOB", add_filter,
                    "Report only the methods that match; repeatable, and implies --methods")));
+  if (tracer == Tracer::run || tracer == Tracer::attach) {
+    group.options.push_back(flag_option(
+        "--stacks", options.selection.stacks,
+        "Record the stack at slow pauses, explicit collections, exceptions and lock waits"));
+  }
   group.options.push_back(adapter_option(options.adapter_paths));
   return group;
 }

@@ -11,7 +11,7 @@ namespace hookline {
 enum class Tracer { run, attach, serve, top };
 
 usage::Group scope_group(ScopeOptions& options);
-usage::Group event_group(TraceOptions& options);
+usage::Group event_group(TraceOptions& options, Tracer tracer);
 usage::Group probe_group(TraceOptions& options, Tracer tracer);
 usage::Group stream_group(StreamOptions& options);
 

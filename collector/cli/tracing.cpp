@@ -92,12 +92,14 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
                            options.lane,
                            budget};
   settings.event_pipe = options.event_pipe;
+  settings.kernel.takes_stacks = options.selection.stacks;
   plan_stream(settings, options);
   return settings;
 }
 
 std::string_view option_beyond_lane(const TraceOptions& options) {
   if (options.backend) return "--backend";
+  if (options.selection.stacks) return "--stacks";
   if (options.stream.trace_path) return "--trace";
   return options.stream.is_wanted() ? "--follow" : "";
 }

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
 #include <hookline_bpf/recipe_abi.h>
+#include <hookline_bpf/stack_abi.h>
 
 #include <algorithm>
 #include <array>
@@ -98,6 +99,8 @@ class Harvest {
                                     counts.paths->push_back({key.event, key.labels, path});
                                 });
     }
+    // Likewise, so that a row's stacks never add up to more than its count.
+    if (programs_.rodata->takes_stacks != 0) gather_stacks();
     walk<hl_row_key, hl_row>(programs_.maps.rows,
                              [](RawCounts& counts, const hl_row_key& key, const hl_row& row) {
                                counts.rows[{key.event, key.labels}].totals = row;
@@ -133,6 +136,16 @@ class Harvest {
   [[nodiscard]] const std::vector<MapUse>& walked() const { return walked_; }
 
  private:
+  void gather_stacks() {
+    walk<hl_stack_key, hl_stack_count>(
+        programs_.maps.stack_counts,
+        [](RawCounts& counts, const hl_stack_key& key, const hl_stack_count& totals) {
+          if (totals.count == 0) return;
+          counts.rows[{key.event, key.labels}].stacks.push_back(
+              {key.stack, key.is_holder != 0, totals.count, totals.total_ns});
+        });
+  }
+
   void gather_open_spans() {
     walk<hl_span_key, hl_span>(
         programs_.maps.spans, [](RawCounts& counts, const hl_span_key& key, const hl_span& span) {

@@ -24,9 +24,17 @@ namespace hookline {
 using SubjectId = std::uint32_t;
 using EventId = std::uint16_t;
 
+struct RawStackCount {
+  std::uint32_t stack;  // its number
+  bool is_holder;
+  std::uint64_t count;
+  std::uint64_t total_ns;
+};
+
 struct RawRow {
   hl_row totals{};
   std::map<std::uint64_t, std::uint64_t> durations;  // count by a duration in each bucket, in ns
+  std::vector<RawStackCount> stacks{};
 };
 
 struct RawPath {

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <collector.skel.h>
 #include <fcntl.h>
+#include <hookline_bpf/stack_abi.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -69,6 +70,16 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);
 }
 
+void size_maps_of_stacks(collector_bpf& object) {
+  object.rodata->takes_stacks = true;
+  bpf_map__set_max_entries(object.maps.walks, HL_MAX_WALKS);
+  bpf_map__set_max_entries(object.maps.text_frames, HL_MAX_TEXT_FRAMES);
+  bpf_map__set_max_entries(object.maps.known_frames, HL_MAX_TEXT_FRAMES);
+  bpf_map__set_max_entries(object.maps.stacks, HL_MAX_STACKS);
+  bpf_map__set_max_entries(object.maps.stack_numbers, HL_MAX_STACKS);
+  bpf_map__set_max_entries(object.maps.stack_counts, HL_MAX_STACK_COUNTS);
+}
+
 // Until BPF had an allocator of its own (Linux 6.1), a tracing program with a map that grows drew
 // a kernel warning, which is a panic under panic_on_warn.
 void preallocate_maps(collector_bpf& object) {
@@ -127,6 +138,7 @@ Skeleton load_with_most_features(const KernelSettings& settings, Backend backend
   for (const bool may_sleep : {true, false}) {
     Skeleton skeleton = open_programs();
     size_maps(*skeleton, settings);
+    if (settings.takes_stacks) size_maps_of_stacks(*skeleton);
     if (!maps_may_grow) preallocate_maps(*skeleton);
     configure(*skeleton, settings);
     skeleton->rodata->may_sleep = may_sleep;

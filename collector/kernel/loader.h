@@ -28,6 +28,8 @@ struct KernelSettings {
   std::uint32_t ring_bytes = 0;  // of the stream, if there is one
   bool streams_fields = false;
   std::uint64_t shortest_span_ns = 0;
+
+  bool takes_stacks = false;
 };
 
 using Skeleton = std::unique_ptr<collector_bpf, void (*)(collector_bpf*)>;

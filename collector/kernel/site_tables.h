@@ -21,6 +21,8 @@ class TableFull : public Error {
 struct SiteEntry {
   Numbering<std::string>::Ticket arguments;
   Numbering<std::string>::Ticket recipe;
+  Numbering<std::string>::Ticket stack_recipe;
+  Numbering<std::string>::Ticket holder_recipe;
   Numbering<std::string>::Ticket site;
 
   // For the cookie.
@@ -34,7 +36,9 @@ class SiteTables {
 
   // Throws TableFull.
   SiteEntry describe(hl_site site, std::span<const hl_argument> arguments,
-                     std::span<const hl_step> recipe = {});
+                     std::span<const hl_step> recipe = {},
+                     std::span<const hl_step> stack_recipe = {},
+                     std::span<const hl_step> holder_recipe = {});
 
  private:
   int sites_map_;

@@ -58,6 +58,8 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::restarted, "restarted", Reach::nothing},
     {Code::shared_page, "shared_page", Reach::own_rows},
     {Code::site_skipped, "site_skipped", Reach::anything, names_event},
+    {Code::stacks_missing, "stacks_missing", Reach::nothing},
+    {Code::stacks_unavailable, "stacks_unavailable", Reach::nothing},
     {Code::stale_gauge, "stale_gauge", Reach::no_row},
     {Code::still_paused, "still_paused", Reach::own_rows, explains_silence},
     {Code::still_running, "still_running", Reach::own_rows, 0, "have the command wait for it"},

@@ -53,6 +53,8 @@ enum class Code : std::uint8_t {
   restarted,
   shared_page,
   site_skipped,
+  stacks_missing,
+  stacks_unavailable,
   stale_gauge,
   still_paused,
   still_running,

@@ -1,10 +1,18 @@
 #include "model/stacks.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "model/snapshot.h"
 
 namespace hookline {
+
+std::string spell_frame(std::string_view name, std::string_view file, std::uint64_t line) {
+  if (file.empty()) return std::string{name};
+  return line == 0 ? fmt::format("{} ({})", name, file)
+                   : fmt::format("{} ({}:{})", name, file, line);
+}
 
 void consolidate(std::vector<CountedStack>& stacks) {
   std::ranges::sort(stacks, {}, &CountedStack::frames);

@@ -16,6 +16,12 @@ using Frames = std::vector<std::string>;
 // The last frame of a stack that could not be followed to its end.
 inline constexpr std::string_view cut_stack_frame = "[truncated]";
 
+// The only frame of a thread that was running none of the program's code.
+inline constexpr std::string_view empty_stack_frame = "[no frames]";
+
+// "name (file:line)". The file and the line are left out if they are empty and 0.
+std::string spell_frame(std::string_view name, std::string_view file, std::uint64_t line);
+
 struct CountedStack {
   std::uint64_t count = 0;
   Frames frames{};

@@ -23,6 +23,7 @@ set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing ins
             sources/lane/path_times sources/lane/records sources/uprobe/plan/*
             runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
             runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
+            runtimes/*/stacks runtimes/go/stack_names sources/uprobe/stacks/frame_text
             runtimes/ruby/heap runtimes/ruby/loaded_files
             runtimes/go/function_table runtimes/go/pauses runtimes/go/calls runtimes/node/modules runtimes/node/stalls
   runtimes/dotnet/events sources/eventpipe/commands sources/eventpipe/event_tally sources/eventpipe/nettrace

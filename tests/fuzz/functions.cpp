@@ -5,6 +5,7 @@
 
 #include "adapters/adapter_file.h"
 #include "binary/code/frames.h"
+#include "binary/code/native_stacks.h"
 #include "fuzzing.h"
 #include "inspect/listing.h"
 #include "runtimes/go/functions.h"
@@ -68,6 +69,18 @@ void check_place(const Image& image, const ProbeSite& site) {
   require(can_be_probed.value_or(true), "a probe is on an instruction");
 }
 
+// As if a stack had a frame at each probe.
+void name_the_sites(const Fd& file, const ProbeFile& probes) {
+  NativeFile native{file, "input"};
+  for (const ProbeSite& site : probes.functions.sites) {
+    require(!native.frame_at(site.offset + 1).name.empty(), "a frame has a name");
+    if (probes.functions.name_stack)
+      require(
+          !probes.functions.name_stack({.addresses = {site.address + 1}, .is_cut = true}).empty(),
+          "a stack that was cut says so");
+  }
+}
+
 }  // namespace
 
 void functions(std::string_view input) {
@@ -75,15 +88,18 @@ void functions(std::string_view input) {
   const std::vector<std::string> filters{"main.*"};
   const Fd file = file_with(input);
   const auto probes =
-      unless_refused([&] { return read_all_probes(file, "input", adapters, filters); });
+      unless_refused([&] { return read_all_probes(file, "input", adapters, filters, true); });
   if (!probes || probes->machine == Machine::other || probes->is_32_bit) return;
   const ElfFile elf{file, "input"};
   for (const ProbeSite& site : probes->functions.sites) {
     check_place(Image{file, elf, probes->machine}, site);
     check_recipe(site.recipe);
+    check_recipe(site.stack_recipe);
+    check_recipe(site.holder_recipe);
   }
+  name_the_sites(file, *probes);
   for (const OwnCounter& counter : probes->functions.counters) check_recipe(counter.recipe);
-  make_plan(*probes, "input", adapters, {.patterns = {"*"}, .classes = true});
+  make_plan(*probes, "input", adapters, {.patterns = {"*"}, .classes = true, .stacks = true});
   const std::vector<Listing> listings{make_listing("input", *probes, adapters)};
   require_safe_on_terminal(render_listings(listings));
   require_json(render_listings_json(listings));

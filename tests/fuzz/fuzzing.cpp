@@ -24,8 +24,9 @@ struct Fuzzer {
   void (*run)(std::string_view);
 };
 
-constexpr std::array<Fuzzer, 11> fuzzers{{{"notes", notes},
+constexpr std::array<Fuzzer, 12> fuzzers{{{"notes", notes},
                                           {"functions", functions},
+                                          {"frames", stack_frames},
                                           {"arguments", arguments},
                                           {"schema", schema},
                                           {"adapter", adapter},

@@ -16,6 +16,7 @@ namespace hookline::fuzz {
 
 void notes(std::string_view input);
 void functions(std::string_view input);
+void stack_frames(std::string_view input);
 void arguments(std::string_view input);
 void schema(std::string_view input);
 void adapter(std::string_view input);

@@ -111,6 +111,12 @@ def go_look_alikes() -> list[bytes]:
     return [library(PROGRAMS / "go_look_alike.S", f"-DVERSION={minor}", "--target=x86_64-linux-gnu") for minor in (19, 26)]
 
 
+def frame_parts() -> list[bytes]:
+    """Each follows the offset of an instruction."""
+    rules = bytes.fromhex("0c07089001" "410e108602430d060a480c0708410b")
+    return [b"\x08" + part for part in (rules, seeds.__code__.co_linetable, b"_ZN4shop4CartIiE3addERKS1_", "値🐍".encode("utf-32-le"))]
+
+
 def seeds() -> dict[str, list[bytes]]:
     libraries = [
         library(PROGRAMS / "every_form.c"),
@@ -126,6 +132,7 @@ def seeds() -> dict[str, list[bytes]]:
             for machine in ("x86_64", "aarch64")
         ]
         + go_look_alikes(),
+        "frames": frame_parts(),
         "arguments": argument_specs(libraries),
         "schema": [note for file in libraries for note in notes_in(file, b"hookline", 1)],
         "adapter": [

@@ -279,6 +279,7 @@ class Cpython(Workload):
         modules, exceptions = account.by_label("class_load"), account.by_label("exception")
         assert account.counts["collected"] and len(modules) >= 6 and len(exceptions) == 4
         yield "gc", seen.by_label("gc", "collector"), account.by_label("gc")
+        yield "gc_cause", seen.by_label("gc_cause", "collector"), account.by_label("gc")
         yield "collected", seen.collected(), account.counts["collected"]
         pauses = account.counts["gc_pause"] if self.has_pauses else 0
         # The incremental collector's steps are in no statistic, so those before the workload's callback are unknown.
@@ -302,7 +303,7 @@ class Ruby(Workload):
 
     def comparisons(self, seen, account):
         files, causes = account.by_label("class_load"), account.by_label("gc_cause")
-        assert len(files) == 3 and len(causes) == 2 and account.counts["exception|SystemStackError"] == 10
+        assert len(files) == 3 and {"minor", "GC.start"} <= causes.keys() and account.counts["exception|SystemStackError"] == 10
         yield "gc", seen.by_label("gc", "collector"), account.by_label("gc")
         yield "gc_cause", seen.by_label("gc_cause", "cause"), causes
         yield "gc_pause", seen.count("gc_pause"), Between(account.counts["gc|mark and sweep"])
@@ -323,6 +324,7 @@ class Php(Workload):
         files = account.by_label("class_load")
         assert account.counts["collected"] and len(files) >= 2
         yield "gc", seen.count("gc"), account.counts["gc"]
+        yield "gc_cause", seen.count("gc_cause"), account.counts["gc"]
         yield "collected", seen.collected(), account.counts["collected"]
         # One pause can hold two runs.
         yield "gc_pause", seen.count("gc_pause"), Between(account.counts["gc"] / 2, account.counts["gc"])
@@ -345,6 +347,7 @@ class Go(Workload):
         others, panics = account.by_label("vm_pause"), account.by_label("exception")
         assert account.counts["gc"] >= 10 and len(panics) >= 4
         yield "gc", seen.by_label("gc", "collector"), {"mark and sweep": account.counts["gc"]}
+        yield "gc_cause", seen.count("gc_cause"), account.counts["gc"]
         yield "gc_pause", seen.count("gc_pause"), account.counts["gc_pause"]
         # Both are sums of the runtime's own readings of the clock, unless a cycle had to resume its marking.
         share = 1e-3 if self.build.version >= (1, 22) else 0.02

@@ -116,6 +116,9 @@ enum hl_site_flag {
 /* What a site's event can tell about pauses and memory; see evidence.bpf.h. */
 enum hl_clue { HL_NO_CLUE, HL_CLUE_PAUSE, HL_CLUE_CAUSE, HL_CLUE_COLLECTION, HL_CLUE_HEAP };
 
+/* Which stacks a site takes; see stacks.bpf.h. */
+enum hl_stack_part { HL_EVENT_STACK = 1, HL_PAUSE_STACK = 2, HL_HOLDER_STACK = 4 };
+
 /* Its arguments lie in a row: the one that is tested, if any; the token, if any; the operands; the
  * prefixes of a pause's operation; its duration, or its coroutine and depth; the fields that are
  * streamed. */
@@ -136,7 +139,10 @@ struct hl_site {
   __u8 prefix_count;
   __u16 first_told; /* of the duration or the coroutine, from first_argument */
   __u8 clue;
-  __u8 unused;
+  __u8 stack_parts;
+  __u16 first_stack_step;
+  __u16 first_holder_step;
+  __u32 namer; /* of its stacks */
 };
 
 /* The hash of real labels always has bit 2 set. */
@@ -267,7 +273,7 @@ struct hl_record_head {
   char thread_name[16];
   __u16 event;
   __u16 field_bytes;
-  __u32 unused;
+  __u32 stack; /* its number, or 0 */
 };
 
 /* Strings stop at HL_FIELD_TEXT_BYTES, which leaves room for any numbers after them. */
@@ -305,11 +311,13 @@ struct hl_losses {
   struct hl_gap gap;      /* the latest of those, until a record tells of them */
   struct hl_pause pause;  /* a loss if it is still open when the watch ends */
   struct hl_subject_evidence evidence;
+  __u64 unreadable_stacks; /* their events are counted all the same */
+  __u64 stacks_without_room;
 };
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_prefix) == sizeof(struct hl_argument), "they share a table");
-HL_ASSERT(sizeof(struct hl_site) == 40, "no hidden padding");
+HL_ASSERT(sizeof(struct hl_site) == 48, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_gap) < sizeof(struct hl_record_head), "the size tells them apart");
 HL_ASSERT(HL_FIELD_TEXT_BYTES + 2 * HL_MAX_VALUES * 10 + 2 <= HL_FIELD_BYTES, "every number fits");
 HL_ASSERT(sizeof(struct hl_row_key) == 16, "a key must have no hidden padding");

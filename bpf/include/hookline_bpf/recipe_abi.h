@@ -25,7 +25,8 @@ enum {
   HL_ZERO_WORD = HL_NOTE_WORD + HL_NOTE_WORDS,
   HL_SHIFT_WORD, /* what the loader added to the file's addresses */
   HL_FIRST_FREE_WORD,
-  HL_RECIPE_WORDS = 32
+  HL_RECIPE_WORDS = 32,
+  HL_WAIT_WORD = HL_NOTE_WORD /* where the recipe of a lock's holder leaves a time */
 };
 
 /* A step's operand is its word `right` plus its constant. */
@@ -45,13 +46,24 @@ enum hl_operation {
 
   HL_GET_REGISTER, /* into = the word of pt_regs with the operand's number */
   HL_GET_TIME,     /* into = the collector's monotonic clock, in nanoseconds */
+  HL_GET_THREAD,   /* into = the thread's number, as its own process sees it. Only for a stack */
   HL_READ,         /* into = the `size` bytes at the operand */
   HL_KEEP_NOTE,    /* for this thread, under the operand */
   HL_TAKE_NOTE,    /* into = whether there was one. It is gone then, and a missing one is zeros */
   HL_STOP          /* with the operand for an outcome */
 };
 
-enum hl_outcome { HL_GOES_ON, HL_IS_EVENT, HL_IS_NO_EVENT, HL_CANNOT_READ, HL_HAS_NO_ROOM };
+enum hl_outcome {
+  HL_GOES_ON,
+  HL_IS_EVENT,
+  HL_IS_NO_EVENT,
+  HL_CANNOT_READ,
+  HL_HAS_NO_ROOM,
+  /* The recipe of a stack hands over its results with these, and goes on afterwards. */
+  HL_GIVES_ADDRESS,
+  HL_GIVES_TEXTS,        /* the addresses of a scope, a name and a file, and then a line */
+  HL_GIVES_PYTHON_FRAMES /* the innermost frame, the type of code, and an hl_python_layout */
+};
 
 struct hl_step {
   __s64 constant;
@@ -100,6 +112,7 @@ static inline __u64 hl_compute(__u8 operation, __u64 left, __u64 operand) {
   }
 }
 
+HL_ASSERT(HL_MAX_STEPS <= 1 << 16, "a site has 16 bits for where a stack's recipe starts");
 HL_ASSERT(sizeof(struct hl_step) == 16, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_note_key) == 16, "a key must have no hidden padding");
 

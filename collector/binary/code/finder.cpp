@@ -79,6 +79,24 @@ void Finder::add(std::string_view probe, const ProbeSite& usdt, const Writer& wr
   give_recipe(add_site(probe, "the probe " + usdt.probe(), address), write);
 }
 
+void Finder::give_sites(std::string_view probe, std::vector<hl_step> ProbeSite::*recipe,
+                        const StackWriter& write) {
+  if (!wants_stacks_) return;
+  const bool is_usdt = probe.find(':') != std::string_view::npos;
+  const std::string name = is_usdt ? std::string{probe} : fmt::format("{}:{}", provider_, probe);
+  for (ProbeSite& site : is_usdt ? file_.sites : file_.functions.sites) {
+    if (site.probe() != name) continue;
+    try {
+      site.address = image().address_of_code(site.offset).value_or(0);
+      Recipe written;
+      write(written, site);
+      site.*recipe = written.steps();
+    } catch (const Error& error) {
+      file_.functions.why_no_stacks.emplace(name, error.what());
+    }
+  }
+}
+
 OwnCounter& Finder::add_counter(std::vector<std::string> events,
                                 std::vector<std::string> collectors, const Writer& write) {
   Recipe recipe;

@@ -28,8 +28,12 @@ class Finder {
 
   // The names of the probes get `provider` before them.
   Finder(CodeFile& code, ProbeFile& file, std::string provider,
-         std::span<const std::string> method_filters = {})
-      : code_{code}, file_{file}, provider_{std::move(provider)}, method_filters_{method_filters} {}
+         std::span<const std::string> method_filters = {}, bool wants_stacks = false)
+      : code_{code},
+        file_{file},
+        provider_{std::move(provider)},
+        method_filters_{method_filters},
+        wants_stacks_{wants_stacks} {}
 
   [[nodiscard]] CodeFile& code() const { return code_; }
   [[nodiscard]] const Image& image() const { return code_.image(); }
@@ -50,6 +54,19 @@ class Finder {
            std::vector<Argument> arguments = {});
   void add(std::string_view probe, const ProbeSite& usdt, const Writer& write);
 
+  // These two give the sites that a probe has so far their recipes for --stacks, and do nothing
+  // without that option. A USDT probe is named with its provider. If the writer throws an Error,
+  // the probe stays, and that is the reason why it has no stacks.
+  using StackWriter = std::function<void(Recipe&, const ProbeSite&)>;
+  void add_stacks(std::string_view probe, const StackWriter& write) {
+    give_sites(probe, &ProbeSite::stack_recipe, write);
+  }
+  void add_holders(std::string_view probe, const StackWriter& write) {
+    give_sites(probe, &ProbeSite::holder_recipe, write);
+  }
+  [[nodiscard]] bool wants_stacks() const { return wants_stacks_; }
+  void set_stack_namer(StackNamer namer) { file_.functions.name_stack = std::move(namer); }
+
   // The recipe gives one total for each collector, or a single one if none is named.
   OwnCounter& add_counter(std::vector<std::string> events, std::vector<std::string> collectors,
                           const Writer& write);
@@ -61,11 +78,14 @@ class Finder {
 
  private:
   ProbeSite& add_site(std::string_view probe, std::string place, Address address);
+  void give_sites(std::string_view probe, std::vector<hl_step> ProbeSite::*recipe,
+                  const StackWriter& write);
 
   CodeFile& code_;
   ProbeFile& file_;
   std::string provider_;
   std::span<const std::string> method_filters_;
+  bool wants_stacks_;
 };
 
 // The value of a USDT site's argument. Throws NotFound.

@@ -58,7 +58,8 @@ std::optional<Fragment> read_fragment(const Image& image, Address start, Address
   const Address rules = further_data + 1 + image.number<std::uint8_t>(further_data);
   return Fragment{{start, start + head.size},
                   rules < description + sizeof head.length + head.length &&
-                      restates_frame(image.number<std::uint8_t>(rules))};
+                      restates_frame(image.number<std::uint8_t>(rules)),
+                  description};
 }
 
 std::optional<FramePlace> last_in_linkers_index(const Image& image, Address table,

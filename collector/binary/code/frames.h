@@ -11,6 +11,7 @@ namespace hookline {
 struct Fragment {
   Extent extent;
   bool starts_inside_frame = false;  // so nobody calls it: it is such a part
+  Address description = 0;           // in .eh_frame
 };
 
 std::optional<Fragment> find_fragment(const Image& image, Address address);

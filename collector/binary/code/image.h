@@ -92,6 +92,8 @@ class Image {
   void charge(size_t work) const;
   // The same for what it keeps in memory.
   void charge_memory(size_t bytes) const;
+  // Starts a new analysis, with a full share of work.
+  void renew_share() const { work_ = 0; }
   // Runs a part of the analysis that keeps nothing, and gives its memory back.
   void with_scratch_memory(const std::function<void()>& part) const;
 

@@ -1,5 +1,7 @@
 #include "binary/code/recipe.h"
 
+#include <bit>
+
 namespace hookline {
 namespace {
 
@@ -172,11 +174,27 @@ Recipe::Note Recipe::read_note(const Term& name) {
 
 void Recipe::stop(hl_outcome outcome) { emit(HL_STOP, 0, 0, int{outcome}); }
 
-void Recipe::finish(std::initializer_list<Term> arguments) {
+void Recipe::hand_over(std::initializer_list<Term> results, hl_outcome outcome) {
   std::uint8_t next = 0;
-  for (const Term& argument : arguments) emit(HL_ADD, next++, 0, argument);
+  for (const Term& result : results) emit(HL_ADD, next++, 0, result);
+  stop(outcome);
+}
 
-  stop(HL_IS_EVENT);
+void Recipe::finish(std::initializer_list<Term> arguments) { hand_over(arguments, HL_IS_EVENT); }
+
+Term Recipe::event_argument(size_t number) {
+  return variable(term_of(static_cast<std::uint8_t>(number)));
+}
+
+void Recipe::give_python_frames(const Term& frame, const Term& code_type,
+                                const hl_python_layout& layout) {
+  const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(layout);
+  hand_over({frame, code_type, words[0], words[1]}, HL_GIVES_PYTHON_FRAMES);
+}
+
+void Recipe::finish_holder(const Term& nanoseconds) {
+  emit(HL_ADD, HL_WAIT_WORD, 0, nanoseconds);
+  finish();
 }
 
 void Recipe::skip_if(const Predicate& condition) {
@@ -184,7 +202,7 @@ void Recipe::skip_if(const Predicate& condition) {
 }
 
 void Recipe::fail_if(const Predicate& condition) {
-  when(condition, [this] { stop(HL_CANNOT_READ); });
+  when(condition, [this] { fail(); });
 }
 
 }  // namespace hookline

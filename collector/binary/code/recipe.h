@@ -8,6 +8,7 @@
 // Each call adds steps. A Term stands for a value that those steps will have at the hit.
 #pragma once
 
+#include <hookline_bpf/python_abi.h>
 #include <hookline_bpf/recipe_abi.h>
 
 #include <array>
@@ -107,7 +108,26 @@ class Recipe {
   void finish(std::initializer_list<Term> arguments = {});
   void skip() { stop(HL_IS_NO_EVENT); }
   void skip_if(const Predicate& condition);
+  void fail() { stop(HL_CANNOT_READ); }
   void fail_if(const Predicate& condition);
+
+  // The rest is for the recipe of a stack (bpf/stacks.bpf.h). That gives its frames, the innermost
+  // first. It then ends with finish if the stack is whole, and with a failure if it is cut short.
+  // One that skips takes no stack.
+
+  // An argument of the event, if the site has a recipe for those. Giving a frame overwrites them.
+  Term event_argument(size_t number);
+  // The number by which the thread knows itself.
+  Term thread_id() { return compute(HL_GET_THREAD, 0, 0); }
+  void give_address(const Term& address) { hand_over({address}, HL_GIVES_ADDRESS); }
+  // Each text ends at a NUL, and may be null.
+  void give_texts(const Term& scope, const Term& name, const Term& file, const Term& line) {
+    hand_over({scope, name, file, line}, HL_GIVES_TEXTS);
+  }
+  // That frame, if it is not null, and all its callers.
+  void give_python_frames(const Term& frame, const Term& code_type, const hl_python_layout& layout);
+  // Ends the recipe of a lock's holder, with the time for which it has kept this thread waiting.
+  void finish_holder(const Term& nanoseconds);
 
   [[nodiscard]] const std::vector<hl_step>& steps() const { return steps_; }
 
@@ -123,6 +143,7 @@ class Recipe {
   void land(size_t jump);
   void search(const Term& key, const Term& found, TableEntries entries, std::vector<size_t>& jumps);
   void stop(hl_outcome outcome);
+  void hand_over(std::initializer_list<Term> results, hl_outcome outcome);
 
   std::shared_ptr<std::bitset<HL_RECIPE_WORDS>> in_use_ =
       std::make_shared<std::bitset<HL_RECIPE_WORDS>>();

@@ -134,6 +134,20 @@ std::vector<ElfSymbol> Symbols::starting_with(std::string_view prefix,
   return found;
 }
 
+std::vector<ElfSymbol> Symbols::functions() const {
+  std::vector<ElfSymbol> all = image_.elf().functions();
+  for (const DebugFile& debug : debug_files())
+    std::ranges::copy(debug.elf.functions(), std::back_inserter(all));
+  std::ranges::sort(all, {}, [](const ElfSymbol& symbol) {
+    return std::tuple{symbol.address, symbol.name.size(), symbol.name};
+  });
+  const auto are_one = [](const ElfSymbol& a, const ElfSymbol& b) {
+    return a.address == b.address;
+  };
+  all.erase(std::unique(all.begin(), all.end(), are_one), all.end());
+  return all;
+}
+
 std::optional<ElfSymbol> Symbols::find(std::string_view name) const {
   if (const auto known = found_.find(name); known != found_.end()) return known->second;
   const bool is_prefix = name.ends_with('*');

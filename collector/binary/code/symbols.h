@@ -27,6 +27,9 @@ class Symbols {
   [[nodiscard]] std::vector<ElfSymbol> starting_with(std::string_view prefix,
                                                      std::string_view suffix = "") const;
 
+  // By address. Of several names for one function, the shortest is kept.
+  [[nodiscard]] std::vector<ElfSymbol> functions() const;
+
   // A name that ends in * stands for all that begin so, as the overloads of a C++ function do.
   // Nothing if there is none. Throws NotFound if there are several, or if the compiler has made
   // copies of the function, since a probe would then miss some calls.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,7 @@ struct StreamEvent {
   std::uint64_t at_ns = 0;
   std::optional<std::uint64_t> duration_ns{};  // of a span
   std::vector<Field> fields{};
+  std::span<const std::string> stack{};  // the innermost frame first
 
   // Null unless it is a call.
   [[nodiscard]] const std::string* method() const;

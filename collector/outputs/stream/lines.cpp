@@ -96,6 +96,7 @@ void LineWriter::add_text(const StreamEvent& event) {
     text_.append(&field == event.fields.data() ? 2 : 1, ' ').append(printable(field.name)) += '=';
     append_value(text_, field);
   }
+  for (const std::string& frame : event.stack) text_.append("\n    at ").append(printable(frame));
 }
 
 void LineWriter::add_json(const StreamEvent& event) {
@@ -106,7 +107,11 @@ void LineWriter::add_json(const StreamEvent& event) {
   if (event.duration_ns) append_seconds(text_, "seconds", *event.duration_ns);
   text_ += R"(,"fields":)";
   append_json_object(text_, event.fields);
-  text_ += '}';
+  for (const std::string& frame : event.stack) {
+    text_ += &frame == event.stack.data() ? R"(,"stack":[)" : ",";
+    append_json_string(text_, frame);
+  }
+  text_ += event.stack.empty() ? "}" : "]}";
 }
 
 void LineWriter::add(const Origin& origin, const StreamEvent& event) {

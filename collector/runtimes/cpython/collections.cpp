@@ -41,12 +41,36 @@ void require_use_of_layout(CodeFile& code, const Layout& layout, const Function&
     throw NotFound{"its collector's state is not laid out as in CPython {}", layout.version()};
 }
 
-// The arguments of the end: whether it counts, the generation, and the objects collected.
-void add_span(Finder& finder, const Layout& layout, const Function& collector, bool is_pause) {
-  const std::string begin = is_pause ? "pause" : "collection";
-  const NoteName note_name = is_pause ? pause_note : collection_note;
-  const auto sum_for = [is_pause](Recipe& recipe) {
-    return is_pause ? std::nullopt : std::optional{recipe.variable(0)};
+// A thread has a note while it is in gc.collect, of how many such calls are open. So an automatic
+// collection passes no probe for this. The collector's own reason would not do: it is the same for
+// the collections with which the interpreter shuts down.
+void mark_calls_of_collect(Finder& finder) {
+  const Function& collect = builtin_documented_as(finder.code(), "collect($module, /, generation=");
+  finder.add("cause", "the start of gc.collect", Spot::at_entry(collect), [](Recipe& recipe) {
+    recipe.keep_note(asked_note, {recipe.take_note(asked_note).words[0] + 1});
+    recipe.skip();
+  });
+  for (const Address exit : collect.exits()) {
+    finder.add("cause", "the end of gc.collect", Spot::at(collect, exit), [](Recipe& recipe) {
+      const Term open = recipe.take_note(asked_note).words[0];
+      recipe.when(open >= 2, [&] { recipe.keep_note(asked_note, {open - 1}); });
+      recipe.skip();
+    });
+  }
+}
+
+void finish_with_cause(Recipe& recipe, const Term& generation) {
+  recipe.finish({recipe.read_note(asked_note).was_there, generation});
+}
+
+// The note's name says which event the probes are for. The arguments of a span's end are whether it
+// counts, the generation, and the objects collected. A cause is counted at the end too.
+void add_span(Finder& finder, const Layout& layout, const Function& collector, NoteName note_name) {
+  const bool is_pause = note_name == pause_note;
+  const bool is_cause = note_name == cause_note;
+  const std::string begin = is_pause ? "pause" : is_cause ? "cause" : "collection";
+  const auto sum_for = [note_name](Recipe& recipe) {
+    return note_name == collection_note ? std::optional{recipe.variable(0)} : std::nullopt;
   };
   const Spot entry = Spot::at_entry(collector);
   finder.add(begin, "the start of the collector", entry, [&](Recipe& recipe) {
@@ -61,26 +85,33 @@ void add_span(Finder& finder, const Layout& layout, const Function& collector, b
     const std::optional<Term> collected = sum_for(recipe);
     const Term counts = packed_counts(recipe, layout, interpreter, collected);
     recipe.keep_note(name, {interpreter, counts, collected.value_or(0)});
-    recipe.finish();
+    is_cause ? recipe.skip() : recipe.finish();
   });
   for (const Address exit : collector.exits()) {
     const Spot spot = Spot::at(collector, exit);
-    finder.add(begin + "_end", "the end of the collector", spot, [&](Recipe& recipe) {
-      const Recipe::Note note = recipe.take_note(recipe.get(spot.frame()) + note_name);
-      const auto& [interpreter, counts_before, collected_before] = note.words;
-      recipe.when(note.was_there == 0, [&] { recipe.finish({1}); });  // it began before the watch
-      recipe.skip_if(interpreter == 0);
-      if (is_pause && layout.collects_in_steps()) return recipe.finish({1});
-      const std::optional<Term> collected = sum_for(recipe);
-      const Term moved =
-          recipe.subtract(packed_counts(recipe, layout, interpreter, collected), counts_before);
-      const Term generation = recipe.variable(0);
-      for (size_t older = 1; older < generations; ++older) {
-        recipe.when(moved >= std::uint64_t{1} << (older * bits_for_generation),
-                    [&] { recipe.assign(generation, older); });
-      }
-      recipe.finish({moved, generation, recipe.subtract(collected.value_or(0), collected_before)});
-    });
+    finder.add(
+        is_cause ? begin : begin + "_end", "the end of the collector", spot, [&](Recipe& recipe) {
+          const Recipe::Note note = recipe.take_note(recipe.get(spot.frame()) + note_name);
+          const auto& [interpreter, counts_before, collected_before] = note.words;
+          // One that began before the watch has no note.
+          if (!is_cause) recipe.when(note.was_there == 0, [&] { recipe.finish({1}); });
+          recipe.skip_if(interpreter == 0);
+          if (is_pause && layout.collects_in_steps()) return recipe.finish({1});
+          const std::optional<Term> collected = sum_for(recipe);
+          const Term moved =
+              recipe.subtract(packed_counts(recipe, layout, interpreter, collected), counts_before);
+          const Term generation = recipe.variable(0);
+          for (size_t older = 1; older < generations; ++older) {
+            recipe.when(moved >= std::uint64_t{1} << (older * bits_for_generation),
+                        [&] { recipe.assign(generation, older); });
+          }
+          if (is_cause) {
+            recipe.skip_if(moved == 0);
+            return finish_with_cause(recipe, generation);
+          }
+          recipe.finish(
+              {moved, generation, recipe.subtract(collected.value_or(0), collected_before)});
+        });
   }
 }
 
@@ -110,19 +141,35 @@ void add_plain_pauses(Finder& finder, const Function& collector) {
 void find_collections(Finder& finder, const Layout& layout, const Anchors& anchors) {
   CodeFile& code = finder.code();
   finder.attempt({}, [&] { add_counter(finder, layout); });
-  if (!finder.usdt_sites("python:gc__start").empty()) return;
+  if (const auto starts = finder.usdt_sites("python:gc__start"); !starts.empty()) {
+    finder.attempt({"cause"}, [&] {
+      mark_calls_of_collect(finder);
+      for (const ProbeSite* site : starts) {
+        finder.add("cause", *site, [&](Recipe& recipe) {
+          finish_with_cause(recipe, usdt_argument(recipe, *site, 0));
+        });
+      }
+    });
+    return;
+  }
   const auto collector = [&]() -> const Function& {
     return code.only(code.users_of(anchors.collector), "collector");
   };
-  const bool has_layout = finder.attempt({"collection"}, [&] {
+  const bool has_layout = finder.attempt({"collection", "cause"}, [&] {
     static_cast<void>(layout.minor());  // an unknown version is the best reason to give
     require_use_of_layout(code, layout, collector());
-    add_span(finder, layout, collector(), false);
+    add_span(finder, layout, collector(), collection_note);
   });
+  if (has_layout) {
+    finder.attempt({"cause"}, [&] {
+      mark_calls_of_collect(finder);
+      add_span(finder, layout, collector(), cause_note);
+    });
+  }
   finder.attempt({"pause"}, [&] {
     if (layout.is_free_threaded())
       throw NotFound{"a free-threaded Python stops its threads for only a part of each collection"};
-    has_layout ? add_span(finder, layout, collector(), true)
+    has_layout ? add_span(finder, layout, collector(), pause_note)
                : add_plain_pauses(finder, collector());
   });
 }

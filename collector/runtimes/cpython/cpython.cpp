@@ -78,7 +78,9 @@ Runtime cpython_runtime() {
           .title = "CPython",
           .adapter = embedded_cpython_adapter().front(),
           .otel_names = otel_names,
-          .code_reader = {"PyGC_Collect", cpython::find_probes},
+          .code_reader = {.marker = "PyGC_Collect",
+                          .find_probes = cpython::find_probes,
+                          .finds_stacks = true},
           .name_service = cpython::name_service,
           .prepare_command = offer_bridge};
 }

@@ -2,20 +2,10 @@
 // time, the exception has no traceback yet, and that is when it is counted.
 #include <set>
 
-#include "binary/code/getters.h"
 #include "runtimes/cpython/traceback_places.h"
 
 namespace hookline::cpython {
 namespace {
-
-// Where a thread's state has its pending exception: the type up to 3.11, and then the object.
-Value pending_exception(Finder& finder, const Layout& layout) {
-  const Value field = returned_field(finder.image(), finder.symbols().exported("PyErr_Occurred"));
-  const std::optional<Value> pending =
-      layout.minor() <= 11 ? field : field.plus(0 - layout.type()).source();
-  if (!pending) throw NotFound{"its PyErr_Occurred is not that of CPython {}", layout.version()};
-  return *pending;
-}
 
 std::uint64_t traceback_in_exception(const Layout& layout) { return layout.module_dict() + 24; }
 
@@ -71,7 +61,7 @@ void finish_if_new(Recipe& recipe, const Finder& finder, const Layout& layout, c
 
 void find_exceptions(Finder& finder, const Layout& layout, const Anchors& anchors) {
   finder.attempt({"exception"}, [&] {
-    const Value pending = pending_exception(finder, layout);
+    const Value pending = layout.pending_exception();
     if (layout.minor() <= 11) {
       for (const Spot& start : find_pending_exceptions(finder.code(), layout, anchors, pending)) {
         finder.add("exception", "the start of PyTraceBack_Here", start, [&](Recipe& recipe) {

@@ -101,24 +101,6 @@ void add_statement_imports(Finder& finder, const Layout& layout, const Anchors& 
   }
 }
 
-// A built-in function's entry in its module's table points to its documentation.
-const Function& builtin_documented_as(CodeFile& code, std::string_view signature) {
-  constexpr Address function_before_text = 16;
-  std::set<const Function*> found;
-  for (const Address text : code.image().find_bytes(signature)) {
-    for (const Address member : code.image().find_pointers_to(text)) {
-      const Function* function =
-          &code.function_at(code.image().pointer(member - function_before_text));
-      // Of two functions with the same code, one may only jump to the other.
-      const std::vector<Call> calls = function->calls();
-      if (function->instructions().size() <= 2 && calls.size() == 1 && calls[0].callee.number())
-        function = &code.function_at(calls[0].callee.offset);
-      found.insert(function);
-    }
-  }
-  return code.only({found.begin(), found.end()}, signature.substr(0, signature.find('(')));
-}
-
 // The first key of a module's dict is __name__.
 Term name_in(Recipe& recipe, const Layout& layout, const Layout::Entries& entries) {
   recipe.skip_if(entries.count == 0);

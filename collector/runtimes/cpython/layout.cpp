@@ -72,6 +72,13 @@ Value::Read Layout::last_instruction() const {
   return by_version.at(static_cast<size_t>(minor() - oldest_minor));
 }
 
+Value Layout::pending_exception() const {
+  const Value field = returned_field(code_.image(), code_.symbols().exported("PyErr_Occurred"));
+  const std::optional<Value> pending = minor() <= 11 ? field : field.plus(0 - type()).source();
+  if (!pending) throw NotFound{"its PyErr_Occurred is not that of CPython {}", version_};
+  return *pending;
+}
+
 std::uint64_t Layout::gc_enabled() const {
   constexpr std::uint64_t in_first_known_version = 628;
   if (!gc_enabled_) {

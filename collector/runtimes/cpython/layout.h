@@ -35,6 +35,9 @@ class Layout {
   [[nodiscard]] std::uint64_t collecting() const;
   // In a frame, up to 3.11.
   [[nodiscard]] Value::Read last_instruction() const;
+  // Where the running thread's state has its pending exception: the type up to 3.11, and then the
+  // object.
+  [[nodiscard]] Value pending_exception() const;
 
   // The address of a generation's counts: of collections, of objects collected, and of those that
   // could not be.

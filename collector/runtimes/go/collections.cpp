@@ -35,8 +35,15 @@ void add_gauge(const Program& program, std::string_view probe, std::string_view 
 
 void find_collections(const Program& program) {
   program.finder().attempt({"cycle"}, [&] {
-    program.add_start("cycle", "(*gcControllerState).startCycle");
+    program.add_start("cycle", start_of_cycle);
     program.add_start("marked", end_of_marking);
+  });
+  // The cycle is given the kind of its trigger.
+  program.finder().attempt({"cause"}, [&] {
+    program.version().require_known();
+    program.add_start(
+        "cause", start_of_cycle,
+        [](Recipe& recipe, const Program::Arguments& argument) { recipe.finish({argument(3)}); });
   });
   program.finder().attempt({}, [&] { add_counter(program); });
   add_gauge(program, "heap", end_of_marking);

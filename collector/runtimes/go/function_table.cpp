@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.h"
+#include "runtimes/go/table_window.h"
 
 namespace hookline::go {
 namespace {
@@ -16,6 +16,8 @@ constexpr size_t max_inlined_calls = 100'000;  // in one function
 enum ModuleWord : size_t {
   header_word = 0,
   names_word = 1,
+  units_word = 4,
+  files_word = 7,
   steps_word = 10,
   records_word = 13,
   index_word = 16,
@@ -24,64 +26,6 @@ enum ModuleWord : size_t {
   text_word,
   types_word_of_1_19 = 35,
   function_data_word_of_1_19 = 38
-};
-
-[[noreturn]] void refuse_table(std::string_view fault) {
-  throw NotFound{"its table of Go functions is damaged: {}; build it again", fault};
-}
-
-// Reads one part of the file a piece at a time, so that a large table takes little memory.
-class Window {
- public:
-  Window(const Image& image, Extent part) : image_{image}, part_{part} {}
-
-  template <typename Number>
-  Number number(std::uint64_t offset) {
-    const std::string_view found = bytes(offset, sizeof(Number));
-    if (found.size() < sizeof(Number)) refuse_table("it points outside itself");
-    return record_as<Number>(found);
-  }
-
-  // Cut short if it is very long.
-  std::string_view text(std::uint64_t offset) {
-    constexpr size_t longest = 4096;
-    const std::string_view found = bytes(offset, longest);
-    if (found.empty()) refuse_table("a name lies outside it");
-    return found.substr(0, found.find('\0'));
-  }
-
-  // Seven bits to a byte, the lowest first. Moves the offset past it.
-  std::uint32_t take_varint(std::uint64_t& offset) {
-    std::uint32_t value = 0;
-    for (unsigned shift = 0;; shift += 7) {
-      const auto byte = number<std::uint8_t>(offset++);
-      if (shift >= 32) refuse_table("a number has no end");
-      value |= (byte & 0x7fU) << shift;
-      if (byte < 0x80) return value;
-    }
-  }
-
- private:
-  std::string_view bytes(std::uint64_t offset, size_t size) {
-    constexpr size_t nearby_bytes = 64 << 10;
-    constexpr size_t bytes_per_unit_of_work = 2048;
-    const std::uint64_t part_bytes = part_.end - part_.start;
-    if (offset >= part_bytes) return {};
-    size = std::min<std::uint64_t>(size, part_bytes - offset);
-    if (offset < start_ || offset + size > start_ + piece_.size()) {
-      // A leap is likely to be followed by another.
-      const bool is_nearby = offset - start_ < piece_.size() + nearby_bytes;
-      start_ = offset;
-      piece_ = image_.bytes(part_.start + offset, is_nearby ? nearby_bytes : size);
-      image_.charge(piece_.size() / bytes_per_unit_of_work);
-    }
-    return std::string_view{piece_}.substr(offset - start_, size);
-  }
-
-  const Image& image_;
-  Extent part_;
-  std::uint64_t start_ = 0;
-  std::string piece_;
 };
 
 // The module begins with a pointer to the table's header, and then six slices that are full.
@@ -107,27 +51,80 @@ Address find_module(const Image& image) {
   throw NotFound{"its table of Go functions is missing or damaged; build it again, unpacked"};
 }
 
-// A table of steps gives a value for each stretch of a function's code, as changes from -1.
-std::int64_t highest_value(Window& steps, std::uint64_t offset, const Image& image) {
+// A table of steps gives a value for each stretch of a function's code, as changes from -1. The
+// visitor gets each value and the length of its stretch, in instructions of the smallest size. It
+// returns whether to go on.
+template <typename Visitor>
+void for_each_step(Window& steps, std::uint64_t offset, const Image& image, Visitor visit) {
   constexpr size_t steps_per_unit_of_work = 64;
-  std::int64_t highest = -1;
   std::int64_t value = -1;
   for (size_t done = 0;; ++done) {
     const std::uint32_t change = steps.take_varint(offset);
-    if (change == 0 && done != 0) return highest;
+    if (change == 0 && done != 0) return;
     if (done % steps_per_unit_of_work == steps_per_unit_of_work - 1) image.charge(1);
     value += change % 2 == 0 ? std::int64_t{change / 2} : -std::int64_t{change / 2} - 1;
-    highest = std::max(highest, value);
-    steps.take_varint(offset);  // the length of the stretch
+    if (!visit(value, steps.take_varint(offset))) return;
   }
 }
+
+std::int64_t highest_value(Window& steps, std::uint64_t offset, const Image& image) {
+  std::int64_t highest = -1;
+  for_each_step(steps, offset, image, [&highest](std::int64_t value, std::uint32_t) {
+    highest = std::max(highest, value);
+    return true;
+  });
+  return highest;
+}
+
+// At that distance from the function's start. It is -1 if there is none, or no table.
+std::int64_t value_at(Window& steps, std::uint64_t offset, std::uint64_t distance,
+                      const Image& image) {
+  std::int64_t found = -1;
+  if (offset == 0) return found;
+  std::uint64_t left = image.machine() == Machine::x86_64 ? distance : distance / 4;
+  for_each_step(steps, offset, image, [&](std::int64_t value, std::uint32_t length) {
+    if (left < length) found = value;
+    return std::exchange(left, left - length) >= length;
+  });
+  return found;
+}
+
+// The size of a runtime.inlinedCall, and the offsets of its members.
+struct InlinedCall {
+  explicit InlinedCall(const Version& version) {
+    if (version.is_at_least(20)) return;
+    bytes = 20;
+    kind = 2;
+    name = 12;
+    place = 16;
+  }
+
+  std::uint64_t bytes = 16;
+  std::uint64_t kind = 0;
+  std::uint64_t name = 4;
+  std::uint64_t place = 8;
+};
 
 }  // namespace
 
 // What hookline needs of a runtime._func.
 struct FunctionTable::Record {
+  // The start of a runtime._func. The steps are offsets of tables.
+  struct Head {
+    std::uint32_t entry;
+    std::uint32_t name_offset;
+    std::uint32_t argument_bytes;
+    std::uint32_t deferred_return;
+    std::uint32_t frame_steps;
+    std::uint32_t file_steps;
+    std::uint32_t line_steps;
+    std::uint32_t step_count;  // of further tables
+    std::uint32_t first_file;  // of its package
+  };
+
   Extent code;
-  std::uint32_t name_offset;
+  Head head;
+  std::uint8_t kind;  // 0 unless the runtime treats the function in a special way
   bool is_special;
   std::uint32_t inlining_steps = 0;  // 0 if nothing was inlined into it
   std::uint32_t inlined_calls = 0;
@@ -151,7 +148,56 @@ Extent FunctionTable::types() const {
   return {module_word(types_word_of_1_19), module_word(types_word_of_1_19 + 1)};
 }
 
-void FunctionTable::for_each_record(const std::function<void(const Record&)>& visit) const {
+Extent FunctionTable::text() const {
+  return {module_word(first_address_word), module_word(last_address_word)};
+}
+
+// The index has a row for each function, by address. Its last row only ends the last function.
+class FunctionTable::RecordReader {
+ public:
+  explicit RecordReader(const FunctionTable& table)
+      : rows_{table.module_word(index_word + 1)},
+        text_{table.module_word(text_word)},
+        tail_in_record_{(table.version_.is_at_least(20) ? 10 : 9) * word},
+        index_{table.image_, table.module_slice(index_word, sizeof(IndexRow))},
+        records_{table.image_, table.module_slice(records_word, 1)} {
+    if (rows_ > max_functions)
+      throw NotFound{"it has more than {} Go functions, the limit", max_functions};
+    if (Extent{start_of(0), start_of(size())} != table.text())
+      refuse_table("it does not span the code, or the code lies in several sections");
+  }
+
+  [[nodiscard]] std::uint64_t size() const { return rows_ - 1; }
+
+  Address start_of(std::uint64_t number) {
+    return text_ + index_.number<IndexRow>(number * sizeof(IndexRow)).entry;
+  }
+
+  Record at(std::uint64_t number) {
+    constexpr std::uint8_t is_assembly = 4;
+    constexpr std::uint32_t inlining_steps = 2;
+    constexpr std::uint32_t inlining_data = 3;
+    const auto [row, next] = index_.number<std::array<IndexRow, 2>>(number * sizeof(IndexRow));
+    const auto head = records_.number<Record::Head>(row.record);
+    if (next.entry < row.entry || head.entry != row.entry)
+      refuse_table("its entries are out of order");
+    const auto tail = records_.number<Tail>(row.record + tail_in_record_);
+    Record record{{text_ + row.entry, text_ + next.entry},
+                  head,
+                  tail.special_kind,
+                  tail.special_kind != 0 || (tail.flags & is_assembly) != 0};
+    if (head.step_count > inlining_steps && tail.data_count > inlining_data) {
+      const auto listed = [&,
+                           lists = row.record + tail_in_record_ + sizeof tail](std::uint64_t at) {
+        return records_.number<std::uint32_t>(lists + at * word);
+      };
+      record.inlining_steps = listed(inlining_steps);
+      record.inlined_calls = listed(std::uint64_t{head.step_count} + inlining_data);
+    }
+    return record;
+  }
+
+ private:
   struct IndexRow {
     std::uint32_t entry;
     std::uint32_t record;
@@ -162,43 +208,78 @@ void FunctionTable::for_each_record(const std::function<void(const Record&)>& vi
     std::uint8_t unused;
     std::uint8_t data_count;
   };
-  constexpr std::uint8_t is_assembly = 4;
-  constexpr std::uint64_t word = sizeof(std::uint32_t);
-  constexpr std::uint64_t step_count_in_record = 7 * word;
-  constexpr std::uint32_t inlining_steps = 2;
-  constexpr std::uint32_t inlining_data = 3;
-  const std::uint64_t tail_in_record = (version_.is_at_least(20) ? 10 : 9) * word;
+  static constexpr std::uint64_t word = sizeof(std::uint32_t);
 
-  // The last row only ends the last function.
-  const std::uint64_t rows = module_word(index_word + 1);
-  if (rows > max_functions)
-    throw NotFound{"it has more than {} Go functions, the limit", max_functions};
-  Window index{image_, module_slice(index_word, sizeof(IndexRow))};
-  Window records{image_, module_slice(records_word, 1)};
-  const Address text = module_word(text_word);
-  if (text + index.number<IndexRow>((rows - 1) * sizeof(IndexRow)).entry !=
-          module_word(last_address_word) ||
-      text + index.number<IndexRow>(0).entry != module_word(first_address_word))
-    refuse_table("it does not span the code, or the code lies in several sections");
+  std::uint64_t rows_;
+  Address text_;
+  std::uint64_t tail_in_record_;
+  Window index_;
+  Window records_;
+};
 
-  for (std::uint64_t number = 0; number + 1 < rows; ++number) {
-    const auto [row, next] = index.number<std::array<IndexRow, 2>>(number * sizeof(IndexRow));
-    if (next.entry < row.entry || records.number<std::uint32_t>(row.record) != row.entry)
-      refuse_table("its entries are out of order");
-    const auto read = [&, start = row.record](std::uint64_t offset) {
-      return records.number<std::uint32_t>(start + offset);
-    };
-    Record record{{text + row.entry, text + next.entry}, read(word), false};
-    const std::uint32_t step_count = read(step_count_in_record);
-    const auto tail = records.number<Tail>(row.record + tail_in_record);
-    record.is_special = tail.special_kind != 0 || (tail.flags & is_assembly) != 0;
-    if (step_count > inlining_steps && tail.data_count > inlining_data) {
-      const std::uint64_t lists = tail_in_record + sizeof tail;
-      record.inlining_steps = read(lists + inlining_steps * word);
-      record.inlined_calls = read(lists + (std::uint64_t{step_count} + inlining_data) * word);
-    }
-    visit(record);
+void FunctionTable::for_each_record(const std::function<void(const Record&)>& visit) const {
+  RecordReader records{*this};
+  for (std::uint64_t number = 0; number < records.size(); ++number) visit(records.at(number));
+}
+
+// Its number differs by version, but it is always the last of the special kinds.
+std::uint8_t FunctionTable::kind_of_wrappers() const {
+  if (!kind_of_wrappers_) {
+    std::uint8_t highest = 1;
+    for_each_record([&](const Record& record) { highest = std::max(highest, record.kind); });
+    kind_of_wrappers_ = highest;
   }
+  return *kind_of_wrappers_;
+}
+
+CodePlace FunctionTable::place_of(Address address) const {
+  constexpr size_t deepest_inlining = 256;
+  version_.require_known();
+  RecordReader records{*this};
+  if (!text().contains(address)) throw NotFound{"no Go function is at {:#x}", address};
+  std::uint64_t low = 0;
+  for (std::uint64_t high = records.size(); low + 1 < high;) {
+    const std::uint64_t middle = (low + high) / 2;
+    (records.start_of(middle) <= address ? low : high) = middle;
+  }
+  const Record record = records.at(low);
+
+  Window steps{image_, module_slice(steps_word, 1)};
+  Window names{image_, module_slice(names_word, 1)};
+  Window units{image_, module_slice(units_word, sizeof(std::uint32_t))};
+  Window files{image_, module_slice(files_word, 1)};
+  const Address data_start = module_word(function_data_word_of_1_19);
+  Window data{image_, {data_start, data_start + UINT32_MAX}};
+  std::uint64_t distance = address - record.code.start;
+  const auto value_in = [&](std::uint32_t table) {
+    return value_at(steps, table, distance, image_);
+  };
+
+  CodePlace place{{}, value_in(record.head.frame_steps) > 0};
+  const auto add_source = [&](std::uint32_t name, std::uint8_t kind) {
+    SourcePlace& source = place.sources.emplace_back(
+        SourcePlace{std::string{names.text(name)}, "", 0, kind == kind_of_wrappers()});
+    const std::int64_t file = value_in(record.head.file_steps);
+    if (file < 0) return;
+    const auto start = units.number<std::uint32_t>(
+        (record.head.first_file + static_cast<std::uint64_t>(file)) * sizeof(std::uint32_t));
+    if (start != UINT32_MAX) source.file = files.text(start);
+    source.line =
+        static_cast<std::uint32_t>(std::max<std::int64_t>(value_in(record.head.line_steps), 0));
+  };
+  // Each inlined call names an instruction that has the file and the line of the call itself.
+  const InlinedCall call{version_};
+  for (std::int64_t number = 0;
+       record.inlined_calls != UINT32_MAX && (number = value_in(record.inlining_steps)) >= 0;) {
+    if (place.sources.size() == deepest_inlining) refuse_table("its inlined calls have no end");
+    const std::uint64_t start =
+        record.inlined_calls + static_cast<std::uint64_t>(number) * call.bytes;
+    add_source(data.number<std::uint32_t>(start + call.name),
+               data.number<std::uint8_t>(start + call.kind));
+    distance = data.number<std::uint32_t>(start + call.place);
+  }
+  add_source(record.head.name_offset, record.kind);
+  return place;
 }
 
 std::vector<TableEntry> FunctionTable::entries_named(const NameTest& is_wanted) const {
@@ -206,21 +287,20 @@ std::vector<TableEntry> FunctionTable::entries_named(const NameTest& is_wanted) 
   Window names{image_, all_names};
   std::vector<TableEntry> found;
   for_each_record([&](const Record& record) {
-    const std::string_view name = names.text(record.name_offset);
+    const std::string_view name = names.text(record.head.name_offset);
     if (!is_wanted(name)) return;
     if (found.size() == max_entries_kept)
       throw NotFound{"more than {} of its functions match, the limit", max_entries_kept};
     image_.charge_memory(name.size());
-    found.push_back(
-        {std::string{name}, all_names.start + record.name_offset, record.code, record.is_special});
+    found.push_back({std::string{name}, all_names.start + record.head.name_offset, record.code,
+                     record.is_special});
   });
   return found;
 }
 
 std::set<std::string> FunctionTable::inlined_named(const NameTest& is_wanted) const {
   version_.require_known();
-  const std::uint64_t call_bytes = version_.is_at_least(20) ? 16 : 20;
-  const std::uint64_t name_in_call = version_.is_at_least(20) ? 4 : 12;
+  const InlinedCall layout{version_};
   const Address data_start = module_word(function_data_word_of_1_19);
   Window data{image_, {data_start, data_start + UINT32_MAX}};
   Window steps{image_, module_slice(steps_word, 1)};
@@ -233,7 +313,7 @@ std::set<std::string> FunctionTable::inlined_named(const NameTest& is_wanted) co
     image_.charge(calls / 16);
     for (std::uint64_t call = 0; call < calls && name_offsets.size() < max_functions; ++call)
       name_offsets.insert(
-          data.number<std::uint32_t>(record.inlined_calls + call * call_bytes + name_in_call));
+          data.number<std::uint32_t>(record.inlined_calls + call * layout.bytes + layout.name));
   });
   Window names{image_, module_slice(names_word, 1)};
   std::set<std::string> found;

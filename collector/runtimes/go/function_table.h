@@ -7,6 +7,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,6 +25,19 @@ struct TableEntry {
   bool is_special;
 };
 
+struct SourcePlace {
+  std::string function;
+  std::string file;
+  std::uint32_t line = 0;
+  bool is_wrapper = false;  // the compiler made the function, to adapt a call
+};
+
+// What the table says of one instruction.
+struct CodePlace {
+  std::vector<SourcePlace> sources;  // any inlined functions, the innermost first, and then its own
+  bool has_frame = false;
+};
+
 // All members throw NotFound.
 class FunctionTable {
  public:
@@ -36,17 +50,23 @@ class FunctionTable {
   [[nodiscard]] std::set<std::string> inlined_named(const NameTest& is_wanted) const;
   // Where the descriptions of the program's types lie, and their names.
   [[nodiscard]] Extent types() const;
+  // Where the code of all its functions lies.
+  [[nodiscard]] Extent text() const;
+  [[nodiscard]] CodePlace place_of(Address address) const;
 
  private:
   struct Record;
+  class RecordReader;
 
   [[nodiscard]] Address module_word(size_t number) const;
   [[nodiscard]] Extent module_slice(size_t first_word, size_t item_bytes) const;
   void for_each_record(const std::function<void(const Record&)>& visit) const;
+  [[nodiscard]] std::uint8_t kind_of_wrappers() const;
 
   const Image& image_;
   const Version& version_;
   Address module_;
+  mutable std::optional<std::uint8_t> kind_of_wrappers_;
 };
 
 }  // namespace hookline::go

@@ -66,13 +66,14 @@ void Program::add_start(std::string_view probe, std::string_view name,
 
 void find_probes(Finder& finder) {
   std::optional<Program> program;
-  finder.attempt({"stop", "cycle", "panic", "call", "heap", "goal"},
+  finder.attempt({"stop", "cycle", "cause", "panic", "call", "heap", "goal"},
                  [&] { finder.set_version(program.emplace(finder).version().text()); });
   if (!program) return;
   find_collections(*program);
   finder.attempt({"stop"}, [&] { find_pauses(*program); });
   finder.attempt({"panic"}, [&] { find_panics(*program); });
   finder.attempt({"call"}, [&] { find_calls(*program); });
+  if (finder.wants_stacks()) find_stacks(*program);
 }
 
 }  // namespace hookline::go

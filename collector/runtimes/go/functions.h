@@ -12,6 +12,8 @@ namespace hookline::go {
 
 enum NoteName : std::uint64_t { pause_note = 1, recovery_note };
 
+inline constexpr std::string_view start_of_cycle = "(*gcControllerState).startCycle";
+
 // One file, and the functions of its package `runtime`, which are named here without that prefix.
 class Program {
  public:
@@ -30,7 +32,7 @@ class Program {
   [[nodiscard]] const Function& function(std::string_view name) const;
   [[nodiscard]] Address only_call(const Function& caller, std::string_view callee) const;
   // Adds a probe that each call of that function passes once. `write` gets the function's first
-  // three arguments.
+  // four arguments.
   using Arguments = std::function<Term(size_t)>;
   void add_start(std::string_view probe, std::string_view name,
                  const std::function<void(Recipe&, const Arguments&)>& write = {}) const;
@@ -47,5 +49,7 @@ void find_collections(const Program& program);
 void find_pauses(const Program& program);
 void find_panics(const Program& program);
 void find_calls(const Program& program);
+// Call it once the probes have been added.
+void find_stacks(const Program& program);
 
 }  // namespace hookline::go

@@ -28,7 +28,8 @@ Runtime go_runtime() {
           .otel_names = otel_names,
           .code_reader = {.marker = go::build_info_section,
                           .find_probes = go::find_probes,
-                          .is_left_alone = go::is_container_tool}};
+                          .is_left_alone = go::is_container_tool,
+                          .finds_stacks = true}};
 }
 
 }  // namespace hookline

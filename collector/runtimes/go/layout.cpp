@@ -80,8 +80,8 @@ bool is_container_tool(const Image& image) {
 }
 
 Value argument(Machine machine, size_t number) {
-  enum : RegisterNumber { rbx = 5, rax = 10, rcx };
-  constexpr std::array<RegisterNumber, 3> on_x86{rax, rbx, rcx};
+  enum : RegisterNumber { rbx = 5, rax = 10, rcx, rdi = 14 };
+  constexpr std::array<RegisterNumber, 4> on_x86{rax, rbx, rcx, rdi};
   return Value::at_start(machine == Machine::x86_64 ? on_x86.at(number)
                                                     : static_cast<RegisterNumber>(number));
 }

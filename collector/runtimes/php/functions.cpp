@@ -4,20 +4,20 @@
 
 #include "base/text.h"
 #include "binary/code/getters.h"
+#include "runtimes/php/stacks.h"
 
 namespace hookline::php {
 namespace {
 
 // Offsets that are the same in every PHP 7 and 8.
-constexpr std::uint64_t text_in_string = 24;
 constexpr std::uint64_t class_in_object = 16;
-constexpr std::uint64_t name_in_class = 8;
 // These are from 7.4.
 constexpr std::uint64_t runs_after_gc_enabled = 24;
 constexpr std::uint64_t name_in_file_handle = 40;
 
-// They are added to the collector's frame, since a destructor may call the collector again.
-enum NoteName : std::uint64_t { collection_note = 1, pause_note };
+// All but the last are added to the collector's frame, since a destructor may call the collector
+// again.
+enum NoteName : std::uint64_t { collection_note = 1, pause_note, cause_note, asked_note };
 
 struct Version {
   std::string text;
@@ -45,7 +45,8 @@ Version find_version(const Image& image) {
 
 // The collector adds one to its count of runs for each pass, and makes a second pass after calling
 // destructors. A pass is a collection, and the passes of one call are a pause.
-void add_collections(Finder& finder, const Value& runs) {
+// Returns where the passes begin.
+std::vector<Spot> add_collections(Finder& finder, const Value& runs) {
   const Function& collector = finder.code().exported_function("zend_gc_collect_cycles");
   const auto end = [&](const char* probe, NoteName name, const Spot& spot, bool has_result) {
     finder.add(probe, "zend_gc_collect_cycles", spot, [&](Recipe& recipe) {
@@ -62,18 +63,18 @@ void add_collections(Finder& finder, const Value& runs) {
                  recipe.skip();
                });
   }
-  size_t passes = 0;
+  std::vector<Spot> passes;
   for (const auto& [address, counter] : find_increments(collector)) {
     // A thread-safe PHP has it in thread-local storage, and arm64 reaches it through its page.
     constexpr std::uint64_t page_bytes = 4096;
     if (counter.number() ? counter != runs
                          : counter.offset % page_bytes != runs.offset % page_bytes)
       continue;
-    ++passes;
     // Two probes on one instruction have no certain order, so the end of a pass stands just before
     // the begin of the next.
     const auto [before, spot_of_begin] = Spot::pair_at(collector, address);
     const Spot& spot = spot_of_begin;
+    passes.push_back(spot);
     end("collection_end", collection_note, before, false);
     for (const NoteName name : {collection_note, pause_note}) {
       finder.add(name == pause_note ? "pause" : "collection", "zend_gc_collect_cycles", spot,
@@ -86,12 +87,50 @@ void add_collections(Finder& finder, const Value& runs) {
                  });
     }
   }
-  if (passes == 0) throw NotFound{"the place where its collector counts a run was not found"};
+  if (passes.empty()) throw NotFound{"the place where its collector counts a run was not found"};
   for (const Address exit : collector.exits()) {
     if (collector.at(exit)->flow != Instruction::Flow::returns)
       throw NotFound{"its collector ends in a tail call"};
     end("collection_end", collection_note, Spot::at(collector, exit), true);
     end("pause_end", pause_note, Spot::at(collector, exit), false);
+  }
+  return passes;
+}
+
+// The table of built-in functions has each one's name, and then its code.
+const Function& builtin_named(CodeFile& code, const std::string& name) {
+  const Image& image = code.image();
+  Functions found;
+  for (const Address text : image.find_bytes({name.c_str(), name.size() + 1})) {
+    for (const Address member : image.find_pointers_to(text)) {
+      if (const Address handler = image.pointer(member + sizeof(Address));
+          image.offset_of_code(handler))
+        found.push_back(&code.function_at(handler));
+    }
+  }
+  return code.only(found, name);
+}
+
+// gc_collect_cycles leaves a note, and always goes on to call the collector, which takes it. So an
+// automatic collection passes no further probe.
+void add_causes(Finder& finder, std::span<const Spot> passes) {
+  const Function& builtin = builtin_named(finder.code(), std::string{collecting_function});
+  finder.add("cause", "the start of gc_collect_cycles", Spot::at_entry(builtin),
+             [](Recipe& recipe) {
+               recipe.keep_note(asked_note, {});
+               recipe.skip();
+             });
+  const Spot entry = Spot::at_entry(finder.code().exported_function("zend_gc_collect_cycles"));
+  finder.add("cause", "zend_gc_collect_cycles", entry, [&](Recipe& recipe) {
+    const Term name = recipe.get(entry.frame()) + cause_note;
+    recipe.take_note(name);
+    recipe.when(recipe.take_note(asked_note).was_there != 0, [&] { recipe.keep_note(name, {}); });
+    recipe.skip();
+  });
+  for (const Spot& pass : passes) {
+    finder.add("cause", "zend_gc_collect_cycles", pass, [&](Recipe& recipe) {
+      recipe.finish({recipe.read_note(recipe.get(pass.frame()) + cause_note).was_there});
+    });
   }
 }
 
@@ -150,23 +189,26 @@ void find_probes(Finder& finder) {
   Version version;
   std::vector<Address> ways_to_compiler;
   std::vector<Address> anchor;
-  const bool can_search = finder.attempt({"collection", "pause", "file", "exception"}, [&] {
-    version = find_version(finder.image());
-    finder.set_version(version.text);
-    const Address compiler = finder.symbols().exported("zend_compile_file");
-    ways_to_compiler = finder.image().find_slots_with(compiler);
-    ways_to_compiler.push_back(compiler);
-    anchor = finder.image().find_bytes("Exception thrown without a stack frame");
-    finder.code().expect({ways_to_compiler, anchor});
-  });
+  const bool can_search =
+      finder.attempt({"collection", "cause", "pause", "file", "exception"}, [&] {
+        version = find_version(finder.image());
+        finder.set_version(version.text);
+        const Address compiler = finder.symbols().exported("zend_compile_file");
+        ways_to_compiler = finder.image().find_slots_with(compiler);
+        ways_to_compiler.push_back(compiler);
+        anchor = finder.image().find_bytes("Exception thrown without a stack frame");
+        finder.code().expect({ways_to_compiler, anchor});
+      });
   if (!can_search) return;
 
   std::optional<Value> runs;
-  finder.attempt({"collection", "pause"}, [&] {
+  std::vector<Spot> passes;
+  finder.attempt({"collection", "cause", "pause"}, [&] {
     runs = returned_field(finder.image(), finder.symbols().exported("gc_enabled"))
                .plus(runs_after_gc_enabled);
-    add_collections(finder, *runs);
+    passes = add_collections(finder, *runs);
   });
+  if (!passes.empty()) finder.attempt({"cause"}, [&] { add_causes(finder, passes); });
   finder.attempt({}, [&] {
     version.require_at_least(704);
     if (!runs || !runs->number()) return;
@@ -179,11 +221,13 @@ void find_probes(Finder& finder) {
     version.require_at_least(704);
     add_files(finder, version, ways_to_compiler);
   });
-  if (!finder.usdt_sites("php:exception__thrown").empty()) return;
-  finder.attempt({"exception"}, [&] {
-    version.require_at_least(700);
-    add_exceptions(finder, anchor);
-  });
+  if (finder.usdt_sites("php:exception__thrown").empty()) {
+    finder.attempt({"exception"}, [&] {
+      version.require_at_least(700);
+      add_exceptions(finder, anchor);
+    });
+  }
+  find_stacks(finder, [&version] { version.require_at_least(704); });
 }
 
 }  // namespace hookline::php

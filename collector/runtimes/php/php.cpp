@@ -24,7 +24,9 @@ Runtime php_runtime() {
   return {.name = "php",
           .title = "PHP",
           .adapter = embedded_php_adapter().front(),
-          .code_reader = {"zend_gc_collect_cycles", php::find_probes},
+          .code_reader = {.marker = "zend_gc_collect_cycles",
+                          .find_probes = php::find_probes,
+                          .finds_stacks = true},
           .name_service = php::name_service,
           .switch_inside = load_extension};
 }

@@ -171,6 +171,34 @@ void add_collections(const StepProbes& steps, const Collector& collector) {
       });
 }
 
+// GC.start and ObjectSpace.garbage_collect are written in Ruby, around one function in C. The table
+// of such functions has each one's code, two numbers, and its name. That function leaves a note,
+// which the collection takes. So an automatic collection passes no further probe.
+void mark_calls_of_start(Finder& finder) {
+  using namespace std::string_view_literals;
+  constexpr Address code_before_name = 16;
+  const Image& image = finder.image();
+  std::set<const Function*> found;
+  for (const Address name : image.find_bytes("gc_start_internal\0"sv)) {
+    for (const Address member : image.find_pointers_to(name)) {
+      if (const Address code = image.pointer(member - code_before_name); image.offset_of_code(code))
+        found.insert(&finder.code().function_at(code));
+    }
+  }
+  const Function& start = finder.code().only({found.begin(), found.end()}, "GC.start");
+  finder.add("cause", "the start of GC.start", Spot::at_entry(start), [](Recipe& recipe) {
+    recipe.keep_note(asked_note, {});
+    recipe.skip();
+  });
+  for (const Address exit : start.exits()) {
+    if (start.at(exit)->flow != Instruction::Flow::returns) continue;
+    finder.add("cause", "the end of GC.start", Spot::at(start, exit), [](Recipe& recipe) {
+      recipe.take_note(asked_note);
+      recipe.skip();
+    });
+  }
+}
+
 // The two counts must add up to the whole, which shows that their offsets are right.
 void add_causes(const StepProbes& steps, const Collector& collector) {
   const std::uint64_t minor = collector.count - minor_count_before_count;
@@ -186,6 +214,7 @@ void add_causes(const StepProbes& steps, const Collector& collector) {
     recipe.skip_if(count == before.words[0]);
     const Term major = recipe.read(state + minor + 8);
     recipe.fail_if(recipe.add(recipe.read(state + minor), major) != count);
+    recipe.when(recipe.take_note(asked_note).was_there != 0, [&] { recipe.finish({2}); });
     recipe.finish({recipe.subtract(major, before.words[1])});
   });
 }
@@ -227,6 +256,7 @@ void find_collections(Finder& finder, const Layout& layout, const Anchors& ancho
   if (!has_steps) return;
   finder.attempt({"cause"}, [&] {
     static_cast<void>(layout.series());
+    mark_calls_of_start(finder);
     add_causes(*steps, *collector);
   });
   finder.attempt({"heap"}, [&] { add_heap(*steps, layout, *collector); });

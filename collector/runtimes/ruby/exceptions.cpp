@@ -8,13 +8,69 @@
 namespace hookline::ruby {
 namespace {
 
-void add_raises(Finder& finder, const Layout& layout, const Anchors& anchors) {
+// setup_exception begins by calling rb_source_location_cstr, which returns the file, and stores the
+// line in a variable of its caller. The event then has the arguments of the USDT probe.
+void add_raises_with_places(Finder& finder, const Function& setup) {
+  const std::vector<Call> calls = setup.calls();
+  const auto call =
+      std::ranges::find_if(calls, [&](const Call& each) { return each.address > setup.entry(); });
+  const MachineState at_entry{finder.image()};
+  if (call == calls.end() || !call->before.argument(0).distance_from(at_entry.stack()))
+    throw NotFound{"its setup_exception does not begin by finding the file and the line"};
+  const Spot after = Spot::after(setup, call->address);
+  const Value line = after.frame().plus(*call->before.argument(0).distance_from(at_entry.stack()));
+  finder.add("exception", "setup_exception", after, [&](Recipe& recipe) {
+    const Recipe::Note raised = recipe.take_note(raise_note);
+    recipe.skip_if(raised.was_there == 0);
+    recipe.finish({raised.words[0], recipe.get(after.result()), recipe.get(line.read(4))});
+  });
+}
+
+// Returns why the event has no file and line, if it has none.
+std::string add_raises(Finder& finder, const Layout& layout, const Anchors& anchors) {
   constexpr std::uint64_t fatal_tag = 8;
   CodeFile& code = finder.code();
-  const Spot spot = Spot::at_entry(code.only(code.users_of(anchors.raise), "setup_exception"));
+  const Function& setup = code.only(code.users_of(anchors.raise), "setup_exception");
+  std::string why_no_place;
+  try {
+    if (finder.wants_stacks()) add_raises_with_places(finder, setup);
+  } catch (const NotFound& why) {
+    why_no_place = why.what();
+  }
+  const Spot spot = Spot::at_entry(setup);
   finder.add("exception", "the start of setup_exception", spot, [&](Recipe& recipe) {
     recipe.skip_if(recipe.mask(recipe.get(spot.argument(1)), UINT32_MAX) == fatal_tag);
-    recipe.finish({layout.class_name_of(recipe, recipe.get(spot.argument(2)))});
+    const Term type = layout.class_name_of(recipe, recipe.get(spot.argument(2)));
+    if (!finder.wants_stacks() || !why_no_place.empty()) return recipe.finish({type});
+    recipe.keep_note(raise_note, {type});
+    recipe.skip();
+  });
+  return why_no_place;
+}
+
+// Only the innermost place is known, so the stack is marked as cut.
+void give_place(Recipe& recipe, const Term& file, const Term& line) {
+  recipe.when(file == 0, [&] { recipe.finish(); });
+  recipe.give_texts(0, 0, file, line);
+  recipe.fail();
+}
+
+Frames name_ruby_stack(const TakenStack& stack) {
+  Frames frames;
+  for (const FrameTexts& place : stack.texts)
+    frames.push_back(fmt::format("{}:{}", place.file, place.line));
+  if (stack.is_cut) frames.emplace_back(cut_stack_frame);
+  return frames;
+}
+
+void add_places(Finder& finder, const std::string& why_no_place) {
+  finder.set_stack_namer(name_ruby_stack);
+  finder.add_stacks("ruby:raise", [](Recipe& recipe, const ProbeSite& site) {
+    give_place(recipe, usdt_argument(recipe, site, 1), usdt_argument(recipe, site, 2));
+  });
+  finder.add_stacks("exception", [&](Recipe& recipe, const ProbeSite&) {
+    if (!why_no_place.empty()) throw NotFound{"{}", why_no_place};
+    give_place(recipe, recipe.event_argument(1), recipe.event_argument(2));
   });
 }
 
@@ -68,10 +124,13 @@ void add_overflows(Finder& finder, const Anchors& anchors) {
 }  // namespace
 
 void find_exceptions(Finder& finder, const Layout& layout, const Anchors& anchors) {
+  std::string why_no_place;
   const bool has_raises =
-      !finder.usdt_sites("ruby:raise").empty() ||
-      finder.attempt({"exception", "overflow"}, [&] { add_raises(finder, layout, anchors); });
+      !finder.usdt_sites("ruby:raise").empty() || finder.attempt({"exception", "overflow"}, [&] {
+        why_no_place = add_raises(finder, layout, anchors);
+      });
   if (has_raises) finder.attempt({"overflow"}, [&] { add_overflows(finder, anchors); });
+  add_places(finder, why_no_place);
 }
 
 }  // namespace hookline::ruby

@@ -7,7 +7,14 @@
 namespace hookline::ruby {
 
 // The names of notes. Those of a call are added to its frame, which is a multiple of eight.
-enum NoteName : std::uint64_t { collection_note = 1, cause_note, sweep_note, file_note };
+enum NoteName : std::uint64_t {
+  collection_note = 1,
+  cause_note,
+  sweep_note,
+  file_note,
+  asked_note,
+  raise_note
+};
 
 // The texts by which functions are found.
 struct Anchors {

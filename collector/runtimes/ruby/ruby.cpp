@@ -32,7 +32,8 @@ Runtime ruby_runtime() {
           .adapter = embedded_ruby_adapter().front(),
           .code_reader = {.marker = "rb_gc_count",
                           .find_probes = ruby::find_probes,
-                          .replacement = modular_collector},
+                          .replacement = modular_collector,
+                          .finds_stacks = true},
           .name_service = ruby::name_service,
           .switch_inside = require_file};
 }

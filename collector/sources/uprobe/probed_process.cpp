@@ -19,6 +19,7 @@ constexpr Nanoseconds short_life = std::chrono::seconds{1};
 void ProbedProcess::inherit(const ProbedProcess& parent, bool shares_memory) {
   links_.inherit(parent.links_);
   guard_.inherit(parent.guard_);
+  if (kit_.stacks) kit_.stacks->on_fork(process_.pid(), parent.process_.pid());
   program_.borrows_memory = shares_memory;
   if (shares_memory) program_.handled = parent.program_.handled;
 }
@@ -52,6 +53,7 @@ void ProbedProcess::on_exec(const ProcessEvent& exec) {
     guard_.drop_links();
   }
   program_ = {};
+  if (kit_.stacks) kit_.stacks->on_mappings(process_.pid(), {}, exec.time);
   links_.on_exec();
   guard_.on_exec();
   if (kit_.settings.scope.kind == HL_DESCENDANTS) examine_executable(exec);
@@ -106,6 +108,8 @@ void ProbedProcess::on_scan(Scan& scan) {
   std::erase_if(program_.glimpsed,
                 [&mapped](const MappedFileId& id) { return !mapped.contains(id); });
 
+  if (kit_.stacks && !scan.mappings.empty())
+    kit_.stacks->on_mappings(process_.pid(), scan.mappings, Clock::now());
   take_new_files(scan);
   note_runtime_files(scan);
   for (const auto& [id, file] : program_.handled) {
@@ -196,6 +200,7 @@ bool ProbedProcess::take_file(const Mapping& mapping, Scan& scan, Turn turn) {
     return true;
   }
   if (!file || !*file) return file.has_value();
+  if (kit_.stacks) kit_.stacks->on_file(process_.pid(), *file, mapping, scan.mappings);
 
   try {
     const auto loaded = kit_.catalog.plan_for(*file, mapping.path);

@@ -165,7 +165,8 @@ Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& 
 
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last,
-           const OpenAtExitByRow& open_at_exit) {
+           const OpenAtExitByRow& open_at_exit,
+           const std::function<Frames(std::uint32_t)>& frames_of) {
   std::map<EventId, std::uint64_t> unended;
   UnplacedByRow unplaced;
   for (const auto& [key, raw] : counts.rows) {
@@ -177,6 +178,11 @@ void tally(ProcessReport& report, const RawCounts& counts,
         std::ranges::any_of(event->second->labels, &LabelRule::at_end))
       continue;
     Row& row = report.rows.emplace_back(decode(*event->second, key.second, raw, counts, is_last));
+    for (const RawStackCount& stack : raw.stacks) {
+      (stack.is_holder ? row.holders : row.stacks)
+          .push_back({stack.count, frames_of(stack.stack),
+                      row.durations ? std::optional{stack.total_ns} : std::nullopt});
+    }
     if (row.durations && is_last) {
       if (const auto open = open_at_exit.find(key); open != open_at_exit.end())
         row.durations->open_at_exit = open->second;

@@ -2,6 +2,7 @@
 // gauges.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "adapters/adapter.h"
@@ -15,9 +16,10 @@ Labels labels_of(const EventRule& event, const hl_row& totals, const RawCounts& 
 
 // `watched` are the events that were attached. One that never fired gets a row of zero, but a gauge
 // without a reading is left out. Before the last tally an open span is no loss, and one that awaits
-// its labels is in no row.
+// its labels is in no row. `frames_of` names the stacks that the rows have.
 void tally(ProcessReport& report, const RawCounts& counts,
            const std::map<EventId, const EventRule*>& watched, bool is_last,
-           const OpenAtExitByRow& open_at_exit = {});
+           const OpenAtExitByRow& open_at_exit = {},
+           const std::function<Frames(std::uint32_t)>& frames_of = {});
 
 }  // namespace hookline

@@ -6,6 +6,7 @@
 #include "sources/uprobe/bridges.h"
 #include "sources/uprobe/counter_check.h"
 #include "sources/uprobe/earlier_pause.h"
+#include "sources/uprobe/stacks/stack_notices.h"
 #include "sources/uprobe/stream/stream.h"
 #include "sources/uprobe/switches.h"
 #include "sources/uprobe/tally.h"
@@ -64,6 +65,9 @@ void explain_kernel_limits(Observation& seen, const KernelFeatures& features, hl
 UprobeSource::UprobeSource(const SourceContext& context) : kit_{context} {
   if (const std::optional<Budget> budget = context.settings.budget)
     governor_.emplace(*budget, context, kit_.catalog, kit_.linker, kit_.closer, links_);
+  if (kit_.stacks && context.hooks.stream != nullptr)
+    context.hooks.stream->name_stacks_with(
+        [book = kit_.stacks](std::uint32_t stack) { return book->frames_of(stack); });
 }
 
 UprobeSource::~UprobeSource() {
@@ -119,6 +123,7 @@ void UprobeSource::on_end(Process& process, Clock::time_point until) {
 void UprobeSource::on_gone(int pid) {
   processes_.erase(pid);
   links_.erase(pid);
+  if (kit_.stacks) kit_.stacks->on_gone(pid);
 }
 
 void UprobeSource::on_scan(Process& process, Scan& scan) {
@@ -354,7 +359,9 @@ void UprobeSource::read(EntryReading& reading) {
   if (period) period->from = std::max(subject->last_linked.value_or(period->until), period->from);
   tally(seen.report, counts, probed, reading.is_last(),
         period && reading.has_exited ? find_open_at_exit(counts, probed, period->until)
-                                     : OpenAtExitByRow{});
+                                     : OpenAtExitByRow{},
+        [this](std::uint32_t stack) { return kit_.stacks->frames_of(stack); });
+  tell_of_missing_stacks(seen, counts.losses);
   slow_pauses_.read(reading, subject->id, counts.losses);
   if (!subject->runtime_version.empty()) seen.report.runtime_version = subject->runtime_version;
   Subject judged = *subject;
@@ -367,6 +374,7 @@ void UprobeSource::read(EntryReading& reading) {
 }
 
 void UprobeSource::explain(EntryReading& reading) {
+  if (kit_.stacks) tell_of_unavailable_stacks(reading, kit_.settings.adapters);
   const Subject* subject = subject_of(reading.entry);
   if (subject == nullptr) return;
   Observation& seen = reading.seen;

@@ -69,7 +69,9 @@ class UprobeSource : public Source {
   void look_at_loops_twice();
 
   ProbeKit kit_;
-  SlowPauseReader slow_pauses_{kit_};
+  SlowPauseReader slow_pauses_{kit_, [this](SubjectId, std::uint64_t stack) {
+                                 return kit_.stacks->frames_of(static_cast<std::uint32_t>(stack));
+                               }};
   LinkHook on_link_ = [](auto&&...) {};
   std::map<int, ProcessLinks> links_;
   std::map<int, ProbedProcess> processes_;

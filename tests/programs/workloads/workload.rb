@@ -32,11 +32,18 @@ def load_files
   attempt { require "no_such_file" }
 end
 
+def start_collection(**options)
+  majors = GC.stat(:major_gc_count)
+  GC.start(**options)
+  NOTED["gc_cause|GC.start"] += 1
+  NOTED["started_majors"] += GC.stat(:major_gc_count) - majors
+end
+
 # From Ruby 3.2, strings of different lengths take slots of different sizes.
 def make_garbage
   400_000.times { |number| KEPT[number % KEPT.size] = "x" * (number % 200) }
-  GC.start(full_mark: false)
-  GC.start
+  start_collection(full_mark: false)
+  start_collection
 end
 
 # Ruby 3.2 has slots of several sizes, and does not say how many of each are in use.
@@ -54,8 +61,8 @@ end
 def print_account
   figures = NOTED.merge(
     "gc|mark and sweep" => GC.count,
-    "gc_cause|major" => GC.stat(:major_gc_count),
-    "gc_cause|minor" => GC.stat(:minor_gc_count)
+    "gc_cause|major" => GC.stat(:major_gc_count) - NOTED["started_majors"],
+    "gc_cause|minor" => GC.stat(:minor_gc_count) - NOTED["gc_cause|GC.start"] + NOTED["started_majors"]
   )
   $stdout.syswrite(["account", *figures.map { |name, value| "#{name}=#{value}" }].join("\t") + "\n")
 end

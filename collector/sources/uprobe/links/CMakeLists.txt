@@ -1,1 +1,1 @@
-hookline_folder(USES sources/uprobe/movers sources/uprobe/stream)
+hookline_folder(USES sources/uprobe/movers sources/uprobe/stacks sources/uprobe/stream)

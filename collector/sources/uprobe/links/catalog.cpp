@@ -47,7 +47,8 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
   ProbeFile probes = read_all_probes(
       file, path, adapters_,
-      selection_.names("method") ? selection_.filters : std::span<const std::string>{});
+      selection_.names("method") ? selection_.filters : std::span<const std::string>{},
+      stacks_ != nullptr);
   // It is only the way to the program, and its late attach would cast doubt on an exact report.
   if (probes.is_launcher && !probes.functions.runtime.empty() &&
       std::ranges::count(launchers_, base_name(path)) != 0)
@@ -56,6 +57,8 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);
   take_lane(loaded.plan, probes, lane_);
+  if (stacks_ != nullptr && loaded.plan.name_stack)
+    loaded.namer = stacks_->add_namer(std::exchange(loaded.plan.name_stack, {}));
   if (offered_events_.size() < max_offered_events)
     offered_events_.insert(loaded.plan.offered_events.begin(), loaded.plan.offered_events.end());
   if (loaded.plan.sites.size() > HL_MAX_SITES) {
@@ -105,7 +108,9 @@ void Catalog::load(LoadedPlan& loaded) {
     hl_site description = site.description;
     if (description.action != HL_TELL)
       description.event = static_cast<EventId>(loaded.events[site.event]->first);
-    loaded.entries.push_back(programs_.sites().describe(description, site.arguments, site.recipe));
+    if (description.stack_parts != 0 && !site.has_native_stack) description.namer = loaded.namer;
+    loaded.entries.push_back(programs_.sites().describe(description, site.arguments, site.recipe,
+                                                        site.stack_recipe, site.holder_recipe));
     loaded.uprobes.push_back({site.offset + (on_long_nop ? 1 : 0), site.semaphore_offset,
                               loaded.entries.back().number()});
   }

@@ -14,6 +14,7 @@
 #include "sources/uprobe/movers/signs.h"
 #include "sources/uprobe/movers/site_code.h"
 #include "sources/uprobe/plan/lane_sites.h"
+#include "sources/uprobe/stacks/stack_book.h"
 
 namespace hookline {
 
@@ -30,19 +31,21 @@ struct LoadedPlan {
   std::vector<Uprobe> uprobes{};           // likewise; the cookies still lack their subject
   std::shared_ptr<const SiteCode> code{};  // around those, if there are any
   MoverSigns mover{};                      // see sources/uprobe/movers/guard.h
+  std::uint32_t namer = 0;                 // of its stacks that are not native
 };
 
 class Catalog {
  public:
   Catalog(Programs& programs, Closer& closer, const std::vector<Adapter>& adapters,
           const Selection& selection, const LaneSettings& lane,
-          const std::vector<std::string>& launchers)
+          const std::vector<std::string>& launchers, StackBook* stacks)
       : programs_{programs},
         closer_{closer},
         adapters_{adapters},
         selection_{selection},
         lane_{lane},
-        launchers_{launchers} {}
+        launchers_{launchers},
+        stacks_{stacks} {}
 
   // A file that cannot be used gets a plan with no sites and a notice.
   std::shared_ptr<const LoadedPlan> plan_for(const Fd& file, const std::string& path);
@@ -66,6 +69,7 @@ class Catalog {
   const Selection& selection_;
   const LaneSettings& lane_;
   const std::vector<std::string>& launchers_;
+  StackBook* stacks_;  // null without --stacks
   Numbering<EventRule> events_{std::uint32_t{UINT16_MAX} + 1};
   std::map<FileVersion, std::shared_ptr<const LoadedPlan>> plans_;
   size_t weight_since_forgetting_ = 0;

@@ -17,8 +17,12 @@ struct ProbeKit {
   Watchdog watchdog{programs, settings.budget};
   std::unique_ptr<MoveGuard> guard = std::make_unique<MoveGuard>(programs, watchdog);
   Closer closer{&watchdog};
+  // Null without --stacks. The stream shares it, and may outlive the rest.
+  std::shared_ptr<StackBook> stacks =
+      settings.selection.stacks ? std::make_shared<StackBook>(programs.skeleton()) : nullptr;
   Catalog catalog{programs,           closer,        settings.adapters,
-                  settings.selection, settings.lane, settings.launchers};
+                  settings.selection, settings.lane, settings.launchers,
+                  stacks.get()};
   Linker linker{programs, closer, watchdog, settings.kernel.per_file, settings.budget.has_value()};
 };
 

@@ -60,6 +60,10 @@ Subject& ProcessLinks::subject_for(const std::string& runtime) {
 
 // The stream must know an event before it comes, so this is called before the link is made.
 void ProcessLinks::introduce(const Subject& subject, const LoadedPlan* next) const {
+  const Adapter* adapter = find_adapter(kit_.settings.adapters, subject.entry->runtime);
+  if (kit_.stacks && subject.id != 0 &&
+      (adapter == nullptr || !adapter->code_reader.is_of_built_in_runtime()))
+    kit_.stacks->on_subject(process_.pid(), subject.id);
   Stream* const stream = kit_.context.hooks.stream;
   if (stream == nullptr) return;
   Origin origin{process_.pid(), subject.entry->command, subject.entry->runtime};

@@ -4,6 +4,7 @@
 
 #include "adapters/function_probe.h"
 #include "binary/code/finder.h"
+#include "sources/uprobe/plan/stack_sites.h"
 
 namespace hookline {
 namespace {
@@ -70,7 +71,7 @@ void add_named_functions(CodeFile& code, ProbeFile& probes, const std::set<std::
 
 ProbeFile read_all_probes(const Fd& file, const std::string& path,
                           const std::vector<Adapter>& adapters,
-                          std::span<const std::string> method_filters) {
+                          std::span<const std::string> method_filters, bool wants_stacks) {
   ProbeFile probes = read_probe_file(file, path);
   if (probes.machine == Machine::other || probes.is_32_bit) return probes;
   const ElfFile elf{file, path};
@@ -82,7 +83,7 @@ ProbeFile read_all_probes(const Fd& file, const std::string& path,
         (elf.section_address(reader.marker) || code.symbols().find_export(reader.marker)) &&
         (reader.is_left_alone == nullptr || !reader.is_left_alone(code.image()))) {
       probes.functions.runtime = adapter.runtime;
-      Finder finder{code, probes, code_provider_of(adapter.runtime), method_filters};
+      Finder finder{code, probes, code_provider_of(adapter.runtime), method_filters, wants_stacks};
       reader.find_probes(finder);
     }
     // The runtime itself may export its built-in collector's functions too.
@@ -92,6 +93,7 @@ ProbeFile read_all_probes(const Fd& file, const std::string& path,
     if (adapter.expects_probes_in(path)) named.merge(named_functions_of(adapter));
   }
   add_named_functions(code, probes, named);
+  if (wants_stacks) add_native_stacks(code, probes, adapters);
   return probes;
 }
 

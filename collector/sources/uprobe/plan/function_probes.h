@@ -14,6 +14,7 @@ namespace hookline {
 // A runtime whose methods are functions of the file gets probes on those that match the filters.
 ProbeFile read_all_probes(const Fd& file, const std::string& path,
                           const std::vector<Adapter>& adapters,
-                          std::span<const std::string> method_filters = {});
+                          std::span<const std::string> method_filters = {},
+                          bool wants_stacks = false);
 
 }  // namespace hookline

@@ -28,6 +28,7 @@ PlannedSite evidence_site(Plan& plan, PlannedSite& counting, std::map<size_t, si
   PlannedSite site = counting;
   site.event = copy->second;
   counting.description.clue = HL_NO_CLUE;
+  counting.description.stack_parts = 0;
   return site;
 }
 
@@ -41,6 +42,8 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
     // An adapter may name a hook's probe too, and the lane knows nothing of its rule.
     const EventRule& event = plan.events[site.event];
     if (!event.from_hook || event.streamed || !file.twinned.contains(site.offset)) continue;
+    // Only the kernel takes stacks. That of a pause comes with its evidence.
+    if (event.takes_stacks && !is_pause(event.kind())) continue;
     if (site.description.clue == HL_CLUE_PAUSE)
       for_evidence.push_back(evidence_site(plan, site, copies));
     site.offset += HOOKLINE_TWIN_DISTANCE;

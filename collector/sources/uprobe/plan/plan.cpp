@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "model/gauge.h"
 #include "sources/uprobe/plan/offered_events.h"
+#include "sources/uprobe/plan/stack_sites.h"
 #include "sources/uprobe/plan/streaming.h"
 
 namespace hookline {
@@ -234,6 +235,8 @@ class Planner {
 
   void notify(Code code, std::string text) { plan.notices.push_back({0, code, std::move(text)}); }
 
+  [[nodiscard]] const SiteIndex& index() const { return index_; }
+
   Plan plan;
 
  private:
@@ -294,6 +297,7 @@ class Planner {
     for (const ProbeSite* site : index_.sites_of(probes)) {
       try {
         PlannedSite planned = plan_one(*site);
+        plan_stacks(planned, *site, events.front());
         if (semaphores_.emplace(site->offset, site->semaphore_offset).first->second !=
             site->semaphore_offset) {
           throw Error{"the linker folded it into another probe's site; link without --icf"};
@@ -339,6 +343,7 @@ void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& fi
   }
   if (!plan.runtimes.contains(functions.runtime)) return;
   std::ranges::copy(functions.notices, std::back_inserter(plan.notices));
+  plan.name_stack = functions.name_stack;
   plan.runtime_of_code = functions.runtime;
   plan.runtime_version = functions.version;
   std::ranges::copy_if(functions.counters, std::back_inserter(plan.counters),
@@ -366,6 +371,7 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     // What a stock runtime lacks matters only to someone who asked for it.
     if (event.probes.empty() ? selection.names(event.name) : selection.wants(event)) {
       choose_streaming(event, selection);
+      if (selection.stacks) choose_stacks(event, file, planner.index());
       selection.drop_unwanted_labels(event);
       if (selection.names(event.name)) event.is_frugal = false;
       event.pause ? pauses.push_back(event) : planner.add(event);

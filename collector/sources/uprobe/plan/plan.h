@@ -27,6 +27,9 @@ struct PlannedSite {
   hl_site description{};  // its event and first argument are filled in when it is loaded
   std::vector<hl_argument> arguments{};
   std::vector<hl_step> recipe{};
+  std::vector<hl_step> stack_recipe{};
+  std::vector<hl_step> holder_recipe{};
+  bool has_native_stack = false;
 };
 
 // An event that an adapter says its runtime's probes cannot give. A bridge may still give it.
@@ -54,6 +57,7 @@ struct Plan {
   std::string runtime_of_code;
   std::string runtime_version;
   std::vector<OwnCounter> counters;  // of the events that are wanted
+  StackNamer name_stack;             // for those that are not native
 };
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,

@@ -42,6 +42,10 @@ void Stream::introduce(SubjectId subject, Origin origin) {
   post([this, subject, origin = std::move(origin)] { origins_[subject] = origin; });
 }
 
+void Stream::name_stacks_with(std::function<Frames(std::uint32_t)> namer) {
+  post([this, namer = std::move(namer)] { name_stack_ = namer; });
+}
+
 bool Stream::add_event(SubjectId subject, DirectEvent event) {
   constexpr size_t max_waiting = 65536;
   if (direct_events_ >= max_waiting) return false;
@@ -130,6 +134,12 @@ const Origin& Stream::origin_of(SubjectId subject) {
   return origins_[subject];
 }
 
+const Frames& Stream::frames_of(std::uint32_t stack) {
+  const auto [known, is_new] = stacks_.try_emplace(stack);
+  if (is_new) known->second = name_stack_(stack);
+  return known->second;
+}
+
 void Stream::take_record(std::string_view record) {
   take_messages();
   if (record.size() == sizeof(hl_gap)) return take_gap(record_as<hl_gap>(record));
@@ -167,6 +177,8 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
       method != nullptr && !outputs_.method_filters.empty() &&
       !any_glob_matches(outputs_.method_filters, *method))
     return;
+  event_.stack = {};
+  if (lines_ && head.stack != 0) event_.stack = frames_of(head.stack);
   if (lines_) lines_->add(origin, event_);
   if (trace_) trace_->add(origin, event_);
 }

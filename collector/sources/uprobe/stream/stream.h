@@ -19,6 +19,7 @@
 #include "kernel/counters.h"
 #include "kernel/ring.h"
 #include "model/gauge.h"
+#include "model/stacks.h"
 #include "outputs/stream/lines.h"
 #include "outputs/stream/timeline_builder.h"
 #include "outputs/stream/trace.h"
@@ -57,6 +58,8 @@ class Stream {
   // What the session has to tell. None of these waits for an output.
   void describe(EventId id, const EventRule& event);
   void introduce(SubjectId subject, Origin origin);
+  // The stream's own thread calls it, with the number of a stack.
+  void name_stacks_with(std::function<Frames(std::uint32_t)> namer);
   // Returns false if it is dropped, because too many are waiting.
   bool add_event(SubjectId subject, DirectEvent event);
   void add_gap(const hl_gap& gap);
@@ -86,6 +89,7 @@ class Stream {
   void take_gap(const hl_gap& gap);
   void take_lapse(SubjectId subject, const Lapse& lapse);
   const Origin& origin_of(SubjectId subject);
+  const Frames& frames_of(std::uint32_t stack);
   [[nodiscard]] std::uint64_t since_start(std::uint64_t time_ns) const;
   void flush(bool is_last);
   bool write(const StreamOutputs::Writer& writer, std::string& pending, std::string_view ending,
@@ -108,6 +112,8 @@ class Stream {
   std::unordered_map<EventId, EventRule> events_;
   std::unordered_map<SubjectId, Origin> origins_;
   std::unordered_map<SubjectId, TimelineBuilder> timelines_;
+  std::function<Frames(std::uint32_t)> name_stack_;
+  std::unordered_map<std::uint32_t, Frames> stacks_;  // by number
   std::vector<hl_gap> last_gaps_;
   std::vector<std::string> failures_;
   StreamEvent event_;
