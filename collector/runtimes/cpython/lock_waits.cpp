@@ -1,11 +1,48 @@
 // A thread that finds the interpreter's lock taken waits on a condition, 5 ms at a time. The probes
 // stand around that wait, so a lock that is free costs nothing.
 #include <map>
+#include <set>
 
 #include "binary/code/getters.h"
 #include "runtimes/cpython/stacks.h"
 
 namespace hookline::cpython {
+namespace {
+
+// The values at that address, by one way to it. The analysis of the whole function takes a call
+// that never returns to run on into the code after it, and so loses values that are still there.
+// Such code is reached by a jump too, which is how this leaves it out.
+std::optional<MachineState> state_by_one_way(const Function& function, Address address) {
+  std::set<Address> seen;
+  std::vector<std::pair<Address, MachineState>> ways{{function.entry(), MachineState{function.image()}}};
+  while (!ways.empty()) {
+    auto [start, state] = std::move(ways.back());
+    ways.pop_back();
+    for (const Instruction* each = function.at(start); each != nullptr && seen.insert(each->address).second;
+         each = function.at(each->next())) {
+      if (each->address == address) return state;
+      if (const std::optional<Address> target = each->destination()) {
+        function.image().charge_memory(sizeof state);
+        ways.emplace_back(*target, state);
+      }
+      if (!each->may_fall_through() ||
+          (each->flow == Instruction::Flow::call && function.is_jumped_to(each->next())))
+        break;
+      state.apply(*each);
+    }
+  }
+  return std::nullopt;
+}
+
+// take_gil is given the state of the waiting thread. From 3.11 that can also be found without it.
+std::optional<Value> find_first_argument(const Function& function, const Layout& layout, Address address) {
+  const Value argument = MachineState{function.image()}.argument(0);
+  const std::optional<MachineState> state =
+      layout.minor() >= 11 ? function.state_before(address) : state_by_one_way(function, address);
+  return state ? state->locate(argument) : std::nullopt;
+}
+
+}  // namespace
 
 void find_lock_waits(Finder& finder, const Layout& layout, const Anchors& anchors) {
   constexpr std::string_view timed_wait = "pthread_cond_timedwait";
@@ -30,11 +67,9 @@ void find_lock_waits(Finder& finder, const Layout& layout, const Anchors& anchor
           recipe.finish();
         });
         const Spot after = Spot::from(*function, instruction_after(*function, call.address));
-        const Value first_argument = MachineState{image}.argument(0);
-        if (!ends.emplace(after.address(),
-                          function->state_before(after.address()).locate(first_argument))
-                 .second)
-          continue;
+        if (!ends.try_emplace(after.address()).second) continue;
+        if (finder.wants_stacks())
+          ends[after.address()] = find_first_argument(*function, layout, after.address());
         // The thread has the condition's mutex again, so it takes the lock if that is free now.
         finder.add("lock_wait_end", "the end of the wait in take_gil", after, [](Recipe& recipe) {
           const Recipe::Note wait = recipe.take_note(wait_note);
