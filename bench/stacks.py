@@ -19,18 +19,18 @@ BURST = 500
 ROUNDS = 101
 
 # Each frame is a function of its own, and every third is in another file than its caller. For each
-# line of input it raises a burst of exceptions, and answers with the microseconds that one took.
+# line of input it raises a burst of exceptions, and answers with the microseconds of CPU time that one took.
 RAISER = f"""
 import sys, time
 
 def call_0():
-    start = time.perf_counter()
+    start = time.thread_time()
     for _ in range({BURST}):
         try:
             raise KeyError
         except KeyError:
             pass
-    return 1e6 * (time.perf_counter() - start) / {BURST}
+    return 1e6 * (time.thread_time() - start) / {BURST}
 
 for depth in range(1, {FRAMES - 1}):
     file = f"/usr/lib/python3/dist-packages/framework/layer_{{depth // 3}}.py"

@@ -14,6 +14,7 @@
 
 enum { OWNED_BY_GENERATOR = 1, FIRST_OWNER_IN_C = 3, POINTER_TAGS = 7, PLAIN_HEADER_BYTES = 16 };
 enum { MAX_LINE_CHUNKS = 2048, LINE_CHUNKS_IN_STRIDE = 32, MAX_GLOBALS_SEARCHED = 16 };
+enum { SMALLEST_PAGE = 4096 };
 
 /* The collector sizes it. */
 struct {
@@ -23,13 +24,22 @@ struct {
   __type(value, __u64);
 } known_frames SEC(".maps");
 
-#define IN_FRAME(type, member) (*(type*)&python->frame_bytes[python->layout.member & -sizeof(type)])
+#define IN_FRAME(type, member)                                                 \
+  (*(type*)&python->window[(python->frame_in_window + python->layout.member) & \
+                           (WINDOW_BYTES - sizeof(type))])
 #define IN_CODE(type, member) (*(type*)&python->code_bytes[python->layout.member & -sizeof(type)])
+
+/* The read that may sleep comes second here. A kernel with hardened copies looks up the memory of
+ * a large map for each such read, which takes several times as long as the read. */
+static __always_inline bool read_into_walk(void* into, __u32 size, __u64 address) {
+  return bpf_probe_read_user(into, size, (const void*)address) == 0 ||
+         (may_sleep && read_memory(into, size, address));
+}
 
 /* Reads into the chunk. */
 static __always_inline bool peek(struct python_walk* python, __u64 size, __u64 address) {
   barrier_var(size);
-  return size <= CHUNK_BYTES && read_memory(python->chunk, (__u32)size, address);
+  return size <= CHUNK_BYTES && read_into_walk(python->chunk, (__u32)size, address);
 }
 
 static __always_inline __u64 ascii_text_of(const struct python_walk* python, __u64 string) {
@@ -60,7 +70,7 @@ VERIFIED_ONCE int copy_python_text(struct python_walk* python, struct hl_frame_t
   }
   if (size > HL_MAX_TEXT) size = HL_MAX_TEXT;
   barrier_var(size);
-  return size <= HL_MAX_TEXT && read_memory(text->bytes, (__u32)size, address);
+  return size <= HL_MAX_TEXT && read_into_walk(text->bytes, (__u32)size, address);
 }
 
 /* Returns whether that entry of a dict is __name__. If so, and its value is a string, the text is
@@ -168,42 +178,70 @@ VERIFIED_ONCE int describe_python_frame(struct walk* walk) {
   return true;
 }
 
-/* Of up to one chunk of memory, or with NOT_COUNTED of a text. */
-VERIFIED_ONCE __u32 hash_memory(struct python_walk* python, __u64 address, __s64 size,
-                                __u64* hash) {
+/* Adds a string or a bytes object to the hash. It has its length at `address`, and its contents
+ * `distance` bytes later. A read costs more than its bytes do, so one read takes both, and with
+ * them whatever follows a short object. */
+VERIFIED_ONCE int hash_object(struct python_walk* python, __u64 address, __u64 distance,
+                              __u64 most_bytes, __u64* hash) {
   if (!takes_stacks || !python || !hash) return 0;
-  __builtin_memset(python->chunk, 0, sizeof python->chunk);
-  if (size == NOT_COUNTED) {
-    size = copy_string(python->chunk, CHUNK_BYTES + 1, address);
-  } else {
-    if (size > CHUNK_BYTES) size = CHUNK_BYTES;
-    peek(python, (__u64)size, address);
+  __u64 size = distance + most_bytes;
+  barrier_var(size);
+  if (size > sizeof python->object) return 0;
+  if (!read_into_walk(python->object, (__u32)size, address)) {
+    size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+    barrier_var(size);
+    if (size > sizeof python->object || !read_into_walk(python->object, (__u32)size, address))
+      return 0;
   }
-  __u64 mixed = *hash;
-  for (int word = 0; word < CHUNK_BYTES / 8 && word * 8L < size; ++word)
-    mixed = mix(mixed, python->chunk[word]);
+  const __u64 length = python->object[0] < most_bytes ? python->object[0] : most_bytes;
+  const __u64* words = &python->object[distance == MOST_BYTES_BEFORE_TEXT ? 4 : 2];
+  __u64 mixed = mix(*hash, python->object[0]);
+  for (__u64 word = 0; word < HL_MAX_TEXT / 8 && word * 8 < length; ++word) {
+    const __u64 bytes_left = length - word * 8;
+    if (bytes_left < 8) {
+      mixed = mix(mixed, words[word] << (64 - 8 * bytes_left));
+      break;
+    }
+    mixed = mix(mixed, words[word]);
+  }
   *hash = mixed;
-  return size == CHUNK_BYTES;
+  return 0;
 }
 
 /* Adds what tells a code object with no serial number from an earlier one at the same address. */
-VERIFIED_ONCE int hash_contents_of_code(struct python_walk* python, __u64* hash) {
-  if (!takes_stacks || !python || !hash) return 0;
+static __always_inline void hash_contents_of_code(struct python_walk* python, __u64* hash) {
+  const __u64 header_bytes = python->layout.header_bytes;
   const __u64 file = IN_CODE(__u64, file);
   if (file != python->last_file) {
     python->last_file = file;
     python->last_file_hash = 0;
-    for (__u64 at = 0; at < HL_MAX_TEXT; at += CHUNK_BYTES) {
-      if (!hash_memory(python, ascii_text_of(python, file) + at, NOT_COUNTED,
-                       &python->last_file_hash))
-        break;
-    }
+    hash_object(python, file + header_bytes, MOST_BYTES_BEFORE_TEXT, HL_MAX_TEXT,
+                &python->last_file_hash);
   }
   *hash = mix(*hash, python->last_file_hash);
-  hash_memory(python, ascii_text_of(python, IN_CODE(__u64, name)), NOT_COUNTED, hash);
-  const __u64 table = IN_CODE(__u64, line_table) + python->layout.header_bytes;
-  if (peek(python, 8, table)) hash_memory(python, table + 16, (__s64)python->chunk[0], hash);
-  return 0;
+  hash_object(python, IN_CODE(__u64, name) + header_bytes, MOST_BYTES_BEFORE_TEXT, CHUNK_BYTES,
+              hash);
+  hash_object(python, IN_CODE(__u64, line_table) + header_bytes, 16, CHUNK_BYTES, hash);
+}
+
+/* Brings the next frame into the window. From 3.11 a thread's frames lie side by side, each after
+ * its caller, so one read of what precedes a frame serves many. */
+static __always_inline bool bring_frame(struct python_walk* python) {
+  const bool is_object = python->layout.minor <= 10;
+  const __u64 frame = python->frame;
+  const __u64 end =
+      frame + ((is_object ? python->layout.instruction : python->layout.owner) | 7U) + 1;
+  if (frame < python->window_start || end > python->window_end) {
+    __u64 start = is_object ? frame : frame - frame % SMALLEST_PAGE;
+    if (end - start > WINDOW_BYTES) start = end - WINDOW_BYTES;
+    __u64 size = end - start;
+    barrier_var(size);
+    if (size > WINDOW_BYTES || !read_into_walk(python->window, (__u32)size, start)) return false;
+    python->window_start = start;
+    python->window_end = end;
+  }
+  python->frame_in_window = frame - python->window_start;
+  return true;
 }
 
 enum python_frame { SHOWN_FRAME, HIDDEN_FRAME, UNREADABLE_FRAME };
@@ -215,14 +253,13 @@ VERIFIED_ONCE int read_python_frame(struct python_walk* python) {
   if (!takes_stacks || !python) return UNREADABLE_FRAME;
   const struct hl_python_layout* layout = &python->layout;
   const bool is_object = layout->minor <= 10;
-  const __u32 frame_size = is_object ? layout->instruction + 4U : layout->owner + 1U;
-  if (!read_memory(python->frame_bytes, frame_size, python->frame)) return UNREADABLE_FRAME;
+  if (!bring_frame(python)) return UNREADABLE_FRAME;
   python->frame = IN_FRAME(__u64, caller);
   if (!is_object && IN_FRAME(__u8, owner) >= FIRST_OWNER_IN_C) return HIDDEN_FRAME;
 
   const __u64 code = IN_FRAME(__u64, code) & ~(__u64)POINTER_TAGS;
   const __u32 code_size = is_object ? layout->line_table + 8U : layout->bytecode;
-  if (!read_memory(python->code_bytes, code_size, code) ||
+  if (!read_into_walk(python->code_bytes, code_size, code) ||
       *(__u64*)&python->code_bytes[(layout->header_bytes - 8) & 0xf8] != python->code_type)
     return UNREADABLE_FRAME;
   if (is_object) {

@@ -58,7 +58,7 @@ VERIFIED_ONCE int start_walk(registers_t* registers, const struct hl_site* site,
   walk->stack.namer = site->namer;
   walk->stack.ending = HL_WHOLE_STACK;
   walk->stack.depth = walk->stack.first = walk->number = 0;
-  walk->python.frame = walk->python.last_file = 0;
+  walk->python.frame = walk->python.last_file = walk->python.window_end = 0;
   return true;
 }
 

@@ -11,7 +11,7 @@
 /* What one round of a walk comes to. */
 enum walk_outcome { WALK_GOES_ON, WALK_DONE, WALK_NOT_WANTED, WALK_BROKEN, WALK_HAS_NO_ROOM };
 
-enum { OBJECT_BYTES = 256 };
+enum { CODE_BYTES = 256, WINDOW_BYTES = 2048, MOST_BYTES_BEFORE_TEXT = 32 };
 
 struct python_walk {
   __u64 frame; /* the next one to read, or 0 */
@@ -20,10 +20,13 @@ struct python_walk {
   __u64 last_file; /* a string's address, and then the hash of its text */
   __u64 last_file_hash;
   struct hl_line_search search;
-  /* The spare word keeps a read at any offset of the layout inside. */
-  __u8 frame_bytes[OBJECT_BYTES + 8] __attribute__((aligned(8)));
-  __u8 code_bytes[OBJECT_BYTES + 8];
-  __u64 chunk[CHUNK_BYTES / 8 + 1];
+  __u64 window_start; /* the addresses of what `window` holds */
+  __u64 window_end;
+  __u64 frame_in_window;
+  __u8 window[WINDOW_BYTES];
+  __u8 code_bytes[CODE_BYTES];
+  __u64 object[(MOST_BYTES_BEFORE_TEXT + HL_MAX_TEXT) / 8];
+  __u64 chunk[CHUNK_BYTES / 8];
 };
 
 struct walk {
