@@ -36,6 +36,13 @@ KEEP int zend_gc_collect_cycles(void) {
   return 3;
 }
 
+KEEP static int collect_on_request(void) { return zend_gc_collect_cycles() != 0; }
+
+const struct {
+  const char* name;
+  int (*handler)(void);
+} builtin_functions[] = {{"gc_collect_cycles", collect_on_request}};
+
 struct object {
   long header[2];
   struct {

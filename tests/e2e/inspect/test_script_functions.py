@@ -45,10 +45,11 @@ def left_out(trace):
 
 @pytest.mark.parametrize("form", [AS_IS, NO_NOTES])
 def test_cpython(traced, form):
-    trace, account = traced(debian("cpython", form), "gc,gc_pause,class_load,exception,lock_wait", ["work", "contend"])
+    trace, account = traced(debian("cpython", form), "gc,gc_cause,gc_pause,class_load,exception,lock_wait", ["work", "contend"])
 
     assert trace.omissions == []
     assert {f"generation {key}": count for key, count in trace["gc"].items()} == account.by_label("gc")
+    assert sum(trace["gc_cause"].values()) == sum(trace["gc"].values())
     assert sum(trace["gc_collected"].values()) == account.counts["collected"]
     assert trace["gc_pause"] == trace.timed("gc_pause_ns") == account.counts["gc_pause"]
     assert trace["class_load"] == account.by_label("class_load") and trace["class_load_total_ns"]["slow_module"] > 0.2e9

@@ -53,6 +53,6 @@ func main() {
 		}()
 		<-done
 		runtime.GC()
-		fmt.Printf("%d gc=%d exception=%d method=%d\n", sum, cycles()-before, caught, steps)
+		fmt.Printf("%d gc=%d gc_cause=%[2]d exception=%d method=%d\n", sum, cycles()-before, caught, steps)
 	}
 }

@@ -21,5 +21,5 @@ while (($line = fgets(STDIN)) !== false) {
     unset($cycle);
     gc_collect_cycles();
     $runs = gc_status()["runs"] - $before;
-    echo "$sum gc=$runs gc_pause=$runs class_load=$included exception=$caught method=$steps\n";
+    echo "$sum gc=$runs gc_cause=$runs gc_pause=$runs class_load=$included exception=$caught method=$steps\n";
 }

@@ -44,4 +44,4 @@ for line in sys.stdin:
     import_afresh()
     gc.collect(0)
     collected = collections() - before
-    print(sums[-1], f"gc={collected} gc_pause={collected} class_load=1 exception={caught} method={steps}", flush=True)
+    print(sums[-1], f"gc={collected} gc_cause={collected} gc_pause={collected} class_load=1 exception={caught} method={steps}", flush=True)
