@@ -36,7 +36,10 @@ KEEP int zend_gc_collect_cycles(void) {
   return 3;
 }
 
-KEEP static int collect_on_request(void) { return zend_gc_collect_cycles() != 0; }
+KEEP static int collect_on_request(void) {
+  said = "asked";
+  return zend_gc_collect_cycles();
+}
 
 const struct {
   const char* name;

@@ -1,5 +1,7 @@
 #include "runtimes/php/stacks.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "binary/code/getters.h"
@@ -69,7 +71,8 @@ Frames name_php_stack(const TakenStack& stack) {
   Frames frames;
   for (const auto& [scope, name, file, line] : stack.texts) {
     if (file.empty() && (name.empty() || (frames.empty() && name == collecting_function))) continue;
-    const std::string method = name.empty() ? "main" : scope.empty() ? name : scope + "::" + name;
+    std::string method = name.empty() ? "main" : name;
+    if (!name.empty() && !scope.empty()) method = fmt::format("{}::{}", scope, name);
     frames.push_back(spell_frame(method, file, line));
   }
   if (stack.is_cut) frames.emplace_back(cut_stack_frame);
