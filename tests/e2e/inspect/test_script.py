@@ -147,7 +147,7 @@ def test_php(watch, private):
     assert (tools["method_counts"]["calls"]["Counter,step"], tools["method_counts"]["calls"][",fail"]) == (5000, 70)
     assert trace["exception"] == tools["exceptions"]["exceptions"] == report.by_label("exception", "type") == {"RangeException": 70}
     assert trace["class_load"] == tools["class_loads"]["loads"] == report.count("class_load") == 1
-    assert [line.partition(":")[0] for line in trace.omissions] == ["gc is left out", "gc_pause is left out", "class_load is incomplete"]
+    assert [line.partition(":")[0] for line in trace.omissions] == ["gc is left out", "gc_cause is left out", "gc_pause is left out", "class_load is incomplete"]
 
 
 def test_the_standard_hooks(watch, program):
@@ -253,7 +253,7 @@ def test_a_tools_check_fails_for_two_copies_of_a_runtime_that_has_function_probe
     library = next(build for build in debian_builds() if build.runtime == "ruby").probed_file
     copies = [shutil.copy(library, tmp_path / name) for name in ("one.so", "two.so")]
     target = waiting(PYTHON, "-c", "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]; print('ready', flush=True); input()", *copies)
-    assert "several files have the probe ruby:" in script("--pid", target.pid, "--events", "gc_cause", status=1).stderr
+    assert "several files have the probe ruby:" in script("--pid", target.pid, "--events", "heap_after_gc_bytes", status=1).stderr
 
 
 @pytest.mark.parametrize("source", ["script", "tool"])
