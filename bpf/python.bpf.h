@@ -225,14 +225,14 @@ static __always_inline void hash_contents_of_code(struct python_walk* python, __
 }
 
 /* Brings the next frame into the window. From 3.11 a thread's frames lie side by side, each after
- * its caller, so one read of what precedes a frame serves many. */
+ * its caller, so one read of what precedes a frame serves many. Before that they often do. */
 static __always_inline bool bring_frame(struct python_walk* python) {
   const bool is_object = python->layout.minor <= 10;
   const __u64 frame = python->frame;
   const __u64 end =
       frame + ((is_object ? python->layout.instruction : python->layout.owner) | 7U) + 1;
   if (frame < python->window_start || end > python->window_end) {
-    __u64 start = is_object ? frame : frame - frame % SMALLEST_PAGE;
+    __u64 start = frame - frame % SMALLEST_PAGE;
     if (end - start > WINDOW_BYTES) start = end - WINDOW_BYTES;
     __u64 size = end - start;
     barrier_var(size);

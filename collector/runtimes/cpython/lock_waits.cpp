@@ -14,12 +14,13 @@ namespace {
 // Such code is reached by a jump too, which is how this leaves it out.
 std::optional<MachineState> state_by_one_way(const Function& function, Address address) {
   std::set<Address> seen;
-  std::vector<std::pair<Address, MachineState>> ways{{function.entry(), MachineState{function.image()}}};
+  std::vector<std::pair<Address, MachineState>> ways{
+      {function.entry(), MachineState{function.image()}}};
   while (!ways.empty()) {
     auto [start, state] = std::move(ways.back());
     ways.pop_back();
-    for (const Instruction* each = function.at(start); each != nullptr && seen.insert(each->address).second;
-         each = function.at(each->next())) {
+    for (const Instruction* each = function.at(start);
+         each != nullptr && seen.insert(each->address).second; each = function.at(each->next())) {
       if (each->address == address) return state;
       if (const std::optional<Address> target = each->destination()) {
         function.image().charge_memory(sizeof state);
@@ -35,7 +36,8 @@ std::optional<MachineState> state_by_one_way(const Function& function, Address a
 }
 
 // take_gil is given the state of the waiting thread. From 3.11 that can also be found without it.
-std::optional<Value> find_first_argument(const Function& function, const Layout& layout, Address address) {
+std::optional<Value> find_first_argument(const Function& function, const Layout& layout,
+                                         Address address) {
   const Value argument = MachineState{function.image()}.argument(0);
   const std::optional<MachineState> state =
       layout.minor() >= 11 ? function.state_before(address) : state_by_one_way(function, address);
