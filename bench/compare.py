@@ -20,6 +20,7 @@ from typing import Any
 from accuracy import accuracy
 from analysis import analysis
 from counters import counters
+from evidence import evidence
 from fleet import churn, discovery, fallback, fanout, steady
 from governor import governor
 from growth import growth
@@ -36,6 +37,7 @@ from python_bridge import python
 from stacks import stacks
 from stream import stream
 from targets import traced_by
+from verdicts import findings, paging, verdicts
 from web import web_dotnet, web_go, web_jvm, web_node, web_php, web_python, web_ruby
 
 COUNT_BY_LABEL = "usdt:{file}:bench:event { @[str(arg0, arg1)] = count(); }"
@@ -262,7 +264,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, stacks, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
+    parts = {part.__name__: part for part in (off, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, verdicts, paging, findings, evidence, stacks, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

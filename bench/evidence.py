@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import BIN, hold, interleaved, show
 from runtimes import attached
 
-GAP_MICROSECONDS = 300  # for each thread; the walk rests for a thousand times its own length
+GAP_MICROSECONDS = 400  # for each thread; the walk rests for a thousand times its own length
 
 
 def added_microseconds(threads: int, report: Path) -> float:

@@ -16,7 +16,12 @@
 
 #include "tasks.bpf.h"
 
-enum { THREADS_IN_STRIDE = 64, MAX_GROUP_DEPTH = 16, REST_FOR_WALK = 1000 };
+enum { THREADS_IN_STRIDE = 64, MAX_GROUP_DEPTH = 16 };
+
+/* Pauses come in bursts, so rest that was not needed is saved. A walk that was preempted seems
+ * long, and must not use up all of that. */
+enum { REST_FOR_WALK = 1000, MOST_SAVED_REST_NS = 2000000000, LONGEST_REST_NS = 250000000 };
+
 enum { CLUES_BYTES = 256 * 1024, MAX_OPEN_PAUSES = 1024 };
 
 /* A runtime may count a collection just before it stops for it. */
@@ -119,9 +124,10 @@ VERIFIED_ONCE int note_pause_begin(const struct hl_span_key* span, __u64 start_n
   const __u64 walk_start_ns = clock_ns();
   read_process(&record->before.process, start_ns);
   kept->process = record->before.process;
-  /* A walk that was preempted must not put off the next ones for long. */
   const __u64 rest_ns = REST_FOR_WALK * (clock_ns() - walk_start_ns);
-  kept->next_walk_ns = start_ns + (rest_ns < 1000000000 ? rest_ns : 1000000000);
+  if (kept->next_walk_ns + MOST_SAVED_REST_NS < start_ns)
+    kept->next_walk_ns = start_ns - MOST_SAVED_REST_NS;
+  kept->next_walk_ns += rest_ns < LONGEST_REST_NS ? rest_ns : LONGEST_REST_NS;
   return 0;
 }
 

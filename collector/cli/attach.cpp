@@ -84,7 +84,8 @@ int attach_command(const AttachOptions& options) {
     failure = std::current_exception();
   }
   const std::string text =
-      render_table(snapshot, wants_colour(table ? STDOUT_FILENO : STDERR_FILENO));
+      render_table(snapshot, wants_colour(table ? STDOUT_FILENO : STDERR_FILENO),
+                   options.trace.outputs.method_order);
   table ? table->write(text) : static_cast<void>(write_all(STDERR_FILENO, text));
   if (session.leave(Leave::if_too_slow)) say(slow_links_message);
   if (failure) std::rethrow_exception(failure);

@@ -10,6 +10,7 @@
 #include "adapters/selection.h"
 #include "kernel/links.h"
 #include "outputs/stream/lines.h"
+#include "outputs/text/table.h"
 #include "sources/settings.h"
 
 namespace hookline {
@@ -42,6 +43,7 @@ struct OutputOptions {
   std::optional<std::string> folded_path;
   std::optional<std::string> pprof_path;
   std::vector<std::string> fail_if;
+  MethodOrder method_order = MethodOrder::self;
 };
 
 struct TraceOptions {

@@ -213,11 +213,17 @@ Group output_group(OutputOptions& options, Selection* selection) {
                                         const char* format) {
     const auto store = [selection, &place](const std::string& path) {
       place = path;
-      if (selection != nullptr) selection->methods = selection->call_paths = true;
+      if (selection != nullptr) selection->call_paths = true;
     };
-    return file_option(name, store,
-                       fmt::format("Write call paths as {}{}", format,
-                                   selection == nullptr ? "" : "; implies --methods"));
+    return file_option(
+        name, store,
+        fmt::format("Write call paths and stacks as {}{}", format,
+                    selection == nullptr ? "" : "; implies --methods, unless --stacks is given"));
+  };
+  const std::vector<std::string> orders{"self", "total", "count", "max"};  // as in MethodOrder
+  const auto set_order = [&options, orders](const std::string& name) {
+    options.method_order =
+        static_cast<MethodOrder>(std::ranges::find(orders, name) - orders.begin());
   };
   return {
       "Report",
@@ -225,6 +231,8 @@ Group output_group(OutputOptions& options, Selection* selection) {
                    "Write the report as JSON; - is standard output"),
        file_option("--html", into(options.html_path),
                    "Write the report as a page that needs no network"),
+       choice_option("--sort", orders, set_order,
+                     "The column by which the table orders methods (default: self)"),
        paths_option("--folded", options.folded_path, "folded stacks"),
        paths_option("--pprof", options.pprof_path, "a pprof profile"),
        with_arity(

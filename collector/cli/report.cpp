@@ -20,6 +20,8 @@ void check_report_options(const ReportOptions& options) {
     throw UsageError{"only one report can come from standard input; name a file for the other"};
   if (options.paths.size() > 1 && (outputs.folded_path || outputs.pprof_path))
     throw UsageError{"--folded and --pprof show one report; write a file for each of the two"};
+  if (options.paths.size() > 1 && outputs.method_order != MethodOrder::self)
+    throw UsageError{"--sort orders one report, and a comparison is ordered by change; drop it"};
   for (const auto& output :
        {outputs.json_path, outputs.html_path, outputs.folded_path, outputs.pprof_path}) {
     for (const std::string& input : options.paths) {
@@ -33,13 +35,14 @@ void check_report_options(const ReportOptions& options) {
 
 void require_call_paths(const SavedReport& report) {
   if (!has_call_paths(report.snapshot) && find_stack_sets(report.snapshot).empty()) {
-    throw Error{"{} has no call paths and no stacks; record it with --folded or --pprof beside --json",
-                report.name};
+    throw Error{
+        "{} has no call paths and no stacks; record it with --folded or --pprof beside --json",
+        report.name};
   }
 }
 
-template <typename Subject>
-void show_and_write(const Subject& subject, ReportFiles& files) {
+template <typename Subject, typename... Style>
+void show_and_write(const Subject& subject, ReportFiles& files, Style... style) {
   // Each output is tried, so that one failure does not cost the other.
   std::exception_ptr failure;
   try {
@@ -48,9 +51,9 @@ void show_and_write(const Subject& subject, ReportFiles& files) {
     failure = std::current_exception();
   }
   if (files.takes_standard_output()) {
-    write_all(STDERR_FILENO, render_table(subject, wants_colour(STDERR_FILENO)));
+    write_all(STDERR_FILENO, render_table(subject, wants_colour(STDERR_FILENO), style...));
   } else {
-    print(render_table(subject, wants_colour(STDOUT_FILENO)));
+    print(render_table(subject, wants_colour(STDOUT_FILENO), style...));
   }
   if (failure) std::rethrow_exception(failure);
 }
@@ -64,7 +67,7 @@ int report_command(const ReportOptions& options) {
   const SavedReport first = load_report(options.paths.at(0));
   if (options.paths.size() == 1) {
     if (options.outputs.folded_path || options.outputs.pprof_path) require_call_paths(first);
-    show_and_write(first.snapshot, files);
+    show_and_write(first.snapshot, files, options.outputs.method_order);
     return fail_if.exit_status(first.snapshot);
   }
   const SavedReport second = load_report(options.paths[1]);

@@ -178,7 +178,8 @@ int run_job(Job& job) {
   Session session{job.settings, recorder.hooks()};
   const auto [status, snapshot] = watch_command(job, session, recorder);
   // A closed standard error is the user's way of not wanting the table.
-  write_all(STDERR_FILENO, '\n' + render_table(snapshot, wants_colour(STDERR_FILENO)));
+  write_all(STDERR_FILENO, '\n' + render_table(snapshot, wants_colour(STDERR_FILENO),
+                                               job.options.trace.outputs.method_order));
   job.files.write(snapshot);
   const int status_of_conditions = job.fail_if.exit_status(snapshot);
   session.leave(Leave::dead_links);

@@ -30,6 +30,13 @@ bool links_per_file(Strategy strategy, const Scope& scope, size_t adapters) {
          kernel_finds_inodes();
 }
 
+// A profile shows stacks if those are recorded, and otherwise needs calls.
+Selection with_implied_methods(Selection selection) {
+  if (selection.call_paths && !selection.stacks) selection.methods = true;
+  selection.call_paths = selection.call_paths && selection.names("method");
+  return selection;
+}
+
 void plan_stream(SessionSettings& settings, const TraceOptions& options) {
   // At the highest rate that a thread can trap, the larger one holds a third of a second.
   constexpr std::uint32_t ring_for_events = 16 << 20;
@@ -74,8 +81,9 @@ void require_scope(const Scope& scope) {
 }
 
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
+  const Selection selection = with_implied_methods(options.selection);
   // The kernel allocates a map's buckets up front, so only those who ask for many labels pay.
-  const bool many_labels = options.selection.names("method") || options.selection.classes;
+  const bool many_labels = selection.names("method") || selection.classes;
   const std::uint32_t max_rows = options.max_rows.value_or(many_labels ? 50'000 : 10'000);
   // `run` is for exact counts, and the others are for processes in service.
   std::optional<Budget> budget;
@@ -83,16 +91,16 @@ SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
   if (options.max_overhead) budget = parse_budget(*options.max_overhead);
   std::vector<Adapter> adapters = load_adapters(options.adapter_paths);
   const bool per_file = links_per_file(options.strategy, scope, adapters.size());
-  const bool has_methods = options.selection.wants({.runtime = "", .name = "method", .hot = true});
+  const bool has_methods = selection.wants({.runtime = "", .name = "method", .hot = true});
   SessionSettings settings{scope,
                            {options.backend, max_rows, scope.kind, per_file,
-                            has_methods ? max_rows : 0, options.selection.call_paths},
+                            has_methods ? max_rows : 0, selection.call_paths},
                            std::move(adapters),
-                           options.selection,
+                           selection,
                            options.lane,
                            budget};
   settings.event_pipe = options.event_pipe;
-  settings.kernel.takes_stacks = options.selection.stacks;
+  settings.kernel.takes_stacks = selection.stacks;
   plan_stream(settings, options);
   return settings;
 }
@@ -106,7 +114,8 @@ std::string_view option_beyond_lane(const TraceOptions& options) {
 
 std::string_view option_beyond_counters(const TraceOptions& options) {
   if (options.strategy != Strategy::automatic) return "--attach";
-  return options.selection.names("method") ? "tracing methods" : option_beyond_lane(options);
+  return with_implied_methods(options.selection).names("method") ? "tracing methods"
+                                                                 : option_beyond_lane(options);
 }
 
 void plan_for_long_watch(SessionSettings& settings) {

@@ -17,12 +17,13 @@ find_package(tomlplusplus REQUIRED)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing inspect/ways inspect/script/* cli/setting_layers
-            outputs/checks/* outputs/comparison/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
+            outputs/checks/* outputs/comparison/* outputs/findings/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
             outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/proc 
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
             sources/lane/path_times sources/lane/records sources/uprobe/plan/*
             runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
             runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
+            runtimes/*/service processes/cgroups processes/service_names processes/systemd_unit
             runtimes/*/stacks runtimes/go/stack_names sources/uprobe/stacks/frame_text
             runtimes/ruby/heap runtimes/ruby/loaded_files
             runtimes/go/function_table runtimes/go/pauses runtimes/go/calls runtimes/node/modules runtimes/node/stalls

@@ -9,9 +9,13 @@
 #include "fuzzing.h"
 #include "outputs/checks/fail_condition.h"
 #include "outputs/otlp/verdict.h"
+#include "processes/cgroups.h"
 #include "processes/proc_text.h"
 #include "processes/systemd_unit.h"
-#include "session/built_in.h"
+#include "runtimes/cpython/service.h"
+#include "runtimes/hotspot/service.h"
+#include "runtimes/php/service.h"
+#include "runtimes/ruby/service.h"
 #include "sources/budget.h"
 
 namespace hookline::fuzz {
@@ -123,11 +127,16 @@ void proc_text(std::string_view input) {
   require(name.find_first_of("=:@", base_name(words[0]).size()) == std::string::npos,
           "a command's name holds no option's value", name);
 
+  for (const char* controller : {"cpu", ""}) {
+    require(find_cgroup_path(input, controller).value_or("").find('\n') == std::string::npos,
+            "a cgroup's path is one line");
+  }
+
   const StartUp start_up{words[0], words, words};
   std::vector<std::string> services{service_of_unit(input), service_in_environment(start_up)};
-  for (const Runtime& runtime : built_in_runtimes()) {
-    if (runtime.name_service == nullptr) continue;
-    const ServiceClue clue = runtime.name_service(start_up);
+  for (const auto name_service :
+       {cpython::name_service, hotspot::name_service, php::name_service, ruby::name_service}) {
+    const ServiceClue clue = name_service(start_up);
     services.insert(services.end(), {clue.declared, clue.name, clue.fallback});
   }
   for (const std::string& service : services)

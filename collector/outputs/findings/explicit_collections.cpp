@@ -16,7 +16,7 @@ std::string_view advice_on_explicit(std::string_view runtime, bool has_caller) {
   if (runtime == "hotspot")
     return "Remove the call, or start the JVM with -XX:+ExplicitGCInvokesConcurrent or "
            "-XX:+DisableExplicitGC.";
-  if (runtime == "cpython" || runtime == "go")
+  if (runtime == "cpython" || runtime == "go" || runtime == "php")
     return "Watch it again with --stacks, which names the caller.";
   return runtime == "dotnet" ? "Search the program and its libraries for GC.Collect."
                              : "Search the program and its libraries for that call.";
@@ -37,9 +37,9 @@ void find_explicit_collections(const ProcessReport& process, std::vector<Finding
   }
   if (all.count == 0) return;
 
-  std::string text = fmt::format("The program asked for {} collection{} itself: {}.",
-                                 with_commas(all.count), all.count == 1 ? "" : "s",
-                                 quote_in_finding(cause));
+  std::string text =
+      fmt::format("The program asked for {} collection{} itself: {}.", with_commas(all.count),
+                  all.count == 1 ? "" : "s", quote_in_finding(cause));
   const std::vector<SlowPause>& pauses = process.slow_pauses.longest;
   if (const auto pause = std::ranges::find(pauses, cause, &SlowPause::cause); pause != pauses.end())
     text += fmt::format(" That stopped it for up to {}.",

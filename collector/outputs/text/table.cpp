@@ -20,6 +20,7 @@
 #include "outputs/text/gauge_table.h"
 #include "outputs/text/ink.h"
 #include "outputs/text/pause_table.h"
+#include "outputs/text/stack_table.h"
 
 namespace hookline {
 namespace {
@@ -73,6 +74,15 @@ void add_event(std::vector<Cells>& lines, std::span<const Row> rows, double seco
   }
 }
 
+std::vector<Row> in_order(std::span<const Row> rows, MethodOrder order) {
+  std::vector<Row> sorted{rows.begin(), rows.end()};
+  std::ranges::stable_sort(sorted, std::greater{}, [order](const Row& row) {
+    if (order == MethodOrder::count || !row.durations) return row.count;
+    return order == MethodOrder::total ? row.durations->total_ns : row.durations->max_ns;
+  });
+  return sorted;
+}
+
 std::string describe_stops(double share, bool is_whole) {
   return fmt::format(", {}{:.1f}% stopped", is_whole ? "" : "at least ", 100 * share);
 }
@@ -104,13 +114,16 @@ bool is_silent_alarm(const Row& row) {
   return row.name == "registry.slow_listener" && row.count == 0;
 }
 
-std::string render_rows(const ProcessReport& process, const Painter& paint) {
+std::string render_rows(const ProcessReport& process, const Painter& paint, MethodOrder order) {
   if (process.rows.empty()) return "";
   std::vector<Cells> lines{
       {"EVENT", "COUNT", "RATE", "TOTAL", "SELF", "P50", "P99", "MAX", "PATH"}};
   for (const auto rows : rows_by_event(process.rows)) {
-    if (process.rows.size() == 1 || !is_silent_alarm(rows.front()))
+    if (rows.front().kind() == EventKind::method && order != MethodOrder::self) {
+      add_event(lines, in_order(rows, order), process.seconds);
+    } else if (process.rows.size() == 1 || !is_silent_alarm(rows.front())) {
       add_event(lines, rows, process.seconds);
+    }
   }
   if (std::ranges::none_of(process.rows, [](const Row& row) { return row.self_ns.has_value(); })) {
     for (Cells& cells : lines) cells[self_column].clear();
@@ -118,18 +131,18 @@ std::string render_rows(const ProcessReport& process, const Painter& paint) {
   return with_faint_titles(align_columns(lines, "lrrrrrrrll", "  "), paint);
 }
 
-std::string render_process(const ProcessReport& process, const Painter& paint) {
+std::string render_process(const ProcessReport& process, const Painter& paint, MethodOrder order) {
   return paint(Ink::bold,
                fmt::format("{} (pid {}, {}): watched for {}{}\n", printable(process.command),
                            process.pid, describe_runtime(process), format_seconds(process.seconds),
                            describe_stops(process))) +
-         render_rows(process, paint) + with_faint_titles(render_gauges(process), paint) +
-         with_faint_titles(render_slow_pauses(process), paint) + '\n';
+         render_rows(process, paint, order) + with_faint_titles(render_gauges(process), paint) +
+         with_faint_titles(render_slow_pauses(process), paint) + render_stacks(process) + '\n';
 }
 
 // A rate is of all the workers together, over the time in which any of them was watched. The share
 // that was stopped is that of the average worker.
-std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
+std::string render_workers(const Snapshot& snapshot, const Painter& paint, MethodOrder order) {
   std::string text;
   for (ProcessGroup& group : group_processes(snapshot)) {
     if (group.pids.size() == 1) continue;
@@ -148,7 +161,7 @@ std::string render_workers(const Snapshot& snapshot, const Painter& paint) {
                                          printable(group.name()), with_commas(group.pids.size()),
                                          printable(sum.runtime), format_seconds(sum.seconds), stops,
                                          stops.empty() ? "" : " on average"));
-    text += render_rows(sum, paint) + with_faint_titles(render_gauges(group), paint) + '\n';
+    text += render_rows(sum, paint, order) + with_faint_titles(render_gauges(group), paint) + '\n';
   }
   return text;
 }
@@ -196,15 +209,15 @@ std::string render_losses(const ProcessReport& process) {
 
 }  // namespace
 
-std::string render_table(const Snapshot& snapshot, bool has_colour) {
+std::string render_table(const Snapshot& snapshot, bool has_colour, MethodOrder order) {
   const Painter paint{has_colour};
   std::string text;
   std::string losses;
   for (const ProcessReport& process : snapshot.processes) {
-    text += render_process(process, paint);
+    text += render_process(process, paint, order);
     losses += render_losses(process);
   }
-  if (snapshot.adds_up_workers) text += render_workers(snapshot, paint);
+  if (snapshot.adds_up_workers) text += render_workers(snapshot, paint, order);
   text += render_findings(snapshot);
   losses += render_losses(snapshot.lost_by_nobody, "processes that got no entry",
                           "ring_full (not counted: the ring buffer was full)");

@@ -7,6 +7,9 @@
 
 namespace hookline {
 
-std::string render_table(const Snapshot& snapshot, bool has_colour = false);
+enum class MethodOrder : std::uint8_t { self, total, count, max };
+
+std::string render_table(const Snapshot& snapshot, bool has_colour = false,
+                         MethodOrder order = MethodOrder::self);
 
 }  // namespace hookline

@@ -6,6 +6,7 @@
 namespace hookline::go {
 namespace {
 
+constexpr std::string_view pacer = "gcPaceScavenger";
 constexpr std::string_view end_of_marking = "(*gcControllerState).resetLive";
 
 // The end of a cycle adds one to memstats.numgc, and may add one to the count of forced cycles
@@ -47,7 +48,15 @@ void find_collections(const Program& program) {
   });
   program.finder().attempt({}, [&] { add_counter(program); });
   add_gauge(program, "heap", end_of_marking);
-  add_gauge(program, "goal", "gcPaceScavenger");
+  add_gauge(program, "goal", pacer);
+  program.finder().attempt({"limit"}, [&] {
+    program.version().require_known();
+    program.add_start("limit", pacer, [](Recipe& recipe, const Program::Arguments& argument) {
+      const Term memory_limit = argument(0);
+      recipe.skip_if(memory_limit == INT64_MAX);
+      recipe.finish({memory_limit});
+    });
+  });
 }
 
 }  // namespace hookline::go

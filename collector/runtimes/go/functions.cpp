@@ -66,7 +66,7 @@ void Program::add_start(std::string_view probe, std::string_view name,
 
 void find_probes(Finder& finder) {
   std::optional<Program> program;
-  finder.attempt({"stop", "cycle", "cause", "panic", "call", "heap", "goal"},
+  finder.attempt({"stop", "cycle", "cause", "panic", "call", "heap", "goal", "limit"},
                  [&] { finder.set_version(program.emplace(finder).version().text()); });
   if (!program) return;
   find_collections(*program);

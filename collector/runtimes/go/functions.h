@@ -10,7 +10,7 @@
 
 namespace hookline::go {
 
-enum NoteName : std::uint64_t { pause_note = 1, recovery_note };
+enum NoteName : std::uint64_t { pause_note = 1, reason_note, recovery_note };
 
 inline constexpr std::string_view start_of_cycle = "(*gcControllerState).startCycle";
 

@@ -10,8 +10,7 @@ namespace {
 
 constexpr std::string_view stopper = "stopTheWorldWithSema";
 constexpr std::string_view starter = "startTheWorldWithSema";
-constexpr std::uint64_t reason_note = 0x100;  // clear of the names in functions.h
-constexpr std::uint64_t string_bytes = 16;    // an address and a length
+constexpr std::uint64_t string_bytes = 16;  // an address and a length
 
 // stopTheWorld looks its reason up in this array of strings.
 Address find_reasons(const Program& program) {

@@ -83,7 +83,9 @@ std::string SlowPauseReader::cause_of(const hl_slow_pause& record) const {
       const Labels labels = labels_of(*rule->key, row.totals, counts);
       for (const char* wanted : {"cause", "collector"}) {
         const auto label = std::ranges::find(labels, wanted, &Labels::value_type::first);
-        if (label != labels.end() && !label->second.empty()) return label->second;
+        // Where a runtime has no better cause than this, its collector tells more.
+        if (label != labels.end() && !label->second.empty() && label->second != "automatic")
+          return label->second;
       }
     }
   }

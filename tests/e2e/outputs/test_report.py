@@ -166,3 +166,28 @@ def test_attach_fails_on_a_condition(root):
     table, said = attach.communicate(timeout=30)
     assert attach.returncode == 1 and "gc_pause" in table
     assert re.search(rf"failed 'gc_pause.count >= 7': 7 in .*pid {target.pid}", said)
+
+
+def test_the_table_orders_methods_by_the_column_that_is_asked_for():
+    def method(name, count, own, total, longest):
+        return {"name": "method", "labels": {"method": name}, "count": count, "self_seconds": own, "seconds": total, "max_seconds": longest, "p50_seconds": longest, "p99_seconds": longest}
+
+    idle = [method(f"poll{number}", 10, 1 + number / 100, 1 + number / 100, 0.2) for number in reversed(range(30))]
+    events = [*idle, method("load", 2, 0.01, 5, 3), method("tick", 900, 0.001, 0.001, 0.001), method("once", 1, 0, 4, 4)]
+    text = json.dumps({"version": 1, "duration_seconds": 9, "processes": [{"pid": 7, "command": "a", "runtime": "r", "events": events}]})
+
+    def first(*options):
+        return report("-", *options, input=text).stdout.splitlines()[3].split()[0]
+
+    assert [first(), *(first("--sort", column) for column in ("self", "total", "count", "max"))] == ["poll29", "poll29", "load", "tick", "once"]
+    assert "total" in report("-", "--sort", "totl", input=text, status=2).stderr
+
+
+def test_a_profile_of_stacks_needs_no_methods(root, tmp_path):
+    script = "def fail():\n  try: raise EOFError\n  except EOFError: pass\nfor _ in range(7): fail()"
+    live = execute(HOOKLINE, "run", "--stacks", "--folded", tmp_path / "live", "--json", tmp_path / "report", "--", PYTHON, "-Ic", script)
+    report(tmp_path / "report", "--folded", tmp_path / "again")
+    (line,) = (line for line in (tmp_path / "live").read_text().splitlines() if "EOFError" in line)
+    assert re.fullmatch(r"\[exceptions];__main__.<module>.*;__main__.fail.*;\[exception EOFError] 7", line)
+    assert (tmp_path / "again").read_text() == (tmp_path / "live").read_text()
+    assert "STACKS OF exception" in live.stderr and "\n  method" not in live.stderr

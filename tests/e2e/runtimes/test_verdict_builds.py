@@ -39,3 +39,12 @@ def test_the_time_to_the_safepoint_is_that_of_the_loop(hookline, public_folder, 
     target("spin", 200)
     pause = longest_pause(attached.report())
     assert pause["event"] == "vm_pause" and pause["to_safepoint_seconds"] > 0.8 * pause["seconds"] > 0.05
+
+
+@for_each("subject", [build for build in MOST_ALTERED if build.runtime == "go"])
+def test_gomemlimit_is_the_limit_of_gos_heap(hookline, public_folder, subject):
+    def limits(**env):
+        (process,) = hookline.run(planted_command(subject, public_folder)[-1], input="serve 5\n", env=env).processes
+        return [gauge["last"] for gauge in process["gauges"] if gauge["name"] == "heap_limit_bytes"]
+
+    assert (limits(GOMEMLIMIT="300MiB"), limits()) == ([300 << 20], [])
