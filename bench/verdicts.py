@@ -38,7 +38,7 @@ Report = dict[str, Any]
 
 def verdict_in(report: Report) -> str:
     pauses = [pause for process in report["processes"] for pause in process.get("slow_pauses", [])]
-    return str(max(pauses, key=lambda pause: pause["seconds"])["verdict"]) if pauses else "no slow pause"
+    return str(max((pause["seconds"], pause["verdict"]) for pause in pauses)[1]) if pauses else "no slow pause"
 
 
 class Score:
@@ -76,7 +76,7 @@ def verdicts() -> None:
     """Verdicts on planted causes"""
     choose, score, cpus = random.Random(1), Score(), len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group:
-        causes: dict[str, Callable[[], contextlib.AbstractContextManager[object]]] = {
+        causes: dict[str, Callable[[], Any]] = {
             "work": contextlib.nullcontext,
             "safepoint": contextlib.nullcontext,
             "throttled": lambda: group.cpu_limit(choose.uniform(0.1, 0.4), in_parent=choose.random() < 0.5),

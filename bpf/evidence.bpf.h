@@ -22,7 +22,7 @@ enum { THREADS_IN_STRIDE = 64, MAX_GROUP_DEPTH = 16 };
  * long, and must not use up all of that. */
 enum { REST_FOR_WALK = 1000, MOST_SAVED_REST_NS = 2000000000, LONGEST_REST_NS = 250000000 };
 
-enum { CLUES_BYTES = 256 * 1024, MAX_OPEN_PAUSES = 1024 };
+enum { CLUES_BYTES = 256 * 1024 };
 
 /* A runtime may count a collection just before it stops for it. */
 enum { CAUSE_LEAD_NS = 1000000 };
@@ -32,10 +32,11 @@ struct pause_key {
   __u32 thread; /* 0 if any thread may end the pause */
 };
 
-/* An entry serves each pause of its thread in turn, and is pushed out when those have ceased. */
+/* An entry serves each pause of its thread in turn, and is pushed out when those have ceased. The
+ * collector sizes it. */
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, MAX_OPEN_PAUSES);
+  __uint(max_entries, 1);
   __type(key, struct pause_key);
   __type(value, struct hl_slow_pause);
 } open_pauses SEC(".maps");

@@ -322,15 +322,14 @@ SubjectId Counters::evict_spans() {
   const hl_span_key oldest = spans.front().key;
   spans.resize(spans.size() / 2);
   std::set<std::uint32_t> threads;
-  for (const OpenSpan& span : spans) {
-    drop_span(span.key);
-    threads.insert(span.key.thread);
-  }
-  // Without the ends of their outer calls, these threads would never climb back out.
+  for (const OpenSpan& span : spans) threads.insert(span.key.thread);
+  // Without the ends of their outer calls, these threads would never climb back out. This comes
+  // first, since they may reach those ends while the spans are being dropped.
   drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {
     return key.slot == HL_NO_ROW && key.subject == oldest.subject && key.event == oldest.event &&
            threads.contains(key.thread);
   });
+  for (const OpenSpan& span : spans) drop_span(span.key);
   return oldest.subject;
 }
 

@@ -65,6 +65,12 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   if (settings.streams_fields) bpf_map__set_max_entries(object.maps.drafts, HL_MAX_OPEN_SPANS);
   const std::uint32_t octaves = settings.has_fixed_buckets ? 1 : settings.shares_tables ? 4 : 2;
   bpf_map__set_max_entries(object.maps.histograms, octaves * rows);
+  // Each CPU sets entries of an LRU map aside for itself, and would push out those in use for that.
+  constexpr int open_pauses = 1024;
+  constexpr int set_aside = 128;
+  bpf_map__set_max_entries(object.maps.open_pauses,
+                           static_cast<std::uint32_t>(
+                               open_pauses + set_aside * std::max(libbpf_num_possible_cpus(), 1)));
   const bool has_bystanders =
       settings.scope == HL_NAMESPACE || settings.scope == HL_CGROUP || settings.scope == HL_FAMILY;
   bpf_map__set_max_entries(object.maps.followed, (has_bystanders ? 4 : 1) * HL_MAX_PROCESSES);

@@ -66,7 +66,7 @@ PauseVerdict verdict_on(const SlowPause& pause, const PauseEvidence& evidence, c
   if (lacked >= slight_wait && throttled >= std::max(slight_wait, lacked * most_of_it))
     return PauseVerdict::throttled;
   if (throttled >= slight_wait) return PauseVerdict::unknown;
-  const double paged = std::max(all.paged(), doer.paged());
+  const double paged = doer.paged();
   if (paged >= clear_wait && paged >= starved) return PauseVerdict::paging;
   // In a process that pages, it may be the kernel's reclaim that takes the CPU.
   if (starved >= clear_wait && paged < slight_wait) return PauseVerdict::cpu_contention;

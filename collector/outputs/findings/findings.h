@@ -14,7 +14,8 @@ namespace hookline {
 
 // Its sentences are printable.
 struct Finding {
-  // killed_for_memory, heap_growth, heap_full, memory_growth, explicit_gc, or the name of a verdict.
+  // killed_for_memory, heap_growth, heap_full, memory_growth, explicit_gc, or the name of a
+  // verdict.
   std::string_view code;
   std::string text;
   std::string advice;

@@ -62,7 +62,7 @@ std::string whose_it_was(const SlowPause& pause) {
                        quote_in_finding(pause.cause));
   }
   if (!pause.stack.empty())
-    text += fmt::format(" It began in {}.", quote_in_finding(pause.stack.front()));
+    text += fmt::format(" Its thread was in {}.", quote_in_finding(pause.stack.front()));
   return text;
 }
 

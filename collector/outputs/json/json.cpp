@@ -327,9 +327,9 @@ Json json_of(const ComparedGauge& gauge) {
 Json json_of(const std::optional<ProcessGroup>& group) {
   if (!group) return nullptr;
   Json json{{"command", group->command},
-          {"pids", group->pids},
-          {"duration_seconds", group->seconds},
-          {"lost", json_of(group->lost)}};
+            {"pids", group->pids},
+            {"duration_seconds", group->seconds},
+            {"lost", json_of(group->lost)}};
   set_if_known(json, "service", group->service);
   return json;
 }

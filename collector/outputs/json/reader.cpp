@@ -169,45 +169,48 @@ class ReportReader {
   }
 
   JsonShape process() {
-    JsonShape shape = object_of(
-        {needed("pid", whole_into(process_.pid, 0, INT_MAX)),
-         needed("command", text_into(process_.command)),
-         needed("runtime", text_into(process_.runtime)),
-         maybe("container_id", text_into(process_.container_id)),
-         maybe("duration_seconds", watch_seconds_into(process_.seconds)),
-         maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
-         maybe("runtime_version", text_into(process_.runtime_version)),
-         maybe("service", text_into(process_.service)),
-         maybe("killed_for_memory", flag_into(process_.memory.was_killed)),
-         maybe("memory", causes_.memory_into(process_.memory)),
-         maybe("slow_pauses", causes_.pauses_into(process_.slow_pauses)),
-         maybe("verdicts", SavedCauses::verdicts_into(process_.slow_pauses)),
-         maybe("stopped_fraction", number_to([this](long double fraction) {
-                 if (fraction < 0) throw WrongJsonValue{"is negative"};
-                 stopped_fractions_.back() = static_cast<double>(fraction);
-               })),
-         maybe("polled_stopped_seconds", seconds_as_ns_into(process_.polled_stopped_ns)),
-         maybe("gauges", list_of(gauge())), maybe("whole_pauses", flag_into(has_whole_pauses_)),
-         maybe("lost", losses_into(process_.lost)),
-         maybe("cut_pauses", count_into(process_.lost.cut_pauses)),
-         maybe("cut_stopped", cut_time_into(process_.lost.cut_stopped)),
-         maybe("cut_gc_pause", cut_time_into(process_.lost.cut_gc_pause)),
-         maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
-         needed("events", list_of(row())), maybe("timeline", timeline()), maybe("calls", calls())},
-        [this] {
-          if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
-          bring_events_together(process_.rows);
-          consolidate(process_.gauges);
-          SavedCauses::settle(process_.slow_pauses);
-          // The first reports did not state this, and only HotSpot has such pauses among their
-          // runtimes.
-          process_.has_vm_pauses =
-              has_whole_pauses_ || process_.runtime == "hotspot" ||
-              std::ranges::count(process_.rows, EventKind::vm_pause, &Row::kind) != 0;
-          if (!std::exchange(has_whole_pauses_, false) && has_gc_pauses_alone(process_))
-            earlier_jvms_.push_back(process_.pid);
-          snapshot_.processes.push_back(std::exchange(process_, {}));
-        });
+    JsonShape shape =
+        object_of({needed("pid", whole_into(process_.pid, 0, INT_MAX)),
+                   needed("command", text_into(process_.command)),
+                   needed("runtime", text_into(process_.runtime)),
+                   maybe("container_id", text_into(process_.container_id)),
+                   maybe("duration_seconds", watch_seconds_into(process_.seconds)),
+                   maybe("since_seconds", watch_seconds_into(process_.since_seconds)),
+                   maybe("runtime_version", text_into(process_.runtime_version)),
+                   maybe("service", text_into(process_.service)),
+                   maybe("killed_for_memory", flag_into(process_.memory.was_killed)),
+                   maybe("memory", causes_.memory_into(process_.memory)),
+                   maybe("slow_pauses", causes_.pauses_into(process_.slow_pauses)),
+                   maybe("verdicts", SavedCauses::verdicts_into(process_.slow_pauses)),
+                   maybe("stopped_fraction", number_to([this](long double fraction) {
+                           if (fraction < 0) throw WrongJsonValue{"is negative"};
+                           stopped_fractions_.back() = static_cast<double>(fraction);
+                         })),
+                   maybe("polled_stopped_seconds", seconds_as_ns_into(process_.polled_stopped_ns)),
+                   maybe("gauges", list_of(gauge())),
+                   maybe("whole_pauses", flag_into(has_whole_pauses_)),
+                   maybe("lost", losses_into(process_.lost)),
+                   maybe("cut_pauses", count_into(process_.lost.cut_pauses)),
+                   maybe("cut_stopped", cut_time_into(process_.lost.cut_stopped)),
+                   maybe("cut_gc_pause", cut_time_into(process_.lost.cut_gc_pause)),
+                   maybe("truncated_calls", count_into(process_.calls.stated_cut_calls)),
+                   needed("events", list_of(row())),
+                   maybe("timeline", timeline()),
+                   maybe("calls", calls())},
+                  [this] {
+                    if (!process_.calls.paths.empty()) process_.calls.stated_cut_calls = 0;
+                    bring_events_together(process_.rows);
+                    consolidate(process_.gauges);
+                    SavedCauses::settle(process_.slow_pauses);
+                    // The first reports did not state this, and only HotSpot has such pauses among
+                    // their runtimes.
+                    process_.has_vm_pauses =
+                        has_whole_pauses_ || process_.runtime == "hotspot" ||
+                        std::ranges::count(process_.rows, EventKind::vm_pause, &Row::kind) != 0;
+                    if (!std::exchange(has_whole_pauses_, false) && has_gc_pauses_alone(process_))
+                      earlier_jvms_.push_back(process_.pid);
+                    snapshot_.processes.push_back(std::exchange(process_, {}));
+                  });
     shape.begin = [this] {
       process_.seconds = unstated;
       stopped_fractions_.emplace_back();

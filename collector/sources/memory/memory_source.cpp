@@ -52,13 +52,14 @@ class MemorySource : public Source {
     if (*event.killed_at_bytes != 0) add_reading(use, event.time, *event.killed_at_bytes);
   }
 
-  void on_end(Process& process, Clock::time_point /*until*/) override {
+  void on_end(Process& process, Clock::time_point until) override {
     const auto known = watched_.find(process.serial());
     if (known == watched_.end()) return;
     ended_.push_back(process.serial());
     // Without BPF only the cgroup tells, and not whom it killed. That is the largest process, which
     // this one must be if it held half of the limit.
-    auto& [use, cgroup, kills, next_check] = known->second;
+    auto& [use, cgroup, kills, next_check, ended_at] = known->second;
+    ended_at = until;
     if (cgroup && count_kills(cgroup) > kills && !live_thread(process.pid()) &&
         use.resident_bytes >= use.cgroup_limit_bytes.value_or(INT64_MAX) / 2)
       use.was_killed = true;
@@ -80,6 +81,9 @@ class MemorySource : public Source {
     LevelHistory heap = std::move(use.heap_after_gc);
     use = known->second.use;
     use.heap_after_gc = std::move(heap);
+    // It was another program by then.
+    if (reading.entry.until && *reading.entry.until < known->second.ended_at)
+      use.was_killed = false;
   }
 
   void forget_ended() override {
@@ -92,6 +96,7 @@ class MemorySource : public Source {
     Fd cgroup;  // kept only where it alone can tell of a kill
     std::int64_t kills = 0;
     Clock::time_point next_check;
+    Clock::time_point ended_at;
   };
 
   [[nodiscard]] bool is_long_watch() const { return context_.settings.kernel.shares_tables; }

@@ -9,7 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST(ThrottleWatch, BlamesALimitOnlyIfThePauseCannotHaveEscapedIt) {
-  const auto is_blamed = [](Nanoseconds pause, std::int64_t throttled_periods, Nanoseconds throttled) {
+  const auto is_blamed = [](Nanoseconds pause, std::int64_t throttled_periods,
+                            Nanoseconds throttled) {
     return was_throttled_throughout({}, {Clock::time_point{500ms}, 5, throttled_periods, throttled},
                                     pause, 20ms);
   };

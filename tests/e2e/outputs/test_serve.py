@@ -222,7 +222,7 @@ def test_slow_silent_and_garbled_clients_hold_up_no_scrape(cases):
     server = Server("--pid", target.pid)
     ask(target, "m1000")
     address = urllib.parse.urlsplit(server.url)
-    clients = []
+    clients, at_rest = [], server.scrape().total("hookline_collector_open_descriptors")
     for start_of_request in [b"", b"GET /metrics HTTP/1.1\r\nHost:", b"\x00\xff\r\n\r\n"] * 100 + [b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n"] * 20:
         client = socket.socket()
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
@@ -231,7 +231,7 @@ def test_slow_silent_and_garbled_clients_hold_up_no_scrape(cases):
         clients.append(client)
     metrics = server.scrape()
     assert metrics.total(TICKS) == 1000
-    assert metrics.total("hookline_collector_open_descriptors") < 200
+    assert metrics.total("hookline_collector_open_descriptors") < at_rest + 140  # it keeps 128 connections
     server.stop()
 
 

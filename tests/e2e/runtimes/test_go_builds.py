@@ -122,7 +122,7 @@ def test_an_unknown_version_gets_what_needs_no_layout(hookline, public_folder, t
 @for_each("subject", [*PLAIN[:1], *PLAIN[1:][-1:]])
 def test_a_program_for_arm64_offers_every_event(public_folder, subject):
     ways = ways_in(compile_go(subject.program, SOURCES / "workload.go", public_folder / f"{subject}-arm64", architecture="arm64"))
-    assert "--filter" in ways.pop("method") and set(ways.values()) == {"function"} and len(ways) == 7
+    assert "--filter" in ways.pop("method") and set(ways.values()) == {"function"} and len(ways) == 8
 
 
 @for_each("subject", PLAIN[-1:])
