@@ -184,6 +184,13 @@ struct CallTree {
   std::uint64_t stated_cut_calls = 0;  // by a saved report that has no paths
 };
 
+// The periods of a cgroup's CPU limit in which the group ran, and those in which it used up its
+// quota.
+struct CpuPeriods {
+  std::uint64_t all = 0;
+  std::uint64_t throttled = 0;
+};
+
 struct ProcessReport {
   int pid = 0;
   std::string command;
@@ -205,6 +212,7 @@ struct ProcessReport {
   std::optional<std::string> service{};
   SlowPauses slow_pauses{};
   MemoryUse memory{};
+  std::optional<CpuPeriods> cpu_periods{};  // during the watch, if it has a limit
 
   // Of wall time, if pauses were watched.
   [[nodiscard]] std::optional<double> gc_pause_fraction() const;

@@ -65,4 +65,12 @@ std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_vie
   return std::nullopt;
 }
 
+std::optional<std::chrono::microseconds> read_cpu_quota(const Fd& cgroup) {
+  for (const char* file : {"cpu.max", "cpu.cfs_quota_us"}) {
+    if (const std::int64_t quota = read_cgroup_number(cgroup, file).value_or(0); quota > 0)
+      return std::chrono::microseconds{quota};
+  }
+  return std::nullopt;
+}
+
 }  // namespace hookline

@@ -1,6 +1,7 @@
 // The limits that a live process's cgroups set, in version 1 or 2 of the hierarchy.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,9 @@ std::vector<Fd> open_cgroups(int thread, std::string_view controller);
 // "max" is none.
 std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_view file,
                                                std::string_view key = "");
+
+// The CPU time that the cgroup itself allows in each period, if it sets a limit.
+std::optional<std::chrono::microseconds> read_cpu_quota(const Fd& cgroup);
 
 // From the text of /proc/PID/cgroup: the path in the version 1 hierarchy with that controller. With
 // no controller it is the path in the unified hierarchy.

@@ -13,6 +13,7 @@
 #include "runtimes/node/node.h"
 #include "runtimes/php/php.h"
 #include "runtimes/ruby/ruby.h"
+#include "sources/cpu_limit/cpu_limit_source.h"
 #include "sources/lane/lane_source.h"
 #include "sources/memory/memory_source.h"
 #include "sources/uprobe/uprobe_source.h"
@@ -43,6 +44,7 @@ std::vector<std::unique_ptr<Source>> make_sources(const SourceContext& context) 
     if (runtime.make_source != nullptr) sources.push_back(runtime.make_source(context));
   }
   sources.push_back(make_memory_source(context));
+  sources.push_back(make_cpu_limit_source(context));
   return sources;
 }
 

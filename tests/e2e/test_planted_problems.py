@@ -79,9 +79,22 @@ def test_work_a_cpu_limit_and_a_competitor_are_told_apart(watch, cpu, tmp_path, 
     assert cpu.read("cpu.stat", "nr_throttled", in_parent=serve is tomcat) > 0
     assert "was throttled by a cgroup's CPU limit" in findings_in(report)["throttled"]
 
-    with competitors(Host, 2 * len(os.sched_getaffinity(0)), cpu.enter):
-        report = watch(server, collect)
+    def collect_beside_competitors():
+        with competitors(Host, 2 * len(os.sched_getaffinity(0)), cpu.enter):
+            collect()
+
+    report = watch(server, collect_beside_competitors)
     assert "The longest pause" in findings_in(report)["cpu_contention"]
+
+
+def test_a_cpu_limit_that_meets_no_pause_is_named_with_the_cgroups_own_count(watch, cpu, tmp_path):
+    server = gunicorn(tmp_path, cpu.enter)
+    server("serve", 1)
+    with cpu.cpu_limit(0.05, in_parent=True):
+        report = watch(server, lambda: server("leak", 200))
+        counted = cpu.read("cpu.stat", "nr_throttled", in_parent=True)
+    assert [process["cpu_limit"]["throttled_periods"] for process in report.processes] == [pytest.approx(counted, abs=1)] * 2
+    assert "reached its CPU limit" in findings_in(report)["cpu_limit"]
 
 
 def test_tomcat_waits_for_a_safepoint_as_long_as_its_own_log_says(watch, cpu, tmp_path):

@@ -1,5 +1,7 @@
 #include "outputs/findings/findings.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "outputs/findings/parts.h"
 
@@ -10,11 +12,21 @@ std::string quote_in_finding(std::string_view text) {
   return shorten(printable(text), max_width);
 }
 
+std::uint64_t count_caused_by(const ProcessReport& process, std::string_view cause) {
+  std::uint64_t count = 0;
+  for (const Row& row : process.rows) {
+    if (row.kind() == EventKind::gc_cause &&
+        std::ranges::count(row.labels, cause, &Labels::value_type::second) != 0)
+      count = capped_sum(count, row.count);
+  }
+  return count;
+}
+
 std::vector<Finding> find_findings(const Snapshot& snapshot) {
   std::vector<Finding> findings;
   for (size_t at = 0; at < snapshot.processes.size(); ++at) {
     const size_t first = findings.size();
-    for (const auto find : {find_in_memory, find_in_pauses, find_explicit_collections})
+    for (const auto find : {find_in_memory, find_in_pauses, find_stalls, find_explicit_collections})
       find(snapshot.processes[at], findings);
     for (size_t each = first; each < findings.size(); ++each) findings[each].process = at;
   }

@@ -14,9 +14,7 @@ namespace hookline {
 
 // Its sentences are printable.
 struct Finding {
-  // killed_for_memory, heap_growth, heap_full, memory_growth, explicit_gc, or the name of a
-  // verdict.
-  std::string_view code;
+  std::string_view code;  // docs/reference/verdicts.md lists them
   std::string text;
   std::string advice;
   size_t process = 0;                // its place in the report
@@ -25,5 +23,9 @@ struct Finding {
 
 // Process by process, and for each the gravest first.
 std::vector<Finding> find_findings(const Snapshot& snapshot);
+
+// For a heap that grew while too few collections reached its old objects. That is no finding, since
+// a healthy heap does the same, but a leak would look no different. Otherwise it is empty.
+std::string describe_doubtful_growth(const ProcessReport& process);
 
 }  // namespace hookline

@@ -17,16 +17,14 @@ namespace {
 constexpr double mebibyte = 1 << 20;
 constexpr GrowthRule heap_rule{2, 8 * mebibyte, 0.1};
 constexpr GrowthRule resident_rule{5, 16 * mebibyte, 0.25};
-constexpr std::uint64_t least_full_collections = 3;
-// By then every collector has tried to free its old objects.
-constexpr double share_past_old_garbage = 0.7;
 constexpr double full_share = 0.9;
 
 double end_of_watch(const ProcessReport& process) {
   return process.since_seconds + process.seconds;
 }
 
-std::uint64_t count_full_collections(const ProcessReport& process) {
+// Whether enough collections have reached the old objects to show that those are not garbage.
+bool has_collected_old_objects(const ProcessReport& process) {
   const auto count = [&process](EventKind kind, bool only_young) {
     std::uint64_t sum = 0;
     for (const Row& row : process.rows) {
@@ -34,11 +32,15 @@ std::uint64_t count_full_collections(const ProcessReport& process) {
           std::ranges::any_of(row.labels, is_young_collection, &Labels::value_type::second);
       if (row.kind() == kind && (is_young || !only_young)) sum = capped_sum(sum, row.count);
     }
-    return sum;
+    return static_cast<double>(sum);
   };
-  const std::uint64_t all = count(EventKind::gc, false);
-  return all -
-         std::min(all, std::max(count(EventKind::gc, true), count(EventKind::gc_cause, true)));
+  const double all = count(EventKind::gc, false);
+  const double old = all - std::max(count(EventKind::gc, true), count(EventKind::gc_cause, true));
+  if (process.runtime != "hotspot") return old >= 2;
+  // Before JDK 20, a cycle of G1's marking shows only as two pauses that are in no collection.
+  const double cycles = std::max(0.0, count(EventKind::gc_pause, false) - all) / 2;
+  // Those for metadata come while a JVM starts, and say nothing of what it keeps later.
+  return old + cycles - static_cast<double>(count_caused_by(process, "Metadata GC Threshold")) >= 3;
 }
 
 std::optional<std::int64_t> last_of(const ProcessReport& process, std::string_view gauge_name) {
@@ -74,7 +76,8 @@ Finding describe_kill(const ProcessReport& process) {
   std::string text = fmt::format("The kernel killed it for lack of memory, at {}.",
                                  format_seconds(end_of_watch(process)));
   if (memory.resident_bytes)
-    text += fmt::format(" It last had {} resident.", format_bytes(*memory.resident_bytes));
+    text += fmt::format(" It had up to {} resident, shared files included.",
+                        format_bytes(*memory.resident_bytes));
   if (const auto heap = last_of(process, heap_after_gc_bytes))
     text += fmt::format(" Its last heap after GC was {}.", format_bytes(*heap));
   text += describe_cgroup_limit(process);
@@ -94,8 +97,7 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
   const std::string of_limit = limit ? " of " + format_bytes(*limit) : "";
   const std::int64_t last = slices.back().low;
   const auto growth = find_growth(slices, end_of_watch(process), heap_rule);
-  if (growth && (count_full_collections(process) >= least_full_collections ||
-                 reaches(last, share_past_old_garbage, limit) || process.memory.was_killed)) {
+  if (growth && (has_collected_old_objects(process) || process.memory.was_killed)) {
     return Finding{"heap_growth",
                    fmt::format("The heap after GC grew from {} to {}{} in {}, and was still "
                                "growing.{}",
@@ -117,9 +119,10 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
                  "Raise the heap's limit, unless it leaks. " + advice_on_growth(process)};
 }
 
-// These two free most objects at once, so their resident memory follows what they keep.
+// Python and PHP have no heap gauge, and Ruby's lacks the contents of strings and arrays.
 std::optional<Finding> find_resident_growth(const ProcessReport& process) {
-  if (process.runtime != "cpython" && process.runtime != "php") return std::nullopt;
+  if (process.runtime != "cpython" && process.runtime != "php" && process.runtime != "ruby")
+    return std::nullopt;
   const double end = end_of_watch(process);
   const auto growth =
       find_growth(without_exit(process.memory.resident.slices, end), end, resident_rule);
@@ -136,9 +139,22 @@ std::optional<Finding> find_resident_growth(const ProcessReport& process) {
 
 void find_in_memory(const ProcessReport& process, std::vector<Finding>& findings) {
   if (process.memory.was_killed) findings.push_back(describe_kill(process));
-  for (const auto find : {find_heap_trouble, find_resident_growth}) {
-    if (std::optional<Finding> finding = find(process)) findings.push_back(std::move(*finding));
-  }
+  std::optional<Finding> finding = find_heap_trouble(process);
+  if (!finding) finding = find_resident_growth(process);
+  if (finding) findings.push_back(std::move(*finding));
+}
+
+std::string describe_doubtful_growth(const ProcessReport& process) {
+  const auto growth =
+      find_growth(process.memory.heap_after_gc.slices, end_of_watch(process), heap_rule);
+  if (!growth || find_heap_trouble(process)) return "";
+  return fmt::format(
+      "The heap after GC grew from {} to {}. That may be a leak, or old garbage that no collection "
+      "has reached yet. To tell, {}.",
+      format_bytes(growth->from), format_bytes(growth->to),
+      process.runtime == "hotspot"
+          ? "see whether it comes down after jcmd PID GC.run, which pauses the JVM"
+          : "watch for longer");
 }
 
 }  // namespace hookline

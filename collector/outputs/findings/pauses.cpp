@@ -71,7 +71,8 @@ std::string_view advice_on_work(std::string_view runtime, const SlowPause& pause
     return "Find what asks for this operation, such as a profiler or a monitoring agent.";
   if (is_explicit_cause(pause.cause)) return "Remove that call, or move it off the busy path.";
   if (runtime == "hotspot")
-    return "Keep fewer live objects, or try a concurrent collector, such as -XX:+UseZGC.";
+    return "If the heap after GC is near the size of its old generation, raise -Xmx. Otherwise "
+           "keep fewer live objects, or try a concurrent collector, such as -XX:+UseZGC.";
   if (runtime == "cpython")
     return "Keep fewer objects, or call gc.freeze() once the long-lived ones are loaded.";
   return "Keep fewer live objects, since the collector has to visit each one.";
@@ -88,6 +89,17 @@ std::string_view advice_on_safepoint(std::string_view runtime) {
   return "Look for a thread that runs for long without checking whether it should stop.";
 }
 
+std::string_view advice_on_unknown(const SlowPause& pause) {
+  if (!pause.cpu_ns)
+    return "There is too little evidence on this pause. Compare its time with the host's load and "
+           "swapping.";
+  if (capped_sum(*pause.cpu_ns, pause.run_queue_ns.value_or(0)) >= pause.duration_ns / 2)
+    return "Several causes may have had a part. Watch for longer, since other pauses may be "
+           "clearer.";
+  return "Its threads mostly slept. Check whether it was frozen, or blocked on a write such as "
+         "that of its GC log.";
+}
+
 std::string_view advice_on(std::string_view runtime, const SlowPause& pause) {
   switch (pause.verdict) {
     case PauseVerdict::work: return advice_on_work(runtime, pause);
@@ -96,16 +108,12 @@ std::string_view advice_on(std::string_view runtime, const SlowPause& pause) {
       return "Raise or remove the CPU limit of its cgroup or of a parent (limits.cpu, --cpus or "
              "CPUQuota), or give the collector fewer threads.";
     case PauseVerdict::cpu_contention:
-      return "Find the busy processes with top, and move them away or give this one a higher CPU "
+      return "Find the busy processes with ps or pidstat, and move them away or give this one a "
+             "higher CPU "
              "weight.";
     case PauseVerdict::paging:
       return "Give it more memory or a smaller heap, so that all of the heap stays resident.";
-    default:
-      return pause.cpu_ns ? "Watch for longer, since other pauses may be clearer. A process that "
-                            "neither ran nor waited for a CPU may have been frozen, or blocked on "
-                            "a write such as its GC log."
-                          : "Only a CPU limit can be recognised in this process. Compare the "
-                            "pause's time with the host's load and swapping.";
+    default: return advice_on_unknown(pause);
   }
 }
 

@@ -218,6 +218,8 @@ void append_process(std::string& text, const ProcessReport& process) {
   set_if_known(members, "container_id", process.container_id);
   if (process.runtime_version) members["runtime_version"] = valid_utf8(*process.runtime_version);
   if (process.service) members["service"] = valid_utf8(*process.service);
+  if (const auto periods = process.cpu_periods)
+    members["cpu_limit"] = {{"periods", periods->all}, {"throttled_periods", periods->throttled}};
   if (process.memory.was_killed) members["killed_for_memory"] = true;
   if (process.since_seconds > 0) members["since_seconds"] = process.since_seconds;
   set_if_known(members, "gc_pause_fraction", process.gc_pause_fraction());

@@ -179,6 +179,7 @@ class ReportReader {
                    maybe("runtime_version", text_into(process_.runtime_version)),
                    maybe("service", text_into(process_.service)),
                    maybe("killed_for_memory", flag_into(process_.memory.was_killed)),
+                   maybe("cpu_limit", causes_.periods_into(process_.cpu_periods)),
                    maybe("memory", causes_.memory_into(process_.memory)),
                    maybe("slow_pauses", causes_.pauses_into(process_.slow_pauses)),
                    maybe("verdicts", SavedCauses::verdicts_into(process_.slow_pauses)),

@@ -87,6 +87,12 @@ JsonShape SavedCauses::history_into(LevelHistory& history) {
                           }));
 }
 
+JsonShape SavedCauses::periods_into(std::optional<CpuPeriods>& periods) {
+  return object_of({needed("periods", count_into(periods_.all)),
+                    needed("throttled_periods", count_into(periods_.throttled))},
+                   [this, &periods] { periods = periods_; });
+}
+
 JsonShape SavedCauses::memory_into(MemoryUse& memory) {
   return object_of({maybe("resident_bytes", bytes_into(memory.resident_bytes)),
                     maybe("cgroup_limit_bytes", bytes_into(memory.cgroup_limit_bytes)),

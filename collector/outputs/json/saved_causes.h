@@ -12,6 +12,7 @@ class SavedCauses {
   JsonShape pauses_into(SlowPauses& pauses);
   static JsonShape verdicts_into(SlowPauses& pauses);
   JsonShape stacks_into(std::vector<CountedStack>& stacks);
+  JsonShape periods_into(std::optional<CpuPeriods>& periods);
   JsonShape memory_into(MemoryUse& memory);
 
   // At the end of a process. Puts its pauses in order, and makes the totals cover them.
@@ -23,6 +24,7 @@ class SavedCauses {
   SlowPause pause_;
   CountedStack stack_;
   LevelSlice slice_;
+  CpuPeriods periods_;
 };
 
 }  // namespace hookline

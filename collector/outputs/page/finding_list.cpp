@@ -26,7 +26,10 @@ struct FindingTopic {
 FindingTopic topic_of(const Finding& finding) {
   if (finding.pause) return {2, "slow-table", "Show the pause"};
   if (finding.code == "explicit_gc") return {3, "event-table", "Show the collections"};
-  return {finding.code == "killed_for_memory" ? 0 : 1, "memory", "Show its memory"};
+  if (finding.code == "killed_for_memory") return {0, "memory", "Show its memory"};
+  if (finding.code.starts_with("heap_") || finding.code == "memory_growth")
+    return {1, "memory", "Show its memory"};
+  return {2, "event-table", "Show its events"};
 }
 
 // The place of the finding's pause among its process's slow pauses, or "" if it has none.
@@ -95,6 +98,10 @@ std::string describe_health(const Snapshot& snapshot) {
   };
   tell(has_unjudged_pauses, "verdicts", "a slow pause would not be named here");
   tell(lacks_memory_history, "history of memory", "growth could not be judged");
+  for (const ProcessReport& process : snapshot.processes) {
+    if (const std::string doubt = describe_doubtful_growth(process); !doubt.empty())
+      gaps.push_back(fmt::format("Unclear in pid {}: {}", process.pid, doubt));
+  }
   if (!Wholeness{snapshot}.is_whole())
     gaps.emplace_back("Some figures are incomplete: see the losses and notices.");
   if (gaps.empty()) return "Nothing in the pauses or the memory calls for action.";
@@ -111,7 +118,7 @@ std::string render_finding_list(const Snapshot& snapshot) {
   }
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return std::pair{topic_of(finding).rank,
-                     finding.pause ? UINT64_MAX - finding.pause->duration_ns : 0};
+                     finding.pause ? UINT64_MAX - finding.pause->duration_ns : UINT64_MAX};
   });
   const std::span<const Finding> all = findings;
   const size_t shown = std::min(all.size(), max_findings_shown);

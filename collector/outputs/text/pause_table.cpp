@@ -87,6 +87,10 @@ std::string render_findings(const Snapshot& snapshot) {
     text += as_paragraph(fmt::format("Finding for {} [{}]: the same; see --json or --html.",
                                      describe_pids(rest), kind.second));
   }
+  for (const ProcessReport& process : snapshot.processes) {
+    if (const std::string doubt = describe_doubtful_growth(process); !doubt.empty())
+      text += as_paragraph(fmt::format("Unclear in pid {}: {}", process.pid, doubt));
+  }
   return text.empty() ? "" : text + '\n';
 }
 

@@ -38,6 +38,7 @@ std::vector<Note> notes_on(const Process& process) {
   std::vector<Note> notes;
   if (process.history.open_pause_seconds() > 0 && !process.has_ended)
     notes.push_back({is_in_gc(*process.report) ? "in-gc" : "stopped", Style::alarm});
+  if (process.report->memory.was_killed) notes.push_back({"oom-killed", Style::alarm});
   if (process.has_ended) notes.push_back({"ended", Style::faint});
   if (process.report->lost != Losses{}) notes.push_back({"lost", Style::alarm});
   if (!process.has_probes) notes.push_back({"blind", Style::warning});

@@ -37,14 +37,12 @@ void ThrottleWatch::find_limits(int thread) {
   if (cgroups.empty()) return;  // it has ended, and its last pauses may still come
   std::vector<Limit> found;
   for (Fd& cgroup : cgroups) {
-    const std::chrono::microseconds quota{
-        read_cgroup_number(cgroup, "cpu.max")
-            .value_or(read_cgroup_number(cgroup, "cpu.cfs_quota_us").value_or(0))};
-    if (quota.count() <= 0) continue;
+    const auto quota = read_cpu_quota(cgroup);
+    if (!quota) continue;
     const auto known = std::ranges::find(limits_, version_of(cgroup).inode, [](const Limit& limit) {
       return version_of(limit.cgroup).inode;
     });
-    found.push_back({std::move(cgroup), quota});
+    found.push_back({std::move(cgroup), *quota});
     if (known != limits_.end()) found.back().readings = known->readings;
   }
   limits_ = std::move(found);

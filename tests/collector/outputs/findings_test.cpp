@@ -39,7 +39,9 @@ std::string findings_of(const ProcessReport& process) {
 
 TEST(Findings, NameALeakWithItsFigures) {
   const auto leak = [](double share) { return 7 + 191 * share; };
-  EXPECT_EQ(findings_of(with_heap(leak, "G1 Young Generation")),
+  ProcessReport g1 = with_heap(leak, "G1 Young Generation");
+  g1.rows.push_back({"gc_pause", {}, g1.rows[0].count + 6});  // three cycles of marking
+  EXPECT_EQ(findings_of(g1),
             "heap_growth: The heap after GC grew from 7.00 MiB to 198 MiB of 256 MiB in 60.0 s, "
             "and was still growing.\n");
   EXPECT_THAT(findings_of(with_heap(leak, "MarkSweepCompact", 8192)),
@@ -98,8 +100,28 @@ TEST(Findings, SeeALeakInResidentMemoryThatIsFreedAtExit) {
 }
 
 TEST(Findings, DoNotTakeUncollectedOldGarbageForALeak) {
-  EXPECT_EQ(findings_of(with_heap([](double share) { return 20 + 100 * share; }, "PS Scavenge")),
-            "");
+  ProcessReport process = with_heap([](double share) { return 20 + 190 * share; }, "PS Scavenge");
+  process.rows.push_back({"gc", {{"collector", "PS MarkSweep"}}, 3});
+  process.rows.push_back({"gc_cause", {{"cause", "Metadata GC Threshold"}}, 3});
+  EXPECT_EQ(findings_of(process), "");
+  EXPECT_THAT(
+      render_table({60, "", {process}, {}}),
+      testing::HasSubstr("Unclear in pid 7: The heap after GC grew from 20.0 MiB to 210 MiB"));
+}
+
+TEST(Findings, NameWhatStallsAProgramBetweenItsPauses) {
+  ProcessReport process = minute_of_jvm();
+  process.cpu_periods = {600, 20};
+  process.rows = {{"lock_wait", {}, 9, Durations{900'000'000, 90'000'000, {}}},
+                  {"loop_stall", {}, 9, Durations{200'000'000, 30'000'000, {}}}};
+  EXPECT_EQ(findings_of(process), "");
+  process.cpu_periods = {86, 72};
+  for (Row& row : process.rows) row.durations = Durations{900'000'000, 300'000'000, {}};
+  process.rows[0].holders = {{1, {"app.idle"}, 1}, {1, {"app.hog", "app.main"}, 2}};
+  process.rows.push_back({"gc_cause", {{"cause", "Allocation Stall"}}, 14});
+  EXPECT_THAT(findings_of(process),
+              testing::MatchesRegex("cpu_limit: .* in 72 of 86 periods.*allocation_stall: .* 14 .*"
+                                    "lock_wait: .*held most by app.hog.*loop_stall: .* 300 ms.*"));
 }
 
 TEST(Findings, TellEachVerdictThatMattersThroughItsLongestPause) {

@@ -109,6 +109,7 @@ class ReportMaker {
     }
     made.memory.resident_bytes = perhaps_number();
     made.memory.cgroup_limit_bytes = perhaps_number();
+    if (sometimes()) made.cpu_periods = {number(), number()};
     made.memory.was_killed = sometimes();
   }
 

@@ -1,0 +1,91 @@
+// What holds a program up although its runtime has not paused it.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "outputs/findings/parts.h"
+
+namespace hookline {
+namespace {
+
+constexpr std::uint64_t notable_stall_ns = 100'000'000;
+constexpr double notable_waiting_share = 0.25;
+constexpr std::uint64_t least_throttled_periods = 5;
+constexpr std::uint64_t one_period_in = 10;
+
+Row sum_of_event(const ProcessReport& process, EventKind kind) {
+  Row sum;
+  for (const Row& row : process.rows) {
+    if (row.kind() == kind) sum.add(row);
+  }
+  return sum;
+}
+
+std::optional<Finding> find_cpu_limit(const ProcessReport& process) {
+  const CpuPeriods periods = process.cpu_periods.value_or(CpuPeriods{});
+  if (periods.throttled < least_throttled_periods ||
+      periods.throttled < periods.all / one_period_in)
+    return std::nullopt;
+  return Finding{"cpu_limit",
+                 fmt::format("Its cgroup reached its CPU limit in {} of {} periods. Each time, all "
+                             "its threads stood still until the next period.",
+                             with_commas(periods.throttled), with_commas(periods.all)),
+                 "Raise or remove that limit, or use less CPU at once."};
+}
+
+std::optional<Finding> find_allocation_stalls(const ProcessReport& process) {
+  const std::uint64_t collections = count_caused_by(process, "Allocation Stall");
+  if (collections == 0) return std::nullopt;
+  return Finding{"allocation_stall",
+                 fmt::format("Threads had to wait for memory during {} of its collections. The "
+                             "collector fell behind, and such a wait is in no pause.",
+                             with_commas(collections)),
+                 "Give it a larger heap, or more threads with -XX:ConcGCThreads."};
+}
+
+std::optional<Finding> find_lock_waits(const ProcessReport& process) {
+  Row waits = sum_of_event(process, EventKind::lock_wait);
+  const Durations times = waits.durations.value_or(Durations{});
+  if (times.max_ns < notable_stall_ns &&
+      (times.total_ns < notable_stall_ns ||
+       times.total_seconds() < notable_waiting_share * process.seconds))
+    return std::nullopt;
+  const bool is_python = process.runtime == "cpython";
+  std::string text = fmt::format("Its threads waited {} in all for {}, and up to {} at a time.",
+                                 format_seconds(times.total_seconds()),
+                                 is_python ? "the interpreter's lock" : "locks",
+                                 format_seconds(times.max_seconds()));
+  consolidate(waits.holders);
+  if (!waits.holders.empty() && !waits.holders.front().frames.empty()) {
+    text += fmt::format(" It was held most by {}.",
+                        quote_in_finding(waits.holders.front().frames.front()));
+    return Finding{"lock_wait", std::move(text), "Move that work to another process."};
+  }
+  return Finding{"lock_wait", std::move(text),
+                 is_python ? "Watch it again with --stacks, which names the code that holds it."
+                           : "Look for a lock that is held during slow work."};
+}
+
+std::optional<Finding> find_loop_stalls(const ProcessReport& process) {
+  const Durations times =
+      sum_of_event(process, EventKind::loop_stall).durations.value_or(Durations{});
+  if (times.max_ns < notable_stall_ns) return std::nullopt;
+  return Finding{"loop_stall",
+                 fmt::format("One turn of its event loop took {}, in which it answered nobody.",
+                             format_seconds(times.max_seconds())),
+                 "Find the synchronous work with node --cpu-prof, and split it up or move it to a "
+                 "worker."};
+}
+
+}  // namespace
+
+void find_stalls(const ProcessReport& process, std::vector<Finding>& findings) {
+  for (const auto find :
+       {find_cpu_limit, find_allocation_stalls, find_lock_waits, find_loop_stalls}) {
+    if (std::optional<Finding> finding = find(process)) findings.push_back(std::move(*finding));
+  }
+}
+
+}  // namespace hookline

@@ -1,0 +1,1 @@
+hookline_folder(USES sources)
