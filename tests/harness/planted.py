@@ -106,8 +106,8 @@ def host_cgroup(controller):
     if not tops:
         pytest.skip(f"this process's cgroup cannot have children with the {controller} controller")
     group = Cgroup(Host, tops[0], controller)
-    if controller == "cpu":  # with the highest weight, only what is planted inside can compete
-        group.write(*(("cpu.weight", 10_000) if group.is_version_2 else ("cpu.shares", 262_144)), in_parent=True)
+    if controller == "cpu":  # with 32 times the usual weight, only what is planted inside can compete
+        group.write(*(("cpu.weight", 3200) if group.is_version_2 else ("cpu.shares", 32_768)), in_parent=True)
     try:
         yield group
     finally:

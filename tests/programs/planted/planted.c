@@ -32,7 +32,7 @@ static void fill(long count) {
 }
 
 int main(void) {
-  for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout)) {
+  for (char line[64]; fgets(line, sizeof line, stdin); (void)fflush(stdout)) {
     if (strncmp(line, "fill ", 5) == 0) fill(1000 * strtol(line + 5, NULL, 10));
     if (strncmp(line, "collect ", 8) == 0) collect();
     puts("done");
