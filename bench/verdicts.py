@@ -112,7 +112,7 @@ def programs_in_guest(machine: Any, folder: Path) -> Iterator[tuple[str, list[An
     yield "hotspot", [java_home / "bin/java", *planted.java_options("Serial", "256m"), "-cp", classes, "Planted"]
     yield "cpython", [common.PYTHON, "-I", "-B", sources / "planted.py"]
     yield "ruby", ["/usr/bin/ruby", "--disable-gems", sources / "planted.rb"]
-    yield "php", ["/usr/bin/php8.2", "-n", sources / "planted.php"]
+    yield "php", ["/usr/bin/php8.2", "-n", "-ddisplay_startup_errors=0", sources / "planted.php"]
     yield "go", go
     yield "hookline", [own]
 
