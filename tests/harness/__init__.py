@@ -4,6 +4,7 @@ This module starts hookline, bpftrace and their targets, and reads what they rep
 beside it each serve one subject, and fixtures.py has the pytest fixtures.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -201,6 +202,15 @@ def bpftrace(program, *command):
     """Runs a command under bpftrace. Returns their output, which they share."""
     need("bpftrace")
     return execute("bpftrace", "-e", program, "-c", " ".join(map(str, command))).stdout
+
+
+def interrupt(tracer):
+    """Ends bpftrace, and returns its output. It misses a signal that comes just before it waits for events."""
+    for _ in range(6):
+        tracer.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return tracer.communicate(timeout=10)[0]
+    raise AssertionError("bpftrace does not end")
 
 
 def code_of(pid, name):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, Attached, ask, execute, maps_in, need, only_capabilities, start, wait_until
+from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, Attached, ask, execute, interrupt, maps_in, need, only_capabilities, start, wait_until
 from harness.serving import Namespace, Server, outer_pid
 
 TICKS = "hookline_app_tick_total"
@@ -373,8 +373,7 @@ def test_bpftrace_and_two_collectors_are_each_exact_and_kill_9_closes_the_gate(s
     assert first.scrape().total(TICKS) == 100
     signal_inside(first, signal.SIGKILL)
     ask(target, "t20")
-    peer.send_signal(signal.SIGINT)
-    assert maps_in(peer.communicate()[0]) == {"[main]": 120}
+    assert maps_in(interrupt(peer)) == {"[main]": 120}
     ask(target, "t3")
     assert second.scrape().total(TICKS) == 123
     signal_inside(second, signal.SIGKILL)

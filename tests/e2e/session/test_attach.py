@@ -3,11 +3,10 @@
 import json
 import os
 import shutil
-import signal
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, ask, execute, interrupt, maps_in, need, start, wait_until
 
 
 @pytest.fixture
@@ -69,8 +68,7 @@ def test_bpftrace_and_two_collectors_are_each_exact_and_may_leave_in_any_order(e
     ask(target, "t100")
     assert first.report().count("app.tick") == 100
     ask(target, "t20")
-    peer.send_signal(signal.SIGINT)
-    assert maps_in(peer.communicate()[0]) == {"[main]": 120}
+    assert maps_in(interrupt(peer)) == {"[main]": 120}
     ask(target, "t3")
     assert second.report().count("app.tick") == 123
     assert ask(target, "?") == "off"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, RUNTIME, Report, account_in, ask, execute, maps_in, need, start, wait_until
+from harness import HOOKLINE, NO_LOSS, RUNTIME, Report, account_in, ask, execute, interrupt, maps_in, need, start, wait_until
 from harness.lane import METHODS, Unprivileged, call_until_in_lane, lane_kibibytes, paths_of, running
 from harness.serving import Namespace
 
@@ -208,8 +208,7 @@ def test_bpftrace_a_listener_and_three_collectors_share_a_hook(hookline, runtime
     tracer = start("bpftrace", "-B", "line", "-p", target.pid, "-e", program)
     wait_until(lambda: tracer.stdout.readline() == "ready\n")
     assert ask(target, "listen_and_call 40000") == "40000 on"
-    tracer.send_signal(signal.SIGINT)
-    assert maps_in(tracer.communicate()[0]) == {"[branch]": 10_000, "[leaf]": 30_000, "ends": 40_000}
+    assert maps_in(interrupt(tracer)) == {"[branch]": 10_000, "[leaf]": 30_000, "ends": 40_000}
     reports = [by_traps.report(), first.report()]
     ask(target, "calls 400")
     reports.append(second.report())
