@@ -82,7 +82,7 @@ def split(browser):
 
 def test_the_findings_come_first_with_the_gravest_on_top_and_each_leads_to_its_evidence(browser, tmp_path):
     browser.open(page_of(tmp_path, saved(CHECKOUT, LEAK, STACKS, seconds=10)))
-    assert findings(browser) == ["killed_for_memory", "heap_growth", "safepoint", "throttled", "explicit_gc"]
+    assert findings(browser) == ["killed_for_memory", "heap_growth", "safepoint", "throttled", "lock_wait"]
     assert browser.is_in_view(".finding")
     text = browser.text("[data-code=safepoint]")
     assert "checkout (pid 7)" in text and "spent 690 ms waiting for a thread" in text and "-XX:+SafepointTimeout" in text
@@ -94,6 +94,7 @@ def test_the_findings_come_first_with_the_gravest_on_top_and_each_leads_to_its_e
     assert "main (app.py:3)" in browser.text("#slow-table .details") and [1000 * MS, 150 * MS] in plotted(browser, "#pause-chart")
     browser.click("[data-code=heap_growth] a")
     assert browser.is_in_view("#memory-chart-0 canvas") and "pid 8" in browser.text("#memory-chart-0 h3")
+    browser.click("#findings summary", "1 more finding")
     browser.click("[data-code=explicit_gc] a")
     assert "gc.collect()" in browser.text("#event-table .revealed") and browser.is_in_view("#event-table .details")
 
