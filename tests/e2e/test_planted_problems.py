@@ -173,9 +173,9 @@ def test_a_programs_own_pause_gets_a_verdict_with_the_schedulers_figures(hooklin
     attached = hookline.attach(target.pid)
     for _ in range(300):  # a lane opens after its first events
         target("collect")
-    target("fill", 1000)
+    target("fill", 3000)
     before = cpu_seconds(target.pid)
-    with cpu.cpu_limit(0.25):
+    with cpu.cpu_limit(0.1):
         target("collect")
     used = cpu_seconds(target.pid) - before
     report = attached.report()
