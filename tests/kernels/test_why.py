@@ -56,9 +56,9 @@ def test_paging_is_named_with_the_faults_that_the_kernel_counted(machine, plante
 
 def test_each_limit_of_version_2_and_a_competitor_get_their_verdicts(machine, planted, attach):
     group = Cgroup(machine, CGROUPS, "cpu")
-    target = planted(group, 40)
+    target = planted(group, 120)
     finish = attach(target.pid)
-    for cause in (group.cpu_limit(0.25), group.cpu_limit(0.25, in_parent=True), competitors(machine, 2, group.enter)):
+    for cause in (group.cpu_limit(0.1), group.cpu_limit(0.1, in_parent=True), competitors(machine, 2, group.enter)):
         with cause:
             target("collect")
     target("collect")
