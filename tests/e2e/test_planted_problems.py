@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PYTHON, RUNTIME, start
+from harness import PYTHON, RUNTIME, start, wait_until
 from harness.builds import AS_IS, debian_build
+from harness.lane import lane_kibibytes
 from harness.planted import SOURCES, Host, Planted, competitors, findings_in, host_cgroup, longest_pause, planted_command
 from harness.web_servers import Fpm, gunicorn, puma, tomcat
 
@@ -171,8 +172,9 @@ def test_a_programs_own_pause_gets_a_verdict_with_the_schedulers_figures(hooklin
     target = Planted(start(*cpu.enter, build("planted/planted.c", *linked, "-lstdc++")))
     target("fill", 1)
     attached = hookline.attach(target.pid)
-    for _ in range(300):  # a lane opens after its first events
-        target("collect")
+    short_pauses = []
+    # A lane opens some time after its first events.
+    wait_until(lambda: short_pauses.extend(target("collect") for _ in range(300)) or not linked or lane_kibibytes(target.pid) not in (None, 4))
     target("fill", 3000)
     before = cpu_seconds(target.pid)
     with cpu.cpu_limit(0.1):
@@ -180,6 +182,6 @@ def test_a_programs_own_pause_gets_a_verdict_with_the_schedulers_figures(hooklin
     used = cpu_seconds(target.pid) - before
     report = attached.report()
     pause = longest_pause(report)
-    assert (pause["verdict"], report.row("gc_pause")["path"], report.count("gc_pause")) == ("throttled", path, 301)
+    assert (pause["verdict"], report.row("gc_pause")["path"], report.count("gc_pause")) == ("throttled", path, len(short_pauses) + 1)
     assert pause["cpu_seconds"] == pytest.approx(used, abs=0.012)
     assert {row["name"] for row in report.processes[0]["events"] if row["count"]} == {"gc_pause"}

@@ -83,14 +83,18 @@ def test_a_kill_at_the_memory_limit_of_version_2_is_reported(machine, planted, a
 def test_paging_in_a_gunicorn_worker_is_named(machine, python, attach):
     packages = "/usr/lib/python3/dist-packages"
     machine.install_system("/usr/lib/python3.11", f"{packages}/gunicorn", f"{packages}/pkg_resources")
-    machine.install(SOURCES / "planted.py")
+    # The modules are named one by one, so that their libraries come too.
+    machine.install(SOURCES / "planted.py", *machine.architecture.on_host("/usr/lib/python3.11/lib-dynload").glob("*.so"))
+    log = ""
 
     def get(query):
         return machine.execute("wget", "-qO-", f"http://127.0.0.1:8000/?{query}", status=None).stdout == "done"
 
     with swap_space(machine) as group:
         server = machine.start(*group.enter, *python, "-m", "gunicorn", "--timeout=0", "--worker-tmp-dir=/tmp", "--chdir", SOURCES, "planted:application")
-        assert any("Booting worker" in line for line in server.stderr)
+        while "Booting worker" not in (line := server.stderr.readline()):
+            log += line
+            assert line, log
         wait_until(lambda: get("fill-100"))
         finish = attach(server.pid, "--children")
         swap_out(group)
