@@ -98,7 +98,7 @@ class Cgroup:
 
 
 @contextlib.contextmanager
-def host_cgroup(controller):
+def host_cgroup(controller, outweighs_others=True):
     """Beneath this process's own. It ends whatever is still inside."""
     # In version 2, a cgroup with processes cannot hand its controllers down.
     tops = [own for own in own_cgroups() if list(own.glob(f"{controller}.*limit_in_bytes")) + list(own.glob(f"{controller}.cfs_quota_us"))]
@@ -106,7 +106,7 @@ def host_cgroup(controller):
     if not tops:
         pytest.skip(f"this process's cgroup cannot have children with the {controller} controller")
     group = Cgroup(Host, tops[0], controller)
-    if controller == "cpu":  # with 32 times the usual weight, only what is planted inside can compete
+    if controller == "cpu" and outweighs_others:  # with 32 times the usual weight, only what is planted inside can compete
         group.write(*(("cpu.weight", 3200) if group.is_version_2 else ("cpu.shares", 32_768)), in_parent=True)
     try:
         yield group
