@@ -55,4 +55,12 @@ double relative_change(double before, double after) {
   return (after - before) / std::abs(before);
 }
 
+std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event) {
+  std::optional<Row> total;
+  for (const Row& row : rows) {
+    if (row.name == event) (total ? *total : total.emplace()).add(row);
+  }
+  return total;
+}
+
 }  // namespace hookline

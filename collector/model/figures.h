@@ -35,6 +35,9 @@ RowFigures figures_of(const Row& row, double watched_seconds);
 // One method's total includes another's, so of several methods only the self times add up.
 RowFigures figures_of_sum(std::span<const Row> rows, double watched_seconds);
 
+// The sum of a process's rows of one event, if it was watched.
+std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event);
+
 // A process's rows, split by event.
 std::vector<std::span<const Row>> rows_by_event(std::span<const Row> rows);
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "model/figures.h"
 #include "outputs/findings/parts.h"
 
 namespace hookline {
@@ -14,14 +15,6 @@ constexpr std::uint64_t notable_stall_ns = 100'000'000;
 constexpr double notable_waiting_share = 0.25;
 constexpr std::uint64_t least_throttled_periods = 5;
 constexpr std::uint64_t one_period_in = 10;
-
-Row sum_of_event(const ProcessReport& process, EventKind kind) {
-  Row sum;
-  for (const Row& row : process.rows) {
-    if (row.kind() == kind) sum.add(row);
-  }
-  return sum;
-}
 
 std::optional<Finding> find_cpu_limit(const ProcessReport& process) {
   const CpuPeriods periods = process.cpu_periods.value_or(CpuPeriods{});
@@ -46,7 +39,7 @@ std::optional<Finding> find_allocation_stalls(const ProcessReport& process) {
 }
 
 std::optional<Finding> find_lock_waits(const ProcessReport& process) {
-  Row waits = sum_of_event(process, EventKind::lock_wait);
+  Row waits = event_total(process.rows, name_of(EventKind::lock_wait)).value_or(Row{});
   const Durations times = waits.durations.value_or(Durations{});
   if (times.max_ns < notable_stall_ns &&
       (times.total_ns < notable_stall_ns ||
@@ -69,8 +62,9 @@ std::optional<Finding> find_lock_waits(const ProcessReport& process) {
 }
 
 std::optional<Finding> find_loop_stalls(const ProcessReport& process) {
-  const Durations times =
-      sum_of_event(process, EventKind::loop_stall).durations.value_or(Durations{});
+  const Durations times = event_total(process.rows, name_of(EventKind::loop_stall))
+                              .value_or(Row{})
+                              .durations.value_or(Durations{});
   if (times.max_ns < notable_stall_ns) return std::nullopt;
   return Finding{"loop_stall",
                  fmt::format("One turn of its event loop took {}, in which it answered nobody.",

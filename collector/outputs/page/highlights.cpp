@@ -401,14 +401,6 @@ std::optional<Highlight> find_emptiness(const Snapshot& snapshot) {
 
 }  // namespace
 
-std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event) {
-  std::optional<Row> total;
-  for (const Row& row : rows) {
-    if (row.name == event) (total ? *total : total.emplace()).add(row);
-  }
-  return total;
-}
-
 std::vector<Highlight> find_highlights(const Snapshot& snapshot) {
   std::vector<Highlight> highlights;
   for (const auto find : {find_emptiness, find_paused_share, find_longest_pause, find_fullest_heap,

@@ -28,7 +28,4 @@ struct Highlight {
 std::vector<Highlight> find_highlights(const Snapshot& snapshot);
 std::vector<Highlight> find_changes(const Comparison& comparison);
 
-// The sum of a process's rows of one event, if it was watched.
-std::optional<Row> event_total(const std::vector<Row>& rows, std::string_view event);
-
 }  // namespace hookline

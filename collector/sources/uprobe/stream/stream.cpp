@@ -19,10 +19,6 @@ constexpr Nanoseconds time_to_introduce = 1s;
 constexpr std::string_view empty_text_field{"\0\0", 2};
 constexpr size_t batch_bytes = 64 << 10;
 
-std::uint64_t nanoseconds_of(Clock::time_point time) {
-  return static_cast<std::uint64_t>(Nanoseconds{time.time_since_epoch()}.count());
-}
-
 }  // namespace
 
 Stream::~Stream() { finish(); }
@@ -67,7 +63,7 @@ void Stream::add_suspension(SubjectId subject, const std::string& event, Clock::
   if (until <= from) return;
   post([=, this] {
     take_lapse(subject,
-               {since_start(nanoseconds_of(from)), since_start(nanoseconds_of(until)), 0, event});
+               {since_start(nanoseconds_at(from)), since_start(nanoseconds_at(until)), 0, event});
   });
 }
 
@@ -81,7 +77,7 @@ void Stream::take_messages() {
 }
 
 void Stream::start(int ring, Clock::time_point started, std::uint64_t started_unix_ns) {
-  started_ns_ = nanoseconds_of(started);
+  started_ns_ = nanoseconds_at(started);
   if (outputs_.follow) lines_.emplace(outputs_.format, started_unix_ns);
   if (outputs_.trace) trace_.emplace(started_unix_ns);
   ring_.emplace(ring, [this](std::string_view record) {
@@ -112,7 +108,7 @@ void Stream::finish() {
   lock.unlock();
   changed_.notify_one();
   thread_.join();
-  length_ns_ = std::max(length_ns_, since_start(nanoseconds_of(now)));
+  length_ns_ = std::max(length_ns_, since_start(nanoseconds_at(now)));
   ring_.reset();
 }
 
@@ -184,7 +180,7 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
 }
 
 void Stream::take_event(SubjectId subject, const DirectEvent& event) {
-  StreamEvent shown{name_of(event.kind), event.thread, "", since_start(nanoseconds_of(event.from))};
+  StreamEvent shown{name_of(event.kind), event.thread, "", since_start(nanoseconds_at(event.from))};
   if (event.duration) shown.duration_ns = event.duration->count();
   const std::uint64_t duration_ns = shown.duration_ns.value_or(0);
   length_ns_ = std::max(length_ns_, shown.at_ns + duration_ns);
