@@ -303,8 +303,7 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
   });
 }
 
-// Returns the subject that lost them.
-SubjectId Counters::evict_spans() {
+void Counters::evict_spans(Clock::time_point now) {
   struct OpenSpan {
     std::uint64_t start_ns;
     hl_span_key key;
@@ -314,12 +313,17 @@ SubjectId Counters::evict_spans() {
       programs_.maps.spans, [&by_event](const hl_span_key& key, const hl_span& span) {
         by_event[{key.subject, key.event}].push_back({span.start_ns, key});
       });
-  if (by_event.empty()) return 0;
+  if (by_event.empty()) return;
   auto& spans = std::ranges::max_element(by_event, {}, [](const auto& entry) {
                   return entry.second.size();
                 })->second;
   std::ranges::sort(spans, {}, &OpenSpan::start_ns);
   const hl_span_key oldest = spans.front().key;
+  // A repeat offender is barred first, or it would take the room as fast as that is made.
+  if (programs_.rodata->shares_tables != 0 && oldest.subject == last_evicted_)
+    __atomic_store_n(&programs_.bss->untimed_subject, oldest.subject, __ATOMIC_RELAXED);
+  last_evicted_ = oldest.subject;
+  last_eviction_ = now;
   spans.resize(spans.size() / 2);
   std::set<std::uint32_t> threads;
   for (const OpenSpan& span : spans) threads.insert(span.key.thread);
@@ -330,7 +334,6 @@ SubjectId Counters::evict_spans() {
            threads.contains(key.thread);
   });
   for (const OpenSpan& span : spans) drop_span(span.key);
-  return oldest.subject;
 }
 
 // Those that have stood still for longest are likely of threads that ended in mid-call.
@@ -351,14 +354,14 @@ void Counters::evict_call_clocks() {
 void Counters::make_room_for_spans(Clock::time_point now) {
   if (__atomic_exchange_n(&programs_.bss->call_clocks_full, 0, __ATOMIC_RELAXED) != 0)
     evict_call_clocks();
-  const bool is_recent = now - last_eviction_ < 1min;
-  if (!is_recent) __atomic_store_n(&programs_.bss->untimed_subject, 0, __ATOMIC_RELAXED);
-  if (__atomic_exchange_n(&programs_.bss->spans_full, 0, __ATOMIC_RELAXED) == 0) return;
-  const SubjectId subject = evict_spans();
-  if (programs_.rodata->shares_tables != 0 && is_recent && subject == last_evicted_)
-    __atomic_store_n(&programs_.bss->untimed_subject, subject, __ATOMIC_RELAXED);
-  last_evicted_ = subject;
-  last_eviction_ = now;
+  if (now - last_eviction_ >= 1min) {
+    last_evicted_ = 0;
+    __atomic_store_n(&programs_.bss->untimed_subject, 0, __ATOMIC_RELAXED);
+  }
+  if (__atomic_load_n(&programs_.bss->spans_full, __ATOMIC_RELAXED) == 0) return;
+  evict_spans(now);
+  // Begins that found the table full meanwhile do not call for a second eviction.
+  __atomic_store_n(&programs_.bss->spans_full, 0, __ATOMIC_RELAXED);
 }
 
 std::vector<MapUse> Counters::use() const {

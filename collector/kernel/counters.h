@@ -122,7 +122,7 @@ class Counters {
   [[nodiscard]] std::vector<MapUse> use() const;
 
  private:
-  SubjectId evict_spans();
+  void evict_spans(Clock::time_point now);
   void evict_call_clocks();
   void drop_span(const hl_span_key& key);
   [[nodiscard]] BySubject harvest(const std::set<SubjectId>& subjects, bool is_last,
