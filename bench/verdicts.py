@@ -29,7 +29,7 @@ planted = importlib.import_module("harness.planted")
 RUNS = int(os.environ.get("HOOKLINE_VERDICT_RUNS", 20))
 # For a pause of 100 ms or so, and in the emulator.
 THOUSANDS = {"hotspot": 2000, "cpython": 1000, "ruby": 2000, "php": 1000, "go": 1000, "node": 1500, "dotnet": 5000, "hookline": 3000}
-THOUSANDS_IN_GUEST = {"hotspot": 400, "cpython": 100, "ruby": 200, "php": 100, "go": 300, "hookline": 200}
+THOUSANDS_IN_GUEST = {"hotspot": 400, "cpython": 100, "ruby": 200, "php": 100, "go": 300, "node": 150, "hookline": 200}
 COLLECTORS = ["Parallel", "Serial", "G1"]
 
 Verdicts = collections.Counter[str]
@@ -102,7 +102,7 @@ def verdicts() -> None:
 
 
 def programs_in_guest(machine: Any, folder: Path) -> Iterator[tuple[str, list[Any]]]:
-    """Debian's runtimes. Node.js needs more files than is worth copying."""
+    """Debian's runtimes, and the Node.js that scripts/test-runtimes installs, since Debian's reads scripts from the host."""
     sources, java_home = planted.SOURCES, harness.debian_build("hotspot", harness.AS_IS).prefix
     go = planted.planted_command(harness.debian_build("go", harness.AS_IS), folder)
     own, classes = common.Builder(folder)("planted/planted.c"), planted.compile_planted_java(folder)
@@ -114,6 +114,12 @@ def programs_in_guest(machine: Any, folder: Path) -> Iterator[tuple[str, list[An
     yield "ruby", ["/usr/bin/ruby", "--disable-gems", sources / "planted.rb"]
     yield "php", ["/usr/bin/php8.2", "-n", "-ddisplay_startup_errors=0", sources / "planted.php"]
     yield "go", go
+    build = next(harness.builds_in(ROOT / "build/runtimes/nodejs-26"), None)
+    if build is None:
+        raise RuntimeError("this part needs Node.js 26; run scripts/test-runtimes --short first")
+    command = planted.planted_command(build, folder)
+    machine.install(command[2], build.copy_of(build.probed_file, folder))
+    yield "node", command
     yield "hookline", [own]
 
 
