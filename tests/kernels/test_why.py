@@ -67,6 +67,16 @@ def test_each_limit_of_version_2_and_a_competitor_get_their_verdicts(machine, pl
     assert [(pause["verdict"], pause["throttled"]) for pause in pauses] == [("throttled", True)] * 2 + [("cpu_contention", False), ("work", False)], pauses
 
 
+def test_threads_that_wait_for_each_other_beside_an_offline_cpu_are_at_work(machine, build, copy, attach):
+    assert machine.shell("cat /sys/devices/system/cpu/offline").strip() == "1"
+    target = Planted(machine.start(copy(build("planted/planted.c"))))
+    target("fill", 500)
+    finish = attach(target.pid)
+    target("collect", 4)
+    pause = longest_pause(finish())
+    assert pause["verdict"] == "work" and pause["run_queue_seconds"] > pause["seconds"], pause
+
+
 def test_a_kill_at_the_memory_limit_of_version_2_is_reported(machine, planted, attach):
     group = Cgroup(machine, CGROUPS, "memory")
     group.limit_memory("32M", in_parent=True)

@@ -1,5 +1,7 @@
 #include "sources/uprobe/slow_pauses.h"
 
+#include <sys/sysinfo.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -45,8 +47,9 @@ PauseEvidence evidence_in(const hl_slow_pause& record, const hl_evidence_offsets
   const hl_evidence& before = record.before;
   const hl_evidence& after = record.after;
   if (before.time_ns != record.start_ns || after.time_ns <= before.time_ns) return {};
-  PauseEvidence evidence{.window_ns = after.time_ns - before.time_ns,
-                         .allowed_cpus = after.allowed_cpus};
+  // The kernel counts allowed CPUs that are offline too, as with SMT off or room for hotplug.
+  const std::uint32_t cpus = std::min(after.allowed_cpus, static_cast<std::uint32_t>(get_nprocs()));
+  PauseEvidence evidence{.window_ns = after.time_ns - before.time_ns, .allowed_cpus = cpus};
   if (offsets.group_throttled_time != 0 && after.throttled_ns >= before.throttled_ns)
     evidence.throttled_ns = after.throttled_ns - before.throttled_ns;
   if (before.thread_id == after.thread_id)
