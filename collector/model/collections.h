@@ -10,7 +10,7 @@ namespace hookline {
 // The program asked for the collection.
 constexpr bool is_explicit_cause(std::string_view cause) {
   constexpr auto calls = std::to_array<std::string_view>(
-      {"System.gc()", "gc.collect()", "GC.start", "gc_collect_cycles()", "runtime.GC()"});
+      {"System.gc()", "gc.collect()", "GC.start", "gc_collect_cycles()", "runtime.GC()", "gc()"});
   return std::ranges::find(calls, cause) != calls.end() || cause.starts_with("Induced");
 }
 

@@ -74,7 +74,7 @@ void find_collections(Finder& finder, int major) {
   CodeFile& code = finder.code();
   const std::string place_of_end = fmt::format("the start of {}", end_of_pause.title);
   const Function* end = nullptr;
-  const bool has_end = finder.attempt({"pause", "collection", "heap"}, [&] {
+  const bool has_end = finder.attempt({"pause", "collection", "heap", "limit"}, [&] {
     end = &find_function(finder, end_of_pause);
     finder.add("pause_end", place_of_end, Spot::at_entry(*end));
   });
@@ -88,7 +88,8 @@ void find_collections(Finder& finder, int major) {
     const Spot spot = Spot::at_entry(find_collector(code, *end));
     finder.add("collection", "the start of Heap::PerformGarbageCollection", spot,
                [&](Recipe& recipe) {
-                 recipe.finish({recipe.mask(recipe.get(spot.argument(1)), UINT8_MAX)});
+                 recipe.finish({recipe.mask(recipe.get(spot.argument(1)), UINT8_MAX),
+                                recipe.mask(recipe.get(spot.argument(2)), UINT8_MAX)});
                });
   });
   finder.attempt({"heap"}, [&] {
@@ -97,6 +98,14 @@ void find_collections(Finder& finder, int major) {
     finder.add("heap", place_of_end, spot, [&](Recipe& recipe) {
       recipe.finish({recipe.get(spot.argument(0).plus(size).read())});
     });
+  });
+  finder.attempt({"limit"}, [&] {
+    require_known(major);
+    const Spot spot = Spot::at_entry(*end);
+    // The tracer begins with a pointer to its heap.
+    const Value limit = find_old_generation_limit(code, spot.argument(0).read());
+    finder.add("limit", place_of_end, spot,
+               [&](Recipe& recipe) { recipe.finish({recipe.get(limit)}); });
   });
 }
 

@@ -22,6 +22,7 @@ struct Wanted {
 // These throw NotFound.
 const Function& find_function(Finder& finder, const Wanted& wanted);
 void require_known(int major);
+Value find_old_generation_limit(CodeFile& code, const Value& heap);
 
 void find_probes(Finder& finder);
 // `major` is 0 if the version is not known.

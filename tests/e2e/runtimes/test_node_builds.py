@@ -7,7 +7,8 @@ import pytest
 
 from harness import NO_LOSS, ask, start
 from harness.builds import STRIPPED, builds, for_each
-from harness.workloads import Between, Running, workload_of
+from harness.planted import findings_in
+from harness.workloads import Between, Running, Seen, workload_of
 
 NEWEST = builds("node")[-1:]
 STALLS = ["--events", "loop_stall"]
@@ -18,6 +19,13 @@ BLOCK = "const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer
 def test_each_throw_counts_once(hookline, public_folder, subject):
     seen, account = workload_of(subject, public_folder).attach(hookline, "raise")
     assert seen.count("exception") == account.counts["exception"] == 140
+
+
+@for_each("subject", builds("node"))
+def test_the_heap_limit_is_that_of_the_old_generation_and_gc_is_explicit(hookline, public_folder, subject):
+    report = hookline.run(*subject.command(public_folder), "--max-old-space-size=77", "--expose-gc", "-e", "gc(); gc()")
+    assert Seen.in_report(report, "node").gauges["heap_limit_bytes"] == {None: 77 << 20}
+    assert findings_in(report)["explicit_gc"].startswith("The program asked for 2 collections itself: gc().")
 
 
 def long_stalls(report):
