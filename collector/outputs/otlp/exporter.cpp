@@ -13,7 +13,6 @@
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/http_client.h"
 #include "outputs/otlp/verdict.h"
-#include "outputs/otlp/waiting.h"
 
 namespace hookline {
 namespace {
@@ -203,27 +202,14 @@ class OtlpExporter::Pusher {
 };
 
 OtlpExporter::OtlpExporter(OtlpSettings settings, Hooks hooks)
-    : pusher_{std::make_shared<Pusher>(std::move(settings), std::move(hooks))} {
-  std::promise<void> finish;
-  finished_ = finish.get_future();
-  thread_ = std::thread{[pusher = pusher_, finish = std::move(finish)]() mutable {
-    block_sigpipe();
-    pusher->run();
-    finish.set_value();
-  }};
-}
+    : pusher_{std::make_shared<Pusher>(std::move(settings), std::move(hooks))},
+      thread_{[pusher = pusher_] { pusher->run(); }} {}
 
 OtlpExporter::~OtlpExporter() {
   pusher_->stop();
-  while (finished_.wait_until(pusher_->last_deadline() + time_to_close) !=
-         std::future_status::ready) {
-    // It may be in a call that nothing interrupts, such as an older libcurl's name lookup.
-    if (pusher_->abandon_if_overdue()) {
-      thread_.detach();
-      return;
-    }
+  while (!thread_.finishes_by(pusher_->last_deadline() + time_to_close)) {
+    if (pusher_->abandon_if_overdue()) return;
   }
-  thread_.join();
 }
 
 OtlpExporter::Totals OtlpExporter::totals() const { return pusher_->totals(); }

@@ -4,13 +4,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <future>
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "outputs/metrics/metric.h"
 #include "outputs/otlp/settings.h"
+#include "outputs/otlp/waiting.h"
 
 namespace hookline {
 
@@ -41,8 +40,7 @@ class OtlpExporter {
  private:
   class Pusher;
   std::shared_ptr<Pusher> pusher_;  // shared with the thread, which may have to be left behind
-  std::future<void> finished_;
-  std::thread thread_;
+  PushThread thread_;
 };
 
 }  // namespace hookline

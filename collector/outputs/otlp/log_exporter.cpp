@@ -14,7 +14,6 @@
 #include "outputs/otlp/common.h"
 #include "outputs/otlp/http_client.h"
 #include "outputs/otlp/verdict.h"
-#include "outputs/otlp/waiting.h"
 
 namespace hookline {
 
@@ -182,26 +181,12 @@ class OtlpLogExporter::Sender {
 };
 
 OtlpLogExporter::OtlpLogExporter(OtlpSettings settings, Warn say)
-    : sender_{std::make_shared<Sender>(std::move(settings), std::move(say))} {
-  std::promise<void> finish;
-  finished_ = finish.get_future();
-  thread_ = std::thread{[sender = sender_, finish = std::move(finish)]() mutable {
-    block_sigpipe();
-    sender->run();
-    finish.set_value();
-  }};
-}
+    : sender_{std::make_shared<Sender>(std::move(settings), std::move(say))},
+      thread_{[sender = sender_] { sender->run(); }} {}
 
 OtlpLogExporter::~OtlpLogExporter() {
-  const Clock::time_point deadline = sender_->stop();
-  if (finished_.wait_until(deadline) != std::future_status::ready) sender_->interrupt();
-  if (finished_.wait_for(time_to_close) == std::future_status::ready) {
-    thread_.join();
-    return;
-  }
-  // It may be in a call that nothing interrupts, such as an older libcurl's name lookup.
-  sender_->abandon();
-  thread_.detach();
+  if (!thread_.finishes_by(sender_->stop())) sender_->interrupt();
+  if (!thread_.finishes_by(Clock::now() + time_to_close)) sender_->abandon();
 }
 
 void OtlpLogExporter::add(PauseRecords::Taken taken) { sender_->add(std::move(taken)); }

@@ -7,14 +7,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <future>
 #include <memory>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "outputs/otlp/pause_records.h"
 #include "outputs/otlp/settings.h"
+#include "outputs/otlp/waiting.h"
 
 namespace hookline {
 
@@ -45,8 +44,7 @@ class OtlpLogExporter {
  private:
   class Sender;
   std::shared_ptr<Sender> sender_;  // shared with the thread, which may have to be left behind
-  std::future<void> finished_;
-  std::thread thread_;
+  PushThread thread_;
 };
 
 }  // namespace hookline

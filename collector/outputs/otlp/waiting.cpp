@@ -28,11 +28,24 @@ bool StopOrder::sleep_until(Clock::time_point time) const {
   return true;
 }
 
-void block_sigpipe() {
-  sigset_t set{};
-  sigemptyset(&set);
-  sigaddset(&set, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+PushThread::PushThread(std::function<void()> work) {
+  std::promise<void> finish;
+  finished_ = finish.get_future();
+  thread_ = std::thread{[work = std::move(work), finish = std::move(finish)]() mutable {
+    // Some TLS libraries write to a socket without MSG_NOSIGNAL.
+    sigset_t blocked{};
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+    work();
+    finish.set_value();
+  }};
+}
+
+PushThread::~PushThread() { finishes_by(Clock::now()) ? thread_.join() : thread_.detach(); }
+
+bool PushThread::finishes_by(Clock::time_point time) const {
+  return finished_.wait_until(time) == std::future_status::ready;
 }
 
 }  // namespace hookline

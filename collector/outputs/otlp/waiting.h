@@ -2,6 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <future>
+#include <thread>
 
 #include "base/file.h"
 #include "base/time.h"
@@ -27,7 +30,20 @@ class StopOrder {
   Fd event_;
 };
 
-// For this thread. Some TLS libraries write to a socket without MSG_NOSIGNAL.
-void block_sigpipe();
+// A thread that is left behind if it has not finished, since it may be in a call that nothing
+// interrupts, such as an older libcurl's name lookup. So `work` must own what it uses.
+class PushThread {
+ public:
+  explicit PushThread(std::function<void()> work);
+  PushThread(const PushThread&) = delete;
+  PushThread& operator=(const PushThread&) = delete;
+  ~PushThread();
+
+  [[nodiscard]] bool finishes_by(Clock::time_point time) const;
+
+ private:
+  std::future<void> finished_;
+  std::thread thread_;
+};
 
 }  // namespace hookline
