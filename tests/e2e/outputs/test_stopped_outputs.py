@@ -17,7 +17,7 @@ ADAPTER = ["--adapter", PROGRAMS / "stopping.toml"]
 @pytest.fixture
 def jvm(root, tmp_path):
     need("javac", "java")
-    execute("javac", "-d", tmp_path, PROGRAMS / "SlowToStop.java")
+    execute("javac", "-d", tmp_path, PROGRAMS / "SlowToStop.java", PROGRAMS / "planted/Planted.java")
     log = tmp_path / "safepoints.log"
     flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC", *NO_IDLE_SAFEPOINTS]
     process = start("java", *flags, log_option(log), "-cp", tmp_path, "SlowToStop")

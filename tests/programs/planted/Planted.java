@@ -22,19 +22,25 @@ public class Planted {
     return state;
   }
 
-  static void stopDuringLoop(int rounds) throws InterruptedException {
+  static void compileLoop() {
     for (int call = 0; call < 30_000; call++) result = scramble(500);
+  }
+
+  static void duringLoop(int rounds, Runnable request) throws InterruptedException {
     isLooping = false;
     Thread looper = new Thread(() -> result = scramble(rounds));
     looper.start();
     while (!isLooping) Thread.sleep(1);
-    Thread.getAllStackTraces();
+    request.run();
     looper.join();
   }
 
   public static synchronized void obey(String verb, int amount) throws InterruptedException {
     if (verb.equals("collect")) System.gc();
-    if (verb.equals("spin")) stopDuringLoop(amount * 1_000_000);
+    if (verb.equals("spin")) {
+      compileLoop();
+      duringLoop(amount * 1_000_000, Thread::getAllStackTraces);
+    }
     for (int count = 0; count < amount * 1000; count++) {
       if (verb.equals("fill")) kept.add(new Object[] {new Object[1]});
       if (verb.equals("leak")) kept.add(new byte[1000]);
