@@ -23,6 +23,19 @@ bool is_cgroup_folder(const Fd& folder) {
          (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
 }
 
+std::string read_cgroup_file(const Fd& cgroup, std::string_view file) {
+  return read_start(fmt::format("{}/{}", cgroup.path(), file), max_cgroup_text).value_or("");
+}
+
+std::optional<std::int64_t> find_cgroup_number(std::string_view text, std::string_view key) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (key.empty() && !words.empty()) return parse_integer<std::int64_t>(words[0]);
+    if (words.size() == 2 && words[0] == key) return parse_integer<std::int64_t>(words[1]);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string_view> find_cgroup_path(std::string_view cgroups,
@@ -55,22 +68,32 @@ std::vector<Fd> open_cgroups(int thread, std::string_view controller) {
 
 std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_view file,
                                                std::string_view key) {
-  const std::string text =
-      read_start(fmt::format("{}/{}", cgroup.path(), file), max_cgroup_text).value_or("");
-  for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string_view> words = split(line, ' ');
-    if (key.empty() && !words.empty()) return parse_integer<std::int64_t>(words[0]);
-    if (words.size() == 2 && words[0] == key) return parse_integer<std::int64_t>(words[1]);
-  }
-  return std::nullopt;
+  return find_cgroup_number(read_cgroup_file(cgroup, file), key);
 }
 
-std::optional<std::chrono::microseconds> read_cpu_quota(const Fd& cgroup) {
-  for (const char* file : {"cpu.max", "cpu.cfs_quota_us"}) {
-    if (const std::int64_t quota = read_cgroup_number(cgroup, file).value_or(0); quota > 0)
-      return std::chrono::microseconds{quota};
+std::optional<std::vector<CpuLimit>> find_cpu_limits(int thread) {
+  std::vector<Fd> cgroups = open_cgroups(thread, "cpu");
+  if (cgroups.empty()) return std::nullopt;
+  std::vector<CpuLimit> limits;
+  for (Fd& cgroup : cgroups) {
+    const std::int64_t quota = std::max(read_cgroup_number(cgroup, "cpu.max").value_or(0),
+                                        read_cgroup_number(cgroup, "cpu.cfs_quota_us").value_or(0));
+    if (quota <= 0) continue;
+    const std::uint64_t inode = version_of(cgroup).inode;
+    limits.push_back({std::move(cgroup), inode, std::chrono::microseconds{quota}});
   }
-  return std::nullopt;
+  return limits;
+}
+
+std::optional<Throttling> read_throttling(const CpuLimit& limit) {
+  const std::string text = read_cgroup_file(limit.cgroup, "cpu.stat");
+  const auto number = [&text](std::string_view key) {
+    return find_cgroup_number(text, key).value_or(0);
+  };
+  if (text.empty()) return std::nullopt;
+  return Throttling{number("nr_periods"), number("nr_throttled"),
+                    std::chrono::nanoseconds{number("throttled_time")} +
+                        std::chrono::microseconds{number("throttled_usec")}};
 }
 
 }  // namespace hookline

@@ -21,8 +21,25 @@ std::vector<Fd> open_cgroups(int thread, std::string_view controller);
 std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_view file,
                                                std::string_view key = "");
 
-// The CPU time that the cgroup itself allows in each period, if it sets a limit.
-std::optional<std::chrono::microseconds> read_cpu_quota(const Fd& cgroup);
+struct CpuLimit {
+  Fd cgroup;
+  std::uint64_t inode;              // tells it from the others
+  std::chrono::microseconds quota;  // the CPU time that it allows in each period
+};
+
+// Those of its cgroup and of that group's parents. Nothing if it has no cgroup, as when it has
+// ended.
+std::optional<std::vector<CpuLimit>> find_cpu_limits(int thread);
+
+// Running totals.
+struct Throttling {
+  std::int64_t periods = 0;
+  std::int64_t throttled_periods = 0;
+  std::chrono::nanoseconds throttled{};
+};
+
+// Nothing once the cgroup has been removed.
+std::optional<Throttling> read_throttling(const CpuLimit& limit);
 
 // From the text of /proc/PID/cgroup: the path in the version 1 hierarchy with that controller. With
 // no controller it is the path in the unified hierarchy.

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "processes/cgroups.h"
 #include "processes/service_names.h"
 
 namespace hookline {
@@ -59,10 +60,9 @@ std::string service_of_cgroup(std::string_view path) {
 
 // systemd keeps its units in version 2's hierarchy, in a named one of version 1, or in both.
 std::string service_of_unit(std::string_view cgroups) {
-  for (std::string_view line : split(cgroups, '\n')) {
-    line.remove_prefix(line.find(':') + 1);
-    if (!consume(line, ":") && !consume(line, "name=systemd:")) continue;
-    if (std::string name = service_of_cgroup(line); !name.empty()) return name;
+  for (const std::string_view hierarchy : {"name=systemd", ""}) {
+    std::string name = service_of_cgroup(find_cgroup_path(cgroups, hierarchy).value_or(""));
+    if (!name.empty()) return name;
   }
   return {};
 }

@@ -9,14 +9,6 @@ namespace {
 
 constexpr Nanoseconds limit_search_interval = std::chrono::seconds{1};
 
-// Nothing once the cgroup has been removed.
-std::optional<CpuPeriods> read_periods(const Fd& cgroup) {
-  const auto all = read_cgroup_number(cgroup, "cpu.stat", "nr_periods");
-  const auto throttled = read_cgroup_number(cgroup, "cpu.stat", "nr_throttled");
-  if (!all || !throttled) return std::nullopt;
-  return CpuPeriods{static_cast<std::uint64_t>(*all), static_cast<std::uint64_t>(*throttled)};
-}
-
 class CpuLimitSource : public Source {
  public:
   explicit CpuLimitSource(const SourceContext& context) : context_{context} {}
@@ -39,8 +31,8 @@ class CpuLimitSource : public Source {
     const auto known = limits_.find(process.serial());
     if (known == limits_.end()) return;
     ended_.push_back(process.serial());
-    for (auto& [inode, limit] : known->second)
-      limit.last = read_periods(limit.cgroup).value_or(limit.last);
+    for (auto& [inode, watched] : known->second)
+      watched.last = read_throttling(watched.limit).value_or(watched.last);
   }
 
   // Of several limits, the one that held it most often.
@@ -48,9 +40,11 @@ class CpuLimitSource : public Source {
     const auto known = limits_.find(reading.entry.process);
     if (known == limits_.end()) return;
     std::optional<CpuPeriods>& worst = reading.seen.report.cpu_periods;
-    for (const auto& [inode, limit] : known->second) {
-      const CpuPeriods gained{limit.last.all - limit.first.all,
-                              limit.last.throttled - limit.first.throttled};
+    for (const auto& [inode, watched] : known->second) {
+      const CpuPeriods gained{
+          static_cast<std::uint64_t>(watched.last.periods - watched.first.periods),
+          static_cast<std::uint64_t>(watched.last.throttled_periods -
+                                     watched.first.throttled_periods)};
       if (gained.throttled <= gained.all && (!worst || gained.throttled > worst->throttled))
         worst = gained;
     }
@@ -61,26 +55,26 @@ class CpuLimitSource : public Source {
   }
 
  private:
-  struct Limit {
-    Fd cgroup;
-    CpuPeriods first;
-    CpuPeriods last;
+  struct Watched {
+    CpuLimit limit;
+    Throttling first;
+    Throttling last;
   };
 
   void poll(const Process& process) {
-    for (Fd& cgroup : open_cgroups(process.thread(), "cpu")) {
-      const auto periods = read_cpu_quota(cgroup) ? read_periods(cgroup) : std::nullopt;
-      if (!periods) continue;
-      const std::uint64_t inode = version_of(cgroup).inode;
+    for (CpuLimit& limit : find_cpu_limits(process.thread()).value_or(std::vector<CpuLimit>{})) {
+      const std::optional<Throttling> totals = read_throttling(limit);
+      if (!totals) continue;
+      const std::uint64_t inode = limit.inode;
       limits_[process.serial()]
-          .try_emplace(inode, Limit{std::move(cgroup), *periods, *periods})
-          .first->second.last = *periods;
+          .try_emplace(inode, Watched{std::move(limit), *totals, *totals})
+          .first->second.last = *totals;
     }
   }
 
   const SourceContext& context_;
   // By the process's serial number, and then by the cgroup's inode.
-  std::map<std::uint64_t, std::map<std::uint64_t, Limit>> limits_;
+  std::map<std::uint64_t, std::map<std::uint64_t, Watched>> limits_;
   std::vector<std::uint64_t> ended_;
   Clock::time_point next_poll_;
 };

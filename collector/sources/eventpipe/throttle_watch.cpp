@@ -2,23 +2,12 @@
 
 #include <algorithm>
 
-#include "processes/cgroups.h"
-
 namespace hookline {
 namespace {
 
 constexpr size_t max_readings = 1024;
 constexpr Nanoseconds search_interval = std::chrono::seconds{2};
 constexpr Nanoseconds usual_period = std::chrono::milliseconds{100};
-
-ThrottleReading read_throttling(const Fd& cgroup) {
-  const auto number = [&cgroup](std::string_view key) {
-    return read_cgroup_number(cgroup, "cpu.stat", key).value_or(0);
-  };
-  return {
-      Clock::now(), number("nr_periods"), number("nr_throttled"),
-      Nanoseconds{number("throttled_time")} + std::chrono::microseconds{number("throttled_usec")}};
-}
 
 }  // namespace
 
@@ -33,16 +22,12 @@ bool was_throttled_throughout(const ThrottleReading& before, const ThrottleReadi
 }
 
 void ThrottleWatch::find_limits(int thread) {
-  std::vector<Fd> cgroups = open_cgroups(thread, "cpu");
-  if (cgroups.empty()) return;  // it has ended, and its last pauses may still come
+  std::optional<std::vector<CpuLimit>> limits = find_cpu_limits(thread);
+  if (!limits) return;  // it has ended, and its last pauses may still come
   std::vector<Limit> found;
-  for (Fd& cgroup : cgroups) {
-    const auto quota = read_cpu_quota(cgroup);
-    if (!quota) continue;
-    const auto known = std::ranges::find(limits_, version_of(cgroup).inode, [](const Limit& limit) {
-      return version_of(limit.cgroup).inode;
-    });
-    found.push_back({std::move(cgroup), *quota});
+  for (CpuLimit& limit : *limits) {
+    const auto known = std::ranges::find(limits_, limit.inode, &CpuLimit::inode);
+    found.push_back({std::move(limit)});
     if (known != limits_.end()) found.back().readings = known->readings;
   }
   limits_ = std::move(found);
@@ -50,8 +35,10 @@ void ThrottleWatch::find_limits(int thread) {
 
 void ThrottleWatch::take_readings() {
   for (Limit& limit : limits_) {
+    const std::optional<Throttling> totals = read_throttling(limit);
+    if (!totals) continue;
     if (limit.readings.size() == max_readings) limit.readings.pop_front();
-    limit.readings.push_back(read_throttling(limit.cgroup));
+    limit.readings.push_back({*totals, Clock::now()});
   }
 }
 
@@ -70,12 +57,13 @@ void ThrottleWatch::add(SlowPause pause) {
   const Clock::time_point from = moment_at(pause.at_ns);
   const Nanoseconds length{pause.duration_ns};
   take_readings();
-  for (const auto& [cgroup, quota, readings] : limits_) {
+  for (const Limit& limit : limits_) {
+    const std::deque<ThrottleReading>& readings = limit.readings;
     const auto inside = std::ranges::upper_bound(readings, from, {}, &ThrottleReading::time);
     const auto after =
         std::ranges::lower_bound(readings, from + length, {}, &ThrottleReading::time);
     if (inside == readings.begin() || after == readings.end() ||
-        !was_throttled_throughout(inside[-1], *after, length, quota))
+        !was_throttled_throughout(inside[-1], *after, length, limit.quota))
       continue;
     pause.verdict = PauseVerdict::throttled;
     pause.throttled = true;

@@ -9,17 +9,14 @@
 #include <deque>
 #include <vector>
 
-#include "base/file.h"
 #include "base/time.h"
 #include "model/pause_log.h"
+#include "processes/cgroups.h"
 
 namespace hookline {
 
-struct ThrottleReading {
+struct ThrottleReading : Throttling {
   Clock::time_point time;
-  std::int64_t periods = 0;
-  std::int64_t throttled_periods = 0;
-  Nanoseconds throttled{};
 };
 
 // `quota` is the CPU time that the cgroup allows in each period.
@@ -37,9 +34,7 @@ class ThrottleWatch {
   void hand_to(Observation& seen) { log_.hand_to(seen); }
 
  private:
-  struct Limit {
-    Fd cgroup;
-    Nanoseconds quota;
+  struct Limit : CpuLimit {
     std::deque<ThrottleReading> readings{};
   };
 

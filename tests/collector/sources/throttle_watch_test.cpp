@@ -11,8 +11,8 @@ using namespace std::chrono_literals;
 TEST(ThrottleWatch, BlamesALimitOnlyIfThePauseCannotHaveEscapedIt) {
   const auto is_blamed = [](Nanoseconds pause, std::int64_t throttled_periods,
                             Nanoseconds throttled) {
-    return was_throttled_throughout({}, {Clock::time_point{500ms}, 5, throttled_periods, throttled},
-                                    pause, 20ms);
+    return was_throttled_throughout(
+        {}, {{5, throttled_periods, throttled}, Clock::time_point{500ms}}, pause, 20ms);
   };
   EXPECT_TRUE(is_blamed(450ms, 4, 320ms));
   EXPECT_FALSE(is_blamed(450ms, 1, 320ms));
