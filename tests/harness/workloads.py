@@ -364,6 +364,7 @@ class Node(Workload):
     has_own_counter = False
     KINDS = {"Scavenge": "scavenge", "Mark-sweep": "mark-compact", "Mark-Compact": "mark-compact", "Minor Mark-Sweep": "minor mark-sweep"}
     COLLECTION = re.compile(rf" ms: (?:Incremental )?({'|'.join(KINDS)}).*? MB, (?:pooled: [\d.]+ MB, )?([\d.]+) / ")
+    CAUSE = re.compile(r"current mu = [^)]*\) ([^;\n]+);")
 
     def arguments(self):
         # Without the reducer, V8 collects nothing while the workload is idle.
@@ -374,6 +375,8 @@ class Node(Workload):
         deoptimisations = account.log.count("[bailout (kind")
         assert len(collections) >= 10 and len(modules) == 6 and deoptimisations, account.log
         yield "gc", seen.by_label("gc", "collector"), totals((self.KINDS[kind], 1) for kind, _ in collections)
+        causes = self.CAUSE.findall(account.log)
+        yield "gc_cause", seen.by_label("gc_cause", "cause"), totals((cause.replace("testing", "gc()"), 1) for cause in causes)
         yield "gc_pause", seen.count("gc_pause"), len(collections)
         named = {name.partition("|")[2] for name in account.counts if name.startswith("class_load|")}
         yield "class_load", seen.by_label("class_load", "class", among=named), modules
@@ -398,6 +401,7 @@ class Dotnet(Workload):
         yield "induced collections", seen.by_label("gc_cause", "cause").get("Induced"), Between(6)
         yield "class_load", seen.by_label("class_load", "class"), assemblies
         yield "heap_after_gc_bytes", seen.gauges["heap_after_gc_bytes"].get(None), account.levels["heap_after_gc"]
+        yield "heap_limit_bytes", seen.gauges["heap_limit_bytes"].get(None), account.levels["heap_limit"] or None
 
 
 def workload_of(build, folder, *flags, private=False):

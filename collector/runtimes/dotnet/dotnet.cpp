@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "binary/code/finder.h"
 #include "runtimes/dotnet/events.h"
+#include "runtimes/dotnet/heap_limit.h"
 #include "sources/eventpipe/eventpipe_source.h"
 
 namespace hookline {
@@ -49,10 +50,16 @@ constexpr std::array otel_names{
              MetricKind::counter, "s", "The time that went on compiling methods."},
 };
 
-constexpr std::array streamed{
-    name_of(EventKind::gc),        name_of(EventKind::gc_cause),   name_of(EventKind::gc_pause),
-    name_of(EventKind::vm_pause),  name_of(EventKind::class_load), name_of(EventKind::compile),
-    name_of(EventKind::exception), name_of(EventKind::lock_wait),  heap_after_gc_bytes};
+constexpr std::array streamed{name_of(EventKind::gc),
+                              name_of(EventKind::gc_cause),
+                              name_of(EventKind::gc_pause),
+                              name_of(EventKind::vm_pause),
+                              name_of(EventKind::class_load),
+                              name_of(EventKind::compile),
+                              name_of(EventKind::exception),
+                              name_of(EventKind::lock_wait),
+                              heap_after_gc_bytes,
+                              heap_limit_bytes};
 
 // As in "@(#)Version 8.0.1525.16413". The third number is a hundred times the patch, plus the year.
 std::string read_version(const Image& image) {
@@ -68,10 +75,11 @@ std::string read_version(const Image& image) {
   return parts.size() < 4 ? "" : fmt::format("{}.{}.{}", number(0), number(1), number(2) / 100);
 }
 
-std::optional<std::string> version_in(const Fd& file, const std::string& path) {
+std::optional<RuntimeFile> recognise(const Fd& file, const std::string& path) {
   const ElfFile elf{file, path};
-  const Image image{file, elf, this_machine};
-  return Symbols{image}.find_export(marker) ? std::optional{read_version(image)} : std::nullopt;
+  CodeFile code{file, elf, this_machine};
+  if (!code.symbols().find_export(marker)) return std::nullopt;
+  return RuntimeFile{read_version(code.image()), Segments{elf}, dotnet::find_heap_limit(code)};
 }
 
 bool is_coreclr(const Mapping& file) { return file.path.ends_with("/libcoreclr.so"); }
@@ -96,7 +104,7 @@ Runtime dotnet_runtime() {
           .otel_names = otel_names,
           .code_reader = {marker, note_version, streamed, true},
           .make_source = [](const SourceContext& context) {
-            return make_eventpipe_source(context, {"dotnet", version_in, is_coreclr, has_begun_with,
+            return make_eventpipe_source(context, {"dotnet", recognise, is_coreclr, has_begun_with,
                                                    dotnet::subscribe, dotnet::make_translator});
           }};
 }

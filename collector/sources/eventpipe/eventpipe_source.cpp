@@ -25,6 +25,17 @@ TallySettings tally_settings_for(const SessionSettings& settings, std::string_vi
   return tally;
 }
 
+struct LoadedRuntime {
+  std::string version;
+  std::optional<std::uint64_t> heap_limit;  // where the process has that variable
+};
+
+LoadedRuntime load_of(const RuntimeFile& file, const Mapping& mapping) {
+  const std::optional<std::uint64_t> shift = file.segments.shift_in(mapping);
+  return {file.version,
+          file.heap_limit && shift ? std::optional{*file.heap_limit + *shift} : std::nullopt};
+}
+
 class EventPipeSource : public Source {
  public:
   EventPipeSource(const SourceContext& context, PipeRuntime runtime)
@@ -35,15 +46,18 @@ class EventPipeSource : public Source {
     if (process.program().start == Program::Start::forked) return;
     auto known = running_.find(process.serial());
     if (known == running_.end()) {
-      const std::optional<std::string> version = find_runtime(scan);
-      if (!version) return;
+      const std::optional<LoadedRuntime> runtime = find_runtime(scan);
+      if (!runtime) return;
       has_met_runtime_ = true;
       if (kit_.tally.wanted.empty() && kit_.tally.gauges.empty()) return;
       PipeFigures& figures =
           figures_.try_emplace(process.serial(), kit_, --last_subject_).first->second;
-      figures.version = *version;
+      figures.version = runtime->version;
       const bool saw_start = process.program().start == Program::Start::executed;
-      known = running_.try_emplace(process.serial(), kit_, process, figures, saw_start).first;
+      known =
+          running_
+              .try_emplace(process.serial(), kit_, process, figures, saw_start, runtime->heap_limit)
+              .first;
     }
     known->second.on_scan(scan);
   }
@@ -140,20 +154,21 @@ class EventPipeSource : public Source {
     return *find_adapter(kit_.context.settings.adapters, kit_.runtime.name);
   }
 
-  // Returns its version. The executable has the lowest address, unless it is started by its loader.
-  std::optional<std::string> find_runtime(Scan& scan) {
+  // The executable has the lowest address, unless it is started by its loader.
+  std::optional<LoadedRuntime> find_runtime(Scan& scan) {
     constexpr size_t max_files_known = 4096;
-    if (versions_.size() > max_files_known) versions_.clear();
+    if (files_.size() > max_files_known) files_.clear();
     for (const Mapping& mapping : scan.files) {
       if (&mapping != scan.files.data() && !kit_.runtime.may_be_its_library(mapping)) continue;
       try {
         const Fd file = scan.opener.open(mapping).value_or(Fd{});
         if (!file) continue;
-        const auto [known, is_new] = versions_.try_emplace(version_of(file));
-        if (is_new) known->second = kit_.runtime.version_in(file, mapping.path);
-        if (known->second) return known->second;
+        const auto [known, is_new] = files_.try_emplace(version_of(file));
+        if (is_new) known->second = kit_.runtime.recognise(file, mapping.path);
+        if (known->second) return load_of(*known->second, mapping);
       } catch (const Error&) {
-        if (kit_.runtime.may_be_its_library(mapping)) return "";  // its socket may still be of use
+        // Its socket may still be of use.
+        if (kit_.runtime.may_be_its_library(mapping)) return LoadedRuntime{};
       }
     }
     return std::nullopt;
@@ -177,7 +192,7 @@ class EventPipeSource : public Source {
   }
 
   PipeKit kit_;
-  std::map<FileVersion, std::optional<std::string>> versions_;
+  std::map<FileVersion, std::optional<RuntimeFile>> files_;
   std::map<std::uint64_t, PipeFigures> figures_;  // these three have the process's serial number
   std::map<std::uint64_t, PipedProcess> running_;
   std::vector<std::uint64_t> ended_;

@@ -46,11 +46,13 @@ PipeFigures::PipeFigures(const PipeKit& kit, std::uint32_t stream_subject)
             }} {}
 
 PipedProcess::PipedProcess(const PipeKit& kit, Process& process, PipeFigures& figures,
-                           bool saw_start)
+                           bool saw_start, std::optional<std::uint64_t> heap_limit_address)
     : kit_{kit},
       process_{process},
       figures_{figures},
       translator_{kit.runtime.make_translator(figures.tally, saw_start)},
+      heap_limit_address_{heap_limit_address},
+      memory_{process.thread()},
       is_late_{saw_start} {
   if (kit.context.settings.event_pipe == EventPipeUse::never) {
     give_up("--event-pipe is off");
@@ -121,6 +123,7 @@ size_t PipedProcess::advance() {
     failure = error.what();
   }
   if (!had_streamed && pipe_->has_streamed()) on_streaming();
+  if (bytes != 0) read_heap_limit();
   if (const std::uint64_t dropped = pipe_->reader().dropped(); dropped != dropped_)
     figures_.tally.add_losses({.unwatched = dropped - std::exchange(dropped_, dropped)});
   if (!failure.empty()) {
@@ -161,6 +164,14 @@ void PipedProcess::on_streaming() {
     process_.tell(Code::late_attach,
                   "it ran before its stream of events began, so its first events may be missing");
   }
+}
+
+// The collector may not have chosen it yet when the stream begins, and a program can change it.
+void PipedProcess::read_heap_limit() {
+  if (!heap_limit_address_) return;
+  if (const std::int64_t limit = memory_.read<std::int64_t>(*heap_limit_address_).value_or(0);
+      limit > 0)
+    figures_.tally.add_reading(heap_limit_bytes, {}, limit, Clock::now());
 }
 
 // A runtime that exits ends its stream properly, and is gone before the next try.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "processes/memory.h"
 #include "sources/eventpipe/pipe.h"
 #include "sources/eventpipe/throttle_watch.h"
 #include "sources/eventpipe/translator.h"
@@ -37,7 +38,8 @@ struct PipeFigures {
 class PipedProcess {
  public:
   // `saw_start` is whether the runtime has started during the watch.
-  PipedProcess(const PipeKit& kit, Process& process, PipeFigures& figures, bool saw_start);
+  PipedProcess(const PipeKit& kit, Process& process, PipeFigures& figures, bool saw_start,
+               std::optional<std::uint64_t> heap_limit_address);
 
   void on_scan(const Scan& scan);
   void advance_if_due(Clock::time_point now);
@@ -68,6 +70,7 @@ class PipedProcess {
   void open();
   void on_streaming();
   void on_closed();
+  void read_heap_limit();
   void end_stream(bool has_exited);
   void give_up(const std::string& why);
   void tell_why_not(const std::string& why);
@@ -78,6 +81,8 @@ class PipedProcess {
   PipeFigures& figures_;
   std::unique_ptr<Translator> translator_;
   std::optional<Pipe> pipe_;
+  std::optional<std::uint64_t> heap_limit_address_;
+  ProcessMemory memory_;
   bool is_late_;                // events are missed until the first stream begins
   bool has_begun_ = false;      // the program may have run
   bool was_not_ready_ = false;  // it had no stream when the watch began

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "processes/segments.h"
 #include "processes/tracker.h"
 #include "sources/eventpipe/commands.h"
 #include "sources/eventpipe/event_tally.h"
@@ -23,10 +24,17 @@ class Translator {
   virtual void end_stream(Clock::time_point until, bool has_exited) = 0;
 };
 
+// A file that holds the runtime.
+struct RuntimeFile {
+  std::string version;
+  Segments segments;
+  std::optional<std::uint64_t> heap_limit;  // the address of that variable
+};
+
 struct PipeRuntime {
   std::string_view name;
-  // The version of the runtime that a file has, or nothing if it has none. Each file is asked once.
-  std::optional<std::string> (*version_in)(const Fd& file, const std::string& path);
+  // Nothing if the file has no such runtime. Each file is asked once.
+  std::optional<RuntimeFile> (*recognise)(const Fd& file, const std::string& path);
   // Whether a file is worth that question. The executable is asked in any case.
   bool (*may_be_its_library)(const Mapping& file);
   // Whether the program may have run, once these files have been loaded and let go on.

@@ -12,6 +12,7 @@ import pytest
 from harness import NO_LOSS, execute, start, wait_until
 from harness.builds import builds, for_each
 from harness.containers import Contained, Image, Manifest, Node, Pod, Unit, collector_image, own_cgroups, own_network, remove_cgroup
+from harness.planted import host_cgroup
 from harness.serving import Server
 from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
@@ -22,6 +23,17 @@ SERVER_GC = ["DOTNET_gcServer=1", "DOTNET_GCHeapCount=2", "DOTNET_GCDynamicAdapt
 
 def threads_of(process):
     return [(task / "comm").read_text().strip() for task in Path(f"/proc/{process.pid}/task").iterdir()]
+
+
+@pytest.mark.parametrize("settings", [[], ["DOTNET_GCHeapHardLimit=0x8000000"], ["DOTNET_GCHeapHardLimitPercent=0x28"]], ids=["container", "bytes", "percent"])
+@for_each("subject", ALL)
+def test_the_heap_limit_is_the_one_that_the_collector_chose(hookline, public_folder, subject, settings):
+    with host_cgroup("memory") as group:
+        group.limit_memory("400M")
+        target = Running(start(*group.enter, *workload_of(subject, public_folder, *settings).command))
+        (process,) = hookline.attach(target.process.pid).report().processes
+    limits = [gauge["last"] for gauge in process["gauges"] if gauge["name"] == "heap_limit_bytes"]
+    assert limits == [target.ready.levels["available"]] and limits[0] < 400 << 20
 
 
 @for_each("subject", ALL)

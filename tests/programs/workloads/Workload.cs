@@ -54,6 +54,8 @@ class Workload {
       ["gc|gen2"] = GC.CollectionCount(2),
       ["gc_pause_ns"] = GC.GetTotalPauseDuration().Ticks * 100,
       ["heap_after_gc"] = GC.GetGCMemoryInfo().HeapSizeBytes,
+      ["heap_limit"] = (long)GC.GetConfigurationVariables()["GCHeapHardLimit"],
+      ["available"] = GC.GetGCMemoryInfo().TotalAvailableMemoryBytes,
       ["lock_wait"] = Monitor.LockContentionCount,
     };
     foreach (var assembly in AppDomain.CurrentDomain.GetAssemblies()) items[$"class_load|{assembly.GetName().Name}"] = 1;
