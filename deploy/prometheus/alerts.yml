@@ -55,17 +55,27 @@ groups:
           summary: "The heap of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} is {{ humanizePercentage $value }} full after a collection."
           description: Give it a larger heap, or find what it keeps alive.
 
-      # Until a heap is half full, its collector may not yet have tried to free its old objects.
       - alert: HooklineHeapGrowing
         expr: |
-          (process:hookline_heap_after_gc_bytes:growth > 0 unless process:hookline_heap_after_gc:ratio < 0.5)
+          (process:hookline_heap_after_gc_bytes:growth > 0)
             * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
-          or ignoring (k8s_namespace, k8s_pod) (process:hookline_heap_after_gc_bytes:growth > 0 unless process:hookline_heap_after_gc:ratio < 0.5)
+          or ignoring (k8s_namespace, k8s_pod) (process:hookline_heap_after_gc_bytes:growth > 0)
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "The heap of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} keeps growing."
           description: Compare two heap dumps or heap profiles to see what it keeps alive.
+
+      - alert: HooklineMemoryGrowing
+        expr: |
+          (process:hookline_resident_memory_bytes:growth > 0)
+            * on (pod_uid) group_left (k8s_namespace, k8s_pod) pod_uid:hookline_pod:info
+          or ignoring (k8s_namespace, k8s_pod) (process:hookline_resident_memory_bytes:growth > 0)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The resident memory of {{ or $labels.service $labels.command }} in {{ or $labels.k8s_pod $labels.instance }} keeps growing."
+          description: Compare two snapshots of its objects to see what it keeps alive.
 
       - alert: HooklineKilledForMemory
         expr: |
@@ -99,15 +109,15 @@ groups:
           description: The collector's log gives the cause, and so does hookline doctor --pid.
 
       # Every other code, apart from those of ordinary running and those about the past. A runtime
-      # without probes can be on every node, so this is one alert for each command.
+      # without probes can be on every node, so this is one alert for each command and service.
       - alert: HooklineProcessNotice
         expr: |
-          sum by (job, runtime, command, code) (hookline_process_notice{
+          sum by (job, runtime, service, command, code) (hookline_process_notice{
             code!~"attach_failed|unreadable_file|bad_note|bad_lane|bad_events|leader_exited|code_copied|foreign_breakpoint|late_attach|interrupted|switch_off|switch_cost|partly_observed|gauge_sampled|stale_gauge|high_gauge|inlined"})
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.command }} is not fully traced: {{ $labels.code }}."
+          summary: "{{ or $labels.service $labels.command }} is not fully traced: {{ $labels.code }}."
           description: The collector's log gives the cause, and so does hookline doctor --pid.
 
   - name: hookline.collectors

@@ -73,37 +73,59 @@ groups:
       - record: process:hookline_heap_after_gc:ratio
         expr: hookline_heap_after_gc_bytes{pool=""} / (hookline_heap_limit_bytes{pool=""} > 0)
 
+      # The levels in which a leak shows. Python and PHP have no heap gauge, and Ruby's lacks the
+      # contents of strings and arrays.
+      - record: process:hookline_kept_bytes:last
+        expr: |
+          label_replace(hookline_heap_after_gc_bytes{pool=""}, "memory", "heap", "", "")
+          or label_replace(hookline_resident_memory_bytes{runtime=~"cpython|php|ruby"}, "memory", "resident", "", "")
+
       # The heap after a young collection still holds old garbage, so it rises and falls like the teeth
       # of a saw. A leak shows in its floor, which is the lowest reading of a period.
-      - record: process:hookline_heap_after_gc_bytes:min30m
-        expr: min_over_time(hookline_heap_after_gc_bytes{pool=""}[30m])
-      - record: process:hookline_heap_after_gc_bytes:min6h
-        expr: min_over_time(process:hookline_heap_after_gc_bytes:min30m[6h])
+      - record: process:hookline_kept_bytes:min30m
+        expr: min_over_time(process:hookline_kept_bytes:last[30m])
+      - record: process:hookline_kept_bytes:min6h
+        expr: min_over_time(process:hookline_kept_bytes:min30m[6h])
 
       # What the floor has gained over three periods, of 30 minutes or else of 6 hours. It is 0 unless:
       # - the gain is over 32 MiB;
       # - each period has a sixth of it, which a heap that has levelled off fails;
       # - the floor is 10% above any from before those periods, which the next tooth of a slow saw fails.
+      - record: process:hookline_kept_bytes:growth
+        expr: |
+          (((process:hookline_kept_bytes:min30m - process:hookline_kept_bytes:min30m offset 90m > 32 * 1024 * 1024)
+            and 6 * (process:hookline_kept_bytes:min30m - process:hookline_kept_bytes:min30m offset 30m)
+              > process:hookline_kept_bytes:min30m - process:hookline_kept_bytes:min30m offset 90m
+            and 6 * (process:hookline_kept_bytes:min30m offset 30m - process:hookline_kept_bytes:min30m offset 1h)
+              > process:hookline_kept_bytes:min30m - process:hookline_kept_bytes:min30m offset 90m
+            and 6 * (process:hookline_kept_bytes:min30m offset 1h - process:hookline_kept_bytes:min30m offset 90m)
+              > process:hookline_kept_bytes:min30m - process:hookline_kept_bytes:min30m offset 90m
+            and process:hookline_kept_bytes:min30m > 1.1 * max_over_time(process:hookline_kept_bytes:min30m[1d] offset 90m))
+          or ((process:hookline_kept_bytes:min6h - process:hookline_kept_bytes:min6h offset 18h > 32 * 1024 * 1024)
+            and 6 * (process:hookline_kept_bytes:min6h - process:hookline_kept_bytes:min6h offset 6h)
+              > process:hookline_kept_bytes:min6h - process:hookline_kept_bytes:min6h offset 18h
+            and 6 * (process:hookline_kept_bytes:min6h offset 6h - process:hookline_kept_bytes:min6h offset 12h)
+              > process:hookline_kept_bytes:min6h - process:hookline_kept_bytes:min6h offset 18h
+            and 6 * (process:hookline_kept_bytes:min6h offset 12h - process:hookline_kept_bytes:min6h offset 18h)
+              > process:hookline_kept_bytes:min6h - process:hookline_kept_bytes:min6h offset 18h
+            and process:hookline_kept_bytes:min6h > 1.1 * max_over_time(process:hookline_kept_bytes:min6h[7d] offset 18h))
+          or 0 * process:hookline_kept_bytes:last)
+          and process:hookline_kept_bytes:last
+
+      # Until a heap is half full, its collector may not yet have tried to free its old objects. A heap
+      # that may outgrow its cgroup can be killed before then, so half of the cgroup's limit counts too.
       - record: process:hookline_heap_after_gc_bytes:growth
         expr: |
-          (((process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m > 32 * 1024 * 1024)
-            and 6 * (process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 30m)
-              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
-            and 6 * (process:hookline_heap_after_gc_bytes:min30m offset 30m - process:hookline_heap_after_gc_bytes:min30m offset 1h)
-              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
-            and 6 * (process:hookline_heap_after_gc_bytes:min30m offset 1h - process:hookline_heap_after_gc_bytes:min30m offset 90m)
-              > process:hookline_heap_after_gc_bytes:min30m - process:hookline_heap_after_gc_bytes:min30m offset 90m
-            and process:hookline_heap_after_gc_bytes:min30m > 1.1 * max_over_time(process:hookline_heap_after_gc_bytes:min30m[1d] offset 90m))
-          or ((process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h > 32 * 1024 * 1024)
-            and 6 * (process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 6h)
-              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
-            and 6 * (process:hookline_heap_after_gc_bytes:min6h offset 6h - process:hookline_heap_after_gc_bytes:min6h offset 12h)
-              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
-            and 6 * (process:hookline_heap_after_gc_bytes:min6h offset 12h - process:hookline_heap_after_gc_bytes:min6h offset 18h)
-              > process:hookline_heap_after_gc_bytes:min6h - process:hookline_heap_after_gc_bytes:min6h offset 18h
-            and process:hookline_heap_after_gc_bytes:min6h > 1.1 * max_over_time(process:hookline_heap_after_gc_bytes:min6h[7d] offset 18h))
-          or 0 * hookline_heap_after_gc_bytes{pool=""})
-          and hookline_heap_after_gc_bytes{pool=""}
+          sum without (memory) (process:hookline_kept_bytes:growth{memory="heap"})
+          unless (process:hookline_heap_after_gc:ratio < 0.5
+            unless (hookline_heap_limit_bytes{pool=""} > hookline_cgroup_memory_limit_bytes
+              and hookline_resident_memory_bytes > 0.5 * hookline_cgroup_memory_limit_bytes))
+
+      # A heap that grows explains it.
+      - record: process:hookline_resident_memory_bytes:growth
+        expr: |
+          sum without (memory) (process:hookline_kept_bytes:growth{memory="resident"})
+          unless process:hookline_heap_after_gc_bytes:growth > 0
 
       - record: process:hookline_throttled_pause_seconds:increase10m
         expr: sum without (verdict) (increase(hookline_slow_pause_seconds_total{verdict="throttled"}[10m]))

@@ -71,3 +71,46 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: n1, command: slow leak}
             exp_annotations: {summary: The heap of slow leak in n1 keeps growing., description: *dumps}
+
+  - name: a heap far below its own limit matters only if its cgroup would kill it first
+    interval: 5m
+    input_series:
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="outgrows"}', values: 1e8+5e6x40}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="outgrows"}', values: 4e9x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", command="outgrows"}', values: 3e8+5e6x40}
+      - {series: 'hookline_cgroup_memory_limit_bytes{instance="n1", command="outgrows"}', values: 6e8x40}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="fits"}', values: 1e8+5e6x40}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="fits"}', values: 4e9x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", command="fits"}', values: 45e8x40}
+      - {series: 'hookline_cgroup_memory_limit_bytes{instance="n1", command="fits"}', values: 5e9x40}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", command="has room"}', values: 1e8+5e6x40}
+      - {series: 'hookline_heap_limit_bytes{instance="n1", command="has room"}', values: 4e9x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", command="has room"}', values: 3e8+5e6x40}
+      - {series: 'hookline_cgroup_memory_limit_bytes{instance="n1", command="has room"}', values: 3e9x40}
+    alert_rule_test:
+      - alertname: HooklineHeapGrowing
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, command: outgrows}
+            exp_annotations: {summary: The heap of outgrows in n1 keeps growing., description: *dumps}
+
+  - name: resident memory shows a leak that no heap gauge does
+    interval: 5m
+    input_series:
+      - {series: 'hookline_resident_memory_bytes{instance="n1", runtime="cpython", command="leak"}', values: 1e8+5e6x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", runtime="cpython", command="warms up"}', values: 1e8+5e7x12 7e8x28}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", runtime="hotspot", command="touches its heap"}', values: 1e8+5e6x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", runtime="ruby", command="strings"}', values: 1e8+5e6x40}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", runtime="ruby", command="strings"}', values: 2e7x40}
+      - {series: 'hookline_resident_memory_bytes{instance="n1", runtime="ruby", command="objects"}', values: 2e8+5e6x40}
+      - {series: 'hookline_heap_after_gc_bytes{instance="n1", runtime="ruby", command="objects"}', values: 1e8+5e6x40}
+    alert_rule_test:
+      - alertname: HooklineMemoryGrowing
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, runtime: cpython, command: leak}
+            exp_annotations:
+              summary: The resident memory of leak in n1 keeps growing.
+              description: &snapshots Compare two snapshots of its objects to see what it keeps alive.
+          - exp_labels: {severity: warning, instance: n1, runtime: ruby, command: strings}
+            exp_annotations: {summary: The resident memory of strings in n1 keeps growing., description: *snapshots}

@@ -216,6 +216,7 @@ tests:
       - {series: 'hookline_process_notice{instance="n1", command="gateway", code="inlined"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n1", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
       - {series: 'hookline_process_notice{instance="n2", runtime="cpython", command="python app", code="no_probes"}', values: 1x20}
+      - {series: 'hookline_process_notice{instance="n2", runtime="cpython", command="python app", service="search", code="no_probes"}', values: 1x20}
     alert_rule_test:
       - alertname: HooklineProcessNotTraced
         eval_time: 20m
@@ -231,6 +232,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, code: no_probes, runtime: cpython, command: python app}
             exp_annotations: {summary: "python app is not fully traced: no_probes.", description: *log}
+          - exp_labels: {severity: info, code: no_probes, runtime: cpython, command: python app, service: search}
+            exp_annotations: {summary: "search is not fully traced: no_probes.", description: *log}
 
   - name: a collector in trouble, beside one that is well
     interval: 1m

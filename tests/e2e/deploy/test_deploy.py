@@ -101,6 +101,13 @@ def test_promtool_accepts_the_rules_and_every_alert_fires_in_their_tests():
     assert {case["alertname"] for case in cases if case.get("exp_alerts")} == {rule["alert"] for rule in RULES if "alert" in rule}
 
 
+def test_no_alert_or_panel_mixes_two_services_that_have_one_command():
+    targets = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+    expressions = [each["expr"] for each in targets + [rule for rule in RULES if "alert" in rule]]
+    groupings = [labels for expression in expressions for labels in re.findall(r" by \((.*?)\)", expression)]
+    assert not [labels for labels in groupings + [target.get("legendFormat", "") for target in targets] if "command" in labels and "service" not in labels]
+
+
 def test_the_alerts_and_their_notice_codes_are_documented():
     pages = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     codes = {code for rule in RULES for choice in re.findall(r'code[=!]~"(.*?)"', rule["expr"]) for code in choice.split("|")}
@@ -204,8 +211,8 @@ class TestUnderPrometheus:
     def test_the_rules_read_only_metrics_and_labels_that_exist(self, fleet):
         for rule in RULES:
             for name, matchers in re.findall(r"([\w:]*hookline_[\w:]+)(?:\{([^}]*)\})?", rule["expr"]):
-                # Only a JVM without probes has these two.
-                if name in (LOSSES, "hookline_stopped_seconds_total", "hookline_gc_total"):
+                # Only a JVM without probes has the second and third, and only a process under a limit the last.
+                if name in (LOSSES, "hookline_stopped_seconds_total", "hookline_gc_total", "hookline_cgroup_memory_limit_bytes"):
                     continue
                 present = {label for labels, _ in fleet.prometheus.query_until(name) for label in labels}
                 # Only a sidecar has k8s_pod, and only a collector at its limit has overflow.
@@ -240,4 +247,5 @@ class TestUnderPrometheus:
             expression, label = re.fullmatch(r"(?:label_values|query_result)\((.*?)(?:, (\w+))?\)", variable["query"]).groups()
             wait_for_labels(expression, {label or "pod_uid"})
         for target in (target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])):
-            wait_for_labels(target["expr"], set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))))
+            # Only some processes have a service.
+            wait_for_labels(target["expr"], set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))) - {"service"})
