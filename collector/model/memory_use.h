@@ -32,6 +32,9 @@ struct MemoryUse {
   std::optional<std::int64_t> resident_bytes{};      // at the last reading
   std::optional<std::int64_t> cgroup_limit_bytes{};  // the lowest of its cgroup's and the parents'
   bool was_killed = false;                           // by the kernel, for lack of memory
+  // Another runtime of its process has the same figures, apart from the heap, and a sum takes
+  // those.
+  bool is_repeated = false;
 };
 
 }  // namespace hookline

@@ -182,7 +182,7 @@ Samples samples_of(const ProcessReport& report) {
   }
   for (const Row& row : report.rows) add_row(samples, row);
   add_slow_pauses(samples, report.slow_pauses);
-  if (report.memory.resident_bytes || report.memory.was_killed)
+  if (!report.memory.is_repeated && (report.memory.resident_bytes || report.memory.was_killed))
     samples[{"hookline_oom_kills_total"}] = {Measure::kills,
                                              {report.memory.was_killed ? 1.0 : 0.0}};
   if (const std::optional<std::uint64_t> stopped_ns = polled_stopped_ns(report)) {
@@ -199,6 +199,9 @@ GaugeReadings gauges_of(const ProcessReport& report) {
   for (const Gauge& gauge : report.gauges)
     readings.try_emplace({metric_name_of(gauge), labels_of(gauge.labels, false)},
                          static_cast<double>(gauge.last));
+  if (report.memory.is_repeated) return readings;
+  if (const std::optional<std::int64_t> limit = report.memory.cgroup_limit_bytes)
+    readings.try_emplace({"hookline_cgroup_memory_limit_bytes"}, static_cast<double>(*limit));
   if (const std::optional<std::int64_t> resident = report.memory.resident_bytes)
     readings.try_emplace({"hookline_resident_memory_bytes"}, static_cast<double>(*resident));
   return readings;

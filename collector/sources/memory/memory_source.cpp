@@ -36,31 +36,50 @@ std::int64_t count_kills(const Fd& cgroup) {
       .value_or(read_cgroup_number(cgroup, "memory.oom_control", "oom_kill").value_or(0));
 }
 
+// A runtime's entry goes on if a later program of its process has that runtime too.
+void append(MemoryUse& use, const MemoryUse& later) {
+  for (const LevelSlice& slice : later.resident.slices) {
+    use.resident.add(slice.at_ns, slice.low);
+    use.resident.add(slice.at_ns, slice.high);
+  }
+  if (later.resident_bytes) use.resident_bytes = later.resident_bytes;
+  use.cgroup_limit_bytes = later.cgroup_limit_bytes;
+  use.was_killed = later.was_killed;
+}
+
+// Which entry stands for the whole process: a stock runtime's if there is one, and then the first.
+auto rank_of(const Entry& entry) {
+  return std::pair{entry.runtime == own_hooks_runtime, entry.order};
+}
+
 class MemorySource : public Source {
  public:
   explicit MemorySource(const SourceContext& context) : context_{context} {}
 
   // A short process may get no other reading.
   void on_scan(Process& process, Scan& /*scan*/) override {
-    if (!watched_.contains(process.serial())) poll(process);
+    const auto known = watched_.find(process.serial());
+    if (known == watched_.end() || !known->second.use.resident_bytes) poll(process);
   }
 
   void on_event(Process& process, const ProcessEvent& event) override {
+    if (event.kind == ProcessEvent::Kind::executed) end_program(process, event.time);
     if (!event.killed_at_bytes) return;
     MemoryUse& use = watched_[process.serial()].use;
     use.was_killed = true;
     if (*event.killed_at_bytes != 0) add_reading(use, event.time, *event.killed_at_bytes);
   }
 
-  void on_end(Process& process, Clock::time_point until) override {
+  void on_end(Process& process, Clock::time_point /*until*/) override {
     const auto known = watched_.find(process.serial());
     if (known == watched_.end()) return;
     ended_.push_back(process.serial());
     // Without BPF only the cgroup tells, and not whom it killed. That is the largest process, which
     // this one must be if it held half of the limit.
-    auto& [use, cgroup, kills, next_check, ended_at] = known->second;
-    ended_at = until;
-    if (cgroup && count_kills(cgroup) > kills && !live_thread(process.pid()) &&
+    Watched& watched = known->second;
+    MemoryUse& use = watched.use;
+    if (watched.cgroup && count_kills(watched.cgroup) > watched.kills &&
+        !live_thread(process.pid()) &&
         use.resident_bytes >= use.cgroup_limit_bytes.value_or(INT64_MAX) / 2)
       use.was_killed = true;
   }
@@ -70,20 +89,29 @@ class MemorySource : public Source {
     if (!is_long_watch() && Clock::now() >= next_poll_) poll_all();
   }
 
-  void begin_batch(std::span<const Entry> /*entries*/, Batch batch) override {
+  void begin_batch(std::span<const Entry> entries, Batch batch) override {
     if (batch == Batch::running) poll_all();
+    best_ranks_.clear();
+    for (const Entry& entry : entries) {
+      const auto known = watched_.find(entry.process);
+      if (entry.order == 0 || known == watched_.end() || !known->second.runs(entry)) continue;
+      auto& best = best_ranks_.try_emplace(entry.process, rank_of(entry)).first->second;
+      best = std::min(best, rank_of(entry));
+    }
   }
 
   void read(EntryReading& reading) override {
-    const auto known = watched_.find(reading.entry.process);
+    const Entry& entry = reading.entry;
+    const auto known = watched_.find(entry.process);
     if (known == watched_.end()) return;
+    const Watched& watched = known->second;
     MemoryUse& use = reading.seen.report.memory;
-    LevelHistory heap = std::move(use.heap_after_gc);
-    use = known->second.use;
-    use.heap_after_gc = std::move(heap);
-    // It was another program by then.
-    if (reading.entry.until && *reading.entry.until < known->second.ended_at)
-      use.was_killed = false;
+    if (const auto earlier = watched.earlier.find(entry.runtime); earlier != watched.earlier.end())
+      append(use, earlier->second);
+    if (!watched.runs(entry)) return;
+    append(use, watched.use);
+    const auto best = best_ranks_.find(entry.process);
+    use.is_repeated = best != best_ranks_.end() && best->second != rank_of(entry);
   }
 
   void forget_ended() override {
@@ -92,11 +120,16 @@ class MemorySource : public Source {
 
  private:
   struct Watched {
-    MemoryUse use;
+    MemoryUse use;                             // by the program that it runs now
+    std::map<std::string, MemoryUse> earlier;  // by the runtimes of the programs before that
+    Clock::time_point executed_at;
     Fd cgroup;  // kept only where it alone can tell of a kill
     std::int64_t kills = 0;
     Clock::time_point next_check;
-    Clock::time_point ended_at;
+
+    [[nodiscard]] bool runs(const Entry& entry) const {
+      return !entry.until || *entry.until > executed_at;
+    }
   };
 
   [[nodiscard]] bool is_long_watch() const { return context_.settings.kernel.shares_tables; }
@@ -104,6 +137,26 @@ class MemorySource : public Source {
   void add_reading(MemoryUse& use, Clock::time_point time, std::int64_t bytes) const {
     use.resident_bytes = bytes;
     if (!is_long_watch()) use.resident.add(nanoseconds_at(time), bytes);
+  }
+
+  void end_program(const Process& process, Clock::time_point time) {
+    const auto known = watched_.find(process.serial());
+    if (known == watched_.end()) return;
+    Watched& watched = known->second;
+    MemoryUse ended =
+        std::exchange(watched.use, {.cgroup_limit_bytes = watched.use.cgroup_limit_bytes});
+    // The event may be late, and the readings since its time are of the next program.
+    std::vector<LevelSlice>& slices = ended.resident.slices;
+    const auto is_later = [&](const LevelSlice& slice) {
+      return slice.at_ns >= nanoseconds_at(time);
+    };
+    if (std::erase_if(slices, is_later) != 0)
+      ended.resident_bytes = slices.empty() ? std::nullopt : std::optional{slices.back().high};
+    for (const Entry& entry : process.entries()) {
+      if (watched.runs(entry)) append(watched.earlier[entry.runtime], ended);
+    }
+    watched.executed_at = time;
+    watched.next_check = {};
   }
 
   void poll_all() {
@@ -136,6 +189,7 @@ class MemorySource : public Source {
   const SourceContext& context_;
   std::map<std::uint64_t, Watched> watched_;  // these two have the process's serial number
   std::vector<std::uint64_t> ended_;
+  std::map<std::uint64_t, std::pair<bool, std::uint64_t>> best_ranks_;  // of a batch, by process
   Clock::time_point next_poll_;
 };
 

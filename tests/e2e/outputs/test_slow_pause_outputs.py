@@ -164,14 +164,18 @@ def test_a_throttled_pause_has_that_verdict_in_the_metrics_and_in_its_record(roo
         assert server.scrape().by_label("hookline_slow_pauses_total", "verdict") == {"throttled": 1}
 
 
-def test_a_kill_for_memory_is_counted(root):
+@pytest.mark.parametrize("runtimes", [{"cpython"}, {"cpython", "hookline"}], ids=len)
+def test_a_kill_for_memory_is_counted_once(root, build, runtimes):
+    hooks = ["env", f"LD_PRELOAD={build('planted/planted.c', '-shared', '-fPIC')}"] if "hookline" in runtimes else []
     with host_cgroup("memory") as group:
         group.limit_memory("32M")
-        target = Planted(start(*group.enter, PYTHON, SOURCES / "planted.py"))
+        target = Planted(start(*group.enter, *hooks, PYTHON, SOURCES / "planted.py"))
         target("leak", 8)
         server = Server("--pid", target.pid)
         before = server.scrape()
-        assert before.total("hookline_oom_kills_total") == 0 and before.total("hookline_resident_memory_bytes") > 8_000_000
+        assert all(before.series("hookline_lost_events_total", runtime=runtime) for runtime in runtimes)
+        assert before.total("hookline_oom_kills_total") == 0 and before.total("hookline_cgroup_memory_limit_bytes") == 32 << 20
+        assert before.total("hookline_resident_memory_bytes") == before.total("hookline_resident_memory_bytes", runtime="cpython") > 8_000_000
         print("leak 1000", file=target.process.stdin, flush=True)
         assert target.process.wait() == -signal.SIGKILL
         server.scrape_until(lambda metrics: metrics.total("hookline_oom_kills_total", pid=target.pid) == 1)
