@@ -14,7 +14,7 @@ namespace hookline {
 
 // Whether it keeps a report from being whole.
 constexpr bool leaves_a_gap(Reach reach) {
-  return reach != Reach::nothing && reach != Reach::unasked;
+  return reach != Reach::nothing && reach != Reach::unasked && reach != Reach::between_readings;
 }
 
 // Something that went unwatched.

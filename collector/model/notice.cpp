@@ -60,7 +60,7 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::site_skipped, "site_skipped", Reach::anything, names_event},
     {Code::stacks_missing, "stacks_missing", Reach::nothing},
     {Code::stacks_unavailable, "stacks_unavailable", Reach::nothing},
-    {Code::stale_gauge, "stale_gauge", Reach::no_row},
+    {Code::stale_gauge, "stale_gauge", Reach::between_readings},
     {Code::still_paused, "still_paused", Reach::own_rows, explains_silence},
     {Code::still_running, "still_running", Reach::own_rows, 0, "have the command wait for it"},
     {Code::switch_cost, "switch_cost", Reach::nothing},

@@ -79,13 +79,14 @@ enum class Code : std::uint8_t {
 
 // Which figures a notice can make incomplete.
 enum class Reach : std::uint8_t {
-  nothing,          // it tells of a cost, explains another notice, or repeats what the rows say
-  unasked,          // an event that nobody named has no row
-  no_row,           // something that was asked for has no row, and the other rows are whole
-  own_rows,         // the rows that its process has may be too low
-  own_times,        // their times may be too low, and their counts are whole
-  own_runtime,      // a stock runtime went unwatched, which hides none of a program's own hooks
-  other_processes,  // processes may be missing, and the rows of its own are whole
+  nothing,           // it tells of a cost, explains another notice, or repeats what the rows say
+  unasked,           // an event that nobody named has no row
+  between_readings,  // nothing was lost, but a gauge may have had levels that no reading shows
+  no_row,            // something that was asked for has no row, and the other rows are whole
+  own_rows,          // the rows that its process has may be too low
+  own_times,         // their times may be too low, and their counts are whole
+  own_runtime,       // a stock runtime went unwatched, which hides none of a program's own hooks
+  other_processes,   // processes may be missing, and the rows of its own are whole
   anything
 };
 

@@ -86,8 +86,8 @@ bool Inquiry::has_polled_stops(std::span<const int> pids) const {
 void Inquiry::weigh(const BlindSpot& spot) {
   const bool is_of_losses = condition_.measure == Asked::lost;
   if (!is_of_losses && !spot.event.empty() && !condition_.is_about(spot.event)) return;
-  const bool is_of_absent_row = spot.reach == Reach::no_row || spot.reach == Reach::unasked;
-  if (is_of_absent_row && (is_of_losses || spot.event.empty())) return;
+  const bool leaves_rows_whole = spot.reach == Reach::no_row || !leaves_a_gap(spot.reach);
+  if (leaves_rows_whole && (is_of_losses || spot.event.empty())) return;
   // The process's cut_pauses says more: that exactly one pause is missing, and how long it was.
   if (spot.code == Code::still_paused && condition_.is_of_pauses()) return;
   // Polled stopped time does not depend on the events of pauses.

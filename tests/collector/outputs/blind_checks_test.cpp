@@ -360,6 +360,7 @@ TEST(Wholeness, EveryOutputSaysThatNothingWasLostOrNoneDoes) {
   EXPECT_EQ(count_reassurances(whole_run()), 4);
   EXPECT_EQ(count_reassurances(with_notice({1, Code::switch_set, "text"})), 4);
   EXPECT_EQ(count_reassurances(with_notice({1, Code::switch_off, "class_load is off"})), 4);
+  EXPECT_EQ(count_reassurances(with_notice({1, Code::stale_gauge, "heap_used_bytes is old"})), 4);
   std::vector<Snapshot> flawed(6, whole_run());
   flawed[0].processes[0].lost.map_full = 1;
   flawed[1].processes[0].rows[2].observed_fraction = 0.5;

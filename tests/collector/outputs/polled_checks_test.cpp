@@ -151,7 +151,10 @@ TEST(PolledChecks, ANoticeBlindsOnlyWhatItNames) {
                              {"heap_used_bytes.max > 1M", "failed"},
                              {"threads.max > 2k", "passed"},
                              {"gc.count > 50", "passed"}});
-  snapshot.notices[0].text = "gc_pause needs probes";
+  snapshot.notices[0].code = Code::stale_gauge;
+  expect_verdicts(snapshot,
+                  {{"heap_used_bytes.max > 1G", "cannot judge"}, {"threads.max > 2k", "passed"}});
+  snapshot.notices[0] = {7, Code::event_unavailable, "gc_pause needs probes"};
   expect_verdicts(snapshot, {{"threads.max > 2k", "passed"}, {"stopped.share > 6%", "passed"}});
   snapshot.notices[0] = {7, NoticeCode::named("new"), "something went wrong"};
   expect_verdicts(snapshot,
