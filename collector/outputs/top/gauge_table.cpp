@@ -17,9 +17,9 @@ constexpr size_t max_parts_matched = 500;
 
 std::vector<Span> gauge_cells(Span title, const Gauge& gauge) {
   return {std::move(title),
-          {brief_level(gauge.name, gauge.last)},
-          {brief_level(gauge.name, gauge.min)},
-          {brief_level(gauge.name, gauge.max)}};
+          {brief_level(gauge, gauge.last)},
+          {brief_level(gauge, gauge.min)},
+          {brief_level(gauge, gauge.max)}};
 }
 
 // `gauges` have one name. Their first line has figures only if one of them has no labels.

@@ -86,10 +86,9 @@ double open_pause_of(const Process& process) {
 }
 
 // Some runtimes tell the size of their heap only at a collection.
-std::optional<std::int64_t> heap_of(const ProcessReport& report) {
-  const Gauge* whole = find_whole(report.gauges, heap_used_bytes);
-  if (whole == nullptr) whole = find_whole(report.gauges, heap_after_gc_bytes);
-  return whole == nullptr ? std::nullopt : std::optional{whole->last};
+const Gauge* heap_of(const ProcessReport& report) {
+  const Gauge* used = find_whole(report.gauges, heap_used_bytes);
+  return used != nullptr ? used : find_whole(report.gauges, heap_after_gc_bytes);
 }
 
 // A column of text has 0.
@@ -111,7 +110,10 @@ std::optional<double> value_in(const Listed& listed, Column column) {
     case Column::max:
       if (!is_timed && open_pause_of(*process) == 0) return std::nullopt;
       return std::max(figures.durations.max_seconds(), open_pause_of(*process));
-    case Column::heap: return heap_of(*process->report);
+    case Column::heap: {
+      const Gauge* heap = heap_of(*process->report);
+      return heap == nullptr ? std::nullopt : std::optional{static_cast<double>(heap->last)};
+    }
     case Column::loads:
     case Column::events:
       if (figures.seconds <= 0) return std::nullopt;
@@ -193,7 +195,7 @@ bool has_column(const Process& process, Column column) {
     case Column::p50:
     case Column::p99:
     case Column::max: return process.watches_pauses;
-    case Column::heap: return heap_of(*process.report).has_value();
+    case Column::heap: return heap_of(*process.report) != nullptr;
     case Column::loads: return process.watches_loads;
     case Column::events: return !process.report->rows.empty();
     default: return true;
@@ -265,7 +267,10 @@ Span cell_of(const Listed& listed, Column column, size_t width, Charset charset)
     case Column::p99: return {brief_time(*value, charset)};
     case Column::max:
       return {(*value > figures.durations.max_seconds() ? ">" : "") + brief_time(*value, charset)};
-    case Column::heap: return {brief_level(heap_used_bytes, heap_of(*process->report).value_or(0))};
+    case Column::heap: {
+      const Gauge* heap = heap_of(*process->report);
+      return {heap == nullptr ? "-" : brief_level(*heap, heap->last)};
+    }
     case Column::loads: return {rate(figures.loads)};
     case Column::events:
       return {(process->wholeness.has(Wholeness::Flaw::sampled) ? ">" : "") + rate(figures.events)};
@@ -286,8 +291,8 @@ bool contains_text(std::string_view text, std::string_view wanted) {
          std::search(text.begin(), text.end(), wanted.begin(), wanted.end(), same) != text.end();
 }
 
-std::string brief_level(std::string_view gauge, std::int64_t value) {
-  std::string text = format_level(gauge, value);
+std::string brief_level(const Gauge& gauge, std::int64_t value) {
+  std::string text = (gauge.is_upper_bound ? "<" : "") + format_level(gauge.name, value);
   std::erase(text, ' ');
   return text;
 }

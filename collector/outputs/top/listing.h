@@ -96,8 +96,8 @@ bool is_optional(Column column);
 // Whatever the case of its ASCII letters.
 bool contains_text(std::string_view text, std::string_view wanted);
 
-// A gauge's value, without a space.
-std::string brief_level(std::string_view gauge, std::int64_t value);
+// One of a gauge's values, without a space. An upper bound has "<" before it.
+std::string brief_level(const Gauge& gauge, std::int64_t value);
 
 // "32.0ms", "10 s", "2 min 5 s", and "last 10 s" or "whole watch".
 std::string brief_time(double seconds, Charset charset);

@@ -445,6 +445,30 @@ TEST(TopGauges, AHeapThatIsKnownOnlyAfterCollectionsIsShown) {
               testing::AllOf(HasSubstr("300B"), HasSubstr("700B"), Not(HasSubstr("500B"))));
 }
 
+TEST(TopGauges, AnUpperBoundIsMarkedInTheListAndOnThePage) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{Pauser{1}};
+  pausers[0].report.gauges = {{"heap_after_gc_bytes", {}, 12 << 20, 100, 12 << 20}};
+  pausers[0].report.gauges[0].is_upper_bound = true;
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view), HasSubstr("<12.0MiB"));
+  type_keys(view, "\n");
+  EXPECT_THAT(screen_of(view, {120, 50}), HasSubstr("<100B"));
+}
+
+TEST(TopNotes, OnlyAProcessThatWasKilledForMemoryIsMarkedSo) {
+  Board board{{}};
+  View view{{}};
+  std::vector<Pauser> pausers{Pauser{1}};
+  show_frame(view, board, pausers);
+  EXPECT_THAT(screen_of(view, {200, 24}), Not(HasSubstr("oom-killed")));
+  pausers[0].report.memory.was_killed = true;
+  board.take(pausers[0].seen(Phase::ended), 0);
+  view.show(std::make_shared<const Frame>(board.frame(0)));
+  EXPECT_THAT(screen_of(view, {200, 24}), HasSubstr("oom-killed,ended"));
+}
+
 TEST(TopVerdicts, TheLatestStaysInTheListAndItsEvidenceIsOnThePage) {
   Board board{{}};
   View view{{}};
