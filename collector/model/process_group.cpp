@@ -52,7 +52,8 @@ bool ProcessGroup::is_partial(const Gauge& gauge) const {
   return std::ranges::binary_search(partial_gauges, key_of(gauge));
 }
 
-std::string ProcessGroup::name() const {
+std::string command_with_service(const std::string& command,
+                                 const std::optional<std::string>& service) {
   return service ? command + " [" + *service + ']' : command;
 }
 

@@ -12,6 +12,10 @@
 
 namespace hookline {
 
+// A command and any service, such as "java Bootstrap [shop]". It is untrusted.
+std::string command_with_service(const std::string& command,
+                                 const std::optional<std::string>& service);
+
 struct ProcessGroup {
   std::string command;
   std::string runtime;
@@ -32,8 +36,7 @@ struct ProcessGroup {
   bool is_stopped_time_whole = true;  // in every process
 
   [[nodiscard]] bool is_partial(const Gauge& gauge) const;
-  // Its command and any service, such as "java Bootstrap [shop]". It is untrusted.
-  [[nodiscard]] std::string name() const;
+  [[nodiscard]] std::string name() const { return command_with_service(command, service); }
 };
 
 // In the order of each group's first process. In the runtimes of `without_services`, all services

@@ -4,6 +4,7 @@ tests/kernels/test_why.py has paging and version 2 of cgroups, and bench/verdict
 """
 
 import http.client
+import json
 import os
 import re
 import signal
@@ -116,6 +117,37 @@ def test_go_waits_for_a_goroutine_that_cannot_be_preempted(watch, cpu, tmp_path)
     assert "safepoint" in findings_in(watch(target, lambda: target("spin", 200)))
 
 
+HOLDING_THE_LOCK = """
+import ctypes, threading, time
+def wait():
+    started.set()
+    while True:
+        time.sleep(0.05)
+started = threading.Event()
+threading.Thread(target=wait, daemon=True).start()
+started.wait()
+ctypes.PyDLL(None).sleep(2)  # PyDLL keeps the interpreter's lock
+"""
+
+
+def test_a_python_thread_that_keeps_the_lock_is_named(hookline):
+    report = hookline.run(PYTHON, "-c", HOLDING_THE_LOCK, options=["--events", "lock_wait"])
+    assert "for the interpreter's lock" in findings_in(report)["lock_wait"]
+
+
+def test_a_blocked_event_loop_is_named(hookline, public_folder):
+    script = "setTimeout(() => { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500); setTimeout(() => {}, 50); }, 200)"
+    report = hookline.run(*debian_build("node", AS_IS).command(public_folder), "-e", script, options=["--events", "loop_stall"])
+    assert re.search(r"One turn of its event loop took [\d.]+ s,", findings_in(report)["loop_stall"])
+
+
+def test_threads_that_wait_for_zgc_are_named(hookline, tmp_path):
+    """The heap has room for one array, so each must wait for a collection."""
+    java = planted_command(debian_build("hotspot", AS_IS), tmp_path, collector="Z", heap="64m")
+    report = hookline.run(*java, input="gulp 40\n")
+    assert "Threads had to wait for memory" in findings_in(report)["allocation_stall"]
+
+
 def test_a_leak_in_tomcat_is_named_and_a_cache_that_fills_up_is_not(watch, cpu, tmp_path):
     log = tmp_path / "gc.log"
     server = tomcat(tmp_path, cpu.enter, ["-XX:+UseG1GC", "-Xms256m", "-Xmx256m", "-Xmn32m", f"-Xlog:gc:file={log}"])
@@ -165,6 +197,19 @@ def test_an_ordinary_kill_is_not_put_down_to_memory(hookline, memory):
     target.process.send_signal(signal.SIGKILL)
     (process,) = attached.report(interrupt=False).processes
     assert "killed_for_memory" not in process and process["memory"]["resident_bytes"] > 140 * MEBIBYTE
+
+
+def test_each_program_of_a_process_has_its_own_memory(hookline):
+    launcher = "import gc, os, sys; gc.disable(); kept = b'x' * (300 << 20); print(flush=True); input(); os.execvp('ruby', sys.argv[1:])"
+    target = start(PYTHON, "-c", launcher, "ruby", "-e", "loop { GC.start; sleep 0.05 }")
+    target.stdout.readline()
+    attached = hookline.attach(target.pid, options=["--events", "gc", "--follow=json"])
+    print(file=target.stdin, flush=True)
+    wait_until(lambda: json.loads(attached.process.stdout.readline()).get("name") == "gc")  # so the Ruby has been found
+    memory = {process["runtime"]: process["memory"] for process in attached.report().processes}
+    assert max(high for _, _, high in memory["cpython"]["resident"]) > 300 * MEBIBYTE
+    assert max(high for _, _, high in memory["ruby"]["resident"]) < 100 * MEBIBYTE
+    assert memory["cpython"]["resident"][-1][0] < memory["ruby"]["resident"][0][0]
 
 
 @pytest.mark.parametrize("linked, path", [([], "uprobe"), (RUNTIME, "lane")])

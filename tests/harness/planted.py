@@ -7,6 +7,7 @@ Each program obeys a verb and an amount, in thousands of objects:
     spin     ask for a pause while a thread runs a loop of that many million rounds that cannot be stopped
     leak     keep objects of about a kilobyte, amid garbage
     serve    the same, but keep only the latest 20,000, as a cache does
+    gulp     in Java, make and drop 50 arrays of that many mebibytes
 
 A `place` is this module's Host or the kernel tests' Machine. Both start commands, and run shell scripts.
 """
@@ -145,7 +146,8 @@ def longest_pause(report):
 def findings_in(report):
     """By their codes, once they are seen to be in the table too."""
     table = " ".join((report.stdout + report.stderr).split())
-    findings = {finding["code"]: finding for finding in reversed(report.json["findings"])}
-    for finding in findings.values():
-        assert f"[{finding['code']}]: {finding['text']} Next: {finding['advice']}" in table
-    return {code: finding["text"] for code, finding in findings.items()}
+    every = report.json["findings"]
+    # Of many workers' findings, the table spells out only the worst.
+    shown = {finding["code"]: finding["text"] for finding in reversed(every) if f"[{finding['code']}]: {finding['text']} Next: {finding['advice']}" in table}
+    assert shown.keys() == {finding["code"] for finding in every}
+    return shown

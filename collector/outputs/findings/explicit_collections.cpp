@@ -54,8 +54,11 @@ void find_explicit_collections(const ProcessReport& process, std::vector<Finding
     text += fmt::format(" {} came from {}.", with_commas(all.stacks.front().count),
                         quote_in_finding(caller == frames.end() ? frames.front() : *caller));
   }
-  findings.push_back({"explicit_gc", std::move(text),
-                      std::string{advice_on_explicit(process.runtime, has_caller)}});
+  findings.push_back({.code = "explicit_gc",
+                      .text = std::move(text),
+                      .advice = std::string{advice_on_explicit(process.runtime, has_caller)},
+                      .gravity = static_cast<double>(all.count),
+                      .row = row_caused_by(process, cause)});
 }
 
 }  // namespace hookline

@@ -49,9 +49,13 @@ std::span<const LevelSlice> without_exit(std::span<const LevelSlice> slices, dou
   return is_exit ? std::span{slices.begin(), peak + 1} : slices;
 }
 
+bool can_show_growth(std::span<const LevelSlice> slices, double end, const GrowthRule& rule) {
+  return slices.size() >= least_slices && end - seconds_at(slices.front()) >= rule.least_seconds;
+}
+
 std::optional<Growth> find_growth(std::span<const LevelSlice> slices, double end,
                                   const GrowthRule& rule) {
-  if (slices.size() < least_slices) return std::nullopt;
+  if (!can_show_growth(slices, end, rule)) return std::nullopt;
   const double start = seconds_at(slices.front());
   const double length = end - start;
   // The reading that held at that share of the watch.
@@ -68,9 +72,9 @@ std::optional<Growth> find_growth(std::span<const LevelSlice> slices, double end
   };
   // The floor of a level that merely wavers rises too, but never above its earlier readings.
   const double above_first_half = reached - ceiling_of({slices.begin(), slice_at(0.5) + 1});
-  if (length < rule.least_seconds || gain < rule.least_share * floor_from(0) ||
-      above_first_half < rule.least_bytes || !rises(0, 0.5) || !rises(0.5, 0.8) ||
-      !rises(0.8, 0.95) || ends_in_level_teeth(slices, length, gain))
+  if (gain < rule.least_share * floor_from(0) || above_first_half < rule.least_bytes ||
+      !rises(0, 0.5) || !rises(0.5, 0.8) || !rises(0.8, 0.95) ||
+      ends_in_level_teeth(slices, length, gain))
     return std::nullopt;
   return Growth{floor_of(slices), slices.back().low, seconds_at(slices.back()) - start};
 }

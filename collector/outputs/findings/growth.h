@@ -26,6 +26,7 @@ struct Growth {
 };
 
 // `end` is that of the watch, in seconds since the report's start.
+bool can_show_growth(std::span<const LevelSlice> slices, double end, const GrowthRule& rule);
 std::optional<Growth> find_growth(std::span<const LevelSlice> slices, double end,
                                   const GrowthRule& rule);
 

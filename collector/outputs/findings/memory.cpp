@@ -87,7 +87,8 @@ Finding describe_kill(const ProcessReport& process) {
               ? fmt::format("Its heap may grow to {}, which leaves no room for the rest. Lower "
                             "that, or raise the cgroup's limit.",
                             format_bytes(*heap_limit))
-              : "Allow it more memory, or find what grows. " + advice_on_growth(process)};
+              : "Allow it more memory, or find what grows. " + advice_on_growth(process),
+          static_cast<double>(memory.resident_bytes.value_or(0))};
 }
 
 std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
@@ -103,7 +104,7 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
                                "growing.{}",
                                format_bytes(growth->from), format_bytes(last), of_limit,
                                format_seconds(growth->seconds), describe_cgroup_limit(process)),
-                   advice_on_growth(process)};
+                   advice_on_growth(process), static_cast<double>(last - growth->from)};
   }
   constexpr size_t readings_to_be_sure = 3;
   if (slices.size() < readings_to_be_sure ||
@@ -116,13 +117,17 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
                                    format_bytes(last), of_limit)
                      : fmt::format("The heap after GC grew from {} to {}{}, so it is nearly full.",
                                    format_bytes(lowest), format_bytes(last), of_limit),
-                 "Raise the heap's limit, unless it leaks. " + advice_on_growth(process)};
+                 "Raise the heap's limit, unless it leaks. " + advice_on_growth(process),
+                 static_cast<double>(last) / static_cast<double>(limit.value_or(1))};
 }
 
 // Python and PHP have no heap gauge, and Ruby's lacks the contents of strings and arrays.
+bool is_judged_by_resident_memory(const ProcessReport& process) {
+  return process.runtime == "cpython" || process.runtime == "php" || process.runtime == "ruby";
+}
+
 std::optional<Finding> find_resident_growth(const ProcessReport& process) {
-  if (process.runtime != "cpython" && process.runtime != "php" && process.runtime != "ruby")
-    return std::nullopt;
+  if (!is_judged_by_resident_memory(process)) return std::nullopt;
   const double end = end_of_watch(process);
   const auto growth =
       find_growth(without_exit(process.memory.resident.slices, end), end, resident_rule);
@@ -132,7 +137,7 @@ std::optional<Finding> find_resident_growth(const ProcessReport& process) {
                              "growing.{}",
                              format_bytes(growth->from), format_bytes(growth->to),
                              format_seconds(growth->seconds), describe_cgroup_limit(process)),
-                 advice_on_growth(process)};
+                 advice_on_growth(process), static_cast<double>(growth->to - growth->from)};
 }
 
 }  // namespace
@@ -142,6 +147,14 @@ void find_in_memory(const ProcessReport& process, std::vector<Finding>& findings
   std::optional<Finding> finding = find_heap_trouble(process);
   if (!finding) finding = find_resident_growth(process);
   if (finding) findings.push_back(std::move(*finding));
+}
+
+bool is_growth_judged(const ProcessReport& process) {
+  const double end = end_of_watch(process);
+  return is_judged_by_resident_memory(process)
+             ? can_show_growth(without_exit(process.memory.resident.slices, end), end,
+                               resident_rule)
+             : can_show_growth(process.memory.heap_after_gc.slices, end, heap_rule);
 }
 
 std::string describe_doubtful_growth(const ProcessReport& process) {

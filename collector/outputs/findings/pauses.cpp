@@ -1,4 +1,5 @@
-// One finding for each verdict that matters, told through the longest pause that has it.
+// One finding for each verdict that matters, told through the longest pause that has it, or
+// through its totals if none of its pauses is listed.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,12 +22,16 @@ std::string time_of(std::optional<std::uint64_t> nanoseconds) {
   return format_seconds(in_seconds(nanoseconds.value_or(0)));
 }
 
-bool matters(const ProcessReport& process, const SlowPause& longest) {
-  const bool is_wait =
-      longest.verdict != PauseVerdict::work && longest.verdict != PauseVerdict::unknown;
-  const std::uint64_t total_ns = process.slow_pauses.total_of(longest.verdict).total_ns;
-  return longest.duration_ns >= (is_wait ? notable_wait_ns : notable_work_ns) ||
-         (total_ns >= notable_total_ns && in_seconds(total_ns) >= notable_share * process.seconds);
+// `longest_ns` may be too low.
+bool matters(const ProcessReport& process, PauseVerdict verdict, std::uint64_t longest_ns) {
+  const SlowPauses& pauses = process.slow_pauses;
+  const std::uint64_t total_ns = pauses.total_of(verdict).total_ns;
+  if (total_ns >= notable_total_ns && in_seconds(total_ns) >= notable_share * process.seconds)
+    return true;
+  if (verdict == PauseVerdict::unknown)
+    return longest_ns >= notable_work_ns && !pauses.longest.empty() &&
+           pauses.longest.front().verdict == verdict;
+  return longest_ns >= (verdict == PauseVerdict::work ? notable_work_ns : notable_wait_ns);
 }
 
 // It continues "The pause ...".
@@ -117,26 +122,53 @@ std::string_view advice_on(std::string_view runtime, const SlowPause& pause) {
   }
 }
 
+Finding describe_pause(const ProcessReport& process, size_t place) {
+  const SlowPause& pause = process.slow_pauses.longest[place];
+  std::string text =
+      fmt::format("{} pause, {}, {}{}", place == 0 ? "The longest" : "Another",
+                  time_of(pause.duration_ns), what_happened(pause), whose_it_was(pause));
+  if (const VerdictTotal& total = process.slow_pauses.total_of(pause.verdict); total.count > 1) {
+    text += fmt::format(" {} pauses had this verdict, and took {} in all.",
+                        with_commas(total.count), time_of(total.total_ns));
+  }
+  return {.code = words_of(pause.verdict).name,
+          .text = std::move(text),
+          .advice = std::string{advice_on(process.runtime, pause)},
+          .gravity = in_seconds(pause.duration_ns),
+          .pause = place};
+}
+
+Finding describe_total(const ProcessReport& process, const VerdictWords& words) {
+  const VerdictTotal& total = process.slow_pauses.total_of(words.verdict);
+  return {.code = words.name,
+          .text = fmt::format("{} shorter pause{} took {} in all. The time went on {}.",
+                              with_commas(total.count), total.count == 1 ? "" : "s",
+                              time_of(total.total_ns), words.meaning),
+          .advice = std::string{words.verdict == PauseVerdict::unknown
+                                    ? "Check the host's load and swapping."
+                                    : advice_on(process.runtime, {.verdict = words.verdict})},
+          .gravity = in_seconds(total.total_ns)};
+}
+
 }  // namespace
 
 void find_in_pauses(const ProcessReport& process, std::vector<Finding>& findings) {
   const std::vector<SlowPause>& pauses = process.slow_pauses.longest;
-  for (const SlowPause& pause : pauses) {
-    const bool is_longest = &pause == pauses.data();
-    if (&*std::ranges::find(pauses, pause.verdict, &SlowPause::verdict) != &pause ||
-        !matters(process, pause) || (pause.verdict == PauseVerdict::unknown && !is_longest))
-      continue;
-    std::string text =
-        fmt::format("{} pause, {}, {}{}", is_longest ? "The longest" : "Another",
-                    time_of(pause.duration_ns), what_happened(pause), whose_it_was(pause));
-    if (const VerdictTotal& total = process.slow_pauses.total_of(pause.verdict); total.count > 1) {
-      text += fmt::format(" {} pauses had this verdict, and took {} in all.",
-                          with_commas(total.count), time_of(total.total_ns));
-    }
-    findings.push_back({.code = words_of(pause.verdict).name,
-                        .text = std::move(text),
-                        .advice = std::string{advice_on(process.runtime, pause)},
-                        .pause = pause});
+  const auto first_with = [&pauses](PauseVerdict verdict) {
+    return static_cast<size_t>(std::ranges::find(pauses, verdict, &SlowPause::verdict) -
+                               pauses.begin());
+  };
+  for (size_t at = 0; at < pauses.size(); ++at) {
+    const SlowPause& pause = pauses[at];
+    if (first_with(pause.verdict) == at && matters(process, pause.verdict, pause.duration_ns))
+      findings.push_back(describe_pause(process, at));
+  }
+  // Some pause of a verdict is as long as their mean.
+  for (const VerdictWords& words : pause_verdicts) {
+    const VerdictTotal& total = process.slow_pauses.total_of(words.verdict);
+    if (total.count != 0 && first_with(words.verdict) == pauses.size() &&
+        matters(process, words.verdict, total.total_ns / total.count))
+      findings.push_back(describe_total(process, words));
   }
 }
 

@@ -97,10 +97,8 @@ PageJson row_stacks_data(const std::vector<Row>& rows, TextTable& texts) {
   PageJson entries = PageJson::array();
   for (size_t at = 0; at < rows.size(); ++at) {
     const Row& row = rows[at];
-    const bool is_explicit = is_explicit_collection(row);
-    if (row.stacks.empty() && row.holders.empty() && !is_explicit) continue;
+    if (row.stacks.empty() && row.holders.empty()) continue;
     entries.push_back({{"row", at},
-                       {"isExplicit", is_explicit},
                        {"stacks", stacks_data(row.stacks, texts)},
                        {"holders", stacks_data(row.holders, texts)}});
   }

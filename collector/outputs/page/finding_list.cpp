@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "model/stopped_time.h"
@@ -23,20 +24,19 @@ struct FindingTopic {
   std::string_view link;
 };
 
+// A code that is not named here is a verdict.
 FindingTopic topic_of(const Finding& finding) {
-  if (finding.pause) return {2, "slow-table", "Show the pause"};
-  if (finding.code == "explicit_gc") return {3, "event-table", "Show the collections"};
-  if (finding.code == "killed_for_memory") return {0, "memory", "Show its memory"};
-  if (finding.code.starts_with("heap_") || finding.code == "memory_growth")
-    return {1, "memory", "Show its memory"};
-  return {2, "event-table", "Show its events"};
-}
-
-// The place of the finding's pause among its process's slow pauses, or "" if it has none.
-std::string place_of_pause(const ProcessReport& process, const Finding& finding) {
-  if (!finding.pause) return "";
-  const std::vector<SlowPause>& pauses = process.slow_pauses.longest;
-  return std::to_string(std::ranges::find(pauses, *finding.pause) - pauses.begin());
+  const std::string_view code = finding.code;
+  if (code == "killed_for_memory") return {0, "memory", "Show its memory"};
+  if (code == "heap_full") return {1, "memory", "Show its memory"};
+  if (code == "heap_growth" || code == "memory_growth") return {2, "memory", "Show its memory"};
+  if (code == "cpu_limit") return {4, "process-table", "Show the process"};
+  if (code == "allocation_stall") return {5, "event-table", "Show the collections"};
+  if (code == "lock_wait") return {6, "event-table", "Show the waits"};
+  if (code == "loop_stall") return {6, "event-table", "Show the stalls"};
+  if (code == "explicit_gc") return {7, "event-table", "Show the collections"};
+  if (finding.pause) return {3, "slow-table", "Show the pause"};
+  return {3, "verdict-table", "Show the verdicts"};
 }
 
 // An option such as -XX:+UseZGC is set as code, so that no line ends after its hyphen.
@@ -59,15 +59,16 @@ std::string render_finding_items(const Snapshot& snapshot, std::span<const Findi
   for (const Finding& finding : findings) {
     const ProcessReport& process = snapshot.processes[finding.process];
     const FindingTopic topic = topic_of(finding);
-    items += fill_template(page_asset("finding.html"),
-                           {{"code", finding.code},
-                            {"subject", html_text(process_name(snapshot, process))},
-                            {"text", html_text(finding.text)},
-                            {"advice", render_advice(finding.advice)},
-                            {"place", topic.place},
-                            {"link", topic.link},
-                            {"process", std::to_string(finding.process)},
-                            {"pause", place_of_pause(process, finding)}});
+    items +=
+        fill_template(page_asset("finding.html"),
+                      {{"code", finding.code},
+                       {"subject", html_text(process_name(snapshot, process))},
+                       {"text", html_text(finding.text)},
+                       {"advice", render_advice(finding.advice)},
+                       {"place", topic.place},
+                       {"link", topic.link},
+                       {"process", std::to_string(finding.process)},
+                       {"item", std::to_string(finding.pause.value_or(finding.row.value_or(0)))}});
   }
   return fmt::format("<ul class=\"findings\">{}</ul>", items);
 }
@@ -81,23 +82,21 @@ bool has_unjudged_pauses(const ProcessReport& process) {
   return pauses->count != 0 && !are_all_short;
 }
 
-bool lacks_memory_history(const ProcessReport& process) {
-  return process.memory.heap_after_gc.slices.empty() && process.memory.resident.slices.empty();
-}
-
 // "No findings" must not reassure the reader about what nobody looked at.
 std::string describe_health(const Snapshot& snapshot) {
   if (snapshot.processes.empty()) return "No process was seen, so there was nothing to judge.";
   std::vector<std::string> gaps;
-  const auto tell = [&](bool (*lacks)(const ProcessReport&), const char* what, const char* so) {
+  const auto tell = [&](auto lacks, const char* before, const char* after) {
     const auto count = static_cast<size_t>(std::ranges::count_if(snapshot.processes, lacks));
     if (count == 0) return;
     gaps.push_back(fmt::format(
-        "The report has no {}{}, so {}.", what,
-        count == snapshot.processes.size() ? "" : " for " + counted(count, "process"), so));
+        "{}{}{}", before,
+        count == snapshot.processes.size() ? "" : " for " + counted(count, "process"), after));
   };
-  tell(has_unjudged_pauses, "verdicts", "a slow pause would not be named here");
-  tell(lacks_memory_history, "history of memory", "growth could not be judged");
+  tell(has_unjudged_pauses, "The report has no verdicts",
+       ", so a slow pause would not be named here.");
+  tell(std::not_fn(is_growth_judged), "Growth of memory could not be judged",
+       ": the watch was too short, or the report has too few readings.");
   for (const ProcessReport& process : snapshot.processes) {
     if (const std::string doubt = describe_doubtful_growth(process); !doubt.empty())
       gaps.push_back(fmt::format("Unclear in pid {}: {}", process.pid, doubt));
@@ -117,8 +116,7 @@ std::string render_finding_list(const Snapshot& snapshot) {
                        describe_health(snapshot));
   }
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::pair{topic_of(finding).rank,
-                     finding.pause ? UINT64_MAX - finding.pause->duration_ns : UINT64_MAX};
+    return std::pair{topic_of(finding).rank, -finding.gravity};
   });
   const std::span<const Finding> all = findings;
   const size_t shown = std::min(all.size(), max_findings_shown);

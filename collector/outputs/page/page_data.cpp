@@ -187,6 +187,8 @@ PageJson process_data(const Snapshot& snapshot, const ProcessReport& process, Te
   data["rows"] = rows_data(process, texts);
   data["gauges"] = column(process.gauges, gauge_data);
   data["rowStacks"] = row_stacks_data(process.rows, texts);
+  if (const std::optional<CpuPeriods> periods = process.cpu_periods)
+    data["cpuPeriods"] = {{"all", periods->all}, {"throttled", periods->throttled}};
   data["slow"] = slow_pauses_data(process.slow_pauses, texts);
   data["memory"] = memory_data(process);
   data["timeline"] = timeline_data(process.timeline);

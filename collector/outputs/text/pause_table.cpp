@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
+#include <tuple>
 
 #include "base/columns.h"
 #include "base/time.h"
@@ -38,6 +40,11 @@ Cells cells_of_pause(const SlowPause& pause) {
                              : "no"};
 }
 
+// The findings that have one code, in the workers of one service.
+using FindingKind = std::tuple<std::string_view, std::optional<std::string>, std::string_view>;
+
+}  // namespace
+
 std::string describe_verdicts(const SlowPauses& pauses) {
   std::vector<std::string> parts;
   for (const auto& [verdict, name, meaning] : pause_verdicts) {
@@ -45,11 +52,8 @@ std::string describe_verdicts(const SlowPauses& pauses) {
       parts.push_back(
           fmt::format("{} {} ({})", with_commas(total.count), name, time_cell(total.total_ns)));
   }
-  return fmt::format("  All {} slow pauses: {}\n", with_commas(pauses.total().count),
-                     fmt::join(parts, ", "));
+  return fmt::to_string(fmt::join(parts, ", "));
 }
-
-}  // namespace
 
 std::string render_slow_pauses(const ProcessReport& process) {
   const SlowPauses& pauses = process.slow_pauses;
@@ -64,29 +68,43 @@ std::string render_slow_pauses(const ProcessReport& process) {
           shown, [](const SlowPause& pause) { return pause.to_safepoint_ns.has_value(); })) {
     for (Cells& cells : lines) cells[to_stop_column].clear();
   }
-  return align_columns(lines, "lrrlrrrrl", "  ") +
-         (pauses.total().count > shown.size() ? describe_verdicts(pauses) : "");
+  std::string text = align_columns(lines, "lrrlrrrrl", "  ");
+  if (const std::uint64_t count = pauses.total().count; count > shown.size())
+    text +=
+        fmt::format("  All {} slow pauses: {}\n", with_commas(count), describe_verdicts(pauses));
+  return text;
 }
 
-// The workers of a server tend to share their troubles, so only a few of each are spelled out.
+// The workers of a server tend to share their troubles, so only the worst of each are spelled out.
 std::string render_findings(const Snapshot& snapshot) {
-  std::map<std::pair<std::string_view, std::string_view>, std::vector<int>> pids_by_kind;
-  std::string text;
-  for (const Finding& finding : find_findings(snapshot)) {
+  const std::vector<Finding> findings = find_findings(snapshot);
+  std::map<FindingKind, std::vector<const Finding*>> kinds;
+  for (const Finding& finding : findings) {
     const ProcessReport& process = snapshot.processes[finding.process];
-    std::vector<int>& pids = pids_by_kind[{process.command, finding.code}];
-    pids.push_back(process.pid);
-    if (pids.size() > max_findings_of_one_kind) continue;
-    text += as_paragraph(fmt::format("Finding for pid {} [{}]: {} Next: {}", process.pid,
-                                     finding.code, finding.text, finding.advice));
+    kinds[{process.command, process.service, finding.code}].push_back(&finding);
   }
-  for (auto& [kind, pids] : pids_by_kind) {
-    if (pids.size() <= max_findings_of_one_kind) continue;
-    const std::span rest = std::span{pids}.subspan(max_findings_of_one_kind);
-    std::ranges::sort(rest);
-    text += as_paragraph(fmt::format("Finding for {} [{}]: the same; see --json or --html.",
-                                     describe_pids(rest), kind.second));
+  std::set<const Finding*> folded;
+  std::string folds;
+  for (auto& [kind, alike] : kinds) {
+    if (alike.size() <= max_findings_of_one_kind) continue;
+    std::ranges::stable_sort(alike, std::greater{}, &Finding::gravity);
+    std::vector<int> pids;
+    for (const Finding* finding : std::span{alike}.subspan(max_findings_of_one_kind)) {
+      folded.insert(finding);
+      pids.push_back(snapshot.processes[finding->process].pid);
+    }
+    std::ranges::sort(pids);
+    folds += as_paragraph(fmt::format("Finding for {} [{}]: the same; see --json or --html.",
+                                      describe_pids(pids), alike.front()->code));
   }
+  std::string text;
+  for (const Finding& finding : findings) {
+    if (folded.contains(&finding)) continue;
+    text += as_paragraph(fmt::format("Finding for pid {} [{}]: {} Next: {}",
+                                     snapshot.processes[finding.process].pid, finding.code,
+                                     finding.text, finding.advice));
+  }
+  text += folds;
   for (const ProcessReport& process : snapshot.processes) {
     if (const std::string doubt = describe_doubtful_growth(process); !doubt.empty())
       text += as_paragraph(fmt::format("Unclear in pid {}: {}", process.pid, doubt));

@@ -7,6 +7,9 @@
 
 namespace hookline {
 
+// "3 work (90.0 ms), 1 paging (1.20 s)", or nothing.
+std::string describe_verdicts(const SlowPauses& pauses);
+
 // A line of titles and the pauses, or nothing.
 std::string render_slow_pauses(const ProcessReport& process);
 

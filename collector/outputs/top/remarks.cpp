@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "model/process_group.h"
 #include "model/shared_notice.h"
 #include "outputs/text/cells.h"
 
@@ -73,10 +74,10 @@ std::vector<Remark> remarks_on(const Frame& frame, Charset charset) {
 
 std::string name_of(const Process& process, Charset charset) {
   const ProcessReport& report = *process.report;
-  return legible(fmt::format("{}{} (pid {}{}{})", report.command,
-                             report.service ? " [" + *report.service + ']' : "", report.pid,
-                             report.runtime.empty() ? "" : ", ", report.runtime),
-                 charset);
+  return legible(
+      fmt::format("{} (pid {}{}{})", command_with_service(report.command, report.service),
+                  report.pid, report.runtime.empty() ? "" : ", ", report.runtime),
+      charset);
 }
 
 }  // namespace hookline::top

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "outputs/text/pause_table.h"
 #include "outputs/top/listing.h"
 
 namespace hookline::top {
@@ -32,14 +33,8 @@ std::string describe_evidence(const SlowPause& pause) {
 }
 
 std::string describe_totals(const SlowPauses& pauses) {
-  std::vector<std::string> parts;
-  for (const VerdictWords& words : pause_verdicts) {
-    if (const VerdictTotal& total = pauses.total_of(words.verdict); total.count != 0) {
-      parts.push_back(fmt::format("{} {} ({})", with_commas(total.count), words.name,
-                                  length_of(total.total_ns)));
-    }
-  }
-  return parts.empty() ? "" : fmt::format("All slow pauses: {}.", fmt::join(parts, ", "));
+  const std::string verdicts = describe_verdicts(pauses);
+  return verdicts.empty() ? "" : fmt::format("All slow pauses: {}.", verdicts);
 }
 
 }  // namespace

@@ -142,16 +142,48 @@ TEST(Findings, TellEachVerdictThatMattersThroughItsLongestPause) {
       "this verdict, and took 170 ms in all.\n");
 }
 
-TEST(Findings, OfManyWorkersAreSpelledOutOnlyForTheFirst) {
+TEST(Findings, TellAVerdictThatIsNotAmongTheLongestPausesThroughItsTotals) {
+  const auto beneath_work = [](PauseVerdict verdict, int count, std::uint64_t length) {
+    ProcessReport process = minute_of_jvm();
+    for (size_t each = 0; each < SlowPauses::max_listed; ++each)
+      process.slow_pauses.add(SlowPause{.duration_ns = 90'000'000, .verdict = PauseVerdict::work});
+    for (int each = 0; each < count; ++each)
+      process.slow_pauses.add(SlowPause{.duration_ns = length, .verdict = verdict});
+    return findings_of(process);
+  };
+  EXPECT_EQ(beneath_work(PauseVerdict::cpu_contention, 400, 30'000'000),
+            "cpu_contention: 400 shorter pauses took 12.0 s in all. The time went on waiting for a "
+            "CPU that other processes held.\n");
+  EXPECT_THAT(beneath_work(PauseVerdict::unknown, 400, 30'000'000), testing::StartsWith("unknown"));
+  EXPECT_THAT(beneath_work(PauseVerdict::paging, 1, 60'000'000), testing::StartsWith("paging"));
+  EXPECT_EQ(beneath_work(PauseVerdict::paging, 40, 30'000'000), "");
+}
+
+TEST(Findings, JudgeGrowthOnlyByEnoughReadingsOfTheRightLevel) {
+  ProcessReport process = with_heap([](double) { return 10; }, "MarkSweepCompact");
+  EXPECT_TRUE(is_growth_judged(process));
+  process.memory.resident = process.memory.heap_after_gc;
+  process.memory.heap_after_gc.slices.resize(2);
+  EXPECT_FALSE(is_growth_judged(process));
+  process.runtime = "cpython";
+  EXPECT_TRUE(is_growth_judged(process));
+  process.memory.resident.slices.resize(10);
+  process.seconds = 2;
+  EXPECT_FALSE(is_growth_judged(process));
+}
+
+TEST(Findings, OfManyWorkersAreSpelledOutOnlyForTheWorstOfEachService) {
   Snapshot snapshot{60, "", {}, {}};
-  for (int pid = 1; pid <= 5; ++pid) {
-    snapshot.processes.push_back(minute_of_jvm());
-    snapshot.processes.back().pid = pid;
-    snapshot.processes.back().rows = {{"gc_cause", {{"cause", "System.gc()"}}, 2}};
+  for (const std::uint64_t calls : {2U, 3U, 9U, 8U, 7U, 1U}) {
+    ProcessReport& process = snapshot.processes.emplace_back(minute_of_jvm());
+    process.pid = static_cast<int>(snapshot.processes.size());
+    process.service = calls == 1 ? "search" : "shop";
+    process.rows = {{"gc_cause", {{"cause", "System.gc()"}}, calls}};
   }
   EXPECT_THAT(render_table(snapshot),
-              testing::AllOf(testing::HasSubstr("pid 3 [explicit_gc]: The program asked for 2 "),
-                             testing::HasSubstr("pids 4, 5 [explicit_gc]: the same")));
+              testing::AllOf(testing::HasSubstr("pid 5 [explicit_gc]: The program asked for 7 "),
+                             testing::HasSubstr("pid 6 [explicit_gc]: The program asked for 1 "),
+                             testing::HasSubstr("pids 1, 2 [explicit_gc]: the same")));
 }
 
 }  // namespace

@@ -202,11 +202,16 @@ TEST(FindingList, AnOptionInTheAdviceIsCodeWithoutThePunctuationAfterIt) {
 TEST(FindingList, WithoutFindingsItCountsTheProcessesThatWereNotJudged) {
   Snapshot snapshot =
       page_snapshot({{page_span("gc_pause", {19})}, {page_span("gc_pause", {20})}, {}});
-  snapshot.processes[0].memory.resident.add(0, 1);
+  for (ProcessReport& process : snapshot.processes) {
+    process.seconds = 10;
+    for (std::uint64_t at_ms = 0; at_ms < 10'000; at_ms += 250)
+      process.memory.resident.add(at_ms * page_ms, 1);
+  }
+  snapshot.processes[0].runtime = "cpython";
   snapshot.processes[0].lost.map_full = 1;
   const std::string html = render_finding_list(snapshot);
   EXPECT_THAT(html, HasSubstr("no verdicts for 2 processes"));
-  EXPECT_THAT(html, HasSubstr("no history of memory for 2 processes"));
+  EXPECT_THAT(html, HasSubstr("memory could not be judged for 2 processes"));
   EXPECT_THAT(html, HasSubstr("Some figures are incomplete"));
 }
 

@@ -99,6 +99,28 @@ def test_the_findings_come_first_with_the_gravest_on_top_and_each_leads_to_its_e
     assert "gc.collect()" in browser.text("#event-table .revealed") and browser.is_in_view("#event-table .details")
 
 
+def test_a_stall_and_a_verdict_with_no_listed_pause_lead_to_their_own_evidence(browser, tmp_path):
+    events = [
+        {"name": "gc_cause", "labels": {"cause": "Warmup"}, "count": 90},
+        {"name": "gc_cause", "labels": {"cause": "Allocation Stall"}, "count": 4},
+        *({"name": name, "count": 2, "seconds": 0.4, "max_seconds": 0.3} for name in ("lock_wait", "loop_stall")),
+    ]
+    verdicts = {"work": {"count": 20, "seconds": 1.8}, "cpu_contention": {"count": 400, "seconds": 24}}
+    busy = judged(*(slow(100 * n, 90, "work") for n in range(20)), pid=8, events=events, verdicts=verdicts, cpu_limit={"periods": 86, "throttled_periods": 72})
+    browser.open(page_of(tmp_path, saved(judged(short=[(100, 5)]), busy, seconds=60)))
+    evidence = {
+        "cpu_contention": ("#verdict-table", "cpu_contention"),
+        "cpu_limit": ("#process-table", "72 of 86"),
+        "allocation_stall": ("#event-table", "Allocation Stall"),
+        "lock_wait": ("#event-table", "lock_wait"),
+        "loop_stall": ("#event-table", "loop_stall"),
+    }
+    assert findings(browser) == list(evidence)
+    for code, (table, words) in evidence.items():
+        browser.click(f"[data-code={code}] a")
+        assert words in browser.text(f"{table} .revealed") and browser.is_in_view(f"{table} .revealed")
+
+
 def test_many_findings_are_folded_and_many_heaps_leave_the_fullest_in_view(browser, tmp_path):
     workers = [judged(slow(100, 200 + pid, "work"), pid=pid, gauges=heap_limit(100), memory={"heap_after_gc": history(10 * pid)}) for pid in range(1, 8)]
     browser.open(page_of(tmp_path, saved(*workers)))
@@ -202,16 +224,19 @@ def test_stacks_open_under_their_rows(browser, tmp_path):
 
 
 def test_no_findings_is_said_plainly_and_only_of_what_was_judged(browser, tmp_path):
-    browser.open(page_of(tmp_path, saved(judged(short=[(100, 5)], memory={"heap_after_gc": history(10, 10)}))))
+    browser.open(page_of(tmp_path, saved(judged(short=[(100, 5)], memory={"heap_after_gc": history(*[10] * 10)}), seconds=10)))
     assert browser.text(".no-findings") == "No findings. Nothing in the pauses or the memory calls for action."
     assert split(browser) == [("under 20 ms", "1", "5.00 ms", "100%")] and browser.text("#slow-table") == ""
+
+    browser.open(page_of(tmp_path, saved(judged(short=[(100, 5)], memory={"resident": history(*range(10, 1000, 100))}), seconds=10)))
+    assert "Growth of memory could not be judged" in browser.text(".no-findings")
 
     browser.open(page_of(tmp_path, saved(pausing((100, 700)))))
     assert "no verdicts, so a slow pause would not be named" in browser.text(".no-findings")
     assert "No pause here was judged" in browser.text("#verdict-table")
 
     browser.open(page_of(tmp_path, json.loads((ROOT / "tests/fixtures/version1/report.json").read_text())))
-    assert browser.text(".no-findings") == "No findings. The report has no history of memory, so growth could not be judged."
+    assert browser.text(".no-findings") == "No findings. Growth of memory could not be judged: the watch was too short, or the report has too few readings."
     assert len(plotted(browser, "#pause-chart")) == 40 and not re.search("NaN|undefined|null|false", browser.text("body"))
 
 

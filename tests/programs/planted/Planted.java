@@ -35,6 +35,10 @@ public class Planted {
   public static synchronized void obey(String verb, int amount) throws InterruptedException {
     if (verb.equals("collect")) System.gc();
     if (verb.equals("spin")) stopDuringLoop(amount * 1_000_000);
+    for (int count = 0; count < 50 && verb.equals("gulp"); count++) {
+      garbage = new byte[amount << 20];
+      garbage = null;
+    }
     for (int count = 0; count < amount * 1000; count++) {
       if (verb.equals("fill")) kept.add(new Object[] {new Object[1]});
       if (verb.equals("leak")) kept.add(new byte[1000]);

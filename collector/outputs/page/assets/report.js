@@ -53,13 +53,16 @@ class ReportPage {
   followLink(link, event) {
     if (this.view.isZoomed) this.view.reset();
     const [process] = this.processes;
-    if (link.hash === '#slow-table') {
-      event.preventDefault();
-      this.tables.slowPauses.reveal(process.slow.longest[link.dataset.pause]);
-    } else if (link.hash === '#event-table') {
-      event.preventDefault();
-      this.tables.events.reveal(process.rows.filter((row) => row.isExplicit).sort((a, b) => b.count - a.count)[0]);
-    }
+    const { tables } = this;
+    const reveal = link.closest('.finding') && {
+      '#slow-table': () => tables.slowPauses.reveal(process.slow.longest[link.dataset.item]),
+      '#verdict-table': () => this.verdicts.reveal(link.closest('.finding').dataset.code),
+      '#event-table': () => tables.events.reveal(process.rows[link.dataset.item]),
+      '#process-table': () => tables.processes.reveal(process),
+    }[link.hash];
+    if (!reveal) return;
+    event.preventDefault();
+    reveal();
   }
 
   show(processes) {

@@ -101,6 +101,8 @@ function makeTables(report, { chooseProcess, findMethod, zoomToPause }) {
         numberColumn('Pauses', (row) => row.pauses?.count ?? null, formatCount),
         numberColumn('p99', (row) => row.pauses?.p99 ?? null, formatTime, { hint: '99 pauses in 100 took no longer' }),
         numberColumn('Longest', (row) => row.pauses?.max ?? null, formatTime),
+        numberColumn('At CPU limit', (row) => row.cpuPeriods?.throttled ?? null, (count, row) => `${formatCount(count)} of ${formatCount(row.cpuPeriods.all)}`,
+          { optional: true, hint: 'The periods in which its cgroup reached its CPU limit' }),
         numberColumn('Class loads', (row) => row.classLoads, formatCount, { optional: true }),
       ],
     }),

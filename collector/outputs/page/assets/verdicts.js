@@ -106,4 +106,8 @@ class VerdictSplit {
       return piece;
     }));
   }
+
+  reveal(verdict) {
+    this.table.reveal(this.table.rows.find((part) => part.label === verdict));
+  }
 }
