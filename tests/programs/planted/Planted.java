@@ -41,6 +41,10 @@ public class Planted {
       compileLoop();
       duringLoop(amount * 1_000_000, Thread::getAllStackTraces);
     }
+    for (int count = 0; count < 50 && verb.equals("gulp"); count++) {
+      garbage = new byte[amount << 20];
+      garbage = null;
+    }
     for (int count = 0; count < amount * 1000; count++) {
       if (verb.equals("fill")) kept.add(new Object[] {new Object[1]});
       if (verb.equals("leak")) kept.add(new byte[1000]);
