@@ -66,6 +66,15 @@ TEST(ServiceNames, NothingElseOfACommandLineOrAnEnvironmentIsTaken) {
             "a:b");
   EXPECT_EQ(gunicorn({"--env=A=secret", "a:make('secret')"}), "a:make");
   EXPECT_EQ(gunicorn({"-e", "secret", "-ncart", "a:b"}), "cart");
+  for (const char* flag : {"--strip-header-spaces", "--new-flag", "--prel", "-DR", "-Z"})
+    EXPECT_EQ(gunicorn({flag, "--user", "secret", "a:b"}), "a:b") << flag;
+  EXPECT_EQ(gunicorn({"--new-flag", "a:b", "-u", "secret"}), "none");
+  EXPECT_EQ(gunicorn({"-DR", "a:b", "-Dusecret"}), "a:b");
+  EXPECT_EQ(gunicorn({"--access-logfile", "-", "-t", "-1", "--", "a:b"}), "a:b");
+  EXPECT_EQ(gunicorn({"-Rn", "cart", "a:b"}), "cart");
+  EXPECT_EQ(service_of("cpython", {"python3", "-X", "dev", "-Bmgunicorn", "a:b"}), "a:b");
+  for (const char* option : {"-mtool", "-cpass", "-W"})
+    EXPECT_EQ(service_of("cpython", {"python3", option, "gunicorn", "secret"}), "none") << option;
   EXPECT_EQ(gunicorn({"postgres://user:secret@host"}), "none");
   EXPECT_EQ(service_of("cpython", {"gunicorn: master [a:make(key='secret"}), "a:make");
   EXPECT_EQ(service_of("cpython", {"python3", "tool.py", "gunicorn", "secret"}), "none");
