@@ -209,6 +209,11 @@ int read_parent(int pid) {
   return parse_integer<int>(status_field(status, "PPid")).value_or(0);
 }
 
+bool is_asleep(int pid) {
+  const std::string status = read_start(proc_path(pid, "status"), max_start_up_bytes).value_or("");
+  return status_field(status, "State").starts_with('S');
+}
+
 std::vector<int> read_children(int pid) {
   std::vector<int> children;
   for (const int thread : numbered_entries(proc_path(pid, "task"))) {

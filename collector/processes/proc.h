@@ -57,6 +57,8 @@ StartUp read_start_up(int pid);
 std::optional<Container> read_container(int pid);
 std::uint64_t read_start_ticks(int pid);
 int read_parent(int pid);
+// Whether it waits of its own accord. One that is stopped or waits for a core or a disk does not.
+bool is_asleep(int pid);
 std::vector<int> read_children(int pid);  // of all its threads
 
 std::optional<char> read_byte(int pid, std::uint64_t address);

@@ -58,7 +58,7 @@ void ServiceFinder::expect_title(Process& process, const std::string& runtime) {
       return;
     agenda_.erase({known->second.next, process.pid()});
   }
-  Wait wait{process.serial(), program.since, runtime, is_imminent};
+  Wait wait{process.serial(), program.since, runtime, is_imminent, title == Title::in_children};
   // A worker may live for only a few milliseconds, so its first reading is not put off.
   if (program.start != Program::Start::forked || !is_imminent || read_title(process, wait))
     schedule(process.pid(), std::move(wait));
@@ -66,7 +66,8 @@ void ServiceFinder::expect_title(Process& process, const std::string& runtime) {
 
 void ServiceFinder::schedule(int pid, Wait wait) {
   const Clock::time_point now = Clock::now();
-  const Nanoseconds interval = wait.has_title ? Nanoseconds{} : (now - wait.program_since) / 2;
+  const Nanoseconds interval =
+      wait.titles_read == 1 ? Nanoseconds{} : (now - wait.program_since) / 2;
   wait.next = now + std::clamp(interval, shortest_title_interval, longest_title_interval);
   agenda_.emplace(wait.next, pid);
   waits_.insert_or_assign(pid, std::move(wait));
@@ -92,13 +93,15 @@ void ServiceFinder::read_titles(Lifecycle& lifecycle) {
 bool ServiceFinder::read_title(Process& process, Wait& wait) const {
   std::optional<Launch>& launch = process.identity().launch;
   if (!launch) return false;
+  const Nanoseconds age = Clock::now() - wait.program_since;
   const StartUp start_up = read_start_up(process.thread());
   if (namers_.at(wait.runtime)(start_up).title == Title::set) {
+    // A worker of PHP-FPM sets its pool's variables after its title, and before it next sleeps.
+    const bool is_final = !wait.sets_variables || is_asleep(process.thread());
     process.rename_service(read(process.thread(), start_up, launch->services));
-    // PHP-FPM sets a pool's variables just after its title, so there is one more reading.
-    return !std::exchange(wait.has_title, true);
+    // The first reading may have come in the middle of the title.
+    return ++wait.titles_read == 1 || (!is_final && age <= time_for_any_title);
   }
-  const Nanoseconds age = Clock::now() - wait.program_since;
   if (age > time_for_imminent_title) {
     wait.is_imminent = false;
     // Without the module setproctitle, gunicorn sets none. Its later workers need not be waited

@@ -3,7 +3,8 @@
 // Most names are there from the exec, and a forked child has those of its parent. A name in a title
 // comes later: a worker of PHP-FPM sets it just after its fork, and puma once Ruby has loaded it.
 // No event tells of that, so the command line of such a process is read again, less and less often,
-// until the title is there or the process is two minutes old. After that the name never changes.
+// until the title is there or the process is two minutes old. A worker of PHP-FPM is read until it
+// has its variables too. After that the name never changes.
 #pragma once
 
 #include <map>
@@ -40,8 +41,9 @@ class ServiceFinder {
     Clock::time_point program_since;
     std::string runtime;
     bool is_imminent;
+    bool sets_variables;  // after its title
     Clock::time_point next{};
-    bool has_title = false;
+    int titles_read = 0;
   };
 
   void schedule(int pid, Wait wait);

@@ -96,6 +96,33 @@ def test_the_pools_of_one_php_fpm_are_told_apart(host, tmp_path):
     assert sorted((labels.get("service", ""), "pid" in labels) for labels, _ in series) == [(name, False) for name in ("admin", "master", "public-api", "shop")]
 
 
+SLOW_WORKER = """<?php
+cli_set_process_title("php-fpm: master process (fpm.conf)");
+while (!file_exists("fork")) usleep(1000);
+if (pcntl_fork() == 0) {
+    cli_set_process_title("php-fpm: pool api");
+    posix_kill(getmypid(), SIGSTOP);
+    putenv("OTEL_SERVICE_NAME=public-api");
+}
+sleep(1000);
+"""
+
+
+def test_a_worker_that_is_held_up_after_its_title_still_gets_its_pools_variable(host, tmp_path):
+    need("php")
+    (tmp_path / "worker.php").write_text(SLOW_WORKER)
+    master = host.start("php", "worker.php", folder=tmp_path)
+    wait_until(lambda: host.read(master, "cmdline").startswith("php-fpm: master"))
+    server = host.serve()
+    server.scrape_until(lambda metrics: master in services_in(metrics))
+    (tmp_path / "fork").touch()
+    names = services_in(server.scrape_until(lambda metrics: "api" in services_in(metrics).values()))
+    (worker,) = names.keys() - {master}
+    wait_until(lambda: "State:\tT" in host.read(worker, "status"))
+    ask(host.shell, f"kill -CONT {worker}; echo")
+    server.scrape_until(lambda metrics: 'service="public-api"' in metrics.text)
+
+
 def test_the_table_adds_up_each_pools_workers(hookline, tmp_path):
     master = start(*fpm_command(tmp_path), env=ENVIRONMENT)
     try:
