@@ -36,6 +36,8 @@ target_include_directories(collector_libraries SYSTEM INTERFACE ${libcurl_INCLUD
                            ${ncursesw_INCLUDE_DIRS} ${HOOKLINE_PROTOZERO_DIR} ${HOOKLINE_CAPSTONE_DIR} ${liblzma_INCLUDE_DIRS})
 target_link_libraries(collector_libraries INTERFACE hookline::probes hookline_bpf fmt::fmt nlohmann_json::nlohmann_json
                       PkgConfig::libelf tomlplusplus::tomlplusplus ZLIB::ZLIB CLI11::CLI11 ${CMAKE_DL_LIBS} -pthread)
+# Only the static library has the demangler that can be stopped. The shared one comes first, so that it gives all the rest.
+target_link_libraries(collector_libraries INTERFACE -lstdc++ -l:libsupc++.a)
 
 # The objects of all folders.
 add_library(hookline_collector STATIC)

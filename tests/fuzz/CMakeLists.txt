@@ -50,4 +50,4 @@ target_include_directories(hookline_fuzz PRIVATE ${collector} ${root}/bpf/includ
 # What no fuzzer reaches is dropped, and with it the need for the rest of the collector.
 target_link_options(hookline_fuzz PRIVATE ${sanitizers} -fuse-ld=lld LINKER:--gc-sections)
 target_link_libraries(hookline_fuzz PRIVATE fmt::fmt nlohmann_json::nlohmann_json
-                      tomlplusplus::tomlplusplus elf z ${CMAKE_DL_LIBS})
+                      tomlplusplus::tomlplusplus elf z ${CMAKE_DL_LIBS} -lstdc++ -l:libsupc++.a)

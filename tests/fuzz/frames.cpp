@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "binary/code/frame_rules.h"
-#include "binary/code/native_stacks.h"
+#include "binary/code/readable_symbol.h"
 #include "fuzzing.h"
 #include "outputs/text/stack_table.h"
 #include "sources/uprobe/stacks/frame_text.h"

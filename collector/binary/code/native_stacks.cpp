@@ -1,13 +1,12 @@
 #include "binary/code/native_stacks.h"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "binary/code/frame_rules.h"
+#include "binary/code/readable_symbol.h"
 
 namespace hookline {
 namespace {
@@ -86,17 +85,6 @@ bool is_made_for_hook(std::string_view name) {
          name.find("hookline_end") != std::string_view::npos;
 }
 
-// Each such reference can double the length of the name, and a hostile one would fill the memory.
-size_t count_back_references(std::string_view symbol) {
-  size_t count = 0;
-  for (size_t at = 0; (at = symbol.find_first_of("ST", at)) != std::string_view::npos;) {
-    at = std::min(symbol.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", at),
-                  symbol.size());
-    if (symbol.substr(at).starts_with('_')) ++count;
-  }
-  return count;
-}
-
 }  // namespace
 
 void write_native_stack(Recipe& recipe, CodeFile& code, Address probe, bool is_hook) {
@@ -167,18 +155,6 @@ Frames name_native_stack(const TakenStack& stack,
   }
   if (!is_whole) frames.emplace_back(cut_stack_frame);
   return frames;
-}
-
-std::string readable_symbol(std::string_view symbol) {
-  constexpr size_t longest = 1024;
-  constexpr size_t most_back_references = 24;
-  std::string name{symbol.substr(0, std::min(symbol.find('.', 1), longest))};
-  if (name.starts_with("_Z") && count_back_references(name) <= most_back_references) {
-    const std::unique_ptr<char, void (*)(void*)> readable{
-        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free};
-    if (readable) name = readable.get();
-  }
-  return shorten(valid_utf8(name), HL_MAX_TEXT);
 }
 
 }  // namespace hookline

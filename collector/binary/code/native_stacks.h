@@ -48,8 +48,4 @@ class NativeFile {
 Frames name_native_stack(const TakenStack& stack,
                          const std::function<const NativeFrame*(std::uint64_t)>& frame_at);
 
-// As the source has it, for a C++ function. Any suffix of the compiler's, such as .cold, is
-// dropped.
-std::string readable_symbol(std::string_view symbol);
-
 }  // namespace hookline

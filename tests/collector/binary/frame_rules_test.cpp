@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "binary/code/native_stacks.h"
+#include "binary/code/readable_symbol.h"
 
 namespace hookline {
 namespace {
@@ -53,13 +54,47 @@ TEST(NativeStacks, AStackIsCutAfterTheFirstFunctionWithoutARecord) {
   EXPECT_THAT(name({1, 9, 3}), ElementsAre("inner", cut_stack_frame));
 }
 
+// The types a and b<a, a>, and then types that each have the one before as all their arguments.
+std::string growing_types(size_t levels, size_t arguments) {
+  std::string types = "1a1bIS_S_E";
+  for (const char last : "123456789ABCDEFGHIJKLMNOPQRSTU"sv.substr(0, levels)) {
+    types += "S0_I";
+    for (size_t done = 0; done < arguments; ++done) types += std::string{"S"} + last + '_';
+    types += 'E';
+  }
+  return types;
+}
+
 TEST(NativeStacks, ASymbolIsDemangledUnlessThatCouldFillTheMemory) {
-  EXPECT_EQ(readable_symbol("_ZN4shop4Cart3addEi.cold"), "shop::Cart::add(int)");
   EXPECT_EQ(readable_symbol("_Znonsense"), "_Znonsense");
-  std::string doubling = "_Z1f1a1bIS_S_E";
-  for (const char last : "123456789ABCDEFGHIJKLMNOPQRSTU"sv)
-    doubling += std::string{"S0_IS"} + last + "_S" + last + "_E";
-  EXPECT_THAT(readable_symbol(doubling), testing::StartsWith("_Z1f"));
+  EXPECT_EQ(readable_symbol("_Z1f" + growing_types(1, 2)), "f(a, b<a, a>, b<b<a, a>, b<a, a> >)");
+  for (const std::string& types : {growing_types(7, 2) + "S8_" + "S8_", growing_types(2, 20)})
+    EXPECT_THAT(readable_symbol("_Z1f" + types), testing::StartsWith("f(a, b<a, a>, "));
+  EXPECT_THAT(readable_symbol("_Z1f" + growing_types(30, 2)), testing::StartsWith("_Z1f"));
+  EXPECT_THAT(readable_symbol("_Z1fDpFv" + growing_types(30, 8) + 'E'),
+              testing::StartsWith("_Z1f"));
+
+  // In b<b<a, a>, b<a, a>>, each level takes one reference. These 17 make a megabyte.
+  std::string opening;
+  std::string closing;
+  for (const char inner : "GHIJKLMNOPQRSTUVW"sv) {
+    opening += "1bI";
+    closing += std::string{"S"} + inner + "_E";
+  }
+  EXPECT_THAT(readable_symbol("_Z1f" + opening + "1a" + closing), testing::StartsWith("_Z1f"));
+}
+
+TEST(NativeStacks, ASymbolLosesOnlyTheSuffixesOfCompilers) {
+  for (const auto& [symbol, name] : std::map<std::string, std::string>{
+           {"_ZN4shop4Cart3addEi.cold", "shop::Cart::add(int)"},
+           {"add.constprop.0.isra.12.part.0.cold.1", "add"},
+           {"add.lto_priv.0.llvm.4711", "add"},
+           {"_ZN4shop10Cart..Item3addE.llvm.7", "shop::Cart..Item::add"},
+           {"main.(*Cart).Add.func1", "main.(*Cart).Add.func1"},
+           {"main.init.0", "main.init.0"},
+           {"main.part", "main.part"},
+           {".cold", ".cold"}})
+    EXPECT_EQ(readable_symbol(symbol), name);
 }
 
 }  // namespace
