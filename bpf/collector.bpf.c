@@ -35,10 +35,10 @@ int on_probe(registers_t* registers) {
   if (counting && link_takes_hit(link, site_number)) {
     struct hl_row_key row = {.subject = (__u32)(cookie >> 32), .event = site->event};
     if (links_per_file) row.subject = current_subject(row.subject);
-    if (row.subject != 0) count_holder(registers, site, &row);
+    const __u64 hit_ns = row.subject != 0 ? count_holder(registers, site, &row) : 0;
     if (row.subject != 0 &&
         (!(site->flags & HL_HAS_RECIPE) || follow_recipe(registers, site, row.subject)))
-      take_hit(registers, site, &row);
+      take_hit(registers, site, &row, hit_ns);
     if (site->flags & HL_HAS_RECIPE) close_workspace();
     close_walk(site);
   }

@@ -46,8 +46,9 @@ static __always_inline void weigh_span(const struct hl_site* site, const struct 
     send_slow_pause(key, start_ns, duration_ns, NULL, stack_of_hit());
 }
 
+/* `hit_ns` is 0 unless the clock has been read already. No walk of a stack may lengthen a span. */
 static __always_inline void take_hit(registers_t* registers, const struct hl_site* site,
-                                     struct hl_row_key* row) {
+                                     struct hl_row_key* row, __u64 hit_ns) {
   struct hl_span span = {};
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
   if (is_of_pause(site)) {
@@ -64,7 +65,7 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   }
 
   if (site->action == HL_END) {
-    const __u64 now_ns = clock_ns();
+    const __u64 now_ns = hit_ns != 0 ? hit_ns : clock_ns();
     if (site->flags & HL_END_REPEATS_LABELS) examine(registers, site, &span.operands);
     const int outcome = take_begin(registers, site, &key, &span);
     const bool counts = site->test == HL_ALWAYS || end_passes(registers, site);

@@ -153,10 +153,12 @@ static __always_inline bool advance_pause(registers_t* registers, const struct h
   if (site->action == HL_PAUSE_BEGIN) {
     begin_pause(site, key);
   } else if (site->action == HL_PAUSE_END) {
-    const __u64 told_ns = told_duration(registers, site);
+    __u64 told_ns = told_duration(registers, site);
     const struct hl_pause* pause = has_stack(site, HL_PAUSE_STACK) ? pause_of(key->subject) : NULL;
-    if (pause && pause->start_ns != 0)
-      take_stack(registers, site, key->subject, told_ns ? told_ns : clock_ns() - pause->start_ns);
+    if (pause && pause->start_ns != 0) {
+      if (told_ns == 0) told_ns = clock_ns() - pause->start_ns; /* without the time of the walk */
+      take_stack(registers, site, key->subject, told_ns);
+    }
     end_pause(site, key, told_ns);
   } else {
     struct hl_pause* pause = pause_of(key->subject);

@@ -280,12 +280,21 @@ VERIFIED_ONCE int read_python_frame(struct python_walk* python) {
              : SHOWN_FRAME;
 }
 
+/* A coroutine counts as one. Before 3.11 the code's flags tell, which precede its first line. */
+static __always_inline bool is_of_generator(const struct python_walk* python) {
+  enum { FLAGS_OF_GENERATORS = 0x20 | 0x80 | 0x200 };
+  if (python->layout.minor >= 11) return IN_FRAME(__u8, owner) == OWNED_BY_GENERATOR;
+  const __u32 flags = *(__u32*)&python->code_bytes[(python->layout.first_line - 4) & 0xfc];
+  return (flags & FLAGS_OF_GENERATORS) != 0;
+}
+
 /* Returns a walk_outcome. */
 VERIFIED_ONCE int add_python_frame(struct walk* walk) {
   if (!takes_stacks || !walk) return WALK_BROKEN;
   struct python_walk* python = &walk->python;
   const int kind = read_python_frame(python);
   if (kind != SHOWN_FRAME) return kind == HIDDEN_FRAME ? WALK_GOES_ON : WALK_BROKEN;
+  python->ends_in_generator = python->frame == 0 && is_of_generator(python);
 
   const __u64 version = python->layout.version != 0 ? IN_CODE(__u32, version) : 0;
   __u64 fingerprint = mix(hash_seed, IN_FRAME(__u64, code) | POINTER_TAGS);

@@ -59,6 +59,7 @@ VERIFIED_ONCE int start_walk(registers_t* registers, const struct hl_site* site,
   walk->stack.ending = HL_WHOLE_STACK;
   walk->stack.depth = walk->stack.first = walk->number = 0;
   walk->python.frame = walk->python.last_file = walk->python.window_end = 0;
+  walk->python.ends_in_generator = false;
   return true;
 }
 
@@ -157,7 +158,7 @@ static __always_inline void take_stack(registers_t* registers, const struct hl_s
               subject, is_of_slow_pause ? HL_MAX_STACKS : MOST_COUNTED_STACKS);
 }
 
-/* Counts the stack that this hit has taken, if it has one. */
+/* Counts the stack that this hit has taken, if it has one. Returns whether it was counted. */
 VERIFIED_ONCE int count_stack(const struct hl_row_key* row, __u64 duration_ns, __u32 is_holder) {
   if (!takes_stacks || !row) return 0;
   const struct hl_stack_key key = {row->labels, row->subject, row->event, stack_of_hit(),
@@ -170,13 +171,18 @@ VERIFIED_ONCE int count_stack(const struct hl_row_key* row, __u64 duration_ns, _
   } else if (!is_holder) {
     COUNT_LOSS(key.subject, stacks_without_room);
   }
-  return 0;
+  return totals != NULL;
+}
+
+/* A generator loses its caller when it yields, which a running thread may do during the walk. */
+static __always_inline bool is_sound_holder(const struct walk* walk) {
+  return walk && walk->stack.ending != HL_BROKEN_STACK && !walk->python.ends_in_generator;
 }
 
 /* Returns whether the first of the two walks can be used. */
 VERIFIED_ONCE int set_walk_aside(void) {
   struct walk* walk = this_walk();
-  if (!walk || walk->stack.ending == HL_BROKEN_STACK) return false;
+  if (!is_sound_holder(walk)) return false;
   walk->earlier_depth = (__u32)walk->stack.depth;
   for (int at = 0; at < HL_MAX_FRAMES; ++at) walk->earlier_frames[at] = walk->stack.frames[at];
   return true;
@@ -186,7 +192,7 @@ VERIFIED_ONCE int set_walk_aside(void) {
  */
 VERIFIED_ONCE int keep_steady_frames(void) {
   struct walk* walk = this_walk();
-  if (!walk || walk->stack.ending == HL_BROKEN_STACK) return false;
+  if (!is_sound_holder(walk)) return false;
   struct hl_stack* stack = &walk->stack;
   for (__u32 steady = 0; steady < HL_MAX_FRAMES; ++steady) {
     const __u32 at = (__u32) * (volatile __u64*)&stack->depth - 1 - steady;
@@ -202,18 +208,44 @@ VERIFIED_ONCE int keep_steady_frames(void) {
   return true;
 }
 
+/* Returns a walk_outcome. */
+static __always_inline int walk_holder(registers_t* registers, const struct hl_site* site,
+                                       __u32 subject) {
+  return start_walk(registers, site, subject, site->first_holder_step) ? walk_stack(registers)
+                                                                       : WALK_HAS_NO_ROOM;
+}
+
+/* Counts the part of a wait that ended at that time, under its holder or as a loss. */
+VERIFIED_ONCE int finish_holder(struct hl_row_key* row, int outcome, __u64 end_ns) {
+  if (!takes_stacks || !row || outcome == WALK_NOT_WANTED) return 0;
+  const struct walk* walk = this_walk();
+  const __u64 start_ns = walk ? walk->work.words[HL_WAIT_WORD] : 0;
+  const __u64 waited_ns = start_ns != 0 && start_ns < end_ns ? end_ns - start_ns : 0;
+  row->labels = HL_LABELS_MARK;
+  if (outcome == WALK_DONE && store_stack(MOST_COUNTED_STACKS) != 0 &&
+      count_stack(row, waited_ns, true))
+    return 0;
+
+  const __u32 subject = row->subject;
+  struct hl_losses* lost = bpf_map_lookup_elem(&losses, &subject);
+  if (!lost) return 0;
+  struct hl_lost_holders* holders =
+      outcome == WALK_BROKEN ? &lost->unreadable_holders : &lost->holders_without_room;
+  __sync_fetch_and_add(&holders->waited_ns, waited_ns);
+  __sync_fetch_and_add(&holders->samples, 1);
+  return 0;
+}
+
 /* A wait may wake several times before it gets the lock. Each time, the recipe gives the holder and
- * how long this part of the wait has been. It leaves that time in the word for this. */
-static __always_inline void count_holder(registers_t* registers, const struct hl_site* site,
-                                         struct hl_row_key* row) {
-  if (!has_stack(site, HL_HOLDER_STACK)) return;
-  if (start_walk(registers, site, row->subject, site->first_holder_step) &&
-      walk_stack(registers) == WALK_DONE && set_walk_aside() &&
-      start_walk(registers, site, row->subject, site->first_holder_step) &&
-      walk_stack(registers) == WALK_DONE && keep_steady_frames() &&
-      store_stack(MOST_COUNTED_STACKS) != 0) {
-    const struct walk* walk = this_walk();
-    row->labels = HL_LABELS_MARK;
-    if (walk) count_stack(row, walk->work.words[HL_WAIT_WORD], true);
-  }
+ * when this part of the wait began. Returns the time before the walks, or 0 if there are none. */
+static __always_inline __u64 count_holder(registers_t* registers, const struct hl_site* site,
+                                          struct hl_row_key* row) {
+  if (!has_stack(site, HL_HOLDER_STACK)) return 0;
+  const __u64 now_ns = clock_ns();
+  int outcome = walk_holder(registers, site, row->subject);
+  if (outcome == WALK_DONE)
+    outcome = set_walk_aside() ? walk_holder(registers, site, row->subject) : WALK_BROKEN;
+  if (outcome == WALK_DONE && !keep_steady_frames()) outcome = WALK_BROKEN;
+  finish_holder(row, outcome, now_ns);
+  return now_ns;
 }

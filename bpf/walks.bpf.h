@@ -16,6 +16,7 @@ enum { CODE_BYTES = 256, WINDOW_BYTES = 2048, MOST_BYTES_BEFORE_TEXT = 32 };
 struct python_walk {
   __u64 frame; /* the next one to read, or 0 */
   __u64 code_type;
+  __u64 ends_in_generator; /* the last frame that was shown is a generator's, and has no caller */
   struct hl_python_layout layout;
   __u64 last_file; /* a string's address, and then the hash of its text */
   __u64 last_file_hash;

@@ -5,6 +5,8 @@
 #include <array>
 #include <string_view>
 
+#include "model/snapshot.h"
+
 namespace hookline {
 
 // The program asked for the collection.
@@ -12,6 +14,14 @@ constexpr bool is_explicit_cause(std::string_view cause) {
   constexpr auto calls = std::to_array<std::string_view>(
       {"System.gc()", "gc.collect()", "GC.start", "gc_collect_cycles()", "runtime.GC()"});
   return std::ranges::find(calls, cause) != calls.end() || cause.starts_with("Induced");
+}
+
+// The row counts such collections. Its stacks do not tell, since an adapter's rows all have them.
+inline bool is_explicit_collection(const Row& row) {
+  return row.kind() == EventKind::gc_cause &&
+         std::ranges::any_of(row.labels, [](const auto& label) {
+           return label.first == "cause" && is_explicit_cause(label.second);
+         });
 }
 
 // Such a collection leaves the garbage among old objects where it is. It takes a collector or a

@@ -298,6 +298,12 @@ struct hl_pause {
   struct hl_operation_name latest_operation;
 };
 
+/* Samples of a lock's holder, and the waiting that they stood for. */
+struct hl_lost_holders {
+  __u64 samples;
+  __u64 waited_ns;
+};
+
 struct hl_losses {
   __u64 map_full;
   __u64 unreadable;
@@ -313,6 +319,8 @@ struct hl_losses {
   struct hl_subject_evidence evidence;
   __u64 unreadable_stacks; /* their events are counted all the same */
   __u64 stacks_without_room;
+  struct hl_lost_holders unreadable_holders;
+  struct hl_lost_holders holders_without_room;
 };
 
 HL_ASSERT(sizeof(struct hl_argument) == 16, "no hidden padding");

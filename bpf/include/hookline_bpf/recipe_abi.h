@@ -26,7 +26,7 @@ enum {
   HL_SHIFT_WORD, /* what the loader added to the file's addresses */
   HL_FIRST_FREE_WORD,
   HL_RECIPE_WORDS = 32,
-  HL_WAIT_WORD = HL_NOTE_WORD /* where the recipe of a lock's holder leaves a time */
+  HL_WAIT_WORD = HL_NOTE_WORD + 1 /* where the recipe of a lock's holder leaves a time */
 };
 
 /* A step's operand is its word `right` plus its constant. */

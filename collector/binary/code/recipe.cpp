@@ -192,10 +192,7 @@ void Recipe::give_python_frames(const Term& frame, const Term& code_type,
   hand_over({frame, code_type, words[0], words[1]}, HL_GIVES_PYTHON_FRAMES);
 }
 
-void Recipe::finish_holder(const Term& nanoseconds) {
-  emit(HL_ADD, HL_WAIT_WORD, 0, nanoseconds);
-  finish();
-}
+void Recipe::give_start_of_wait(const Term& time) { emit(HL_ADD, HL_WAIT_WORD, 0, time); }
 
 void Recipe::skip_if(const Predicate& condition) {
   when(condition, [this] { skip(); });

@@ -126,8 +126,9 @@ class Recipe {
   }
   // That frame, if it is not null, and all its callers.
   void give_python_frames(const Term& frame, const Term& code_type, const hl_python_layout& layout);
-  // Ends the recipe of a lock's holder, with the time for which it has kept this thread waiting.
-  void finish_holder(const Term& nanoseconds);
+  // In the recipe of a lock's holder: since when it has kept this thread waiting. That comes after
+  // any note, and before the frames, so that it is known even if they cannot be read.
+  void give_start_of_wait(const Term& time);
 
   [[nodiscard]] const std::vector<hl_step>& steps() const { return steps_; }
 

@@ -171,10 +171,10 @@ void add_stacks_of_lock(Finder& finder, const Layout& layout,
   finder.add_holders("lock_wait_end", [&](Recipe& recipe, const ProbeSite&) {
     const Recipe::Note wait = recipe.read_note(wait_note);
     recipe.skip_if(wait.was_there == 0);
-    const Term waited = recipe.subtract(recipe.now(), wait.words[1]);
+    recipe.give_start_of_wait(wait.words[1]);
     const Term lock = wait.words[0] - locked_before_condition - locked_in_lock;
     Threads{finder, layout, recipe}.give_frames(recipe.read(lock + holder_in_lock));
-    recipe.finish_holder(waited);
+    recipe.finish();
   });
 }
 

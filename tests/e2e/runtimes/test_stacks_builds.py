@@ -57,6 +57,13 @@ def test_a_holder_that_is_running_gets_no_frames_that_it_never_had(hookline, pub
     assert chains and all(re.fullmatch("((spin_inside ){0,4}spin_left|spin_right) run _bootstrap_inner _bootstrap", chain) for chain in chains), chains
 
 
+@for_each("subject", WITH_LOCK)
+def test_a_generator_that_has_just_yielded_does_not_pass_for_a_whole_holder(hookline, public_folder, subject):
+    report = run_python(hookline, public_folder, subject, "contend_with_generator", [*STACKS, "--events", "lock_wait"])
+    holders = stacks_in(report.rows("lock_wait"), "holders")
+    assert holders and not [frames for frames in holders if "yield_forever" in frames[-1]]
+
+
 def as_go_prints(frames):
     """Go leaves out a generic function's types. The probe in gopanic stands before the line that runs deferred calls."""
     return tuple(re.sub(r"^(runtime\.gopanic .*):\d+", r"\1", re.sub(r"(?<=\w)\[.*\]", "[...]", frame)) for frame in frames)

@@ -141,17 +141,32 @@ def spin_right(until):
         abs(len(until))
 
 
-def contend():
+def yield_forever():
+    while True:
+        yield
+
+
+def spin_in_generator(until):
+    for _ in yield_forever():
+        if until:
+            break
+
+
+def contend(spins=(spin_left, spin_right), waits=20):
     """The holder's frames change all the time."""
     until = []
-    spinners = [threading.Thread(target=spin, args=(until,)) for spin in (spin_left, spin_right)]
+    spinners = [threading.Thread(target=spin, args=(until,)) for spin in spins]
     for spinner in spinners:
         spinner.start()
-    for _ in range(20):
+    for _ in range(waits):
         time.sleep(0)
     until.append(True)
     for spinner in spinners:
         spinner.join()
+
+
+def contend_with_generator():
+    contend([spin_in_generator] * 2, 50)
 
 
 def raise_and_collect():
@@ -175,6 +190,11 @@ def fork():
 def raise_in_new_places():
     for number in range(int(sys.argv[2])):
         exec(compile("try: raise Planted\nexcept Planted: pass", f"<place {number}>", "exec"))
+
+
+def fill_and_hold_lock():
+    raise_in_new_places()
+    hold_lock()
 
 
 gc.disable()

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "model/collections.h"
 
 namespace hookline {
@@ -22,8 +23,7 @@ bool lacks_stacks(const ProcessReport& report, EventKind kind) {
     std::uint64_t with_stack = 0;
     for (const CountedStack& stack : row.stacks) with_stack += stack.count;
     return row.kind() == kind && with_stack < row.count &&
-           (kind != EventKind::gc_cause ||
-            std::ranges::any_of(row.labels, is_explicit_cause, &Labels::value_type::second));
+           (kind != EventKind::gc_cause || is_explicit_collection(row));
   });
 }
 
@@ -31,24 +31,36 @@ std::string events_have(std::uint64_t count) {
   return count == 1 ? "1 event has" : with_commas(count) + " events have";
 }
 
+std::string lack_of_room() {
+  return fmt::format(
+      "there is room for only {} distinct stacks and {} distinct frames; narrow --events, or watch "
+      "fewer processes or for less time",
+      with_commas(HL_MAX_STACKS - HL_STACKS_FOR_PAUSES), with_commas(int{HL_MAX_TEXT_FRAMES}));
+}
+
 }  // namespace
 
 void tell_of_missing_stacks(Observation& seen, const hl_losses& losses) {
+  const auto tell = [&seen](std::string text) {
+    seen.notices.push_back({seen.report.pid, Code::stacks_missing, std::move(text)});
+  };
+  const auto tell_of_holders = [&tell](const hl_lost_holders& lost, const std::string& reason) {
+    tell(fmt::format("{} of waiting for the lock, in {} sample{}, has no holder, because {}",
+                     format_seconds(in_seconds(lost.waited_ns)), with_commas(lost.samples),
+                     lost.samples == 1 ? "" : "s", reason));
+  };
   if (losses.unreadable_stacks != 0) {
-    seen.notices.push_back(
-        {seen.report.pid, Code::stacks_missing,
-         fmt::format("{} no stack, because not even its first frame could be read",
-                     events_have(losses.unreadable_stacks))});
+    tell(fmt::format("{} no stack, because not even its first frame could be read",
+                     events_have(losses.unreadable_stacks)));
   }
   if (losses.stacks_without_room != 0) {
-    seen.notices.push_back(
-        {seen.report.pid, Code::stacks_missing,
-         fmt::format("{} no stack, because there is room for only {} distinct stacks and {} "
-                     "distinct frames; narrow --events, or watch fewer processes or for less time",
-                     events_have(losses.stacks_without_room),
-                     with_commas(HL_MAX_STACKS - HL_STACKS_FOR_PAUSES),
-                     with_commas(int{HL_MAX_TEXT_FRAMES}))});
+    tell(fmt::format("{} no stack, because {}", events_have(losses.stacks_without_room),
+                     lack_of_room()));
   }
+  if (losses.unreadable_holders.samples != 0)
+    tell_of_holders(losses.unreadable_holders, "its stack changed or could not be read");
+  if (losses.holders_without_room.samples != 0)
+    tell_of_holders(losses.holders_without_room, lack_of_room());
 }
 
 void tell_of_unavailable_stacks(EntryReading& reading, const std::vector<Adapter>& adapters) {
