@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "model/call_tree.h"
-#include "model/collections.h"
 
 namespace hookline {
 namespace {
@@ -78,14 +77,6 @@ CallTree stack_tree(const ProcessReport& process, StackKind kind) {
 }
 
 }  // namespace
-
-bool is_explicit_collection(const Row& row) {
-  // No other collection has its stack counted, so stacks tell even of a cause that is not listed.
-  return row.kind() == EventKind::gc_cause &&
-         (!row.stacks.empty() || std::ranges::any_of(row.labels, [](const auto& label) {
-           return label.first == "cause" && is_explicit_cause(label.second);
-         }));
-}
 
 std::uint64_t count_stack_events(const ProcessReport& process, StackKind kind) {
   if (kind == StackKind::slow_pause) return process.slow_pauses.total().count;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/collections.h"
 #include "model/snapshot.h"
 
 namespace hookline {
@@ -31,9 +32,6 @@ inline constexpr std::array<StackKindNames, 5> stack_kinds{{
     {StackKind::lock_holder, "lock_holders", "lock_holder_time"},
     {StackKind::slow_pause, "slow_pauses", "slow_pause_time"},
 }};
-
-// Whether the row counts collections that the program asked for.
-bool is_explicit_collection(const Row& row);
 
 // The events of that kind, whether or not their stacks were taken.
 std::uint64_t count_stack_events(const ProcessReport& process, StackKind kind);

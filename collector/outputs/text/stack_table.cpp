@@ -40,10 +40,9 @@ std::string describe_weight(const CountedStack& stack, bool is_holder) {
   return is_holder ? time : fmt::format("{}, {}", count, time);
 }
 
-// Of a runtime's collections, only the explicit ones are meant to have a stack.
+// Of a built-in runtime's collections, only the explicit ones are meant to have a stack.
 std::uint64_t count_without_stack(const Row& row) {
-  if (row.kind() == EventKind::gc_cause && row.stacks.empty() &&
-      std::ranges::none_of(row.labels, is_explicit_cause, &Labels::value_type::second))
+  if (row.kind() == EventKind::gc_cause && row.stacks.empty() && !is_explicit_collection(row))
     return 0;
   std::uint64_t rest = row.count;
   for (const CountedStack& stack : row.stacks) rest -= std::min(rest, stack.count);
