@@ -62,8 +62,8 @@ struct FunctionProbes {
   std::string version;                             // the file's text
   std::vector<OwnCounter> counters;                // of that runtime
   std::vector<Notice> notices;                     // of what its probes leave out
-  std::string replaces;   // the runtime for a part of whose code it stands in
-  StackNamer name_stack;  // for those that are not native
+  std::string replaces;        // the runtime for a part of whose code it stands in
+  StackNamerMaker make_namer;  // for the stacks that are not native
   std::map<std::string, std::string> why_no_stacks;  // by probe
 };
 

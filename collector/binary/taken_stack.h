@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "model/stacks.h"
 
 namespace hookline {
@@ -28,5 +29,8 @@ struct TakenStack {
 // Names the stacks that the recipes of one file take. It ends a stack with cut_stack_frame if that
 // was cut, or if the rest of it cannot be trusted.
 using StackNamer = std::function<Frames(const TakenStack&)>;
+
+// It is given that file, which the namer may keep open.
+using StackNamerMaker = std::function<StackNamer(const Fd&)>;
 
 }  // namespace hookline

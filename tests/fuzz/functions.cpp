@@ -72,12 +72,13 @@ void check_place(const Image& image, const ProbeSite& site) {
 // As if a stack had a frame at each probe.
 void name_the_sites(const Fd& file, const ProbeFile& probes) {
   NativeFile native{file, "input"};
+  const StackNamer name_stack =
+      probes.functions.make_namer ? probes.functions.make_namer(file) : nullptr;
   for (const ProbeSite& site : probes.functions.sites) {
     require(!native.frame_at(site.offset + 1).name.empty(), "a frame has a name");
-    if (probes.functions.name_stack)
-      require(
-          !probes.functions.name_stack({.addresses = {site.address + 1}, .is_cut = true}).empty(),
-          "a stack that was cut says so");
+    if (name_stack)
+      require(!name_stack({.addresses = {site.address + 1}, .is_cut = true}).empty(),
+              "a stack that was cut says so");
   }
 }
 

@@ -65,7 +65,11 @@ class Finder {
     give_sites(probe, &ProbeSite::holder_recipe, write);
   }
   [[nodiscard]] bool wants_stacks() const { return wants_stacks_; }
-  void set_stack_namer(StackNamer namer) { file_.functions.name_stack = std::move(namer); }
+  void set_stack_namer_maker(StackNamerMaker make) { file_.functions.make_namer = std::move(make); }
+  // For one that does not need the file.
+  void set_stack_namer(StackNamer namer) {
+    set_stack_namer_maker([namer = std::move(namer)](const Fd&) { return namer; });
+  }
 
   // The recipe gives one total for each collector, or a single one if none is named.
   OwnCounter& add_counter(std::vector<std::string> events, std::vector<std::string> collectors,

@@ -1,5 +1,7 @@
 #include "runtimes/go/stack_names.h"
 
+#include <hookline_bpf/abi.h>
+
 #include <deque>
 
 #include "base/text.h"
@@ -13,18 +15,33 @@ bool shows_wrapper_above(std::string_view callee) {
          callee == "runtime.panicwrap";
 }
 
+// A file's table is untrusted, and can have hundreds of long names at each address.
+constexpr size_t max_bytes_of_stack = 128 << 10;
+constexpr size_t max_bytes_of_places = 4 << 20;
+
 }  // namespace
 
 const CodePlace& StackNames::place_at(Address address) {
   if (const auto known = places_.find(address); known != places_.end()) return known->second;
   const Image& image = file_.code().image();
   if (!table_) table_.emplace(image, version_.emplace(image));
-  return places_[address] = table_->place_of(address);
+  if (bytes_of_places_ > max_bytes_of_places) {
+    places_.clear();
+    bytes_of_places_ = 0;
+  }
+  CodePlace place = table_->place_of(address);
+  for (SourcePlace& source : place.sources) {
+    source.function = shorten(valid_utf8(source.function), HL_MAX_TEXT);
+    source.file = shorten(valid_utf8(source.file), HL_MAX_TEXT);
+    bytes_of_places_ += sizeof source + source.function.size() + source.file.size();
+  }
+  return places_[address] = std::move(place);
 }
 
 bool StackNames::add_frames(const TakenStack& stack, Frames& frames) {
   std::deque<Address> addresses{stack.addresses.begin(), stack.addresses.end()};
   std::string callee;
+  size_t bytes = 0;
   std::optional<Address> top_of_stack;
   for (bool is_first = true; !addresses.empty(); is_first = false) {
     const Address address = addresses.front();
@@ -37,8 +54,12 @@ bool StackNames::add_frames(const TakenStack& stack, Frames& frames) {
     const bool is_fault = callee == "runtime.sigpanic";
     const CodePlace& place = place_at(is_fault ? address : address - 1);
     for (const SourcePlace& source : place.sources) {
-      if (!source.is_wrapper || shows_wrapper_above(callee))
-        frames.push_back(valid_utf8(spell_frame(source.function, source.file, source.line)));
+      if (!source.is_wrapper || shows_wrapper_above(callee)) {
+        std::string frame = spell_frame(source.function, source.file, source.line);
+        bytes += sizeof frame + frame.size();
+        if (bytes > max_bytes_of_stack) return false;
+        frames.push_back(std::move(frame));
+      }
       callee = source.function;
     }
     // What ran on the thread's own stack is the same for every pause.

@@ -23,7 +23,7 @@ class StackNames {
   Frames name(const TakenStack& stack);
 
  private:
-  // Throws Error.
+  // It lasts until the next call. Throws Error.
   const CodePlace& place_at(Address address);
   // Returns whether the stack is whole. Throws Error.
   bool add_frames(const TakenStack& stack, Frames& frames);
@@ -32,6 +32,7 @@ class StackNames {
   std::optional<Version> version_;
   std::optional<FunctionTable> table_;
   std::map<Address, CodePlace> places_;
+  size_t bytes_of_places_ = 0;
 };
 
 }  // namespace hookline::go

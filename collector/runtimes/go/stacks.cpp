@@ -87,8 +87,11 @@ void write_stack_of_cause(Recipe& recipe, const Program& program) {
 
 void find_stacks(const Program& program) {
   Finder& finder = program.finder();
-  finder.set_stack_namer([names = std::make_shared<StackNames>(finder.image().file())](
-                             const TakenStack& stack) { return names->name(stack); });
+  finder.set_stack_namer_maker([](const Fd& file) -> StackNamer {
+    return [names = std::make_shared<StackNames>(file)](const TakenStack& stack) {
+      return names->name(stack);
+    };
+  });
   for (const auto& entry : {std::pair{"panic", &write_stack_of_panic},
                             {"start", &write_stack_of_pause},
                             {"cause", &write_stack_of_cause}}) {

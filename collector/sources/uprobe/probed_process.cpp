@@ -53,7 +53,7 @@ void ProbedProcess::on_exec(const ProcessEvent& exec) {
     guard_.drop_links();
   }
   program_ = {};
-  if (kit_.stacks) kit_.stacks->on_mappings(process_.pid(), {}, exec.time);
+  if (kit_.stacks) kit_.stacks->on_mappings(process_.pid(), {}, exec.time, NewCode::has_not_run);
   links_.on_exec();
   guard_.on_exec();
   if (kit_.settings.scope.kind == HL_DESCENDANTS) examine_executable(exec);
@@ -109,7 +109,9 @@ void ProbedProcess::on_scan(Scan& scan) {
                 [&mapped](const MappedFileId& id) { return !mapped.contains(id); });
 
   if (kit_.stacks && !scan.mappings.empty())
-    kit_.stacks->on_mappings(process_.pid(), scan.mappings, Clock::now());
+    kit_.stacks->on_mappings(
+        process_.pid(), scan.mappings, Clock::now(),
+        scan.moment == Moment::held ? NewCode::has_not_run : NewCode::may_have_run);
   take_new_files(scan);
   note_runtime_files(scan);
   for (const auto& [id, file] : program_.handled) {

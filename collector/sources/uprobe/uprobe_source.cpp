@@ -360,7 +360,7 @@ void UprobeSource::read(EntryReading& reading) {
   tally(seen.report, counts, probed, reading.is_last(),
         period && reading.has_exited ? find_open_at_exit(counts, probed, period->until)
                                      : OpenAtExitByRow{},
-        [this](std::uint32_t stack) { return kit_.stacks->frames_of(stack); });
+        [this](std::uint32_t stack) { return *kit_.stacks->frames_of(stack); });
   tell_of_missing_stacks(seen, counts.losses);
   slow_pauses_.read(reading, subject->id, counts.losses);
   if (!subject->runtime_version.empty()) seen.report.runtime_version = subject->runtime_version;
@@ -393,9 +393,13 @@ void UprobeSource::explain(EntryReading& reading) {
 }
 
 void UprobeSource::forget_ended() {
+  std::vector<SubjectId> subjects;
   for (const auto& [order, subject] : std::exchange(ended_, {})) {
     if (governor_) governor_->forget(order);
+    subjects.push_back(subject.id);
   }
+  if (kit_.stacks) kit_.stacks->on_subjects_ended(subjects);
+  kit_.catalog.close_unused_namers();
 }
 
 void UprobeSource::add_to(Inventory& inventory) const {

@@ -70,7 +70,7 @@ class UprobeSource : public Source {
 
   ProbeKit kit_;
   SlowPauseReader slow_pauses_{kit_, [this](SubjectId, std::uint64_t stack) {
-                                 return kit_.stacks->frames_of(static_cast<std::uint32_t>(stack));
+                                 return *kit_.stacks->frames_of(static_cast<std::uint32_t>(stack));
                                }};
   LinkHook on_link_ = [](auto&&...) {};
   std::map<int, ProcessLinks> links_;

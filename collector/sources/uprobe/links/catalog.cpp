@@ -25,7 +25,8 @@ std::shared_ptr<LoadedPlan> failed_plan(const LoadedPlan& failed, const Error& e
 
 std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::string& path) {
   const FileVersion version = version_of(file);
-  if (const auto known = plans_.find(version); known != plans_.end()) return known->second;
+  if (const auto known = plans_.find(version); known != plans_.end())
+    return with_open_namer(known->second, file);
   if (weight_since_forgetting_ > max_unused_weight) forget_unused();
 
   auto loaded = std::make_shared<LoadedPlan>(LoadedPlan{version});
@@ -41,7 +42,23 @@ std::shared_ptr<const LoadedPlan> Catalog::plan_for(const Fd& file, const std::s
   }
   weight_since_forgetting_ += 1 + loaded->plan.sites.size() + loaded->plan.offered_events.size() +
                               loaded->plan.notices.size();
-  return plans_[version] = std::move(loaded);
+  return with_open_namer(plans_[version] = std::move(loaded), file);
+}
+
+std::shared_ptr<const LoadedPlan> Catalog::with_open_namer(std::shared_ptr<const LoadedPlan> loaded,
+                                                           const Fd& file) {
+  if (loaded->namer != HL_NATIVE_NAMER && open_namers_.try_emplace(loaded->namer, loaded).second)
+    stacks_->open_namer(loaded->namer, loaded->plan.make_namer(file));
+  return loaded;
+}
+
+void Catalog::close_unused_namers() {
+  std::vector<std::uint32_t> unused;
+  for (const auto& [namer, plan] : open_namers_) {
+    if (plan.use_count() <= 1) unused.push_back(namer);
+  }
+  for (const std::uint32_t namer : unused) open_namers_.erase(namer);
+  if (!unused.empty()) stacks_->close_namers(unused);
 }
 
 void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) {
@@ -57,8 +74,7 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   loaded.is_launcher = probes.is_launcher;
   loaded.plan = make_plan(probes, path, adapters_, selection_);
   take_lane(loaded.plan, probes, lane_);
-  if (stacks_ != nullptr && loaded.plan.name_stack)
-    loaded.namer = stacks_->add_namer(std::exchange(loaded.plan.name_stack, {}));
+  if (stacks_ != nullptr && loaded.plan.make_namer) loaded.namer = ++last_namer_;
   if (offered_events_.size() < max_offered_events)
     offered_events_.insert(loaded.plan.offered_events.begin(), loaded.plan.offered_events.end());
   if (loaded.plan.sites.size() > HL_MAX_SITES) {

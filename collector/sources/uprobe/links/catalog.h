@@ -50,6 +50,9 @@ class Catalog {
   // A file that cannot be used gets a plan with no sites and a notice.
   std::shared_ptr<const LoadedPlan> plan_for(const Fd& file, const std::string& path);
 
+  // Lets go of the files that are kept to name the stacks of plans that nothing uses.
+  void close_unused_namers();
+
   // Null once nothing uses it.
   [[nodiscard]] EventTicket event(EventId id) const { return events_.find(id); }
 
@@ -57,6 +60,8 @@ class Catalog {
   [[nodiscard]] const std::set<std::string>& offered_events() const { return offered_events_; }
 
  private:
+  std::shared_ptr<const LoadedPlan> with_open_namer(std::shared_ptr<const LoadedPlan> loaded,
+                                                    const Fd& file);
   void read(LoadedPlan& loaded, const Fd& file, const std::string& path);
   [[nodiscard]] MoverSigns judge_as_mover(const LoadedPlan& loaded, bool has_lane, const Fd& file,
                                           const ElfFile& elf, const std::string& path) const;
@@ -72,6 +77,8 @@ class Catalog {
   StackBook* stacks_;  // null without --stacks
   Numbering<EventRule> events_{std::uint32_t{UINT16_MAX} + 1};
   std::map<FileVersion, std::shared_ptr<const LoadedPlan>> plans_;
+  std::map<std::uint32_t, std::weak_ptr<const LoadedPlan>> open_namers_;
+  std::uint32_t last_namer_ = HL_NATIVE_NAMER;
   size_t weight_since_forgetting_ = 0;
   std::set<std::string> offered_events_;
   std::optional<bool> long_nop_is_faster_;

@@ -343,7 +343,7 @@ void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& fi
   }
   if (!plan.runtimes.contains(functions.runtime)) return;
   std::ranges::copy(functions.notices, std::back_inserter(plan.notices));
-  plan.name_stack = functions.name_stack;
+  plan.make_namer = functions.make_namer;
   plan.runtime_of_code = functions.runtime;
   plan.runtime_version = functions.version;
   std::ranges::copy_if(functions.counters, std::back_inserter(plan.counters),

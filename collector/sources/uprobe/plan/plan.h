@@ -57,7 +57,7 @@ struct Plan {
   std::string runtime_of_code;
   std::string runtime_version;
   std::vector<OwnCounter> counters;  // of the events that are wanted
-  StackNamer name_stack;             // for those that are not native
+  StackNamerMaker make_namer;        // for those that are not native
 };
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,

@@ -19,25 +19,35 @@ void CodeMap::add(const MappedFileId& id, const std::shared_ptr<NativeFile>& fil
     const Extent addresses{mapping.start, mapping.end};
     if (std::ranges::none_of(stretches_, [&](const Stretch& known) {
           return known.addresses == addresses && known.is_still_in(mapping);
-        }))
+        })) {
       stretches_.push_back({addresses, mapping.offset, id, file});
+      ++revision_;
+    }
   }
 }
 
-void CodeMap::keep_only(const std::vector<Mapping>& mappings, Clock::time_point now) {
+void CodeMap::keep_only(const std::vector<Mapping>& mappings, Clock::time_point now,
+                        NewCode new_code) {
   for (Stretch& stretch : stretches_) {
-    if (stretch.until > now && std::ranges::none_of(mappings, [&](const Mapping& mapping) {
-          return stretch.is_still_in(mapping);
-        }))
-      stretch.until = now;
+    const auto is_same = [&](const Mapping& mapping) { return stretch.is_still_in(mapping); };
+    const auto is_in_its_place = [&](const Mapping& mapping) {
+      return mapping.executable && mapping.start < stretch.addresses.end &&
+             stretch.addresses.start < mapping.end;
+    };
+    if (stretch.until <= now || std::ranges::any_of(mappings, is_same)) continue;
+    stretch.until = now;
+    if (new_code == NewCode::may_have_run && std::ranges::any_of(mappings, is_in_its_place))
+      stretch.certain_until = last_look_;
+    ++revision_;
   }
+  last_look_ = now;
 }
 
 const NativeFrame* CodeMap::frame_at(std::uint64_t address, Clock::time_point time) const {
   const auto found = std::ranges::find_if(stretches_, [&](const Stretch& stretch) {
     return stretch.until >= time && stretch.addresses.contains(address - 1);
   });
-  return found == stretches_.end()
+  return found == stretches_.end() || time > found->certain_until
              ? nullptr
              : &found->file->frame_at(address - found->addresses.start + found->offset);
 }

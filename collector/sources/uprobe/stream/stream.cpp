@@ -38,7 +38,7 @@ void Stream::introduce(SubjectId subject, Origin origin) {
   post([this, subject, origin = std::move(origin)] { origins_[subject] = origin; });
 }
 
-void Stream::name_stacks_with(std::function<Frames(std::uint32_t)> namer) {
+void Stream::name_stacks_with(NamerOfStacks namer) {
   post([this, namer = std::move(namer)] { name_stack_ = namer; });
 }
 
@@ -130,12 +130,6 @@ const Origin& Stream::origin_of(SubjectId subject) {
   return origins_[subject];
 }
 
-const Frames& Stream::frames_of(std::uint32_t stack) {
-  const auto [known, is_new] = stacks_.try_emplace(stack);
-  if (is_new) known->second = name_stack_(stack);
-  return known->second;
-}
-
 void Stream::take_record(std::string_view record) {
   take_messages();
   if (record.size() == sizeof(hl_gap)) return take_gap(record_as<hl_gap>(record));
@@ -174,7 +168,10 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
       !any_glob_matches(outputs_.method_filters, *method))
     return;
   event_.stack = {};
-  if (lines_ && head.stack != 0) event_.stack = frames_of(head.stack);
+  if (lines_ && head.stack != 0) {
+    frames_ = name_stack_(head.stack);
+    event_.stack = *frames_;
+  }
   if (lines_) lines_->add(origin, event_);
   if (trace_) trace_->add(origin, event_);
 }

@@ -59,7 +59,8 @@ class Stream {
   void describe(EventId id, const EventRule& event);
   void introduce(SubjectId subject, Origin origin);
   // The stream's own thread calls it, with the number of a stack.
-  void name_stacks_with(std::function<Frames(std::uint32_t)> namer);
+  using NamerOfStacks = std::function<std::shared_ptr<const Frames>(std::uint32_t)>;
+  void name_stacks_with(NamerOfStacks namer);
   // Returns false if it is dropped, because too many are waiting.
   bool add_event(SubjectId subject, DirectEvent event);
   void add_gap(const hl_gap& gap);
@@ -89,7 +90,6 @@ class Stream {
   void take_gap(const hl_gap& gap);
   void take_lapse(SubjectId subject, const Lapse& lapse);
   const Origin& origin_of(SubjectId subject);
-  const Frames& frames_of(std::uint32_t stack);
   [[nodiscard]] std::uint64_t since_start(std::uint64_t time_ns) const;
   void flush(bool is_last);
   bool write(const StreamOutputs::Writer& writer, std::string& pending, std::string_view ending,
@@ -112,8 +112,8 @@ class Stream {
   std::unordered_map<EventId, EventRule> events_;
   std::unordered_map<SubjectId, Origin> origins_;
   std::unordered_map<SubjectId, TimelineBuilder> timelines_;
-  std::function<Frames(std::uint32_t)> name_stack_;
-  std::unordered_map<std::uint32_t, Frames> stacks_;  // by number
+  NamerOfStacks name_stack_;
+  std::shared_ptr<const Frames> frames_;  // of event_
   std::vector<hl_gap> last_gaps_;
   std::vector<std::string> failures_;
   StreamEvent event_;

@@ -1,14 +1,18 @@
 """--stacks in native code, in the stream, at its limits, and where it cannot work. runtimes/test_stacks_builds.py has the runtimes."""
 
 import collections
+import contextlib
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, PYTHON, RUNTIME, execute, start, wait_until
+from harness import HOOKLINE, PYTHON, RUNTIME, TIMEOUT, Report, execute, start, wait_until
 from harness.stacks import CUT, SOURCES, own_stacks, pause_stacks, stacks_in
+from harness.toolchains import compile_go, debian_go
 
 STACKS = ["--stacks"]
 IN_PYTHON = [PYTHON, "-BIS", SOURCES / "stacks.py"]
@@ -50,10 +54,44 @@ def test_an_adapters_probes_have_native_stacks(hookline, build, tmp_path):
         assert stacks_in(rows) == own_stacks(report.stdout, "exception", "whole")
 
 
-def test_names_outlast_the_programs_file(hookline, build, tmp_path):
-    program = shutil.copy(build("stacks/stacks.c", *WITH_FRAME_POINTERS), tmp_path)
-    report = hookline.run("sh", "-c", f"{program}; rm {program}", options=STACKS)
-    assert stacks_in(report.rows("exception", type="whole")) == own_stacks(report.stdout, "exception", "whole")
+def open_files(pid):
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return paths
+
+
+@pytest.mark.parametrize("language", ["c", "go"])
+def test_names_outlast_a_program_whose_file_is_let_go(root, build, tmp_path, language):
+    if language == "c":
+        original, part, label = build("stacks/stacks.c", *WITH_FRAME_POINTERS), "", "whole"
+    else:
+        original, part, label = compile_go(debian_go(), SOURCES / "stacks.go", tmp_path / "built", "cgo"), "panic_and_collect", "main.planted"
+    program, output, path = shutil.copy(original, tmp_path), tmp_path / "output", tmp_path / "report.json"
+    run_and_wait = f"{program} {part} >>{output}; echo ended; read -r _"
+    watcher = start(HOOKLINE, "run", *STACKS, "--json", path, "--", "sh", "-c", f"{run_and_wait}; {run_and_wait}; rm {program}")
+    for _ in range(2):
+        assert watcher.stdout.readline() == "ended\n"
+        wait_until(lambda: program not in open_files(watcher.pid))
+        print(file=watcher.stdin, flush=True)
+    report = Report(path, *watcher.communicate(timeout=TIMEOUT))
+
+    def past_the_probe(stacks):
+        return sorted(frames[1:20] for frames in stacks.elements())
+
+    assert past_the_probe(stacks_in(report.rows("exception", type=label))) == past_the_probe(own_stacks(output.read_text(), "exception", label))
+
+
+def test_a_go_stack_is_bounded_however_long_its_names_are(hookline, tmp_path):
+    names = [f"call{number}{'x' * 1000}" for number in range(4)]
+    inlined = "".join(f"func {name}(depth int) {{ {callee}(depth) }}\n" for name, callee in zip(names, [*names[1:], "descend"]))
+    descend = f"//go:noinline\nfunc descend(depth int) {{ if depth == 0 {{ panic(0) }}; {names[0]}(depth - 1) }}\n"
+    (source := tmp_path / "long.go").write_text(f"package main\n{inlined}{descend}func main() {{ defer func() {{ recover() }}(); descend(120) }}\n")
+    report = hookline.run(compile_go(debian_go(), source, tmp_path), options=STACKS)
+    (frames,) = stacks_in(report.rows("exception"))
+    assert frames[2].startswith("main.call3x") and max(len(frame.split()[0]) for frame in frames) == 256
+    assert frames[-1] == CUT and len(frames) > 128 and len("".join(frames)) <= 128 * 1024
 
 
 def test_attach_to_a_forked_worker(hookline):
@@ -92,6 +130,14 @@ def test_the_events_past_the_limit_of_stacks_are_counted_and_told_of(hookline):
     missing = report.count("exception") - stacks.total()
     assert report.count("exception", type="Planted") == places and missing >= places - limit and len(stacks) == limit
     assert f"{missing:,} events have no stack, because there is room for only {limit:,}" in report.notice("stacks_missing")
+
+
+def test_the_waiting_whose_holder_has_no_room_is_told_of(hookline):
+    report = hookline.run(*IN_PYTHON, "fill_and_hold_lock", 16_000, options=[*STACKS, "--events", "exception,lock_wait"])
+    row, notice = report.row("lock_wait"), report.notice("stacks_missing")
+    assert re.search(r"[1-9][\d.]* \w?s of waiting for the lock, in [\d,]+ samples?, has no holder, because there is room", notice), notice
+    lost = sum(int(samples.replace(",", "")) for samples in re.findall(r"in ([\d,]+) sample", notice))
+    assert lost + stacks_in([row], "holders").total() >= row["count"]  # each wait has at least one sample
 
 
 def test_without_the_option_there_are_no_stacks(hookline):
