@@ -18,6 +18,7 @@ bool shows_wrapper_above(std::string_view callee) {
 // A file's table is untrusted, and can have hundreds of long names at each address.
 constexpr size_t max_bytes_of_stack = 128 << 10;
 constexpr size_t max_bytes_of_places = 4 << 20;
+constexpr size_t overhead_of_frame = 32;
 
 }  // namespace
 
@@ -56,7 +57,7 @@ bool StackNames::add_frames(const TakenStack& stack, Frames& frames) {
     for (const SourcePlace& source : place.sources) {
       if (!source.is_wrapper || shows_wrapper_above(callee)) {
         std::string frame = spell_frame(source.function, source.file, source.line);
-        bytes += sizeof frame + frame.size();
+        bytes += frame.size() + overhead_of_frame;
         if (bytes > max_bytes_of_stack) return false;
         frames.push_back(std::move(frame));
       }
