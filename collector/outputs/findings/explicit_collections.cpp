@@ -28,11 +28,9 @@ void find_explicit_collections(const ProcessReport& process, std::vector<Finding
   std::string cause;
   Row all;
   for (const Row& row : process.rows) {
-    const auto label = std::ranges::find(row.labels, "cause", &Labels::value_type::first);
-    if (row.kind() != EventKind::gc_cause || label == row.labels.end() ||
-        !is_explicit_cause(label->second))
-      continue;
-    if (cause.empty()) cause = label->second;
+    if (!is_explicit_collection(row)) continue;
+    if (cause.empty())
+      cause = std::ranges::find(row.labels, "cause", &Labels::value_type::first)->second;
     all.add(row);
   }
   if (all.count == 0) return;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "model/call_tree.h"
+#include "model/collections.h"
 
 namespace hookline {
 namespace {

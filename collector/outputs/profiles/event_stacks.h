@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/collections.h"
 #include "model/snapshot.h"
 
 namespace hookline {
