@@ -25,7 +25,7 @@ set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing ins
             runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
             runtimes/*/service processes/cgroups processes/service_names processes/systemd_unit
             runtimes/*/stacks runtimes/go/stack_names sources/uprobe/stacks/frame_text
-            runtimes/ruby/heap runtimes/ruby/loaded_files
+            runtimes/ruby/heap runtimes/ruby/loaded_files runtimes/*/heap_limit
             runtimes/go/function_table runtimes/go/pauses runtimes/go/calls runtimes/node/modules runtimes/node/stalls
   runtimes/dotnet/events sources/eventpipe/commands sources/eventpipe/event_tally sources/eventpipe/nettrace
   runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)
