@@ -13,6 +13,7 @@ Wholeness::Wholeness(const Snapshot& snapshot) {
   if (snapshot.processes.empty() ||
       std::ranges::any_of(find_blind_spots(snapshot), leaves_a_gap, &BlindSpot::reach))
     add(Flaw::unwatched);
+  lacks_stacks_ = std::ranges::count(snapshot.notices, Code::stacks_missing, &Notice::code) != 0;
 }
 
 void Wholeness::add(const ProcessReport& process, bool is_running) {
@@ -40,10 +41,12 @@ void Wholeness::add(std::span<const Notice> notices) {
 
 void Wholeness::add(const Wholeness& other) {
   flaws_.insert(other.flaws_.begin(), other.flaws_.end());
+  lacks_stacks_ = lacks_stacks_ || other.lacks_stacks_;
 }
 
 const char* Wholeness::verdict() const {
-  return is_whole() ? "Nothing was lost." : "Not every figure is whole.";
+  if (!is_whole()) return "Not every figure is whole.";
+  return lacks_stacks_ ? "No event was lost, but some stacks are missing." : "Nothing was lost.";
 }
 
 std::vector<std::string> Wholeness::explanations() const {

@@ -37,7 +37,7 @@ class Wholeness {
   [[nodiscard]] bool is_whole() const { return flaws_.empty(); }
   [[nodiscard]] bool has(Flaw flaw) const { return flaws_.contains(flaw); }
 
-  // "Nothing was lost.", or a sentence that denies it.
+  // "Nothing was lost.", or a sentence that denies or limits it.
   [[nodiscard]] const char* verdict() const;
 
   // Of the flaws that no loss or notice tells of: what each means, and what to do.
@@ -45,6 +45,7 @@ class Wholeness {
 
  private:
   std::set<Flaw> flaws_;
+  bool lacks_stacks_ = false;  // which leaves every figure whole
 };
 
 // It holds the events whose own labels found no room.

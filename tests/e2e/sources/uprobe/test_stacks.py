@@ -130,6 +130,7 @@ def test_the_events_past_the_limit_of_stacks_are_counted_and_told_of(hookline):
     missing = report.count("exception") - stacks.total()
     assert report.count("exception", type="Planted") == places and missing >= places - limit and len(stacks) == limit
     assert f"{missing:,} events have no stack, because there is room for only {limit:,}" in report.notice("stacks_missing")
+    assert "No event was lost, but some stacks are missing." in report.stdout + report.stderr
 
 
 def test_the_waiting_whose_holder_has_no_room_is_told_of(hookline):
