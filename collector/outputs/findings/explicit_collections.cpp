@@ -36,7 +36,7 @@ void find_explicit_collections(const ProcessReport& process, std::vector<Finding
   if (all.count == 0) return;
 
   std::string text =
-      fmt::format("The program asked for {} collection{} itself: {}.", with_commas(all.count),
+      fmt::format("The program caused {} collection{} itself: {}.", with_commas(all.count),
                   all.count == 1 ? "" : "s", quote_in_finding(cause));
   const std::vector<SlowPause>& pauses = process.slow_pauses.longest;
   if (const auto pause = std::ranges::find(pauses, cause, &SlowPause::cause); pause != pauses.end())

@@ -18,6 +18,8 @@ constexpr double mebibyte = 1 << 20;
 constexpr GrowthRule heap_rule{2, 8 * mebibyte, 0.1};
 constexpr GrowthRule resident_rule{5, 16 * mebibyte, 0.25};
 constexpr double full_share = 0.9;
+constexpr double full_share_in_node =
+    0.8;  // from there, V8 aborts if collections take most of the time
 
 double end_of_watch(const ProcessReport& process) {
   return process.since_seconds + process.seconds;
@@ -107,12 +109,13 @@ std::optional<Finding> find_heap_trouble(const ProcessReport& process) {
                    advice_on_growth(process), static_cast<double>(last - growth->from)};
   }
   constexpr size_t readings_to_be_sure = 3;
+  const double share = process.runtime == "node" ? full_share_in_node : full_share;
   if (slices.size() < readings_to_be_sure ||
-      !reaches(floor_of(slices.last(readings_to_be_sure)), full_share, limit))
+      !reaches(floor_of(slices.last(readings_to_be_sure)), share, limit))
     return std::nullopt;
   const std::int64_t lowest = floor_of(slices);
   return Finding{"heap_full",
-                 reaches(lowest, full_share, limit)
+                 reaches(lowest, share, limit)
                      ? fmt::format("The heap is nearly full: collections leave {}{} in use.",
                                    format_bytes(last), of_limit)
                      : fmt::format("The heap after GC grew from {} to {}{}, so it is nearly full.",

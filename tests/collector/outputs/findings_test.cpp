@@ -51,6 +51,14 @@ TEST(Findings, NameALeakWithItsFigures) {
               testing::StartsWith("heap_full: The heap after GC grew from 7.00 MiB to 250 MiB"));
 }
 
+TEST(Findings, CallTheHeapOfNodeFullWhereV8MayGiveUp) {
+  ProcessReport process = with_heap([](double /*share*/) { return 215; }, "MarkSweepCompact");
+  EXPECT_EQ(findings_of(process), "");
+  process.runtime = "node";
+  EXPECT_EQ(findings_of(process),
+            "heap_full: The heap is nearly full: collections leave 215 MiB of 256 MiB in use.\n");
+}
+
 TEST(Findings, SeeALeakBeneathTheTeethOfOldGarbage) {
   for (double teeth = 8; teeth < 40; teeth += 0.7) {
     const auto leak = [&](double share) {
@@ -181,8 +189,8 @@ TEST(Findings, OfManyWorkersAreSpelledOutOnlyForTheWorstOfEachService) {
     process.rows = {{"gc_cause", {{"cause", "System.gc()"}}, calls}};
   }
   EXPECT_THAT(render_table(snapshot),
-              testing::AllOf(testing::HasSubstr("pid 5 [explicit_gc]: The program asked for 7 "),
-                             testing::HasSubstr("pid 6 [explicit_gc]: The program asked for 1 "),
+              testing::AllOf(testing::HasSubstr("pid 5 [explicit_gc]: The program caused 7 "),
+                             testing::HasSubstr("pid 6 [explicit_gc]: The program caused 1 "),
                              testing::HasSubstr("pids 1, 2 [explicit_gc]: the same")));
 }
 

@@ -25,7 +25,7 @@ def test_each_throw_counts_once(hookline, public_folder, subject):
 def test_the_heap_limit_is_that_of_the_old_generation_and_gc_is_explicit(hookline, public_folder, subject):
     report = hookline.run(*subject.command(public_folder), "--max-old-space-size=77", "--expose-gc", "-e", "gc(); gc()")
     assert Seen.in_report(report, "node").gauges["heap_limit_bytes"] == {None: 77 << 20}
-    assert findings_in(report)["explicit_gc"].startswith("The program asked for 2 collections itself: gc().")
+    assert findings_in(report)["explicit_gc"].startswith("The program caused 2 collections itself: gc().")
 
 
 def long_stalls(report):
