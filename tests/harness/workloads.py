@@ -154,9 +154,9 @@ class Workload:
     def launcher(self, private):
         return self.build.command(self.folder, private)
 
-    def run(self, hookline, command="work", options=OPTIONS):
+    def run(self, hookline, command="work", options=OPTIONS, through=()):
         """Under `hookline run`. Returns what hookline saw, and the workload's account."""
-        report = hookline.run(*self.command, options=options, input=f"{command}\n")
+        report = hookline.run(*self.command, options=options, through=through, input=f"{command}\n")
         return Seen.in_report(report, self.runtime), Account(report.stdout)
 
     def attach(self, hookline, command="work", options=OPTIONS):

@@ -50,10 +50,15 @@ def test_attach(hookline, public_folder, subject):
 
 
 # A stripped JVM may be read from its counters, and would then have no probe to attach.
+@pytest.mark.alone
 @for_each("subject", [*[build for build in builds("hotspot") if build.form != STRIPPED][-1:], *newest("cpython", "ruby", "php", "go", "node")])
 def test_perf_backend(root, tmp_path, public_folder, subject):
+    """The kernel closes perf events slowly, and opens no other meanwhile, which can outlast a process's wait for its probes.
+
+    So each run has a PID namespace, which ends only when the watchdog has closed them all.
+    """
     workload = workload_of(subject, public_folder)
-    workload.check(*workload.run(Hookline(tmp_path, "perf")))
+    workload.check(*workload.run(Hookline(tmp_path, "perf"), through=["unshare", "-pf", "--mount-proc", "sh", "-c", '"$@"; exit', "-"]))
 
 
 @pytest.mark.parametrize("attach", ["per-process", "per-file"])
