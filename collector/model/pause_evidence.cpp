@@ -30,10 +30,13 @@ struct Shares {
 
   [[nodiscard]] double slept() const { return std::max(0.0, 1 - ran - waited); }
 
+  [[nodiscard]] double worked_on_faults() const {
+    return std::min(in_kernel, faults * work_for_fault_ns);
+  }
+
   // A fault on a disk is mostly sleep, and one on compressed memory is the kernel's work.
-  [[nodiscard]] double paged() const {
-    return std::min(slept(), faults * sleep_for_fault_ns) +
-           std::min(in_kernel, faults * work_for_fault_ns) / std::max(ran, 1.0);
+  [[nodiscard]] double paged(double sleep) const {
+    return std::min(sleep, faults * sleep_for_fault_ns) + worked_on_faults() / std::max(ran, 1.0);
   }
 
   // The share of the pause that would have been saved with all the CPU time that it could use. More
@@ -66,11 +69,18 @@ PauseVerdict verdict_on(const SlowPause& pause, const PauseEvidence& evidence, c
   if (lacked >= slight_wait && throttled >= std::max(slight_wait, lacked * most_of_it))
     return PauseVerdict::throttled;
   if (throttled >= slight_wait) return PauseVerdict::unknown;
-  const double paged = doer.paged();
+  // Threads that queue behind each other add up so much waiting that it hides the time in which all
+  // slept. That time is put down to faults only if much of their CPU time went on faults too.
+  const double most_sleep =
+      std::min(std::max(0.0, 1 - doer.ran),
+               evidence.thread ? Shares{*evidence.thread, evidence.window_ns}.slept() : 1);
+  const double most_paged = doer.paged(most_sleep);
+  const double paged =
+      doer.worked_on_faults() >= slight_wait * doer.ran ? most_paged : doer.paged(doer.slept());
   if (paged >= clear_wait && paged >= starved) return PauseVerdict::paging;
   // In a process that pages, it may be the kernel's reclaim that takes the CPU.
-  if (starved >= clear_wait && paged < slight_wait) return PauseVerdict::cpu_contention;
-  if (starved >= slight_wait || paged >= slight_wait) return PauseVerdict::unknown;
+  if (starved >= clear_wait && most_paged < slight_wait) return PauseVerdict::cpu_contention;
+  if (starved >= slight_wait || most_paged >= slight_wait) return PauseVerdict::unknown;
   if (share_of(pause.to_safepoint_ns) >= most_of_it) return PauseVerdict::safepoint;
   return all.ran >= most_of_it && share_of(pause.to_safepoint_ns) < 1 - most_of_it
              ? PauseVerdict::work

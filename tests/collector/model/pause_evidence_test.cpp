@@ -69,6 +69,22 @@ TEST(PauseVerdict, IsNotMisledByWhatExplainsLittle) {
             "cpu_contention");
 }
 
+TEST(PauseVerdict, DoesNotTakeSleepOnFaultsForCompetitionWhereThreadsQueueForOneCpu) {
+  const auto verdict = [](std::uint64_t faults, std::uint64_t kernel, CpuUse thread = {0, 0}) {
+    const MeasuredPause pause{
+        .wall = 2970, .cpu = 1790, .run_queue = 4550, .faults = faults, .kernel = kernel};
+    PauseEvidence evidence = pause.evidence();
+    evidence.allowed_cpus = 1;
+    evidence.thread = thread;
+    return pause.judged_by(evidence).verdict;
+  };
+  EXPECT_EQ(verdict(2930, 690), PauseVerdict::paging);
+  EXPECT_EQ(verdict(2930, 40), PauseVerdict::unknown);
+  EXPECT_EQ(verdict(3, 690), PauseVerdict::cpu_contention);
+  // One of them never slept.
+  EXPECT_EQ(verdict(2930, 40, {400 * one_ms, 2570 * one_ms}), PauseVerdict::cpu_contention);
+}
+
 TEST(PauseVerdict, BlamesTheLimitThatKeptAThreadFromItsSafepoint) {
   const MeasuredPause pause{.wall = 400,
                             .cpu = 80,
