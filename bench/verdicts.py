@@ -29,7 +29,7 @@ planted = importlib.import_module("harness.planted")
 RUNS = int(os.environ.get("HOOKLINE_VERDICT_RUNS", 20))
 # For a pause of 100 ms or so, and in the emulator.
 THOUSANDS = {"hotspot": 2000, "cpython": 1000, "ruby": 2000, "php": 1000, "go": 1000, "node": 1500, "dotnet": 5000, "hookline": 3000}
-THOUSANDS_IN_GUEST = {"hotspot": 400, "cpython": 100, "ruby": 200, "php": 100, "go": 300, "node": 150, "hookline": 200}
+THOUSANDS_IN_GUEST = {"hotspot": 400, "cpython": 100, "ruby": 200, "php": 100, "go": 15, "node": 150, "hookline": 200}
 COLLECTORS = ["Parallel", "Serial", "G1"]
 
 Verdicts = collections.Counter[str]
@@ -136,7 +136,8 @@ def paging() -> None:
             for runtime, command in programs_in_guest(machine, folder):
                 with swapping.swap_space(machine) as group:
                     target = planted.Planted(machine.start(*group.enter, *command))
-                    target("fill", THOUSANDS_IN_GUEST[runtime])
+                    # Go's small objects are so dense that paging would be only a third of its pause.
+                    target("leak" if runtime == "go" else "fill", THOUSANDS_IN_GUEST[runtime])
                     target("collect")
                     # An attach is slow there, so one serves all runs, and a run has one slow pause.
                     collector = machine.start(HOOKLINE, "attach", "--pid", target.pid, "--json", "/tmp/report.json")
