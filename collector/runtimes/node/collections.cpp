@@ -55,17 +55,11 @@ std::uint64_t find_size_in_tracer(CodeFile& code, int major) {
   const Function& function = code.named_function(end_of_safepoint);
   const Value measure =
       Value::of_number(code.symbols().named("_ZN2v88internal4Heap13SizeOfObjectsEv").address);
-  const std::vector<Call> calls = function.calls();
-  const auto call = std::ranges::find(calls, measure, &Call::callee);
-  std::optional<std::uint64_t> offset;
-  function.visit([&](const Visit& visit) {
-    for (const Access& access : visit.accesses) {
-      if (!offset && call != calls.end() && access.stored == Value::produced_by(call->address))
-        offset = access.address.distance_from(MachineState{code.image()}.argument(0));
-    }
-  });
-  if (!offset) throw NotFound{"the place where its tracer keeps the heap's size was not found"};
-  return *offset;
+  for (const auto& [callee, address] : find_stored_results(function)) {
+    const auto offset = address.distance_from(MachineState{code.image()}.argument(0));
+    if (callee == measure && offset) return *offset;
+  }
+  throw NotFound{"the place where its tracer keeps the heap's size was not found"};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "runtimes/node/functions.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -60,6 +61,19 @@ void find_throws(Finder& finder, int major) {
 }
 
 }  // namespace
+
+std::vector<StoredResult> find_stored_results(const Function& function) {
+  const std::vector<Call> calls = function.calls();
+  std::vector<StoredResult> results;
+  function.visit([&](const Visit& visit) {
+    for (const Access& access : visit.accesses) {
+      const auto call = std::ranges::find(
+          calls, access.stored, [](const Call& each) { return Value::produced_by(each.address); });
+      if (call != calls.end()) results.push_back({call->callee, access.address});
+    }
+  });
+  return results;
+}
 
 const Function& find_function(Finder& finder, const Wanted& wanted) {
   CodeFile& code = finder.code();

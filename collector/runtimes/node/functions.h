@@ -19,6 +19,14 @@ struct Wanted {
   std::string_view anchor;
 };
 
+struct StoredResult {
+  Value callee;
+  Value address;
+};
+
+// Where a function stores the results of its calls, in the order of its code.
+std::vector<StoredResult> find_stored_results(const Function& function);
+
 // These throw NotFound.
 const Function& find_function(Finder& finder, const Wanted& wanted);
 void require_known(int major);

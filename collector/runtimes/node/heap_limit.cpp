@@ -15,16 +15,10 @@ Address find_max_reserved(CodeFile& code) {
   const Function& function =
       code.exported_function("_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
   const Value limit = MachineState{code.image()}.argument(1).plus(limit_in_statistics);
-  const std::vector<Call> calls = function.calls();
   std::optional<Address> found;
-  function.visit([&](const Visit& visit) {
-    for (const Access& access : visit.accesses) {
-      if (access.address != limit) continue;
-      for (const Call& call : calls) {
-        if (access.stored == Value::produced_by(call.address)) found = call.callee.number();
-      }
-    }
-  });
+  for (const StoredResult& result : find_stored_results(function)) {
+    if (result.address == limit) found = result.callee.number();
+  }
   if (!found) throw NotFound{"its Heap::MaxReserved was not found"};
   return *found;
 }
