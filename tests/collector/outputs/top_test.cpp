@@ -3,16 +3,14 @@
 
 #include "base/text.h"
 #include "outputs/top/layout.h"
-#include "support.h"
+#include "outputs/top_support.h"
 
 namespace hookline::top {
 namespace {
 
-using testing::DoubleNear;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-using testing::Pointwise;
 
 class Utf8Locale {
  public:
@@ -24,38 +22,6 @@ class Utf8Locale {
  private:
   locale_t earlier_ = uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr));
 };
-
-// The counters of a runtime, as a session would read them.
-struct Pauser {
-  explicit Pauser(int pid = 1, std::string command = "vm")
-      : report{.pid = pid,
-               .command = std::move(command),
-               .runtime = "hookline",
-               .rows = {{.name = "gc_pause", .durations = Durations{}}, {.name = "class_load"}}} {}
-
-  void begin() { ++report.rows[0].count; }
-  void end(double seconds) {
-    const auto nanoseconds = static_cast<std::uint64_t>(seconds * 1e9);
-    report.rows[0].add(
-        {.name = "", .durations = Durations{nanoseconds, nanoseconds, {{nanoseconds, 1}}}});
-  }
-  void pause(double seconds) { begin(), end(seconds); }
-  void tick(int seconds = 1) {
-    for (; seconds > 0; --seconds) {
-      ++report.seconds;
-      history.add(report, 10);
-    }
-  }
-  Observation seen(Phase phase = Phase::running) {
-    ++report.seconds;
-    return {static_cast<std::uint64_t>(report.pid), 1, phase, report};
-  }
-
-  ProcessReport report;
-  History history;
-};
-
-auto shares_are(const std::vector<double>& shares) { return Pointwise(DoubleNear(1e-6), shares); }
 
 void show_frame(View& view, Board& board, std::vector<Pauser>& pausers) {
   for (Pauser& pauser : pausers) board.take(pauser.seen(), 0);
@@ -78,138 +44,6 @@ std::string screen_of(View& view, Size size = {}) {
 
 void type_keys(View& view, std::string_view keys) {
   for (const char key : keys) view.press(static_cast<unsigned char>(key));
-}
-
-TEST(TopHistory, AWindowHoldsOnlyItsOwnIntervals) {
-  Pauser vm;
-  vm.pause(0.5);
-  vm.tick();
-  for (const double seconds : {0.01, 0.02, 0.03}) vm.pause(seconds);
-  vm.report.rows[1].count = 40;
-  vm.tick(2);
-  const Figures recent = vm.history.figures(2);
-  EXPECT_NEAR(recent.paused_share(), 0.03, 1e-6);
-  EXPECT_NEAR(recent.durations.percentile_seconds(50), 0.02, 1e-6);
-  EXPECT_NEAR(recent.durations.max_seconds(), 0.03, 1e-6);
-  EXPECT_EQ(std::tuple(recent.pauses, recent.loads, recent.events), std::tuple(3, 40, 43));
-  EXPECT_EQ(vm.history.figures(10).seconds, 3);
-  vm.tick(500);
-  EXPECT_EQ(vm.history.figures(10).pauses, 0);
-  EXPECT_EQ(vm.history.figures(whole_watch).durations.max_seconds(), 0.5);
-  EXPECT_EQ(vm.history.paused_shares(1000).size(), History::least_intervals);
-}
-
-TEST(TopHistory, ALongPauseShowsWhileItLastsAndFillsTheIntervalsThatItCovered) {
-  Pauser vm;
-  vm.tick();
-  vm.begin();
-  vm.tick(3);
-  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0, 1, 1}));
-  EXPECT_EQ(vm.history.open_pause_seconds(), 2);
-  vm.end(3.5);
-  vm.tick(2);
-  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0.5, 1, 1, 1, 0}));
-  EXPECT_EQ(vm.history.open_pause_seconds(), 0);
-}
-
-TEST(TopHistory, APauseThatNeverEndsIsWithdrawnWhenOthersComeAndGo) {
-  Pauser vm;
-  vm.begin();
-  vm.tick(3);
-  vm.pause(0.1);
-  vm.tick(3);
-  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 0, 0, 0.1, 0, 0}));
-}
-
-TEST(TopHistory, PausesOnManyThreadsFillOnlyTheirOwnInterval) {
-  Pauser vm;
-  vm.tick();
-  for (int thread = 0; thread < 8; ++thread) vm.pause(0.9);
-  vm.tick();
-  EXPECT_THAT(vm.history.paused_shares(9), shares_are({0, 1}));
-  EXPECT_EQ(vm.history.figures(whole_watch).paused_share(), 1);
-}
-
-TEST(TopHistory, EveryPausedSecondIsPlacedOnceAndNoIntervalOverflows) {
-  std::mt19937 random{7};
-  Pauser vm;
-  double now = 0;
-  double paused = 0;
-  const auto pass = [&](double most) {
-    const double seconds = std::uniform_real_distribution{1e-3, most}(random);
-    for (now += seconds; vm.report.seconds + 1 < now;) vm.tick();
-    return seconds;
-  };
-  while (now < 100) {
-    pass(random() % 2 == 0 ? 0.05 : 2);
-    vm.begin();
-    const double seconds = pass(random() % 4 == 0 ? 5 : 0.3);
-    vm.end(seconds);
-    paused += seconds;
-  }
-  vm.tick();
-  double placed = 0;
-  for (const double share : vm.history.paused_shares(1000)) {
-    EXPECT_LE(share, 1 + 1e-9);
-    placed += share;
-  }
-  EXPECT_NEAR(placed, paused, 1e-3);
-}
-
-TEST(TopHistory, APauseThatIsInNoRowYetShowsWhileItLasts) {
-  Pauser vm;
-  vm.report.is_in_pause = true;
-  vm.tick(3);
-  EXPECT_EQ(vm.history.open_pause_seconds(), 2);
-  vm.report.is_in_pause = false;
-  vm.pause(2.5);
-  vm.tick();
-  EXPECT_EQ(vm.history.figures(10).pauses, 1);
-  EXPECT_DOUBLE_EQ(vm.history.figures(10).paused_seconds, 2.5);
-}
-
-TEST(TopHistory, ACounterThatFallsGainsNothing) {
-  Pauser vm;
-  vm.pause(0.5);
-  vm.tick();
-  vm.report.rows.clear();
-  vm.tick();
-  EXPECT_EQ(vm.history.figures(1).events, 0);
-  EXPECT_EQ(vm.history.figures(1).paused_share(), 0);
-}
-
-TEST(TopBoard, AnEndedProcessLingersAndItsLossesStay) {
-  Board board{{}};
-  Pauser vm;
-  vm.report.lost.unpaired = 3;
-  board.take(vm.seen(Phase::ended), 1);
-  EXPECT_TRUE(board.frame(60).processes.at(0)->has_ended);
-  const Frame later = board.frame(61);
-  EXPECT_EQ(std::tuple(later.processes.size(), board.size(), later.ended, later.lost.unpaired),
-            std::tuple(0, 0, 1, 3));
-}
-
-TEST(TopBoard, AProcessThatRunsAnotherProgramEndsOnce) {
-  Board board{{}};
-  Pauser vm;
-  for (const double now : {1, 2, 30, 31}) {
-    board.take(vm.seen(Phase::replaced), now);
-    EXPECT_EQ(board.frame(now).processes.size(), now < 10 ? 1 : 0);
-  }
-  board.take(vm.seen(Phase::ended), 32);
-  const Frame last = board.frame(32);
-  EXPECT_EQ(std::tuple(last.processes.size(), last.ended), std::tuple(0, 1));
-}
-
-TEST(TopBoard, ChurnIsBoundedAndPushesOutOnlyItsOwnCommand) {
-  Board board{{}};
-  board.take(Pauser{1, "rare"}.seen(Phase::ended), 0);
-  for (int pid = 2; pid <= 1000; ++pid) board.take(Pauser{pid, "job"}.seen(Phase::ended), pid);
-  EXPECT_EQ(board.size(), Board::max_ended);
-  const Frame frame = board.frame(1000);
-  EXPECT_EQ(frame.ended, 1000);
-  EXPECT_EQ(frame.processes.front()->report->command, "rare");
-  EXPECT_EQ(frame.processes.back()->report->pid, 1000);
 }
 
 struct TopView : testing::Test {
@@ -329,20 +163,6 @@ TEST(TopLines, TextIsMeasuredInColumnsAndCutBetweenCharacters) {
   EXPECT_EQ(sparkline(shares, Charset::ascii), "_.+@");
 }
 
-// A JVM whose own counters are polled.
-Pauser polled_jvm(int pid, std::int64_t heap_bytes) {
-  Pauser jvm{pid, "java"};
-  jvm.report.has_vm_pauses = true;
-  jvm.report.polled_stopped_ns = 250'000'000;
-  jvm.report.rows = {{"gc", {{"collector", "Copy"}}, 4, Durations{200'000'000, 0, {}}},
-                     {"class_load", {}, 30}};
-  for (Row& row : jvm.report.rows) row.source = RowSource::counter;
-  jvm.report.gauges = {{"heap_used_bytes", {}, heap_bytes, 512, heap_bytes},
-                       {"heap_used_bytes", {{"pool", "Eden"}}, 300, 100, 400},
-                       {"threads", {}, 12, 9, 1500}};
-  return jvm;
-}
-
 // With one space between cells.
 std::string squeezed_screen(View& view, Size size) {
   std::string text = screen_of(view, size);
@@ -350,16 +170,6 @@ std::string squeezed_screen(View& view, Size size) {
       std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
       text.end());
   return text;
-}
-
-TEST(TopHistory, PolledStoppedTimeThatComesAtOnceFillsTheIntervalsBefore) {
-  Pauser jvm = polled_jvm(1, 0);
-  jvm.report.polled_stopped_ns = 0;
-  jvm.tick(3);
-  jvm.report.polled_stopped_ns = 2'500'000'000;
-  jvm.tick(2);
-  EXPECT_THAT(jvm.history.paused_shares(9), shares_are({0, 0.5, 1, 1, 0}));
-  EXPECT_EQ(jvm.history.figures(whole_watch).paused_share(), 0.5);
 }
 
 TEST(TopGauges, HeapIsThereOnlyIfAProcessHasOneAndSorts) {
