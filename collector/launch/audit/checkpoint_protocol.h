@@ -18,6 +18,10 @@
 /* The names given with --launcher, separated by commas. */
 #define HL_LAUNCHERS_VARIABLE "HOOKLINE_LAUNCHERS"
 
+/* .NET waits just before it opens this assembly. */
+#define HL_DOTNET_LIBRARY "libcoreclr.so"
+#define HL_FIRST_DOTNET_ASSEMBLY "System.Private.CoreLib.dll"
+
 enum { HL_MAX_COLLECTORS = 4 };
 
 enum hl_checkpoint {

@@ -26,6 +26,8 @@ enum { JNI_WITH_OPTIONS = 0x10002, MAX_GIFTS = 16 };
 static char* (*real_getenv)(const char*);
 static int (*real_create_jvm)(void*, void*, struct jvm_arguments*);
 static void* (*real_dlmopen)(Lmid_t, const char*, int);
+static int (*real_open)(const char*, int, ...);
+static any_function open_of_libpthread;
 
 /* Each is `runtime:event=value`. Nested runs may each have added some. */
 static char* gifts[MAX_GIFTS + 1];
@@ -167,6 +169,20 @@ static int create_jvm(void* machine, void* thread, struct jvm_arguments* given) 
   return real_create_jvm(machine, thread, &all);
 }
 
+/* .NET loads no library between opening its diagnostics socket and its first event. */
+static int dotnet_open(const char* path, int flags, unsigned mode) {
+  static bool has_waited;
+  if (!has_waited && path != NULL && equals(last_name_in(path), HL_FIRST_DOTNET_ASSEMBLY)) {
+    has_waited = true;
+    wait_for_collectors(HL_LOADED);
+  }
+  return real_open(path, flags, mode);
+}
+
+static bool is_dotnet(const struct link_map* caller) {
+  return equals(last_name_in(caller->l_name), HL_DOTNET_LIBRARY);
+}
+
 static bool is_python(const struct link_map* caller) { return caller == python.file; }
 static bool is_ruby(const struct link_map* caller) { return caller == ruby.file; }
 static bool is_php(const struct link_map* caller) { return caller == php.file; }
@@ -181,6 +197,9 @@ const struct stand_in runtime_stand_ins[] = {
     {LIBC, "getenv", (any_function)ruby_getenv, &real_getenv, is_ruby},
     {LIBC, "getenv", (any_function)php_getenv, &real_getenv, is_php},
     {"libjvm.so", "JNI_CreateJavaVM", (any_function)create_jvm, &real_create_jvm, starts_jvm},
+    {LIBC, "open64", (any_function)dotnet_open, &real_open, is_dotnet},
     {LIBC, "dlmopen", NULL, &real_dlmopen, NULL},
-    {"libdl.so.2", "dlmopen", NULL, &real_dlmopen, NULL}, /* before glibc 2.34 */
+    /* These two are for glibc before 2.34. */
+    {"libpthread.so.0", "open64", (any_function)dotnet_open, &open_of_libpthread, is_dotnet},
+    {"libdl.so.2", "dlmopen", NULL, &real_dlmopen, NULL},
     {NULL, NULL, NULL, NULL, NULL}};

@@ -7,7 +7,10 @@
  * - HotSpot gets one more option in JNI_CreateJavaVM, which it does not echo.
  * - PHP gets the library of launch/php_probes.c, at the moment when it looks for its switch.
  *
- * Nothing is given unless its file can be read here, and the runtime can take it. */
+ * Nothing is given unless its file can be read here, and the runtime can take it.
+ *
+ * .NET gets nothing, but waits before its first assembly, so that its stream of events can begin.
+ */
 #pragma once
 
 #include "launch/audit/stand_ins.h"

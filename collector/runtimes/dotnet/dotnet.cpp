@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "binary/code/finder.h"
+#include "launch/audit/checkpoint_protocol.h"
 #include "runtimes/dotnet/events.h"
 #include "runtimes/dotnet/heap_limit.h"
 #include "sources/eventpipe/eventpipe_source.h"
@@ -82,13 +83,14 @@ std::optional<RuntimeFile> recognise(const Fd& file, const std::string& path) {
   return RuntimeFile{read_version(code.image()), Segments{elf}, dotnet::find_heap_limit(code)};
 }
 
-bool is_coreclr(const Mapping& file) { return file.path.ends_with("/libcoreclr.so"); }
+bool is_coreclr(const Mapping& file) { return base_name(file.path) == HL_DOTNET_LIBRARY; }
 
-// The runtime loads its compiler before any assembly. A single file has that built in.
-bool has_begun_with(const std::vector<Mapping>& files) {
-  return std::ranges::none_of(files, is_coreclr) ||
-         std::ranges::any_of(
-             files, [](const Mapping& file) { return file.path.ends_with("/libclrjit.so"); });
+// A single file has the runtime and its assemblies built in, so nothing shows when it begins.
+bool has_begun_with(const std::vector<Mapping>& mappings) {
+  return std::ranges::none_of(mappings, is_coreclr) ||
+         std::ranges::any_of(mappings, [](const Mapping& file) {
+           return base_name(file.path) == HL_FIRST_DOTNET_ASSEMBLY;
+         });
 }
 
 void note_version(Finder& finder) {

@@ -73,18 +73,15 @@ void PipedProcess::open() {
   opened_at_ = next_try_ = Clock::now();
 }
 
-// Under `run` the process waits at each library that it loads, and its diagnostics server runs on.
-// The socket is there before the last load that precedes the program.
+// Under `run` the process waits just before its first event, and its diagnostics server runs on.
 void PipedProcess::on_scan(const Scan& scan) {
-  const bool is_waiting = scan.moment == Moment::held;
+  const bool is_in_time =
+      scan.moment == Moment::held && !kit_.runtime.has_begun_with(scan.mappings);
   was_not_ready_ = was_not_ready_ || scan.moment == Moment::running;
   if (pipe_ && !has_streamed_) advance();
   for (const Clock::time_point until = Clock::now() + longest_hold;
-       is_waiting && !has_begun_ && is_about_to_stream() && Clock::now() < until; advance())
+       is_in_time && is_about_to_stream() && Clock::now() < until; advance())
     std::this_thread::sleep_for(100us);
-  // Another scan can see a library before the process has asked about it.
-  if (is_waiting || !process_.coverage().is_held())
-    has_begun_ = has_begun_ || kit_.runtime.has_begun_with(scan.files);
   if (pipe_ && !has_streamed_ && pipe_->stage() == Stage::searching &&
       (scan.moment == Moment::named || scan.moment == Moment::found))
     tell_why_not(why_not_yet());
@@ -149,6 +146,11 @@ size_t PipedProcess::advance() {
   return bytes;
 }
 
+bool PipedProcess::may_have_begun() const {
+  return !process_.coverage().is_held() ||
+         kit_.runtime.has_begun_with(read_mappings(process_.thread()));
+}
+
 void PipedProcess::on_streaming() {
   const Entry& entry = kit_.context.tracker.open_entry(process_, std::string{kit_.runtime.name});
   if (Stream* const stream = kit_.context.hooks.stream)
@@ -160,7 +162,7 @@ void PipedProcess::on_streaming() {
     process_.tell(Code::interrupted,
                   "its stream of events broke, as it does when hookline is stopped or cannot keep "
                   "up, so the events until the next stream began are missing");
-  } else if (is_late_ ? has_begun_ || !process_.coverage().is_held() : was_not_ready_) {
+  } else if (is_late_ ? may_have_begun() : was_not_ready_) {
     process_.tell(Code::late_attach,
                   "it ran before its stream of events began, so its first events may be missing");
   }

@@ -68,6 +68,7 @@ class PipedProcess {
 
  private:
   void open();
+  [[nodiscard]] bool may_have_begun() const;
   void on_streaming();
   void on_closed();
   void read_heap_limit();
@@ -84,7 +85,6 @@ class PipedProcess {
   std::optional<std::uint64_t> heap_limit_address_;
   ProcessMemory memory_;
   bool is_late_;                // events are missed until the first stream begins
-  bool has_begun_ = false;      // the program may have run
   bool was_not_ready_ = false;  // it had no stream when the watch began
   bool has_given_up_ = false;
   bool is_stopping_ = false;

@@ -37,8 +37,8 @@ struct PipeRuntime {
   std::optional<RuntimeFile> (*recognise)(const Fd& file, const std::string& path);
   // Whether a file is worth that question. The executable is asked in any case.
   bool (*may_be_its_library)(const Mapping& file);
-  // Whether the program may have run, once these files have been loaded and let go on.
-  bool (*has_begun_with)(const std::vector<Mapping>& files);
+  // Whether a process with these mappings may have had an event.
+  bool (*has_begun_with)(const std::vector<Mapping>& mappings);
   Subscription (*subscribe)(const TallySettings& settings, std::string_view version);
   // `saw_start` is whether the runtime has started during the watch.
   std::unique_ptr<Translator> (*make_translator)(EventTally& tally, bool saw_start);

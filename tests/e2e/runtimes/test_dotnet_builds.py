@@ -18,6 +18,7 @@ from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
 ALL, NEWEST = builds("dotnet"), builds("dotnet")[-1:]
 NO_BACKGROUND_WORK = "DOTNET_TieredCompilation=0"  # at a limit, the runtime would die of its own next thread
+STARVED = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), "chrt", "--idle", 0]
 SERVER_GC = ["DOTNET_gcServer=1", "DOTNET_GCHeapCount=2", "DOTNET_GCDynamicAdaptationMode=0"]
 
 
@@ -206,6 +207,24 @@ def test_another_tmpdir_and_other_namespaces(hookline, public_folder, subject):
     workload = workload_of(subject, public_folder, f"TMPDIR={folder}")
     workload.command = ["unshare", "--net", "--time", "--monotonic", 10**6, "--boottime", 10**6, *workload.command]
     workload.check(*workload.attach(hookline))
+
+
+@for_each("subject", ALL)
+def test_the_first_assembly_is_counted_by_a_collector_that_runs_only_while_the_process_waits(hookline, public_folder, subject):
+    workload = workload_of(subject, public_folder)
+    workload.command = ["chrt", "--other", 0, *workload.command]
+    workload.check(*workload.run(hookline, through=STARVED))
+
+
+@for_each("subject", NEWEST)
+def test_a_process_that_cannot_be_held_before_its_first_assembly_is_counted_whole_or_said_to_be_late(hookline, public_folder, subject):
+    """A preloaded library that wraps open64 takes the place of hookline's own wrapper."""
+    (source := public_folder / "open.c").write_text("int openat(); int open64(char* path, int flags, int mode) { return openat(-100, path, flags, mode); }")
+    execute("cc", "-shared", "-fPIC", source, "-o", library := public_folder / "open.so")
+    workload = workload_of(subject, public_folder, f"LD_PRELOAD={library}")
+    workload.command = ["chrt", "--other", 0, *workload.command]
+    seen, account = workload.run(hookline, through=STARVED)
+    assert "late_attach" in seen.notices or seen.by_label("class_load", "class") == account.by_label("class_load")
 
 
 @for_each("subject", NEWEST)
