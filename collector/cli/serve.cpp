@@ -44,13 +44,18 @@ HttpAnswer answer(const HttpRequest& request, Service& service, const ServeOptio
   if (request.path == "/metrics") {
     const Reader reader =
         request.scrape_timeout ? Reader::scraper_with(*request.scrape_timeout) : Reader{};
-    return {200, render_prometheus(read_named(service, options, reader)), prometheus_content_type};
+    return {.status = 200,
+            .write_body = [metrics = read_named(service, options, reader)](
+                              const Sink& sink) { write_prometheus(metrics, sink); },
+            .content_type = prometheus_content_type,
+            .is_worth_packing = true};
   }
   if (request.path == "/healthz")
-    return service.is_stuck() ? HttpAnswer{503, "stuck\n"} : HttpAnswer{200, "ok\n"};
+    return service.is_stuck() ? plain_answer(503, "stuck\n") : plain_answer(200, "ok\n");
   if (request.path == "/readyz")
-    return service.is_ready() ? HttpAnswer{200, "ready\n"} : HttpAnswer{503, "attaching\n"};
-  return {request.path == "/" ? 200U : 404U, "hookline serves /metrics, /healthz and /readyz\n"};
+    return service.is_ready() ? plain_answer(200, "ready\n") : plain_answer(503, "attaching\n");
+  return plain_answer(request.path == "/" ? 200U : 404U,
+                      "hookline serves /metrics, /healthz and /readyz\n");
 }
 
 // Each scrape's text would otherwise stay in the heap of whichever thread made it.

@@ -50,13 +50,15 @@ std::optional<std::string_view> find_cgroup_path(std::string_view cgroups,
   return std::nullopt;
 }
 
-std::vector<Fd> open_cgroups(int thread, std::string_view controller) {
-  const std::string cgroups =
-      read_start(fmt::format("/proc/{}/cgroup", thread), max_cgroup_text).value_or("");
-  const auto in_version_1 = find_cgroup_path(cgroups, controller);
+std::string read_membership(int thread) {
+  return read_start(fmt::format("/proc/{}/cgroup", thread), max_cgroup_text).value_or("");
+}
+
+std::vector<Fd> open_cgroups(int thread, std::string_view membership, std::string_view controller) {
+  const auto in_version_1 = find_cgroup_path(membership, controller);
   const std::string mount = fmt::format("/sys/fs/cgroup/{}", in_version_1 ? controller : ".");
   std::vector<Fd> folders;
-  std::filesystem::path path = in_version_1.value_or(find_cgroup_path(cgroups, "").value_or(""));
+  std::filesystem::path path = in_version_1.value_or(find_cgroup_path(membership, "").value_or(""));
   // Such a path leads out of the collector's cgroup namespace.
   if (path.native().starts_with("/..")) path.clear();
   for (; path.has_relative_path(); path = path.parent_path())
@@ -72,7 +74,7 @@ std::optional<std::int64_t> read_cgroup_number(const Fd& cgroup, std::string_vie
 }
 
 std::optional<std::vector<CpuLimit>> find_cpu_limits(int thread) {
-  std::vector<Fd> cgroups = open_cgroups(thread, "cpu");
+  std::vector<Fd> cgroups = open_cgroups(thread, read_membership(thread), "cpu");
   if (cgroups.empty()) return std::nullopt;
   std::vector<CpuLimit> limits;
   for (Fd& cgroup : cgroups) {

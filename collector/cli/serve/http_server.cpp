@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <list>
+#include <vector>
 
 #include "base/error.h"
 #include "base/gzip.h"
@@ -16,13 +17,12 @@ namespace hookline {
 namespace {
 
 constexpr unsigned idle_seconds = 30;
-constexpr size_t smallest_worth_packing = 1024;
 
 struct Microhttpd {
   Library library{{"serve HTTP", "libmicrohttpd", "libmicrohttpd12", "0.9.74"},
                   {"libmicrohttpd.so.12"}};
   HOOKLINE_LIBRARY_FUNCTION(library, MHD_, add_response_header);
-  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, create_response_from_buffer_with_free_callback_cls);
+  HOOKLINE_LIBRARY_FUNCTION(library, MHD_, create_response_from_iovec);
   HOOKLINE_LIBRARY_FUNCTION(library, MHD_, destroy_response);
   HOOKLINE_LIBRARY_FUNCTION(library, MHD_, get_connection_info);
   HOOKLINE_LIBRARY_FUNCTION(library, MHD_, lookup_connection_value);
@@ -58,7 +58,26 @@ HttpRequest request_on(MHD_Connection* connection, const char* path) {
   return {path, std::chrono::duration<double>{std::strtod(timeout.c_str(), nullptr)}};
 }
 
+using Pieces = std::vector<std::string>;
+
+// One string of many megabytes would be held twice while it grows.
+Pieces pieces_of(const HttpAnswer& answer) {
+  constexpr size_t piece_bytes = 1 << 20;
+  Pieces pieces(1);
+  answer.write_body([&pieces](std::string_view text) {
+    if (const std::string& last = pieces.back();
+        !last.empty() && last.size() + text.size() > last.capacity())
+      pieces.emplace_back().reserve(piece_bytes);
+    pieces.back() += text;
+  });
+  return pieces;
+}
+
 }  // namespace
+
+HttpAnswer plain_answer(unsigned status, std::string text) {
+  return {status, [text = std::move(text)](const Sink& sink) { sink(text); }};
+}
 
 // All but its constructor and destructor run on the library's one thread.
 class HttpServer::Daemon {
@@ -114,29 +133,36 @@ class HttpServer::Daemon {
     Daemon& daemon = *static_cast<Daemon*>(self);
     const std::string_view verb = method;
     if (verb != MHD_HTTP_METHOD_GET && verb != MHD_HTTP_METHOD_HEAD)
-      return daemon.send(connection, {MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served\n"}, false);
+      return daemon.send(connection,
+                         plain_answer(MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served\n"));
     // An answer before the request's end would cost the client its connection.
     if (std::exchange(*context, self) == nullptr) return MHD_YES;
     if (*upload_size != 0) return MHD_NO;
     try {
-      HttpAnswer answer = daemon.handler_(request_on(connection, path));
-      const bool packs = answer.body.size() > smallest_worth_packing && accepts_gzip(connection);
-      if (packs) answer.body = gzip(answer.body);
-      return daemon.send(connection, std::move(answer), packs);
+      return daemon.send(connection, daemon.handler_(request_on(connection, path)));
     } catch (const std::exception& error) {
-      return daemon.send(connection, {MHD_HTTP_SERVICE_UNAVAILABLE, printable(error.what()) + '\n'},
-                         false);
+      return daemon.send(
+          connection, plain_answer(MHD_HTTP_SERVICE_UNAVAILABLE, printable(error.what()) + '\n'));
     }
   }
 
-  MHD_Result send(MHD_Connection* connection, HttpAnswer answer, bool is_packed) {
-    note_unsent(connection, answer.body.size());
-    auto* body = new std::string{std::move(answer.body)};
-    const auto release = [](void* owned) { delete static_cast<std::string*>(owned); };
-    MHD_Response* response = mhd().create_response_from_buffer_with_free_callback_cls(
-        body->size(), body->data(), release, body);
+  MHD_Result send(MHD_Connection* connection, const HttpAnswer& answer) {
+    const bool is_packed = answer.is_worth_packing && accepts_gzip(connection);
+    auto body = std::make_unique<Pieces>(is_packed ? Pieces(1) : pieces_of(answer));
+    if (is_packed) body->front() = gzip_pieces(answer.write_body);
+    std::vector<MHD_IoVec> places;
+    size_t bytes = 0;
+    for (const std::string& piece : *body) {
+      places.push_back({piece.data(), piece.size()});
+      bytes += piece.size();
+    }
+    note_unsent(connection, bytes);
+    const auto release = [](void* owned) { delete static_cast<Pieces*>(owned); };
+    Pieces* const owned = body.release();
+    MHD_Response* response = mhd().create_response_from_iovec(
+        places.data(), static_cast<unsigned>(places.size()), release, owned);
     if (response == nullptr) {
-      release(body);
+      release(owned);
       return MHD_NO;
     }
     mhd().add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, answer.content_type);

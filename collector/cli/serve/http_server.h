@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/sink.h"
 
 namespace hookline {
 
@@ -19,9 +20,12 @@ struct HttpRequest {
 
 struct HttpAnswer {
   unsigned status;
-  std::string body;
+  std::function<void(const Sink&)> write_body;  // called once
   const char* content_type = "text/plain; charset=utf-8";
+  bool is_worth_packing = false;
 };
+
+HttpAnswer plain_answer(unsigned status, std::string text);
 
 class HttpServer {
  public:

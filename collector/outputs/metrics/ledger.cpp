@@ -63,6 +63,8 @@ Ledger::Ledger(LedgerSettings settings)
 Samples Ledger::Account::advance_to(Samples now) {
   Samples gauges;
   for (auto& [name, sample] : now) {
+    // Most series stay at zero, and need no record of that.
+    if (sample.measure != Measure::amount && sample.reading.is_zero()) continue;
     const double value = sample.reading.value;
     Reading& peak = highest[name];
     sample.reading = peak.advance_to(sample.reading);

@@ -21,9 +21,22 @@ using WallClock = std::chrono::system_clock;
 inline constexpr std::array<std::uint64_t, HL_FIXED_BOUNDS> bucket_bounds_ns{HL_FIXED_BOUNDS_NS};
 
 struct Histogram {
-  // Not cumulative. A bucket includes its upper bound, and the last has none.
-  std::array<std::uint64_t, bucket_bounds_ns.size() + 1> counts{};
+  // A bucket includes its upper bound, and the last has none.
+  static constexpr size_t buckets = bucket_bounds_ns.size() + 1;
+
+  // Not cumulative. Empty buckets at the end may be left out, so a counter pays for none.
+  std::vector<std::uint64_t> counts{};
   std::uint64_t total_ns = 0;
+
+  void add_to_bucket(size_t bucket, std::uint64_t count) {
+    if (count == 0) return;
+    if (counts.size() <= bucket) counts.resize(bucket + 1);
+    counts[bucket] += count;
+  }
+
+  [[nodiscard]] std::uint64_t in_bucket(size_t bucket) const {
+    return bucket < counts.size() ? counts[bucket] : 0;
+  }
 
   [[nodiscard]] std::uint64_t count() const {
     return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});

@@ -1,92 +1,104 @@
 #include "outputs/metrics/prometheus.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace hookline {
 namespace {
 
 // Each is followed by a comma.
 void append_labels(std::string& text, const Labels& labels) {
+  const auto needs_escape = [](char byte) { return byte == '\\' || byte == '"' || byte == '\n'; };
   for (const auto& [name, value] : labels) {
     text.append(name).append("=\"");
-    for (const char byte : value) {
-      if (byte == '\\' || byte == '"' || byte == '\n') text += '\\';
-      text += byte == '\n' ? 'n' : byte;
+    for (auto rest = value.begin();; ++rest) {
+      const auto special = std::find_if(rest, value.end(), needs_escape);
+      text.append(std::exchange(rest, special), special);
+      if (special == value.end()) break;
+      text.append(1, '\\').append(1, *special == '\n' ? 'n' : *special);
     }
     text += "\",";
   }
 }
 
-std::string labels_of(const Point& point) {
-  std::string text;
-  if (point.process) append_labels(text, *point.process);
-  append_labels(text, point.labels);
-  return text;
-}
+class Exposition {
+ public:
+  explicit Exposition(const Sink& sink) : sink_{sink} {}
 
-void append_line(std::string& text, std::string_view name, std::string_view ending,
-                 std::string_view labels, std::string_view value) {
-  text.append(name).append(ending);
-  if (!labels.empty())
-    text.append(1, '{').append(labels.substr(0, labels.size() - 1)).append(1, '}');
-  text.append(1, ' ').append(value).append(1, '\n');
-}
-
-void append_histogram(std::string& text, const std::string& name, const std::string& labels,
-                      const Histogram& histogram) {
-  static const std::vector<std::string> bounds = [] {
-    std::vector<std::string> all;
-    all.reserve(bucket_bounds_ns.size() + 1);
-    for (const std::uint64_t bound : bucket_bounds_ns)
-      all.push_back(fmt::format("le=\"{}\"}} ", in_seconds(bound)));
-    all.emplace_back("le=\"+Inf\"} ");
-    return all;
-  }();
-  const std::string start = fmt::format("{}_bucket{{{}", name, labels);
-  std::uint64_t count = 0;
-  for (size_t bucket = 0; bucket < bounds.size(); ++bucket) {
-    count += histogram.counts.at(bucket);
-    text.append(start)
-        .append(bounds[bucket])
-        .append(fmt::format_int{count}.c_str())
-        .append(1, '\n');
+  void write(const Metrics& metrics) {
+    for (const Metric& metric : metrics) add_metric(metric);
+    sink_(text_);
   }
-  append_line(text, name, "_sum", labels, fmt::format("{}", histogram.total_seconds()));
-  append_line(text, name, "_count", labels, fmt::format_int{count}.c_str());
-}
 
-// Growing a string of many megabytes would hold it twice.
-size_t estimate_size(const Metrics& metrics) {
-  constexpr size_t rest_of_line = 48;
-  size_t size = 0;
-  for (const Metric& metric : metrics) {
-    const size_t lines = metric.kind == MetricKind::histogram ? bucket_bounds_ns.size() + 3 : 1;
-    size += 2 * (metric.name.size() + rest_of_line) + metric.help.size();
-    for (const Point& point : metric.points)
-      size += lines * (metric.name.size() + labels_of(point).size() + rest_of_line);
-  }
-  return size;
-}
-
-}  // namespace
-
-std::string render_prometheus(const Metrics& metrics) {
-  std::string text;
-  text.reserve(estimate_size(metrics));
-  for (const Metric& metric : metrics) {
+ private:
+  void add_metric(const Metric& metric) {
+    constexpr size_t piece_bytes = 32 << 10;
     const char* kind = metric.kind == MetricKind::counter ? "counter"
                        : metric.can_fall()                ? "gauge"
                                                           : "histogram";
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric.name, metric.help, kind);
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric.name, metric.help, kind);
     for (const Point& point : metric.points) {
+      set_labels(point);
       if (metric.kind == MetricKind::histogram) {
-        append_histogram(text, metric.name, labels_of(point), point.histogram);
+        add_histogram(metric.name, point.histogram);
       } else {
-        append_line(text, metric.name, "", labels_of(point), fmt::format("{}", point.value));
+        add_line(metric.name, "", point.value);
       }
+      if (text_.size() < piece_bytes) continue;
+      sink_(text_);
+      text_.clear();
     }
   }
-  return text;
-}
+
+  // The points of one process follow one another.
+  void set_labels(const Point& point) {
+    if (std::exchange(process_, point.process.get()) != point.process.get()) {
+      labels_.clear();
+      if (process_ != nullptr) append_labels(labels_, *process_);
+      process_bytes_ = labels_.size();
+    }
+    labels_.resize(process_bytes_);
+    append_labels(labels_, point.labels);
+  }
+
+  template <typename Number>
+  void add_line(std::string_view name, std::string_view ending, Number value) {
+    text_.append(name).append(ending);
+    if (!labels_.empty()) text_.append(1, '{').append(labels_).back() = '}';
+    text_ += fmt::format(FMT_COMPILE(" {}\n"), value);
+  }
+
+  void add_histogram(const std::string& name, const Histogram& histogram) {
+    static const std::vector<std::string> bounds = [] {
+      std::vector<std::string> all;
+      all.reserve(Histogram::buckets);
+      for (const std::uint64_t bound : bucket_bounds_ns)
+        all.push_back(fmt::format("le=\"{}\"}} ", in_seconds(bound)));
+      all.emplace_back("le=\"+Inf\"} ");
+      return all;
+    }();
+    const std::string start = fmt::format(FMT_COMPILE("{}_bucket{{{}"), name, labels_);
+    std::uint64_t count = 0;
+    for (size_t bucket = 0; bucket < bounds.size(); ++bucket) {
+      count += histogram.in_bucket(bucket);
+      const fmt::format_int number{count};
+      text_.append(start).append(bounds[bucket]).append(number.data(), number.size()) += '\n';
+    }
+    add_line(name, "_sum", histogram.total_seconds());
+    add_line(name, "_count", count);
+  }
+
+  const Sink& sink_;
+  std::string text_;    // that the sink has not had yet
+  std::string labels_;  // of the current point, with those of its process first
+  const Labels* process_ = nullptr;
+  size_t process_bytes_ = 0;
+};
+
+}  // namespace
+
+void write_prometheus(const Metrics& metrics, const Sink& sink) { Exposition{sink}.write(metrics); }
 
 }  // namespace hookline

@@ -1,14 +1,13 @@
 // Prometheus's text format.
 #pragma once
 
-#include <string>
-
+#include "base/sink.h"
 #include "outputs/metrics/metric.h"
 
 namespace hookline {
 
 inline constexpr const char* prometheus_content_type = "text/plain; version=0.0.4; charset=utf-8";
 
-std::string render_prometheus(const Metrics& metrics);
+void write_prometheus(const Metrics& metrics, const Sink& sink);
 
 }  // namespace hookline

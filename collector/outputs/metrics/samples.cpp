@@ -79,7 +79,7 @@ MethodReading reading_of_method(const Row& row) {
 Histogram histogram_of(const Durations& durations) {
   Histogram histogram{.total_ns = durations.total_ns};
   for (const auto& [duration, spans] : durations.histogram)
-    histogram.counts.at(bucket_of(duration)) += spans;
+    histogram.add_to_bucket(bucket_of(duration), spans);
   return histogram;
 }
 
@@ -142,15 +142,19 @@ Number advance(Number& highest, Number now) {
 void Reading::add(const Reading& other) {
   value += other.value;
   histogram.total_ns += other.histogram.total_ns;
-  for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket)
-    histogram.counts[bucket] += other.histogram.counts[bucket];
+  for (size_t bucket = other.histogram.counts.size(); bucket-- > 0;)
+    histogram.add_to_bucket(bucket, other.histogram.counts[bucket]);
 }
 
 Reading Reading::advance_to(const Reading& now) {
   Reading gain{advance(value, now.value),
                {.total_ns = advance(histogram.total_ns, now.histogram.total_ns)}};
-  for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket)
-    gain.histogram.counts[bucket] = advance(histogram.counts[bucket], now.histogram.counts[bucket]);
+  for (size_t bucket = now.histogram.counts.size(); bucket-- > 0;) {
+    std::uint64_t highest = histogram.in_bucket(bucket);
+    const std::uint64_t more = advance(highest, now.histogram.counts[bucket]);
+    histogram.add_to_bucket(bucket, more);
+    gain.histogram.add_to_bucket(bucket, more);
+  }
   return gain;
 }
 
@@ -273,7 +277,7 @@ std::string label_text(std::string_view bytes) {
 
 Histogram histogram_of(Nanoseconds duration) {
   Histogram histogram{.total_ns = static_cast<std::uint64_t>(std::max(duration.count(), 0L))};
-  histogram.counts.at(bucket_of(histogram.total_ns)) = 1;
+  histogram.add_to_bucket(bucket_of(histogram.total_ns), 1);
   return histogram;
 }
 

@@ -58,7 +58,7 @@ struct Sample {
 
   // Of those that Prometheus stores.
   [[nodiscard]] size_t series() const {
-    return measure == Measure::durations ? reading.histogram.counts.size() + 2 : 1;
+    return measure == Measure::durations ? Histogram::buckets + 2 : 1;
   }
 };
 

@@ -74,7 +74,8 @@ void write_identity(Writer<Message>& writer, const Metric& metric, const Point& 
 std::string encode_point(const Metric& metric, const Point& point, WallClock::time_point now) {
   std::string bytes;
   if (metric.kind == MetricKind::histogram) {
-    const auto& counts = point.histogram.counts;
+    std::vector<std::uint64_t> counts = point.histogram.counts;
+    counts.resize(Histogram::buckets);
     Writer<HistogramPoint> writer{bytes};
     write_identity(writer, metric, point, now);
     writer.add_fixed64(HistogramPoint::count, point.histogram.count());

@@ -46,7 +46,7 @@ class EventPipeSource : public Source {
     if (process.program().start == Program::Start::forked) return;
     auto known = running_.find(process.serial());
     if (known == running_.end()) {
-      const std::optional<LoadedRuntime> runtime = find_runtime(scan);
+      const std::optional<LoadedRuntime> runtime = find_runtime(scan, process.serial());
       if (!runtime) return;
       has_met_runtime_ = true;
       if (kit_.tally.wanted.empty() && kit_.tally.gauges.empty()) return;
@@ -64,14 +64,15 @@ class EventPipeSource : public Source {
 
   // A scan can see the new program before the event of its exec comes, and its stream then goes on.
   void on_event(Process& process, const ProcessEvent& event) override {
+    if (event.kind != ProcessEvent::Kind::executed) return;
+    other_programs_.erase(process.serial());
     const auto known = running_.find(process.serial());
-    if (event.kind == ProcessEvent::Kind::executed && known != running_.end() &&
-        known->second.found_at() < event.time)
-      close(process, true);
+    if (known != running_.end() && known->second.found_at() < event.time) close(process, true);
   }
 
   void on_end(Process& process, Clock::time_point until) override {
     close(process, until < kit_.counted.until);
+    other_programs_.erase(process.serial());
     if (figures_.contains(process.serial())) ended_.push_back(process.serial());
   }
 
@@ -155,17 +156,20 @@ class EventPipeSource : public Source {
   }
 
   // The executable has the lowest address, unless it is started by its loader.
-  std::optional<LoadedRuntime> find_runtime(Scan& scan) {
+  std::optional<LoadedRuntime> find_runtime(Scan& scan, std::uint64_t serial) {
     constexpr size_t max_files_known = 4096;
     if (files_.size() > max_files_known) files_.clear();
     for (const Mapping& mapping : scan.files) {
-      if (&mapping != scan.files.data() && !kit_.runtime.may_be_its_library(mapping)) continue;
+      const bool is_new_program =
+          &mapping == scan.files.data() && other_programs_[serial] != mapping.file;
+      if (!is_new_program && !kit_.runtime.may_be_its_library(mapping)) continue;
       try {
         const Fd file = scan.opener.open(mapping).value_or(Fd{});
         if (!file) continue;
         const auto [known, is_new] = files_.try_emplace(version_of(file));
         if (is_new) known->second = kit_.runtime.recognise(file, mapping.path);
         if (known->second) return load_of(*known->second, mapping);
+        if (is_new_program) other_programs_[serial] = mapping.file;
       } catch (const Error&) {
         // Its socket may still be of use.
         if (kit_.runtime.may_be_its_library(mapping)) return LoadedRuntime{};
@@ -193,8 +197,9 @@ class EventPipeSource : public Source {
 
   PipeKit kit_;
   std::map<FileVersion, std::optional<RuntimeFile>> files_;
-  std::map<std::uint64_t, PipeFigures> figures_;  // these three have the process's serial number
+  std::map<std::uint64_t, PipeFigures> figures_;  // these four have the process's serial number
   std::map<std::uint64_t, PipedProcess> running_;
+  std::map<std::uint64_t, MappedFileId> other_programs_;  // that a rescan need not open again
   std::vector<std::uint64_t> ended_;
   std::uint32_t last_subject_ = 0;  // these count down, and so keep clear of the kernel's
   bool has_met_runtime_ = false;

@@ -54,7 +54,7 @@ long threads_left_to_user(int thread) {
 
 long threads_left_to_cgroups(int thread) {
   long left = unlimited;
-  for (const Fd& cgroup : open_cgroups(thread, "pids")) {
+  for (const Fd& cgroup : open_cgroups(thread, read_membership(thread), "pids")) {
     left = std::min(left, read_cgroup_number(cgroup, "pids.max").value_or(unlimited) -
                               read_cgroup_number(cgroup, "pids.current").value_or(0));
   }

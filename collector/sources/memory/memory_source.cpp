@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <memory>
 
 #include "base/text.h"
 #include "processes/cgroups.h"
@@ -59,7 +60,8 @@ class MemorySource : public Source {
   // A short process may get no other reading.
   void on_scan(Process& process, Scan& /*scan*/) override {
     const auto known = watched_.find(process.serial());
-    if (known == watched_.end() || !known->second.use.resident_bytes) poll(process);
+    Limits limits;
+    if (known == watched_.end() || !known->second.use.resident_bytes) poll(process, limits);
   }
 
   void on_event(Process& process, const ProcessEvent& event) override {
@@ -78,7 +80,7 @@ class MemorySource : public Source {
     // this one must be if it held half of the limit.
     Watched& watched = known->second;
     MemoryUse& use = watched.use;
-    if (watched.cgroup && count_kills(watched.cgroup) > watched.kills &&
+    if (watched.cgroup && count_kills(*watched.cgroup) > watched.kills &&
         !live_thread(process.pid()) &&
         use.resident_bytes >= use.cgroup_limit_bytes.value_or(INT64_MAX) / 2)
       use.was_killed = true;
@@ -119,11 +121,20 @@ class MemorySource : public Source {
   }
 
  private:
+  struct Limit {
+    bool is_known;  // a process's root may hide its cgroup, which another in it shows
+    std::optional<std::int64_t> bytes;
+    std::shared_ptr<const Fd> cgroup;  // kept only where it alone can tell of a kill
+  };
+
+  // What one round of polls has read, by the text of /proc/PID/cgroup.
+  using Limits = std::map<std::string, Limit>;
+
   struct Watched {
     MemoryUse use;                             // by the program that it runs now
     std::map<std::string, MemoryUse> earlier;  // by the runtimes of the programs before that
     Clock::time_point executed_at;
-    Fd cgroup;  // kept only where it alone can tell of a kill
+    std::shared_ptr<const Fd> cgroup;
     std::int64_t kills = 0;
     Clock::time_point next_check;
 
@@ -162,28 +173,43 @@ class MemorySource : public Source {
   void poll_all() {
     constexpr int rest_for_work = 1000;
     const Nanoseconds work_before = thread_cpu_time();
-    for (auto& [pid, process] : context_.tracker.lifecycle().processes()) poll(process);
+    Limits limits;
+    for (auto& [pid, process] : context_.tracker.lifecycle().processes()) poll(process, limits);
     next_poll_ = Clock::now() + rest_for_work * (thread_cpu_time() - work_before);
   }
 
-  void poll(const Process& process) {
+  void poll(const Process& process, Limits& limits) {
     const auto resident =
         process.has_open_entry() ? read_resident_bytes(process.thread()) : std::nullopt;
     if (!resident) return;
     const Clock::time_point now = Clock::now();
     Watched& watched = watched_[process.serial()];
     add_reading(watched.use, now, *resident);
-    if (watched.cgroup) watched.kills = count_kills(watched.cgroup);
-    if (now < watched.next_check) return;
-    // A process can be moved, most often as it starts, and a limit can be changed.
-    watched.next_check =
-        now + std::min<Nanoseconds>(now - process.since(), is_long_watch() ? 60s : 2s);
-    std::vector<Fd> cgroups = open_cgroups(process.thread(), "memory");
-    const auto limit = lowest_memory_limit(cgroups);
-    if (!read_resident_bytes(process.thread())) return;  // an ended process shows the root cgroup
-    watched.use.cgroup_limit_bytes = limit;
-    watched.cgroup = limit && context_.programs == nullptr ? std::move(cgroups.front()) : Fd{};
-    if (watched.cgroup) watched.kills = count_kills(watched.cgroup);
+    if (now >= watched.next_check) {
+      // A process can be moved, most often as it starts, and a limit can be changed.
+      watched.next_check =
+          now + std::min<Nanoseconds>(now - process.since(), is_long_watch() ? 60s : 2s);
+      check_limit(process.thread(), watched, limits);
+    }
+    if (watched.cgroup) watched.kills = count_kills(*watched.cgroup);
+  }
+
+  void check_limit(int thread, Watched& watched, Limits& limits) const {
+    const std::string membership = read_membership(thread);
+    const auto known = limits.find(membership);
+    const Limit limit = known != limits.end() ? known->second : read_limit(thread, membership);
+    if (!read_resident_bytes(thread)) return;  // an ended process shows the root cgroup
+    if (limit.is_known) limits.emplace(membership, limit);
+    watched.use.cgroup_limit_bytes = limit.bytes;
+    watched.cgroup = limit.cgroup;
+  }
+
+  [[nodiscard]] Limit read_limit(int thread, std::string_view membership) const {
+    std::vector<Fd> cgroups = open_cgroups(thread, membership, "memory");
+    Limit limit{!cgroups.empty(), lowest_memory_limit(cgroups), nullptr};
+    if (limit.bytes && context_.programs == nullptr)
+      limit.cgroup = std::make_shared<Fd>(std::move(cgroups.front()));
+    return limit;
   }
 
   const SourceContext& context_;

@@ -123,6 +123,7 @@ void UprobeSource::on_end(Process& process, Clock::time_point until) {
 void UprobeSource::on_gone(int pid) {
   processes_.erase(pid);
   links_.erase(pid);
+  kit_.with_loops.erase(pid);
   if (kit_.stacks) kit_.stacks->on_gone(pid);
 }
 
@@ -221,7 +222,8 @@ void UprobeSource::start(Clock::time_point time) {
 bool UprobeSource::look_at_loops() {
   std::optional<Counters::FirstNotes> notes;
   bool is_any_busy = false;
-  for (auto& [pid, links] : links_) {
+  for (const int pid : kit_.with_loops) {
+    ProcessLinks& links = links_.at(pid);
     for (auto& [runtime, subject] : links.subjects()) {
       if (!is_counting_ || !stall_event_of(subject)) continue;
       if (!notes) notes = kit_.programs.counters().notes_of_first_threads();
@@ -302,7 +304,11 @@ void UprobeSource::keep_house() {
     for_each_check(links_, note_regular_poll);
     take_out_wrong_probes();
   }
-  look_at_loops();
+  if (Clock::now() >= next_look_) {
+    look_at_loops();
+    // A long watch tells only of a stall that has lasted a second.
+    if (kit_.settings.kernel.shares_tables) next_look_ = Clock::now() + std::chrono::seconds{1};
+  }
   slow_pauses_.catch_up();
   kit_.programs.counters().make_room_for_spans(Clock::now());
   kit_.closer.close_last_too();

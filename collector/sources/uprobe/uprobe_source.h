@@ -81,6 +81,7 @@ class UprobeSource : public Source {
   bool has_kept_links_ = false;
   bool is_counting_ = false;
   Clock::time_point next_poll_;
+  Clock::time_point next_look_;  // at the loops
 };
 
 }  // namespace hookline

@@ -1,8 +1,8 @@
 #include <protozero/pbf_reader.hpp>
 #include <set>
 
+#include "outputs/metrics/books.h"
 #include "outputs/metrics/otel_names.h"
-#include "outputs/metrics/prometheus.h"
 #include "outputs/otlp/encoder.h"
 #include "outputs/otlp/pause_records.h"
 #include "outputs/otlp_support.h"
@@ -98,7 +98,7 @@ TEST(OtelNames, AJvmsPoolsBecomeASumThatCanFallAndItsWholeHeapStaysApart) {
         .points = {point_of("hotspot", {}, 12)}}},
       all_otel_names());
   EXPECT_THAT(
-      render_prometheus(metrics),
+      metrics_test::render_prometheus(metrics),
       AllOf(
           HasSubstr("hookline_heap_used_bytes{runtime=\"hotspot\"} 900\n"),
           HasSubstr("# TYPE jvm_memory_used_bytes gauge\njvm_memory_used_bytes{runtime=\"hotspot\","

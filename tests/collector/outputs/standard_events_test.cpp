@@ -73,8 +73,8 @@ TEST(TimedLoads, TheirCounterIsThatOfPlainLoadsAndTheirDurationsAreAFurtherMetri
   const Metrics plain = Books{}.read({running(python({{"class_load", json, 3}}))});
   const Metrics metrics = Books{}.read({running(python({timed}))});
   const Metric& counter = metric_named(metrics, "hookline_class_load_total");
-  EXPECT_EQ(render_prometheus({counter}),
-            render_prometheus({metric_named(plain, "hookline_class_load_total")}));
+  EXPECT_EQ(metrics_test::render_prometheus({counter}),
+            metrics_test::render_prometheus({metric_named(plain, "hookline_class_load_total")}));
   EXPECT_EQ(values_of(metrics, counter.name), (Values{{json, 3}}));
 
   const Metric& durations = metric_named(metrics, "hookline_class_load_duration_seconds");
@@ -82,7 +82,7 @@ TEST(TimedLoads, TheirCounterIsThatOfPlainLoadsAndTheirDurationsAreAFurtherMetri
   EXPECT_THAT(durations.help, HasSubstr("the loads inside it"));
   EXPECT_EQ(durations.points.at(0).histogram.count(), 2);
   EXPECT_EQ(durations.points.at(0).histogram.total_ns, 60 * ms);
-  EXPECT_THAT(render_prometheus(plain), Not(HasSubstr("class_load_duration")));
+  EXPECT_THAT(metrics_test::render_prometheus(plain), Not(HasSubstr("class_load_duration")));
 }
 
 TEST(TimedLoads, NamedClassesShareOneHistogramAndSoKeepTheirCounters) {

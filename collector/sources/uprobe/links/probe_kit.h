@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "sources/source.h"
 #include "sources/uprobe/links/linker.h"
@@ -24,6 +25,7 @@ struct ProbeKit {
                   settings.selection, settings.lane, settings.launchers,
                   stacks.get()};
   Linker linker{programs, closer, watchdog, settings.kernel.per_file, settings.budget.has_value()};
+  std::set<int> with_loops{};  // the processes whose stalls are probed
 };
 
 }  // namespace hookline

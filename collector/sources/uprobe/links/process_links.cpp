@@ -113,8 +113,9 @@ const Link* ProcessLinks::link(const Fd& file, const InodeId& inode,
     const EventTicket& event = loaded->events[number];
     Subject& subject = subjects_.at(event->key->runtime);
     subject.is_bridged_alone = subject.is_bridged_alone.value_or(true) && event->key->bridged;
-    if (!request.events_left_out.contains(number))
-      subject.events.emplace(static_cast<EventId>(event->first), event);
+    if (request.events_left_out.contains(number)) continue;
+    subject.events.emplace(static_cast<EventId>(event->first), event);
+    if (event->key->kind() == EventKind::loop_stall) kit_.with_loops.insert(process_.pid());
   }
   return links_.at(inode).get();
 }

@@ -8,6 +8,12 @@ namespace hookline::metrics_test {
 
 using namespace std::chrono_literals;
 
+inline std::string render_prometheus(const Metrics& metrics) {
+  std::string text;
+  write_prometheus(metrics, [&text](std::string_view piece) { text += piece; });
+  return text;
+}
+
 inline Observation ticks(std::uint64_t process, std::uint64_t count, Phase phase = Phase::running) {
   Observation seen{process, process, phase, {static_cast<int>(process), "shop", "hookline"}};
   seen.report.rows = {{"app.tick", {}, count}};
