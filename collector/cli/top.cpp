@@ -82,10 +82,13 @@ bool feed(top::Display& display, top::Watch& watch, Signals& signals, double int
   const auto interval =
       std::chrono::round<Nanoseconds>(std::chrono::duration<double>{interval_seconds});
   Session& session = watch.session();
-  std::vector<int> descriptors = session.descriptors();
-  descriptors.push_back(display.descriptor());
+  const auto descriptors = [&] {
+    std::vector<int> all = session.descriptors();
+    all.push_back(display.descriptor());
+    return all;
+  };
   for (Clock::time_point due = session.started(); !display.has_ended();
-       signals.wait(descriptors, std::min(due, session.next_deadline()))) {
+       signals.wait(descriptors(), std::min(due, session.next_deadline()))) {
     while (const auto signal = signals.next()) {
       if (top::ends_the_program(*signal)) return false;
       if (signal->ssi_signo != SIGWINCH && signal->ssi_signo != SIGCONT) return true;

@@ -2,6 +2,7 @@
 // the sources, which read them.
 //
 // The caller owns the loop: it waits on descriptors() until next_deadline(), and calls catch_up().
+// Both change with every call of that.
 #pragma once
 
 #include <csignal>

@@ -53,8 +53,7 @@ void Service::start() {
 
 void Service::run(Signals& signals) {
   Session& session = session_.value();
-  std::vector<int> descriptors = session.descriptors();
-  descriptors.push_back(wake_.get());
+  std::vector<int> descriptors;
   for (Clock::time_point deadline;; signals.wait(descriptors, deadline)) {
     eventfd_t ignored = 0;
     eventfd_read(wake_.get(), &ignored);
@@ -64,6 +63,8 @@ void Service::run(Signals& signals) {
     last_turn_ = Clock::now();
     if (Clock::now() - last_refresh_ > refresh_interval()) refresh();
     deadline = session.next_deadline();
+    descriptors = session.descriptors();
+    descriptors.push_back(wake_.get());
   }
   const Turn turn = take_turn(own_patience);
   session.finish();

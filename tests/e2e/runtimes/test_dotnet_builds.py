@@ -104,6 +104,17 @@ def test_after_an_overflow_it_connects_again_and_reports_the_gap(root, public_fo
 
 
 @for_each("subject", NEWEST)
+def test_serve_reads_a_storm_of_events_as_it_comes(root, public_folder, subject):
+    target = Running(start(*workload_of(subject, public_folder).command))
+    server = Server("--pid", target.process.pid, "--events", "exception")
+    server.scrape_until(lambda seen: seen.series("hookline_exception_total"))
+    thrown = sum(target.work("throw 300000").by_label("exception").values())
+    # A busy machine may still cost it a few.
+    seen = server.scrape_until(lambda seen: seen.total("hookline_exception_total") >= 0.7 * thrown)
+    assert seen.total("hookline_exception_total") <= thrown
+
+
+@for_each("subject", NEWEST)
 def test_a_finished_watch_leaves_no_thread_or_descriptor_behind(hookline, public_folder, subject):
     target = Running(start(*workload_of(subject, public_folder).command))
 
