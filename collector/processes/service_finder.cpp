@@ -21,6 +21,12 @@ std::optional<std::string> read_unit(int thread) {
   return cgroups ? std::optional{service_of_unit(*cgroups)} : std::nullopt;
 }
 
+size_t hash_command_line(int thread) {
+  constexpr size_t max_bytes = 65536;
+  return std::hash<std::string>{}(
+      read_start("/proc/" + std::to_string(thread) + "/cmdline", max_bytes).value_or(""));
+}
+
 }  // namespace
 
 ServiceNames ServiceFinder::read(int thread, const StartUp& start_up,
@@ -94,13 +100,16 @@ bool ServiceFinder::read_title(Process& process, Wait& wait) const {
   std::optional<Launch>& launch = process.identity().launch;
   if (!launch) return false;
   const Nanoseconds age = Clock::now() - wait.program_since;
-  const StartUp start_up = read_start_up(process.thread());
-  if (namers_.at(wait.runtime)(start_up).title == Title::set) {
-    // A worker of PHP-FPM sets its pool's variables after its title, and before it next sleeps.
-    const bool is_final = !wait.sets_variables || is_asleep(process.thread());
-    process.rename_service(read(process.thread(), start_up, launch->services));
-    // The first reading may have come in the middle of the title.
-    return ++wait.titles_read == 1 || (!is_final && age <= time_for_any_title);
+  if (const size_t line = hash_command_line(process.thread()); line != wait.untitled) {
+    const StartUp start_up = read_start_up(process.thread());
+    if (namers_.at(wait.runtime)(start_up).title == Title::set) {
+      // A worker of PHP-FPM sets its pool's variables after its title, and before it next sleeps.
+      const bool is_final = !wait.sets_variables || is_asleep(process.thread());
+      process.rename_service(read(process.thread(), start_up, launch->services));
+      // The first reading may have come in the middle of the title.
+      return ++wait.titles_read == 1 || (!is_final && age <= time_for_any_title);
+    }
+    wait.untitled = line;
   }
   if (age > time_for_imminent_title) {
     wait.is_imminent = false;

@@ -43,6 +43,7 @@ class ServiceFinder {
     bool is_imminent;
     bool sets_variables;  // after its title
     Clock::time_point next{};
+    std::optional<size_t> untitled{};  // the hash of its command line when that last had no title
     int titles_read = 0;
   };
 
