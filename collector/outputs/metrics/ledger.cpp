@@ -234,7 +234,7 @@ void Ledger::set_gauges(Group* group, const Observation& seen, Clock::time_point
 void Ledger::remove_displaced(Group& group, Clock::time_point now) {
   MethodReading retired;
   std::erase_if(group.displaced, [&](const Displaced& method) {
-    const auto calls = group.series.find({method_metrics.front().name, method.labels});
+    const auto calls = group.series.find(SeriesName{method_metrics.front().name, method.labels});
     if (calls != group.series.end() && is_awaited(calls->second.born, method.when, now))
       return false;
     retired.add(remove_method(group, method.labels));
@@ -249,9 +249,10 @@ void Ledger::remove_displaced(Group& group, Clock::time_point now) {
 MethodReading Ledger::remove_method(Group& group, const Labels& labels) {
   MethodReading last;
   for (size_t at = 0; at < method_metrics.size(); ++at) {
-    const auto series = group.series.extract({method_metrics.at(at).name, labels});
-    if (series.empty()) continue;
-    last.values.at(at) = series.mapped().sample.reading.value;
+    const auto series = group.series.find(SeriesName{method_metrics.at(at).name, labels});
+    if (series == group.series.end()) continue;
+    last.values.at(at) = series->second.sample.reading.value;
+    group.series.erase(series);
     last.known = at + 1;
     --group.size;
     --series_;
@@ -298,7 +299,7 @@ bool Ledger::add_to(Group& group, const SeriesName& name, const Sample& gain, si
     return true;
   }
   if (group.size + gain.series() > cap) return false;
-  group.series[name] = {gain, now, group.settled};
+  group.series[names_.share(name)] = {gain, now, group.settled};
   group.newest_birth = now;
   group.size += gain.series();
   series_ += gain.series();
@@ -343,6 +344,7 @@ void Ledger::settle(Clock::time_point now) {
     if (!queue.empty()) remove_displaced(queue.front(), now);
   }
   std::erase_if(groups_, [](const auto& entry) { return entry.second.empty(); });
+  names_.drop_unused();
 
   series_ = ended_groups_ = 0;
   const WallClock::time_point wall_time = WallClock::now();
@@ -388,8 +390,8 @@ Metrics Ledger::read(const Reader& reader, Clock::time_point now) {
     const Group& group = queue.front();
     for (const auto& [name, series] : group.series) {
       const Reading reading = readers.get_zero(series.born) ? Reading{} : series.sample.reading;
-      points_of(name, series.sample.measure)
-          .push_back({group.labels, name.labels, series.since, reading.value, reading.histogram,
+      points_of(*name, series.sample.measure)
+          .push_back({group.labels, name->labels, series.since, reading.value, reading.histogram,
                       series.born});
     }
     for (const auto& [code, held] : group.notices)

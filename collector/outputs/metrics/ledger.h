@@ -14,6 +14,7 @@
 #include "outputs/metrics/busiest_methods.h"
 #include "outputs/metrics/group_gauges.h"
 #include "outputs/metrics/identity.h"
+#include "outputs/metrics/name_pool.h"
 #include "outputs/metrics/readers.h"
 #include "outputs/metrics/samples.h"
 
@@ -87,7 +88,7 @@ class Ledger {
     Clock::time_point newest_birth{};
     Clock::time_point touched{};
     WallClock::time_point settled = since;  // a series that it lacked then was zero
-    std::map<SeriesName, Series> series{};
+    std::map<SharedName, Series, ByName> series{};
     GroupGauges gauges{};
     size_t size = 0;                             // of both
     std::map<std::string, Held> notices{};       // by code
@@ -128,6 +129,7 @@ class Ledger {
   void remove_spent(std::list<Group>& queue, Clock::time_point now);
 
   LedgerSettings settings_;
+  NamePool names_;
   std::map<std::pair<std::uint64_t, std::string>, Account> accounts_;  // by process and runtime
 
   // A process with a reused PID waits behind the last values of the one before it.
