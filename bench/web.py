@@ -224,7 +224,7 @@ def measure_server(runtime: str) -> None:
         if count := statistics.mean(turn.events[event] for turn in turns):
             show(f"{name}: {event} in 1,000 requests", 1000 * count, "")
             hits += count * hits_for_one
-    if not any(turn.events["gc"] or turn.events["class_load"] for turn in turns):
+    if not any(count for turn in turns for count in turn.events.values()):
         raise RuntimeError("hookline saw no events")
     for code in sorted({code for turn in turns for code in turn.notices} - {"late_attach"}):
         show(f"{name}: the notice {code}", sum(code in turn.notices for turn in turns), f"of {len(turns)} turns")

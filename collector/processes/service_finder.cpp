@@ -74,7 +74,10 @@ void ServiceFinder::schedule(int pid, Wait wait) {
   const Clock::time_point now = Clock::now();
   const Nanoseconds interval =
       wait.titles_read == 1 ? Nanoseconds{} : (now - wait.program_since) / 2;
-  wait.next = now + std::clamp(interval, shortest_title_interval, longest_title_interval);
+  // Processes that have waited long are read together, so that each costs no wake-up of its own.
+  wait.next = interval < longest_title_interval
+                  ? now + std::max(interval, shortest_title_interval)
+                  : now + longest_title_interval - now.time_since_epoch() % longest_title_interval;
   agenda_.emplace(wait.next, pid);
   waits_.insert_or_assign(pid, std::move(wait));
 }
