@@ -18,7 +18,7 @@ from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
 ALL, NEWEST = builds("dotnet"), builds("dotnet")[-1:]
 NO_BACKGROUND_WORK = "DOTNET_TieredCompilation=0"  # at a limit, the runtime would die of its own next thread
-STARVED = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), "chrt", "--idle", 0]
+ON_ONE_CPU = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
 SERVER_GC = ["DOTNET_gcServer=1", "DOTNET_GCHeapCount=2", "DOTNET_GCDynamicAdaptationMode=0"]
 
 
@@ -221,10 +221,10 @@ def test_another_tmpdir_and_other_namespaces(hookline, public_folder, subject):
 
 
 @for_each("subject", ALL)
-def test_the_first_assembly_is_counted_by_a_collector_that_runs_only_while_the_process_waits(hookline, public_folder, subject):
+def test_the_first_assembly_is_counted_by_a_collector_that_the_process_leaves_no_time(hookline, public_folder, subject):
     workload = workload_of(subject, public_folder)
-    workload.command = ["chrt", "--other", 0, *workload.command]
-    workload.check(*workload.run(hookline, through=STARVED))
+    workload.command = ["nice", "-n", -20, *workload.command]
+    workload.check(*workload.run(hookline, through=ON_ONE_CPU))
 
 
 @for_each("subject", NEWEST)
@@ -233,8 +233,8 @@ def test_a_process_that_cannot_be_held_before_its_first_assembly_is_counted_whol
     (source := public_folder / "open.c").write_text("int openat(); int open64(char* path, int flags, int mode) { return openat(-100, path, flags, mode); }")
     execute("cc", "-shared", "-fPIC", source, "-o", library := public_folder / "open.so")
     workload = workload_of(subject, public_folder, f"LD_PRELOAD={library}")
-    workload.command = ["chrt", "--other", 0, *workload.command]
-    seen, account = workload.run(hookline, through=STARVED)
+    workload.command = ["nice", "-n", -20, *workload.command]
+    seen, account = workload.run(hookline, through=ON_ONE_CPU)
     assert "late_attach" in seen.notices or seen.by_label("class_load", "class") == account.by_label("class_load")
 
 
