@@ -50,10 +50,6 @@ std::optional<std::string_view> find_cgroup_path(std::string_view cgroups,
   return std::nullopt;
 }
 
-std::string read_membership(int thread) {
-  return read_start(fmt::format("/proc/{}/cgroup", thread), max_cgroup_text).value_or("");
-}
-
 std::vector<Fd> open_cgroups(int thread, std::string_view membership, std::string_view controller) {
   const auto in_version_1 = find_cgroup_path(membership, controller);
   const std::string mount = fmt::format("/sys/fs/cgroup/{}", in_version_1 ? controller : ".");

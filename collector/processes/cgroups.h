@@ -12,9 +12,6 @@
 
 namespace hookline {
 
-// The text of /proc/PID/cgroup, which is the same for processes that share all their cgroups.
-std::string read_membership(int thread);
-
 // The folders of its cgroup and of that group's parents, for one controller, the innermost first.
 // A collector in a container sees no cgroup of another, but that one has its own in its root.
 std::vector<Fd> open_cgroups(int thread, std::string_view membership, std::string_view controller);

@@ -195,9 +195,13 @@ Fd open_inside(int thread, const std::string& path) {
   return Fd{start ? syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how) : -1};
 }
 
+std::string read_membership(int thread) {
+  return read_start(proc_path(thread, "cgroup"), max_start_up_bytes).value_or("");
+}
+
 std::optional<Container> read_container(int pid) {
-  const auto cgroups = read_start(proc_path(pid, "cgroup"), max_start_up_bytes);
-  return cgroups ? std::optional{parse_container(*cgroups)} : std::nullopt;
+  const std::string cgroups = read_membership(pid);
+  return cgroups.empty() ? std::nullopt : std::optional{parse_container(cgroups)};
 }
 
 std::uint64_t read_start_ticks(int pid) {

@@ -54,6 +54,8 @@ Fd open_inside(int thread, const std::string& path);
 
 // Whatever cannot be read stays empty.
 StartUp read_start_up(int pid);
+// The text of /proc/PID/cgroup, which is the same for processes that share all their cgroups.
+std::string read_membership(int thread);
 std::optional<Container> read_container(int pid);
 std::uint64_t read_start_ticks(int pid);
 int read_parent(int pid);

@@ -16,9 +16,8 @@ constexpr Nanoseconds time_for_imminent_title = std::chrono::seconds{3};
 constexpr Nanoseconds time_for_any_title = std::chrono::minutes{2};
 
 std::optional<std::string> read_unit(int thread) {
-  constexpr size_t max_bytes = 65536;
-  const auto cgroups = read_start("/proc/" + std::to_string(thread) + "/cgroup", max_bytes);
-  return cgroups ? std::optional{service_of_unit(*cgroups)} : std::nullopt;
+  const std::string cgroups = read_membership(thread);
+  return cgroups.empty() ? std::nullopt : std::optional{service_of_unit(cgroups)};
 }
 
 size_t hash_command_line(int thread) {

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "processes/cgroups.h"
+#include "processes/proc.h"
 
 namespace hookline {
 namespace {
