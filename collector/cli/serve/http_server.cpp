@@ -61,9 +61,13 @@ HttpRequest request_on(MHD_Connection* connection, const char* path) {
 using Pieces = std::vector<std::string>;
 
 // One string of many megabytes would be held twice while it grows.
-Pieces pieces_of(const HttpAnswer& answer) {
+Pieces pieces_of(const HttpAnswer& answer, bool is_packed) {
   constexpr size_t piece_bytes = 1 << 20;
   Pieces pieces(1);
+  if (is_packed) {
+    pieces.front() = gzip_pieces(answer.write_body);
+    return pieces;
+  }
   answer.write_body([&pieces](std::string_view text) {
     if (const std::string& last = pieces.back();
         !last.empty() && last.size() + text.size() > last.capacity())
@@ -148,8 +152,7 @@ class HttpServer::Daemon {
 
   MHD_Result send(MHD_Connection* connection, const HttpAnswer& answer) {
     const bool is_packed = answer.is_worth_packing && accepts_gzip(connection);
-    auto body = std::make_unique<Pieces>(is_packed ? Pieces(1) : pieces_of(answer));
-    if (is_packed) body->front() = gzip_pieces(answer.write_body);
+    auto body = std::make_unique<Pieces>(pieces_of(answer, is_packed));
     std::vector<MHD_IoVec> places;
     size_t bytes = 0;
     for (const std::string& piece : *body) {

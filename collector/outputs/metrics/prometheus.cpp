@@ -3,21 +3,18 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <utility>
 
 namespace hookline {
 namespace {
 
 // Each is followed by a comma.
 void append_labels(std::string& text, const Labels& labels) {
-  const auto needs_escape = [](char byte) { return byte == '\\' || byte == '"' || byte == '\n'; };
   for (const auto& [name, value] : labels) {
     text.append(name).append("=\"");
-    for (auto rest = value.begin();; ++rest) {
-      const auto special = std::find_if(rest, value.end(), needs_escape);
-      text.append(std::exchange(rest, special), special);
-      if (special == value.end()) break;
-      text.append(1, '\\').append(1, *special == '\n' ? 'n' : *special);
+    for (const char byte : value) {
+      if (byte == '\\' || byte == '"' || byte == '\n') text += '\\';
+      text += byte == '\n' ? 'n' : byte;
     }
     text += "\",";
   }
