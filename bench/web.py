@@ -224,7 +224,9 @@ def measure_server(runtime: str) -> None:
         if count := statistics.mean(turn.events[event] for turn in turns):
             show(f"{name}: {event} in 1,000 requests", 1000 * count, "")
             hits += count * hits_for_one
-    if not any(count for turn in turns for count in turn.events.values()):
+    # On CPython 3.15 this server makes no collection.
+    expected = ["gc", "class_load", *(["exception"] if runtime == "cpython" else [])]
+    if not any(turn.events[event] for turn in turns for event in expected):
         raise RuntimeError("hookline saw no events")
     for code in sorted({code for turn in turns for code in turn.notices} - {"late_attach"}):
         show(f"{name}: the notice {code}", sum(code in turn.notices for turn in turns), f"of {len(turns)} turns")
