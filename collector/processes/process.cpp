@@ -10,6 +10,7 @@ namespace {
 // Most children run another program before this, and need no scan until then.
 constexpr Nanoseconds first_scan_delay = std::chrono::milliseconds{250};
 constexpr Nanoseconds time_to_load = std::chrono::milliseconds{200};
+constexpr Nanoseconds longest_wait_for_exec = std::chrono::milliseconds{200};
 constexpr Nanoseconds longest_step = std::chrono::seconds{1};
 
 }  // namespace
@@ -29,6 +30,7 @@ Process::Process(const Process& parent, const ProcessEvent& fork)
   parent_ = parent.pid_;
   identity_ = {.command = parent.identity_.command, .launch = parent.identity_.launch};
   program_ = {Program::Start::forked, since_, parent.program_.name, parent.program_.inode};
+  scanned_executable_ = parent.scanned_executable_;
   coverage_ =
       parent.coverage_.after_fork(since_, fork.shares_memory, parent.probes_ == Probes::own);
   if (!fork.shares_memory &&
@@ -69,6 +71,8 @@ void Process::on_exec(const ProcessEvent& exec) {
   identity_.launch.reset();
   program_ = {Program::Start::executed, exec.time, exec.path, exec.inode};
   coverage_ = std::move(next);
+  scanned_executable_ = 0;
+  awaits_exec_since_.reset();
   has_deferred_file_ = false;
   notices_ = file_notices_ = {};
   standing_.clear();
@@ -77,6 +81,17 @@ void Process::on_exec(const ProcessEvent& exec) {
 
 bool Process::is_fully_loaded(Moment moment, Clock::time_point now) const {
   return moment != Moment::running || now - program_.since > time_to_load;
+}
+
+bool Process::awaits_exec(std::uint64_t executable, Clock::time_point now) {
+  if (executable == 0) return false;
+  if (scanned_executable_ != 0 && scanned_executable_ != executable) {
+    awaits_exec_since_ = awaits_exec_since_.value_or(now);
+    if (now - *awaits_exec_since_ < longest_wait_for_exec) return true;
+  }
+  scanned_executable_ = executable;
+  awaits_exec_since_.reset();
+  return false;
 }
 
 void Process::on_scanned(Moment moment, const ScanOutcome& outcome, Clock::time_point began,

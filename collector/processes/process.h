@@ -63,6 +63,9 @@ class Process {
                   Clock::time_point now, Nanoseconds cost);
   // Whether its program has had the time to map the libraries that it starts with.
   [[nodiscard]] bool is_fully_loaded(Moment moment, Clock::time_point now) const;
+  // Takes the executable that a scan sees. If that has changed, the event of an exec is still on
+  // its way, and the scan must wait for it. An event can be lost, so the wait is short.
+  bool awaits_exec(std::uint64_t executable, Clock::time_point now);
 
   void tell(Code code, std::string text) { notices_.add({pid_, code, std::move(text)}); }
   // For a flaw of a mapped file. A child that only forks to run another program is spared these.
@@ -125,6 +128,8 @@ class Process {
   // These begin anew at an exec.
   Program program_{Program::Start::found, since_};
   Coverage coverage_{rules_, since_};
+  std::uint64_t scanned_executable_ = 0;
+  std::optional<Clock::time_point> awaits_exec_since_;
   bool has_deferred_file_ = false;
   Notices notices_;
   Notices file_notices_;

@@ -185,7 +185,11 @@ ScanOutcome Tracker::show_files(Process& process, Moment moment, Clock::time_poi
     process.set_thread(*thread);
     mappings = read_mappings(*thread);
   }
-  if (!is_still_in_scope(process)) return {};
+  const std::uint64_t executable = read_executable_inode(process.thread());
+  if (!is_still_in_scope(process, executable)) return {};
+  // What it has mapped would be put down to the program before. The other moments cannot wait.
+  if (process.awaits_exec(executable, now) && moment == Moment::running)
+    return {.needs_polling = true};
 
   std::vector<Mapping> files = code_files(mappings);
   const ScanOutcome so_far{.is_whole = !mappings.empty()};
@@ -205,10 +209,9 @@ ScanOutcome Tracker::show_files(Process& process, Moment moment, Clock::time_poi
 
 // An exec shows in the mappings, and in /proc/PID/exe, before the kernel drops the process from the
 // scope. So mappings can be trusted only if they were read before this check.
-bool Tracker::is_still_in_scope(Process& process) const {
+bool Tracker::is_still_in_scope(Process& process, std::uint64_t executable) const {
   if (!feed_->contains(process.pid())) return false;
-  const std::uint64_t executable =
-      scope_.kind == HL_EXECUTABLE ? read_executable_inode(process.thread()) : 0;
+  if (scope_.kind != HL_EXECUTABLE) return true;
   // A member stays one when its file is replaced.
   if (executable == 0 || executable == process.program().inode) return true;
   if (!may_run_executable(process.thread(), scope_.path)) return false;

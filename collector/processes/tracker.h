@@ -81,7 +81,7 @@ class Tracker {
   void reconcile(Moment moment);
   bool follow_new_members(std::vector<int>& found);
   ScanOutcome show_files(Process& process, Moment moment, Clock::time_point now);
-  bool is_still_in_scope(Process& process) const;
+  bool is_still_in_scope(Process& process, std::uint64_t executable) const;
 
   const Scope& scope_;
   const std::vector<Adapter>& adapters_;

@@ -66,6 +66,20 @@ TEST(Lifecycle, TheLatenessOfAnExecutableMovesToItsOwnProgram) {
   EXPECT_THAT(replay.codes_of(1), ElementsAre("late_attach"));
 }
 
+TEST(Lifecycle, AScanOfAnotherExecutableWaitsForTheExecButNotForOneThatWasLost) {
+  Replay replay;
+  replay.found(1, {});
+  Process& process = *replay.lifecycle.find(1);
+  EXPECT_FALSE(process.awaits_exec(shell_file, at_ms(1)));
+  EXPECT_TRUE(process.awaits_exec(vm_file, at_ms(15)));
+  replay.exec(1, vm_file, 10);
+  EXPECT_FALSE(process.awaits_exec(vm_file, at_ms(16)));
+
+  EXPECT_TRUE(process.awaits_exec(shell_file, at_ms(1000)));
+  EXPECT_TRUE(process.awaits_exec(shell_file, at_ms(1100)));
+  EXPECT_FALSE(process.awaits_exec(shell_file, at_ms(1300)));
+}
+
 TEST(Lifecycle, AChildIsLateIfItsPerFileLinkIsNewerThanItsFork) {
   Replay replay{{}, true};
   replay.found(1, {});

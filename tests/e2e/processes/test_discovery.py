@@ -4,7 +4,9 @@ import contextlib
 import os
 import shutil
 import signal
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -103,6 +105,26 @@ def test_a_child_that_overtakes_the_news_of_its_fork_is_called_late(overtake, ca
 def test_a_process_that_overtakes_the_news_of_leaving_the_scope_is_left_alone(overtake, cases, folder, strategy):
     server, target = overtake(strategy, f"exec {cases} obey", ["t5"], scope=["--exe", folder / "sh"])
     assert (server.scrape().series(TICKS), ask(target, "?")) == ([], "off")
+
+
+@each_strategy
+def test_a_runtime_that_overtakes_the_news_of_its_exec_is_not_put_down_to_the_old_program(space, build, cases, folder, strategy):
+    script = "import os, sys\nprint(flush=True)\ninput()\nimport _json\nprint(flush=True)\ninput()\nprint(flush=True)\nos.execv(sys.argv[1], sys.argv[1:])"
+    target = space.start(shutil.copy(PYTHON, folder), "-c", script, cases, "obey")
+    target.stdout.readline()
+    library = build("stalls_at_open.c", "-shared", "-fPIC")
+    server = space.serve("--attach", strategy, through=["env", f"LD_PRELOAD={library}", f"STALL={folder}/stall"])
+    os.symlink(f"/proc/{target.inner_pid}/maps", folder / "stall")
+    ask(target, "")
+    assert server.process.stdout.readline() == "stalled\n"
+    ask(target, ""), ask(target, "t5")
+    # This request is answered between the stalled scan and the next.
+    with contextlib.closing(HTTPConnection(urlsplit(server.url).netloc)) as waiting:
+        waiting.request("GET", "/metrics")
+        print(file=server.process.stdin, flush=True)
+        assert waiting.getresponse().status == 200
+    metrics = server.scrape_until(lambda m: m.series(TICKS, command="cases"))
+    assert {labels["command"] for labels, _ in metrics.series(TICKS)} == {"cases"}
 
 
 def test_auto_goes_per_process_in_a_nested_namespace(space):
