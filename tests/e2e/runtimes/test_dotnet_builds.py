@@ -17,7 +17,6 @@ from harness.serving import Server
 from harness.workloads import OPTIONS, Between, Running, within, workload_of
 
 ALL, NEWEST = builds("dotnet"), builds("dotnet")[-1:]
-NO_BACKGROUND_WORK = "DOTNET_TieredCompilation=0"  # at a limit, the runtime would die of its own next thread
 ON_ONE_CPU = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
 SERVER_GC = ["DOTNET_gcServer=1", "DOTNET_GCHeapCount=2", "DOTNET_GCDynamicAdaptationMode=0"]
 
@@ -134,13 +133,27 @@ def leave_descriptors(process, spare):
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (limit, resource.prlimit(process.pid, resource.RLIMIT_NOFILE)[1]))
 
 
-def require_idle_and_prompt_exit(process):
-    def seconds_used():
-        return time.clock_gettime(~process.pid << 3 | 2)
+def seconds_used(process):
+    return time.clock_gettime(~process.pid << 3 | 2)
 
-    before = seconds_used()
+
+def is_at_rest(process):
+    before = seconds_used(process)
+    states = {(task / "stat").read_text().rpartition(") ")[2][0] for task in Path(f"/proc/{process.pid}/task").iterdir()}
+    return states == {"S"} and seconds_used(process) == before
+
+
+def start_at_rest(subject, folder, through=()):
+    """At a limit, the runtime dies of its own next thread or mapping. It still makes some just after its first account."""
+    target = Running(start(*through, *workload_of(subject, folder, "DOTNET_TieredCompilation=0").command))
+    wait_until(lambda: is_at_rest(target.process))
+    return target
+
+
+def require_idle_and_prompt_exit(process):
+    before = seconds_used(process)
     time.sleep(0.5)
-    assert seconds_used() - before < 0.1
+    assert seconds_used(process) - before < 0.1
     process.stdin.close()
     assert process.wait(timeout=10) == 0
 
@@ -148,7 +161,7 @@ def require_idle_and_prompt_exit(process):
 @pytest.mark.parametrize("spare", [0, 1])
 @for_each("subject", ALL)
 def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_folder, subject, spare):
-    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    target = start_at_rest(subject, public_folder)
     leave_descriptors(target.process, spare)
     assert "descriptors to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
     require_idle_and_prompt_exit(target.process)
@@ -156,7 +169,7 @@ def test_a_process_that_is_short_of_descriptors_is_not_called(hookline, public_f
 
 @for_each("subject", NEWEST)
 def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline, public_folder, subject):
-    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    target = start_at_rest(subject, public_folder)
     attached = hookline.attach(target.process.pid)
     target.work()  # by its end the stream's thread has started, which takes descriptors too
     leave_descriptors(target.process, 0)
@@ -166,7 +179,7 @@ def test_a_process_that_has_run_out_of_descriptors_is_not_asked_to_stop(hookline
 
 @for_each("subject", NEWEST)
 def test_it_is_read_once_it_has_descriptors_again(root, public_folder, subject):
-    target = Running(start(*workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    target = start_at_rest(subject, public_folder)
     usual = resource.prlimit(target.process.pid, resource.RLIMIT_NOFILE)
     leave_descriptors(target.process, 0)
     server = Server("--pid", target.process.pid)
@@ -184,7 +197,7 @@ def test_a_process_whose_cgroup_allows_no_more_threads_is_not_called(hookline, p
     parent = next(filter(limits_its_children, own_cgroups()), None) or pytest.skip("needs the pids controller for a child cgroup")
     limit = parent / f"hookline-test-{os.getpid()}" / "pids.max"
     limit.parent.mkdir()
-    target = Running(start("sh", "-c", f'echo $$ > {limit.parent}/cgroup.procs; exec "$@"', "-", *workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    target = start_at_rest(subject, public_folder, through=["sh", "-c", f'echo $$ > {limit.parent}/cgroup.procs; exec "$@"', "-"])
     try:
         limit.write_text("1")
         assert "threads to spare" in hookline.attach(target.process.pid).report().notice("no_event_pipe")
@@ -198,7 +211,7 @@ def test_a_process_whose_cgroup_allows_no_more_threads_is_not_called(hookline, p
 @for_each("subject", NEWEST)
 def test_nor_is_one_at_another_limit(hookline, public_folder, subject, limit, lack):
     as_user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
-    target = Running(start(*as_user, *workload_of(subject, public_folder, NO_BACKGROUND_WORK).command))
+    target = start_at_rest(subject, public_folder, through=as_user)
     mapped = int(Path(f"/proc/{target.process.pid}/statm").read_text().split()[0]) * resource.getpagesize()
     execute(*as_user, "prlimit", "--pid", target.process.pid, limit.format(mapped=mapped + (32 << 20)))
     assert lack in hookline.attach(target.process.pid).report().notice("no_event_pipe")
