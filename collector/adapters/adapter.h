@@ -106,6 +106,7 @@ struct EventRule {
   std::vector<std::string> probes{};      // provider:name; of a span, the begins
   std::vector<std::string> end_probes{};  // of a span, unless its duration is told
   hl_pairing pairing = HL_BY_STACK;
+  bool token_is_listed = false;  // as the last argument in its probes' notes
   bool end_repeats_labels = false;
   bool ends_on_any_thread = false;
   Condition when{};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace hookline {
 namespace {
@@ -41,6 +42,7 @@ EventRule rule_for(const HookSchema& hook) {
     event.probes = {probe + "_begin"};
     event.end_probes = {probe + "_end"};
     event.pairing = HL_BY_TOKEN;
+    event.token_is_listed = hook.has(HOOKLINE_HOOK_ASYNC);
   } else {
     event.probes = {probe};
   }
@@ -62,6 +64,29 @@ EventRule rule_for(const HookSchema& hook) {
         "it has more than {} labels and sums; flag some fields no_label", int{HL_MAX_VALUES});
   }
   return event;
+}
+
+std::vector<EventRule> gauge_rules_for(const HookSchema& hook) {
+  const EventRule event = rule_for(hook);
+  std::vector<EventRule> gauges;
+  for (size_t index = 0; index < hook.fields.size(); ++index) {
+    if (hook.fields[index].type != HOOKLINE_TYPE_LEVEL) continue;
+    const LabelRule& field = event.fields[index];
+    EventRule& gauge = gauges.emplace_back(EventRule{
+        event.runtime, fmt::format("{}.{}.{}", hook.provider, hook.name, hook.fields[index].name),
+        field.at_end ? event.end_probes : event.probes});
+    gauge.from_hook = true;
+    gauge.hot = event.hot;
+    gauge.gauge_argument = field.pieces.at(0).argument;
+    for (LabelRule label : event.labels) {
+      if (std::exchange(label.at_end, false) == field.at_end) gauge.labels.push_back(label);
+    }
+    if (gauge.value_count() > HL_MAX_GAUGE_LABELS) {
+      gauge.unavailable = fmt::format("it has more than {} labels; flag some fields no_label",
+                                      int{HL_MAX_GAUGE_LABELS});
+    }
+  }
+  return gauges;
 }
 
 EventRule rule_for(const HookSchema& hook, const Adapter& bridged) {

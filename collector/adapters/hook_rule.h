@@ -9,6 +9,10 @@ namespace hookline {
 
 EventRule rule_for(const HookSchema& hook);
 
+// One for each Level, in the order of the fields. A gauge has the labels that come with its field,
+// at the begin or at the end.
+std::vector<EventRule> gauge_rules_for(const HookSchema& hook);
+
 // The same for a hook in the bridge of that adapter's runtime.
 EventRule rule_for(const HookSchema& hook, const Adapter& bridged);
 

@@ -28,6 +28,7 @@
  *
  *   hot        it may fire on every call or object, so the collector never traps it unasked
  *   reversed   agents hear it in reverse order
+ *   async      the span may end on another thread
  *
  * Hooks are real on 64-bit Linux for x86-64 and arm64, where HOOKLINE_ACTIVE is 1. Elsewhere, and
  * under -DHOOKLINE_DISABLE, they are still type-checked and compile to nothing. */
@@ -58,8 +59,9 @@
 /* HOOKLINE_BEGIN(span, values...) returns the hookline_token for HOOKLINE_END. */
 #define HOOKLINE_BEGIN(...) HOOKLINE_BEGIN_(__VA_ARGS__, 0)
 
-/* HOOKLINE_END(span, token, at_end values...) ends a span on the thread that began it, if its
- * begin fired. Give all of the values, or none for zeros. The token is always evaluated, once. */
+/* HOOKLINE_END(span, token, at_end values...) ends a span, if its begin fired. Unless the span is
+ * `async`, end it on the thread that began it. Give all of the values, or none for zeros. The token
+ * is always evaluated, once. */
 #define HOOKLINE_END(span, ...)                                                           \
   HOOKLINE_PP_SECOND(HOOKLINE_PP_CAT(HOOKLINE_END_WITH_, HOOKLINE_PP_COUNT(__VA_ARGS__)), \
                      HOOKLINE_END_, ~)                                                    \
@@ -77,6 +79,9 @@
 #define HOOKLINE_SCOPE_(...) HOOKLINE_SCOPE_VARIABLE_(__VA_ARGS__)
 #define HOOKLINE_DECLARE_(kind, provider, name, ...) \
   HOOKLINE_DECLARE_##kind##_(provider##_##name, provider, name, __VA_ARGS__)
+
+#define HOOKLINE_DECLARE_SPAN_(...) HOOKLINE_DECLARE_SPAN_WITH_(PLAIN, __VA_ARGS__)
+#define HOOKLINE_DECLARE_CALLS_(...) HOOKLINE_DECLARE_SPAN_WITH_(SHORTCUT, __VA_ARGS__, shortcut_)
 
 /* A complaint about the number of arguments here means that the values do not match the declared
  * fields. The compiler counts one more than you wrote. */

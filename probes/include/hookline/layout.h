@@ -30,7 +30,9 @@ enum hookline_hook_flag {
   HOOKLINE_HOOK_SPAN = 1,
   HOOKLINE_HOOK_HOT = 2,
   HOOKLINE_HOOK_REVERSED = 4,
-  HOOKLINE_HOOK_HAS_LANE = 8 /* the headers always set it; a collector refuses a hook without it */
+  HOOKLINE_HOOK_HAS_LANE = 8, /* the headers always set it; a collector refuses a hook without it */
+  HOOKLINE_HOOK_ASYNC = 16,   /* a span that may end on another thread; its notes list the token */
+  HOOKLINE_HOOK_HAS_SHORTCUT = 32 /* vm::method, whose call sites use hookline_shortcut */
 };
 
 enum hookline_field_flag {
@@ -59,7 +61,8 @@ enum hookline_type {
   HOOKLINE_TYPE_I16 = 0x83,
   HOOKLINE_TYPE_I32 = 0x84,
   HOOKLINE_TYPE_I64 = 0x85,
-  HOOKLINE_TYPE_AMOUNT = 0x8c
+  HOOKLINE_TYPE_AMOUNT = 0x8c,
+  HOOKLINE_TYPE_LEVEL = 0x8d
 };
 
 #define HOOKLINE_TYPE_IS_SIGNED(type) (((type) >> 7) & 1)
@@ -101,7 +104,8 @@ struct hookline_slot {
 
 /* Section `hookline_hooks` is a row of these, each followed by its schema. An offset counts from
  * its own address, so the table needs no relocation at start-up. The last four bytes are the
- * offset of the module's pointer to its hookline_lane. */
+ * offset of the module's pointer to its hookline_lane. With HOOKLINE_HOOK_HAS_SHORTCUT, the four
+ * before those are the offset of the module's hookline_shortcut. */
 struct hookline_record {
   uint32_t size; /* with the schema and its padding; a lone zero word is filler */
   int32_t gate;
@@ -114,6 +118,15 @@ struct hookline_lane {
   /* Returns 0 unless it has taken the event. A begin gets the token for its end. */
   uint64_t (*take)(uint64_t* key, const uint64_t* words, const struct hookline_record* record);
   void (*end)(uint64_t token, const uint64_t* words);
+};
+
+/* A call site of vm::method calls through this table, of which each module has one. The functions
+ * in it at first only jump to `in_full`, which is the way that every other hook takes. The lane
+ * puts its own there. Those count a call at once if nobody else wants it, and otherwise jump
+ * likewise. `gate` is the hook's whole hookline_gate. */
+struct hookline_shortcut {
+  uint64_t (*begin)(uint64_t name, uint64_t gate, uint64_t (*in_full)(uint64_t name));
+  void (*end)(uint64_t token, void (*in_full)(uint64_t token));
 };
 
 /* The low bits of a token say who was offered the begin. Nobody else gets the end. */

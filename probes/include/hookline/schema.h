@@ -57,6 +57,7 @@ constexpr std::string_view type_name(int type) {
     case HOOKLINE_TYPE_SYMBOL: return "symbol";
     case HOOKLINE_TYPE_STRING: return "string";
     case HOOKLINE_TYPE_AMOUNT: return "amount";
+    case HOOKLINE_TYPE_LEVEL: return "level";
     default: return {};
   }
 }

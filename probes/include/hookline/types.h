@@ -78,11 +78,24 @@ struct Amount {
   int64_t value = 0;
 };
 
+/* An integer that goes up and down. The collector keeps its last, lowest and highest value. */
+struct Level {
+  constexpr Level() noexcept = default;
+
+  template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+  constexpr Level(Integer number) noexcept : value{static_cast<int64_t>(number)} {}
+
+  constexpr operator int64_t() const noexcept { return value; }
+
+  int64_t value = 0;
+};
+
 }  // namespace hookline
 
 using hookline_str = std::string_view;
 using hookline_symbol = hookline::Symbol;
 using hookline_amount = hookline::Amount;
+using hookline_level = hookline::Level;
 
 constexpr hookline_symbol hookline_symbol_of(const char* stable_text) noexcept {
   return hookline_symbol::from_stable(stable_text);
@@ -105,6 +118,10 @@ typedef struct hookline_amount {
   int64_t value;
 } hookline_amount;
 
+typedef struct hookline_level {
+  int64_t value;
+} hookline_level;
+
 static inline hookline_symbol hookline_symbol_of(const char* stable_text) {
   const hookline_symbol symbol = {stable_text};
   return symbol;
@@ -125,6 +142,11 @@ static inline hookline_str hookline_str_of(const char* text) {
 static inline hookline_amount hookline_amount_of(int64_t value) {
   const hookline_amount amount = {value};
   return amount;
+}
+
+static inline hookline_level hookline_level_of(int64_t value) {
+  const hookline_level level = {value};
+  return level;
 }
 
 #endif

@@ -11,8 +11,8 @@
 namespace hookline::vm {
 #endif
 
-/* One collection, concurrent phases included. */
-HOOKLINE_SPAN(vm, gc, (hookline_str, collector), (hookline_amount, freed_bytes, at_end));
+/* One collection, concurrent phases included. It may end on another thread. */
+HOOKLINE_SPAN(vm, gc, async, (hookline_str, collector), (hookline_amount, freed_bytes, at_end));
 
 /* Time for which the collector stops the program. */
 HOOKLINE_SPAN(vm, gc_pause);
@@ -21,8 +21,15 @@ HOOKLINE_SPAN(vm, gc_pause);
 HOOKLINE_HOOK(vm, class_load, (hookline_str, name));
 HOOKLINE_HOOK(vm, class_unload, (hookline_str, name));
 
-/* One call. */
-HOOKLINE_SPAN(vm, method, hot, (hookline_symbol, name));
+/* One call. It is HOOKLINE_SPAN(vm, method, hot, (hookline_symbol, name)), with a shorter way into
+ * the fast lane. */
+HOOKLINE_DECLARE_(CALLS, vm, method, hot, (hookline_symbol, name), none);
+
+/* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
+ * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'
+ * calls. */
+#define HOOKLINE_SWITCH_STACK(id) HOOKLINE_FIRE(vm_switch_stack, id)
+HOOKLINE_HOOK(vm, switch_stack, hot, (uintptr_t, id));
 
 /* The runtime's life: it can run native code, then guest code, and then no more. */
 HOOKLINE_HOOK(vm, start);
@@ -112,6 +119,7 @@ using hookline::vm::vm_object_free;
 using hookline::vm::vm_resource_exhausted;
 using hookline::vm::vm_single_step;
 using hookline::vm::vm_start;
+using hookline::vm::vm_switch_stack;
 using hookline::vm::vm_thread, hookline::vm::vm_thread_begin, hookline::vm::vm_thread_end;
 #endif
 

@@ -146,7 +146,9 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
     planned.arguments.push_back(locate(site, when.argument));
   }
   if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
-    planned.arguments.push_back(parameter_location(site.arguments.size(), machine));
+    planned.arguments.push_back(event.token_is_listed
+                                    ? locate(site, site.arguments.size() - 1)
+                                    : parameter_location(site.arguments.size(), machine));
   }
   if (action != HL_UNWIND) add_operands(planned, site, event, action == HL_END);
   add_told_arguments(planned, site, event);

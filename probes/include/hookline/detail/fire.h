@@ -71,7 +71,10 @@ static HOOKLINE_INLINE_ uint64_t hookline_word_(const uint64_t* words, int count
 
 extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_) HOOKLINE_HIDDEN_;
 
-/* Unique among a thread's open spans, in any module, so a tracer can pair them in any order. */
+extern struct hookline_shortcut hookline_shortcut_ __asm__(HOOKLINE_MODULE_SHORTCUT_)
+    HOOKLINE_HIDDEN_;
+
+/* Unique among a hook's open spans, in any module, so a tracer can pair them in any order. */
 static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot) {
   const uint64_t serial = __atomic_add_fetch(&slot->traced_spans, 1, __ATOMIC_RELAXED);
   return (HOOKLINE_BIT_CAST_(uintptr_t, slot) << 28) + (serial << 4);
@@ -81,19 +84,19 @@ static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot)
 static HOOKLINE_INLINE_ uint64_t hookline_admit_(const union hookline_gate_word_* gate,
                                                  uint64_t* key, const uint64_t* words,
                                                  const struct hookline_record* record,
-                                                 struct hookline_slot* slot) {
+                                                 struct hookline_slot* slot, bool is_async) {
   const uint64_t tracers = 0xffff;
   const uint64_t twin = tracers << 16;
   const uint64_t listened = UINT64_C(1) * HOOKLINE_GATE_LISTENED << 32;
   const uint64_t leased = UINT64_C(1) * HOOKLINE_GATE_LEASED << 32;
   const uint64_t open = __atomic_load_n(&gate->word, __ATOMIC_RELAXED);
   uint64_t token = 0;
-  if (open == listened) return HOOKLINE_TOKEN_LISTENED;
+  if (open == listened && !is_async) return HOOKLINE_TOKEN_LISTENED;
   if ((open & (twin | leased)) != 0 && hookline_lane_) {
     token = hookline_lane_->take(key, words, record);
     if (__builtin_expect(token != 0 && (open & (tracers | listened)) == 0, 1)) return token;
   }
-  if (token == 0 && (open & (tracers | twin)) != 0) {
+  if (token == 0 && (open & (tracers | twin | (is_async ? listened : 0))) != 0) {
     if (slot) token = hookline_new_token_(slot);
     if ((open & twin) != 0) token |= HOOKLINE_TOKEN_AT_TWIN;
   }
@@ -160,12 +163,13 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
          HOOKLINE_WORD_(12));                                                          \
   }
 
-#define HOOKLINE_ADMIT_(id, slot)                                                                 \
+#define HOOKLINE_IS_ASYNC_(...) ((HOOKLINE_HOOK_FLAGS_(__VA_ARGS__) & HOOKLINE_HOOK_ASYNC) != 0)
+#define HOOKLINE_ADMIT_(id, slot, ...)                                                            \
   hookline_admit_(&hookline_gate_##id, &hookline_key_##id, hookline_words, &hookline_record_##id, \
-                  slot)
+                  slot, HOOKLINE_IS_ASYNC_(__VA_ARGS__))
 
 /* Packs the fields into words and offers them to the lane, to tracers, and then to listeners. The
- * token follows the last field; the USDT note leaves it out, and only the collector reads it. */
+ * token follows the last field. Only an async span shows it in its notes, and to listeners. */
 #define HOOKLINE_DELIVER_(part, id, admit, ...)                                                   \
   enum { hookline_count = HOOKLINE_WORD_COUNT_(part, __VA_ARGS__) };                              \
   uint64_t hookline_words[hookline_count + 1];                                                    \
@@ -186,6 +190,7 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
     }                                                                                             \
   }                                                                                               \
   if ((hookline_audience & HOOKLINE_TOKEN_LISTENED) != 0) {                                       \
+    if (HOOKLINE_IS_ASYNC_(__VA_ARGS__)) hookline_words[hookline_count] = hookline_audience;      \
     hookline_dispatch_(&hookline_slot_##id, HOOKLINE_PART_##part, hookline_words, hookline_last); \
     hookline_at = hookline_words;                                                                 \
     HOOKLINE_FIELDS_(part, HOOKLINE_RETURN_FIELD_, __VA_ARGS__)                                   \
@@ -215,14 +220,14 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
   HOOKLINE_ENABLED_FUNCTION_(EVENT, id, provider, name, __VA_ARGS__)                       \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                   \
   HOOKLINE_DEFINE_(id, fire)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ { \
-    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, NULL), __VA_ARGS__)                    \
+    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, NULL, __VA_ARGS__), __VA_ARGS__)       \
   }
 
-#define HOOKLINE_SPAN_FUNCTIONS_(id, end_type, provider, name, ...)                             \
-  HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                             \
+#define HOOKLINE_PLAIN_FUNCTIONS_(id, ...)                                                      \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ hookline_token                                              \
   HOOKLINE_DEFINE_(id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {     \
-    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, &hookline_slot_##id), __VA_ARGS__)          \
+    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, &hookline_slot_##id, __VA_ARGS__),          \
+                      __VA_ARGS__)                                                              \
     return hookline_token_of_(hookline_audience);                                               \
   }                                                                                             \
   HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
@@ -232,7 +237,49 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
     (void)HOOKLINE_DEFINE_(id, enabled)(), (void)hookline_begun;                                \
     HOOKLINE_DELIVER_(END, id, hookline_admit_end_(hookline_begun.bits, hookline_words),        \
                       __VA_ARGS__)                                                              \
+  }
+
+#if HOOKLINE_ACTIVE
+/* For vm::method alone, whose one field is `name`. */
+#define HOOKLINE_SHORTCUT_FUNCTIONS_(id, ...)                                                   \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ uint64_t                                                    \
+  HOOKLINE_DEFINE_(id, begin_in_full)(uint64_t hookline_name) HOOKLINE_NOEXCEPT_ {              \
+    const int hookline_last = 0;                                                                \
+    const hookline_symbol field_name =                                                          \
+        hookline_symbol_of(HOOKLINE_BIT_CAST_(const char*, hookline_name));                     \
+    HOOKLINE_DELIVER_(MAIN, id, HOOKLINE_ADMIT_(id, &hookline_slot_##id, __VA_ARGS__),          \
+                      __VA_ARGS__)                                                              \
+    return hookline_audience;                                                                   \
   }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
+  HOOKLINE_DEFINE_(id, end_in_full)(uint64_t hookline_begun) HOOKLINE_NOEXCEPT_ {               \
+    const int hookline_last = 0;                                                                \
+    (void)HOOKLINE_DEFINE_(id, enabled)();                                                      \
+    HOOKLINE_DELIVER_(END, id, hookline_admit_end_(hookline_begun, hookline_words), __VA_ARGS__) \
+  }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ hookline_token                                            \
+  HOOKLINE_DEFINE_(id, begin)(HOOKLINE_PARAMETERS_(MAIN, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {     \
+    uint64_t hookline_name[1];                                                                  \
+    HOOKLINE_PACK_(hookline_symbol, hookline_name, field_name);                                 \
+    return hookline_token_of_(hookline_shortcut_.begin(                                         \
+        hookline_name[0], __atomic_load_n(&hookline_gate_##id.word, __ATOMIC_RELAXED),          \
+        HOOKLINE_DEFINE_(id, begin_in_full)));                                                  \
+  }                                                                                             \
+  HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void                                                      \
+  HOOKLINE_DEFINE_(id, end)(hookline_token hookline_begun,                                      \
+                            HOOKLINE_PARAMETERS_(END, __VA_ARGS__)) HOOKLINE_NOEXCEPT_ {        \
+    hookline_shortcut_.end(hookline_begun.bits, HOOKLINE_DEFINE_(id, end_in_full));             \
+  }
+#define HOOKLINE_SHORTCUT_ZEROS_ HOOKLINE_INLINE_
+#else
+#define HOOKLINE_SHORTCUT_FUNCTIONS_ HOOKLINE_PLAIN_FUNCTIONS_
+#define HOOKLINE_SHORTCUT_ZEROS_ HOOKLINE_COLD_
+#endif
+#define HOOKLINE_PLAIN_ZEROS_ HOOKLINE_COLD_
+
+#define HOOKLINE_SPAN_FUNCTIONS_(functions, id, end_type, provider, name, ...)                  \
+  HOOKLINE_ENABLED_FUNCTION_(SPAN, id, provider, name, __VA_ARGS__)                             \
+  HOOKLINE_##functions##_FUNCTIONS_(id, __VA_ARGS__)                                            \
   HOOKLINE_FUNCTION_ HOOKLINE_INLINE_ void                                                      \
   HOOKLINE_DEFINE_(id, end_with)(hookline_token hookline_begun,                                 \
                                  end_type* hookline_values) HOOKLINE_NOEXCEPT_ {                \
@@ -240,7 +287,7 @@ static HOOKLINE_INLINE_ void hookline_dispatch_(struct hookline_slot* slot, int 
     HOOKLINE_DEFINE_(id, end)(hookline_begun,                                                   \
                               HOOKLINE_FIELDS_(END, HOOKLINE_MEMBER_ARGUMENT_, __VA_ARGS__) 0); \
   }                                                                                             \
-  HOOKLINE_FUNCTION_ HOOKLINE_COLD_ void                                                        \
+  HOOKLINE_FUNCTION_ HOOKLINE_##functions##_ZEROS_ void                                         \
   HOOKLINE_DEFINE_(id, end_with_zeros)(hookline_token hookline_begun) HOOKLINE_NOEXCEPT_ {      \
     HOOKLINE_ZEROED_(end_type, hookline_zeros);                                                 \
     HOOKLINE_DEFINE_(id, end_with)(hookline_begun, &hookline_zeros);                            \

@@ -49,6 +49,7 @@
       hookline_str: HOOKLINE_TYPE_STRING,                                            \
       hookline_symbol: HOOKLINE_TYPE_SYMBOL,                                         \
       hookline_amount: HOOKLINE_TYPE_AMOUNT,                                         \
+      hookline_level: HOOKLINE_TYPE_LEVEL,                                           \
       default: HOOKLINE_IS_POINTER_(type) ? HOOKLINE_TYPE_POINTER : HOOKLINE_TYPE_UNSUPPORTED)
 /* clang-format on */
 
@@ -103,14 +104,14 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   HOOKLINE_QUIET_END_                                        \
   HOOKLINE_EVENT_CHECKS_(__VA_ARGS__)
 
-#define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                          \
+#define HOOKLINE_DECLARE_SPAN_WITH_(functions, id, provider, name, ...)          \
   HOOKLINE_EXTERNS_(id, provider, name)                                          \
   HOOKLINE_STRUCT_(id, ALL, __VA_ARGS__)                                         \
   HOOKLINE_IDENTITY_FUNCTION_(SPAN, MAIN, id, provider, name, __VA_ARGS__) \
   HOOKLINE_PAYLOAD_(id##_begin, MAIN, SPAN, provider, name, __VA_ARGS__) \
   HOOKLINE_PAYLOAD_(id##_end, END, SPAN, provider, name, __VA_ARGS__) \
   HOOKLINE_QUIET_BEGIN_                                                          \
-  HOOKLINE_SPAN_FUNCTIONS_(id, id##_end, provider, name, __VA_ARGS__)            \
+  HOOKLINE_SPAN_FUNCTIONS_(functions, id, id##_end, provider, name, __VA_ARGS__) \
   HOOKLINE_QUIET_END_                                                            \
   struct hookline_scope_of_##id {                                                \
     hookline_token token;                                                        \

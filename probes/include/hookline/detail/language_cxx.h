@@ -45,6 +45,7 @@ constexpr int type_of() noexcept {
            : std::is_same_v<T, std::string_view> ? HOOKLINE_TYPE_STRING
            : std::is_same_v<T, Symbol>           ? HOOKLINE_TYPE_SYMBOL
            : std::is_same_v<T, Amount>           ? HOOKLINE_TYPE_AMOUNT
+           : std::is_same_v<T, Level>            ? HOOKLINE_TYPE_LEVEL
            : std::is_pointer_v<T>                ? HOOKLINE_TYPE_POINTER
                                                  : HOOKLINE_TYPE_UNSUPPORTED;
   }
@@ -148,14 +149,14 @@ class Scope {
   using id = struct name;                                             \
   HOOKLINE_EVENT_CHECKS_(__VA_ARGS__)
 
-#define HOOKLINE_DECLARE_SPAN_(id, provider, name, ...)                                 \
+#define HOOKLINE_DECLARE_SPAN_WITH_(functions, id, provider, name, ...)                 \
   HOOKLINE_EXTERNS_(id, provider, name)                                                 \
   HOOKLINE_QUIET_BEGIN_                                                                 \
   struct name {                                                                         \
     struct begin { HOOKLINE_PAYLOAD_(begin, MAIN, SPAN, provider, name, __VA_ARGS__) }; \
     struct end { HOOKLINE_PAYLOAD_(end, END, SPAN, provider, name, __VA_ARGS__) };      \
     HOOKLINE_IDENTITY_FUNCTION_(SPAN, MAIN, id, provider, name, __VA_ARGS__)            \
-    HOOKLINE_SPAN_FUNCTIONS_(id, end, provider, name, __VA_ARGS__)                      \
+    HOOKLINE_SPAN_FUNCTIONS_(functions, id, end, provider, name, __VA_ARGS__)           \
   };                                                                                    \
   HOOKLINE_QUIET_END_                                                                   \
   using id = struct name;                                                               \

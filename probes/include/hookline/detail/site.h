@@ -24,6 +24,7 @@
 #define HOOKLINE_SYMBOL_(what, provider, name) HOOKLINE_PREFIX_ #provider "." #name "." #what
 #define HOOKLINE_MODULE_ HOOKLINE_PREFIX_ "module"
 #define HOOKLINE_MODULE_LANE_ HOOKLINE_MODULE_ ".lane"
+#define HOOKLINE_MODULE_SHORTCUT_ HOOKLINE_MODULE_ ".shortcut"
 
 #ifdef __x86_64__
 
@@ -48,6 +49,8 @@
 #define HOOKLINE_ASM_LOAD_WEAK_(symbol) \
   ".reloc ., R_X86_64_GOTPCREL, " symbol " - 4\n" ".long 0\n"
 #define HOOKLINE_ASM_LOAD_LOCAL_(symbol) ".long " symbol " - . - 4\n"
+#define HOOKLINE_ASM_JUMP_TO_SECOND_ ".byte 0xf3, 0x0f, 0x1e, 0xfa, 0xff, 0xe6\n" /* jmp *%rsi */
+#define HOOKLINE_ASM_JUMP_TO_THIRD_ ".byte 0xf3, 0x0f, 0x1e, 0xfa, 0xff, 0xe2\n"  /* jmp *%rdx */
 
 #else
 
@@ -71,6 +74,8 @@
   "adrp x16, :got:" symbol "\n" "ldr x16, [x16, :got_lo12:" symbol "]\n"
 #define HOOKLINE_ASM_LOAD_LOCAL_(symbol) \
   "adrp x16, " symbol "\n" "ldr x16, [x16, :lo12:" symbol "]\n"
+#define HOOKLINE_ASM_JUMP_TO_SECOND_ "hint 34\n" "mov x16, x1\n" "br x16\n"
+#define HOOKLINE_ASM_JUMP_TO_THIRD_ "hint 34\n" "mov x16, x2\n" "br x16\n"
 
 #endif
 
@@ -147,6 +152,17 @@
   ".popsection\n"                                                                \
   ".endif\n"
 
+/* The module's hookline_shortcut, as it is until a lane takes it over. */
+#define HOOKLINE_ASM_MODULE_SHORTCUT_                                                    \
+  ".ifndef " HOOKLINE_MODULE_SHORTCUT_ "\n"                                              \
+  HOOKLINE_ASM_SECTION_(".text.hookline", "ax", "progbits", HOOKLINE_MODULE_SHORTCUT_)   \
+  ".balign 4\n7740:\n" HOOKLINE_ASM_JUMP_TO_THIRD_ "7741:\n" HOOKLINE_ASM_JUMP_TO_SECOND_ \
+  ".popsection\n"                                                                        \
+  HOOKLINE_ASM_SECTION_(".data.hookline", "aw", "progbits", HOOKLINE_MODULE_SHORTCUT_)   \
+  ".balign 16\n" HOOKLINE_ASM_LABEL_(HOOKLINE_MODULE_SHORTCUT_) ".quad 7740b, 7741b\n"   \
+  ".popsection\n"                                                                        \
+  ".endif\n"
+
 /* Only the compiler knows a field's type, so it hands the type and flags over as an operand, and
  * the assembler writes the text that depends on them. */
 #define HOOKLINE_ASM_OPERAND_(type, name, flags, is_result) \
@@ -166,6 +182,7 @@
   ".set .Lhookline_signs, 0\n"                                      \
   ".set .Lhookline_words, 0\n"                                      \
   HOOKLINE_FIELDS_(part, HOOKLINE_ASM_ADD_ARGUMENT_, __VA_ARGS__)   \
+  ".set .Lhookline_words, .Lhookline_words + ((%c[flags] >> 4) & 1)\n" /* async */ \
   ".set .Lhookline_word, 0\n"                                       \
   ".noaltmacro\n" /* <sys/sdt.h> leaves the other syntax on */    \
   ".irp place," HOOKLINE_ASM_PLACES_ "\n"                           \
@@ -210,6 +227,7 @@
   HOOKLINE_ASM_BASE_                                                                  \
   HOOKLINE_ASM_MODULE_                                                                \
   HOOKLINE_ASM_MODULE_LANE_                                                           \
+  ".if %c[flags] & 32\n" HOOKLINE_ASM_MODULE_SHORTCUT_ ".endif\n"                     \
   HOOKLINE_ASM_SECTION_(".probes", "aw", "progbits", group)                           \
   ".balign 8\n" HOOKLINE_ASM_LABEL_(gate) ".quad 0\n"                                 \
   ".type " gate ",%%object\n.size " gate ", 8\n"                                      \
@@ -226,7 +244,9 @@
   ".long " HOOKLINE_SYMBOL_(slot, provider, name) " - .\n"                            \
   ".long " HOOKLINE_SYMBOL_(MAIN, provider, name) ".site - .\n"                       \
   HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__)                                   \
-  ".balign 4\n.long " HOOKLINE_MODULE_LANE_ " - .\n7731:\n"                           \
+  ".balign 4\n"                                                                       \
+  ".if %c[flags] & 32\n.long " HOOKLINE_MODULE_SHORTCUT_ " - .\n.endif\n"             \
+  ".long " HOOKLINE_MODULE_LANE_ " - .\n7731:\n"                                      \
   ".popsection\n"                                                                     \
   HOOKLINE_ASM_NOTE_(".note.hookline", "", group, HOOKLINE_NOTE_OWNER,                \
       HOOKLINE_PP_TEXT(HOOKLINE_LAYOUT_VERSION),                                      \
