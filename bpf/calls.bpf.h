@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Self time, recursion and call paths, for spans that are calls.
  *
- * Nothing here walks a stack. A thread has one clock that advances by each call's self time, and
+ * Calls nest within a stack, which is a thread's or a coroutine's. Nothing here walks one. A stack
+ * has one clock that advances by each call's self time, and
  * one for each method in progress that advances by what is added to that method's total. A call
  * notes both when it begins. When it ends, what they have gained was counted inside it, and the
  * rest of its duration is its own. So no time counts twice, and a call that never ends needs no
@@ -13,7 +14,7 @@
 
 #include "rows.bpf.h"
 
-enum { THREAD_CLOCK = HL_NO_ROW };
+enum { STACK_CLOCK = HL_NO_ROW };
 
 static __always_inline struct hl_call_clock* open_clock(const struct hl_span_key* key,
                                                         __u64 time_ns) {
@@ -37,7 +38,7 @@ static __always_inline __u64 advance(struct hl_call_clock* clock, __u64 mark_ns,
 static __always_inline __u64 count_path(const struct hl_span_key* call, __u64 caller, __u64 row) {
   const struct hl_row_key key = {.labels = mix(mix(hash_seed, caller), row) | HL_LABELS_MARK,
                                  .subject = call->subject,
-                                 .event = (__u16)call->event};
+                                 .event = call->event};
   struct hl_path* path = bpf_map_lookup_elem(&paths, &key);
   if (!path) {
     const struct hl_path fresh = {.caller = caller, .row = row};
@@ -48,46 +49,58 @@ static __always_inline __u64 count_path(const struct hl_span_key* call, __u64 ca
   return key.labels;
 }
 
-/* Fills in span->call. Returns 0 if there is no room to follow the call. */
+static __always_inline struct hl_span_key key_of_clocks(const struct hl_span_key* span_key,
+                                                        const struct hl_call* call) {
+  return (struct hl_span_key){.stack = call->stack,
+                              .subject = span_key->subject,
+                              .event = span_key->event,
+                              .stack_kind = (__u16)call->stack_kind};
+}
+
+static __always_inline __u64 coroutine_of_call(const struct hl_call* call) {
+  return call->stack_kind == HL_COROUTINE_STACK ? call->stack : 0;
+}
+
+/* Fills in span->call, which has its stack. Returns 0 if there is no room to follow the call. */
 VERIFIED_ONCE int enter_call(const struct hl_span_key* span_key, struct hl_span* span,
                              int is_outermost) {
   if (!span_key || !span) return 0;
   const __u64 now_ns = clock_ns();
-  struct hl_span_key key = *span_key;
+  struct hl_span_key key = key_of_clocks(span_key, &span->call);
   key.slot = span->row;
   struct hl_call_clock* method = open_clock(&key, now_ns);
-  key.slot = THREAD_CLOCK;
-  struct hl_call_clock* thread = method ? open_clock(&key, now_ns) : NULL;
-  if (!thread) return 0;
+  key.slot = STACK_CLOCK;
+  struct hl_call_clock* stack = method ? open_clock(&key, now_ns) : NULL;
+  if (!stack) return 0;
 
-  if (is_outermost || thread->depth == 0) {
-    thread->depth = 0;
-    thread->path = HL_NO_CALLER;
+  if (is_outermost || stack->depth == 0) {
+    stack->depth = 0;
+    stack->path = HL_NO_CALLER;
   }
-  const __u64 depth = ++thread->depth;
+  const __u64 depth = ++stack->depth;
   /* A call that was at least this deep has been abandoned. */
   if (method->depth == 0 || method->depth >= depth) method->depth = depth;
   span->call.depth = depth;
-  span->call.thread_mark_ns = thread->counted_ns;
+  span->call.stack_mark_ns = stack->counted_ns;
   span->call.method_mark_ns = method->counted_ns;
-  span->call.caller = thread->path;
-  span->call.path = keeps_paths && depth <= HL_MAX_PATH_DEPTH && thread->path != HL_CUT_PATH
-                        ? count_path(&key, thread->path, span->row)
+  span->call.caller = stack->path;
+  span->call.path = keeps_paths && depth <= HL_MAX_PATH_DEPTH && stack->path != HL_CUT_PATH
+                        ? count_path(&key, stack->path, span->row)
                         : HL_CUT_PATH;
-  thread->path = span->call.path;
+  stack->path = span->call.path;
   return 1;
 }
 
 static __always_inline __u64 take_self_time(struct hl_span_key* key, const struct hl_call* call,
                                             __u64 duration_ns) {
-  key->slot = THREAD_CLOCK;
-  struct hl_call_clock* thread = bpf_map_lookup_elem(&call_clocks, key);
-  if (!thread) return 0;
-  const __u64 self_ns = advance(thread, call->thread_mark_ns, duration_ns);
-  /* A coroutine's call can end after its caller. */
-  if (call->depth > thread->depth) return self_ns;
-  thread->depth = call->depth - 1;
-  thread->path = call->caller;
+  key->slot = STACK_CLOCK;
+  struct hl_call_clock* stack = bpf_map_lookup_elem(&call_clocks, key);
+  if (!stack) return 0;
+  const __u64 self_ns = advance(stack, call->stack_mark_ns, duration_ns);
+  /* Where coroutines switch untold, a call can end after its caller. */
+  if (call->depth > stack->depth) return self_ns;
+  stack->depth = call->depth - 1;
+  stack->path = call->caller;
   if (call->depth == 1) bpf_map_delete_elem(&call_clocks, key);
   return self_ns;
 }
@@ -96,13 +109,13 @@ static __always_inline __u64 take_self_time(struct hl_span_key* key, const struc
 VERIFIED_ONCE int leave_call(const struct hl_span_key* span_key, const struct hl_span* span,
                              struct hl_row* row, __u64* total_ns) {
   if (!span_key || !span || !row || !total_ns) return 0;
-  struct hl_span_key key = *span_key;
+  struct hl_span_key key = key_of_clocks(span_key, &span->call);
   const __u64 duration_ns = *total_ns;
   const __u64 self_ns = take_self_time(&key, &span->call, duration_ns);
   __sync_fetch_and_add(&row->self_ns, self_ns);
   if (span->call.path != HL_CUT_PATH) {
     const struct hl_row_key path_key = {
-        .labels = span->call.path, .subject = key.subject, .event = (__u16)key.event};
+        .labels = span->call.path, .subject = key.subject, .event = key.event};
     struct hl_path* path = bpf_map_lookup_elem(&paths, &path_key);
     if (path) __sync_fetch_and_add(&path->self_ns, self_ns);
   }

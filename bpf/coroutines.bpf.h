@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Calls that run on coroutines, such as Go's, which move between threads.
  *
- * The coroutine takes the thread's place in the key of a span, so its calls pair and nest as those
- * of a thread do. An exception leaves calls without passing their ends. So each begin notes how
+ * Each coroutine is a stack of its own, on which calls pair and nest as those of a thread do. A
+ * site learns the coroutine in one of two ways: from the thread's last switch (switches.bpf.h), or
+ * from an argument of its own.
+ *
+ * An exception leaves calls without passing their ends. So each begin of the second kind notes how
  * much of its stack is in use, and a site where the program goes on ends all that lay deeper. */
 #pragma once
 
 #include "calls.bpf.h"
 #include "spans.bpf.h"
 #include "stream.bpf.h"
+#include "switches.bpf.h"
 
 /* Any further calls stay open, until an end further out drops them. */
 enum { MAX_UNWOUND_CALLS = 1024 };
@@ -17,12 +21,25 @@ static __always_inline bool is_on_coroutine(const struct hl_site* site) {
   return max_call_rows_per_event != 0 && site->flags & HL_ON_COROUTINE;
 }
 
+static __always_inline bool follows_switches(const struct hl_site* site) {
+  return max_call_rows_per_event != 0 && site->flags & HL_FOLLOWS_SWITCHES;
+}
+
+VERIFIED_ONCE int take_switch(registers_t* registers, const struct hl_site* site, __u32 subject) {
+  if (max_call_rows_per_event == 0 || !site) return 0;
+  __u64 coroutine = 0;
+  if (read_value(registers, site->first_argument, &coroutine))
+    return set_current_coroutine(coroutine, subject);
+  forget_stack_of((__u32)bpf_get_current_pid_tgid());
+  COUNT_LOSS(subject, unreadable);
+  return 0;
+}
+
 /* Coroutine 0 is the thread's own stack. */
-VERIFIED_ONCE __u32 coroutine_of(registers_t* registers, const struct hl_site* site) {
+VERIFIED_ONCE __u64 coroutine_of(registers_t* registers, const struct hl_site* site) {
   __u64 number = 0;
   if (site) read_argument(registers, site->first_argument + site->first_told, &number);
-  return number == 0 ? (__u32)bpf_get_current_pid_tgid()
-                     : (__u32)(number % HL_COROUTINE_MARK) | HL_COROUTINE_MARK;
+  return number;
 }
 
 static __always_inline void read_stack_bytes(registers_t* registers, const struct hl_site* site,
@@ -43,7 +60,7 @@ VERIFIED_ONCE int unwind_call(const struct hl_site* site, const struct hl_span_k
   outermost->depth = key.slot;
 
   const struct hl_row_key row_key = {
-      .labels = span->row, .subject = key.subject, .event = (__u16)key.event};
+      .labels = span->row, .subject = key.subject, .event = key.event};
   struct hl_row* row = bpf_map_lookup_elem(&rows, &row_key);
   if (row) {
     const __u64 duration_ns = clock_ns() - span->start_ns;
@@ -51,7 +68,8 @@ VERIFIED_ONCE int unwind_call(const struct hl_site* site, const struct hl_span_k
     leave_call(&key, span, row, &total_gain_ns);
     record_duration(row, &row_key, duration_ns, total_gain_ns);
     if (is_streamed(site) && is_long_enough(site, duration_ns))
-      send_draft(&key, span->start_ns, span->start_ns + duration_ns);
+      send_draft(&key, span->start_ns, span->start_ns + duration_ns,
+                 coroutine_of_call(&span->call));
     drop_draft(site, &key);
   }
   bpf_map_delete_elem(&spans, &key);

@@ -51,17 +51,23 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
                                      struct hl_row_key* row, __u64 hit_ns) {
   struct hl_span span = {};
   struct hl_span_key key = {.subject = row->subject, .event = site->event};
+  if (site->action == HL_SWITCH) {
+    take_switch(registers, site, row->subject);
+    return;
+  }
   if (is_of_pause(site)) {
     if (!advance_pause(registers, site, &key)) return;
   } else if (is_on_coroutine(site)) {
-    key.thread = coroutine_of(registers, site);
+    set_stack(&key, coroutine_of(registers, site));
     if (site->action == HL_UNWIND) {
       read_stack_bytes(registers, site, &span.call.stack_bytes);
       unwind_calls(site, &key, span.call.stack_bytes);
       return;
     }
+  } else if (follows_switches(site)) {
+    find_current_stack(&key);
   } else if (!(site->flags & HL_ON_ANY_THREAD) && (site->action != HL_COUNT || has_fields(site))) {
-    key.thread = (__u32)bpf_get_current_pid_tgid();
+    key.stack = (__u32)bpf_get_current_pid_tgid();
   }
 
   if (site->action == HL_END) {
@@ -77,7 +83,9 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
       return;
     }
     take_stack(registers, site, row->subject, now_ns - span.start_ns);
-    if (is_streamed(site)) send_event(registers, site, &key, span.start_ns, now_ns);
+    if (is_streamed(site))
+      send_event(registers, site, &key, span.start_ns, now_ns,
+                 is_call(site) ? coroutine_of_call(&span.call) : 0);
     finish_span(registers, site, row, &key, &span, now_ns);
     if (has_stack(site, HL_EVENT_STACK)) count_stack(row, now_ns - span.start_ns, false);
     weigh_span(site, &key, span.start_ns, now_ns - span.start_ns);
@@ -90,6 +98,11 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
   if (verdict == UNREADABLE) COUNT_LOSS(row->subject, unreadable);
   if (site->clue > HL_CLUE_PAUSE && span.row != HL_NO_ROW)
     note_clue(site, row->subject, span.row, span.operands.values[HL_GAUGE_LAST]);
+  if (is_call(site)) {
+    span.call.stack = key.stack;
+    span.call.stack_kind = key.stack_kind;
+    pair_by_token_alone(site, &key);
+  }
   if (has_fields(site) && span.row != HL_NO_ROW) make_draft(registers, site, &key);
   if (site->action == HL_BEGIN) {
     if (is_on_coroutine(site)) read_stack_bytes(registers, site, &span.call.stack_bytes);
@@ -110,6 +123,6 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     }
     if (!is_streamed(site)) return;
     const __u64 now_ns = clock_ns();
-    send_event(registers, site, &key, now_ns - duration_ns, now_ns);
+    send_event(registers, site, &key, now_ns - duration_ns, now_ns, 0);
   }
 }

@@ -108,7 +108,7 @@ static __always_inline struct hl_subject_evidence* evidence_of(__u32 subject) {
 }
 
 static __always_inline struct hl_slow_pause* record_of(const struct hl_span_key* span) {
-  const struct pause_key key = {span->subject, span->thread};
+  const struct pause_key key = {span->subject, (__u32)span->stack};
   return find_or_add(&open_pauses, &key, &empty_slow_pause);
 }
 
@@ -152,7 +152,7 @@ VERIFIED_ONCE int send_slow_pause(const struct hl_span_key* span, __u64 start_ns
     record->duration_ns = duration_ns;
     record->stack = stack;
     record->subject = span->subject;
-    record->event = (__u32)span->event;
+    record->event = span->event;
     record->stopped_ns = pause ? pause->stopped_ns : 0;
     record->operation.bytes[0] = 0;
     if (pause) record->operation = pause->operation;

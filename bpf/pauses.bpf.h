@@ -112,7 +112,7 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key,
   if (pause->row == HL_NO_ROW) return 0; /* the operation has counted this loss */
 
   const struct hl_row_key row_key = {
-      .labels = pause->row, .subject = key->subject, .event = (__u16)key->event};
+      .labels = pause->row, .subject = key->subject, .event = key->event};
   struct hl_row* row = find_or_add(&rows, &row_key, &empty_row);
   if (!row) {
     COUNT_LOSS(key->subject, map_full);
@@ -125,8 +125,8 @@ VERIFIED_ONCE int end_pause(const struct hl_site* site, struct hl_span_key* key,
     send_slow_pause(key, start_ns, duration_ns, pause, stack_of_hit());
   if (!is_streamed(site) || !is_long_enough(site, duration_ns)) return 0;
   return has_fields(site) && pause->row != HL_LABELS_MARK
-             ? send_draft(key, start_ns, now_ns)
-             : send_without_fields(key, start_ns, now_ns);
+             ? send_draft(key, start_ns, now_ns, 0)
+             : send_without_fields(key, start_ns, now_ns, 0);
 }
 
 VERIFIED_ONCE int begin_pause(const struct hl_site* site, const struct hl_span_key* key) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "scope.bpf.h"
+#include "switches.bpf.h"
 
 enum { SIGNAL_GROUP_EXIT = 4, KILL_SIGNAL = 9 };
 enum { MAP_KIND = 0x0f, MAP_IS_PRIVATE = 0x02, MAP_IS_ANONYMOUS = 0x20 };
@@ -55,8 +56,13 @@ SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args* context) {
   const __u64 parent = context->args[0];
   const __u64 child = context->args[1];
-  if (!is_leader(child)) return 0;
+  const bool is_thread = !is_leader(child);
+  if (is_thread && max_call_rows_per_event == 0) return 0;
   const __u32 parent_pid = visible_pid(parent);
+  if (is_thread) {
+    if (is_followed(parent_pid)) start_on_own_stack(child, parent_pid);
+    return 0;
+  }
   if (parent_pid == collector_pid || !is_born_in_scope(child, parent_pid)) return 0;
   if (scope == HL_DESCENDANTS) post_fork(child);
 
@@ -65,13 +71,18 @@ int on_fork(struct bpf_raw_tracepoint_args* context) {
       .pid = visible_pid(child),
       .parent = parent_pid,
       .shares_memory = read_word(child, offsets.task_mm) == read_word(parent, offsets.task_mm)};
-  if (scope == HL_NAMED || admit(change.pid)) report(&change, sizeof change);
+  if (scope != HL_NAMED) {
+    if (!admit(change.pid)) return 0;
+    inherit_stack(child, change.pid);
+  }
+  report(&change, sizeof change);
   return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args* context) {
   const __u64 task = context->args[0];
+  forget_stack_of((__u32)context->args[1]); /* the number that the thread had before */
   const __u32 pid = visible_pid(task);
   const bool was_followed = is_followed(pid);
   if (!was_followed && scope != HL_NAMESPACE && scope != HL_EXECUTABLE) return 0;
@@ -83,6 +94,7 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
     return 0;
   }
   if (!was_followed && !admit(pid)) return 0;
+  start_on_own_stack(task, pid);
   struct hl_exec exec = {
       .process = {.change = HL_EXECED,
                   .pid = pid,
@@ -97,6 +109,7 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
 SEC("raw_tp/sched_process_exit")
 int on_exit(struct bpf_raw_tracepoint_args* context) {
   const __u64 task = context->args[0];
+  forget_stack_of((__u32)bpf_get_current_pid_tgid());
   const __u64 signal = read_word(task, offsets.task_signal);
   if (read_int(signal, offsets.signal_live) == 0) {
     /* The kernel also marks a process that is short of memory while it exits by itself. */

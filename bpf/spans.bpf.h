@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Pairs begins with ends, for each thread and event.
+/* Pairs begins with ends, for each stack and event. A stack is a thread's or a coroutine's.
  *
- * Every open span is one entry of a hash map, and the pairing decides its slot. A stack uses the
- * depth, and its outermost entry also holds how deep the stack is. An entry whose end never comes
- * stays until the collector evicts it, and shows as a row's count less its ends. */
+ * Every open span is one entry of a hash map, and the pairing decides its slot. HL_BY_STACK uses
+ * the depth, and the outermost entry also holds how deep the stack is. An entry whose end never
+ * comes stays until the collector evicts it, and shows as a row's count less its ends. */
 #pragma once
 
 #include "calls.bpf.h"
@@ -12,6 +12,15 @@ enum { SEARCH_STRIDE = 128 };
 
 static __always_inline __u64 burst_slot(const struct hl_site* site, const struct hl_span* span) {
   return site->flags & HL_END_REPEATS_LABELS ? span->operands.labels : 0;
+}
+
+/* A call's end must find its begin even if switches went unseen in between. So the stack stays out
+ * of the key wherever the token in its slot is enough, and the span itself remembers it. */
+static __always_inline void pair_by_token_alone(const struct hl_site* site,
+                                                struct hl_span_key* key) {
+  if (site->pairing != HL_BY_TOKEN || key->slot & HL_TOKEN_OF_LANE) return;
+  key->stack = 0;
+  key->stack_kind = HL_THREAD_STACK;
 }
 
 /* Chooses the slot of a begin. Returns false if the begin is part of a span that is open. */
@@ -84,6 +93,7 @@ enum end_result { END_PAIRED, END_INSIDE_SPAN, END_UNPAIRED };
 static __always_inline int take_begin(registers_t* registers, const struct hl_site* site,
                                       struct hl_span_key* key, struct hl_span* span) {
   if (site->pairing == HL_BY_TOKEN) read_argument(registers, site->first_argument, &key->slot);
+  if (is_call(site)) pair_by_token_alone(site, key);
   if (site->pairing == HL_BURST) key->slot = burst_slot(site, span);
   struct hl_span* open = bpf_map_lookup_elem(&spans, key);
   if (!open) return END_UNPAIRED;

@@ -134,22 +134,30 @@ static __always_inline bool close_gap(__u32 subject) {
   return true;
 }
 
+/* A record has fewer bits for a coroutine than a program has. */
+static __always_inline __u32 track_of(__u64 coroutine) {
+  const __u64 number = coroutine < HL_COROUTINE_MARK ? coroutine : mix(0, coroutine);
+  return (__u32)(number % HL_COROUTINE_MARK) | HL_COROUTINE_MARK;
+}
+
+/* `coroutine` is 0, here and below, unless the event is a call that ran on one. */
 static __always_inline bool output(struct hl_record_head* head, __u64 size,
-                                   const struct hl_span_key* key) {
+                                   const struct hl_span_key* key, __u64 coroutine) {
   head->subject = key->subject;
-  head->event = (__u16)key->event;
+  head->event = key->event;
   head->stack = stack_of_hit();
   head->thread =
       in_first_namespace ? (__u32)bpf_get_current_pid_tgid() : visible_tid(bpf_get_current_task());
-  if (key->thread & HL_COROUTINE_MARK) head->thread = key->thread;
+  if (coroutine != 0) head->thread = track_of(coroutine);
   bpf_get_current_comm(head->thread_name, sizeof head->thread_name);
   return close_gap(key->subject) && bpf_ringbuf_output(&records, head, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
-VERIFIED_ONCE int send_without_fields(const struct hl_span_key* key, __u64 start_ns, __u64 now_ns) {
+VERIFIED_ONCE int send_without_fields(const struct hl_span_key* key, __u64 start_ns, __u64 now_ns,
+                                      __u64 coroutine) {
   if (ring_bytes == 0 || !key) return 0;
   struct hl_record_head head = {.start_ns = start_ns, .end_ns = now_ns};
-  if (!output(&head, sizeof head, key)) widen_gap(key->subject, now_ns);
+  if (!output(&head, sizeof head, key, coroutine)) widen_gap(key->subject, now_ns);
   return 0;
 }
 
@@ -161,7 +169,8 @@ VERIFIED_ONCE int extend_draft(registers_t* registers, const struct hl_site* sit
   return draft ? add_fields(registers, site, draft) : 0;
 }
 
-VERIFIED_ONCE int send_draft(const struct hl_span_key* span_key, __u64 start_ns, __u64 now_ns) {
+VERIFIED_ONCE int send_draft(const struct hl_span_key* span_key, __u64 start_ns, __u64 now_ns,
+                             __u64 coroutine) {
   if (!streams_fields || !span_key) return 0;
   const struct hl_span_key key = *span_key;
   struct hl_record* draft = bpf_map_lookup_elem(&drafts, &key);
@@ -170,7 +179,7 @@ VERIFIED_ONCE int send_draft(const struct hl_span_key* span_key, __u64 start_ns,
     draft->head.end_ns = now_ns;
     __u64 size = sizeof draft->head + draft->head.field_bytes;
     barrier_var(size);
-    if (size <= sizeof *draft && output(&draft->head, size, &key)) return 0;
+    if (size <= sizeof *draft && output(&draft->head, size, &key, coroutine)) return 0;
   }
   widen_gap(key.subject, now_ns);
   return 0;
@@ -182,14 +191,14 @@ static __always_inline void drop_draft(const struct hl_site* site, const struct 
 
 /* For an event that is no span, the two times are one. */
 static __always_inline void send_event(registers_t* registers, const struct hl_site* site,
-                                       const struct hl_span_key* key, __u64 start_ns,
-                                       __u64 now_ns) {
+                                       const struct hl_span_key* key, __u64 start_ns, __u64 now_ns,
+                                       __u64 coroutine) {
   const bool is_span = site->action != HL_COUNT || site->flags & HL_HAS_DURATION;
   if (!is_span || is_long_enough(site, now_ns - start_ns)) {
     if (has_fields(site) && site->action == HL_END && site->field_count != 0)
       extend_draft(registers, site, key);
-    has_fields(site) ? send_draft(key, start_ns, now_ns)
-                     : send_without_fields(key, start_ns, now_ns);
+    has_fields(site) ? send_draft(key, start_ns, now_ns, coroutine)
+                     : send_without_fields(key, start_ns, now_ns, coroutine);
   }
   drop_draft(site, key);
 }

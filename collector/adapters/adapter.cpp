@@ -24,6 +24,7 @@ std::vector<std::string> EventRule::all_probes() const {
   }
   if (coroutine)
     all.insert(all.end(), coroutine->unwind_probes.begin(), coroutine->unwind_probes.end());
+  if (stack_switch) all.insert(all.end(), stack_switch->probes.begin(), stack_switch->probes.end());
   return all;
 }
 

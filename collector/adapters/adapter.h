@@ -93,6 +93,14 @@ struct CoroutineRule {
   auto operator<=>(const CoroutineRule&) const = default;
 };
 
+// For calls that belong to the coroutine that their thread last switched to
+// (bpf/switches.bpf.h). The switches may be in another file than the calls.
+struct StackSwitchRule {
+  std::vector<std::string> probes{};
+  size_t number_argument = 0;  // of the coroutine, or 0 for the thread's own stack
+  auto operator<=>(const StackSwitchRule&) const = default;
+};
+
 // The label of a vm_pause in which no operation started.
 inline constexpr std::string_view no_operation = "none";
 
@@ -106,7 +114,9 @@ struct EventRule {
   std::vector<std::string> probes{};      // provider:name; of a span, the begins
   std::vector<std::string> end_probes{};  // of a span, unless its duration is told
   hl_pairing pairing = HL_BY_STACK;
-  bool token_is_listed = false;  // as the last argument in its probes' notes
+  // Under HL_BY_TOKEN, the argument that follows the fields. Only an async span's notes list it.
+  size_t token_argument = 0;
+  size_t end_token_argument = 0;
   bool end_repeats_labels = false;
   bool ends_on_any_thread = false;
   Condition when{};
@@ -131,10 +141,12 @@ struct EventRule {
   std::vector<LabelRule> fields{};  // for the stream: labels, sums and the rest
   std::optional<PauseRule> pause{};
   std::optional<CoroutineRule> coroutine{};
+  std::optional<StackSwitchRule> stack_switch{};
   // It holds the runtime's own time of a span: at the end of a pause, or at an event's only probe.
   std::optional<size_t> duration_argument{};
   Encoding encoding = Encoding::utf8;       // of its threads' names; each label has its own
   std::optional<size_t> gauge_argument{};   // holds the reading
+  std::string gauge_of{};                   // the hook's event, if the reading is its field
   std::optional<EventKind> evidence_for{};  // of a pause_evidence_event
   std::string upper_bound{};                // why the reading is only that, if it is
 
@@ -143,6 +155,10 @@ struct EventRule {
   // The probes of every role.
   [[nodiscard]] std::vector<std::string> all_probes() const;
   [[nodiscard]] bool is_gauge() const { return gauge_argument.has_value(); }
+  // Whether it is probed only for the sake of other events, and so is in no report.
+  [[nodiscard]] bool is_auxiliary() const {
+    return evidence_for.has_value() || (stack_switch && probes.empty());
+  }
 
   // How many slots of hl_row.values it fills: label pieces in order, and then sums.
   [[nodiscard]] size_t value_count() const;

@@ -135,10 +135,19 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
   }
 }
 
-CoroutineRule read_coroutine(const TomlTable& table, const std::string& provider) {
-  table.allow_only({"number", "depth", "unwind"});
-  return {table.parsed("number", parse_argument_name), table.parsed("depth", parse_argument_name),
-          probes_at(table, "unwind", provider)};
+void read_coroutine(EventRule& event, const TomlTable& table, const std::string& provider) {
+  table.allow_only({"number", "depth", "unwind", "switch_probe"});
+  const size_t number = table.parsed("number", parse_argument_name);
+  if (!table.has("switch_probe")) {
+    event.coroutine = {number, table.parsed("depth", parse_argument_name),
+                       probes_at(table, "unwind", provider)};
+    return;
+  }
+  for (const char* key : {"depth", "unwind"}) {
+    if (table.has(key)) table.fail(key, "cannot stand beside switch_probe; drop one");
+  }
+  event.stack_switch = {probes_at(table, "switch_probe", provider), number};
+  if (event.stack_switch->probes.empty()) table.fail("switch_probe", "must name a probe");
 }
 
 // What the top level of a file says about all of its events.
@@ -202,7 +211,7 @@ EventRule read_event(const TomlTable& table, const Adapter& adapter,
     if (!follows_calls(event) || event.pairing != HL_BY_STACK || !event.sums.empty())
       table.fail("coroutine",
                  "belongs to a method that is paired by stack, and has no sums; drop this");
-    event.coroutine = read_coroutine(table.table("coroutine"), defaults.provider);
+    read_coroutine(event, table.table("coroutine"), defaults.provider);
   }
   if (event.value_count() > HL_MAX_VALUES) {
     table.fail("labels", fmt::format("labels and sums may read at most {} values in all",

@@ -6,8 +6,12 @@
 #include <array>
 #include <utility>
 
+#include "adapters/calls.h"
+
 namespace hookline {
 namespace {
+
+static_assert(int{HL_TOKEN_OF_LANE} == int{HOOKLINE_TOKEN_IN_LANE});
 
 Piece::Kind piece_kind(int type) {
   using enum Piece::Kind;
@@ -42,7 +46,7 @@ EventRule rule_for(const HookSchema& hook) {
     event.probes = {probe + "_begin"};
     event.end_probes = {probe + "_end"};
     event.pairing = HL_BY_TOKEN;
-    event.token_is_listed = hook.has(HOOKLINE_HOOK_ASYNC);
+    event.ends_on_any_thread = hook.has(HOOKLINE_HOOK_ASYNC);
   } else {
     event.probes = {probe};
   }
@@ -59,6 +63,11 @@ EventRule rule_for(const HookSchema& hook) {
     if (is_label(field.type, field.flags)) event.labels.push_back(event.fields.back());
     if (field.type == HOOKLINE_TYPE_AMOUNT) event.sums.push_back({field.name, argument, at_end});
   }
+  if (event.pairing == HL_BY_TOKEN) {
+    event.token_argument = next_argument[HOOKLINE_PART_MAIN];
+    event.end_token_argument = next_argument[HOOKLINE_PART_END];
+  }
+  if (follows_calls(event)) event.stack_switch = {{std::string{stack_switch_probe}}, 0};
   if (event.value_count() > HL_MAX_VALUES) {
     event.unavailable = fmt::format(
         "it has more than {} labels and sums; flag some fields no_label", int{HL_MAX_VALUES});
@@ -77,6 +86,7 @@ std::vector<EventRule> gauge_rules_for(const HookSchema& hook) {
         field.at_end ? event.end_probes : event.probes});
     gauge.from_hook = true;
     gauge.hot = event.hot;
+    gauge.gauge_of = event.name;
     gauge.gauge_argument = field.pieces.at(0).argument;
     for (LabelRule label : event.labels) {
       if (std::exchange(label.at_end, false) == field.at_end) gauge.labels.push_back(label);
@@ -87,6 +97,10 @@ std::vector<EventRule> gauge_rules_for(const HookSchema& hook) {
     }
   }
   return gauges;
+}
+
+HookSchema standard_method_hook() {
+  return {"vm", "method", HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HOT, {{"name", HOOKLINE_TYPE_SYMBOL}}};
 }
 
 EventRule rule_for(const HookSchema& hook, const Adapter& bridged) {

@@ -52,7 +52,9 @@ bool Selection::names(const std::string& event) const {
 
 bool Selection::wants(const EventRule& event) const {
   if (names(event.name)) return true;
-  return patterns.empty() ? !event.hot : any_glob_matches(patterns, event.name);
+  if (patterns.empty()) return !event.hot;
+  return any_glob_matches(patterns, event.name) ||
+         (!event.gauge_of.empty() && any_glob_matches(patterns, event.gauge_of));
 }
 
 void Selection::drop_unwanted_labels(EventRule& event) const {

@@ -26,8 +26,10 @@ std::set<std::string> hooks_in(const Fd& executable, const std::string& name) {
   std::set<std::string> names;
   try {
     if (!executable || !is_elf(executable)) return names;
-    for (const HookSchema& hook : read_probe_file(executable, name).hooks)
+    for (const HookSchema& hook : read_probe_file(executable, name).hooks) {
       names.insert(rule_for(hook).name);
+      for (const EventRule& gauge : gauge_rules_for(hook)) names.insert(gauge.name);
+    }
   } catch (const CodeCutShort& error) {
     throw CannotRun{error};
   } catch (const Error&) {

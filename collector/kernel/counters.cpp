@@ -58,6 +58,9 @@ void drop_notes(const collector_bpf& programs, Predicate is_dropped) {
   });
 }
 
+CallStack stack_of(const hl_span_key& clock) { return {clock.stack_kind, clock.stack}; }
+CallStack stack_of(const hl_call& call) { return {call.stack_kind, call.stack}; }
+
 bool erase_span(const collector_bpf& programs, const hl_span_key& key) {
   if (programs.rodata->streams_fields != 0)
     bpf_map_delete_elem(bpf_map__fd(programs.maps.drafts), &key);
@@ -150,14 +153,14 @@ class Harvest {
     walk<hl_span_key, hl_span>(
         programs_.maps.spans, [](RawCounts& counts, const hl_span_key& key, const hl_span& span) {
           if (span.start_ns == 0 || span.row == HL_NO_ROW) return;
-          counts.open.spans.push_back({static_cast<EventId>(key.event), key.thread, span.row,
-                                       span.start_ns, span.call.depth});
+          counts.open.spans.push_back(
+              {key.event, span.row, span.start_ns, stack_of(span.call), span.call.depth});
         });
     walk<hl_span_key, hl_call_clock>(
         programs_.maps.call_clocks,
         [](RawCounts& counts, const hl_span_key& key, const hl_call_clock& clock) {
           if (key.slot == HL_NO_ROW)
-            counts.open.call_depths[{static_cast<EventId>(key.event), key.thread}] = clock.depth;
+            counts.open.call_depths[{key.event, stack_of(key)}] = clock.depth;
         });
   }
 
@@ -303,15 +306,24 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
   });
 }
 
+void Counters::forget_coroutines(int pid) const {
+  const bpf_map* const stacks = programs_.maps.current_stacks;
+  for_each_entry<std::uint32_t, hl_current_stack>(
+      stacks, [&](const std::uint32_t& thread, const hl_current_stack& current) {
+        if (std::cmp_equal(current.pid, pid)) bpf_map_delete_elem(bpf_map__fd(stacks), &thread);
+      });
+}
+
 void Counters::evict_spans(Clock::time_point now) {
   struct OpenSpan {
     std::uint64_t start_ns;
     hl_span_key key;
+    CallStack stack;  // if it is a call
   };
-  std::map<std::pair<SubjectId, std::uint64_t>, std::vector<OpenSpan>> by_event;
+  std::map<std::pair<SubjectId, EventId>, std::vector<OpenSpan>> by_event;
   for_each_entry<hl_span_key, hl_span>(
       programs_.maps.spans, [&by_event](const hl_span_key& key, const hl_span& span) {
-        by_event[{key.subject, key.event}].push_back({span.start_ns, key});
+        by_event[{key.subject, key.event}].push_back({span.start_ns, key, stack_of(span.call)});
       });
   if (by_event.empty()) return;
   auto& spans = std::ranges::max_element(by_event, {}, [](const auto& entry) {
@@ -325,18 +337,18 @@ void Counters::evict_spans(Clock::time_point now) {
   last_evicted_ = oldest.subject;
   last_eviction_ = now;
   spans.resize(spans.size() / 2);
-  std::set<std::uint32_t> threads;
-  for (const OpenSpan& span : spans) threads.insert(span.key.thread);
-  // Without the ends of their outer calls, these threads would never climb back out. This comes
+  std::set<CallStack> stacks;
+  for (const OpenSpan& span : spans) stacks.insert(span.stack);
+  // Without the ends of their outer calls, these stacks would never climb back out. This comes
   // first, since they may reach those ends while the spans are being dropped.
   drop_call_clocks(programs_, [&](const hl_span_key& key, const hl_call_clock&) {
     return key.slot == HL_NO_ROW && key.subject == oldest.subject && key.event == oldest.event &&
-           threads.contains(key.thread);
+           stacks.contains(stack_of(key));
   });
   for (const OpenSpan& span : spans) drop_span(span.key);
 }
 
-// Those that have stood still for longest are likely of threads that ended in mid-call.
+// Those that have stood still for longest are likely of stacks that ended in mid-call.
 void Counters::evict_call_clocks() {
   std::vector<std::uint64_t> times;
   for_each_entry<hl_span_key, hl_call_clock>(

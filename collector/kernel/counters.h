@@ -43,20 +43,23 @@ struct RawPath {
   hl_path totals;
 };
 
+// A thread's or a coroutine's: its hl_stack_kind, and its number.
+using CallStack = std::pair<std::uint64_t, std::uint64_t>;
+
 // A span that has begun, and whose end has not come.
 struct RawOpenSpan {
   EventId event;
-  std::uint32_t thread;
   std::uint64_t row;  // its label hash
   std::uint64_t start_ns;
-  std::uint64_t call_depth;  // only of a call
+  CallStack stack;  // only of a call, as is the depth
+  std::uint64_t call_depth;
 };
 
 struct RawCounts {
   // Only a subject's last reading has these.
   struct Open {
     std::vector<RawOpenSpan> spans;
-    std::map<std::pair<EventId, std::uint32_t>, std::uint64_t> call_depths;  // by event and thread
+    std::map<std::pair<EventId, CallStack>, std::uint64_t> call_depths;
   };
 
   std::map<std::pair<EventId, std::uint64_t>, RawRow> rows;  // by event and label hash
@@ -113,6 +116,9 @@ class Counters {
   // For a pause in the watch of one event, once its link has stopped counting. The spans that this
   // cuts are no loss, and neither is any end of that event that finds no begin.
   void drop_open_spans(SubjectId subject, EventId event);
+
+  // For a process whose switches of coroutine may have gone unseen (bpf/switches.bpf.h).
+  void forget_coroutines(int pid) const;
 
   // The first word of each note that the first thread of a subject has for an event.
   using FirstNotes = std::map<std::pair<SubjectId, EventId>, std::uint64_t>;

@@ -51,8 +51,10 @@ void size_maps(collector_bpf& object, const KernelSettings& settings) {
   object.rodata->max_call_rows_per_event = settings.max_methods;
   object.rodata->max_call_rows = call_rows;
   object.rodata->keeps_paths = settings.call_paths;
-  if (settings.max_methods != 0)
+  if (settings.max_methods != 0) {
     bpf_map__set_max_entries(object.maps.call_clocks, HL_MAX_CALL_CLOCKS);
+    bpf_map__set_max_entries(object.maps.current_stacks, HL_MAX_CALLING_THREADS);
+  }
   if (settings.call_paths) bpf_map__set_max_entries(object.maps.paths, HL_MAX_CALL_PATHS);
   object.rodata->max_rows_per_event = settings.max_rows;
   object.rodata->max_rows_per_subject = settings.shares_tables ? 2 * settings.max_rows : rows;

@@ -24,7 +24,8 @@ enum {
   HL_MAX_OPEN_SPANS = 65536,
   HL_MAX_DEPTH = 16384, /* of one event's spans on one thread, where they pair by order */
   HL_MAX_CALL_CLOCKS = 65536,
-  HL_MAX_CALL_PATHS = 262144, /* of all live processes */
+  HL_MAX_CALLING_THREADS = 65536, /* whose coroutine is known */
+  HL_MAX_CALL_PATHS = 262144,     /* of all live processes */
   HL_MAX_PATH_DEPTH = 256,
   HL_MAX_PREFIXES = 32, /* that mark a pause's operation as the garbage collector's */
   HL_PREFIX_BYTES = 16,
@@ -79,6 +80,7 @@ enum hl_action {
   HL_BEGIN,
   HL_END,
   HL_UNWIND, /* ends the calls that an exception has left; see coroutines.bpf.h */
+  HL_SWITCH, /* the thread goes on in another coroutine; see switches.bpf.h */
   HL_TELL,   /* reports the hl_change that the site has for its test value */
   /* pauses.bpf.h explains these four. */
   HL_PAUSE_BEGIN,
@@ -110,7 +112,9 @@ enum hl_site_flag {
   HL_HAS_RECIPE = 256,
   HL_ON_ANY_THREAD = 512, /* its span may end on another thread than it began on */
   HL_HAS_DURATION = 1024, /* it is told how long the span took that ends there */
-  HL_ON_COROUTINE = 2048  /* it is told the coroutine, and at a begin the depth of the stack */
+  HL_ON_COROUTINE = 2048, /* it is told the coroutine, and at a begin the depth of the stack */
+  HL_FOLLOWS_SWITCHES =
+      4096 /* its call belongs to the coroutine that the thread last switched to */
 };
 
 /* What a site's event can tell about pauses and memory; see evidence.bpf.h. */
@@ -210,15 +214,29 @@ struct hl_operands {
   __u64 amount_slots;
 };
 
-/* A coroutine takes the place of a thread, with this bit set. No thread's number has it. */
-enum { HL_COROUTINE_MARK = 1 << 30 };
+/* Spans pair and nest within a stack, which has a thread's number or a coroutine's. */
+enum hl_stack_kind {
+  HL_THREAD_STACK,
+  HL_COROUTINE_STACK,
+  HL_UNKNOWN_STACK /* whichever one that thread runs until its next switch */
+};
+
+struct hl_current_stack {
+  __u64 coroutine; /* 0 is the thread's own stack */
+  __u64 pid;
+};
 
 struct hl_span_key {
-  __u64 slot; /* a token, a depth or a label hash, by the pairing */
-  __u32 thread;
+  __u64 slot;  /* a token, a depth or a label hash, by the pairing */
+  __u64 stack; /* 0 for a span that pairs within the whole process */
   __u32 subject;
-  __u64 event;
+  __u16 event;
+  __u16 stack_kind;
 };
+
+/* The bit of a token that says that the fast lane made it. Such a token of a call is unique only
+ * within its stack. Any other is unique within the process. */
+enum { HL_TOKEN_OF_LANE = 4 };
 
 enum { HL_NO_CALLER = 0, HL_CUT_PATH = 1 };
 
@@ -230,21 +248,23 @@ struct hl_path {
   __u64 self_ns;
 };
 
-/* Of a thread, with HL_NO_ROW for its key's slot; or of a method on it, with the method's row. */
+/* Of a stack, with HL_NO_ROW for its key's slot; or of a method on it, with the method's row. */
 struct hl_call_clock {
   __u64 counted_ns;
-  __u64 depth; /* of the thread's latest call, or the method's outermost */
-  __u64 path;  /* of the thread's latest call */
+  __u64 depth; /* of the stack's latest call, or the method's outermost */
+  __u64 path;  /* of the stack's latest call */
 };
 
 struct hl_call {
   __u64 labels; /* as in hl_operands */
   __u64 depth;
-  __u64 thread_mark_ns;
+  __u64 stack_mark_ns;
   __u64 method_mark_ns;
   __u64 caller;
   __u64 path;
   __u64 stack_bytes; /* in use at its begin, on a coroutine */
+  __u64 stack;       /* on which it began; these two are as in hl_span_key */
+  __u64 stack_kind;
 };
 
 struct hl_span {
@@ -264,6 +284,10 @@ struct hl_gap {
   __u64 events;
   __u64 subject;
 };
+
+/* In a record, a coroutine takes the place of a thread, with this bit set. No thread's number has
+ * it. */
+enum { HL_COROUTINE_MARK = 1 << 30 };
 
 struct hl_record_head {
   __u64 start_ns;
@@ -328,6 +352,7 @@ HL_ASSERT(sizeof(struct hl_prefix) == sizeof(struct hl_argument), "they share a 
 HL_ASSERT(sizeof(struct hl_site) == 48, "no hidden padding");
 HL_ASSERT(sizeof(struct hl_gap) < sizeof(struct hl_record_head), "the size tells them apart");
 HL_ASSERT(HL_FIELD_TEXT_BYTES + 2 * HL_MAX_VALUES * 10 + 2 <= HL_FIELD_BYTES, "every number fits");
+HL_ASSERT(sizeof(struct hl_call) < sizeof(struct hl_operands), "a call keeps its amount_slots");
 HL_ASSERT(sizeof(struct hl_row_key) == 16, "a key must have no hidden padding");
 HL_ASSERT(sizeof(struct hl_text_key) == 16, "a key must have no hidden padding");
 HL_ASSERT(sizeof(struct hl_span_key) == 24, "a key must have no hidden padding");

@@ -13,20 +13,20 @@ std::uint64_t nanoseconds_between(Clock::time_point from, Clock::time_point unti
   return static_cast<std::uint64_t>(std::max(until - from, Nanoseconds{}).count());
 }
 
-// The kernel keeps an abandoned call too. It is deeper than its thread now is, or else a later call
+// The kernel keeps an abandoned call too. It is deeper than its stack now is, or else a later call
 // has taken its depth.
 std::vector<const RawOpenSpan*> calls_on_the_stacks(const RawCounts::Open& open, EventId event) {
-  std::map<std::pair<std::uint32_t, std::uint64_t>, const RawOpenSpan*> by_thread_and_depth;
+  std::map<std::pair<CallStack, std::uint64_t>, const RawOpenSpan*> by_stack_and_depth;
   for (const RawOpenSpan& call : open.spans) {
     if (call.event != event) continue;
-    const auto depth = open.call_depths.find({event, call.thread});
+    const auto depth = open.call_depths.find({event, call.stack});
     if (depth == open.call_depths.end() || call.call_depth > depth->second) continue;
-    const RawOpenSpan*& latest = by_thread_and_depth[{call.thread, call.call_depth}];
+    const RawOpenSpan*& latest = by_stack_and_depth[{call.stack, call.call_depth}];
     if (latest == nullptr || latest->start_ns < call.start_ns) latest = &call;
   }
   std::vector<const RawOpenSpan*> calls;
-  calls.reserve(by_thread_and_depth.size());
-  for (const auto& [place, call] : by_thread_and_depth) calls.push_back(call);
+  calls.reserve(by_stack_and_depth.size());
+  for (const auto& [place, call] : by_stack_and_depth) calls.push_back(call);
   return calls;
 }
 

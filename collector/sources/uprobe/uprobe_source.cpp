@@ -356,7 +356,7 @@ void UprobeSource::read(EntryReading& reading) {
     if (const EventTicket event = kit_.catalog.event(key.first))
       probed.emplace(key.first, event->key);
   }
-  std::erase_if(probed, [](const auto& event) { return event.second->evidence_for.has_value(); });
+  std::erase_if(probed, [](const auto& event) { return event.second->is_auxiliary(); });
   Observation& seen = reading.seen;
   if (std::optional<Notice> notice = reconcile_bridge(*subject, probed))
     seen.notices.push_back({seen.report.pid, notice->code, notice->text});

@@ -5,6 +5,16 @@
 #include "adapters/hook_rule.h"
 
 namespace hookline {
+namespace {
+
+// That of the runtime whose bridge the file is, if it is one.
+const Adapter* bridged_adapter(const SiteIndex& index, const std::vector<Adapter>& adapters) {
+  const auto found = std::ranges::find_if(
+      adapters, [&index](const Adapter& adapter) { return index.has_any({adapter.bridge}); });
+  return found == adapters.end() ? nullptr : &*found;
+}
+
+}  // namespace
 
 SiteIndex::SiteIndex(const ProbeFile& file) : file_{file} {
   for (const auto* sites : {&file.sites, &file.functions.sites}) {
@@ -60,13 +70,16 @@ std::vector<EventRule> choose_tables(const Adapter& adapter, const SiteIndex& in
 std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters) {
   const SiteIndex index{file};
   std::vector<EventRule> events;
-  const auto bridged = std::ranges::find_if(
-      adapters, [&index](const Adapter& adapter) { return index.has_any({adapter.bridge}); });
+  const Adapter* const bridged = bridged_adapter(index, adapters);
   for (const HookSchema& hook : file.hooks) {
-    EventRule event = bridged == adapters.end() ? rule_for(hook) : rule_for(hook, *bridged);
-    if (event.bridged && !is_standard_event(event.name)) continue;  // those are not the runtime's
+    EventRule event = bridged == nullptr ? rule_for(hook) : rule_for(hook, *bridged);
     // A linker may drop an unused hook's site and keep its schema.
-    if (index.has_any(event.probes)) events.push_back(std::move(event));
+    if (!index.has_any(event.probes)) continue;
+    // A bridge's other hooks are not the runtime's.
+    if (event.bridged && !is_standard_event(event.name) && event.probes[0] != stack_switch_probe)
+      continue;
+    events.push_back(std::move(event));
+    if (bridged == nullptr) std::ranges::move(gauge_rules_for(hook), std::back_inserter(events));
   }
   for (const Adapter& adapter : adapters) {
     const bool has_counter =
@@ -77,6 +90,16 @@ std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapte
       std::ranges::move(choose_tables(adapter, index), std::back_inserter(events));
   }
   return events;
+}
+
+std::optional<EventRule> calls_of_other_files(const SiteIndex& index,
+                                              const std::vector<Adapter>& adapters) {
+  const Adapter* const bridged = bridged_adapter(index, adapters);
+  const HookSchema hook = standard_method_hook();
+  EventRule calls = bridged == nullptr ? rule_for(hook) : rule_for(hook, *bridged);
+  if (index.has_any(calls.probes) || !index.has_any({std::string{stack_switch_probe}}))
+    return std::nullopt;
+  return calls;
 }
 
 std::string why_no_functions(const ProbeFile& file, const Adapter& adapter) {

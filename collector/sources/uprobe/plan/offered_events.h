@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,8 +32,12 @@ class SiteIndex {
 // their place if it has its own.
 std::vector<EventRule> choose_tables(const Adapter& adapter, const SiteIndex& index);
 
-// Its own hooks, and the chosen tables of each adapter that fits.
+// Its own hooks with their gauges, and the chosen tables of each adapter that fits.
 std::vector<EventRule> events_of(const ProbeFile& file, const std::vector<Adapter>& adapters);
+
+// For a file that has HOOKLINE_SWITCH_STACK and no calls: the event that its switches serve.
+std::optional<EventRule> calls_of_other_files(const SiteIndex& index,
+                                              const std::vector<Adapter>& adapters);
 
 // Why the file gives none of that adapter's events, if its code was analysed for them.
 std::string why_no_functions(const ProbeFile& file, const Adapter& adapter);

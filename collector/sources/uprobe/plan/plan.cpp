@@ -139,6 +139,7 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
   if (event.end_repeats_labels) description.flags |= HL_END_REPEATS_LABELS;
   if (event.ends_on_any_thread) description.flags |= HL_ON_ANY_THREAD;
   if (follows_calls(event)) description.flags |= HL_IS_CALL;
+  if (event.stack_switch) description.flags |= HL_FOLLOWS_SWITCHES;
   if (const Condition& when = action == HL_END ? event.end_when : event.when;
       when.test != HL_ALWAYS) {
     description.test = when.test;
@@ -146,13 +147,19 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
     planned.arguments.push_back(locate(site, when.argument));
   }
   if (action != HL_COUNT && event.pairing == HL_BY_TOKEN) {
-    planned.arguments.push_back(event.token_is_listed
-                                    ? locate(site, site.arguments.size() - 1)
-                                    : parameter_location(site.arguments.size(), machine));
+    planned.arguments.push_back(parameter_location(
+        action == HL_END ? event.end_token_argument : event.token_argument, machine));
   }
   if (action != HL_UNWIND) add_operands(planned, site, event, action == HL_END);
   add_told_arguments(planned, site, event);
   if (event.streamed) add_fields(planned, site, event, action == HL_END || action == HL_UNWIND);
+  return planned;
+}
+
+// Throws as plan_site does.
+PlannedSite plan_switch_site(const ProbeSite& site, const StackSwitchRule& rule) {
+  PlannedSite planned = start_site(site, HL_SWITCH);
+  planned.arguments.push_back(locate(site, rule.number_argument));
   return planned;
 }
 
@@ -208,6 +215,9 @@ class Planner {
     if (!add_sites_for(event.probes, event.end_probes.empty() ? HL_COUNT : HL_BEGIN)) return;
     add_sites_for(event.end_probes, HL_END);
     if (event.coroutine) add_sites_for(event.coroutine->unwind_probes, HL_UNWIND);
+    // Any module may have the switches for a hook's calls, and most programs have none.
+    if (event.stack_switch && !add_switch_sites(event) && !event.from_hook)
+      tell_of_missing_switches(event);
     if (!event.upper_bound.empty())
       notify(Code::high_gauge,
              fmt::format("{} is an upper bound: {}", event.name, event.upper_bound));
@@ -215,6 +225,15 @@ class Planner {
       notify(Code::site_skipped,
              fmt::format("{} is incomplete in {}: {}", event.name, file_name_, event.lacks));
     plan.events.push_back(event);
+  }
+
+  // The event has no calls in this file, and so gets no row from it.
+  void add_switches_alone(EventRule calls) {
+    calls.probes.clear();
+    calls.end_probes.clear();
+    if (!add_switch_sites(calls)) return;
+    plan.runtimes.insert(calls.runtime);
+    plan.events.push_back(std::move(calls));
   }
 
   // The wanted events of one [pauses] table share their sites.
@@ -242,6 +261,24 @@ class Planner {
   Plan plan;
 
  private:
+  // They are sites of the calls' own event, so they go wherever the calls go: into the fast lane,
+  // and out for a suspension.
+  bool add_switch_sites(const EventRule& calls) {
+    const StackSwitchRule& rule = calls.stack_switch.value();
+    return add_sites({&calls, 1}, rule.probes,
+                     [&rule](const ProbeSite& site) { return plan_switch_site(site, rule); });
+  }
+
+  void tell_of_missing_switches(const EventRule& calls) {
+    const std::vector<std::string>& probes = calls.stack_switch.value().probes;
+    std::string why = index_.why_missing(probes);
+    if (why.empty()) why = "it has no usable probe " + probes.front();
+    notify(Code::site_skipped,
+           fmt::format("{} cannot tell coroutines apart in {}, so their times and paths may be "
+                       "wrong: {}",
+                       calls.name, file_name_, why));
+  }
+
   // Another file may have the probes, and a runtime may give an event by its counters.
   void tell_of_missing(const EventRule& event) {
     const Adapter* adapter = find_adapter(adapters_, event.runtime);
@@ -358,6 +395,11 @@ void add_function_facts(Plan& plan, const ProbeFile& file, const std::string& fi
 
 }  // namespace
 
+bool Plan::has_stack_switches() const {
+  return std::ranges::any_of(
+      sites, [](const PlannedSite& site) { return site.description.action == HL_SWITCH; });
+}
+
 Plan make_plan(const ProbeFile& file, const std::string& file_name,
                const std::vector<Adapter>& adapters, const Selection& selection) {
   Planner planner{file, file_name, adapters};
@@ -381,6 +423,11 @@ Plan make_plan(const ProbeFile& file, const std::string& file_name,
     // It is the last of its table's two events.
     if (event.pause && event.kind() == EventKind::vm_pause)
       planner.add_pauses(std::exchange(pauses, {}));
+  }
+  if (std::optional<EventRule> calls = calls_of_other_files(planner.index(), adapters);
+      calls && selection.wants(*calls)) {
+    choose_streaming(*calls, selection);
+    planner.add_switches_alone(std::move(*calls));
   }
   const auto ends = std::stable_partition(plan.sites.begin(), plan.sites.end(), is_after_begin);
   // Events on the same two probes then end in the reverse order of their begins, and so nest.

@@ -58,6 +58,8 @@ struct Plan {
   std::string runtime_version;
   std::vector<OwnCounter> counters;  // of the events that are wanted
   StackNamerMaker make_namer;        // for those that are not native
+
+  [[nodiscard]] bool has_stack_switches() const;
 };
 
 Plan make_plan(const ProbeFile& file, const std::string& file_name,
