@@ -15,10 +15,10 @@ static __always_inline __u64 burst_slot(const struct hl_site* site, const struct
 }
 
 /* A call's end must find its begin even if switches went unseen in between. So the stack stays out
- * of the key wherever the token in its slot is enough, and the span itself remembers it. */
+ * of the key wherever there is a token, and the span itself remembers it. */
 static __always_inline void pair_by_token_alone(const struct hl_site* site,
                                                 struct hl_span_key* key) {
-  if (site->pairing != HL_BY_TOKEN || key->slot & HL_TOKEN_OF_LANE) return;
+  if (site->pairing != HL_BY_TOKEN) return;
   key->stack = 0;
   key->stack_kind = HL_THREAD_STACK;
 }

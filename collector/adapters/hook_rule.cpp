@@ -11,8 +11,6 @@
 namespace hookline {
 namespace {
 
-static_assert(int{HL_TOKEN_OF_LANE} == int{HOOKLINE_TOKEN_IN_LANE});
-
 Piece::Kind piece_kind(int type) {
   using enum Piece::Kind;
   switch (type) {

@@ -306,11 +306,12 @@ void Counters::drop_open_spans(SubjectId subject, EventId event) {
   });
 }
 
-void Counters::forget_coroutines(int pid) const {
+void Counters::forget_coroutines(const std::set<int>& pids) const {
   const bpf_map* const stacks = programs_.maps.current_stacks;
   for_each_entry<std::uint32_t, hl_current_stack>(
       stacks, [&](const std::uint32_t& thread, const hl_current_stack& current) {
-        if (std::cmp_equal(current.pid, pid)) bpf_map_delete_elem(bpf_map__fd(stacks), &thread);
+        if (pids.contains(static_cast<int>(current.pid)))
+          bpf_map_delete_elem(bpf_map__fd(stacks), &thread);
       });
 }
 

@@ -117,8 +117,8 @@ class Counters {
   // cuts are no loss, and neither is any end of that event that finds no begin.
   void drop_open_spans(SubjectId subject, EventId event);
 
-  // For a process whose switches of coroutine may have gone unseen (bpf/switches.bpf.h).
-  void forget_coroutines(int pid) const;
+  // For processes whose switches of coroutine may have gone unseen (bpf/switches.bpf.h).
+  void forget_coroutines(const std::set<int>& pids) const;
 
   // The first word of each note that the first thread of a subject has for an event.
   using FirstNotes = std::map<std::pair<SubjectId, EventId>, std::uint64_t>;

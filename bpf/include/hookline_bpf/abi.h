@@ -234,10 +234,6 @@ struct hl_span_key {
   __u16 stack_kind;
 };
 
-/* The bit of a token that says that the fast lane made it. Such a token of a call is unique only
- * within its stack. Any other is unique within the process. */
-enum { HL_TOKEN_OF_LANE = 4 };
-
 enum { HL_NO_CALLER = 0, HL_CUT_PATH = 1 };
 
 /* One chain of callers. Its key has the chain's hash for labels. */

@@ -258,7 +258,7 @@ void ProbedProcess::link(const Fd& file, const InodeId& inode,
   // Our own breakpoints would pass for a debugger's.
   const bool is_linked = had_link || kit_.linker.has_shared_link(inode);
   if (!is_linked && scan.moment != Moment::held && loaded->plan.has_stack_switches())
-    kit_.programs.counters().forget_coroutines(process_.pid());
+    kit_.programs.counters().forget_coroutines({process_.pid()});
   const Link* const made = links_.link(
       file, inode, loaded,
       is_linked ? std::set<size_t>{} : guard_.events_under_debugger(*loaded, mapping, scan));

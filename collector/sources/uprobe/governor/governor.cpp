@@ -58,7 +58,7 @@ void Governor::catch_up() {
 
   // All that are due are chosen first, since ending one suspension is charged to an account that
   // others may share.
-  std::vector<std::pair<std::list<Suspension>::iterator, std::shared_ptr<Link>>> due;
+  std::vector<Due> due;
   for (auto next = suspensions_.begin(); next != suspensions_.end();) {
     const auto suspension = next++;
     std::shared_ptr<Link> link = suspension->link.lock();
@@ -66,6 +66,7 @@ void Governor::catch_up() {
       suspensions_.erase(suspension);
       continue;
     }
+    suspension->awaits_companion = false;
     if (suspension->closing && suspension->closing->is_over()) {
       pay_for_closing(*suspension, *link);
       link->end_handover();
@@ -73,16 +74,15 @@ void Governor::catch_up() {
     if (suspension->closing || end_of(*suspension) > now) continue;
     withhold_waits(*suspension, now);
     if (end_of(*suspension) <= now + closing_poll_interval)
-      due.emplace_back(suspension, std::move(link));
+      due.push_back({suspension, {std::move(link), suspension->event}});
   }
-  for (const auto& [suspension, link] : due) {
-    if (end_suspension(*suspension, *link)) suspensions_.erase(suspension);
-  }
+  end_suspensions(std::move(due));
 
   next_deadline_ = forkers_.empty() ? Clock::time_point::max() : next_freeing_;
   for (const Suspension& suspension : suspensions_) {
-    next_deadline_ = std::min(
-        next_deadline_, suspension.closing ? now + closing_poll_interval : end_of(suspension));
+    next_deadline_ = std::min(next_deadline_, suspension.closing || suspension.awaits_companion
+                                                  ? now + closing_poll_interval
+                                                  : end_of(suspension));
   }
 }
 
@@ -98,8 +98,9 @@ void Governor::bill(const hl_reading& reading) {
     constexpr int price_of_frugal_event = 4;
     account.charge(reading.event, event->key->is_frugal ? price_of_frugal_event * cost : cost,
                    time);
-    if (link != nullptr && account.must_suspend(reading.event))
-      begin_suspension(*link, event, reading);
+    if (link == nullptr || !account.must_suspend(reading.event)) return;
+    for (const LinkedEvent& each : with_companions({link->shared_from_this(), event}, processes_))
+      begin_suspension(*each.link, each.event, reading);
     return;
   }
   account.charge_exempt(cost, time);
@@ -195,6 +196,26 @@ Clock::time_point Governor::end_of(const Suspension& suspension) const {
   return end;
 }
 
+// Switches come back before the calls that depend on them.
+void Governor::end_suspensions(std::vector<Due> due) {
+  std::ranges::stable_partition(due, &LinkedEvent::has_switches, &Due::linked);
+  for (size_t next = 0; next < due.size(); ++next) {
+    const auto& [suspension, linked] = due[next];
+    suspension->awaits_companion = awaits_companion(linked, std::span{due}.subspan(next));
+    if (!suspension->awaits_companion && end_suspension(*suspension, *linked.link))
+      suspensions_.erase(suspension);
+  }
+}
+
+bool Governor::awaits_companion(const LinkedEvent& linked, std::span<const Due> due) const {
+  const std::vector<LinkedEvent> all = with_companions(linked, processes_);
+  return all.size() > 1 && std::ranges::any_of(suspensions_, [&](const Suspension& suspension) {
+           const LinkedEvent other{suspension.link.lock(), suspension.event};
+           return std::ranges::count(all, other) != 0 &&
+                  std::ranges::count(due, other, &Due::linked) == 0;
+         });
+}
+
 // Returns false if it must go on.
 bool Governor::end_suspension(Suspension& suspension, Link& link) {
   const EventRule& event = *suspension.event->key;
@@ -206,6 +227,11 @@ bool Governor::end_suspension(Suspension& suspension, Link& link) {
   }
   const Nanoseconds work_before = thread_cpu_time();
   try {
+    if (LinkedEvent{link.shared_from_this(), suspension.event}.has_switches()) {
+      std::set<int> pids;
+      for (const Subject* subject : subjects_on(link, event)) pids.insert(subject->entry->pid);
+      context_.programs->counters().forget_coroutines(pids);
+    }
     link.resume(static_cast<EventId>(suspension.event->first));
   } catch (const Error& error) {
     suspension.earliest_end = Clock::now() + retry_interval;

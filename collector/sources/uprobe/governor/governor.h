@@ -23,7 +23,8 @@
 //
 // The kernel closes only a whole link, so links/link_parts.cpp gives an event a link of its own
 // when it is first suspended. A per-file link serves many processes, and stays suspended until all
-// that overdrew on it have paid. If the collector is stopped, the watchdog takes over.
+// that overdrew on it have paid. Calls go out and come back with the switches of their coroutines
+// (companions.h). If the collector is stopped, the watchdog takes over.
 #pragma once
 
 #include <list>
@@ -31,10 +32,12 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "model/notices.h"
 #include "sources/uprobe/governor/account.h"
 #include "sources/uprobe/governor/bill.h"
+#include "sources/uprobe/governor/companions.h"
 #include "sources/uprobe/governor/marks.h"
 #include "sources/uprobe/governor/meter.h"
 #include "sources/uprobe/governor/run_queue.h"
@@ -94,6 +97,12 @@ class Governor {
     std::shared_ptr<const Closing> closing{};  // until that is over and paid for
     double intensity = 0;
     Clock::time_point earliest_end{};
+    bool awaits_companion = false;
+  };
+
+  struct Due {
+    std::list<Suspension>::iterator suspension;
+    LinkedEvent linked;
   };
 
   struct Marks {
@@ -110,6 +119,8 @@ class Governor {
   void pay_for_closing(Suspension& suspension, const Link& link);
   void withhold_waits(const Suspension& suspension, Clock::time_point now);
   [[nodiscard]] Clock::time_point end_of(const Suspension& suspension) const;
+  void end_suspensions(std::vector<Due> due);
+  [[nodiscard]] bool awaits_companion(const LinkedEvent& linked, std::span<const Due> due) const;
   bool end_suspension(Suspension& suspension, Link& link);
   void free_children(Clock::time_point now);
   void keep_house(Clock::time_point now);

@@ -69,6 +69,9 @@ class Link : public std::enable_shared_from_this<Link> {
   // suspension.
   [[nodiscard]] std::vector<EventId> separate_events() const;
 
+  // Whether the event is one of those, or is suspended.
+  [[nodiscard]] bool has_part_for(EventId event) const { return parts_.contains(event); }
+
   // Puts them back, after end_handover.
   void resume(EventId event);
 
