@@ -49,6 +49,7 @@ std::vector<ListedField> fields_of(const HookSchema& hook, hookline_part part) {
     if (field.has(HOOKLINE_FIELD_NO_LABEL)) listed.flags.emplace_back("no_label");
     if (field.has(HOOKLINE_FIELD_RESULT)) listed.flags.emplace_back("result");
   }
+  if (hook.has(HOOKLINE_HOOK_ASYNC)) fields.push_back({"", "token", argument});
   return fields;
 }
 
@@ -89,7 +90,9 @@ Listing make_listing(const std::string& path, const ProbeFile& file,
   const auto name_fields = [&probes](const HookSchema& hook, const char* suffix,
                                      hookline_part part) {
     const auto probe = probes.find(hook.provider + ':' + hook.name + suffix);
-    if (probe != probes.end()) probe->second.fields = fields_of(hook, part);
+    if (probe == probes.end()) return;
+    probe->second.fields = fields_of(hook, part);
+    probe->second.is_async = hook.has(HOOKLINE_HOOK_ASYNC);
   };
   for (const HookSchema& hook : file.hooks) {
     name_fields(hook, hook.has(HOOKLINE_HOOK_SPAN) ? "_begin" : "", HOOKLINE_PART_MAIN);
@@ -139,8 +142,9 @@ std::string render_listings(const std::vector<Listing>& listings) {
       for (const std::string& gauge : probe.gauges) uses.push_back(gauge + " (gauge)");
       lines.push_back({printable(probe.provider + ':' + probe.name), std::to_string(probe.sites),
                        uses.empty() ? "-"
-                                    : printable(fmt::format("{}{}", fmt::join(uses, ", "),
-                                                            probe.hot ? " (hot)" : "")),
+                                    : printable(fmt::format("{}{}{}", fmt::join(uses, ", "),
+                                                            probe.hot ? " (hot)" : "",
+                                                            probe.is_async ? " (async)" : "")),
                        printable(fmt::to_string(fmt::join(fields, ", ")))});
     }
     if (!listing.probes.empty()) text += align_columns(lines, "lrll", "  ");
@@ -170,6 +174,7 @@ std::string render_listings_json(const std::vector<Listing>& listings) {
                         {"sites", probe.sites},
                         {"semaphore", probe.has_semaphore},
                         {"hot", probe.hot},
+                        {"async", probe.is_async},
                         {"events", probe.events},
                         {"fields", std::move(fields)}});
       if (!probe.gauges.empty()) probes.back()["gauges"] = probe.gauges;

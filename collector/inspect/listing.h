@@ -25,6 +25,7 @@ struct ListedProbe {
   size_t sites = 0;
   bool has_semaphore = false;
   bool hot = false;
+  bool is_async = false;
   std::vector<ListedField> fields{};
   std::vector<std::string> events{};
   std::vector<std::string> gauges{};

@@ -47,6 +47,11 @@ std::string read_condition(const Condition& when, const std::vector<const ProbeS
                      when.test == HL_EQUAL ? "==" : "!=", when.value);
 }
 
+// A hook's call may be on a coroutine, and its token finds it on whichever thread that ends up.
+bool may_change_threads(const EventRule& rule) {
+  return rule.ends_on_any_thread || (rule.stack_switch && rule.pairing == HL_BY_TOKEN);
+}
+
 std::string_view describe_pairing(const EventSource& event) {
   if (event.rule.is_gauge()) return "each hit is one reading";
   if (!event.rule.is_span()) return "each hit is one event";
@@ -57,10 +62,18 @@ std::string_view describe_pairing(const EventSource& event) {
                : "the pauses with no operation of the garbage collector";
   }
   switch (event.rule.pairing) {
-    case HL_BY_TOKEN: return "both ends of a span pass one token, after their fields";
+    case HL_BY_TOKEN:
+      return may_change_threads(event.rule)
+                 ? "both ends of a span pass one token, after their fields, on any threads"
+                 : "both ends of a span pass one token, after their fields";
     case HL_OUTERMOST: return "nested spans are part of the one around them";
     case HL_BURST: return "several begins in a row, and then several ends, are one span";
     default:
+      if (!event.switch_sites.empty()) {
+        return event.pairs_by_labels()
+                   ? "an end closes the coroutine's latest begin with its labels"
+                   : "an end closes the coroutine's latest begin";
+      }
       if (event.rule.ends_on_any_thread) {
         return event.pairs_by_labels() ? "an end closes the process's latest begin with its labels"
                                        : "an end closes the process's latest begin";
@@ -185,6 +198,7 @@ class EventWriter {
     BlockWriter blocks{event_.file, losses_map(event_, maps_)};
     std::string code = blocks.write(event_.sites, begin);
     if (!event_.end_sites.empty()) code += '\n' + blocks.write(event_.end_sites, end);
+    if (!event_.switch_sites.empty()) code += '\n' + blocks.write(event_.switch_sites, at_switch_);
     std::string text = heading(event_, legend_, blocks.needs(), maps_);
     for (const std::string& note : fields_.notes) text += comment(note);
     return {text + code,   fields_.setup_lines,    working_maps_,
@@ -284,7 +298,8 @@ class EventWriter {
   }
 
   void write_span(Lines& begin, Lines& end) {
-    Lines slot{event_.rule.ends_on_any_thread ? "pid" : "tid"};
+    Lines slot{may_change_threads(event_.rule) ? "pid" : "tid"};
+    if (!event_.switch_sites.empty()) slot = follow_switches(begin, end);
     if (event_.pairs_by_labels()) append(slot, key_);
     const std::string start_map = working_map("start");
     if (event_.rule.pairing == HL_BY_TOKEN) return pair_by_token(start_map, slot, begin, end);
@@ -292,14 +307,31 @@ class EventWriter {
     pair_by_depth(start_map, slot, begin, end);
   }
 
+  // Returns the key of the stack that the thread runs. Coroutine 0 is each thread's own.
+  Lines follow_switches(Lines& begin, Lines& end) {
+    const std::string current = working_map("coroutine") + "[tid]";
+    const std::string owner = variable("owner");
+    const std::string coroutine = variable("coroutine");
+    const size_t argument = event_.rule.stack_switch.value().number_argument;
+    at_switch_ = {
+        fmt::format("{} = (uint64)({});", coroutine, read_argument(event_.switch_sites, argument)),
+        fmt::format("if ({0} != 0) {{ {1} = {0}; }}", coroutine, current),
+        fmt::format("if ({0} == 0 && {1} != 0) {{ delete({1}); }}", coroutine, current)};
+    for (Lines* lines : {&begin, &end}) {
+      append(*lines, {fmt::format("{} = {};", coroutine, current),
+                      fmt::format("{} = {} != 0 ? pid : tid;", owner, coroutine)});
+    }
+    return {owner, coroutine};
+  }
+
   void pair_by_token(const std::string& start_map, Lines slot, Lines& begin, Lines& end) {
     const std::string token = slot.emplace_back(variable("token"));
-    const auto read_token = [&token](const ProbeSite* site) {
+    const auto read_token = [&token](size_t argument) {
       return fmt::format("{} = {};", token,
-                         read_location(parameter_location(site->arguments.size(), this_machine)));
+                         read_location(parameter_location(argument, this_machine)));
     };
-    begin.push_back(read_token(event_.sites.front()));
-    end.push_back(read_token(event_.end_sites.front()));
+    begin.push_back(read_token(event_.rule.token_argument));
+    end.push_back(read_token(event_.rule.end_token_argument));
     const auto [open, close] = open_and_close(start_map, slot);
     append(begin, guarded(condition_, open));
     append(end, close);
@@ -352,6 +384,7 @@ class EventWriter {
   std::vector<Variable> begin_keys_;
   Legend legend_;
   Lines working_maps_;
+  Lines at_switch_;
 };
 
 }  // namespace

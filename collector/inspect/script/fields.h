@@ -19,6 +19,7 @@ struct EventSource {
   std::vector<LabelRule> uncounted_fields{};  // named, for whoever edits the program
   std::vector<std::string> notes{};
   std::vector<const ProbeSite*> operation_sites{};  // of a pause
+  std::vector<const ProbeSite*> switch_sites{};     // of calls that pair within a coroutine
 
   // The end reads the labels again, and finds its begin by them.
   [[nodiscard]] bool pairs_by_labels() const {

@@ -80,12 +80,25 @@ class FileOffers {
         if (offer.refusal.empty()) offer.refusal = why.what();
       }
     }
+    // A hook's calls pair by their tokens, on any coroutine.
+    if (rule.stack_switch && !rule.from_hook) add_switches(offer, *rule.stack_switch);
     if (rule.coroutine)
       offer.refusal = "its calls belong to coroutines, which a script cannot follow";
     if (offer.sites.empty()) offer.refusal = index_.why_missing(rule.probes);
     if (offer.refusal.empty() && offer.end_sites.empty())
       offer.refusal = index_.why_missing(rule.end_probes);
     return offer;
+  }
+
+  void add_switches(Offer& offer, const StackSwitchRule& rule) const {
+    const Offer::Sites sites = index_.sites_of(rule.probes);
+    try {
+      if (sites.empty()) throw Error{"the file has no probe {}", rule.probes.front()};
+      BlockWriter{file_, ""}.write(sites, {read_argument(sites, rule.number_argument)});
+      offer.switch_sites = sites;
+    } catch (const Error& why) {
+      offer.why_no_switches = why.what();
+    }
   }
 
   [[nodiscard]] std::vector<Offer> offer_each(const std::vector<EventRule>& tables) const {
@@ -122,7 +135,8 @@ class FileOffers {
     bool has_adapter = false;
     for (const Offer& offer : offers) {
       has_adapter = has_adapter || offer.rule.runtime != own_hooks_runtime;
-      for (const auto* sites : {&offer.sites, &offer.end_sites, &offer.operation_sites}) {
+      for (const auto* sites :
+           {&offer.sites, &offer.end_sites, &offer.operation_sites, &offer.switch_sites}) {
         for (const ProbeSite* site : *sites) probes.erase(site->probe());
       }
     }

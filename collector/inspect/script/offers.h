@@ -18,6 +18,8 @@ struct Offer {
   Sites end_sites{};
   bool described = true;    // by a schema or an adapter
   Sites operation_sites{};  // of a pause
+  Sites switch_sites{};     // of calls that need them to pair, if bpftrace can probe them
+  std::string why_no_switches{};
 
   std::string refusal{};       // why bpftrace cannot use its function probes
   std::string why_fallback{};  // the refusal of the tables that it stands in for

@@ -33,6 +33,7 @@ std::string list_some(const std::set<std::string>& names) {
 
 // The fields of a hook that are neither labels nor sums of its rule.
 std::vector<LabelRule> uncounted_fields(const ProbeFile& file, const EventRule& rule) {
+  if (rule.is_gauge()) return {};
   for (HookSchema hook : file.hooks) {
     if (rule.runtime != own_hooks_runtime || rule_for(hook).probes != rule.probes) continue;
     for (FieldSchema& field : hook.fields) field.flags |= HOOKLINE_FIELD_LABEL;
@@ -208,6 +209,13 @@ class ProgramWriter {
     EventSource event{offer.rule, offer.file, offer.sites, offer.end_sites,
                       uncounted_fields(offer.file.surveyed->probes, offer.rule)};
     event.operation_sites = offer.operation_sites;
+    event.switch_sites = offer.switch_sites;
+    if (!offer.why_no_switches.empty()) {
+      event.notes.push_back(fmt::format(
+          "The times can be wrong in a program with coroutines, whose switches bpftrace cannot "
+          "follow: {}.",
+          offer.why_no_switches));
+    }
     auto& labels = event.rule.labels;
     const auto label = std::ranges::find(labels, "class", &LabelRule::name);
     const bool is_of_classes = is_class_event(event.rule.kind());
