@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/suggestion.h"
@@ -55,6 +56,17 @@ bool Selection::wants(const EventRule& event) const {
   if (patterns.empty()) return !event.hot;
   return any_glob_matches(patterns, event.name) ||
          (!event.gauge_of.empty() && any_glob_matches(patterns, event.gauge_of));
+}
+
+bool Selection::hides_at_zero(const std::string& event) const {
+  constexpr auto of_the_registry = std::to_array<std::string_view>(
+      {"registry.slow_listener", "registry.listeners_changed", "registry.code_interest_changed",
+       "registry.library_loaded"});
+  const auto asks_for_it = [&event](const std::string& pattern) {
+    return pattern.starts_with("registry") && glob_matches(pattern, event);
+  };
+  return std::ranges::count(of_the_registry, event) != 0 &&
+         std::ranges::none_of(patterns, asks_for_it) && std::ranges::count(checked, event) == 0;
 }
 
 void Selection::drop_unwanted_labels(EventRule& event) const {

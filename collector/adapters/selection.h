@@ -20,8 +20,14 @@ struct Selection {
   bool stacks = false;
   bool streams = false;  // every event, with its fields
   TimelineUse timeline = TimelineUse::never;
+  std::vector<std::string> checked{};  // the events that --fail-if names
 
+  // A hook's gauges come with the hook.
   [[nodiscard]] bool wants(const EventRule& event) const;
+
+  // The registry's own hooks are in every program that links it, and its author did not write
+  // them. So they get no row of zero, unless the user has asked for them.
+  [[nodiscard]] bool hides_at_zero(const std::string& event) const;
 
   void drop_unwanted_labels(EventRule& event) const;
 

@@ -29,7 +29,12 @@ FailIf::FailIf(const TraceOptions& options) : FailIf{options.outputs, false} {
     const std::string& event = condition.event;
     if (event.empty() || condition.is_of_gauge()) continue;
     for (const std::string& name : event == stopped_time ? kinds_of_pause : std::vector{event}) {
-      if (selection.wants({.runtime = "", .name = name, .hot = is_hot(kind_of(name))})) continue;
+      // The name may yet turn out to be a gauge's, which comes with its hook.
+      const std::string hook =
+          std::ranges::count(name, '.') == 2 ? name.substr(0, name.rfind('.')) : "";
+      if (selection.wants(
+              {.runtime = "", .name = name, .hot = is_hot(kind_of(name)), .gauge_of = hook}))
+        continue;
       throw UsageError{"bad condition '{}': {} would not be watched; add {}", condition.text, name,
                        kind_of(name) == EventKind::method ? "--methods" : "it to --events"};
     }

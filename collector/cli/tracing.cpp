@@ -4,6 +4,7 @@
 
 #include "base/rights.h"
 #include "kernel/least_privilege.h"
+#include "outputs/checks/fail_condition.h"
 #include "session/built_in.h"
 
 namespace hookline {
@@ -81,7 +82,9 @@ void require_scope(const Scope& scope) {
 }
 
 SessionSettings settings_for(const TraceOptions& options, const Scope& scope) {
-  const Selection selection = with_implied_methods(options.selection);
+  Selection selection = with_implied_methods(options.selection);
+  for (const std::string& condition : options.outputs.fail_if)
+    selection.checked.push_back(parse_fail_condition(condition).event);
   // The kernel allocates a map's buckets up front, so only those who ask for many labels pay.
   const bool many_labels = selection.names("method") || selection.classes;
   const std::uint32_t max_rows = options.max_rows.value_or(many_labels ? 50'000 : 10'000);

@@ -30,7 +30,8 @@ void tell_of_unused_adapters(const SessionSettings& settings, const std::set<std
 
 // Says why a report is empty, or why part of the selection found nothing.
 void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
-                     const std::set<std::string>& offered, Notices& notices) {
+                     const Inventory& inventory, Notices& notices) {
+  const std::set<std::string>& offered = inventory.offered_events;
   tell_of_unused_adapters(settings, offered, notices);
   const bool has_known_cause = std::ranges::any_of(notices.list(), [](const Notice& notice) {
     return notice.code.has(CodeMeaning::explains_silence);
@@ -55,11 +56,13 @@ void explain_silence(const Snapshot& snapshot, const SessionSettings& settings,
                              suggest_event(pattern, offered))});
   }
   // A gauge is in no report before its first reading.
-  bool watched = std::ranges::any_of(settings.adapters, [&](const Adapter& adapter) {
-    return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
-      return event.is_gauge() && offered.contains(event.name) && settings.selection.wants(event);
-    });
-  });
+  bool watched = inventory.has_probed_gauge ||
+                 std::ranges::any_of(settings.adapters, [&](const Adapter& adapter) {
+                   return std::ranges::any_of(adapter.events, [&](const EventRule& event) {
+                     return event.is_gauge() && offered.contains(event.name) &&
+                            settings.selection.wants(event);
+                   });
+                 });
   for (const ProcessReport& process : snapshot.processes) {
     if (process.lost != Losses{} || !process.gauges.empty() ||
         std::ranges::any_of(process.rows, [](const Row& row) { return row.count != 0; }))
@@ -150,7 +153,7 @@ Snapshot Recorder::finish(Session& session) {
   snapshot.started_unix_ms = started_unix_ns_ / 1'000'000;
   snapshot.lost_by_nobody = session.lost_by_nobody();
   for (auto& [order, report] : reports_) snapshot.processes.push_back(std::move(report));
-  explain_silence(snapshot, settings, session.inventory().offered_events, notices_);
+  explain_silence(snapshot, settings, session.inventory(), notices_);
   snapshot.notices = notices_.list();
   keep_methods(snapshot, settings.selection.filters);
   return snapshot;

@@ -206,6 +206,9 @@ Observation Session::read(const Entry& entry, Phase phase) const {
   if (seen.order == 0) return std::move(seen);
 
   for (const auto& source : sources_) source->read(reading);
+  std::erase_if(seen.report.rows, [this](const Row& row) {
+    return row.count == 0 && settings_.selection.hides_at_zero(row.name);
+  });
   count_times_from(started_, seen);
   // A child that did nothing between its fork and its exec is worth no entry.
   if (entry.fleeting && seen.notices.size() == entry.notices.size() &&

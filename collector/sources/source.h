@@ -54,6 +54,7 @@ enum class Batch : std::uint8_t { running, ended, last };
 // What the sources have found so far.
 struct Inventory {
   std::set<std::string> offered_events;  // wanted or not
+  bool has_probed_gauge = false;
   size_t links = 0;
 };
 

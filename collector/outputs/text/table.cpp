@@ -108,12 +108,6 @@ std::string with_faint_titles(const std::string& lines, const Painter& paint) {
   return paint(Ink::faint, lines.substr(0, body)) + lines.substr(body);
 }
 
-// Every program that links hookline::runtime has this hook. Its author did not write it, and needs
-// to hear of it only when it fires.
-bool is_silent_alarm(const Row& row) {
-  return row.name == "registry.slow_listener" && row.count == 0;
-}
-
 std::string render_rows(const ProcessReport& process, const Painter& paint, MethodOrder order) {
   if (process.rows.empty()) return "";
   std::vector<Cells> lines{
@@ -121,7 +115,7 @@ std::string render_rows(const ProcessReport& process, const Painter& paint, Meth
   for (const auto rows : rows_by_event(process.rows)) {
     if (rows.front().kind() == EventKind::method && order != MethodOrder::self) {
       add_event(lines, in_order(rows, order), process.seconds);
-    } else if (process.rows.size() == 1 || !is_silent_alarm(rows.front())) {
+    } else {
       add_event(lines, rows, process.seconds);
     }
   }

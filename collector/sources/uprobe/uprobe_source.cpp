@@ -411,6 +411,7 @@ void UprobeSource::forget_ended() {
 void UprobeSource::add_to(Inventory& inventory) const {
   inventory.offered_events.insert(kit_.catalog.offered_events().begin(),
                                   kit_.catalog.offered_events().end());
+  if (kit_.catalog.has_planned_gauge()) inventory.has_probed_gauge = true;
   inventory.links += kit_.linker.count();
 }
 

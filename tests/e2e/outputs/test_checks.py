@@ -157,9 +157,16 @@ def test_a_label_that_was_cut_may_have_matched(root):
     assert verdicts(said) == dict(zip(conditions, ["cannot judge", "passed"]))
 
 
-def test_the_registrys_own_alarm_is_in_the_table_only_when_it_fires(root):
-    said = execute(HOOKLINE, "run", *checks("registry.slow_listener.count > 0"), "--", SHOP, 3).stderr
-    assert said.count("registry.slow_listener") == 2 and "  registry.slow_listener" not in said
+@pytest.mark.parametrize("options", [[], ["--lane", "off"], ["--events", "*"]])
+def test_the_registrys_own_hooks_have_no_row_of_zero(hookline, options):
+    report = hookline.run(SHOP, 3, options=options)
+    assert not report.rows("registry.slow_listener") and "registry.slow_listener" not in report.stderr
+    assert all(row["count"] for row in report.processes[0]["events"] if row["name"].startswith("registry."))
+
+
+@pytest.mark.parametrize("options", [["--events", "registry.slow_listener"], ["--events", "registry.*"], checks("registry.slow_listener.count > 0")])
+def test_a_hook_of_the_registry_has_its_row_of_zero_if_it_is_named(hookline, options):
+    assert hookline.run(SHOP, 3, options=options).row("registry.slow_listener")["count"] == 0
 
 
 def test_without_privileges_a_child_that_has_no_lane_may_be_missed(nobody):

@@ -77,6 +77,7 @@ void Catalog::read(LoadedPlan& loaded, const Fd& file, const std::string& path) 
   if (stacks_ != nullptr && loaded.plan.make_namer) loaded.namer = ++last_namer_;
   if (offered_events_.size() < max_offered_events)
     offered_events_.insert(loaded.plan.offered_events.begin(), loaded.plan.offered_events.end());
+  if (std::ranges::any_of(loaded.plan.events, &EventRule::is_gauge)) has_planned_gauge_ = true;
   if (loaded.plan.sites.size() > HL_MAX_SITES) {
     throw Error{"{} sites are selected, and the limit is {}; narrow --events",
                 loaded.plan.sites.size(), int{HL_MAX_SITES}};

@@ -58,6 +58,8 @@ class Catalog {
 
   // The names of the events in all files so far, wanted or not.
   [[nodiscard]] const std::set<std::string>& offered_events() const { return offered_events_; }
+  // Whether any of those is a gauge that is wanted.
+  [[nodiscard]] bool has_planned_gauge() const { return has_planned_gauge_; }
 
  private:
   std::shared_ptr<const LoadedPlan> with_open_namer(std::shared_ptr<const LoadedPlan> loaded,
@@ -81,6 +83,7 @@ class Catalog {
   std::uint32_t last_namer_ = HL_NATIVE_NAMER;
   size_t weight_since_forgetting_ = 0;
   std::set<std::string> offered_events_;
+  bool has_planned_gauge_ = false;
   std::optional<bool> long_nop_is_faster_;
 };
 
