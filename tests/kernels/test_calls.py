@@ -2,7 +2,7 @@
 
 import json
 
-from harness import HOOKLINE, RUNTIME, ask
+from harness import HOOKLINE, PROGRAMS, RUNTIME, ask
 
 
 def test_self_times_and_paths_add_up_under_recursion(machine, build, copy, folder):
@@ -13,6 +13,13 @@ def test_self_times_and_paths_add_up_under_recursion(machine, build, copy, folde
     (top,) = (row for row in process["events"] if row["labels"] == {"method": "top"})
     assert {"top;down;down;leaf", "top;ping;pong;ping;pong;leaf"} <= set(stacks)
     assert sum(map(int, stacks.values())) == round(top["seconds"] * 1e9)
+
+
+def test_streamed_calls_nest_within_their_coroutines(machine, build, copy, folder):
+    program = copy(build("switching.c", PROGRAMS / "scheduler.c"))
+    machine.shell(f"echo im | {HOOKLINE} run --stacks --methods --trace {folder}/trace --folded {folder}/folded -- {program}")
+    paths = {line.split()[0] for line in machine.shell(f"cat {folder}/folded").splitlines()}
+    assert paths == {"schedule", "schedule;tick", "tick", "a_outer", "a_outer;a_work", "b_outer", "b_outer;b_work"}
 
 
 def test_a_running_program_gets_its_lane(machine, build, copy, folder):

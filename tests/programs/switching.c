@@ -137,6 +137,13 @@ static void wait_inside(void) {
   resume(A);
 }
 
+/* A call ends after a switch that nobody saw. */
+static void miss_a_switch(void) {
+  create(A, outer);
+  resume(A);
+  swapcontext(&resumer, &contexts[A]);
+}
+
 static void storm(void) {
   for (const long until_ns = now_ns() + 50000000; now_ns() < until_ns;) interleave();
 }
@@ -148,6 +155,7 @@ int main(void) {
     if (letter == 'm') migrate();
     if (letter == 'f') fork_inside();
     if (letter == 'w') wait_inside();
+    if (letter == 'u') miss_a_switch();
     if (letter == 's') storm();
     if (letter == 'l') { /* both are left suspended */
       create(A, outer), resume(A);

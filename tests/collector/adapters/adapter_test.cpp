@@ -45,6 +45,19 @@ TEST(Adapter, AMistakeNamesItsFileLineAndKey) {
   for (const auto& [text, expected] : cases) EXPECT_THAT(error_in(text), HasSubstr(expected));
 }
 
+TEST(Adapter, AMistakeInItsSwitchOfCoroutinesIsNamed) {
+  const auto error_with = [](const std::string& keys) {
+    return error_in(
+        "probe = 'a'\n[[event]]\nname = 'method'\nbegin = 'b'\nend = 'e'\n"
+        "coroutine = { number = 'arg0', " +
+        keys + " }");
+  };
+  EXPECT_EQ(error_with("switch_probe = 's'"), "nothing was thrown");
+  EXPECT_THAT(error_with("switch_probe = []"), HasSubstr("must name a probe"));
+  EXPECT_THAT(error_with("switch_probe = 's', depth = 'arg1'"),
+              HasSubstr("key 'depth': cannot stand beside switch_probe"));
+}
+
 TEST(Adapter, AMistakeInItsPausesIsNamed) {
   const std::string probes = "probe = 'a'\n[pauses]\nbegin = 'b'\nend = 'e'\n";
   const std::string named = probes + "operation = 'o'\noperation_name = '{str(arg0)}'\n";

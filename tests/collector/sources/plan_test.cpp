@@ -2,6 +2,7 @@
 
 #include "adapters/adapter_file.h"
 #include "adapters/hook_rule.h"
+#include "sources/uprobe/plan/lane_sites.h"
 #include "support.h"
 
 namespace hookline {
@@ -125,6 +126,35 @@ TEST(HookRule, StringsAreLabelsAndAmountsAreSumsUnlessFlagged) {
   EXPECT_THAT(rule.labels, ElementsAre(testing::Field(&LabelRule::name, "country"),
                                        testing::Field(&LabelRule::name, "size")));
   EXPECT_THAT(rule.sums, ElementsAre(SumRule{"cents", 5, false}));
+}
+
+// A note may list the token or not, whatever the schema says, where a module has objects from
+// several versions of the headers.
+TEST(HookRule, TheTokenFollowsTheFieldsWhateverTheNotesList) {
+  for (const char* end_arguments : {"", "8@%rdi"}) {
+    ProbeFile file = file_of({site("job_begin", 1, "8@%rdi"), site("job_end", 2, end_arguments)});
+    file.hooks = {
+        {"db", "job", HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_ASYNC, {{"id", HOOKLINE_TYPE_U64}}}};
+    const Plan plan = make_plan(file, "file", {}, {});
+    ASSERT_THAT(offsets_of(plan), ElementsAre(2, 1));
+    EXPECT_EQ(plan.sites[0].arguments.at(0).base, parameter_location(0, this_machine).base);
+    EXPECT_EQ(plan.sites[1].arguments.at(0).base, parameter_location(1, this_machine).base);
+  }
+}
+
+TEST(Plan, SwitchesGoIntoTheLaneOnlyWithTheCallsEvenFromAnotherFile) {
+  ProbeFile file =
+      file_of({{"vm", "switch_stack", parse_arguments("8@%rdi", Machine::x86_64), 64}});
+  file.hooks = {{"vm", "switch_stack", HOOKLINE_HOOK_HOT, {{"id", HOOKLINE_TYPE_U64}}}};
+  file.twinned = {64};
+  const auto offsets_for = [&file](const Selection& selection) {
+    Plan plan = make_plan(file, "file", {}, selection);
+    take_lane(plan, file, {});
+    return offsets_of(plan);
+  };
+  EXPECT_THAT(offsets_for({}), IsEmpty());
+  EXPECT_THAT(offsets_for({.patterns = {"method"}}), ElementsAre(64 + HOOKLINE_TWIN_DISTANCE));
+  EXPECT_THAT(offsets_for({.patterns = {"method"}, .streams = true}), ElementsAre(64));
 }
 
 TEST(Selection, OnlyANameOrAFlagSetsASwitch) {

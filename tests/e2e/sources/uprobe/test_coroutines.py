@@ -76,6 +76,20 @@ def test_without_switches_the_times_stay_consistent(hookline, program_with):
     assert_true_times(report)
 
 
+def test_a_call_meets_its_end_after_a_switch_that_went_unseen(hookline, program_with):
+    program, options = program_with("beside the calls")
+    report = hookline.run(program, options=options, input="uu")
+    assert (report.by_label("method", "method"), report.lost) == ({"a_outer": 2, "a_work": 2}, NO_LOSS)
+    assert_true_times(report)
+
+
+def test_an_adapter_whose_switch_is_missing_says_so(hookline, program_with, tmp_path):
+    program, _ = program_with("by an adapter")
+    (tmp_path / "other.toml").write_text(ADAPTER[1].read_text().replace("switched", "swapped"))
+    report = hookline.run(program, options=["--methods", "--adapter", tmp_path / "other.toml"], input="i")
+    assert "cannot tell coroutines apart" in report.notice("site_skipped") and report.count("method") == 9
+
+
 def test_the_switch_has_a_row_only_if_it_is_named(hookline, program_with, paths):
     program, options = program_with("beside the calls")
     report = hookline.run(program, options=[*options, *paths, "--events", "vm.switch_stack"], input="i")
