@@ -134,12 +134,6 @@ static __always_inline bool close_gap(__u32 subject) {
   return true;
 }
 
-/* A record has fewer bits for a coroutine than a program has. */
-static __always_inline __u32 track_of(__u64 coroutine) {
-  const __u64 number = coroutine < HL_COROUTINE_MARK ? coroutine : mix(0, coroutine);
-  return (__u32)(number % HL_COROUTINE_MARK) | HL_COROUTINE_MARK;
-}
-
 /* `coroutine` is 0, here and below, unless the event is a call that ran on one. */
 static __always_inline bool output(struct hl_record_head* head, __u64 size,
                                    const struct hl_span_key* key, __u64 coroutine) {
@@ -148,7 +142,7 @@ static __always_inline bool output(struct hl_record_head* head, __u64 size,
   head->stack = stack_of_hit();
   head->thread =
       in_first_namespace ? (__u32)bpf_get_current_pid_tgid() : visible_tid(bpf_get_current_task());
-  if (coroutine != 0) head->thread = track_of(coroutine);
+  if (coroutine != 0) head->thread = hl_track_of(coroutine);
   bpf_get_current_comm(head->thread_name, sizeof head->thread_name);
   return close_gap(key->subject) && bpf_ringbuf_output(&records, head, size, BPF_RB_NO_WAKEUP) == 0;
 }

@@ -1,3 +1,5 @@
+add_subdirectory(lane)
+
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
 add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
@@ -10,7 +12,8 @@ set_target_properties(hookline_runtime_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 
 function(hookline_runtime_library name kind)
-  add_library(hookline_${name} ${kind} $<TARGET_OBJECTS:hookline_runtime_objects>)
+  add_library(hookline_${name} ${kind} $<TARGET_OBJECTS:hookline_runtime_objects>
+              $<TARGET_OBJECTS:hookline_lane_objects>)
   add_library(hookline::${name} ALIAS hookline_${name})
   set_target_properties(hookline_${name} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME hookline)
   target_include_directories(hookline_${name} PUBLIC

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../../runtime/src/lane/for_bridges.h"
+#include "../../runtime/lane/for_bridges.h"
 #include "python.h"
 #include "watcher.h"
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <utility>
 
-#include "../../runtime/src/lane/for_bridges.h"
+#include "../../runtime/lane/for_bridges.h"
 #include "calls.h"
 
 namespace hookline::python {

@@ -133,8 +133,10 @@ struct EventRule {
   std::string switch_name{};
   std::string unavailable{};  // why the runtime cannot give this event
   bool from_hook = false;
-  bool bridged = false;   // it is a hook of the runtime's bridge
-  bool streamed = false;  // so it cannot take the lane
+  bool is_standard_call = false;  // its hook is vm::method, with the fields of <hookline/vm.h>
+  bool bridged = false;           // it is a hook of the runtime's bridge
+  bool streamed = false;
+  bool is_streamed_by_lane = false;  // too, where there is one
   bool for_timeline = false;
   bool takes_stacks = false;
   std::string why_no_stacks{};      // if some of its sites should take them, and cannot
@@ -154,6 +156,9 @@ struct EventRule {
   [[nodiscard]] bool is_span() const { return !end_probes.empty() || duration_argument; }
   // The probes of every role.
   [[nodiscard]] std::vector<std::string> all_probes() const;
+  [[nodiscard]] bool may_take_lane() const {
+    return from_hook && (!streamed || is_streamed_by_lane);
+  }
   [[nodiscard]] bool is_gauge() const { return gauge_argument.has_value(); }
   // Whether it is probed only for the sake of other events, and so is in no report.
   [[nodiscard]] bool is_auxiliary() const {

@@ -38,6 +38,7 @@ EventRule rule_for(const HookSchema& hook) {
   EventRule event{std::string{own_hooks_runtime},
                   standard ? hook.name : hook.provider + '.' + hook.name};
   event.from_hook = true;
+  event.is_standard_call = is_method_hook(hook);
   event.hot = hook.has(HOOKLINE_HOOK_HOT);
   const std::string probe = hook.provider + ':' + hook.name;
   if (hook.has(HOOKLINE_HOOK_SPAN)) {
@@ -95,6 +96,12 @@ std::vector<EventRule> gauge_rules_for(const HookSchema& hook) {
     }
   }
   return gauges;
+}
+
+bool is_method_hook(const HookSchema& hook) {
+  return hook.provider == "vm" && hook.name == "method" && hook.has(HOOKLINE_HOOK_SPAN) &&
+         hook.fields.size() == 1 && hook.fields[0].name == "name" &&
+         hook.fields[0].type == HOOKLINE_TYPE_SYMBOL && hook.fields[0].flags == 0;
 }
 
 HookSchema standard_method_hook() {

@@ -18,6 +18,7 @@ std::vector<EventRule> gauge_rules_for(const HookSchema& hook);
 
 // vm::method, as <hookline/vm.h> declares it.
 HookSchema standard_method_hook();
+bool is_method_hook(const HookSchema& hook);
 
 // The rule for a hook in the bridge of that adapter's runtime.
 EventRule rule_for(const HookSchema& hook, const Adapter& bridged);

@@ -18,7 +18,8 @@ struct Selection {
   std::vector<std::string> filters{};  // globs for the methods to report; none means all
   bool call_paths = false;
   bool stacks = false;
-  bool streams = false;  // every event, with its fields
+  bool streams = false;                  // every event, with its fields
+  bool streams_only_slow_calls = false;  // which the fast lane can do
   TimelineUse timeline = TimelineUse::never;
   std::vector<std::string> checked{};  // the events that --fail-if names
 

@@ -73,11 +73,11 @@ class SiteReader {
 
   // All of them or none.
   void add_lane_controls(std::string_view body) {
-    std::array<lane::Control, lane::control_count> controls{};
+    std::array<hookline_lane_control, HOOKLINE_LANE_CONTROLS> controls{};
     if (body.size() != sizeof controls) return reject("the lane's note is malformed");
     std::memcpy(controls.data(), body.data(), sizeof controls);
     std::vector<ProbeSite> sites;
-    for (const lane::Control& control : controls) {
+    for (const hookline_lane_control& control : controls) {
       ProbeSite& site = sites.emplace_back(ProbeSite{"hookline", "lane", {}});
       if (!place(site, control.site, control.semaphore) || site.on_shared_page) return;
     }

@@ -74,10 +74,11 @@ struct ProbeFile {
   bool is_32_bit = false;    // and has no probes, or it would have been refused
   std::vector<ProbeSite> sites;
   std::vector<HookSchema> hooks;
-  std::set<std::uint64_t> twinned;       // the offsets of the sites that have a twin
-  std::vector<ProbeSite> lane_controls;  // by lane::ControlKind, if it has the runtime library
-  std::uint32_t lane_version = 0;        // of those; never a later one than the collector's
-  std::vector<std::string> bad_notes;    // why each was passed over
+  std::set<std::uint64_t> twinned;  // the offsets of the sites that have a twin
+  std::vector<ProbeSite>
+      lane_controls;               // by hookline_lane_control_kind, if it has the runtime library
+  std::uint32_t lane_version = 0;  // of those; never a later one than the collector's
+  std::vector<std::string> bad_notes;  // why each was passed over
   FunctionProbes functions;
 
   // Whether there is anything to say of how it would be traced.

@@ -89,13 +89,13 @@ void adopt_identity(Environment& environment, const User& user) {
 
 // A process would never call one more collector, whose report would then be wrong in silence.
 void check_nesting(const Environment& environment) {
-  static_assert(HL_MAX_COLLECTORS == lane::max_collectors);
-  for (const char* variable : {HL_SOCKETS_VARIABLE, lane::sockets_variable}) {
-    if (split(environment.get(variable), ',').size() >= lane::max_collectors)
+  static_assert(HL_MAX_COLLECTORS == HOOKLINE_LANE_MAX_COLLECTORS);
+  for (const char* variable : {HL_SOCKETS_VARIABLE, HOOKLINE_LANE_SOCKETS_VARIABLE}) {
+    if (split(environment.get(variable), ',').size() >= HOOKLINE_LANE_MAX_COLLECTORS)
       throw Error{
           "runs nest at most {} deep, and {} already names that many; leave one out, use `hookline "
           "attach`, or unset the variable if those runs have ended",
-          lane::max_collectors, variable};
+          HOOKLINE_LANE_MAX_COLLECTORS, variable};
   }
 }
 

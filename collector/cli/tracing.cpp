@@ -1,5 +1,6 @@
 #include "cli/tracing.h"
 
+#include <hookline/lane_layout.h>
 #include <sys/resource.h>
 
 #include "base/rights.h"
@@ -42,6 +43,8 @@ void plan_stream(SessionSettings& settings, const TraceOptions& options) {
   // At the highest rate that a thread can trap, the larger one holds a third of a second.
   constexpr std::uint32_t ring_for_events = 16 << 20;
   constexpr std::uint32_t ring_for_timelines = 1 << 20;
+  // Shorter ones could come faster than a lane's small ring is read.
+  constexpr std::uint64_t shortest_call_for_lane_ns = 100'000;
   const StreamOptions& stream = options.stream;
   if (stream.slower_than && !stream.is_wanted())
     throw UsageError{"--slower-than narrows --follow and --trace, and no count; add one of those"};
@@ -51,6 +54,10 @@ void plan_stream(SessionSettings& settings, const TraceOptions& options) {
   if (stream.slower_than)
     kernel.shortest_span_ns =
         static_cast<std::uint64_t>(parse_duration(*stream.slower_than).count());
+  selection.streams_only_slow_calls = kernel.shortest_span_ns >= shortest_call_for_lane_ns;
+  // The tick finds only the longer ones.
+  if (selection.streams_only_slow_calls && kernel.shortest_span_ns < HOOKLINE_LANE_SLOW_NS)
+    settings.lane.times_every_call = true;
   if (options.outputs.json_path) selection.timeline = TimelineUse::outside_the_lane;
   if (options.outputs.html_path || (options.outputs.json_path && selection.streams))
     selection.timeline = TimelineUse::always;

@@ -58,6 +58,7 @@ constexpr auto meanings = std::to_array<CodeMeaning>({
     {Code::restarted, "restarted", Reach::nothing},
     {Code::shared_page, "shared_page", Reach::own_rows},
     {Code::site_skipped, "site_skipped", Reach::anything, names_event},
+    {Code::slow_calls_missed, "slow_calls_missed", Reach::nothing},
     {Code::stacks_missing, "stacks_missing", Reach::nothing},
     {Code::stacks_unavailable, "stacks_unavailable", Reach::nothing},
     {Code::stale_gauge, "stale_gauge", Reach::between_readings},

@@ -53,6 +53,7 @@ enum class Code : std::uint8_t {
   restarted,
   shared_page,
   site_skipped,
+  slow_calls_missed,
   stacks_missing,
   stacks_unavailable,
   stale_gauge,

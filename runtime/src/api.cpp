@@ -10,7 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "lane/lane.h"
+#include "../lane/for_registry.h"
 #include "modules.h"
 #include "no_throw.h"
 
@@ -112,7 +112,7 @@ HOOKLINE_CODE_FUNCTIONS(HOOKLINE_EXPORT)
 // Each module's constructor calls this through a weak reference. Until somebody listens there is
 // no registry, and the first listener finds the module by its note.
 extern "C" HOOKLINE_API void hookline_module_loaded(const hookline_module* module) {
-  hookline::lane::connect(*module);
+  hookline_lane_connect(module);
   if (const auto* chosen = hookline::impl::find_chosen()) chosen->add_module(module);
 }
 

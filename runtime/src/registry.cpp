@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "../lane/for_registry.h"
 #include "readers.h"
 
 namespace hookline::impl {
@@ -103,11 +104,7 @@ const char* keep_text(std::string_view text) {
   return (found != texts.end() ? found : texts.emplace(text).first)->c_str();
 }
 
-const char* intern(const char* text, size_t size) {
-  const std::string_view whole = text != nullptr ? std::string_view{text, size} : "";
-  const std::scoped_lock lock{registry().mutex};
-  return keep_text(whole.substr(0, whole.find('\0')));
-}
+const char* intern(const char* text, size_t size) { return hookline_lane_intern(text, size); }
 
 hookline_error shutdown() {
   if (is_inside_listener()) return HOOKLINE_ERROR_IN_USE;

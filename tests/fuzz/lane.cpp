@@ -7,16 +7,16 @@
 #include "base/text.h"
 #include "fuzzing.h"
 #include "model/merge.h"
-#include "sources/lane/lane_rows.h"
+#include "sources/lane/lane_gauges.h"
 
 namespace hookline::fuzz {
 namespace {
 
 Fd lane_with(std::string_view input) {
-  Fd file = file_with(input.substr(0, sizeof(lane::Header)));
-  input.remove_prefix(std::min(input.size(), sizeof(lane::Header)));
-  require(lseek(file.get(), lane::chunk_bytes, SEEK_SET) > 0 && write_all(file.get(), input) &&
-              ftruncate(file.get(), lane::max_file_bytes) == 0 &&
+  Fd file = file_with(input.substr(0, sizeof(hookline_lane_header)));
+  input.remove_prefix(std::min(input.size(), sizeof(hookline_lane_header)));
+  require(lseek(file.get(), HOOKLINE_LANE_CHUNK_BYTES + HOOKLINE_LANE_RING_BYTES, SEEK_SET) > 0 &&
+              write_all(file.get(), input) && ftruncate(file.get(), HOOKLINE_LANE_MAX_BYTES) == 0 &&
               fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) == 0,
           "the fuzzer can make a lane");
   return file;
@@ -28,11 +28,13 @@ ProcessReport read_rows(const LaneWords& words, const LaneWords& baseline, bool 
   const Selection selection{.patterns = {}, .call_paths = !as_serve};
   const KernelSettings limits{.backend = {}, .max_rows = as_serve ? 2U : 100U};
   const LaneReading reading{
-      [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; }, selection,
-      limits, !as_serve};
+      [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; },
+      [](const EventRule&) { return true; }, selection, limits, !as_serve};
   AdmittedRows admitted;
   ProcessReport process;
-  merge(process, rows_of_lane(decode_lane(words, baseline, as_serve), reading, admitted));
+  const LaneRecords records = decode_lane(words, baseline, as_serve);
+  merge(process, rows_of_lane(records, reading, admitted));
+  add_gauges_of_lane(process, records, reading, admitted);
   return process;
 }
 
@@ -46,7 +48,7 @@ void lane_memory(std::string_view input) {
   if (!process) return;
   for (const Row& row : process->rows) {
     for (const auto& [name, value] : row.labels)
-      require(valid_utf8(value) == value && count_characters(value) <= lane::max_text + 1,
+      require(valid_utf8(value) == value && count_characters(value) <= HOOKLINE_LANE_MAX_TEXT + 1,
               "a label is short and valid UTF-8", value);
   }
   check_table_and_json({.seconds = 1, .backend = "none", .processes = {*process}, .notices = {}});

@@ -282,7 +282,7 @@ static void forge(void) {
   if (ftruncate(file, 1 << 25) != 0) abort();
   uint32_t* words = mmap(NULL, 1 << 25, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   words[0] = 0x656e616c;
-  words[1] = 2;
+  words[1] = 3;
   if (ftruncate(file, first) != 0 || (second != 0 && fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) != 0))
     abort();
 }

@@ -285,6 +285,12 @@ struct hl_gap {
  * it. */
 enum { HL_COROUTINE_MARK = 1 << 30 };
 
+/* A record has fewer bits for a coroutine than a program has. */
+static inline __attribute__((always_inline)) __u32 hl_track_of(__u64 coroutine) {
+  const __u64 hash = coroutine * 0x9e3779b97f4a7c15ULL >> 34;
+  return (__u32)(coroutine < HL_COROUTINE_MARK ? coroutine : hash) | HL_COROUTINE_MARK;
+}
+
 struct hl_record_head {
   __u64 start_ns;
   __u64 end_ns;

@@ -39,9 +39,9 @@ LaneClock::Sample LaneClock::take_sample() {
   Sample best{};
   std::uint64_t narrowest = UINT64_MAX;
   for (int round = 0; round < 8; ++round) {
-    const std::uint64_t before = lane::read_cycle_counter();
+    const std::uint64_t before = hookline_lane_read_cycles();
     const Clock::time_point time = Clock::now();
-    if (const std::uint64_t width = lane::read_cycle_counter() - before; width < narrowest) {
+    if (const std::uint64_t width = hookline_lane_read_cycles() - before; width < narrowest) {
       narrowest = width;
       best = {before + width / 2, time};
     }
@@ -49,17 +49,17 @@ LaneClock::Sample LaneClock::take_sample() {
   return best;
 }
 
-const lane::ClockSetting& LaneClock::setting() {
+const hookline_lane_clock& LaneClock::setting() {
   if (setting_) return *setting_;
   if (!is_counter_stable())
-    return setting_.emplace(lane::ClockSetting{0, cost_of_reading(Clock::now)});
+    return setting_.emplace(hookline_lane_clock{0, cost_of_reading(Clock::now)});
   std::this_thread::sleep_until(first_.time + shortest_measurement);
   const Sample last = take_sample();
-  const double ns_per_tick =
+  const double ns_per_cycle =
       static_cast<double>((last.time - first_.time).count()) /
       static_cast<double>(std::max<std::uint64_t>(last.ticks - first_.ticks, 1));
-  return setting_.emplace(lane::ClockSetting{static_cast<std::uint64_t>(ns_per_tick * 0x1p32),
-                                             cost_of_reading(lane::read_cycle_counter)});
+  return setting_.emplace(hookline_lane_clock{static_cast<std::uint64_t>(ns_per_cycle * 0x1p32),
+                                              cost_of_reading(hookline_lane_read_cycles)});
 }
 
 }  // namespace hookline

@@ -17,7 +17,7 @@ class LaneClock {
   // The measurement starts here, and ends with the first question.
   LaneClock() : first_{take_sample()} {}
 
-  const lane::ClockSetting& setting();
+  const hookline_lane_clock& setting();
 
  private:
   struct Sample {
@@ -28,7 +28,7 @@ class LaneClock {
   static Sample take_sample();
 
   Sample first_;
-  std::optional<lane::ClockSetting> setting_;
+  std::optional<hookline_lane_clock> setting_;
 };
 
 }  // namespace hookline

@@ -27,21 +27,34 @@ class LaneFile {
   // collector has opened it. Its events trap, so it does no harm.
   static std::optional<std::uint32_t> other_version_at_rest(const Fd& file);
 
-  // The chunks that are in use. Throws Error.
+  // The header and the chunks that are in use, so that an offset counts through them. Throws Error.
   [[nodiscard]] LaneWords copy() const;
+
+  // The extremes of gauges start afresh.
+  void begin_gauge_round();
+
+  // Has the process put calls of that length into the ring, for the rest of its life.
+  void stream_calls_from(std::uint64_t shortest_ns);
+  [[nodiscard]] std::uint64_t calls_streamed() const;
+  // Nothing if that call is not yet in the ring, or no longer.
+  [[nodiscard]] std::optional<hookline_lane_slow_call> slow_call(std::uint64_t number) const;
+  // One byte longer than the limit if it went on. Nothing unless a row with a text lies there.
+  [[nodiscard]] std::optional<std::string> first_label_at(std::uint32_t offset) const;
+
+  [[nodiscard]] std::shared_ptr<hookline_lane_header> header() const { return header_; }
 
   [[nodiscard]] const std::string& runtime() const { return runtime_; }
   [[nodiscard]] bool is_unread() const;
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
   // Tells the process that it may count here.
-  void open(const lane::ClockSetting& clock, lane::Threads threads);
+  void open(const hookline_lane_clock& clock, hookline_lane_threads threads);
 
   // Tells each thread that is waiting whether it may make system calls.
-  void answer_questions(const std::function<bool(lane::Topic, int thread)>& is_safe);
+  void answer_questions(const std::function<bool(std::uint64_t topic, int thread)>& is_safe);
 
  private:
-  std::shared_ptr<lane::Header> header_;  // the only page that is writable
+  std::shared_ptr<hookline_lane_header> header_;  // the only page that is writable
   std::shared_ptr<std::uint64_t> words_;
   std::string runtime_;
   size_t size_ = 0;

@@ -16,16 +16,11 @@ namespace hookline {
 namespace {
 
 constexpr std::uint64_t overflow_hash = 0;
-constexpr size_t max_row_bytes = lane::max_file_bytes;
+constexpr size_t max_row_bytes = HOOKLINE_LANE_MAX_BYTES;
 
 std::uint64_t mix_in(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
   return (hash ^ hash >> 32U) * 0xd6e8feb86659fd93 | 1U;
-}
-
-std::string text_of_label(Piece::Kind kind, const LaneLabel& label) {
-  if (const std::optional<std::string> number = spell_number(kind, label.number)) return *number;
-  return valid_utf8(label.text).append(label.number > lane::max_text ? cut_text_mark : "");
 }
 
 // What the report makes of one hook.
@@ -106,8 +101,7 @@ class RowMaker {
   [[nodiscard]] std::uint64_t hash_of(std::uint32_t index) const {
     const LaneRecords::Row& record = records_.rows[index];
     const Event& event = event_of(index);
-    if (record.totals.head.kind == lane::Kind::overflow_row && !event.labels.empty())
-      return overflow_hash;
+    if (record.is_overflow && !event.labels.empty()) return overflow_hash;
     std::uint64_t hash = record.begin == no_record ? 1 : hashes_[record.begin];
     for (const auto& [label, place] : event.labels) {
       if (label->at_end != (record.begin != no_record)) continue;
@@ -164,7 +158,7 @@ class RowMaker {
 
   void add_row(std::uint32_t index) {
     const LaneRecords::Row& record = records_.rows[index];
-    const lane::RowRecord& totals = record.totals;
+    const hookline_lane_totals& totals = record.totals;
     const Event& event = event_of(index);
     if (event.rule == nullptr) return;
     hashes_[index] = hash_of(index);
@@ -200,7 +194,7 @@ class RowMaker {
       const EventRule* rule = event_of(path.row).rule;
       if (rule == nullptr || !rule->is_span()) continue;
       if (reading_.selection.call_paths) {
-        const std::uint32_t caller = path.totals.head.kind == lane::Kind::cut_path ? cut_root()
+        const std::uint32_t caller = path.is_cut                ? cut_root()
                                      : path.caller == no_record ? CallPath::no_caller
                                                                 : in_tree[path.caller];
         in_tree[index] = static_cast<std::uint32_t>(report_.calls.paths.size());
@@ -208,7 +202,7 @@ class RowMaker {
             {caller, method_number(path.row), path.totals.calls, times[index].self_ns});
       }
       if (path.totals.calls == 0) continue;
-      std::uint64_t outermost = path.totals.head.kind == lane::Kind::cut_path ? 0 : UINT64_MAX;
+      std::uint64_t outermost = path.is_cut ? 0 : UINT64_MAX;
       std::uint64_t& callers = path.caller == no_record ? outermost : free_callers[path.caller];
       const OpenAtExit open = add_unended(path.totals.calls, path.totals.ended, callers);
       callers -= open.count;
@@ -219,7 +213,8 @@ class RowMaker {
       row.self_ns = row.self_ns.value_or(0) + times[index].self_ns;
       row.durations->sampled =
           row.durations->sampled.value_or(0) + std::min(path.totals.timed, path.totals.calls);
-      if (path.totals.recursive == 0) row.durations->total_ns += times[index].total_ns;
+      if (!path.is_recursive)
+        row.durations->total_ns += times[index].total_ns + path.totals.outside_ns;
     }
   }
 
@@ -251,7 +246,7 @@ class RowMaker {
       if (row == nullptr || !row->durations) continue;
       row->durations->histogram[bucket.nanoseconds] += bucket.count;
       // The lane's maximum may be from before the baseline, and then lies beyond every bucket.
-      const std::uint64_t longest = records_.rows[bucket.row].totals.max_ns;
+      const std::uint64_t longest = records_.rows[bucket.row].max_ns;
       const bool is_beyond =
           longest > bucket.nanoseconds && longest - bucket.nanoseconds > bucket.nanoseconds / 32;
       row->durations->max_ns =
@@ -276,6 +271,11 @@ class RowMaker {
 
 }  // namespace
 
+std::string text_of_label(Piece::Kind kind, const LaneLabel& label) {
+  if (const std::optional<std::string> number = spell_number(kind, label.number)) return *number;
+  return valid_utf8(label.text).append(label.number > HOOKLINE_LANE_MAX_TEXT ? cut_text_mark : "");
+}
+
 const EventRule* watched_rule_for(const HookSchema& hook,
                                   const std::map<EventId, const EventRule*>& watched) {
   const EventRule whole = rule_for(hook);
@@ -285,7 +285,7 @@ const EventRule* watched_rule_for(const HookSchema& hook,
   };
   const EventRule* fullest = nullptr;
   for (const auto& [id, event] : watched) {
-    if (event->from_hook && !event->streamed && event->probes == whole.probes &&
+    if (event->may_take_lane() && !event->is_gauge() && event->probes == whole.probes &&
         has_all(whole.labels, event->labels) && has_all(whole.sums, event->sums) &&
         (fullest == nullptr || event->value_count() > fullest->value_count()))
       fullest = event;
@@ -295,7 +295,7 @@ const EventRule* watched_rule_for(const HookSchema& hook,
 
 bool has_run_out_of_room(const LaneRecords& records, const LaneReading& reading) {
   const auto is_overflow = [&](const LaneRecords::Row& row) {
-    if (row.totals.head.kind != lane::Kind::overflow_row) return false;
+    if (!row.is_overflow) return false;
     const EventRule* rule = reading.rule_for(records.hooks[row.hook]);
     return rule != nullptr && !rule->labels.empty();
   };

@@ -18,12 +18,15 @@ namespace hookline {
 struct LaneReading {
   // Null for a hook that this collector does not report. The rule may lack some of its labels.
   std::function<const EventRule*(const HookSchema&)> rule_for;
+  std::function<bool(const EventRule&)> wants_gauge;
   const Selection& selection;
   const KernelSettings& limits;  // so that the rows are as the kernel would have kept them
   bool is_last;  // until then an open span is no loss, and one that awaits its labels is in no row
   bool probes_fallback_sites = true;
   std::optional<Nanoseconds> exited_after{};  // for how long it was watched, if it has exited
 };
+
+std::string text_of_label(Piece::Kind kind, const LaneLabel& label);
 
 // The rule under which a lane's hook was linked, or null. Two modules can give one name to hooks
 // with different fields.

@@ -27,7 +27,8 @@ class LaneSocket {
  private:
   LocalSocket socket_;
   Fd lease_file_;
-  std::shared_ptr<lane::Lease> lease_;  // held until this is destroyed, or the collector dies
+  std::shared_ptr<hookline_lane_lease>
+      lease_;  // held until this is destroyed, or the collector dies
 };
 
 }  // namespace hookline

@@ -14,6 +14,7 @@ constexpr Nanoseconds time_to_make_lane = std::chrono::milliseconds{50};
 // A thread that is about to fork, or to grow its lane, waits for our consent. Without BPF it has no
 // way to wake us.
 constexpr Nanoseconds question_interval = std::chrono::milliseconds{2};
+constexpr Nanoseconds slow_call_interval = std::chrono::milliseconds{5};
 
 }  // namespace
 
@@ -22,6 +23,10 @@ LaneSource::LaneSource(const SourceContext& context, UprobeSource* probes)
       probes_{probes},
       rules_{context.settings.lane, context.settings.adapters,
              context.settings.scope.kind == HL_DESCENDANTS ? own_seccomp_filters() : 0} {
+  const SessionSettings& settings = context.settings;
+  rules_.wants_calls = settings.kernel.max_methods != 0;
+  if (settings.selection.streams_only_slow_calls)
+    rules_.shortest_streamed_ns = settings.kernel.shortest_span_ns;
   if (probes == nullptr) return;
   probes->set_link_hook(
       [this](Process& process, const Fd& file, const InodeId& inode, const LoadedPlan& loaded) {
@@ -90,7 +95,7 @@ void LaneSource::prepare_command(Environment& environment) {
   const SessionSettings& settings = context_.settings;
   if (settings.lane.use == LaneUse::never) return;
   socket_.emplace(settings.lane, probes_ == nullptr ? &settings.selection : nullptr);
-  environment.append(lane::sockets_variable, socket_->name(), ',');
+  environment.append(HOOKLINE_LANE_SOCKETS_VARIABLE, socket_->name(), ',');
 }
 
 // A busy process asks for its lane at once, and so has it before the counting starts.
@@ -108,6 +113,7 @@ void LaneSource::settle() {
 
 void LaneSource::start(Clock::time_point /*time*/) {
   for (auto& [process, lanes] : lanes_) lanes.restart();
+  is_counting_ = true;
 }
 
 std::vector<int> LaneSource::descriptors() const {
@@ -117,6 +123,8 @@ std::vector<int> LaneSource::descriptors() const {
 Clock::time_point LaneSource::next_deadline() const {
   Clock::time_point deadline =
       adopted_.empty() ? Clock::time_point::max() : Clock::now() + question_interval;
+  if (rules_.wants_calls && rules_.shortest_streamed_ns != 0 && !lanes_.empty())
+    deadline = std::min(deadline, Clock::now() + slow_call_interval);
   for (const int pid : offered_) deadline = std::min(deadline, contacts_.at(pid).end_of_offer());
   return deadline;
 }
@@ -124,6 +132,13 @@ Clock::time_point LaneSource::next_deadline() const {
 void LaneSource::catch_up() {
   serve_socket();
   end_offers();
+  if (rules_.shortest_streamed_ns != 0 && is_counting_) {
+    for (auto& [serial, lanes] : lanes_) {
+      const Process* process = context_.tracker.lifecycle().find(lanes.pid());
+      if (!lanes.has_slow_calls() || process == nullptr || process->serial() != serial) continue;
+      for (const Entry& entry : process->entries()) stream_slow_calls(entry, lanes, false);
+    }
+  }
   for (const int pid : adopted_) {
     Process& process = *context_.tracker.lifecycle().find(pid);
     if (lanes_of(process).answer_questions()) continue;
@@ -131,6 +146,20 @@ void LaneSource::catch_up() {
                  "it forked under a seccomp filter, which might kill a child for making a lane; if "
                  "the filter allows memfd_create and Unix sockets, use --lane on");
   }
+}
+
+void LaneSource::stream_slow_calls(const Entry& entry, ProcessLanes& lanes, bool is_last) {
+  Stream* const stream = context_.hooks.stream;
+  const Subject* subject = probes_ != nullptr ? probes_->subject_of(entry) : nullptr;
+  if (stream == nullptr || subject == nullptr) return;
+  SlowCalls found = lanes.take_slow_calls(entry.runtime, is_last);
+  for (DirectEvent& call : found.calls) {
+    if (!stream->add_event(subject->id, std::move(call))) ++found.lost;
+  }
+  if (found.lost == 0) return;
+  lanes.count_unstreamed(entry.runtime, found.lost);
+  stream->add_gap(
+      {nanoseconds_at(found.lost_since), nanoseconds_at(Clock::now()), found.lost, subject->id});
 }
 
 void LaneSource::end_offers() {
@@ -195,14 +224,24 @@ const EventRule* LaneSource::rule_without_bpf(const std::string& runtime, const 
   if (offered_events_.size() == HL_MAX_SITES || events_.size() == HL_MAX_SITES)
     throw Error{"the processes have more than {} events, the limit", int{HL_MAX_SITES}};
   offered_events_.insert(event.name);
+  for (const EventRule& gauge : gauge_rules_for(hook)) offered_events_.insert(gauge.name);
   if (!settings.selection.wants(event)) return nullptr;
   settings.selection.drop_unwanted_labels(event);
   return &*events_.insert(std::move(event)).first;
 }
 
+bool LaneSource::wants_gauge(const EventRule& gauge, const EntryReading& reading) const {
+  if (probes_ == nullptr)
+    return gauge.unavailable.empty() && context_.settings.selection.wants(gauge);
+  return std::ranges::any_of(reading.probed, [&gauge](const auto& event) {
+    return event.second->may_take_lane() && event.second->name == gauge.name;
+  });
+}
+
 void LaneSource::read(EntryReading& reading) {
   const auto lanes = lanes_.find(reading.entry.process);
   if (lanes == lanes_.end()) return;
+  stream_slow_calls(reading.entry, lanes->second, reading.is_last());
   Observation& seen = reading.seen;
   const auto rule_of = [&](const HookSchema& hook) {
     return probes_ != nullptr ? watched_rule_for(hook, reading.probed)
@@ -213,6 +252,7 @@ void LaneSource::read(EntryReading& reading) {
   lanes->second.add_to(
       seen.report, seen.notices,
       {.rule_for = rule_of,
+       .wants_gauge = [&](const EventRule& gauge) { return wants_gauge(gauge, reading); },
        .selection = context_.settings.selection,
        .limits = context_.settings.kernel,
        .is_last = reading.is_last(),
@@ -233,6 +273,7 @@ void LaneSource::add_to(Inventory& inventory) const {
 void LaneSource::stop_counting() {
   if (probes_ == nullptr) serve_socket();
   socket_.reset();
+  rules_.ticker.stop();
 }
 
 }  // namespace hookline

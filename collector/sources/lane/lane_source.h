@@ -21,7 +21,7 @@
 //     (lane_contact.h). The process makes its lane, and the collector finds that in its mappings.
 //
 // Several collectors can read one lane. Each leaves out what was counted before it came
-// (process_lanes.h). runtime/src/lane/lane.h describes the process's side.
+// (process_lanes.h). runtime/lane/lane.c describes the process's side.
 #pragma once
 
 #include <map>
@@ -63,6 +63,8 @@ class LaneSource : public Source {
   void end_offers();
   void serve_socket();
   void adopt_without_bpf(int pid, const Fd& lane);
+  void stream_slow_calls(const Entry& entry, ProcessLanes& lanes, bool is_last);
+  [[nodiscard]] bool wants_gauge(const EventRule& gauge, const EntryReading& reading) const;
   const EventRule* rule_without_bpf(const std::string& runtime, const HookSchema& hook);
 
   const SourceContext& context_;
@@ -71,6 +73,7 @@ class LaneSource : public Source {
   std::map<std::uint64_t, ProcessLanes> lanes_;  // by the process's serial number
   std::vector<std::uint64_t> ended_;
   std::optional<LaneSocket> socket_;
+  bool is_counting_ = false;
 
   // With BPF, by PID.
   std::map<int, LaneContact> contacts_;

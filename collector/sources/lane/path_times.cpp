@@ -11,14 +11,20 @@ struct Guess {
   double likely = 0;
 };
 
-Guess guess_for(const lane::PathRecord& path, const Guess& callees) {
+Guess guess_for(const hookline_lane_calls& path, const Guess& callees) {
   // An end can lack its begin, which came before the baseline.
-  const auto ended = static_cast<double>(std::min(path.ended, path.calls));
-  const double estimate = path.weight == 0 ? 0
-                                           : static_cast<double>(path.total_ns) *
-                                                 (ended / static_cast<double>(path.weight));
+  const std::uint64_t ended = std::min(path.ended, path.calls);
+  const auto scaled = [](std::uint64_t nanoseconds, std::uint64_t of_calls,
+                         std::uint64_t to_calls) {
+    return of_calls == 0 ? 0
+                         : static_cast<double>(nanoseconds) *
+                               (static_cast<double>(to_calls) / static_cast<double>(of_calls));
+  };
+  const std::uint64_t slow = std::min(path.slow, ended);
+  const double of_slow = scaled(path.slow_ns, path.slow, slow);
+  const double estimate = of_slow + scaled(path.total_ns, path.weight, ended - slow);
   const bool is_exact = path.calls != 0 && path.timed == path.calls;
-  const double certain = std::max(is_exact ? estimate : 0, callees.certain);
+  const double certain = std::max(is_exact ? estimate : of_slow, callees.certain);
   return {certain, is_exact ? certain : std::max(estimate, callees.likely)};
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/rights.h"
 #include "base/text.h"
 #include "model/merge.h"
 #include "processes/proc.h"
+#include "sources/lane/lane_gauges.h"
 #include "sources/lane/thread_filters.h"
 
 namespace hookline {
@@ -44,6 +46,8 @@ void ProcessLanes::guard(Lane& lane, Action action) {
 void ProcessLanes::take_baseline(Lane& lane) {
   constexpr size_t most = size_t{256} << 20U;
   lane.baseline.reset();
+  if (lane.slow_calls) lane.slow_calls->skip_all();
+  lane.file->begin_gauge_round();
   LaneWords words = lane.file->copy();
   const size_t bytes = words.size() * sizeof words[0];
   if (rules_.baseline_bytes + bytes > most)
@@ -57,15 +61,27 @@ void ProcessLanes::take_baseline(Lane& lane) {
                       });
 }
 
-void ProcessLanes::open(LaneFile& file) {
+void ProcessLanes::open(Lane& lane) {
+  LaneFile& file = *lane.file;
   ThreadFilters threads{pid_};
   // The user vouches for the filters that the process has now, but not for one that it adds later.
   if (rules_.settings.use == LaneUse::even_in_sandboxes && may_make_lane(threads.most()))
     harmless_filters_ = threads.most();
+  if (rules_.wants_calls) {
+    // Another collector may have chosen the clock.
+    LaneTime time{(file.is_unread() ? rules_.clock.setting() : file.header()->clock).ns_per_cycle};
+    if (time.ns_per_cycle == 0)
+      time.offset_ns = monotonic_offset_ns(std::to_string(pid_)) - monotonic_offset_ns("self");
+    lane.ticks = rules_.ticker.add(file.header(), time);
+    if (rules_.shortest_streamed_ns != 0) {
+      lane.slow_calls.emplace(file, time, pid_);
+      file.stream_calls_from(rules_.shortest_streamed_ns);
+    }
+  }
   if (!file.is_unread()) return;
-  file.open(rules_.clock.setting(), threads.has_one_thread()        ? lane::one_thread
-                                    : may_make_lane(threads.most()) ? lane::several_threads
-                                                                    : lane::some_confined);
+  file.open(rules_.clock.setting(), threads.has_one_thread()        ? HOOKLINE_LANE_ONE_THREAD
+                                    : may_make_lane(threads.most()) ? HOOKLINE_LANE_SEVERAL_THREADS
+                                                                    : HOOKLINE_LANE_SOME_CONFINED);
 }
 
 void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
@@ -79,12 +95,12 @@ void ProcessLanes::add(std::uint64_t inode, const Fd& file, bool was_watching) {
     const Adapter* adapter = find_adapter(rules_.adapters, lane.file.emplace(file).runtime());
     if (adapter != nullptr && !adapter->bridge.empty()) lane.runtime = adapter->runtime;
     if (!was_watching && !lane.file->is_unread()) take_baseline(lane);
-    open(*lane.file);
+    open(lane);
   });
 }
 
 void ProcessLanes::find(int thread, bool was_watching) {
-  const std::string path = fmt::format("/memfd:{}", lane::file_name);
+  const std::string path = fmt::format("/memfd:{}", HOOKLINE_LANE_FILE_NAME);
   for (const Mapping& mapping : read_mappings(thread, Sharing::shared)) {
     if (mapping.path != path || lanes_.contains(mapping.file.inode) || lanes_.size() > max_lanes)
       continue;
@@ -120,9 +136,9 @@ bool ProcessLanes::answer_questions() {
   for (auto& [inode, lane] : lanes_) {
     if (!lane.file) continue;
     ThreadFilters threads{pid_};
-    lane.file->answer_questions([&](lane::Topic topic, int thread) {
+    lane.file->answer_questions([&](std::uint64_t topic, int thread) {
       const unsigned filters = threads.of_asker(thread);
-      if (topic == lane::may_grow) return filters <= harmless_filters_;
+      if (topic == HOOKLINE_LANE_MAY_GROW) return filters <= harmless_filters_;
       has_refused_child = has_refused_child || !may_make_lane(filters);
       return may_make_lane(filters);
     });
@@ -136,6 +152,24 @@ std::uint64_t ProcessLanes::forks_unanswered() const {
   return forks;
 }
 
+bool ProcessLanes::has_slow_calls() const {
+  return std::ranges::any_of(lanes_, [](const auto& entry) {
+    return entry.second.slow_calls && entry.second.slow_calls->has_news();
+  });
+}
+
+SlowCalls ProcessLanes::take_slow_calls(const std::string& runtime, bool is_last) {
+  SlowCalls all;
+  for (auto& [inode, lane] : lanes_) {
+    if (!lane.slow_calls || lane.runtime != runtime) continue;
+    SlowCalls more = lane.slow_calls->take(is_last);
+    std::ranges::move(more.calls, std::back_inserter(all.calls));
+    all.lost += more.lost;
+    all.lost_since = more.lost_since;
+  }
+  return all;
+}
+
 std::set<std::string> ProcessLanes::runtimes() const {
   std::set<std::string> names;
   for (const auto& [inode, lane] : lanes_) names.insert(lane.runtime);
@@ -147,6 +181,7 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
   std::string damage;
   bool was_full = false;
   bool lacked_clock = false;
+  Nanoseconds blind_for{};
   for (auto& entry : lanes_) {
     Lane& lane = entry.second;
     if (lane.file && lane.runtime != report.runtime) continue;
@@ -156,6 +191,11 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
           words, lane.baseline ? std::span{*lane.baseline} : std::span<const std::uint64_t>{},
           reading.limits.has_fixed_buckets);
       merge(report, rows_of_lane(records, reading, admitted_[report.runtime]));
+      add_gauges_of_lane(report, records, reading, admitted_[report.runtime]);
+      const Nanoseconds stall = lane.ticks ? lane.ticks->longest_stall() : Nanoseconds{};
+      if (records.doubtful_calls != 0 ||
+          (stall >= Nanoseconds{HOOKLINE_LANE_SLOW_NS} && records.has_sampled_calls()))
+        blind_for = std::max(blind_for, stall);
       was_full = was_full || has_run_out_of_room(records, reading);
       lacked_clock = lacked_clock || records.clock_denied != 0;
     });
@@ -176,7 +216,17 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
                        "itself, or could do so unseen, and reading the clock might kill it; --lane "
                        "off times them by traps"});
   }
+  if (blind_for != Nanoseconds{} && !lacked_clock) {
+    notices.push_back(
+        {pid_, Code::slow_calls_missed,
+         fmt::format("a slow call may be missing from its times, because hookline "
+                     "itself was held up for {:.0f} ms; the counts are exact, and --timing "
+                     "all does not depend on hookline's being on time",
+                     1000 * seconds_of(blind_for))});
+  }
+  report.lost.ring_full += unstreamed_[report.runtime];
   if (damage.empty()) return;
+  report.gauges.clear();
   report.rows.clear();
   report.calls = {};
   report.lost = {};

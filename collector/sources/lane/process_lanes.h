@@ -7,6 +7,7 @@
 
 #include "sources/lane/clock.h"
 #include "sources/lane/lane_rows.h"
+#include "sources/lane/slow_calls.h"
 #include "sources/settings.h"
 
 namespace hookline {
@@ -16,7 +17,10 @@ struct LaneRules {
   LaneSettings settings;
   const std::vector<Adapter>& adapters;
   unsigned safe_filters;  // the seccomp filters that every process has inherited from the collector
+  bool wants_calls = false;
+  std::uint64_t shortest_streamed_ns = 0;  // of the calls that the lanes stream, if they do
   LaneClock clock{};
+  Ticker ticker{};
   size_t baseline_bytes = 0;
 };
 
@@ -44,6 +48,14 @@ class ProcessLanes {
   bool answer_questions();
   [[nodiscard]] std::uint64_t forks_unanswered() const;
 
+  // Those of that runtime's lanes since the last time. `count_unstreamed` adds to their losses.
+  SlowCalls take_slow_calls(const std::string& runtime, bool is_last);
+  void count_unstreamed(const std::string& runtime, std::uint64_t calls) {
+    unstreamed_[runtime] += calls;
+  }
+  [[nodiscard]] bool has_slow_calls() const;
+
+  [[nodiscard]] int pid() const { return pid_; }
   [[nodiscard]] size_t size() const { return lanes_.size(); }
   [[nodiscard]] std::set<std::string> runtimes() const;
 
@@ -57,12 +69,14 @@ class ProcessLanes {
     std::shared_ptr<const LaneWords> baseline{};
     std::string runtime{own_hooks_runtime};
     std::string damage{};
+    std::shared_ptr<const TickedLane> ticks{};
+    std::optional<SlowCallReader> slow_calls{};
   };
 
   template <typename Action>
   static void guard(Lane& lane, Action action);
   void take_baseline(Lane& lane);
-  void open(LaneFile& file);
+  void open(Lane& lane);
   [[nodiscard]] bool may_make_lane(unsigned filters) const;
   void add(std::uint64_t inode, const Fd& file, bool was_watching);
 
@@ -71,6 +85,7 @@ class ProcessLanes {
   unsigned harmless_filters_ = rules_.safe_filters;  // under which a lane may grow
   std::map<std::uint64_t, Lane> lanes_;              // by inode
   std::map<std::string, AdmittedRows> admitted_;     // by runtime
+  std::map<std::string, std::uint64_t> unstreamed_;  // likewise
 };
 
 }  // namespace hookline

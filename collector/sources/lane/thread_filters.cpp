@@ -15,12 +15,12 @@ namespace hookline {
 ThreadFilters::Thread ThreadFilters::read(int thread) const {
   const auto status =
       read_start(fmt::format("/proc/{}/task/{}/status", pid_, thread), size_t{1} << 20U);
-  if (!status) return {0, errno == ENOENT || errno == ESRCH ? 0 : unknown};
+  if (!status) return {thread, 0, errno == ENOENT || errno == ESRCH ? 0 : unknown};
   const std::string_view numbers = status_field(*status, "NSpid");  // the innermost is last
   const int own_number = parse_integer<int>(numbers.substr(numbers.rfind('\t') + 1)).value_or(0);
   const std::string_view mode = status_field(*status, "Seccomp");
-  if (mode != "2") return {own_number, mode == "1" ? unknown : 0};
-  return {own_number,
+  if (mode != "2") return {thread, own_number, mode == "1" ? unknown : 0};
+  return {thread, own_number,
           parse_integer<unsigned>(status_field(*status, "Seccomp_filters")).value_or(unknown)};
 }
 
@@ -30,7 +30,7 @@ const std::vector<ThreadFilters::Thread>& ThreadFilters::all() {
   const ShortageWatch descriptors;
   for (const int thread : numbered_entries(fmt::format("/proc/{}/task", pid_)))
     threads.push_back(read(thread));
-  if (descriptors.saw_shortage()) threads = {{0, unknown}};
+  if (descriptors.saw_shortage()) threads = {{0, 0, unknown}};
   return threads;
 }
 
@@ -40,11 +40,20 @@ unsigned ThreadFilters::most() {
   return filters;
 }
 
-unsigned ThreadFilters::of_asker(int own_number) {
-  if (own_number == 0) return most();
-  if (const Thread same = read(own_number); same.own_number == own_number) return same.filters;
+std::optional<ThreadFilters::Thread> ThreadFilters::find(int own_number) {
+  if (own_number == 0) return std::nullopt;
+  if (const Thread same = read(own_number); same.own_number == own_number) return same;
   const auto found = std::ranges::find(all(), own_number, &Thread::own_number);
-  return found != all().end() ? found->filters : most();
+  return found != all().end() ? std::optional{*found} : std::nullopt;
+}
+
+unsigned ThreadFilters::of_asker(int own_number) {
+  const std::optional<Thread> thread = find(own_number);
+  return thread ? thread->filters : most();
+}
+
+int ThreadFilters::number_of(int own_number) {
+  return find(own_number).value_or(Thread{own_number}).number;
 }
 
 bool ThreadFilters::has_one_thread() const {

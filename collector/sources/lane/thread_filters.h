@@ -23,17 +23,22 @@ class ThreadFilters {
   // the most that any has.
   unsigned of_asker(int own_number);
 
+  // The collector's number for such a thread, or the same number if it has ended.
+  int number_of(int own_number);
+
   unsigned most();
   [[nodiscard]] bool has_one_thread() const;
 
  private:
   struct Thread {
+    int number = 0;
     int own_number = 0;
     unsigned filters = 0;
   };
 
   [[nodiscard]] Thread read(int thread) const;
   const std::vector<Thread>& all();
+  std::optional<Thread> find(int own_number);
 
   int pid_;
   std::optional<std::vector<Thread>> all_;

@@ -56,11 +56,12 @@ class UprobeSource : public Source {
   void stop_counting() override;
   bool leave(Leave how) override;
 
+  // Null for an entry that another source has opened.
+  [[nodiscard]] const Subject* subject_of(const Entry& entry) const;
+
  private:
   // Null for a process that is not followed.
   ProcessGuard* guard_of(int pid);
-  // Null for an entry that another source has opened.
-  [[nodiscard]] const Subject* subject_of(const Entry& entry) const;
   void take_revocations();
   void keep_links_for_debuggers();
   void poll_counters();

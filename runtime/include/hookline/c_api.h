@@ -16,8 +16,8 @@
 #define HOOKLINE_C_API_H
 
 #include <hookline/hook.h>
+#include <hookline/names.h>
 
-#define HOOKLINE_API __attribute__((visibility("default")))
 #define HOOKLINE_ABI_VERSION 1
 
 #ifdef __cplusplus
@@ -236,10 +236,6 @@ HOOKLINE_API hookline_error hookline_report_class(const char* name, const hookli
 /* The runtime calls this after dlopen. It fires library_loaded for each library that is new. One
  * that has hooks announces itself. */
 HOOKLINE_API hookline_error hookline_notice_libraries(void);
-
-/* The one copy of this text, up to its first NUL, kept until the process ends. Null without memory.
- */
-HOOKLINE_API const char* hookline_intern(const char* text, size_t size);
 
 /* ---- Timing ---- */
 

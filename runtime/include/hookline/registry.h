@@ -342,6 +342,9 @@ inline Symbol intern(std::string_view text) noexcept {
   return copy != nullptr ? Symbol::from_stable(copy) : Symbol{};
 }
 
+/* Gives back what `intern` returned, or says that a text of your own is about to go. */
+inline void retire(Symbol name) noexcept { hookline_retire(name.c_str()); }
+
 }  // namespace hookline
 
 #endif

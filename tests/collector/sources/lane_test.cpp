@@ -17,40 +17,47 @@ using testing::HasSubstr;
 class WrittenLane {
  public:
   WrittenLane() {
-    const lane::Header header{.magic = lane::magic,
-                              .version = HOOKLINE_LANE_VERSION,
-                              .chunks = 2,
-                              .state = lane::counting};
+    const hookline_lane_header header{.magic = HOOKLINE_LANE_MAGIC,
+                                      .version = HOOKLINE_LANE_VERSION,
+                                      .chunks = 2,
+                                      .state = HOOKLINE_LANE_COUNTING};
     std::memcpy(words.data(), &header, sizeof header);
-    used() = sizeof(lane::ChunkHead);
+    used() = sizeof used();
   }
 
-  std::uint32_t append(lane::Kind kind, std::uint32_t parent, std::vector<std::uint64_t> body,
-                       std::string_view text = "") {
-    const auto offset = static_cast<std::uint32_t>(lane::chunk_bytes + used());
-    const lane::RecordHead head{
-        kind, static_cast<std::uint16_t>(8 * (1 + body.size() + (text.size() + 7) / 8)), parent};
+  std::uint32_t append(int kind, std::uint32_t parent, std::vector<std::uint64_t> body = {},
+                       std::string_view text = "", std::uint32_t detail = 0) {
+    const auto offset = static_cast<std::uint32_t>(HOOKLINE_LANE_CHUNK_BYTES + used());
+    const hookline_lane_record head{
+        static_cast<std::uint16_t>(kind),
+        static_cast<std::uint16_t>(8 * (2 + body.size() + (text.size() + 7) / 8)),
+        static_cast<std::uint32_t>(++in_header(offsetof(hookline_lane_header, records))), parent,
+        detail};
     std::memcpy(&words[offset / 8], &head, sizeof head);
-    std::ranges::copy(body, &words[offset / 8 + 1]);
-    text.copy(reinterpret_cast<char*>(&words[offset / 8 + 1 + body.size()]), text.size());
+    std::ranges::copy(body, &words[offset / 8 + 2]);
+    text.copy(reinterpret_cast<char*>(&words[offset / 8 + 2 + body.size()]), text.size());
     used() += head.bytes;
     return offset;
   }
 
   std::uint32_t method(std::string_view name) {
-    if (methods_ == 0) methods_ = append(lane::Kind::hook, 0, {}, "\x0b\1vm\0method\0\n\0name\0"sv);
-    return append(lane::Kind::row, methods_, {0, 0, 0, 0, 0, name.size()}, name);
+    if (methods_ == 0)
+      methods_ = append(HOOKLINE_LANE_HOOK, 0, {}, "\x0b\1vm\0method\0\n\0name\0"sv);
+    return append(HOOKLINE_LANE_ROW, methods_, {name.size()}, name);
   }
 
   // `timed` of the calls took `total_ns` together with those that they stand for.
   std::uint32_t path(std::uint32_t method, std::uint32_t caller, std::uint64_t calls,
                      std::uint64_t timed, std::uint64_t total_ns) {
-    return append(lane::Kind::path, method, {caller, calls, calls, timed, calls, total_ns, 0});
+    const std::uint32_t made = append(HOOKLINE_LANE_PATH, method, {}, "", caller);
+    append(HOOKLINE_LANE_CALLS, made, {calls, calls, timed, calls, total_ns, 0, 0, 0, 0});
+    return made;
   }
 
-  std::uint64_t& used() { return words[lane::chunk_bytes / 8]; }
+  std::uint64_t& in_header(size_t offset) { return words[offset / 8]; }
+  std::uint64_t& used() { return words[HOOKLINE_LANE_CHUNK_BYTES / 8]; }
 
-  LaneWords words = LaneWords(2 * lane::chunk_bytes / 8);
+  LaneWords words = LaneWords(2 * HOOKLINE_LANE_CHUNK_BYTES / 8);
 
  private:
   std::uint32_t methods_ = 0;
@@ -63,8 +70,8 @@ ProcessReport read_lane(const LaneWords& words, const LaneWords& baseline = {},
   const KernelSettings limits{.backend = {}, .max_rows = 100, .max_methods = max_methods};
   AdmittedRows fresh;
   const LaneReading reading{
-      [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; }, selection,
-      limits, true};
+      [&rules](const HookSchema& hook) { return &*rules.insert(rule_for(hook)).first; },
+      [](const EventRule&) { return true; }, selection, limits, true};
   return rows_of_lane(decode_lane(words, baseline, false), reading,
                       kept != nullptr ? *kept : fresh);
 }
@@ -79,17 +86,20 @@ WrittenLane lane_of_every_kind() {
   WrittenLane made;
   const std::uint32_t main = made.method("main");
   made.path(made.method("leaf"), made.path(main, 0, 1, 1, 900), 100, 3, 500);
-  made.append(lane::Kind::cut_path, main, {0, 2, 2, 2, 2, 70, 0});
-  const std::uint32_t hook = made.append(lane::Kind::hook, 0, {},
+  made.append(HOOKLINE_LANE_CALLS, made.append(HOOKLINE_LANE_CUT_PATH, main),
+              {2, 2, 2, 2, 70, 0, 0, 0, 0});
+  const std::uint32_t hook = made.append(HOOKLINE_LANE_HOOK, 0, {},
                                          "\x09\3a\0b\0\x4b\0path\0\x8c\0sent\0\x84\x09status\0"sv);
-  const std::uint32_t begin = made.append(lane::Kind::row, hook, {5, 4, 0, 0, 0, 1, 2}, "/x");
-  const std::uint32_t end = made.append(lane::Kind::end_row, begin, {4, 0, 4, 40, 12, 9, 200});
-  made.append(lane::Kind::overflow_row, hook, {1, 0, 1, 3, 3, 7});
+  const std::uint32_t begin = made.append(HOOKLINE_LANE_ROW, hook, {2}, "/x");
+  const std::uint32_t end = made.append(HOOKLINE_LANE_END_ROW, begin, {200});
+  made.append(HOOKLINE_LANE_TOTALS, begin, {5, 4, 0, 0, 1});
+  made.append(HOOKLINE_LANE_TOTALS, end, {4, 0, 4, 40, 9});
+  made.append(HOOKLINE_LANE_TOTALS, made.append(HOOKLINE_LANE_OVERFLOW_ROW, hook), {1, 0, 1, 3, 7});
   std::vector<std::uint64_t> counts(20);
   counts[10] = 4;
-  made.append(lane::Kind::fixed, end, counts);
+  made.append(HOOKLINE_LANE_FIXED, end, counts);
   counts.resize(17);
-  made.append(lane::Kind::octave, end, counts);
+  made.append(HOOKLINE_LANE_OCTAVE, end, counts);
   return made;
 }
 
@@ -106,16 +116,43 @@ TEST(Lane, ASpanWithEndLabelsHasThoseOfBothParts) {
 TEST(Lane, ARecordOfALaterReleaseIsSkippedAndALaterFeatureIsRefused) {
   WrittenLane made;
   const std::uint32_t method = made.method("work");
-  made.append(static_cast<lane::Kind>(lane::last_kind), method, {1, 2, 3});
+  made.append(HOOKLINE_LANE_LAST_KIND, method, {1, 2, 3});
   made.path(method, 0, 5, 5, 50);
   EXPECT_EQ(row_labelled(read_lane(made.words), "work").count, 5);
-  made.words[offsetof(lane::Header, features) / 8] = 1;
+  made.words[offsetof(hookline_lane_header, features) / 8] = 1;
   EXPECT_THAT(error_of([&] { read_lane(made.words); }), HasSubstr("garbage"));
+}
+
+TEST(Lane, TheTalliesOfAPathAddUpThoughACallEndsInAnotherThanItBeganIn) {
+  WrittenLane made;
+  const std::uint32_t path = made.append(HOOKLINE_LANE_PATH, made.method("work"));
+  made.append(HOOKLINE_LANE_CALLS, path, {3, 1, 1, 1, 100, 0, 0, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, path, {0, 2, 2, 2, 500, 0, 0, 0, 0});
+  const ProcessReport report = read_lane(made.words);
+  const Row& row = row_labelled(report, "work");
+  EXPECT_EQ(std::tuple(row.count, row.durations->total_ns, report.lost.unpaired),
+            std::tuple(3, 600, 0));
+}
+
+TEST(Lane, ASlowCallStandsForItselfAlone) {
+  WrittenLane made;
+  const std::uint32_t path = made.append(HOOKLINE_LANE_PATH, made.method("work"));
+  made.append(HOOKLINE_LANE_CALLS, path, {1001, 1001, 10, 500, 500 * 7, 1, 30'000'000, 0, 0});
+  EXPECT_EQ(row_labelled(read_lane(made.words), "work").durations->total_ns, 30'000'000 + 1000 * 7);
+}
+
+TEST(Lane, ARecordThatWasBegunAfterTheCopyIsLeftForTheNext) {
+  WrittenLane made;
+  made.path(made.method("work"), 0, 5, 5, 50);
+  made.append(HOOKLINE_LANE_CALLS, 0x7000, {1, 1, 1, 1, 1, 0, 0, 0, 0});
+  EXPECT_THAT(error_of([&] { read_lane(made.words); }), HasSubstr("garbage"));
+  --made.in_header(offsetof(hookline_lane_header, records));
+  EXPECT_EQ(row_labelled(read_lane(made.words), "work").count, 5);
 }
 
 TEST(Lane, ADurationWithoutABucketIsALoss) {
   WrittenLane made;
-  made.words[offsetof(lane::Header, unbucketed) / 8] = 3;
+  made.words[offsetof(hookline_lane_header, unbucketed) / 8] = 3;
   EXPECT_EQ(read_lane(made.words).lost.map_full, 3);
 }
 
@@ -136,11 +173,13 @@ TEST(Lane, SelfTimesAddUpToTheTimeOfTheRoots) {
   for (int round = 0; round < 300; ++round) {
     std::vector<LaneRecords::Path> paths(1 + random() % 40);
     for (size_t index = 0; index < paths.size(); ++index) {
-      lane::PathRecord& totals = paths[index].totals;
+      hookline_lane_calls& totals = paths[index].totals;
       totals.calls = random() % 4;
       totals.weight = totals.ended = random() % (totals.calls + 1);
       totals.timed = random() % (totals.ended + 1);
       totals.total_ns = random() % 100'000;
+      totals.slow = random() % (totals.ended + 1);
+      totals.slow_ns = totals.slow * (random() % 100'000);
       paths[index].caller = index == 0 ? no_record : static_cast<std::uint32_t>(random() % index);
     }
     const std::vector<PathTime> times = time_paths(paths);
@@ -169,8 +208,9 @@ TEST(Lane, WhatCameBeforeTheBaselineIsLeftOut) {
 TEST(Lane, ASpanThatWasOpenAtTheBaselineCountsWithItsDuration) {
   const auto with_span = [](std::uint64_t ended, std::uint64_t total_ns) {
     WrittenLane made;
-    const std::uint32_t hook = made.append(lane::Kind::hook, 0, {}, "\x09\0a\0b\0"sv);
-    made.append(lane::Kind::row, hook, {1, 0, ended, total_ns, total_ns});
+    const std::uint32_t hook = made.append(HOOKLINE_LANE_HOOK, 0, {}, "\x09\0a\0b\0"sv);
+    made.append(HOOKLINE_LANE_TOTALS, made.append(HOOKLINE_LANE_ROW, hook),
+                {1, 0, ended, total_ns});
     return made.words;
   };
   const Row row = read_lane(with_span(1, 700), with_span(0, 0)).rows.at(0);
@@ -190,7 +230,7 @@ TEST(Lane, ARowKeepsItsPlaceWhenAnEarlierOneWakesUp) {
 TEST(Lane, APathCannotBeItsOwnCaller) {
   WrittenLane made;
   const std::uint32_t method = made.method("loop");
-  made.path(method, static_cast<std::uint32_t>(lane::chunk_bytes + made.used()), 1, 1, 1);
+  made.path(method, static_cast<std::uint32_t>(HOOKLINE_LANE_CHUNK_BYTES + made.used()), 1, 1, 1);
   EXPECT_THAT(error_of([&] { read_lane(made.words); }), HasSubstr("garbage at offset"));
 }
 
@@ -201,7 +241,8 @@ TEST(Lane, AnyDamageIsReadOrRefused) {
   for (int round = 0; round < 20'000; ++round) {
     LaneWords words = whole.words;
     for (std::uint64_t flips = 1 + random() % 3; flips > 0; --flips)
-      words[(lane::chunk_bytes + random() % whole.used()) / 8] ^= std::uint64_t{1} << random() % 64;
+      words[(HOOKLINE_LANE_CHUNK_BYTES + random() % whole.used()) / 8] ^= std::uint64_t{1}
+                                                                          << random() % 64;
     ++outcomes.at(error_of([&] { read_lane(words); }) == "nothing was thrown" ? 1 : 0);
   }
   EXPECT_THAT(outcomes, testing::Each(testing::Gt(1'000)));

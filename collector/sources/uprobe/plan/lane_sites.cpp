@@ -41,7 +41,7 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
   for (PlannedSite& site : plan.sites) {
     // An adapter may name a hook's probe too, and the lane knows nothing of its rule.
     const EventRule& event = plan.events[site.event];
-    if (!event.from_hook || event.streamed || !file.twinned.contains(site.offset)) continue;
+    if (!event.may_take_lane() || !file.twinned.contains(site.offset)) continue;
     // Only the kernel takes stacks. That of a pause comes with its evidence.
     if (event.takes_stacks && !is_pause(event.kind())) continue;
     if (site.description.clue == HL_CLUE_PAUSE)
@@ -52,7 +52,7 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
   plan.sites.insert(plan.sites.end(), for_evidence.begin(), for_evidence.end());
   if (file.lane_controls.empty()) return;
   // An old lane is never asked for, but it must be found if an old collector has opened it.
-  plan.lane_offer = file.lane_controls.at(lane::offer);
+  plan.lane_offer = file.lane_controls.at(HOOKLINE_LANE_OFFER);
   if (file.lane_version != HOOKLINE_LANE_VERSION) {
     plan.notices.push_back(
         {0, Code::old_lane,
@@ -61,10 +61,10 @@ void take_lane(Plan& plan, const ProbeFile& file, const LaneSettings& settings) 
     return;
   }
   std::vector<PlannedSite> sites{
-      telling_site(file.lane_controls.at(lane::made_lane), HL_MADE_LANE),
-      telling_site(file.lane_controls.at(lane::wants_lane), HL_WANTS_LANE)};
+      telling_site(file.lane_controls.at(HOOKLINE_LANE_MADE), HL_MADE_LANE),
+      telling_site(file.lane_controls.at(HOOKLINE_LANE_WANTED), HL_WANTS_LANE)};
   if (settings.times_every_call)
-    sites.push_back(telling_site(file.lane_controls.at(lane::time_all), HL_WANTS_LANE));
+    sites.push_back(telling_site(file.lane_controls.at(HOOKLINE_LANE_TIME_ALL), HL_WANTS_LANE));
   plan.sites.insert(plan.sites.begin(), sites.begin(), sites.end());
 }
 

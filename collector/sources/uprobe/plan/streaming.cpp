@@ -17,6 +17,7 @@ void choose_streaming(EventRule& event, const Selection& selection) {
                        (selection.timeline == TimelineUse::always ||
                         (selection.timeline == TimelineUse::outside_the_lane && !event.from_hook));
   event.streamed = selection.streams || event.for_timeline;
+  event.is_streamed_by_lane = selection.streams_only_slow_calls && event.is_standard_call;
   if (!selection.streams) return event.fields.clear();
   if (!event.from_hook) {
     event.fields = event.labels;

@@ -19,6 +19,11 @@ constexpr Nanoseconds time_to_introduce = 1s;
 constexpr std::string_view empty_text_field{"\0\0", 2};
 constexpr size_t batch_bytes = 64 << 10;
 
+void name_if_coroutine(int thread, std::string& name) {
+  if ((thread & HL_COROUTINE_MARK) != 0)
+    name = fmt::format("coroutine {}", thread % HL_COROUTINE_MARK);
+}
+
 }  // namespace
 
 Stream::~Stream() { finish(); }
@@ -155,18 +160,14 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   event_.thread = static_cast<int>(head.thread);
   thread_name_.assign(head.thread_name, strnlen(head.thread_name, sizeof head.thread_name));
   if (rule.encoding == Encoding::modified_utf8) thread_name_ = from_modified_utf8(thread_name_);
-  if ((head.thread & HL_COROUTINE_MARK) != 0)
-    thread_name_ = fmt::format("coroutine {}", head.thread % HL_COROUTINE_MARK);
+  name_if_coroutine(event_.thread, thread_name_);
   event_.thread_name = thread_name_;
   event_.at_ns = at_ns;
   event_.duration_ns = rule.is_span() ? std::optional{duration_ns} : std::nullopt;
   // A pause with no operation comes with no fields.
   decode_fields(rule.pause && field_bytes.empty() ? empty_text_field : field_bytes, rule.fields,
                 event_.fields);
-  if (const std::string* method = event_.method();
-      method != nullptr && !outputs_.method_filters.empty() &&
-      !any_glob_matches(outputs_.method_filters, *method))
-    return;
+  if (is_filtered_out(event_)) return;
   event_.stack = {};
   if (lines_ && head.stack != 0) {
     frames_ = name_stack_(head.stack);
@@ -177,7 +178,10 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
 }
 
 void Stream::take_event(SubjectId subject, const DirectEvent& event) {
-  StreamEvent shown{name_of(event.kind), event.thread, "", since_start(nanoseconds_at(event.from))};
+  std::string thread_name = event.thread_name;
+  name_if_coroutine(event.thread, thread_name);
+  StreamEvent shown{name_of(event.kind), event.thread, thread_name,
+                    since_start(nanoseconds_at(event.from))};
   if (event.duration) shown.duration_ns = event.duration->count();
   const std::uint64_t duration_ns = shown.duration_ns.value_or(0);
   length_ns_ = std::max(length_ns_, shown.at_ns + duration_ns);
@@ -185,8 +189,15 @@ void Stream::take_event(SubjectId subject, const DirectEvent& event) {
   if (event.duration && *event.duration < outputs_.shortest_span) return;
   for (const auto& [name, value] : event.fields)
     shown.fields.push_back({name, Field::Kind::text, value});
+  if (is_filtered_out(shown)) return;
   if (lines_) lines_->add(origins_[subject], shown);
   if (trace_) trace_->add(origins_[subject], shown);
+}
+
+bool Stream::is_filtered_out(const StreamEvent& event) const {
+  const std::string* method = event.method();
+  return method != nullptr && !outputs_.method_filters.empty() &&
+         !any_glob_matches(outputs_.method_filters, *method);
 }
 
 void Stream::take_gap(const hl_gap& gap) {

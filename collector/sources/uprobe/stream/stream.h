@@ -46,6 +46,7 @@ struct DirectEvent {
   Clock::time_point from;
   std::optional<Nanoseconds> duration;
   bool for_timeline;
+  std::string thread_name{};
 };
 
 class Stream {
@@ -87,6 +88,7 @@ class Stream {
   void take_record(std::string_view record);
   void take_event(const hl_record_head& head, std::string_view field_bytes);
   void take_event(SubjectId subject, const DirectEvent& event);
+  [[nodiscard]] bool is_filtered_out(const StreamEvent& event) const;
   void take_gap(const hl_gap& gap);
   void take_lapse(SubjectId subject, const Lapse& lapse);
   const Origin& origin_of(SubjectId subject);

@@ -242,7 +242,7 @@ def test_a_sandboxed_process_gets_a_lane_only_on_request(hookline, runtime, filt
     assert ("--lane on" in report.notice("lane_refused")) == (path == "uprobe")
 
 
-@pytest.mark.parametrize("offset, word", [(0, 7), (32, 2**31), (4096, 5000), (4104, 0)])
+@pytest.mark.parametrize("offset, word", [(0, 7), (32, 2**31), (65536, 5000), (65544, 0)])
 def test_garbage_in_a_lane_costs_only_that_process_its_rows(anybody, runtime, offset, word):
     report = anybody.run("sh", "-c", f"{runtime} 'calls 400' 'poke {offset} {word}'; {runtime} 'calls 800'", options=METHODS)
     assert [report.count("method", process["pid"]) for process in report.processes] == [0, 800]

@@ -1,0 +1,26 @@
+/* What the lane offers to the registry, which exports these two under other names. */
+#ifndef HKL_FOR_REGISTRY_H
+#define HKL_FOR_REGISTRY_H
+
+#include <hookline/layout.h>
+
+#ifdef __ELF__
+#pragma GCC visibility push(hidden)
+#endif
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Points the hooks of a module that has just been loaded at this copy's lane. */
+void hookline_lane_connect(const struct hookline_module* hooks);
+
+const char* hookline_lane_intern(const char* text, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+#ifdef __ELF__
+#pragma GCC visibility pop
+#endif
+
+#endif
