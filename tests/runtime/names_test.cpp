@@ -86,7 +86,7 @@ TEST_F(Libraries, LoadingOneIsAnEventEachTime) {
 }
 
 TEST_F(Libraries, TwoThatDisagreeAboutAHookAreReported) {
-  hookline_identity other = tick::hookline_identify();
+  hookline_identity other = HOOKLINE_IDENTITY_(tick);
   other.name = "clash";
   hookline_hook* first = hookline_find(&other);
   other.fields[0].type = HOOKLINE_TYPE_DOUBLE;

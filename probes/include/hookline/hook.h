@@ -1,4 +1,4 @@
-/* Declare a hook once, and fire it anywhere. Header-only, for C11 and C++17.
+/* Declare a hook once, and fire it anywhere. Header-only, for C99 and C++14.
  *
  *   namespace shop {
  *   HOOKLINE_HOOK(shop, order_placed, (std::uint64_t, id), (std::string_view, country));
@@ -38,10 +38,10 @@
 #include <hookline/detail/platform.h>
 
 /* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
-#define HOOKLINE_HOOK(provider, ...) HOOKLINE_DECLARE_(EVENT, provider, __VA_ARGS__, none)
+#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(EVENT, __VA_ARGS__, )
 
 /* HOOKLINE_SPAN(provider, name, fields and flags...) declares a begin and its end. */
-#define HOOKLINE_SPAN(provider, ...) HOOKLINE_DECLARE_(SPAN, provider, __VA_ARGS__, none)
+#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(SPAN, __VA_ARGS__, )
 
 /* HOOKLINE_FIRE(hook, values...) fires an event. */
 #define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)
@@ -62,43 +62,46 @@
 /* HOOKLINE_END(span, token, at_end values...) ends a span, if its begin fired. Unless the span is
  * `async`, end it on the thread that began it. Give all of the values, or none for zeros. The token
  * is always evaluated, once. */
-#define HOOKLINE_END(span, ...)                                                           \
+#define HOOKLINE_END(...)                                                                 \
   HOOKLINE_PP_SECOND(HOOKLINE_PP_CAT(HOOKLINE_END_WITH_, HOOKLINE_PP_COUNT(__VA_ARGS__)), \
                      HOOKLINE_END_, ~)                                                    \
-  (span, __VA_ARGS__, 0)
+  (__VA_ARGS__, 0)
 
 /* True while somebody looks at an event or a span. It guards costly preparation. */
 #if HOOKLINE_ACTIVE
-#define HOOKLINE_ENABLED(hook) (__builtin_expect(HOOKLINE_CALL_(hook, enabled)(), 0) != 0)
+#define HOOKLINE_ENABLED(hook) (__builtin_expect(hookline_is_open_(HOOKLINE_GATE_(hook)), 0) != 0)
 #define HOOKLINE_WAS_BEGUN_(token) (__builtin_expect((token).bits != 0, 0) != 0)
 #else
-#define HOOKLINE_ENABLED(hook) (sizeof(HOOKLINE_CALL_(hook, enabled)()) == 0)
+#define HOOKLINE_ENABLED(hook) (sizeof(HOOKLINE_IDENTITY_(hook)) == 0)
 #define HOOKLINE_WAS_BEGUN_(token) (sizeof(token) == 0)
 #endif
 
 #define HOOKLINE_SCOPE_(...) HOOKLINE_SCOPE_VARIABLE_(__VA_ARGS__)
-#define HOOKLINE_DECLARE_(kind, provider, name, ...) \
-  HOOKLINE_DECLARE_##kind##_(provider##_##name, provider, name, __VA_ARGS__)
-
-#define HOOKLINE_DECLARE_SPAN_(...) HOOKLINE_DECLARE_SPAN_WITH_(PLAIN, __VA_ARGS__)
-#define HOOKLINE_DECLARE_CALLS_(...) HOOKLINE_DECLARE_SPAN_WITH_(SHORTCUT, __VA_ARGS__, shortcut_)
 
 /* A complaint about the number of arguments here means that the values do not match the declared
  * fields. The compiler counts one more than you wrote. */
 #define HOOKLINE_FIRE_(hook, ...) \
-  (HOOKLINE_ENABLED(hook) ? HOOKLINE_CALL_(hook, fire)(__VA_ARGS__) : (void)0)
+  (HOOKLINE_ENABLED(hook) ? HOOKLINE_FIRE_FUNCTION_(hook)(__VA_ARGS__) : (void)0)
 #define HOOKLINE_BEGIN_(span, ...) \
-  (HOOKLINE_ENABLED(span) ? HOOKLINE_CALL_(span, begin)(__VA_ARGS__) : hookline_token_of_(0))
-#define HOOKLINE_END_(span, token, ...) \
-  HOOKLINE_IF_BEGUN_(token, HOOKLINE_CALL_(span, end)(hookline_ending, __VA_ARGS__))
-#define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITH_ZEROS_
-#define HOOKLINE_END_WITH_ZEROS_(span, token, last) \
-  HOOKLINE_IF_BEGUN_(token, HOOKLINE_CALL_(span, end_with_zeros)(hookline_ending))
-#define HOOKLINE_IF_BEGUN_(token, call)             \
-  do {                                              \
-    const hookline_token hookline_ending = (token); \
-    if (HOOKLINE_WAS_BEGUN_(hookline_ending)) call; \
+  (HOOKLINE_ENABLED(span) ? HOOKLINE_BEGIN_FUNCTION_(span)(__VA_ARGS__) : hookline_token_of_(0))
+#define HOOKLINE_END_(span, token, ...)                          \
+  do {                                                           \
+    const hookline_token hookline_ending = (token);              \
+    if (HOOKLINE_WAS_BEGUN_(hookline_ending))                    \
+      HOOKLINE_END_FUNCTION_(span)(hookline_ending, __VA_ARGS__); \
   } while (0)
+#define HOOKLINE_END_WITH_2 ~, HOOKLINE_END_WITH_ZEROS_
+#define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITHOUT_TOKEN_
+#define HOOKLINE_END_WITHOUT_TOKEN_(...)                                                      \
+  do {                                                                                        \
+    HOOKLINE_STATIC_ASSERT_(0, "hookline: HOOKLINE_END takes the span, and then the token "   \
+                               "that HOOKLINE_BEGIN returned");                               \
+  } while (0)
+
+#define HOOKLINE_FIRE_IS_FOR_EVENTS_ \
+  "hookline: HOOKLINE_FIRE is for events; begin a span with HOOKLINE_SCOPE or HOOKLINE_BEGIN"
+#define HOOKLINE_ONLY_SPANS_BEGIN_ \
+  "hookline: only a span begins and ends; use HOOKLINE_FIRE, or declare it with HOOKLINE_SPAN"
 
 #ifdef __cplusplus
 #include <hookline/detail/language_cxx.h>

@@ -9,8 +9,14 @@
 
 #ifdef __cplusplus
 #define HOOKLINE_STATIC_ASSERT_ static_assert
-#else
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
 #define HOOKLINE_STATIC_ASSERT_ _Static_assert
+#elif defined(__GNUC__)
+/* In C99 glibc has a macro of this name, which drops the message. The empty word hides it. */
+#define HOOKLINE_STATIC_ASSERT_ __extension__ _Static_assert HOOKLINE_NOTHING_
+#define HOOKLINE_NOTHING_
+#else
+#define HOOKLINE_STATIC_ASSERT_(holds, message) extern char hookline_assertion_[(holds) ? 1 : -1]
 #endif
 
 #define HOOKLINE_LAYOUT_VERSION 1

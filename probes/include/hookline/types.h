@@ -29,8 +29,45 @@ typedef struct hookline_identity {
 #ifdef __cplusplus
 extern "C++" {
 
-#include <string_view>
 #include <type_traits>
+
+#if __cplusplus >= 201703L || (defined(_MSVC_LANG) && _MSVC_LANG >= 201703L)
+#define HOOKLINE_NODISCARD_ [[nodiscard]]
+
+#include <string_view>
+
+using hookline_str = std::string_view;
+#else
+#define HOOKLINE_NODISCARD_
+
+/* C++14 has no std::string_view. This has the part of it that a field needs. */
+class hookline_str {
+ public:
+  constexpr hookline_str() noexcept = default;
+  constexpr hookline_str(const char* first, size_t count) noexcept : data_{first}, size_{count} {}
+  constexpr hookline_str(const char* text) noexcept : data_{text} {
+    while (text != nullptr && text[size_] != 0) ++size_;
+  }
+
+  /* Such as a std::string. */
+  template <typename Text, typename = typename Text::traits_type>
+  constexpr hookline_str(const Text& text) noexcept : data_{text.data()}, size_{text.size()} {}
+
+  constexpr const char* data() const noexcept { return data_; }
+  constexpr size_t size() const noexcept { return size_; }
+
+  friend constexpr bool operator==(hookline_str a, hookline_str b) noexcept {
+    size_t same = 0;
+    while (same < a.size_ && same < b.size_ && a.data_[same] == b.data_[same]) ++same;
+    return same == a.size_ && same == b.size_;
+  }
+  friend constexpr bool operator!=(hookline_str a, hookline_str b) noexcept { return !(a == b); }
+
+ private:
+  const char* data_ = nullptr;
+  size_t size_ = 0;
+};
+#endif
 
 namespace hookline {
 
@@ -53,8 +90,8 @@ class Symbol {
     return symbol;
   }
 
-  [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
-  [[nodiscard]] constexpr std::string_view view() const noexcept {
+  HOOKLINE_NODISCARD_ constexpr const char* c_str() const noexcept { return text_; }
+  HOOKLINE_NODISCARD_ constexpr hookline_str view() const noexcept {
     return text_ != nullptr ? text_ : "";
   }
 
@@ -70,7 +107,7 @@ class Symbol {
 struct Amount {
   constexpr Amount() noexcept = default;
 
-  template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+  template <typename Integer, typename = std::enable_if_t<std::is_integral<Integer>::value>>
   constexpr Amount(Integer number) noexcept : value{static_cast<int64_t>(number)} {}
 
   constexpr operator int64_t() const noexcept { return value; }
@@ -82,7 +119,7 @@ struct Amount {
 struct Level {
   constexpr Level() noexcept = default;
 
-  template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+  template <typename Integer, typename = std::enable_if_t<std::is_integral<Integer>::value>>
   constexpr Level(Integer number) noexcept : value{static_cast<int64_t>(number)} {}
 
   constexpr operator int64_t() const noexcept { return value; }
@@ -92,7 +129,6 @@ struct Level {
 
 }  // namespace hookline
 
-using hookline_str = std::string_view;
 using hookline_symbol = hookline::Symbol;
 using hookline_amount = hookline::Amount;
 using hookline_level = hookline::Level;

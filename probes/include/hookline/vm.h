@@ -8,7 +8,8 @@
 #include <hookline/hook.h>
 
 #ifdef __cplusplus
-namespace hookline::vm {
+namespace hookline {
+namespace vm {
 #endif
 
 /* One collection, concurrent phases included. It may end on another thread. */
@@ -23,7 +24,7 @@ HOOKLINE_HOOK(vm, class_unload, (hookline_str, name));
 
 /* One call. It is HOOKLINE_SPAN(vm, method, hot, (hookline_symbol, name)), with a shorter way into
  * the fast lane. */
-HOOKLINE_DECLARE_(CALLS, vm, method, hot, (hookline_symbol, name), none);
+HOOKLINE_DECLARE_(CALLS, vm, method, hot, (hookline_symbol, name), );
 
 /* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
  * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'
@@ -88,7 +89,8 @@ HOOKLINE_HOOK(vm, object_alloc, hot, (hookline_symbol, type), (const void*, obje
 HOOKLINE_HOOK(vm, object_free, hot, (const void*, object), (hookline_amount, bytes));
 
 #ifdef __cplusplus
-}  // namespace hookline::vm
+}  // namespace vm
+}  // namespace hookline
 
 using hookline::vm::vm_breakpoint;
 using hookline::vm::vm_class_file_load;
@@ -105,14 +107,22 @@ using hookline::vm::vm_exception_catch;
 using hookline::vm::vm_field_access;
 using hookline::vm::vm_field_modification;
 using hookline::vm::vm_frame_pop;
-using hookline::vm::vm_gc, hookline::vm::vm_gc_begin, hookline::vm::vm_gc_end;
-using hookline::vm::vm_gc_pause, hookline::vm::vm_gc_pause_begin, hookline::vm::vm_gc_pause_end;
+using hookline::vm::vm_gc;
+using hookline::vm::vm_gc_begin;
+using hookline::vm::vm_gc_end;
+using hookline::vm::vm_gc_pause;
+using hookline::vm::vm_gc_pause_begin;
+using hookline::vm::vm_gc_pause_end;
 using hookline::vm::vm_init;
-using hookline::vm::vm_method, hookline::vm::vm_method_begin, hookline::vm::vm_method_end;
-using hookline::vm::vm_monitor_contended, hookline::vm::vm_monitor_contended_begin,
-    hookline::vm::vm_monitor_contended_end;
-using hookline::vm::vm_monitor_wait, hookline::vm::vm_monitor_wait_begin,
-    hookline::vm::vm_monitor_wait_end;
+using hookline::vm::vm_method;
+using hookline::vm::vm_method_begin;
+using hookline::vm::vm_method_end;
+using hookline::vm::vm_monitor_contended;
+using hookline::vm::vm_monitor_contended_begin;
+using hookline::vm::vm_monitor_contended_end;
+using hookline::vm::vm_monitor_wait;
+using hookline::vm::vm_monitor_wait_begin;
+using hookline::vm::vm_monitor_wait_end;
 using hookline::vm::vm_native_method_bind;
 using hookline::vm::vm_object_alloc;
 using hookline::vm::vm_object_free;
@@ -120,7 +130,9 @@ using hookline::vm::vm_resource_exhausted;
 using hookline::vm::vm_single_step;
 using hookline::vm::vm_start;
 using hookline::vm::vm_switch_stack;
-using hookline::vm::vm_thread, hookline::vm::vm_thread_begin, hookline::vm::vm_thread_end;
+using hookline::vm::vm_thread;
+using hookline::vm::vm_thread_begin;
+using hookline::vm::vm_thread_end;
 #endif
 
 #endif

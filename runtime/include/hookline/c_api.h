@@ -56,14 +56,10 @@ typedef struct hookline_event {
 
 /* The hook of a declaration, such as shop_order_placed or shop_checkout_end. It is null only when
  * memory has run out. A span stands for its begin. */
-#define HOOKLINE_FIND(hook) hookline_find_declared_(HOOKLINE_CALL_(hook, identify)())
+#define HOOKLINE_FIND(hook) hookline_find_declared_(HOOKLINE_IDENTITY_(hook))
 
 /* The event's fields, as the declaration's struct. */
-#ifdef __cplusplus
-#define HOOKLINE_READ(hook, event) hook::hookline_read({(event)->words})
-#else
-#define HOOKLINE_READ(hook, event) hookline_read_of_##hook((event)->words)
-#endif
+#define HOOKLINE_READ(hook, event) HOOKLINE_READ_(hook, (event)->words)
 
 HOOKLINE_API hookline_hook* hookline_find(const hookline_identity* identity);
 

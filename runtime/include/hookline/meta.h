@@ -5,7 +5,8 @@
 #include <hookline/hook.h>
 
 #ifdef __cplusplus
-namespace hookline::meta {
+namespace hookline {
+namespace meta {
 #endif
 
 /* A listener was really added or removed. `target` is its hook's path, or its first name. */
@@ -22,10 +23,13 @@ HOOKLINE_HOOK(registry, code_interest_changed, hot, (bool, wanted));
 HOOKLINE_HOOK(registry, library_loaded, hot, (const char*, path));
 
 #ifdef __cplusplus
-}  // namespace hookline::meta
+}  // namespace meta
+}  // namespace hookline
 
-using hookline::meta::registry_code_interest_changed, hookline::meta::registry_library_loaded;
-using hookline::meta::registry_listeners_changed, hookline::meta::registry_slow_listener;
+using hookline::meta::registry_code_interest_changed;
+using hookline::meta::registry_library_loaded;
+using hookline::meta::registry_listeners_changed;
+using hookline::meta::registry_slow_listener;
 #endif
 
 #endif

@@ -141,9 +141,9 @@ void call(const hookline_event* raw, void* function) {
     (*static_cast<Function*>(function))(Event{*raw});
   } else {
     uint64_t* const words = raw->words;
-    const Hook event = Hook::hookline_read({words});  // a span? Name its ::begin or ::end
+    const Hook event = HOOKLINE_READ_(Hook, words);  // a span? Name its ::begin or ::end
     (*static_cast<Function*>(function))(event);
-    event.hookline_write_results(words);
+    Hook::hookline_fields::write_results(event, words);
   }
 }
 

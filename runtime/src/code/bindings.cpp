@@ -132,8 +132,8 @@ hookline_error code_attach(hookline_binding id) {
   lock.unlock();
   std::vector<Channel*> allocation_hooks;
   if (binding_of(*listener).is(HOOKLINE_ON_ALLOCATION)) {
-    const std::array identities{code_allocating::hookline_identify(),
-                                code_allocated::hookline_identify()};
+    const std::array identities{HOOKLINE_IDENTITY_(code_allocating),
+                                HOOKLINE_IDENTITY_(code_allocated)};
     allocation_hooks = {find(identities.data()), find(&identities[1])};
   }
   Delivery delivery;

@@ -1,100 +1,318 @@
-/* Declarations in C++17: a hook is an aggregate with static member functions. The expansion holds
- * no template, so it may stand inside `extern "C"`, and no static data, which would pin a plugin
- * in memory. */
+/* Declarations in C++: a hook is an aggregate that describes itself to the templates here. They are
+ * instantiated only for the hooks that a file uses. The expansion of a declaration holds no
+ * template, so it may stand inside `extern "C"`, and no static data, which would pin a plugin in
+ * memory. */
 #ifndef HOOKLINE_DETAIL_LANGUAGE_CXX_H
 #define HOOKLINE_DETAIL_LANGUAGE_CXX_H
 
 #include <hookline/detail/fire.h>
 
 #define HOOKLINE_EXTERN_ extern "C"
-#define HOOKLINE_FUNCTION_ HOOKLINE_HIDDEN_ static
-#define HOOKLINE_NOEXCEPT_ noexcept
-#define HOOKLINE_VOID_
-#define HOOKLINE_DEFINE_(id, function) hookline_##function
-#define HOOKLINE_CALL_(hook, function) hook::hookline_##function
-#define HOOKLINE_ZEROED_(type, name) \
-  type name {}
+#define HOOKLINE_GATE_(hook) hook::hookline_gate()
+#define HOOKLINE_IDENTITY_(hook) hook::hookline_first::identify()
+#define HOOKLINE_READ_(hook, words) hook::hookline_fields::read(words)
+#define HOOKLINE_FIRE_FUNCTION_(hook) hook::hookline_first::hookline_fire
+#define HOOKLINE_BEGIN_FUNCTION_(span) span::hookline_first::hookline_begin
+#define HOOKLINE_END_FUNCTION_(span) span::hookline_last::hookline_end
+#define HOOKLINE_END_WITH_ZEROS_(span, token, last)               \
+  do {                                                            \
+    const ::hookline::detail::Scope<span> hookline_ending{token}; \
+  } while (0)
+#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...) \
+  ::hookline::detail::Scope<span> variable { HOOKLINE_BEGIN_(span, __VA_ARGS__) }
 
-/* A result is passed by reference. */
-#define HOOKLINE_PARAMETER_1_(type) type&
-#define HOOKLINE_VALUE_1_(name) field_##name
-#define HOOKLINE_ARGUMENT_1_(value) value
-
-#define HOOKLINE_TYPE_OF_(type) (::hookline::detail::type_of<type>())
-#define HOOKLINE_PACK_(type, words, value) \
-  ::hookline::detail::pack<std::remove_cv_t<type>>(words, value)
-#define HOOKLINE_UNPACK_(type, words, value) value = ::hookline::detail::Reader{words}.next<type>()
+#define HOOKLINE_FIELD_TYPES_                                                            \
+  "an integer, an enum, bool, float, double, a pointer, const char*, std::string_view, " \
+  "hookline::Symbol, hookline::Amount or hookline::Level"
+#define HOOKLINE_CODE_OF_(type, key) ::hookline::detail::Codec<type>::code
 
 extern "C++" {
-namespace hookline::detail {
+namespace hookline {
+namespace detail {
 
-template <typename Field>
-constexpr int type_of() noexcept {
-  using T = std::remove_cv_t<Field>;
-  if constexpr (std::is_same_v<T, bool>) {
-    return HOOKLINE_TYPE_BOOL;
-  } else if constexpr (std::is_enum_v<T>) {
-    return type_of<std::underlying_type_t<T>>();
-  } else if constexpr (std::is_integral_v<T>) {
-    constexpr int first = std::is_signed_v<T> ? HOOKLINE_TYPE_I8 : HOOKLINE_TYPE_U8;
-    return sizeof(T) > 8 ? 0 : first + (sizeof(T) > 1) + (sizeof(T) > 2) + (sizeof(T) > 4);
-  } else {
-    return std::is_same_v<T, float>              ? HOOKLINE_TYPE_FLOAT
-           : std::is_same_v<T, double>           ? HOOKLINE_TYPE_DOUBLE
-           : std::is_same_v<T, const char*>      ? HOOKLINE_TYPE_C_STRING
-           : std::is_same_v<T, std::string_view> ? HOOKLINE_TYPE_STRING
-           : std::is_same_v<T, Symbol>           ? HOOKLINE_TYPE_SYMBOL
-           : std::is_same_v<T, Amount>           ? HOOKLINE_TYPE_AMOUNT
-           : std::is_same_v<T, Level>            ? HOOKLINE_TYPE_LEVEL
-           : std::is_pointer_v<T>                ? HOOKLINE_TYPE_POINTER
-                                                 : HOOKLINE_TYPE_UNSUPPORTED;
-  }
-}
-
-/* Fields cross module and language borders as words, never as a struct, because C, libstdc++ and
- * libc++ each lay a string view out in their own way. */
-template <typename T>
-HOOKLINE_INLINE_ void pack([[maybe_unused]] uint64_t* words,
-                           [[maybe_unused]] const T& value) noexcept {
-  if constexpr (std::is_same_v<T, std::string_view>) {
-    pack(words, value.data());
-    words[1] = value.size();
-  } else if constexpr (std::is_same_v<T, Symbol>) {
-    pack(words, value.c_str());
-  } else if constexpr (std::is_pointer_v<T>) {
-    words[0] = reinterpret_cast<uintptr_t>(value);
-  } else if constexpr (std::is_floating_point_v<T>) {
-    std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t> bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    words[0] = bits;
-  } else if constexpr (type_of<T>() != 0) {
+/* A type's hookline_type, and its way to words and back. Fields cross module and language borders
+ * as words, never as a struct, because C, libstdc++ and libc++ each lay a string view out in their
+ * own way. */
+template <typename T, int Code>
+struct NumberCodec {
+  static constexpr int code = Code;
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, T value) noexcept {
     words[0] = static_cast<uint64_t>(static_cast<int64_t>(value));
   }
+  static HOOKLINE_INLINE_ T read(const uint64_t* words) noexcept {
+    return static_cast<T>(words[0]);
+  }
+};
+
+template <typename T, int Code>
+struct PointerCodec {
+  static constexpr int code = Code;
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, T value) noexcept {
+    words[0] = reinterpret_cast<uintptr_t>(value);
+  }
+  static HOOKLINE_INLINE_ T read(const uint64_t* words) noexcept {
+    return reinterpret_cast<T>(NumberCodec<uintptr_t, 0>::read(words));
+  }
+};
+
+template <typename T, typename Bits, int Code>
+struct RealCodec {
+  static constexpr int code = Code;
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, T value) noexcept {
+    Bits bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    words[0] = bits;
+  }
+  static HOOKLINE_INLINE_ T read(const uint64_t* words) noexcept {
+    const Bits bits = NumberCodec<Bits, 0>::read(words);
+    T value = 0;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+  }
+};
+
+constexpr int integer_code(bool is_signed, size_t size) noexcept {
+  return size > 8 ? 0
+                  : (is_signed ? HOOKLINE_TYPE_I8 : HOOKLINE_TYPE_U8) + (size > 1) + (size > 2) +
+                        (size > 4);
 }
 
-struct Reader {
-  const uint64_t* words;
+/* An unsupported type has an error of its own, so this one only has to add none. */
+template <typename T, bool IsInteger = std::is_integral<T>::value,
+          bool IsEnum = std::is_enum<T>::value>
+struct OtherCodec {
+  static constexpr int code = HOOKLINE_TYPE_UNSUPPORTED;
+  static void pack(uint64_t*, const T&) noexcept;
+  static T read(const uint64_t*) noexcept;
+};
 
-  template <typename Field, typename T = std::remove_cv_t<Field>>
-  HOOKLINE_INLINE_ T next() noexcept {
-    if constexpr (std::is_same_v<T, std::string_view>) {
-      const char* data = next<const char*>();
-      return {data, next<size_t>()};
-    } else if constexpr (std::is_same_v<T, Symbol>) {
-      return Symbol::from_stable(next<const char*>());
-    } else if constexpr (std::is_pointer_v<T>) {
-      return reinterpret_cast<T>(next<uintptr_t>());
-    } else if constexpr (std::is_floating_point_v<T>) {
-      const auto bits = next<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>();
-      T value = 0;
-      memcpy(&value, &bits, sizeof bits);
-      return value;
-    } else if constexpr (type_of<T>() != 0) {
-      return static_cast<T>(*words++);
-    } else {
-      return T{};
-    }
+template <typename T>
+struct Codec : OtherCodec<T> {};
+
+template <typename T>
+struct OtherCodec<T, true, false> : NumberCodec<T, integer_code(T(-1) < T(1), sizeof(T))> {};
+template <typename T>
+struct OtherCodec<T, false, true> : NumberCodec<T, Codec<std::underlying_type_t<T>>::code> {};
+
+template <typename T>
+struct Codec<const T> : Codec<T> {};
+template <typename T>
+struct Codec<T*> : PointerCodec<T*, HOOKLINE_TYPE_POINTER> {};
+template <>
+struct Codec<const char*> : PointerCodec<const char*, HOOKLINE_TYPE_C_STRING> {};
+template <>
+struct Codec<bool> : NumberCodec<bool, HOOKLINE_TYPE_BOOL> {};
+template <>
+struct Codec<float> : RealCodec<float, uint32_t, HOOKLINE_TYPE_FLOAT> {};
+template <>
+struct Codec<double> : RealCodec<double, uint64_t, HOOKLINE_TYPE_DOUBLE> {};
+template <>
+struct Codec<Amount> : NumberCodec<Amount, HOOKLINE_TYPE_AMOUNT> {};
+template <>
+struct Codec<Level> : NumberCodec<Level, HOOKLINE_TYPE_LEVEL> {};
+
+template <>
+struct Codec<Symbol> {
+  static constexpr int code = HOOKLINE_TYPE_SYMBOL;
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, Symbol value) noexcept {
+    Codec<const char*>::pack(words, value.c_str());
   }
+  static HOOKLINE_INLINE_ Symbol read(const uint64_t* words) noexcept {
+    return Symbol::from_stable(Codec<const char*>::read(words));
+  }
+};
+
+template <>
+struct Codec<hookline_str> {
+  static constexpr int code = HOOKLINE_TYPE_STRING;
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, hookline_str value) noexcept {
+    Codec<const char*>::pack(words, value.data());
+    words[1] = value.size();
+  }
+  static HOOKLINE_INLINE_ hookline_str read(const uint64_t* words) noexcept {
+    return {Codec<const char*>::read(words), Codec<size_t>::read(words + 1)};
+  }
+};
+
+/* One field of a Payload. A result is passed by reference. Each function moves `at` past it. */
+template <typename T, bool IsResult, typename Payload, T Payload::*Member>
+struct Field {
+  using Parameter = std::conditional_t<IsResult, T&, T>;
+  static constexpr int words = HOOKLINE_TYPE_WORDS(Codec<T>::code);
+
+  template <typename Word>
+  static HOOKLINE_INLINE_ Word* take(Word*& at) noexcept {
+    at += words;
+    return at - words;
+  }
+
+  static HOOKLINE_INLINE_ Parameter of(Payload& payload) noexcept { return payload.*Member; }
+  static HOOKLINE_INLINE_ T read(const uint64_t*& at) noexcept { return Codec<T>::read(take(at)); }
+
+  static HOOKLINE_INLINE_ void pack(uint64_t*& at, const T& value) noexcept {
+    Codec<T>::pack(take(at), value);
+  }
+
+  static HOOKLINE_INLINE_ void write_result(uint64_t*& at, const Payload& payload) noexcept {
+    if (IsResult) Codec<T>::pack(at, payload.*Member);
+    at += words;
+  }
+
+  static HOOKLINE_INLINE_ void return_result(uint64_t*& at, const T& value) noexcept {
+    assign(value, take(at), std::integral_constant<bool, IsResult>{});
+  }
+
+  static HOOKLINE_INLINE_ void assign(const T&, const uint64_t*, std::false_type) noexcept {}
+  static HOOKLINE_INLINE_ void assign(const T& result, const uint64_t* at,
+                                      std::true_type) noexcept {
+    const_cast<T&>(result) = Codec<T>::read(at);
+  }
+
+#if HOOKLINE_ACTIVE
+  static HOOKLINE_INLINE_ void touch(uint64_t*& at) noexcept {
+    hookline_touch_(Codec<T>::code, take(at));
+  }
+#endif
+};
+
+/* Evaluates an expression for each element of a pack, in order. */
+#define HOOKLINE_FOR_PACK_(expression)                         \
+  {                                                            \
+    const int hookline_each[] = {0, ((expression), 0)...};     \
+    (void)hookline_each;                                       \
+  }
+
+template <typename... Numbers>
+constexpr int sum(Numbers... numbers) noexcept {
+  int total = 0;
+  HOOKLINE_FOR_PACK_(total += numbers)
+  return total;
+}
+
+#if HOOKLINE_ACTIVE
+/* What a part has in its hook's group. */
+template <hookline_state_& State, const hookline_record& Record, hookline_site_& Site,
+          hookline_site_& Twin>
+struct Group {
+  template <int Flags, int Which, typename... Fields>
+  static HOOKLINE_INLINE_ uint64_t deliver(uint64_t* hookline_words, uint64_t hookline_bits,
+                                           int hookline_how) noexcept {
+    constexpr int count = sum(Fields::words...);
+    constexpr bool is_few = count < HOOKLINE_FEW_;
+    uint64_t* at = hookline_words;
+    HOOKLINE_DELIVER_(
+        Flags, Which, State, Record, count, is_few ? HOOKLINE_FEW_ : HOOKLINE_ALL_,
+        HOOKLINE_FOR_PACK_(Fields::touch(at)),
+        is_few ? Twin(HOOKLINE_FEW_OF_(hookline_words)) : Twin(HOOKLINE_ALL_OF_(hookline_words)),
+        is_few ? Site(HOOKLINE_FEW_OF_(hookline_words)) : Site(HOOKLINE_ALL_OF_(hookline_words)))
+    (void)at;
+    return hookline_bits;
+  }
+};
+#endif
+
+/* What the macros call. The last parameter is the dispatch flags. It also gives a hook without
+ * fields a macro argument to pass. These functions show in stacks, so their names are short of the
+ * fields' details. */
+HOOKLINE_QUIET_BEGIN_
+template <typename Hook, typename Payload, typename... Parameters>
+struct HOOKLINE_HIDDEN_ Calls {
+  static HOOKLINE_COLD_ void hookline_fire(Parameters... values, int how) noexcept {
+    static_assert(std::is_same<Hook, Payload>::value, HOOKLINE_FIRE_IS_FOR_EVENTS_);
+    Payload::hookline_fields::send(0, how, values...);
+  }
+
+  static HOOKLINE_COLD_ hookline_token hookline_begin(Parameters... values, int) noexcept {
+    static_assert(!std::is_same<Hook, Payload>::value, HOOKLINE_ONLY_SPANS_BEGIN_);
+    return {Payload::hookline_fields::send(0, 0, values...)};
+  }
+
+  static HOOKLINE_COLD_ void hookline_end(hookline_token token, Parameters... values,
+                                          int) noexcept {
+    static_assert(!std::is_same<Hook, Payload>::value, HOOKLINE_ONLY_SPANS_BEGIN_);
+    Payload::hookline_fields::send(token.bits, 0, values...);
+  }
+};
+
+#if HOOKLINE_ACTIVE
+/* The same for vm::method alone, whose one field is its name. */
+template <typename Hook, typename Payload, typename... Parameters>
+struct HOOKLINE_HIDDEN_ ShortcutCalls : Calls<Hook, Payload, Parameters...> {
+  static HOOKLINE_COLD_ uint64_t hookline_begin_in_full(uint64_t name) noexcept {
+    Symbol symbol = Codec<Symbol>::read(&name);
+    return Payload::hookline_fields::send(0, 0, symbol);
+  }
+
+  static HOOKLINE_COLD_ void hookline_end_in_full(uint64_t token) noexcept {
+    Payload::hookline_fields::send(token, 0);
+  }
+
+  static HOOKLINE_INLINE_ hookline_token hookline_begin(Symbol name, int) noexcept {
+    return {hookline_shortcut_.begin(reinterpret_cast<uintptr_t>(name.c_str()),
+                                     hookline_load_gate_(Hook::hookline_gate()),
+                                     hookline_begin_in_full)};
+  }
+
+  static HOOKLINE_INLINE_ void hookline_end(hookline_token token, int) noexcept {
+    hookline_shortcut_.end(token.bits, hookline_end_in_full);
+  }
+};
+#else
+template <typename Hook, typename Payload, typename... Parameters>
+struct ShortcutCalls : Calls<Hook, Payload, Parameters...> {};
+#endif
+HOOKLINE_QUIET_END_
+
+/* An event, or one half of a span. Payload is the struct of its fields. */
+template <typename Hook, int Flags, int Which, typename Payload, typename... Fields>
+struct HOOKLINE_HIDDEN_ Part
+    : std::conditional_t<(Flags & HOOKLINE_HOOK_HAS_SHORTCUT) != 0,
+                         ShortcutCalls<Hook, Payload, typename Fields::Parameter...>,
+                         Calls<Hook, Payload, typename Fields::Parameter...>> {
+  using Values = Payload;
+  static constexpr bool is_async = (Flags & HOOKLINE_HOOK_ASYNC) != 0;
+  static constexpr int words = sum(Fields::words...);
+
+  static HOOKLINE_INLINE_ hookline_identity identify() noexcept {
+    return Hook::hookline_describe(Which);
+  }
+
+  static HOOKLINE_INLINE_ Payload read(const uint64_t* at) noexcept {
+    (void)at;
+    return {Fields::read(at)...};
+  }
+
+  static HOOKLINE_INLINE_ void write_results(const Payload& payload, uint64_t* at) noexcept {
+    HOOKLINE_FOR_PACK_(Fields::write_result(at, payload))
+    (void)payload, (void)at;
+  }
+
+  static HOOKLINE_INLINE_ void end_with(hookline_token token, Payload& payload) noexcept {
+    Part::hookline_end(token, Fields::of(payload)..., 0);
+    (void)payload;
+  }
+
+#if HOOKLINE_ACTIVE
+  /* `token` is that of an end. It returns the token of a begin. */
+  static HOOKLINE_INLINE_ uint64_t send(uint64_t token, int how,
+                                        typename Fields::Parameter&... values) noexcept {
+    const hookline_gate_word_* const gate = Hook::hookline_gate();
+    uint64_t packed[HOOKLINE_ALL_];
+    uint64_t* at = packed;
+    HOOKLINE_FOR_PACK_(Fields::pack(at, values))
+    if (words == 0) packed[0] = 0;
+    token = Payload::hookline_group::template deliver<Flags, Which, Fields...>(
+        packed, Which == HOOKLINE_PART_END ? token : hookline_load_gate_(gate), how);
+    at = packed;
+    if (token & HOOKLINE_TOKEN_LISTENED) HOOKLINE_FOR_PACK_(Fields::return_result(at, values))
+    (void)at;
+    return token;
+  }
+#else
+  static HOOKLINE_INLINE_ uint64_t send(uint64_t, int, typename Fields::Parameter&...) noexcept {
+    return 0;
+  }
+#endif
 };
 
 template <typename Span>
@@ -104,68 +322,83 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   HOOKLINE_HIDDEN_ HOOKLINE_INLINE_ ~Scope() {
-    if (HOOKLINE_WAS_BEGUN_(token_)) Span::hookline_end_with(token_, &at_end);
+    if (HOOKLINE_WAS_BEGUN_(token_)) Span::hookline_last::end_with(token_, at_end);
   }
 
-  typename Span::end at_end{};
+  typename Span::hookline_last::Values at_end{};
 
  private:
   hookline_token token_;
 };
 
-}  // namespace hookline::detail
+}  // namespace detail
+}  // namespace hookline
 }
 
-#define HOOKLINE_MEMBER_(type, name, flags, is_result) HOOKLINE_MEMBER_##is_result##_ type name;
-#define HOOKLINE_MEMBER_0_
-#define HOOKLINE_MEMBER_1_ mutable
-#define HOOKLINE_READ_FIELD_(type, name, flags, is_result) hookline_reader.next<type>(),
-#define HOOKLINE_WRITE_FIELD_(type, name, flags, is_result) \
-  if (is_result) HOOKLINE_PACK_(type, hookline_at, name);   \
-  hookline_at += HOOKLINE_TYPE_WORDS(HOOKLINE_TYPE_OF_(type));
-
 /* clang-format off */
-/* The fields of one part, and what hookline::listen needs to rebuild them from words. */
-#define HOOKLINE_PAYLOAD_(self, part, kind, provider, name, ...)                       \
-  HOOKLINE_FIELDS_(part, HOOKLINE_MEMBER_, __VA_ARGS__)                                \
-  HOOKLINE_IDENTITY_FUNCTION_(kind, part, self, provider, name, __VA_ARGS__)            \
-  static HOOKLINE_INLINE_ struct self hookline_read(                                   \
-      [[maybe_unused]] ::hookline::detail::Reader hookline_reader) noexcept {          \
-    return {HOOKLINE_FIELDS_(part, HOOKLINE_READ_FIELD_, __VA_ARGS__)};                \
-  }                                                                                    \
-  HOOKLINE_INLINE_ void hookline_write_results(uint64_t* hookline_at) const noexcept { \
-    HOOKLINE_FIELDS_(part, HOOKLINE_WRITE_FIELD_, __VA_ARGS__)                         \
-    (void)hookline_at;                                                                 \
+
+#if HOOKLINE_ACTIVE
+#define HOOKLINE_GROUP_(id, part)                                                         \
+  using hookline_group = ::hookline::detail::Group<hookline_state_##id, hookline_record_##id, \
+      hookline_site_##part##_##id, hookline_twin_##part##_##id>;
+#define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)             \
+  static HOOKLINE_INLINE_ const hookline_gate_word_* hookline_gate() noexcept {           \
+    HOOKLINE_EMIT_HOOK_(kind, symbol, provider, name, flags, __VA_ARGS__)                 \
+    return &hookline_gate_##id;                                                           \
   }
+#else
+#define HOOKLINE_GROUP_(id, part)
+#define HOOKLINE_GATE_FUNCTION_(...)
+#endif
 
-#define HOOKLINE_DECLARE_EVENT_(id, provider, name, ...)              \
-  HOOKLINE_EXTERNS_(id, provider, name)                               \
-  HOOKLINE_QUIET_BEGIN_                                               \
-  struct name {                                                       \
-    HOOKLINE_PAYLOAD_(name, MAIN, EVENT, provider, name, __VA_ARGS__) \
-    HOOKLINE_EVENT_FUNCTIONS_(id, provider, name, __VA_ARGS__)        \
-  };                                                                  \
-  HOOKLINE_QUIET_END_                                                 \
-  using id = struct name;                                             \
-  HOOKLINE_EVENT_CHECKS_(__VA_ARGS__)
+#define HOOKLINE_MEMBER_(type, name, key, flags, is_result, ...) \
+  HOOKLINE_PP_IF_##is_result(mutable) type name;
+#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, is_result, ...) \
+  , ::hookline::detail::Field<type, is_result, hookline_own, &hookline_own::name>
+#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                            \
+  using hookline_own = self;                                                              \
+  using hookline_hook_ = hook;                                                            \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                                     \
+  using hookline_fields = ::hookline::detail::Part<hookline_hook_, flags, HOOKLINE_PART_##part, \
+      hookline_own HOOKLINE_PP_EACH_##n(HOOKLINE_DESCRIBE_FIELD_, __VA_ARGS__)>;          \
+  using hookline_first = hookline_fields;                                                 \
+  HOOKLINE_GROUP_(id, part)
 
-#define HOOKLINE_DECLARE_SPAN_WITH_(functions, id, provider, name, ...)                 \
-  HOOKLINE_EXTERNS_(id, provider, name)                                                 \
-  HOOKLINE_QUIET_BEGIN_                                                                 \
-  struct name {                                                                         \
-    struct begin { HOOKLINE_PAYLOAD_(begin, MAIN, SPAN, provider, name, __VA_ARGS__) }; \
-    struct end { HOOKLINE_PAYLOAD_(end, END, SPAN, provider, name, __VA_ARGS__) };      \
-    HOOKLINE_IDENTITY_FUNCTION_(SPAN, MAIN, id, provider, name, __VA_ARGS__)            \
-    HOOKLINE_SPAN_FUNCTIONS_(functions, id, end, provider, name, __VA_ARGS__)           \
-  };                                                                                    \
-  HOOKLINE_QUIET_END_                                                                   \
-  using id = struct name;                                                               \
-  using id##_begin = id::begin;                                                         \
-  using id##_end = id::end;                                                             \
-  HOOKLINE_CHECKS_(__VA_ARGS__)
+#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)                 \
+  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                            \
+  HOOKLINE_EXTERNS_(id, symbol)                                                           \
+  struct name {                                                                           \
+    HOOKLINE_PAYLOAD_(struct name, struct name, id, flags, MAIN, n, __VA_ARGS__)          \
+    using hookline_last = hookline_fields;                                                \
+    HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__)     \
+    static HOOKLINE_INLINE_ hookline_identity hookline_describe(int hookline_which) noexcept { \
+      HOOKLINE_IDENTIFY_(provider, name, flags, n, __VA_ARGS__)                           \
+    }                                                                                     \
+  };                                                                                      \
+  using id = struct name;
+
+#define HOOKLINE_DEFINE_SPAN_(way, id, provider, name, symbol, flags, all, main, at_end)  \
+  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                          \
+  HOOKLINE_EXTERNS_(id, symbol)                                                           \
+  HOOKLINE_SITES_(END, id, symbol)                                                        \
+  struct name {                                                                           \
+    struct begin {                                                                        \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, struct begin, struct name, id, flags, MAIN) \
+    };                                                                                    \
+    struct end {                                                                          \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, struct end, struct name, id, flags, END)  \
+    };                                                                                    \
+    using hookline_first = begin::hookline_fields;                                        \
+    using hookline_last = end::hookline_fields;                                           \
+    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, SPAN, id, provider, name, symbol, flags) \
+    static HOOKLINE_INLINE_ hookline_identity hookline_describe(int hookline_which) noexcept { \
+      HOOKLINE_WITH_(HOOKLINE_IDENTIFY_, all, provider, name, flags)                      \
+    }                                                                                     \
+  };                                                                                      \
+  using id = struct name;                                                                 \
+  using id##_begin = id::begin;                                                           \
+  using id##_end = id::end;
+
 /* clang-format on */
-
-#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...) \
-  ::hookline::detail::Scope<span> variable { HOOKLINE_BEGIN_(span, __VA_ARGS__) }
 
 #endif

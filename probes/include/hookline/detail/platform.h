@@ -22,31 +22,29 @@
 #define HOOKLINE_HIDDEN_ __attribute__((visibility("hidden")))
 /* Without `inline`, gcc may keep the function of a hook that is never used. */
 #define HOOKLINE_COLD_ __attribute__((noinline, unused)) inline
-/* gcc remarks on that pair of words, and on `hidden` inside an unnamed namespace. */
+#else
+#define HOOKLINE_HIDDEN_
+#define HOOKLINE_COLD_ HOOKLINE_INLINE_
+#endif
+
+/* gcc remarks on `noinline` beside `inline`. */
+#if HOOKLINE_ACTIVE && !defined(__clang__)
 #define HOOKLINE_QUIET_BEGIN_ \
   _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wattributes\"")
 #define HOOKLINE_QUIET_END_ _Pragma("GCC diagnostic pop")
 #else
-#define HOOKLINE_HIDDEN_
 #define HOOKLINE_QUIET_BEGIN_
 #define HOOKLINE_QUIET_END_
-#define HOOKLINE_COLD_ HOOKLINE_INLINE_
-#endif
-
-/* clang -Wpedantic holds assembly text to C's limit on the length of a string. */
-#ifdef __clang__
-#define HOOKLINE_LONG_TEXT_BEGIN_ \
-  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Woverlength-strings\"")
-#define HOOKLINE_LONG_TEXT_END_ _Pragma("clang diagnostic pop")
-#else
-#define HOOKLINE_LONG_TEXT_BEGIN_
-#define HOOKLINE_LONG_TEXT_END_
 #endif
 
 #ifdef __cplusplus
 #define HOOKLINE_BIT_CAST_(type, value) reinterpret_cast<type>(value)
+#define HOOKLINE_NUMBER_CAST_(type, value) static_cast<type>(value)
+#define HOOKLINE_NULL_ nullptr
 #else
 #define HOOKLINE_BIT_CAST_(type, value) ((type)(value))
+#define HOOKLINE_NUMBER_CAST_(type, value) ((type)(value))
+#define HOOKLINE_NULL_ NULL
 #endif
 
 #endif

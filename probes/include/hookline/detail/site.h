@@ -1,7 +1,7 @@
-/* The gate test, and the assembly behind it.
+/* The assembly behind a hook.
  *
  * Everything that a hook needs (gate, slot, USDT sites, notes, table record) is one COMDAT group,
- * written in assembly inside the statement that tests the gate. That placement gives three things
+ * written by an assembly statement in each function that uses the hook. That gives three things
  * that C cannot express: a hook that is declared and never used leaves no trace; C and C++ files,
  * however many, share one gate and one site; and no optimiser can clone, fold or inline the site.
  *
@@ -16,12 +16,13 @@
 #ifndef HOOKLINE_DETAIL_SITE_H
 #define HOOKLINE_DETAIL_SITE_H
 
-#include <hookline/detail/items.h>
+#include <hookline/detail/platform.h>
+#include <hookline/detail/preprocessor.h>
+#include <hookline/layout.h>
 
 /* clang-format off */
 
 #define HOOKLINE_PREFIX_ "hookline.v" HOOKLINE_PP_TEXT(HOOKLINE_LAYOUT_VERSION) "."
-#define HOOKLINE_SYMBOL_(what, provider, name) HOOKLINE_PREFIX_ #provider "." #name "." #what
 #define HOOKLINE_MODULE_ HOOKLINE_PREFIX_ "module"
 #define HOOKLINE_MODULE_LANE_ HOOKLINE_MODULE_ ".lane"
 #define HOOKLINE_MODULE_SHORTCUT_ HOOKLINE_MODULE_ ".shortcut"
@@ -37,7 +38,7 @@
 #define HOOKLINE_ASM_PLACES_ \
   "\"%%rdi\",\"%%rsi\",\"%%rdx\",\"%%rcx\",\"%%r8\",\"%%r9\",\"8(%%rsp)\",\"16(%%rsp)\"," \
   "\"24(%%rsp)\",\"32(%%rsp)\",\"40(%%rsp)\",\"48(%%rsp)\""
-#define HOOKLINE_ASM_KEEP_(symbol) ".reloc ., R_X86_64_NONE, " symbol "\n"
+#define HOOKLINE_ASM_NO_RELOCATION_ "R_X86_64_NONE"
 /* Bytes, so that the code is the same under -masm=intel. */
 #define HOOKLINE_ASM_NOTIFY_(load)                                                \
   ".byte 0xf3, 0x0f, 0x1e, 0xfa\n"                /* endbr64 */                   \
@@ -61,7 +62,7 @@
 #define HOOKLINE_ASM_PLACES_ \
   "\"x0\",\"x1\",\"x2\",\"x3\",\"x4\",\"x5\",\"x6\",\"x7\",\"[sp]\",\"[sp, 8]\",\"[sp, 16]\"," \
   "\"[sp, 24]\""
-#define HOOKLINE_ASM_KEEP_(symbol) ".reloc ., R_AARCH64_NONE, " symbol "\n"
+#define HOOKLINE_ASM_NO_RELOCATION_ "R_AARCH64_NONE"
 #define HOOKLINE_ASM_NOTIFY_(load)              \
   "hint 34\n" /* bti c */                       \
   load                                          \
@@ -79,6 +80,7 @@
 
 #endif
 
+#define HOOKLINE_ASM_KEEP_(symbol) ".reloc ., " HOOKLINE_ASM_NO_RELOCATION_ ", " symbol "\n"
 #define HOOKLINE_ASM_SECTION_(name, flags, type, group) \
   ".pushsection " name ",\"" flags "G\",%%" type "," group ",comdat\n"
 #define HOOKLINE_ASM_LABEL_(symbol) ".weak " symbol "\n.hidden " symbol "\n" symbol ":\n"
@@ -163,120 +165,100 @@
   ".popsection\n"                                                                        \
   ".endif\n"
 
+/* `__inline__` tells the compiler not to judge a statement's cost by the length of its text. */
+#define HOOKLINE_EMIT_ __asm__ __volatile__ __inline__
+
+static HOOKLINE_INLINE_ void hookline_emit_module_(void) {
+  HOOKLINE_EMIT_(HOOKLINE_ASM_BASE_ HOOKLINE_ASM_MODULE_ HOOKLINE_ASM_MODULE_LANE_ : :);
+}
+
+static HOOKLINE_INLINE_ void hookline_emit_shortcut_(void) {
+  HOOKLINE_EMIT_(HOOKLINE_ASM_MODULE_SHORTCUT_ : :);
+}
+
+/* The rest is expanded for every hook that a file declares, so it is spelled out in few tokens and
+ * without the macros above. `hook` is the start of the hook's symbols, as one string. */
+#if HOOKLINE_LAYOUT_VERSION != 1 || HOOKLINE_TWIN_DISTANCE != 16
+#error "the text below spells out layout 1"
+#endif
+
 /* Only the compiler knows a field's type, so it hands the type and flags over as an operand, and
  * the assembler writes the text that depends on them. */
-#define HOOKLINE_ASM_OPERAND_(type, name, flags, is_result) \
-  , [field_##name] "i"(HOOKLINE_TYPE_OF_(type) + 256 * (flags))
-#define HOOKLINE_ASM_COUNT_FIELD_(type, name, flags, is_result) " + 1"
-#define HOOKLINE_ASM_SCHEMA_FIELD_(type, name, flags, is_result) \
+#define HOOKLINE_ASM_OPERAND_(type, name, key, flags, ...) \
+  , [field_##name] "i"(HOOKLINE_CODE_OF_(type, key) + 256 * flags)
+#define HOOKLINE_ASM_LIST_FIELD_(type, name, ...) ",%c[field_" #name "]"
+#define HOOKLINE_ASM_SCHEMA_FIELD_(type, name, ...) \
   ".2byte %c[field_" #name "]\n.asciz \"" #name "\"\n"
-#define HOOKLINE_ASM_SCHEMA_(provider, name, ...)                                               \
-  ".byte %c[flags], 0" HOOKLINE_FIELDS_(ALL, HOOKLINE_ASM_COUNT_FIELD_, __VA_ARGS__) "\n"       \
-  ".asciz \"" #provider "\", \"" #name "\"\n"                                                   \
-  HOOKLINE_FIELDS_(ALL, HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__)
 
-#define HOOKLINE_ASM_ADD_ARGUMENT_(type, name, flags, is_result)                                \
-  ".set .Lhookline_signs, .Lhookline_signs + (((%c[field_" #name "] >> 7) & 1) << .Lhookline_words)\n" \
-  ".set .Lhookline_words, .Lhookline_words + 1 + ((%c[field_" #name "] >> 6) & 1)\n"
-#define HOOKLINE_ASM_ARGUMENTS_(part, ...)                          \
-  ".set .Lhookline_signs, 0\n"                                      \
-  ".set .Lhookline_words, 0\n"                                      \
-  HOOKLINE_FIELDS_(part, HOOKLINE_ASM_ADD_ARGUMENT_, __VA_ARGS__)   \
-  ".set .Lhookline_words, .Lhookline_words + ((%c[flags] >> 4) & 1)\n" /* async */ \
-  ".set .Lhookline_word, 0\n"                                       \
-  ".noaltmacro\n" /* <sys/sdt.h> leaves the other syntax on */    \
-  ".irp place," HOOKLINE_ASM_PLACES_ "\n"                           \
-  ".if .Lhookline_word < .Lhookline_words\n"                        \
-  ".if .Lhookline_word\n.ascii \" \"\n.endif\n"                     \
-  ".if (.Lhookline_signs >> .Lhookline_word) & 1\n.ascii \"-\"\n.endif\n" \
-  ".ascii \"8@\\place\"\n"                                          \
-  ".endif\n"                                                        \
-  ".set .Lhookline_word, .Lhookline_word + 1\n"                     \
-  ".endr\n"                                                         \
-  ".byte 0\n"
+/* The two functions of one part, and its USDT note, whose last string lists the arguments. An async
+ * span has its token among them. The note names a local label: ThinLTO can keep two copies of a
+ * group, and two notes with one address would make a tracer count twice. */
+#define HOOKLINE_ASM_SITE_(hook, part, at_end, probe, operands)                                   \
+  ".pushsection hookline_sites,\"axG\",%%progbits," hook ".key,comdat\n"                          \
+  ".reloc ., " HOOKLINE_ASM_NO_RELOCATION_ ", " hook ".gate\n"                                    \
+  ".balign 16\n7720:\n"                                                                           \
+  ".irp function," hook part ".site," hook part ".twin\n"                                         \
+  ".balign 16\n.type \\function,%%function\n.weak \\function\n.hidden \\function\n"               \
+  "\\function:\n7721:\n" HOOKLINE_ASM_SITE_CODE_ ".size \\function, . - 7721b\n"                  \
+  ".endr\n.popsection\n"                                                                          \
+  ".pushsection .note.stapsdt,\"G\",%%note," hook ".key,comdat\n"                                 \
+  ".balign 4\n.long 8, 7723f - 7722f, 3\n.asciz \"stapsdt\"\n"                                    \
+  "7722: .8byte 7720b, _.stapsdt.base, " hook ".gate\n"                                           \
+  ".asciz \"" probe "\"\n"                                                                        \
+  ".set .Lhl_signs, 0\n.set .Lhl_words, 0\n"                                                      \
+  ".irp field,0" operands "\n.if \\field && (((\\field >> 11) & 1) == " at_end ")\n"              \
+  ".set .Lhl_signs, .Lhl_signs + (((\\field >> 7) & 1) << .Lhl_words)\n"                          \
+  ".set .Lhl_words, .Lhl_words + 1 + ((\\field >> 6) & 1)\n.endif\n.endr\n"                       \
+  ".set .Lhl_words, .Lhl_words + ((%c[flags] >> 4) & 1)\n.set .Lhl_word, 0\n"                     \
+  ".irp place," HOOKLINE_ASM_PLACES_ "\n.if .Lhl_word < .Lhl_words\n"                             \
+  ".if .Lhl_word\n.ascii \" \"\n.endif\n"                                                         \
+  ".if (.Lhl_signs >> .Lhl_word) & 1\n.ascii \"-\"\n.endif\n"                                     \
+  ".ascii \"8@\\place\"\n.endif\n.set .Lhl_word, .Lhl_word + 1\n.endr\n"                          \
+  ".byte 0\n7723: .balign 4\n.popsection\n"
 
-#define HOOKLINE_ASM_FUNCTION_(symbol, label) \
-  ".balign " HOOKLINE_PP_TEXT(HOOKLINE_TWIN_DISTANCE) "\n" \
-  ".type " symbol ",%%function\n"             \
-  HOOKLINE_ASM_LABEL_(symbol)                 \
-  label ":\n" HOOKLINE_ASM_SITE_CODE_         \
-  ".size " symbol ", . - " label "b\n"
+#define HOOKLINE_ASM_EVENT_SITES_(hook, probe, operands) \
+  HOOKLINE_ASM_SITE_(hook, ".MAIN", "0", probe, operands)
+#define HOOKLINE_ASM_SPAN_SITES_(hook, probe, operands)            \
+  HOOKLINE_ASM_SITE_(hook, ".MAIN", "0", probe "_begin", operands) \
+  HOOKLINE_ASM_SITE_(hook, ".END", "1", probe "_end", operands)
 
-/* The note names a local label. ThinLTO can keep two copies of a group, and two notes with one
- * address would make a tracer count twice. */
-#define HOOKLINE_ASM_SITE_(part, suffix, provider, name, ...)                                    \
-  HOOKLINE_ASM_SECTION_("hookline_sites", "ax", "progbits", HOOKLINE_SYMBOL_(key, provider, name)) \
-  HOOKLINE_ASM_KEEP_(HOOKLINE_SYMBOL_(gate, provider, name))                                     \
-  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name) ".site", "7720")                 \
-  HOOKLINE_ASM_FUNCTION_(HOOKLINE_SYMBOL_(part, provider, name) ".twin", "7721")                 \
-  ".popsection\n"                                                                                \
-  HOOKLINE_ASM_NOTE_(".note.stapsdt", "", HOOKLINE_SYMBOL_(key, provider, name), "stapsdt", "3", \
-      ".8byte 7720b, _.stapsdt.base, " HOOKLINE_SYMBOL_(gate, provider, name) "\n"               \
-      ".asciz \"" #provider "\", \"" #name suffix "\"\n"                                         \
-      HOOKLINE_ASM_ARGUMENTS_(part, __VA_ARGS__))
+/* In order: the gate, the slot and the lane's key, the sites, the record, and the schema's note.
+ * <sys/sdt.h> leaves the assembler's other macro syntax on. */
+#define HOOKLINE_ASM_HOOK_(sites, hook, probe, count, operands, fields)                           \
+  ".ifndef " hook ".gate\n.noaltmacro\n"                                                          \
+  ".irp symbol," hook ".gate," hook ".slot," hook ".key," hook ".record\n"                        \
+  ".weak \\symbol\n.hidden \\symbol\n.endr\n"                                                     \
+  ".pushsection .probes,\"awG\",%%progbits," hook ".key,comdat\n"                                 \
+  ".balign 8\n" hook ".gate: .quad 0\n"                                                           \
+  ".type " hook ".gate,%%object\n.size " hook ".gate, 8\n.popsection\n"                           \
+  ".pushsection .bss.hookline,\"awG\",%%nobits," hook ".key,comdat\n"                             \
+  ".balign 8\n" hook ".slot: .zero 24\n" hook ".key: .zero 8\n.popsection\n"                      \
+  sites(hook, probe, operands)                                                                    \
+  ".pushsection hookline_hooks,\"aG\",%%progbits," hook ".key,comdat\n"                           \
+  ".balign 4\n" hook ".record:\n7730: .long 7731f - 7730b\n"                                      \
+  ".long " hook ".gate - .\n.long " hook ".slot - .\n.long " hook ".MAIN.site - .\n"              \
+  ".byte %c[flags], " count " - 1\n.asciz \"" probe "\"\n" fields                                 \
+  ".balign 4\n.if %c[flags] & 32\n.long hookline.v1.module.shortcut - .\n.endif\n"                \
+  ".long hookline.v1.module.lane - .\n7731:\n.popsection\n"                                       \
+  ".pushsection .note.hookline,\"G\",%%note," hook ".key,comdat\n"                                \
+  ".balign 4\n.long 9, 7733f - 7732f, 1\n.asciz \"hookline\"\n.balign 4\n"                        \
+  "7732: .byte %c[flags], " count " - 1\n.asciz \"" probe "\"\n" fields                           \
+  "7733: .balign 4\n.popsection\n.endif\n"
 
-#define HOOKLINE_ASM_SITES_EVENT_(...) HOOKLINE_ASM_SITE_(MAIN, "", __VA_ARGS__)
-#define HOOKLINE_ASM_SITES_SPAN_(...) \
-  HOOKLINE_ASM_SITE_(MAIN, "_begin", __VA_ARGS__) HOOKLINE_ASM_SITE_(END, "_end", __VA_ARGS__)
-
-#define HOOKLINE_ASM_HOOK_(kind, provider, name, ...)                                       \
-  HOOKLINE_ASM_GROUP_(kind, HOOKLINE_SYMBOL_(key, provider, name),                          \
-                      HOOKLINE_SYMBOL_(gate, provider, name), provider, name, __VA_ARGS__)
-#define HOOKLINE_ASM_GROUP_(kind, group, gate, provider, name, ...)                   \
-  ".ifndef " gate "\n"                                                                \
-  HOOKLINE_ASM_BASE_                                                                  \
-  HOOKLINE_ASM_MODULE_                                                                \
-  HOOKLINE_ASM_MODULE_LANE_                                                           \
-  ".if %c[flags] & 32\n" HOOKLINE_ASM_MODULE_SHORTCUT_ ".endif\n"                     \
-  HOOKLINE_ASM_SECTION_(".probes", "aw", "progbits", group)                           \
-  ".balign 8\n" HOOKLINE_ASM_LABEL_(gate) ".quad 0\n"                                 \
-  ".type " gate ",%%object\n.size " gate ", 8\n"                                      \
-  ".popsection\n"                                                                     \
-  HOOKLINE_ASM_SECTION_(".bss.hookline", "aw", "nobits", group)                       \
-  ".balign 8\n" HOOKLINE_ASM_LABEL_(HOOKLINE_SYMBOL_(slot, provider, name)) ".zero 24\n" \
-  HOOKLINE_ASM_LABEL_(group) ".zero 8\n"                                              \
-  ".popsection\n"                                                                     \
-  HOOKLINE_ASM_SITES_##kind##_(provider, name, __VA_ARGS__)                           \
-  HOOKLINE_ASM_SECTION_("hookline_hooks", "a", "progbits", group)                     \
-  ".balign 4\n" HOOKLINE_ASM_LABEL_(HOOKLINE_SYMBOL_(record, provider, name))         \
-  "7730: .long 7731f - 7730b\n"                                                       \
-  ".long " gate " - .\n"                                                              \
-  ".long " HOOKLINE_SYMBOL_(slot, provider, name) " - .\n"                            \
-  ".long " HOOKLINE_SYMBOL_(MAIN, provider, name) ".site - .\n"                       \
-  HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__)                                   \
-  ".balign 4\n"                                                                       \
-  ".if %c[flags] & 32\n.long " HOOKLINE_MODULE_SHORTCUT_ " - .\n.endif\n"             \
-  ".long " HOOKLINE_MODULE_LANE_ " - .\n7731:\n"                                      \
-  ".popsection\n"                                                                     \
-  HOOKLINE_ASM_NOTE_(".note.hookline", "", group, HOOKLINE_NOTE_OWNER,                \
-      HOOKLINE_PP_TEXT(HOOKLINE_LAYOUT_VERSION),                                      \
-      HOOKLINE_ASM_SCHEMA_(provider, name, __VA_ARGS__))                              \
-  ".endif\n"
-
-#define HOOKLINE_ASM_INPUTS_(kind, ...)                                             \
-  [flags] "i"(HOOKLINE_KIND_FLAG_##kind##_ | HOOKLINE_HOOK_FLAGS_(__VA_ARGS__) |    \
-              HOOKLINE_HOOK_HAS_LANE)                                               \
-  HOOKLINE_FIELDS_(ALL, HOOKLINE_ASM_OPERAND_, __VA_ARGS__)
-
-/* The body of the function that tests a gate. `__inline__` tells the compiler not to judge the
- * statement's cost by the length of its text. */
-#ifdef __x86_64__
-#define HOOKLINE_TEST_GATE_(kind, word, provider, name, ...)                                     \
-  bool hookline_open;                                                                            \
-  __asm__ __volatile__ __inline__(                                                               \
-      HOOKLINE_ASM_HOOK_(kind, provider, name, __VA_ARGS__)                                      \
-      "{cmpq $0, %[gate]|cmp qword ptr %[gate], 0}"                                              \
-      : "=@ccne"(hookline_open)                                                                  \
-      : [gate] "m"(word), HOOKLINE_ASM_INPUTS_(kind, __VA_ARGS__));                              \
-  return hookline_open;
-#else
-#define HOOKLINE_TEST_GATE_(kind, word, provider, name, ...)                                     \
-  __asm__ __volatile__ __inline__(                                                               \
-      HOOKLINE_ASM_HOOK_(kind, provider, name, __VA_ARGS__)                                      \
-      :                                                                                          \
-      : HOOKLINE_ASM_INPUTS_(kind, __VA_ARGS__));                                                \
-  return __atomic_load_n(&(word), __ATOMIC_RELAXED) != 0;
-#endif
+/* The statement that defines a hook's group, and adds no instruction. __extension__ lifts C's limit
+ * on the length of a string. */
+#define HOOKLINE_EMIT_HOOK_(kind, hook, provider, name, hook_flags, n, ...)                       \
+  __extension__({                                                                                 \
+    hookline_emit_module_();                                                                      \
+    if ((hook_flags & HOOKLINE_HOOK_HAS_SHORTCUT) != 0) hookline_emit_shortcut_();                \
+    HOOKLINE_EMIT_(                                                                               \
+        HOOKLINE_ASM_HOOK_(HOOKLINE_ASM_##kind##_SITES_, hook, #provider "\", \"" #name, #n,      \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_LIST_FIELD_, __VA_ARGS__),           \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__))         \
+        :                                                                                         \
+        : [flags] "i"(hook_flags | HOOKLINE_HOOK_HAS_LANE)                                        \
+          HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_OPERAND_, __VA_ARGS__));                              \
+  });
 
 /* clang-format on */
 
