@@ -38,10 +38,10 @@
 #include <hookline/detail/platform.h>
 
 /* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
-#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(EVENT, __VA_ARGS__, )
+#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT, __VA_ARGS__, ))
 
 /* HOOKLINE_SPAN(provider, name, fields and flags...) declares a begin and its end. */
-#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(SPAN, __VA_ARGS__, )
+#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(SPAN, __VA_ARGS__, ))
 
 /* HOOKLINE_FIRE(hook, values...) fires an event. */
 #define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)
@@ -81,21 +81,21 @@
 /* A complaint about the number of arguments here means that the values do not match the declared
  * fields. The compiler counts one more than you wrote. */
 #define HOOKLINE_FIRE_(hook, ...) \
-  (HOOKLINE_ENABLED(hook) ? HOOKLINE_FIRE_FUNCTION_(hook)(__VA_ARGS__) : (void)0)
+  (HOOKLINE_ENABLED(hook) ? HOOKLINE_CALL_FIRE_(hook, __VA_ARGS__) : (void)0)
 #define HOOKLINE_BEGIN_(span, ...) \
-  (HOOKLINE_ENABLED(span) ? HOOKLINE_BEGIN_FUNCTION_(span)(__VA_ARGS__) : hookline_token_of_(0))
-#define HOOKLINE_END_(span, token, ...)                          \
-  do {                                                           \
-    const hookline_token hookline_ending = (token);              \
-    if (HOOKLINE_WAS_BEGUN_(hookline_ending))                    \
-      HOOKLINE_END_FUNCTION_(span)(hookline_ending, __VA_ARGS__); \
+  (HOOKLINE_ENABLED(span) ? HOOKLINE_CALL_BEGIN_(span, __VA_ARGS__) : hookline_token_of_(0))
+#define HOOKLINE_END_(span, token, ...)                       \
+  do {                                                        \
+    const hookline_token hookline_ending = (token);           \
+    if (HOOKLINE_WAS_BEGUN_(hookline_ending))                 \
+      HOOKLINE_CALL_END_(span, hookline_ending, __VA_ARGS__); \
   } while (0)
 #define HOOKLINE_END_WITH_2 ~, HOOKLINE_END_WITH_ZEROS_
 #define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITHOUT_TOKEN_
-#define HOOKLINE_END_WITHOUT_TOKEN_(...)                                                      \
-  do {                                                                                        \
-    HOOKLINE_STATIC_ASSERT_(0, "hookline: HOOKLINE_END takes the span, and then the token "   \
-                               "that HOOKLINE_BEGIN returned");                               \
+#define HOOKLINE_END_WITHOUT_TOKEN_(...)                                                    \
+  do {                                                                                      \
+    HOOKLINE_STATIC_ASSERT_(0, "hookline: HOOKLINE_END takes the span, and then the token " \
+                               "that HOOKLINE_BEGIN returned");                             \
   } while (0)
 
 #define HOOKLINE_FIRE_IS_FOR_EVENTS_ \

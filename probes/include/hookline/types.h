@@ -4,7 +4,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* Every file pays for what this one includes, and <string.h> is large in C++. */
+#if defined(__cplusplus) && defined(__GNUC__)
+#define HOOKLINE_LIBC_(function) __builtin_##function
+#else
 #include <string.h>
+#define HOOKLINE_LIBC_(function) function
+#endif
 
 /* What HOOKLINE_BEGIN returns and HOOKLINE_END takes. A zeroed token ends nothing. */
 typedef struct hookline_token {
@@ -172,7 +179,7 @@ static inline hookline_str hookline_str_n(const char* data, size_t size) {
 }
 
 static inline hookline_str hookline_str_of(const char* text) {
-  return hookline_str_n(text, text ? strlen(text) : 0);
+  return hookline_str_n(text, text ? HOOKLINE_LIBC_(strlen)(text) : 0);
 }
 
 static inline hookline_amount hookline_amount_of(int64_t value) {

@@ -17,6 +17,7 @@
 
 #include <hookline/hook.h>
 #include <hookline/names.h>
+#include <string.h>
 
 #define HOOKLINE_ABI_VERSION 1
 

@@ -141,9 +141,9 @@ void call(const hookline_event* raw, void* function) {
     (*static_cast<Function*>(function))(Event{*raw});
   } else {
     uint64_t* const words = raw->words;
-    const Hook event = HOOKLINE_READ_(Hook, words);  // a span? Name its ::begin or ::end
+    const Hook event = HOOKLINE_READ_(Hook, words);
     (*static_cast<Function*>(function))(event);
-    Hook::hookline_fields::write_results(event, words);
+    Hook::hookline_part::write_results(event, words);
   }
 }
 

@@ -14,17 +14,6 @@ static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
   return token;
 }
 
-/* The body of the function that gives a hook's hookline_identity for the part `hookline_which`. */
-/* clang-format off */
-#define HOOKLINE_IDENTIFY_FIELD_(type, name, key, flags, ...) \
-  {#name, HOOKLINE_CODE_OF_(type, key), flags},
-#define HOOKLINE_IDENTIFY_(provider, name, flags, n, ...)                              \
-  const hookline_identity hookline_self = {                                            \
-      #provider, #name, flags, hookline_which,                                         \
-      {HOOKLINE_PP_EACH_##n(HOOKLINE_IDENTIFY_FIELD_, __VA_ARGS__) {HOOKLINE_NULL_, 0, 0}}}; \
-  return hookline_self;
-/* clang-format on */
-
 #if HOOKLINE_ACTIVE
 
 #include <hookline/detail/site.h>
@@ -43,17 +32,17 @@ struct hookline_state_ {
 typedef void hookline_site_(uint64_t, ...);
 
 /* clang-format off */
-#define HOOKLINE_EXTERNS_(id, symbol)                                                              \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ union hookline_gate_word_                                      \
-      hookline_gate_##id __asm__(symbol ".gate");                                                  \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ struct hookline_state_                                         \
-      hookline_state_##id __asm__(symbol ".slot");                                                 \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ const struct hookline_record                                   \
-      hookline_record_##id __asm__(symbol ".record");                                              \
+#define HOOKLINE_EXTERNS_(id, symbol)                            \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ union hookline_gate_word_    \
+      hookline_gate_##id __asm__(symbol ".gate");                \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ struct hookline_state_       \
+      hookline_state_##id __asm__(symbol ".slot");               \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ const struct hookline_record \
+      hookline_record_##id __asm__(symbol ".record");            \
   HOOKLINE_SITES_(MAIN, id, symbol)
-#define HOOKLINE_SITES_(part, id, symbol)                                                          \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_                                                 \
-      hookline_site_##part##_##id __asm__(symbol "." #part ".site"),                               \
+#define HOOKLINE_SITES_(part, id, symbol)                            \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_                   \
+      hookline_site_##part##_##id __asm__(symbol "." #part ".site"), \
       hookline_twin_##part##_##id __asm__(symbol "." #part ".twin");
 /* clang-format on */
 

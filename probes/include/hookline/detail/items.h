@@ -7,7 +7,7 @@
  *
  * A list is `n, ~, fields...`, where n counts the `~` too. HOOKLINE_PP_EACH_n walks it. A field is
  *
- *   (type, name, key, flag bits, is_result, is_label)
+ *   (type, name, key, flag bits, is_result, is_label, is_at_end)
  *
  * where `key` is an identifier that no other field of any hook has.
  *
@@ -50,14 +50,16 @@
 #define HOOKLINE_FIELD_ITEM_(id, item) \
   HOOKLINE_FIELD_SPREAD_(id, #item, HOOKLINE_PP_UNPACK item, , , , , ~)
 #define HOOKLINE_FIELD_SPREAD_(...) HOOKLINE_FIELD_(__VA_ARGS__)
-#define HOOKLINE_FIELD_(id, text, type, name, a, b, c, d, ...)                    \
-  HOOKLINE_PP_SECOND(HOOKLINE_NO_FLAGS_##a(name), HOOKLINE_FLAGGED_FIELD_, ~)     \
-  (text, type, name, id##_field_##name, a, b, c, d)
+#define HOOKLINE_FIELD_(id, text, type, name, a, b, c, d, ...)                      \
+  HOOKLINE_PP_SECOND(HOOKLINE_NO_FLAGS_##a##b##c(name), HOOKLINE_FLAGGED_FIELD_, ~) \
+  (text, type, name, id, a, b, c, d)
 #define HOOKLINE_NO_FLAGS_(name) \
-  HOOKLINE_NO_NAME_##name hookline_##name##_HOOKLINE_FOLLOWS_ ~, HOOKLINE_PLAIN_FIELD_,
-#define HOOKLINE_PLAIN_FIELD_(text, type, name, key, ...) (0, , 1, 0, (type, name, key, 0, 0, 0))
+  HOOKLINE_NO_NAME_##name name##_HOOKLINE_LAST_ ~, HOOKLINE_PLAIN_FIELD_,
+#define HOOKLINE_PLAIN_FIELD_(text, type, name, id, ...) \
+  (0, , 1, 0, (type, name, id##_field_##name, 0, 0, 0, 0))
 
-/* What stands in the name's place in (int n), (n, int), (int n, int m) and (int, n label). */
+/* What stands in the name's place in (int n), (n, int), (int n, int m) and (int, n label). A flag's
+ * word alone is a name like any other. */
 #define HOOKLINE_NO_NAME_ ~, HOOKLINE_NAMELESS_FIELD_,
 #define HOOKLINE_NO_NAME_char ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_const ~, HOOKLINE_MISPLACED_TYPE_,
@@ -75,12 +77,16 @@
 #define HOOKLINE_NO_NAME_hookline_symbol ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_hookline_amount ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_hookline_level ~, HOOKLINE_MISPLACED_TYPE_,
-#define label_HOOKLINE_FOLLOWS_ ~, HOOKLINE_UNPARTED_FLAG_,
-#define no_label_HOOKLINE_FOLLOWS_ ~, HOOKLINE_UNPARTED_FLAG_,
-#define result_HOOKLINE_FOLLOWS_ ~, HOOKLINE_UNPARTED_FLAG_,
-#define at_end_HOOKLINE_FOLLOWS_ ~, HOOKLINE_UNPARTED_FLAG_,
+#define HOOKLINE_NO_NAME_label ~, HOOKLINE_PLAIN_FIELD_,
+#define HOOKLINE_NO_NAME_no_label ~, HOOKLINE_PLAIN_FIELD_,
+#define HOOKLINE_NO_NAME_result ~, HOOKLINE_PLAIN_FIELD_,
+#define HOOKLINE_NO_NAME_at_end ~, HOOKLINE_PLAIN_FIELD_,
+#define label_HOOKLINE_LAST_ ~, HOOKLINE_UNPARTED_FLAG_,
+#define no_label_HOOKLINE_LAST_ ~, HOOKLINE_UNPARTED_FLAG_,
+#define result_HOOKLINE_LAST_ ~, HOOKLINE_UNPARTED_FLAG_,
+#define at_end_HOOKLINE_LAST_ ~, HOOKLINE_UNPARTED_FLAG_,
 #define HOOKLINE_NAMELESS_FIELD_(text, ...) \
-  HOOKLINE_SLIP_("the field " text " needs a comma between its type and its name: (type, name).")
+  HOOKLINE_SLIP_("the field " text " needs a comma and a name after its type: (type, name).")
 #define HOOKLINE_MISPLACED_TYPE_(text, ...) \
   HOOKLINE_SLIP_("the field " text " must be one type and then one name: (type, name).")
 #define HOOKLINE_UNPARTED_FLAG_(text, ...) HOOKLINE_SLIP_("a comma is missing in `" text "`.")
@@ -93,26 +99,26 @@
 #define HOOKLINE_FIELD_FLAG_result_ ~, 4,
 #define HOOKLINE_FIELD_FLAG_at_end_ ~, 8,
 
-#define HOOKLINE_FLAGGED_FIELD_(text, type, name, key, a, b, c, d)                             \
-  HOOKLINE_FLAGS_SPREAD_(text, type, name, key,                                                \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, x, ~),                 \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, x, ~),                 \
+#define HOOKLINE_FLAGGED_FIELD_(text, type, name, id, a, b, c, d)                 \
+  HOOKLINE_FLAGS_SPREAD_(text, type, name, id##_field_##name,                     \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, x, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, x, ~),    \
                          HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, x, ~))
 #define HOOKLINE_FLAGS_SPREAD_(...) HOOKLINE_FLAGS_(__VA_ARGS__)
-#define HOOKLINE_FLAGS_(text, type, name, key, a, b, c)                                        \
-  HOOKLINE_PP_SECOND(HOOKLINE_READ_WITH_##a HOOKLINE_READ_WITH_##b HOOKLINE_READ_WITH_##c,     \
-                     HOOKLINE_KNOWN_FLAGS_, ~)                                                 \
+#define HOOKLINE_FLAGS_(text, type, name, key, a, b, c)                                    \
+  HOOKLINE_PP_SECOND(HOOKLINE_READ_WITH_##a HOOKLINE_READ_WITH_##b HOOKLINE_READ_WITH_##c, \
+                     HOOKLINE_KNOWN_FLAGS_, ~)                                             \
   (text, type, name, key, a, b, c)
 #define HOOKLINE_READ_WITH_x ~, HOOKLINE_UNKNOWN_FLAG_,
 #define HOOKLINE_UNKNOWN_FLAG_(text, ...)                                                      \
   HOOKLINE_SLIP_("the field " text " has an unknown flag. After its name may come label, "     \
                  "no_label, result and at_end, with commas between them. A type with a comma " \
                  "in it needs an alias.")
-#define HOOKLINE_KNOWN_FLAGS_(text, type, name, key, a, b, c)                                  \
-  HOOKLINE_FIELD_IN_PART_(HOOKLINE_HAS_(8, a, b, c),                                           \
-      (type, name, key, (a | b | c), HOOKLINE_HAS_(4, a, b, c), HOOKLINE_HAS_(1, a, b, c)))
-#define HOOKLINE_FIELD_IN_PART_(is_at_end, field) \
-  (0, , HOOKLINE_PP_CAT_(HOOKLINE_NOT_, is_at_end), is_at_end, field)
+#define HOOKLINE_KNOWN_FLAGS_(text, type, name, key, a, b, c)                      \
+  HOOKLINE_FIELD_IN_PART_(HOOKLINE_HAS_(8, a, b, c), type, name, key, (a | b | c), \
+                          HOOKLINE_HAS_(4, a, b, c), HOOKLINE_HAS_(1, a, b, c))
+#define HOOKLINE_FIELD_IN_PART_(is_at_end, ...) \
+  (0, , HOOKLINE_PP_CAT_(HOOKLINE_NOT_, is_at_end), is_at_end, (__VA_ARGS__, is_at_end))
 #define HOOKLINE_NOT_0 1
 #define HOOKLINE_NOT_1 0
 #define HOOKLINE_HAS_(flag, a, b, c) \
@@ -123,28 +129,41 @@
 
 /* ---- The whole declaration. `kind` is EVENT, SPAN, or CALLS for vm::method. ---- */
 
-/* The items end in an empty one. With more than 27 of them, the count is an item instead. */
-#define HOOKLINE_DECLARE_(kind, provider, name, ...) \
-  HOOKLINE_DECLARE_COUNTED_(kind, provider, name, HOOKLINE_PP_COUNT(__VA_ARGS__), __VA_ARGS__)
-#define HOOKLINE_DECLARE_COUNTED_(kind, provider, name, n, ...)                                \
-  HOOKLINE_PP_IF_TUPLE(n, HOOKLINE_OVERLONG_,                                                  \
-                       HOOKLINE_PP_IF_TUPLE(name(), HOOKLINE_NAMELESS_, HOOKLINE_READ_ITEMS_)) \
-  (kind, provider, name, n, __VA_ARGS__)
-#define HOOKLINE_OVERLONG_(...) HOOKLINE_STATIC_ASSERT_(0, HOOKLINE_TOO_MANY_ARGUMENTS_)
-#define HOOKLINE_NAMELESS_(...) \
-  HOOKLINE_STATIC_ASSERT_(0, "hookline: a declaration starts with two words: (provider, name, ...)")
+/* HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(kind, provider, name, items..., )) declares a hook.
+ * The reading is done inside an argument, so that a compiler's notes on a slip are few. */
+#define HOOKLINE_DECLARE_(...) HOOKLINE_DEFINE_(__VA_ARGS__)
+#define HOOKLINE_DEFINE_(what, slips, ...) \
+  HOOKLINE_DEFINE_##what(__VA_ARGS__) HOOKLINE_STATIC_ASSERT_(!(sizeof slips - 1), "hookline:" slips)
+#define HOOKLINE_DEFINE_NOTHING_(...)
 
-#define HOOKLINE_READ_ITEMS_(kind, provider, name, n, ...)                                     \
-  HOOKLINE_SORT_SPREAD_(kind, provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,         \
-                        ~ HOOKLINE_PP_MAP_##n(HOOKLINE_ITEM_, provider##_##name, __VA_ARGS__))
-#define HOOKLINE_SORT_SPREAD_(kind, id, provider, name, each, ...)                             \
-  HOOKLINE_##kind##_SORTED_(id, provider, name, each(HOOKLINE_FLAG_OF_, __VA_ARGS__), each,    \
-                            __VA_ARGS__)                                                       \
-  HOOKLINE_STATIC_ASSERT_(sizeof("" each(HOOKLINE_SLIP_OF_, __VA_ARGS__)) == 1,                \
-                          "hookline:" each(HOOKLINE_SLIP_OF_, __VA_ARGS__))
+/* With more than 27 items, the count is an item instead. Where the name is no word, such as a
+ * string, pasting it fails and leaves HOOKLINE_NO_WORD_ alone. */
+#define HOOKLINE_READ_DECLARATION_(kind, provider, name, ...)          \
+  HOOKLINE_PP_IF_TUPLE(name, HOOKLINE_NAMELESS_, HOOKLINE_READ_NAMED_) \
+  (kind, provider, name, HOOKLINE_PP_COUNT(__VA_ARGS__), __VA_ARGS__)
+#define HOOKLINE_READ_NAMED_(kind, provider, name, n, ...)                                 \
+  HOOKLINE_PP_SECOND(name##HOOKLINE_NO_WORD_ HOOKLINE_IS_ITEM_ n, HOOKLINE_READ_ITEMS_, ~) \
+  (kind, provider, name, n, __VA_ARGS__)
+#define HOOKLINE_NO_WORD_ ~, HOOKLINE_NAMELESS_,
+#define HOOKLINE_IS_ITEM_(...) ~, HOOKLINE_OVERLONG_,
+#define HOOKLINE_OVERLONG_(...) NOTHING_, " " HOOKLINE_TOO_MANY_ARGUMENTS_, ~
+#define HOOKLINE_NAMELESS_(...) \
+  NOTHING_, " a declaration starts with two bare words and their commas: (provider, name, ...).", ~
+
+#define HOOKLINE_READ_ITEMS_(kind, provider, name, n, ...)                                         \
+  HOOKLINE_##kind##_SORTED_(provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,               \
+                            ~ HOOKLINE_PP_MAP_##n(HOOKLINE_ITEM_, provider##_##name, __VA_ARGS__))
+
+#define HOOKLINE_SLIP_IN_SPAN_(flag, slip, ...) slip
+#define HOOKLINE_SLIP_IN_EVENT_(flag, slip, is_main, is_end, field) \
+  slip HOOKLINE_EVENT_WITH_##flag##_##is_end
+#define HOOKLINE_EVENT_WITH_0_0
+#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_HOT_0
+#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_REVERSED_0
+#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_ASYNC_0 " only a span can be async; use HOOKLINE_SPAN or drop async."
+#define HOOKLINE_EVENT_WITH_0_1 " only a span has an end; use HOOKLINE_SPAN or drop at_end."
 
 #define HOOKLINE_FLAG_OF_(flag, ...) | flag
-#define HOOKLINE_SLIP_OF_(flag, slip, ...) slip
 #define HOOKLINE_MAIN_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_main(, field)
 #define HOOKLINE_END_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_end(, field)
 #define HOOKLINE_ANY_OF_(flag, slip, is_main, is_end, field) \
@@ -152,64 +171,73 @@
 #define HOOKLINE_LIST_(...) HOOKLINE_PP_COUNT(__VA_ARGS__), __VA_ARGS__
 
 /* An event has one list, and a span has three, each in parentheses. `symbol` is a string. */
-#define HOOKLINE_EVENT_SORTED_(id, provider, name, flags, each, ...)                           \
-  HOOKLINE_EVENT_SPREAD_(id, provider, name, HOOKLINE_SYMBOL_(provider, name), (0 flags),      \
-                         HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__)))
-#define HOOKLINE_EVENT_SPREAD_(...) HOOKLINE_DEFINE_EVENT_(__VA_ARGS__)
-#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_SPAN_SPREAD_(PLAIN, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
+#define HOOKLINE_EVENT_SORTED_(id, provider, name, each, ...)                                     \
+  EVENT_, "" each(HOOKLINE_SLIP_IN_EVENT_, __VA_ARGS__),                                          \
+  id, provider, name, HOOKLINE_SYMBOL_(provider, name), (0 each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
+  HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))
+#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_HALVES_SORTED_(SPAN, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
 #define HOOKLINE_CALLS_SORTED_(...) \
-  HOOKLINE_SPAN_SPREAD_(SHORTCUT, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
-#define HOOKLINE_SPAN_SPREAD_(way, kind, id, provider, name, flags, each, ...)                 \
-  HOOKLINE_DEFINE_SPAN_(way, id, provider, name, HOOKLINE_SYMBOL_(provider, name),             \
-                        (kind flags),                                                          \
-                        (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),               \
-                        (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),              \
-                        (HOOKLINE_LIST_(~ each(HOOKLINE_END_OF_, __VA_ARGS__))))
+  HOOKLINE_HALVES_SORTED_(CALLS, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
+#define HOOKLINE_HALVES_SORTED_(kind, flags, id, provider, name, each, ...)                           \
+  SPAN_, "" each(HOOKLINE_SLIP_IN_SPAN_, __VA_ARGS__), kind,                                          \
+  id, provider, name, HOOKLINE_SYMBOL_(provider, name), (flags each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),                                            \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),                                           \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_END_OF_, __VA_ARGS__)))
 #define HOOKLINE_SYMBOL_(provider, name) HOOKLINE_PP_TEXT_(hookline.v1.provider.name)
 
 /* HOOKLINE_WITH_(m, (list), arguments...) gives m(arguments..., list). */
 #define HOOKLINE_WITH_(m, list, ...) HOOKLINE_WITH_SPREAD_(m, __VA_ARGS__, HOOKLINE_PP_UNPACK list)
 #define HOOKLINE_WITH_SPREAD_(m, ...) m(__VA_ARGS__)
 
-/* ---- What only the compiler can check. HOOKLINE_CODE_OF_ gives a field's hookline_type. ---- */
+/* ---- What only the compiler can check ----
+ *
+ * The language's HOOKLINE_NAME_TYPE_ declares hookline_code_of_KEY, the field's hookline_type. No
+ * assertion is a bare comparison, for which g++ would print all of its notes a second time. */
 
-#define HOOKLINE_CHECK_FIELD_(type, name, key, flags, is_result, is_label)                     \
-  HOOKLINE_STATIC_ASSERT_(HOOKLINE_CODE_OF_(type, key) != 0,                                   \
-                          "hookline: the field " #name " must be " HOOKLINE_FIELD_TYPES_);     \
+#define HOOKLINE_CHECK_FIELD_(type, name, key, flags, is_result, is_label, ...)            \
+  HOOKLINE_NAME_TYPE_(type, key)                                                           \
+  HOOKLINE_STATIC_ASSERT_(!!hookline_code_of_##key,                                        \
+                          "hookline: the field " #name " must be " HOOKLINE_FIELD_TYPES_); \
   HOOKLINE_CHECK_LABEL_##is_label(type, name, key, flags)
 #define HOOKLINE_CHECK_LABEL_0(...)
 #define HOOKLINE_CHECK_LABEL_1(type, name, key, flags)                                         \
-  HOOKLINE_STATIC_ASSERT_((flags & HOOKLINE_FIELD_NO_LABEL) == 0,                              \
+  HOOKLINE_STATIC_ASSERT_(!(flags & HOOKLINE_FIELD_NO_LABEL),                                  \
                           "hookline: the field " #name " is flagged both label and no_label"); \
-  HOOKLINE_STATIC_ASSERT_(HOOKLINE_CODE_OF_(type, key) + 0 != HOOKLINE_TYPE_LEVEL,             \
+  HOOKLINE_STATIC_ASSERT_(!!(+hookline_code_of_##key - HOOKLINE_TYPE_LEVEL),                   \
                           "hookline: the field " #name " is a level, which is measured and "   \
                           "cannot be a label; drop the flag, or use an integer");
 
-#define HOOKLINE_PLUS_WORDS_(type, name, key, ...) + 1 + (HOOKLINE_CODE_OF_(type, key) >> 6 & 1)
-#define HOOKLINE_OR_FLAGS_(type, name, key, flags, ...) | flags
-#define HOOKLINE_WORDS_(n, ...) (0 HOOKLINE_PP_EACH_##n(HOOKLINE_PLUS_WORDS_, __VA_ARGS__))
-#define HOOKLINE_TOO_MANY_ARGUMENTS_ \
-  "hookline: a probe has at most 12 arguments, and a string takes two; drop a field or split the hook"
-
 #define HOOKLINE_CHECK_FIELDS_(unused, n, ...) HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)
 
-#define HOOKLINE_CHECK_EVENT_(flags, n, ...)                                                   \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)                                     \
-  HOOKLINE_STATIC_ASSERT_(HOOKLINE_WORDS_(n, __VA_ARGS__) <= 12, HOOKLINE_TOO_MANY_ARGUMENTS_); \
-  HOOKLINE_STATIC_ASSERT_(                                                                     \
-      ((0 HOOKLINE_PP_EACH_##n(HOOKLINE_OR_FLAGS_, __VA_ARGS__)) & HOOKLINE_FIELD_AT_END) == 0, \
-      "hookline: only a span has an end; use HOOKLINE_SPAN or drop at_end");                   \
-  HOOKLINE_STATIC_ASSERT_((flags & HOOKLINE_HOOK_ASYNC) == 0,                                  \
-                          "hookline: only a span can be async; use HOOKLINE_SPAN or drop async");
-
-#define HOOKLINE_CHECK_SPAN_(flags, all, main, end)                                            \
-  HOOKLINE_WITH_(HOOKLINE_CHECK_FIELDS_, all, ~)                                               \
-  HOOKLINE_CHECK_ROOM_(flags, HOOKLINE_WORDS_ main, HOOKLINE_WORDS_ end)
-#define HOOKLINE_CHECK_ROOM_(flags, main, end)                                                 \
-  HOOKLINE_STATIC_ASSERT_(main <= 12 && end <= 12, HOOKLINE_TOO_MANY_ARGUMENTS_);              \
-  HOOKLINE_STATIC_ASSERT_((flags & HOOKLINE_HOOK_ASYNC) == 0 || (main != 12 && end != 12),     \
-                          "hookline: an async span needs one of a probe's 12 arguments for "   \
+/* Five fields and a token always fit. */
+#define HOOKLINE_CHECK_ROOM_(flags, n, ...) \
+  HOOKLINE_PP_SECOND(HOOKLINE_FITS_##n, HOOKLINE_COUNT_WORDS_, ~)(flags, n, __VA_ARGS__)
+#define HOOKLINE_FITS_1 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_FITS_2 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_FITS_3 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_FITS_4 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_FITS_5 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_FITS_6 ~, HOOKLINE_PP_DROP,
+#define HOOKLINE_COUNT_WORDS_(flags, n, ...) \
+  HOOKLINE_CHECK_WORDS_(flags, (0 HOOKLINE_PP_EACH_##n(HOOKLINE_PLUS_WORDS_, __VA_ARGS__)))
+#define HOOKLINE_PLUS_WORDS_(type, name, key, ...) + HOOKLINE_TYPE_WORDS(hookline_code_of_##key)
+#define HOOKLINE_CHECK_WORDS_(flags, words)                                                      \
+  HOOKLINE_STATIC_ASSERT_(!(words > HOOKLINE_MAX_ARGUMENTS),                                     \
+                          "hookline: " HOOKLINE_TOO_MANY_ARGUMENTS_);                            \
+  HOOKLINE_STATIC_ASSERT_(words != HOOKLINE_MAX_ARGUMENTS || (flags & HOOKLINE_HOOK_ASYNC) == 0, \
+                          "hookline: an async span needs one of a probe's 12 arguments for "     \
                           "its token; drop a field or split the hook");
+#define HOOKLINE_TOO_MANY_ARGUMENTS_ \
+  "a probe has at most 12 arguments, and a string takes two; drop a field or split the hook"
+
+#define HOOKLINE_CHECK_EVENT_(flags, n, ...)               \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__) \
+  HOOKLINE_CHECK_ROOM_(flags, n, __VA_ARGS__)
+#define HOOKLINE_CHECK_SPAN_(flags, all, main, at_end) \
+  HOOKLINE_WITH_(HOOKLINE_CHECK_FIELDS_, all, ~)       \
+  HOOKLINE_WITH_(HOOKLINE_CHECK_ROOM_, main, flags)    \
+  HOOKLINE_WITH_(HOOKLINE_CHECK_ROOM_, at_end, flags)
 
 /* clang-format on */
 

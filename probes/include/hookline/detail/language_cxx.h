@@ -9,11 +9,11 @@
 
 #define HOOKLINE_EXTERN_ extern "C"
 #define HOOKLINE_GATE_(hook) hook::hookline_gate()
-#define HOOKLINE_IDENTITY_(hook) hook::hookline_first::identify()
-#define HOOKLINE_READ_(hook, words) hook::hookline_fields::read(words)
-#define HOOKLINE_FIRE_FUNCTION_(hook) hook::hookline_first::hookline_fire
-#define HOOKLINE_BEGIN_FUNCTION_(span) span::hookline_first::hookline_begin
-#define HOOKLINE_END_FUNCTION_(span) span::hookline_last::hookline_end
+#define HOOKLINE_IDENTITY_(hook) hook::hookline_part::identify()
+#define HOOKLINE_READ_(hook, words) ::hookline::detail::read<hook>(words)
+#define HOOKLINE_CALL_FIRE_(hook, ...) hook::hookline_part::hookline_fire(__VA_ARGS__)
+#define HOOKLINE_CALL_BEGIN_(span, ...) span::hookline_part::hookline_begin(__VA_ARGS__)
+#define HOOKLINE_CALL_END_(span, ...) ::hookline::detail::LastPart<span>::hookline_end(__VA_ARGS__)
 #define HOOKLINE_END_WITH_ZEROS_(span, token, last)               \
   do {                                                            \
     const ::hookline::detail::Scope<span> hookline_ending{token}; \
@@ -24,7 +24,8 @@
 #define HOOKLINE_FIELD_TYPES_                                                            \
   "an integer, an enum, bool, float, double, a pointer, const char*, std::string_view, " \
   "hookline::Symbol, hookline::Amount or hookline::Level"
-#define HOOKLINE_CODE_OF_(type, key) ::hookline::detail::Codec<type>::code
+#define HOOKLINE_NAME_TYPE_(type, key) \
+  enum { hookline_code_of_##key = ::hookline::detail::Codec<type>::code };
 
 extern "C++" {
 namespace hookline {
@@ -60,13 +61,13 @@ struct RealCodec {
   static constexpr int code = Code;
   static HOOKLINE_INLINE_ void pack(uint64_t* words, T value) noexcept {
     Bits bits = 0;
-    memcpy(&bits, &value, sizeof bits);
+    HOOKLINE_LIBC_(memcpy)(&bits, &value, sizeof bits);
     words[0] = bits;
   }
   static HOOKLINE_INLINE_ T read(const uint64_t* words) noexcept {
     const Bits bits = NumberCodec<Bits, 0>::read(words);
     T value = 0;
-    memcpy(&value, &bits, sizeof bits);
+    HOOKLINE_LIBC_(memcpy)(&value, &bits, sizeof bits);
     return value;
   }
 };
@@ -135,10 +136,13 @@ struct Codec<hookline_str> {
 };
 
 /* One field of a Payload. A result is passed by reference. Each function moves `at` past it. */
-template <typename T, bool IsResult, typename Payload, T Payload::*Member>
+template <typename T, int Flags, typename Payload, T Payload::*Member>
 struct Field {
-  using Parameter = std::conditional_t<IsResult, T&, T>;
+  static constexpr bool is_result = (Flags & HOOKLINE_FIELD_RESULT) != 0;
+  using Parameter = std::conditional_t<is_result, T&, T>;
   static constexpr int words = HOOKLINE_TYPE_WORDS(Codec<T>::code);
+
+  static constexpr hookline_field describe() noexcept { return {nullptr, Codec<T>::code, Flags}; }
 
   template <typename Word>
   static HOOKLINE_INLINE_ Word* take(Word*& at) noexcept {
@@ -154,12 +158,12 @@ struct Field {
   }
 
   static HOOKLINE_INLINE_ void write_result(uint64_t*& at, const Payload& payload) noexcept {
-    if (IsResult) Codec<T>::pack(at, payload.*Member);
+    if (is_result) Codec<T>::pack(at, payload.*Member);
     at += words;
   }
 
   static HOOKLINE_INLINE_ void return_result(uint64_t*& at, const T& value) noexcept {
-    assign(value, take(at), std::integral_constant<bool, IsResult>{});
+    assign(value, take(at), std::integral_constant<bool, is_result>{});
   }
 
   static HOOKLINE_INLINE_ void assign(const T&, const uint64_t*, std::false_type) noexcept {}
@@ -176,10 +180,10 @@ struct Field {
 };
 
 /* Evaluates an expression for each element of a pack, in order. */
-#define HOOKLINE_FOR_PACK_(expression)                         \
-  {                                                            \
-    const int hookline_each[] = {0, ((expression), 0)...};     \
-    (void)hookline_each;                                       \
+#define HOOKLINE_FOR_PACK_(expression)                     \
+  {                                                        \
+    const int hookline_each[] = {0, ((expression), 0)...}; \
+    (void)hookline_each;                                   \
   }
 
 template <typename... Numbers>
@@ -211,6 +215,14 @@ struct Group {
 };
 #endif
 
+template <typename... Given>
+hookline_token refuse(const Given&...) noexcept {
+  static_assert(sizeof...(Given) == 0,
+                "hookline: the number of values is wrong; give one argument for each declared "
+                "field, and those flagged at_end to HOOKLINE_END");
+  return {};
+}
+
 /* What the macros call. The last parameter is the dispatch flags. It also gives a hook without
  * fields a macro argument to pass. These functions show in stacks, so their names are short of the
  * fields' details. */
@@ -219,18 +231,32 @@ template <typename Hook, typename Payload, typename... Parameters>
 struct HOOKLINE_HIDDEN_ Calls {
   static HOOKLINE_COLD_ void hookline_fire(Parameters... values, int how) noexcept {
     static_assert(std::is_same<Hook, Payload>::value, HOOKLINE_FIRE_IS_FOR_EVENTS_);
-    Payload::hookline_fields::send(0, how, values...);
+    Payload::hookline_part::send(0, how, values...);
   }
 
   static HOOKLINE_COLD_ hookline_token hookline_begin(Parameters... values, int) noexcept {
     static_assert(!std::is_same<Hook, Payload>::value, HOOKLINE_ONLY_SPANS_BEGIN_);
-    return {Payload::hookline_fields::send(0, 0, values...)};
+    return {Payload::hookline_part::send(0, 0, values...)};
   }
 
   static HOOKLINE_COLD_ void hookline_end(hookline_token token, Parameters... values,
                                           int) noexcept {
     static_assert(!std::is_same<Hook, Payload>::value, HOOKLINE_ONLY_SPANS_BEGIN_);
-    Payload::hookline_fields::send(token.bits, 0, values...);
+    Payload::hookline_part::send(token.bits, 0, values...);
+  }
+
+  /* These are chosen when the number of values is wrong. */
+  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
+  static void hookline_fire(const Given&... given) noexcept {
+    refuse(given...);
+  }
+  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
+  static hookline_token hookline_begin(const Given&... given) noexcept {
+    return refuse(given...);
+  }
+  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 2, int> = 0>
+  static void hookline_end(const Given&... given) noexcept {
+    refuse(given...);
   }
 };
 
@@ -240,16 +266,16 @@ template <typename Hook, typename Payload, typename... Parameters>
 struct HOOKLINE_HIDDEN_ ShortcutCalls : Calls<Hook, Payload, Parameters...> {
   static HOOKLINE_COLD_ uint64_t hookline_begin_in_full(uint64_t name) noexcept {
     Symbol symbol = Codec<Symbol>::read(&name);
-    return Payload::hookline_fields::send(0, 0, symbol);
+    return Payload::hookline_part::send(0, 0, symbol);
   }
 
   static HOOKLINE_COLD_ void hookline_end_in_full(uint64_t token) noexcept {
-    Payload::hookline_fields::send(token, 0);
+    Payload::hookline_part::send(token, 0);
   }
 
   static HOOKLINE_INLINE_ hookline_token hookline_begin(Symbol name, int) noexcept {
-    return {hookline_shortcut_.begin(reinterpret_cast<uintptr_t>(name.c_str()),
-                                     hookline_load_gate_(Hook::hookline_gate()),
+    const uint64_t gate = hookline_load_gate_(Hook::hookline_gate());
+    return {hookline_shortcut_.begin(reinterpret_cast<uintptr_t>(name.c_str()), gate,
                                      hookline_begin_in_full)};
   }
 
@@ -263,8 +289,31 @@ struct ShortcutCalls : Calls<Hook, Payload, Parameters...> {};
 #endif
 HOOKLINE_QUIET_END_
 
+/* The end of a span, or an event itself. */
+template <typename Hook, typename = typename Hook::hookline_span>
+typename Hook::end::hookline_part* last_part(int);
+template <typename Hook>
+typename Hook::hookline_part* last_part(...);
+template <typename Hook>
+using LastPart = std::remove_pointer_t<decltype(last_part<Hook>(0))>;
+
+/* `names` holds the provider, the hook and then the fields, each with a NUL after it. In front of a
+ * field's name is the digit of its part. */
+inline hookline_identity identity_of(const char* names, int flags, int which,
+                                     const hookline_field* main,
+                                     const hookline_field* at_end) noexcept {
+  const auto next = [&names] { return names += HOOKLINE_LIBC_(strlen)(names) + 1; };
+  hookline_identity identity = {names, next(), flags, which, {}};
+  for (hookline_field* field = identity.fields; *next() != 0; ++field) {
+    *field = *names == '0' ? *main++ : *at_end++;
+    field->name = names + 1;
+  }
+  return identity;
+}
+
 /* An event, or one half of a span. Payload is the struct of its fields. */
-template <typename Hook, int Flags, int Which, typename Payload, typename... Fields>
+template <typename Hook, int Flags, int Which, typename InGroup, typename Payload,
+          typename... Fields>
 struct HOOKLINE_HIDDEN_ Part
     : std::conditional_t<(Flags & HOOKLINE_HOOK_HAS_SHORTCUT) != 0,
                          ShortcutCalls<Hook, Payload, typename Fields::Parameter...>,
@@ -274,7 +323,15 @@ struct HOOKLINE_HIDDEN_ Part
   static constexpr int words = sum(Fields::words...);
 
   static HOOKLINE_INLINE_ hookline_identity identify() noexcept {
-    return Hook::hookline_describe(Which);
+    hookline_field main[HOOKLINE_MAX_ARGUMENTS + 1] = {}, at_end[HOOKLINE_MAX_ARGUMENTS + 1] = {};
+    Hook::hookline_part::describe(main);
+    LastPart<Hook>::describe(at_end);
+    return identity_of(Hook::hookline_names, Flags, Which, main, at_end);
+  }
+
+  static HOOKLINE_INLINE_ void describe(hookline_field* field) noexcept {
+    HOOKLINE_FOR_PACK_(*field++ = Fields::describe())
+    (void)field;
   }
 
   static HOOKLINE_INLINE_ Payload read(const uint64_t* at) noexcept {
@@ -301,7 +358,7 @@ struct HOOKLINE_HIDDEN_ Part
     uint64_t* at = packed;
     HOOKLINE_FOR_PACK_(Fields::pack(at, values))
     if (words == 0) packed[0] = 0;
-    token = Payload::hookline_group::template deliver<Flags, Which, Fields...>(
+    token = InGroup::template deliver<Flags, Which, Fields...>(
         packed, Which == HOOKLINE_PART_END ? token : hookline_load_gate_(gate), how);
     at = packed;
     if (token & HOOKLINE_TOKEN_LISTENED) HOOKLINE_FOR_PACK_(Fields::return_result(at, values))
@@ -315,6 +372,14 @@ struct HOOKLINE_HIDDEN_ Part
 #endif
 };
 
+template <typename Payload>
+HOOKLINE_INLINE_ Payload read(const uint64_t* words) noexcept {
+  using Values = typename Payload::hookline_part::Values;
+  static_assert(std::is_same<Payload, Values>::value,
+                "hookline: a span has no fields of its own; name its ::begin or its ::end");
+  return Payload::hookline_part::read(words);
+}
+
 template <typename Span>
 class Scope {
  public:
@@ -322,10 +387,10 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   HOOKLINE_HIDDEN_ HOOKLINE_INLINE_ ~Scope() {
-    if (HOOKLINE_WAS_BEGUN_(token_)) Span::hookline_last::end_with(token_, at_end);
+    if (HOOKLINE_WAS_BEGUN_(token_)) LastPart<Span>::end_with(token_, at_end);
   }
 
-  typename Span::hookline_last::Values at_end{};
+  typename LastPart<Span>::Values at_end{};
 
  private:
   hookline_token token_;
@@ -338,65 +403,61 @@ class Scope {
 /* clang-format off */
 
 #if HOOKLINE_ACTIVE
-#define HOOKLINE_GROUP_(id, part)                                                         \
-  using hookline_group = ::hookline::detail::Group<hookline_state_##id, hookline_record_##id, \
-      hookline_site_##part##_##id, hookline_twin_##part##_##id>;
-#define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)             \
-  static HOOKLINE_INLINE_ const hookline_gate_word_* hookline_gate() noexcept {           \
-    HOOKLINE_EMIT_HOOK_(kind, symbol, provider, name, flags, __VA_ARGS__)                 \
-    return &hookline_gate_##id;                                                           \
+#define HOOKLINE_GROUP_(id, part)                                                     \
+  ::hookline::detail::Group<hookline_state_##id, hookline_record_##id,                \
+                            hookline_site_##part##_##id, hookline_twin_##part##_##id>
+#define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)   \
+  static HOOKLINE_INLINE_ const hookline_gate_word_* hookline_gate() noexcept { \
+    HOOKLINE_EMIT_HOOK_(kind, symbol, provider, name, flags, __VA_ARGS__)       \
+    return &hookline_gate_##id;                                                 \
   }
 #else
-#define HOOKLINE_GROUP_(id, part)
+#define HOOKLINE_GROUP_(id, part) void
 #define HOOKLINE_GATE_FUNCTION_(...)
 #endif
 
+/* For Part::identify. This is much cheaper to compile than a hookline_identity. */
+#define HOOKLINE_NAME_FIELD_(type, name, key, flags, is_result, is_label, is_at_end) \
+  "\0" #is_at_end #name
+#define HOOKLINE_NAMES_(provider, name, n, ...)                                          \
+  static constexpr const char* hookline_names =                                          \
+      #provider "\0" #name HOOKLINE_PP_EACH_##n(HOOKLINE_NAME_FIELD_, __VA_ARGS__) "\0";
+
 #define HOOKLINE_MEMBER_(type, name, key, flags, is_result, ...) \
   HOOKLINE_PP_IF_##is_result(mutable) type name;
-#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, is_result, ...) \
-  , ::hookline::detail::Field<type, is_result, hookline_own, &hookline_own::name>
-#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                            \
-  using hookline_own = self;                                                              \
-  using hookline_hook_ = hook;                                                            \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                                     \
-  using hookline_fields = ::hookline::detail::Part<hookline_hook_, flags, HOOKLINE_PART_##part, \
-      hookline_own HOOKLINE_PP_EACH_##n(HOOKLINE_DESCRIBE_FIELD_, __VA_ARGS__)>;          \
-  using hookline_first = hookline_fields;                                                 \
-  HOOKLINE_GROUP_(id, part)
+#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) \
+  , ::hookline::detail::Field<type, flags, hookline_own, &hookline_own::name>
+#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                      \
+  using hookline_own = struct self;                                                 \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                               \
+  using hookline_part = ::hookline::detail::Part<hook, flags, HOOKLINE_PART_##part, \
+      HOOKLINE_GROUP_(id, part), hookline_own                                       \
+      HOOKLINE_PP_EACH_##n(HOOKLINE_DESCRIBE_FIELD_, __VA_ARGS__)>;
 
-#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)                 \
-  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                            \
-  HOOKLINE_EXTERNS_(id, symbol)                                                           \
-  struct name {                                                                           \
-    HOOKLINE_PAYLOAD_(struct name, struct name, id, flags, MAIN, n, __VA_ARGS__)          \
-    using hookline_last = hookline_fields;                                                \
-    HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__)     \
-    static HOOKLINE_INLINE_ hookline_identity hookline_describe(int hookline_which) noexcept { \
-      HOOKLINE_IDENTIFY_(provider, name, flags, n, __VA_ARGS__)                           \
-    }                                                                                     \
-  };                                                                                      \
+#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)             \
+  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                        \
+  HOOKLINE_EXTERNS_(id, symbol)                                                       \
+  struct name {                                                                       \
+    HOOKLINE_PAYLOAD_(name, hookline_own, id, flags, MAIN, n, __VA_ARGS__)            \
+    HOOKLINE_NAMES_(provider, name, n, __VA_ARGS__)                                   \
+    HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__) \
+  };                                                                                  \
   using id = struct name;
 
-#define HOOKLINE_DEFINE_SPAN_(way, id, provider, name, symbol, flags, all, main, at_end)  \
-  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                          \
-  HOOKLINE_EXTERNS_(id, symbol)                                                           \
-  HOOKLINE_SITES_(END, id, symbol)                                                        \
-  struct name {                                                                           \
-    struct begin {                                                                        \
-      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, struct begin, struct name, id, flags, MAIN) \
-    };                                                                                    \
-    struct end {                                                                          \
-      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, struct end, struct name, id, flags, END)  \
-    };                                                                                    \
-    using hookline_first = begin::hookline_fields;                                        \
-    using hookline_last = end::hookline_fields;                                           \
-    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, SPAN, id, provider, name, symbol, flags) \
-    static HOOKLINE_INLINE_ hookline_identity hookline_describe(int hookline_which) noexcept { \
-      HOOKLINE_WITH_(HOOKLINE_IDENTIFY_, all, provider, name, flags)                      \
-    }                                                                                     \
-  };                                                                                      \
-  using id = struct name;                                                                 \
-  using id##_begin = id::begin;                                                           \
+#define HOOKLINE_DEFINE_SPAN_(kind, id, provider, name, symbol, flags, all, main, at_end)            \
+  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                                     \
+  HOOKLINE_EXTERNS_(id, symbol)                                                                      \
+  HOOKLINE_SITES_(END, id, symbol)                                                                   \
+  struct name {                                                                                      \
+    using hookline_span = struct name;                                                               \
+    struct begin { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, begin, hookline_span, id, flags, MAIN) }; \
+    struct end { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, end, hookline_span, id, flags, END) };    \
+    using hookline_part = begin::hookline_part;                                                      \
+    HOOKLINE_WITH_(HOOKLINE_NAMES_, all, provider, name)                                             \
+    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags)            \
+  };                                                                                                 \
+  using id = struct name;                                                                            \
+  using id##_begin = id::begin;                                                                      \
   using id##_end = id::end;
 
 /* clang-format on */
