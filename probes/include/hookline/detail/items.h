@@ -197,14 +197,14 @@
 
 #define HOOKLINE_CHECK_FIELD_(type, name, key, flags, is_result, is_label, ...)            \
   HOOKLINE_NAME_TYPE_(type, key)                                                           \
-  HOOKLINE_STATIC_ASSERT_(!!hookline_code_of_##key,                                        \
+  HOOKLINE_STATIC_ASSERT_(!(hookline_code_of_##key == 0),                                    \
                           "hookline: the field " #name " must be " HOOKLINE_FIELD_TYPES_); \
   HOOKLINE_CHECK_LABEL_##is_label(type, name, key, flags)
 #define HOOKLINE_CHECK_LABEL_0(...)
 #define HOOKLINE_CHECK_LABEL_1(type, name, key, flags)                                         \
   HOOKLINE_STATIC_ASSERT_(!(flags & HOOKLINE_FIELD_NO_LABEL),                                  \
                           "hookline: the field " #name " is flagged both label and no_label"); \
-  HOOKLINE_STATIC_ASSERT_(!!(+hookline_code_of_##key - HOOKLINE_TYPE_LEVEL),                   \
+  HOOKLINE_STATIC_ASSERT_(!(+hookline_code_of_##key == HOOKLINE_TYPE_LEVEL),                   \
                           "hookline: the field " #name " is a level, which is measured and "   \
                           "cannot be a label; drop the flag, or use an integer");
 
