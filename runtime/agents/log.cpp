@@ -59,6 +59,10 @@ std::string line_of(const hookline::Event& event) {
       line, std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count());
   append_number(line += ",\"thread\":", gettid());
   append_text(line += ",\"event\":", event.path());
+  if (const uint64_t id = event.span_id()) {
+    append_number(line += ",\"span\":\"0x", id, 16);
+    line += '"';
+  }
   line += ",\"fields\":{";
   for (size_t index = 0; const hookline_field* field = event.field(index); ++index) {
     append_text(line += index == 0 ? "" : ",", field->name);

@@ -56,7 +56,7 @@
   X(save_registry, hookline_error, HOOKLINE_OOM, (), ()) \
   X(restore_registry, hookline_error, HOOKLINE_OOM, (), ())
 
-// Those of <hookline/instrument.h>.
+// Those of <hookline/instrument.h>, and then that of <hookline/testing.h>.
 #define HOOKLINE_CODE_FUNCTIONS(X) \
   X(code_reason, const char*, "", (), ()) \
   X(code_declare_tag, hookline_error, HOOKLINE_OOM, (const char* name, hookline_tags* tag), (name, tag)) \
@@ -80,7 +80,8 @@
   X(code_binding_state, hookline_binding_state, HOOKLINE_DISPOSED, (hookline_binding binding), (binding)) \
   X(code_dispose_all, hookline_error, HOOKLINE_OOM, (const hookline_binding* bindings, size_t count), (bindings, count)) \
   X(code_remove_instrument, hookline_error, HOOKLINE_OOM, (hookline_section* section, hookline_binding binding), (section, binding)) \
-  X(code_get_statistics, hookline_error, HOOKLINE_OOM, (hookline_code_statistics* statistics), (statistics))
+  X(code_get_statistics, hookline_error, HOOKLINE_OOM, (hookline_code_statistics* statistics), (statistics)) \
+  X(name_has_hooks_, bool, true, (const char* name), (name))
 
 // These two are for the library's own constructors.
 #define HOOKLINE_TABLE(X) \

@@ -17,7 +17,7 @@ Channel& channel_of(const hookline_channel* channel) {
 
 #ifdef __cpp_exceptions
 // It finds the listener in the thread's record, so that no path keeps a register for this case.
-__attribute__((noinline, cold)) void report_exception(const hookline_event& event) noexcept {
+__attribute__((noinline, cold)) void report_exception(const Channel& hook) noexcept {
   const Listener* listener = nullptr;
   for (const ThreadRecord::Frame& frame : this_reader->frames) {
     if (const Listener* running = frame.listener.load()) listener = running;
@@ -26,9 +26,9 @@ __attribute__((noinline, cold)) void report_exception(const hookline_event& even
   try {
     throw;
   } catch (const std::exception& error) {
-    report({"the listener of ", event.hook->path, " from ", source, " threw: ", error.what()});
+    report({"the listener of ", hook.path, " from ", source, " threw: ", error.what()});
   } catch (...) {
-    report({"the listener of ", event.hook->path, " from ", source, " threw"});
+    report({"the listener of ", hook.path, " from ", source, " threw"});
   }
 }
 #endif
@@ -40,7 +40,7 @@ __attribute__((always_inline)) inline void call(const Listener& listener,
   try {
     listener.function(&event, listener.data);
   } catch (...) {
-    report_exception(event);
+    report_exception(*event.hook);
   }
 #else
   listener.function(&event, listener.data);
@@ -134,38 +134,40 @@ void tell_of_absence(const Listener& listener, const char* member) noexcept {
   leave_frame(*this_reader, *frame);
 }
 
-// A disposal keeps a listener alive until no record names it, so this needs no snapshot.
-void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+// A disposal keeps a listener alive until no record names it, so this needs no snapshot. Every way
+// out comes before the event is made, which lets it be a jump and keeps the frame small.
+__attribute__((aligned(64))) void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
   ThreadRecord* const reader = this_reader;
-  const hookline_event event{&channel_of(channel), words};
-  const Listener* const listener = event.hook->only_listener.load(std::memory_order_acquire);
+  Channel& hook = channel_of(channel);
+  const Listener* const listener = hook.only_listener.load(std::memory_order_acquire);
   if (reader == nullptr || listener == nullptr || reader->is_dispatching()) [[unlikely]]
     return dispatch_careful(channel, words, flags);
   ThreadRecord::Frame& frame = reader->frames[0];
   publish_unfenced<Snapshot>(frame.snapshot, &no_listeners);
   publish_unfenced(frame.listener, listener);
-  if (listener != event.hook->only_listener.load(std::memory_order_acquire)) [[unlikely]] {
+  if (listener != hook.only_listener.load(std::memory_order_acquire)) [[unlikely]] {
     frame.listener.store(nullptr, std::memory_order_release);
     frame.snapshot.store(nullptr, std::memory_order_release);
     return dispatch_careful(channel, words, flags);
   }
-  call(*listener, event);
+  call(*listener, {&hook, words});
   leave_frame(*reader, frame);
 }
 
-void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+__attribute__((aligned(64))) void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
   ThreadRecord* const reader = this_reader;
   if (reader == nullptr || flags != 0 || reader->is_dispatching()) [[unlikely]]
     return dispatch_careful(channel, words, flags);
-  const hookline_event event{&channel_of(channel), words};
+  Channel& hook = channel_of(channel);
   ThreadRecord::Frame& frame = reader->frames[0];
-  const Snapshot* const snapshot = event.hook->snapshot.load(std::memory_order_acquire);
+  const Snapshot* const snapshot = hook.snapshot.load(std::memory_order_acquire);
   publish_unfenced(frame.snapshot, snapshot);
-  if (snapshot != event.hook->snapshot.load(std::memory_order_acquire) || snapshot->has_filter)
+  if (snapshot != hook.snapshot.load(std::memory_order_acquire) || snapshot->has_filter)
       [[unlikely]] {
     frame.snapshot.store(nullptr, std::memory_order_release);
     return dispatch_careful(channel, words, flags);
   }
+  const hookline_event event{&hook, words};
   for (const Snapshot::Call& next : snapshot->calls) {
     const Listener* const listener = next.listener;
     publish_unfenced(frame.listener, listener);

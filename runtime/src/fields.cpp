@@ -7,6 +7,7 @@
 namespace hookline::impl {
 namespace {
 
+// The first field that matches, and its word. Without one, the word is that after the last field.
 template <typename Predicate>
 std::pair<const hookline_field*, size_t> locate(const Channel& channel, Predicate matches) {
   size_t word = 0;
@@ -14,7 +15,7 @@ std::pair<const hookline_field*, size_t> locate(const Channel& channel, Predicat
     if (matches(field)) return {&field, word};
     word += static_cast<size_t>(HOOKLINE_TYPE_WORDS(field.type));
   }
-  return {nullptr, 0};
+  return {nullptr, word};
 }
 
 auto named(const char* name) {
@@ -55,7 +56,12 @@ hookline_error get_field(const hookline_event* event, const char* name, hookline
   if (event == nullptr || name == nullptr || value == nullptr)
     return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
   const auto [field, at] = locate(*event->hook, named(name));
-  if (field == nullptr) return HOOKLINE_ERROR_INVALID_EVENT;
+  if (field == nullptr) {
+    if (!event->hook->owner->has_span_ids || std::strcmp(name, HOOKLINE_SPAN_ID_FIELD_) != 0)
+      return HOOKLINE_ERROR_INVALID_EVENT;
+    *value = {HOOKLINE_TYPE_U64, static_cast<int64_t>(event->words[at]), 0, nullptr, "", 0};
+    return HOOKLINE_OK;
+  }
   const uint64_t word = event->words[at];
   *value = {field->type, 0, 0, nullptr, "", 0};
   switch (field->type) {

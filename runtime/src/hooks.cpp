@@ -10,7 +10,7 @@
 namespace hookline::impl {
 namespace {
 
-// Flags that only the collector reads may differ between modules.
+// Other flags may differ between modules.
 bool is_same_hook(const HookSchema& a, const HookSchema& b) {
   const auto shape = [](const FieldSchema& field) {
     return std::tuple{std::string_view{field.name}, field.type,
@@ -107,6 +107,7 @@ void connect_module(const hookline_module& module, std::vector<std::string>& cla
   for (const HookInstance& instance : instances) {
     Hook& hook = *hooks.emplace_back(&hook_for(instance.schema, clashes));
     hook.outlets.reserve(hook.outlets.size() + 1);
+    if (!instance.schema.has(HOOKLINE_HOOK_ASYNC)) hook.has_span_ids = false;
   }
   const std::vector<Hook*>& connected = registry().modules[&state] = std::move(hooks);
   state.unloading = remove_module;

@@ -121,6 +121,7 @@ struct Hook {
   std::vector<Outlet> outlets;
   uint64_t reservations = 0;
   std::atomic<State> state{enabled};
+  std::atomic<bool> has_span_ids{true};  // until a module declares it without `async`
 };
 
 }  // namespace hookline::impl

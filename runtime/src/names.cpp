@@ -118,6 +118,15 @@ hookline_error remove_name(hookline_binding binding, const char* name) {
   return change_names(binding, name, false);
 }
 
+bool name_has_hooks_(const char* name) {
+  if (!is_name(name)) return false;
+  find_modules();
+  const std::scoped_lock lock{registry().mutex};
+  Settings settings;
+  settings.paths = spell_out({name});
+  return settings.paths.contains(everything) || !channels_matching(settings).empty();
+}
+
 hookline_error define_group(const char* name, const char* const* members, size_t count) {
   if (!is_name(name) || !are_names(members, count)) return HOOKLINE_ERROR_ILLEGAL_ARGUMENT;
   Registry& state = registry();

@@ -55,6 +55,7 @@ constexpr auto vm_events = std::to_array<VmEvent>({
     {"vm::gc_pause::begin"},
     {"vm::gc_pause::end"},
     {"vm::class_unload"},
+    {"vm::switch_stack", from_start},
 });
 
 constexpr uint64_t code_events = [] {

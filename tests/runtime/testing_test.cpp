@@ -1,4 +1,7 @@
 // The test helpers themselves.
+#include <dlfcn.h>
+#include <gtest/gtest-spi.h>
+
 #include <thread>
 
 #include "support.h"
@@ -47,6 +50,30 @@ TEST(Recorder, WaitsForAnotherThreadOrSaysWhatItGot) {
   EXPECT_THAT(
       result.message(),
       HasSubstr("has a field number that is equal to 2, and got { test::tick{number: 1} }"));
+}
+
+TEST(Recorder, FailsTheTestForEachNameThatNoHookHas) {
+  EXPECT_NONFATAL_FAILURE(Recorder{"test::tock"}, "\"test::tock\", but no hook has that path");
+  EXPECT_NONFATAL_FAILURE(Recorder{"test_tick"}, "provider::name");
+  EXPECT_NONFATAL_FAILURE(Recorder{"tes"}, "\"tes\"");
+  EXPECT_NONFATAL_FAILURE(Recorder{"test::tick::end"}, "\"test::tick::end\"");
+  EXPECT_NONFATAL_FAILURE((Recorder{"test::tick", "test::jbo"}), "\"test::jbo\"");
+  EXPECT_NONFATAL_FAILURE(Recorder{"test::"}, "cannot listen");
+}
+
+using RecorderNames = Isolated;
+
+TEST_F(RecorderNames, MayBeAPrefixOrAGroupWithAHookThatNeverFires) {
+  define_group("some", {"test::job::end", "optional::hook"});
+  define_group("none", {"optional::hook"});
+  EXPECT_THAT((Recorder{"test", "test::job", "test::job::end", "some"}.events()), ElementsAre());
+  EXPECT_NONFATAL_FAILURE(Recorder{"none"}, "\"none\"");
+}
+
+TEST_F(RecorderNames, MayBeThatOfALibraryThatComesAndGoesMeanwhile) {
+  const Recorder recorder{"plugin::loaded"};
+  dlclose(dlopen(PLUGIN_PATH, RTLD_NOW));
+  EXPECT_THAT(recorder.events(), ElementsAre(Fired("plugin::loaded")));
 }
 
 TEST(Fixture, RestoresDisabledHooksThePhaseAndTheRest) {

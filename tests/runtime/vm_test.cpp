@@ -85,6 +85,21 @@ TEST_F(Vm, EachPhaseDeliversItsOwnEventsAndPhasesOnlyGoForward) {
   EXPECT_EQ(order_of_tick(), "a");
 }
 
+TEST_F(Vm, AStackSwitchIsHeardFromTheStartPhaseAndHasItsOwnInterestBit) {
+  std::vector<uintptr_t> ids;
+  const auto binding =
+      listen<vm::switch_stack>([&](const vm::switch_stack& event) { ids.push_back(event.id); });
+  EXPECT_EQ(std::popcount(hookline_interest()), 1);
+  EXPECT_EQ(hookline_interest(), hookline_interest_bit(find<vm::switch_stack>()));
+  EXPECT_FALSE(hookline_wants_code_events());
+  for (const hookline_phase phase :
+       {HOOKLINE_PHASE_PRIMORDIAL, HOOKLINE_PHASE_START, HOOKLINE_PHASE_LIVE, HOOKLINE_PHASE_DEAD}) {
+    hookline_set_phase(phase);
+    HOOKLINE_SWITCH_STACK(phase);
+  }
+  EXPECT_THAT(ids, ElementsAre(HOOKLINE_PHASE_START, HOOKLINE_PHASE_LIVE));
+}
+
 TEST_F(Vm, AThreadThatBeganBeforeTheLivePhaseIsHeardToEnd) {
   const auto binding = listen<vm::thread::end>(note('e'));
   hookline_set_phase(HOOKLINE_PHASE_START);

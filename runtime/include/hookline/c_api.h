@@ -72,7 +72,7 @@ HOOKLINE_API const char* hookline_path(const hookline_hook* hook);
 /* Null past the last field. */
 HOOKLINE_API const hookline_field* hookline_field_at(const hookline_hook* hook, size_t index);
 
-/* The member that `type` calls for is set. A bool, an enum and an amount are integers. */
+/* The member that `type` calls for is set. A bool, an enum, an amount and a level are integers. */
 typedef struct hookline_value {
   int type; /* a hookline_type */
   int64_t integer;
@@ -88,6 +88,15 @@ HOOKLINE_API hookline_error hookline_get_field(const hookline_event* event, cons
 /* Only a field that is flagged `result`. The value's `type` is not read. */
 HOOKLINE_API hookline_error hookline_set_field(const hookline_event* event, const char* name,
                                                const hookline_value* value);
+
+/* For an `async` span, a number that its begin and its end share, and no other open span of that
+ * hook has. It is 0 for any other event. The registry gives it out as a field with an odd name. */
+#define HOOKLINE_SPAN_ID_FIELD_ "(span)"
+static inline uint64_t hookline_span_id(const hookline_event* event) {
+  hookline_value id;
+  if (hookline_get_field(event, HOOKLINE_SPAN_ID_FIELD_, &id) != HOOKLINE_OK) return 0;
+  return HOOKLINE_NUMBER_CAST_(uint64_t, id.integer);
+}
 
 /* These act on both halves of a span. Reservations are counted. */
 HOOKLINE_API hookline_error hookline_reserve(hookline_hook* hook);
@@ -302,6 +311,9 @@ HOOKLINE_API hookline_error hookline_shutdown(void);
  * hooks, reservations, classes, the phase, timing, the log and the error handler. Saves nest. */
 HOOKLINE_API hookline_error hookline_save_registry(void);
 HOOKLINE_API hookline_error hookline_restore_registry(void);
+
+/* For <hookline/testing.h>: whether a listener on this name would hear any hook seen so far. */
+HOOKLINE_API bool hookline_name_has_hooks_(const char* name);
 
 static inline hookline_hook* hookline_find_declared_(hookline_identity identity) {
   return hookline_find(&identity);

@@ -64,6 +64,9 @@ class Event {
     return hookline_set_field(&event_, name, &value);
   }
 
+  /* Pairs the begin and the end of an `async` span. It is 0 for any other event. */
+  [[nodiscard]] uint64_t span_id() const noexcept { return hookline_span_id(&event_); }
+
  private:
   hookline_event event_;
 };
@@ -134,16 +137,28 @@ hookline_hook* find() noexcept {
 namespace detail {
 
 template <typename Hook, typename Function>
+void call_typed(Function& function, const Hook& fields, const Event& event) {
+  if constexpr (std::is_invocable_v<Function&, const Hook&>) {
+    function(fields);
+  } else {
+    static_assert(std::is_invocable_v<Function&, const Hook&, const Event&>,
+                  "hookline: a listener takes its event by const reference, and may take a const "
+                  "hookline::Event& after it");
+    function(fields, event);
+  }
+}
+
+template <typename Hook, typename Function>
 void call(const hookline_event* raw, void* function) {
-  static_assert(std::is_invocable_v<Function&, const Hook&>,
-                "hookline: a listener takes its event by const reference");
   if constexpr (std::is_same_v<Hook, Event>) {
+    static_assert(std::is_invocable_v<Function&, const Event&>,
+                  "hookline: a listener takes its event by const reference");
     (*static_cast<Function*>(function))(Event{*raw});
   } else {
     uint64_t* const words = raw->words;
-    const Hook event = HOOKLINE_READ_(Hook, words);
-    (*static_cast<Function*>(function))(event);
-    Hook::hookline_part::write_results(event, words);
+    const Hook fields = HOOKLINE_READ_(Hook, words);
+    call_typed(*static_cast<Function*>(function), fields, Event{*raw});
+    Hook::hookline_part::write_results(fields, words);
   }
 }
 
@@ -153,8 +168,8 @@ struct ClassListener {
   Missing missing;
 
   template <typename Hook>
-  void operator()(const Hook& event) {
-    function(event);
+  void operator()(const Hook& fields, const Event& event) {
+    call_typed(function, fields, event);
   }
 };
 
@@ -196,7 +211,8 @@ class Agent {
   [[nodiscard]] hookline_agent id() const noexcept { return id_; }
   [[nodiscard]] Error error() const noexcept { return error_; }
 
-  /* Hook is an event, or one half of a span: listen<shop::checkout::begin>. */
+  /* Hook is an event, or one half of a span: listen<shop::checkout::begin>. The function takes a
+   * const Hook&, and may take a const Event& after it. */
   template <typename Hook, typename Function>
   Binding listen(Function&& function, Source source = Source::here()) const {
     return bind<Hook>(std::forward<Function>(function), options(source), on_hook<Hook>);

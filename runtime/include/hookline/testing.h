@@ -23,7 +23,7 @@
 
 namespace hookline::testing {
 
-/* Integers, enums, bools and amounts are int64_t; every kind of string is a copy. */
+/* Integers, enums, bools, amounts and levels are int64_t; every kind of string is a copy. */
 using Value = std::variant<int64_t, double, const void*, std::string>;
 
 struct RecordedField {
@@ -36,6 +36,7 @@ struct RecordedEvent {
   std::string path;
   std::vector<RecordedField> fields;
   std::thread::id thread;
+  uint64_t span_id = 0; /* of an async span */
 
   /* Null if it has no such field. */
   [[nodiscard]] const RecordedField* field(std::string_view name) const {
@@ -64,7 +65,10 @@ inline std::ostream& operator<<(std::ostream& out, const RecordedEvent& event) {
 
 using EventMatcher = ::testing::Matcher<const RecordedEvent&>;
 
-/* Copies the events of some paths or groups, from any thread, in the order in which they came. */
+/* Copies the events of some paths or groups, from any thread, in the order in which they came.
+ *
+ * A name that no hook has fails the test, since a misspelt one would record nothing and pass. That
+ * is checked when the recorder ends, because a library may be loaded meanwhile. */
 class Recorder {
  public:
   Recorder() : Recorder{"all"} {}
@@ -72,6 +76,20 @@ class Recorder {
       : binding_{Agent::last().listen(names, [this](const Event& event) { record(event); })} {
     EXPECT_EQ(binding_.error(), HOOKLINE_OK)
         << "the recorder cannot listen: " << hookline_error_text(binding_.error());
+    if (binding_) names_.assign(names.begin(), names.end());
+  }
+
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  ~Recorder() {
+    for (const std::string& name : names_) {
+      if (!hookline_name_has_hooks_(name.c_str())) {
+        ADD_FAILURE() << "the recorder listened to \"" << name << "\", but no hook has that path or "
+                      << "is in such a group. Write a path as provider::name. A hook exists only "
+                      << "if some loaded code fires it.";
+      }
+    }
   }
 
   [[nodiscard]] std::vector<RecordedEvent> events() const {
@@ -113,7 +131,7 @@ class Recorder {
   }
 
   void record(const Event& event) {
-    RecordedEvent copy{std::string{event.path()}, {}, std::this_thread::get_id()};
+    RecordedEvent copy{std::string{event.path()}, {}, std::this_thread::get_id(), event.span_id()};
     while (const hookline_field* field = event.field(copy.fields.size())) {
       copy.fields.push_back(
           {field->name, field->type, copy_of(event.get(field->name).value_or(hookline_value{}))});
@@ -126,6 +144,7 @@ class Recorder {
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   std::vector<RecordedEvent> events_;
+  std::vector<std::string> names_;
   Binding binding_; /* last, so that it is disposed of first */
 };
 

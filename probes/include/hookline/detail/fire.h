@@ -89,10 +89,12 @@ static HOOKLINE_INLINE_ uint64_t hookline_new_token_(struct hookline_slot* slot)
 /* The functions below take the hook's flags and the part, which are constants. `asked` says who
  * wants the part: it is the gate's word for an event or a begin, and the token for an end. */
 
-static HOOKLINE_INLINE_ bool hookline_is_only_listened_(int flags, int part, uint64_t asked) {
-  const uint64_t listened = UINT64_C(1) * HOOKLINE_GATE_LISTENED << 32;
-  return (flags & HOOKLINE_HOOK_ASYNC) == 0 &&
-         asked == (part == HOOKLINE_PART_END ? UINT64_C(1) * HOOKLINE_TOKEN_LISTENED : listened);
+/* Its value when only listeners do. An async span needs a token even then, so it has none. */
+static HOOKLINE_INLINE_ uint64_t hookline_only_listened_(int flags, int part) {
+  const uint64_t one = 1;
+  if ((flags & HOOKLINE_HOOK_ASYNC) != 0) return UINT64_MAX;
+  return part == HOOKLINE_PART_END ? one * HOOKLINE_TOKEN_LISTENED
+                                   : one * HOOKLINE_GATE_LISTENED << 32;
 }
 
 /* Offers a part to the lane, and returns a token that says who else is to have it. */
@@ -154,7 +156,7 @@ static HOOKLINE_INLINE_ void hookline_pad_(uint64_t* words, int count, int size,
  * registers on entry, and the first branch would pay for the second. */
 /* clang-format off */
 #define HOOKLINE_DELIVER_(flags, part, state, record, count, size, touch, call_twin, call_site) \
-  if (__builtin_expect(hookline_is_only_listened_(flags, part, hookline_bits), 1)) {            \
+  if (__builtin_expect(hookline_bits == hookline_only_listened_(flags, part), 1)) {             \
     hookline_dispatch_(&state, part, hookline_words, hookline_how);                             \
     hookline_bits = HOOKLINE_TOKEN_LISTENED;                                                    \
   } else {                                                                                      \
