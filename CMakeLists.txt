@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.21)
-project(hookline VERSION 0.1.0 LANGUAGES C CXX
+project(hookline VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Hooks for language runtimes: free when off, USDT probes and typed events when on")
 
-# Inside another project only the libraries are built, and they need nothing but a compiler.
+# Inside another project only the libraries that it links are built, and they need only a compiler.
 option(HOOKLINE_BUILD_COLLECTOR "Build the hookline command" ${PROJECT_IS_TOP_LEVEL})
 option(HOOKLINE_BUILD_PYTHON "Build the Python module, if its headers are found" ${PROJECT_IS_TOP_LEVEL})
 option(HOOKLINE_BUILD_LUA "Build hookline-lua, if Lua 5.4 is found" ${PROJECT_IS_TOP_LEVEL})
@@ -28,13 +28,21 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_C_STANDARD 11)
 
+include(cmake/Languages.cmake)
 include(GNUInstallDirs)
+include(cmake/Targets.cmake)
 include(cmake/Unity.cmake)
 include(cmake/Warnings.cmake)
 
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT HOOKLINE_INSTALL)
+  set(only_if_linked EXCLUDE_FROM_ALL)
+else()
+  set(only_if_linked "")
+endif()
+
 add_subdirectory(probes)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  add_subdirectory(runtime)
+if(hookline_has_cxx AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(runtime ${only_if_linked})
   if(HOOKLINE_BUILD_PYTHON)
     add_subdirectory(bridges/python)
   endif()
@@ -46,7 +54,7 @@ if(HOOKLINE_BUILD_COLLECTOR)
   add_subdirectory(bpf)
   add_subdirectory(collector)
 endif()
-if(HOOKLINE_BUILD_EXAMPLES)
+if(HOOKLINE_BUILD_EXAMPLES AND hookline_has_cxx)
   add_subdirectory(examples)
 endif()
 if(HOOKLINE_BUILD_TESTS)

@@ -14,12 +14,13 @@ set_target_properties(hookline_runtime_objects PROPERTIES
 function(hookline_runtime_library name kind)
   add_library(hookline_${name} ${kind} $<TARGET_OBJECTS:hookline_runtime_objects>
               $<TARGET_OBJECTS:hookline_lane_objects>)
-  add_library(hookline::${name} ALIAS hookline_${name})
-  set_target_properties(hookline_${name} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME hookline)
+  hookline_offer(${name})
+  set_target_properties(hookline_${name} PROPERTIES OUTPUT_NAME hookline)
   target_include_directories(hookline_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(hookline_${name} PUBLIC hookline::probes -pthread ${CMAKE_DL_LIBS})
+  target_compile_features(hookline_${name} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>)
 endfunction()
 
 # A library that is loaded later announces its hooks through this symbol. Asking for it also links
@@ -37,8 +38,7 @@ target_link_options(hookline_runtime_shared
 
 # Its users bring their own GoogleTest, so that nobody else needs one.
 add_library(hookline_testing INTERFACE)
-add_library(hookline::testing ALIAS hookline_testing)
-set_target_properties(hookline_testing PROPERTIES EXPORT_NAME testing)
+hookline_offer(testing)
 target_link_libraries(hookline_testing INTERFACE hookline::runtime $<TARGET_NAME_IF_EXISTS:GTest::gmock>)
 
 function(hookline_agent name)

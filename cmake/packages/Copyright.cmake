@@ -13,9 +13,14 @@ endfunction()
 # write_copyright(file [embedded Debian package...])
 function(write_copyright path)
   file(READ ${CPACK_HOOKLINE_SOURCE_DIR}/bpf/LICENSE bpf_licence)
+  file(READ ${CPACK_HOOKLINE_SOURCE_DIR}/LICENSE-MIT mit_licence)
   file(WRITE ${path} "hookline is copyright the hookline authors, under the Apache License, version 2.0.
 On Debian its text is in /usr/share/common-licenses/Apache-2.0.
 
+What is compiled into a user's program, which is the headers and the libraries, may be used under
+that licence or under the following one, at your choice (SPDX: Apache-2.0 OR MIT).
+
+${mit_licence}
 The command holds programs from the source's bpf/ folder.
 ${bpf_licence}")
   foreach(package IN LISTS ARGN)

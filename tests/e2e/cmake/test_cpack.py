@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HOOKLINE, execute, need
+from harness import BUILD, HOOKLINE, ROOT, execute, need
 
 GLIBC = re.compile(r"ld-linux|linux-vdso|lib(c|m|dl|rt|pthread|resolv)\.so")
 
@@ -45,7 +45,8 @@ def test_the_debian_packages_share_no_file_run_only_ldconfig_and_carry_their_not
         execute("dpkg-deb", "--raw-extract", package, tmp_path / name)
         for_ldconfig = {"shlibs", "postinst", "postrm"} if name == "libhookline1" else set()
         assert {path.name for path in (tmp_path / name / "DEBIAN").iterdir()} == {"control", "md5sums", *for_ldconfig}
-        assert "Apache" in (tmp_path / name / f"usr/share/doc/{name}/copyright").read_text()
+        terms = (tmp_path / name / f"usr/share/doc/{name}/copyright").read_text()
+        assert "Apache-2.0 OR MIT" in terms and (ROOT / "LICENSE-MIT").read_text() in terms
         files += [path.relative_to(tmp_path / name) for path in (tmp_path / name).glob("usr/**/*") if not path.is_dir()]
     assert files and len(set(files)) == len(files)
     notices = (tmp_path / "hookline/usr/share/doc/hookline/copyright").read_text()

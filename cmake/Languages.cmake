@@ -1,0 +1,32 @@
+# Enables C++ where a compiler for it works, and sets hookline_has_cxx if it knows C++20. The hooks
+# and the fast lane need only C.
+get_property(enabled GLOBAL PROPERTY ENABLED_LANGUAGES)
+if(HOOKLINE_BUILD_COLLECTOR OR HOOKLINE_BUILD_TESTS OR HOOKLINE_BUILD_BENCHMARKS OR CXX IN_LIST enabled)
+  enable_language(CXX)
+else()
+  # check_language would trust a compiler that was named but does not work.
+  if(NOT DEFINED HOOKLINE_CXX_PROBE_STATUS)
+    set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/CxxProbe)
+    file(WRITE ${probe}/CMakeLists.txt "cmake_minimum_required(VERSION 3.21)\nproject(probe CXX)\n")
+    set(settings "")
+    foreach(name CXX_COMPILER CXX_FLAGS MAKE_PROGRAM SYSROOT TOOLCHAIN_FILE)
+      if(CMAKE_${name})
+        list(APPEND settings "-DCMAKE_${name}=${CMAKE_${name}}")
+      endif()
+    endforeach()
+    execute_process(COMMAND ${CMAKE_COMMAND} -S ${probe} -B ${probe}/build -G ${CMAKE_GENERATOR} ${settings}
+                    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    file(REMOVE_RECURSE ${probe})
+    set(HOOKLINE_CXX_PROBE_STATUS ${status} CACHE INTERNAL "0 if a C++ project can be configured")
+  endif()
+  if(HOOKLINE_CXX_PROBE_STATUS EQUAL 0)
+    enable_language(CXX)
+  endif()
+endif()
+
+if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+  set(hookline_has_cxx TRUE)
+else()
+  set(hookline_has_cxx FALSE)
+  message(STATUS "hookline: there is no C++20 compiler, so only hookline::probes and hookline::lane exist")
+endif()
