@@ -50,6 +50,7 @@ has_equivalent() {
     [liblua5.4-dev]=lua5.4/lua.h [libgc-dev]=gc/gc.h [libncurses-dev]=curses.h [lcov]=genhtml
     [python3-yaml]=yaml.py [libcurl4]=libcurl.so.4
     [python3-gunicorn]=gunicorn.py [libc6-i386]=/lib/ld-linux.so.2
+    [libc6-dev-i386]=gnu/stubs-32.h [lib32stdc++-12-dev]=libstdc++.so.6
     [musl-tools]=musl-gcc [libexpat1-dev]=expat.h [bolt-16]=llvm-bolt [libseccomp-dev]=seccomp.h [libffi-dev]=ffi.h [python3-cffi-backend]=_cffi_backend.py
     [python3-pytest-xdist]=xdist.py [libtcmalloc-minimal4]=libtcmalloc_minimal.so.4 [tini]=tini-static [man-db]=man
     [bash-completion]=/usr/share/bash-completion/bash_completion)

@@ -47,6 +47,11 @@ def need(*tools):
             skip(f"{tool} is not installed")
 
 
+def need_32_bits():
+    if not Path("/usr/lib32/crt1.o").exists():
+        skip("gcc cannot build for 32-bit x86")
+
+
 def need_uprobe_multi():
     if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 10]:
         skip("before Linux 6.10, attaching needs CAP_SYS_ADMIN")

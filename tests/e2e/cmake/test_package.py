@@ -60,6 +60,8 @@ def test_fetch_content(hookline, git_url, tmp_path, language, target):
         FetchContent_Declare(hookline GIT_REPOSITORY {git_url} GIT_TAG main)
         FetchContent_MakeAvailable(hookline)"""
     check_project(hookline, tmp_path, language, dependency, target)
+    built = {path.name for pattern in ("*.a", "*.so*") for path in (tmp_path / "out/_deps/hookline-build").rglob(pattern)}
+    assert built == ({"libhookline.a"} if target == "runtime" else set())
 
 
 def test_pkg_config_and_the_installed_command(root, prefix, tmp_path):

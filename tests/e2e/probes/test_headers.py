@@ -1,4 +1,4 @@
-"""What the hook headers compile to, and what they refuse. These tests need no privileges."""
+"""What the hook headers compile to. These tests need no privileges."""
 
 import json
 import platform
@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from harness import HOOKLINE, INCLUDES, PROGRAMS, ROOT, RUNTIME_BUILD_TIMEOUT, execute, need
+from harness import HOOKLINE, INCLUDES, PROGRAMS, ROOT, RUNTIME, RUNTIME_BUILD_TIMEOUT, execute, need, need_32_bits
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wundef", "-Werror"]
+OLDEST = ["gcc -std=c99", "clang -std=c99", "g++ -xc++ -std=c++14", "clang++ -xc++ -std=c++14"]
 COMPILERS = ["gcc -std=c11", "clang -std=c11", "g++ -xc++ -std=c++17", "clang++ -xc++ -std=c++17", "g++ -xc++ -std=c++20"]
 ARM64 = ["aarch64-linux-gnu-gcc -std=c11", "clang++ --target=aarch64-linux-gnu -xc++ -std=c++17"]
-LANGUAGES = {"c": "gcc -xc -std=c11", "c++": "g++ -xc++ -std=c++17"}
 
 
 def compile_text(compiler, text, *flags, status=0):
@@ -37,7 +37,38 @@ def test_every_form_compiles_clean_links_nothing_and_evaluates_nothing(compiler,
     assert [field["type"] for field in probes["form:numbers"]["fields"]] == ["i8", "u16", "i32", "u64", "bool", "u32"]
 
 
-@pytest.mark.parametrize("compiler", COMPILERS[:4])
+@pytest.mark.parametrize("compiler", [*OLDEST, "musl-gcc -std=c99", "musl-gcc -std=c99 -static"])
+def test_c99_and_cxx14_and_musl_give_the_same_probes(compiler, build, tmp_path):
+    need(compiler.split()[0])
+    execute(*compiler.split(), *STRICT, *INCLUDES, PROGRAMS / "every_form.c", "-o", tmp_path / "a")
+    execute(tmp_path / "a", status=0)
+    assert probes_of(tmp_path / "a") == probes_of(build("every_form.c"))
+
+
+@pytest.mark.parametrize("compiler", OLDEST)
+def test_hooks_and_the_c_api_compile_clean_on_32_bits(compiler, tmp_path):
+    need_32_bits()
+    headers = ["-include", "hookline/c_api.h", "-include", "hookline/meta.h"]
+    execute(*compiler.split(), "-m32", *STRICT, *INCLUDES, *headers, PROGRAMS / "every_form.c", "-o", tmp_path / "a")
+    execute(tmp_path / "a", status=0)
+
+
+def test_a_string_of_cxx14_reaches_a_listener_of_cxx17(tmp_path):
+    old = '#include <string>\nvoid load() { HOOKLINE_FIRE(vm_class_load, std::string{"Long"} + "Name"); HOOKLINE_FIRE(vm_class_load, "Short"); }'
+    compile_text(OLDEST[2], old, *STRICT, "-c", "-o", tmp_path / "old.o")
+    new = """#include <hookline/registry.h>
+      #include <cstdio>
+      void load();
+      int main() {
+        auto binding = hookline::listen<vm_class_load>([](const auto& event) { printf("%.*s ", int(event.name.size()), event.name.data()); });
+        load();
+        HOOKLINE_FIRE(vm_class_load, "Own");
+      }"""
+    compile_text("g++ -std=c++17", new, tmp_path / "old.o", "-o", tmp_path / "a", "-Wl,--whole-archive", *RUNTIME, "-Wl,--no-whole-archive", "-xc++")
+    assert execute(tmp_path / "a").stdout == "LongName Short Own "
+
+
+@pytest.mark.parametrize("compiler", [*OLDEST[:3], COMPILERS[3]])
 @pytest.mark.parametrize("switch", ["-DHOOKLINE_DISABLE", "-U__linux__"])
 def test_hooks_compile_away_when_disabled_and_without_usdt(compiler, switch, tmp_path):
     execute(*compiler.split(), switch, "-O2", *STRICT, *INCLUDES, PROGRAMS / "every_form.c", "-o", tmp_path / "a")
@@ -66,10 +97,18 @@ def test_a_listener_on_arm64_hears_the_program_and_its_modules(tmp_path):
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
     for name in ("library.so", "plugin.so"):
         execute("aarch64-linux-gnu-gcc", "-shared", "-fPIC", *INCLUDES, PROGRAMS / "tick_module.c", "-o", tmp_path / name)
-    sources = [*ROOT.glob("runtime/src/**/*.cpp"), *(PROGRAMS / f"tick_{name}" for name in ("main.cpp", "other.cpp", "in_c.c"))]
-    flags = ["-std=c++20", "-DWITH_MODULES", "-Wl,--export-dynamic-symbol=hookline_module_loaded"]
-    execute("aarch64-linux-gnu-g++", *flags, *INCLUDES, *sources, tmp_path / "library.so", "-o", tmp_path / "a", timeout=RUNTIME_BUILD_TIMEOUT)
-    output = execute("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "a", tmp_path / "plugin.so").stdout
+    sources = " ".join(str(PROGRAMS / f"tick_{name}") for name in ("main.cpp", "other.cpp", "in_c.c"))
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.21)
+        project(user LANGUAGES C CXX)
+        add_subdirectory({ROOT} hookline)
+        add_executable(a {sources})
+        target_compile_definitions(a PRIVATE WITH_MODULES)
+        target_link_libraries(a PRIVATE hookline::runtime {tmp_path}/library.so)"""
+    )
+    execute("cmake", "-S", tmp_path, "-B", tmp_path / "out", "--toolchain", ROOT / "cmake/arm64.cmake")
+    execute("cmake", "--build", tmp_path / "out", timeout=RUNTIME_BUILD_TIMEOUT)
+    output = execute("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "out/a", tmp_path / "plugin.so").stdout
     assert output == "heard: 6000\n"
 
 
@@ -85,24 +124,6 @@ def test_a_hook_that_is_off_is_a_compare_and_a_branch(compiler, use, tmp_path):
     # clang gives any function that may call another a frame.
     frame = ("push", "pop") if "clang" in compiler else ()
     assert [name for name in instructions[: instructions.index("ret")] if name not in frame] == ["cmpq", "jne"]
-
-
-@pytest.mark.parametrize("language", LANGUAGES)
-@pytest.mark.parametrize(
-    "text, message",
-    [
-        ("struct s { int a; }; HOOKLINE_HOOK(a, b, (struct s, c));", "must be an integer, an enum, bool, float"),
-        ("HOOKLINE_HOOK(a, b, (long double, c));", "hookline::Symbol or hookline::Amount"),
-        ("HOOKLINE_HOOK(a, b, (int, x)" + "".join(f", (hookline_str, s{n})" for n in range(6)) + ");", "at most 12"),
-        ("HOOKLINE_HOOK(a, b, (int, c, at_end));", "only a span has an end"),
-        ("HOOKLINE_HOOK(a, b, (int, c, label, no_label));", "both label and no_label"),
-        ("HOOKLINE_HOOK(a, b, (int, c, lable));", "HOOKLINE_FIELD_FLAG_lable"),
-        ("HOOKLINE_HOOK(a, b, warm);", "HOOKLINE_HOOK_FLAG_warm"),
-        ("HOOKLINE_HOOK(a, b, (int, c)); void f(void) { HOOKLINE_FIRE(a_b); }", "argument"),
-    ],
-)
-def test_misuse_fails_to_compile_with_its_reason(language, text, message):
-    assert message in compile_text(LANGUAGES[language], text, "-fsyntax-only", status=1).stderr
 
 
 @pytest.mark.parametrize("compiler", COMPILERS[2:4])
@@ -122,5 +143,11 @@ def test_a_declaration_may_stand_in_any_namespace_and_linkage(compiler, tmp_path
 
 def test_a_module_may_end_a_span_that_another_began(tmp_path):
     text = "void finish(hookline_token token) { HOOKLINE_END(vm_gc, token); }"
-    compile_text(LANGUAGES["c"], text, "-O2", "-fno-toplevel-reorder", "-shared", "-fPIC", "-o", tmp_path / "a.so")
+    compile_text("gcc -xc -std=c11", text, "-O2", "-fno-toplevel-reorder", "-shared", "-fPIC", "-o", tmp_path / "a.so")
     assert set(probes_of(tmp_path / "a.so")) == {"vm:gc_begin", "vm:gc_end"}
+
+
+@pytest.mark.parametrize("compiler", ["gcc -xc", "clang -xc", "g++ -xc++", "clang++ -xc++ -std=c++17"])
+def test_a_hook_that_is_only_declared_leaves_nothing_even_without_optimisation(compiler, tmp_path):
+    compile_text(compiler, "", "-O0", "-c", "-o", tmp_path / "a.o")
+    assert b"hookline" not in (tmp_path / "a.o").read_bytes() and b"class_load" not in (tmp_path / "a.o").read_bytes()

@@ -42,6 +42,21 @@ def test_the_log_writes_every_type_and_any_bytes_as_json(build):
     assert "\x1b" not in result.stderr and "\x9b" not in result.stderr
 
 
+def test_the_log_writes_levels_and_switches_and_pairs_an_async_span(tmp_path):
+    source = """#include <hookline/vm.h>
+      HOOKLINE_HOOK(form, heap, (hookline_level, used));
+      int main(void) {
+        HOOKLINE_FIRE(form_heap, hookline_level_of(-3));
+        HOOKLINE_SWITCH_STACK(7);
+        HOOKLINE_SCOPE(vm_gc, hookline_str_of("young"));
+      }"""
+    execute("gcc", *INCLUDES, "-xc", "-", "-xnone", *RUNTIME, "-lstdc++", "-o", tmp_path / "a", input=source)
+    text = execute(tmp_path / "a", env={"HOOKLINE_AGENTS": f"{LOG}=form,vm"}).stderr
+    assert lines_of(text)[:2] == [("form::heap", {"used": -3}), ("vm::switch_stack", {"id": 7})]
+    level, switch, begin, end = map(json.loads, text.splitlines())
+    assert "span" not in {**level, **switch} and int(begin["span"], 16) == int(end["span"], 16) != 0
+
+
 @pytest.mark.parametrize(
     "agents, message",
     [("/no/such.so=a", "cannot load agent /no/such.so"), (f"{LOG}=prefx=vm", "unknown option 'prefx=vm'"), (f"{LOG}=file=/no/log", "cannot write /no/log")],
