@@ -15,6 +15,7 @@ function(hookline_install prefix)
   endforeach()
   set(export ${prefix}hookline)
 
+  install(TARGETS hookline_probes EXPORT ${export} ${in_development})
   install(TARGETS hookline_probes EXPORT ${export}_headers ${in_development})
   install(DIRECTORY probes/include/ TYPE INCLUDE ${in_development})
   if(TARGET hookline_runtime)
@@ -49,10 +50,8 @@ function(hookline_install prefix)
   set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hookline)
   install(EXPORT ${export}_headers NAMESPACE hookline:: FILE hooklineHeaders.cmake DESTINATION ${package_dir}
           ${in_development})
-  if(TARGET hookline_runtime)
-    install(EXPORT ${export} NAMESPACE hookline:: FILE hooklineLibraries.cmake DESTINATION ${package_dir}
-            ${in_development})
-  endif()
+  install(EXPORT ${export} NAMESPACE hookline:: FILE hooklineTargets.cmake DESTINATION ${package_dir}
+          ${in_development})
   install(FILES cmake/Platform.cmake RENAME hooklinePlatform.cmake DESTINATION ${package_dir} ${in_development})
   install(FILES ${PROJECT_BINARY_DIR}/package/hooklineConfig.cmake ${PROJECT_BINARY_DIR}/hooklineConfigVersion.cmake
           DESTINATION ${package_dir} ${in_development})

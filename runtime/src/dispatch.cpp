@@ -112,7 +112,9 @@ hookline_outcome deliver(const hookline_event& event, int flags, ThreadRecord& r
 
 }  // namespace
 
-void dispatch_careful(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+// Inlined, even in part, it would make the quick paths save registers for it.
+__attribute__((noinline)) void dispatch_careful(const hookline_channel* channel, uint64_t* words,
+                                                int flags) noexcept {
   const hookline_event event{&channel_of(channel), words};
   if (event.hook->owner->state != Hook::enabled && (flags & HOOKLINE_DISPATCH_ONCE) == 0) return;
   if ((event.hook->phases >> switches.phase & 1U) == 0)
@@ -135,8 +137,10 @@ void tell_of_absence(const Listener& listener, const char* member) noexcept {
 }
 
 // A disposal keeps a listener alive until no record names it, so this needs no snapshot. Every way
-// out comes before the event is made, which lets it be a jump and keeps the frame small.
-__attribute__((aligned(64))) void dispatch_single(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+// out comes before the event is made, which lets it be a jump and keeps the frame small. Each
+// further cache line that the code touches costs a cycle, hence the alignment.
+__attribute__((aligned(64))) void dispatch_single(const hookline_channel* channel, uint64_t* words,
+                                                  int flags) noexcept {
   ThreadRecord* const reader = this_reader;
   Channel& hook = channel_of(channel);
   const Listener* const listener = hook.only_listener.load(std::memory_order_acquire);
@@ -154,7 +158,8 @@ __attribute__((aligned(64))) void dispatch_single(const hookline_channel* channe
   leave_frame(*reader, frame);
 }
 
-__attribute__((aligned(64))) void dispatch_plain(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
+__attribute__((aligned(64))) void dispatch_plain(const hookline_channel* channel, uint64_t* words,
+                                                 int flags) noexcept {
   ThreadRecord* const reader = this_reader;
   if (reader == nullptr || flags != 0 || reader->is_dispatching()) [[unlikely]]
     return dispatch_careful(channel, words, flags);

@@ -92,8 +92,8 @@ TEST_F(Vm, AStackSwitchIsHeardFromTheStartPhaseAndHasItsOwnInterestBit) {
   EXPECT_EQ(std::popcount(hookline_interest()), 1);
   EXPECT_EQ(hookline_interest(), hookline_interest_bit(find<vm::switch_stack>()));
   EXPECT_FALSE(hookline_wants_code_events());
-  for (const hookline_phase phase :
-       {HOOKLINE_PHASE_PRIMORDIAL, HOOKLINE_PHASE_START, HOOKLINE_PHASE_LIVE, HOOKLINE_PHASE_DEAD}) {
+  for (const hookline_phase phase : {HOOKLINE_PHASE_PRIMORDIAL, HOOKLINE_PHASE_START,
+                                     HOOKLINE_PHASE_LIVE, HOOKLINE_PHASE_DEAD}) {
     hookline_set_phase(phase);
     HOOKLINE_SWITCH_STACK(phase);
   }

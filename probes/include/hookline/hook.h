@@ -92,10 +92,11 @@
   } while (0)
 #define HOOKLINE_END_WITH_2 ~, HOOKLINE_END_WITH_ZEROS_
 #define HOOKLINE_END_WITH_1 ~, HOOKLINE_END_WITHOUT_TOKEN_
-#define HOOKLINE_END_WITHOUT_TOKEN_(...)                                                    \
-  do {                                                                                      \
-    HOOKLINE_STATIC_ASSERT_(0, "hookline: HOOKLINE_END takes the span, and then the token " \
-                               "that HOOKLINE_BEGIN returned");                             \
+#define HOOKLINE_END_WITHOUT_TOKEN_(...)                                                 \
+  do {                                                                                   \
+    HOOKLINE_STATIC_ASSERT_(0,                                                           \
+                            "hookline: HOOKLINE_END takes the span, and then the token " \
+                            "that HOOKLINE_BEGIN returned");                             \
   } while (0)
 
 #define HOOKLINE_FIRE_IS_FOR_EVENTS_ \

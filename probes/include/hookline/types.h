@@ -50,6 +50,8 @@ using hookline_str = std::string_view;
 /* C++14 has no std::string_view. This has the part of it that a field needs. */
 class hookline_str {
  public:
+  using size_type = size_t;
+
   constexpr hookline_str() noexcept = default;
   constexpr hookline_str(const char* first, size_t count) noexcept : data_{first}, size_{count} {}
   constexpr hookline_str(const char* text) noexcept : data_{text} {

@@ -85,7 +85,8 @@ class Recorder {
   ~Recorder() {
     for (const std::string& name : names_) {
       if (!hookline_name_has_hooks_(name.c_str())) {
-        ADD_FAILURE() << "the recorder listened to \"" << name << "\", but no hook has that path or "
+        ADD_FAILURE() << "the recorder listened to \"" << name
+                      << "\", but no hook has that path or "
                       << "is in such a group. Write a path as provider::name. A hook exists only "
                       << "if some loaded code fires it.";
       }

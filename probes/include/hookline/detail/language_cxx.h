@@ -52,7 +52,7 @@ struct PointerCodec {
     words[0] = reinterpret_cast<uintptr_t>(value);
   }
   static HOOKLINE_INLINE_ T read(const uint64_t* words) noexcept {
-    return reinterpret_cast<T>(NumberCodec<uintptr_t, 0>::read(words));
+    return reinterpret_cast<T>(words[0]);
   }
 };
 
@@ -87,7 +87,8 @@ struct OtherCodec {
   static T read(const uint64_t*) noexcept;
 };
 
-template <typename T>
+/* With `Same`, no specialisation is explicit, so none costs a file that does not use it. */
+template <typename T, typename Same = T>
 struct Codec : OtherCodec<T> {};
 
 template <typename T>
@@ -95,43 +96,44 @@ struct OtherCodec<T, true, false> : NumberCodec<T, integer_code(T(-1) < T(1), si
 template <typename T>
 struct OtherCodec<T, false, true> : NumberCodec<T, Codec<std::underlying_type_t<T>>::code> {};
 
-template <typename T>
-struct Codec<const T> : Codec<T> {};
-template <typename T>
-struct Codec<T*> : PointerCodec<T*, HOOKLINE_TYPE_POINTER> {};
-template <>
-struct Codec<const char*> : PointerCodec<const char*, HOOKLINE_TYPE_C_STRING> {};
-template <>
-struct Codec<bool> : NumberCodec<bool, HOOKLINE_TYPE_BOOL> {};
-template <>
-struct Codec<float> : RealCodec<float, uint32_t, HOOKLINE_TYPE_FLOAT> {};
-template <>
-struct Codec<double> : RealCodec<double, uint64_t, HOOKLINE_TYPE_DOUBLE> {};
-template <>
-struct Codec<Amount> : NumberCodec<Amount, HOOKLINE_TYPE_AMOUNT> {};
-template <>
-struct Codec<Level> : NumberCodec<Level, HOOKLINE_TYPE_LEVEL> {};
+template <typename T, typename Same>
+struct Codec<const T, Same> : Codec<T> {};
+template <typename T, typename Same>
+struct Codec<T*, Same> : PointerCodec<Same, HOOKLINE_TYPE_POINTER> {};
+template <typename Same>
+struct Codec<const char*, Same> : PointerCodec<Same, HOOKLINE_TYPE_C_STRING> {};
+template <typename Same>
+struct Codec<bool, Same> : NumberCodec<Same, HOOKLINE_TYPE_BOOL> {};
+template <typename Same>
+struct Codec<float, Same> : RealCodec<Same, uint32_t, HOOKLINE_TYPE_FLOAT> {};
+template <typename Same>
+struct Codec<double, Same> : RealCodec<Same, uint64_t, HOOKLINE_TYPE_DOUBLE> {};
+template <typename Same>
+struct Codec<Amount, Same> : NumberCodec<Same, HOOKLINE_TYPE_AMOUNT> {};
+template <typename Same>
+struct Codec<Level, Same> : NumberCodec<Same, HOOKLINE_TYPE_LEVEL> {};
 
-template <>
-struct Codec<Symbol> {
+template <typename Same>
+struct Codec<Symbol, Same> {
   static constexpr int code = HOOKLINE_TYPE_SYMBOL;
-  static HOOKLINE_INLINE_ void pack(uint64_t* words, Symbol value) noexcept {
-    Codec<const char*>::pack(words, value.c_str());
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, Same value) noexcept {
+    words[0] = reinterpret_cast<uintptr_t>(value.c_str());
   }
-  static HOOKLINE_INLINE_ Symbol read(const uint64_t* words) noexcept {
-    return Symbol::from_stable(Codec<const char*>::read(words));
+  static HOOKLINE_INLINE_ Same read(const uint64_t* words) noexcept {
+    return Same::from_stable(reinterpret_cast<const char*>(words[0]));
   }
 };
 
-template <>
-struct Codec<hookline_str> {
+template <typename Same>
+struct Codec<hookline_str, Same> {
   static constexpr int code = HOOKLINE_TYPE_STRING;
-  static HOOKLINE_INLINE_ void pack(uint64_t* words, hookline_str value) noexcept {
-    Codec<const char*>::pack(words, value.data());
+  static HOOKLINE_INLINE_ void pack(uint64_t* words, Same value) noexcept {
+    words[0] = reinterpret_cast<uintptr_t>(value.data());
     words[1] = value.size();
   }
-  static HOOKLINE_INLINE_ hookline_str read(const uint64_t* words) noexcept {
-    return {Codec<const char*>::read(words), Codec<size_t>::read(words + 1)};
+  static HOOKLINE_INLINE_ Same read(const uint64_t* words) noexcept {
+    return {reinterpret_cast<const char*>(words[0]),
+            static_cast<typename Same::size_type>(words[1])};
   }
 };
 
@@ -198,19 +200,25 @@ constexpr int sum(Numbers... numbers) noexcept {
 template <hookline_state_& State, const hookline_record& Record, hookline_site_& Site,
           hookline_site_& Twin>
 struct Group {
-  template <int Flags, int Which, typename... Fields>
-  static HOOKLINE_INLINE_ uint64_t deliver(uint64_t* hookline_words, uint64_t hookline_bits,
+  template <int Flags, int Which, typename... Fields, size_t Size>
+  static HOOKLINE_INLINE_ uint64_t deliver(uint64_t (&hookline_words)[Size], uint64_t hookline_bits,
                                            int hookline_how) noexcept {
     constexpr int count = sum(Fields::words...);
-    constexpr bool is_few = count < HOOKLINE_FEW_;
     uint64_t* at = hookline_words;
-    HOOKLINE_DELIVER_(
-        Flags, Which, State, Record, count, is_few ? HOOKLINE_FEW_ : HOOKLINE_ALL_,
-        HOOKLINE_FOR_PACK_(Fields::touch(at)),
-        is_few ? Twin(HOOKLINE_FEW_OF_(hookline_words)) : Twin(HOOKLINE_ALL_OF_(hookline_words)),
-        is_few ? Site(HOOKLINE_FEW_OF_(hookline_words)) : Site(HOOKLINE_ALL_OF_(hookline_words)))
+    HOOKLINE_DELIVER_(Flags, Which, State, Record, count, int{Size},
+                      HOOKLINE_FOR_PACK_(Fields::touch(at)), call<Twin>(hookline_words),
+                      call<Site>(hookline_words))
     (void)at;
     return hookline_bits;
+  }
+
+  template <hookline_site_& Function>
+  static HOOKLINE_INLINE_ void call(const uint64_t (&words)[HOOKLINE_FEW_]) noexcept {
+    Function(HOOKLINE_FEW_OF_(words));
+  }
+  template <hookline_site_& Function>
+  static HOOKLINE_INLINE_ void call(const uint64_t (&words)[HOOKLINE_ALL_]) noexcept {
+    Function(HOOKLINE_ALL_OF_(words));
   }
 };
 #endif
@@ -246,15 +254,18 @@ struct HOOKLINE_HIDDEN_ Calls {
   }
 
   /* These are chosen when the number of values is wrong. */
-  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
+  template <typename... Given,
+            std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
   static void hookline_fire(const Given&... given) noexcept {
     refuse(given...);
   }
-  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
+  template <typename... Given,
+            std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 1, int> = 0>
   static hookline_token hookline_begin(const Given&... given) noexcept {
     return refuse(given...);
   }
-  template <typename... Given, std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 2, int> = 0>
+  template <typename... Given,
+            std::enable_if_t<sizeof...(Given) != sizeof...(Parameters) + 2, int> = 0>
   static void hookline_end(const Given&... given) noexcept {
     refuse(given...);
   }
@@ -265,7 +276,7 @@ struct HOOKLINE_HIDDEN_ Calls {
 template <typename Hook, typename Payload, typename... Parameters>
 struct HOOKLINE_HIDDEN_ ShortcutCalls : Calls<Hook, Payload, Parameters...> {
   static HOOKLINE_COLD_ uint64_t hookline_begin_in_full(uint64_t name) noexcept {
-    Symbol symbol = Codec<Symbol>::read(&name);
+    Symbol symbol = Symbol::from_stable(reinterpret_cast<const char*>(name));
     return Payload::hookline_part::send(0, 0, symbol);
   }
 
@@ -297,20 +308,6 @@ typename Hook::hookline_part* last_part(...);
 template <typename Hook>
 using LastPart = std::remove_pointer_t<decltype(last_part<Hook>(0))>;
 
-/* `names` holds the provider, the hook and then the fields, each with a NUL after it. In front of a
- * field's name is the digit of its part. */
-inline hookline_identity identity_of(const char* names, int flags, int which,
-                                     const hookline_field* main,
-                                     const hookline_field* at_end) noexcept {
-  const auto next = [&names] { return names += HOOKLINE_LIBC_(strlen)(names) + 1; };
-  hookline_identity identity = {names, next(), flags, which, {}};
-  for (hookline_field* field = identity.fields; *next() != 0; ++field) {
-    *field = *names == '0' ? *main++ : *at_end++;
-    field->name = names + 1;
-  }
-  return identity;
-}
-
 /* An event, or one half of a span. Payload is the struct of its fields. */
 template <typename Hook, int Flags, int Which, typename InGroup, typename Payload,
           typename... Fields>
@@ -319,14 +316,27 @@ struct HOOKLINE_HIDDEN_ Part
                          ShortcutCalls<Hook, Payload, typename Fields::Parameter...>,
                          Calls<Hook, Payload, typename Fields::Parameter...>> {
   using Values = Payload;
-  static constexpr bool is_async = (Flags & HOOKLINE_HOOK_ASYNC) != 0;
   static constexpr int words = sum(Fields::words...);
 
-  static HOOKLINE_INLINE_ hookline_identity identify() noexcept {
-    hookline_field main[HOOKLINE_MAX_ARGUMENTS + 1] = {}, at_end[HOOKLINE_MAX_ARGUMENTS + 1] = {};
-    Hook::hookline_part::describe(main);
-    LastPart<Hook>::describe(at_end);
-    return identity_of(Hook::hookline_names, Flags, Which, main, at_end);
+  /* The hook's names are its provider's, its own and its fields', each with a NUL after it. In
+   * front of a field's name is the digit of its part. */
+  static hookline_identity identify() noexcept {
+    hookline_field parts[2][HOOKLINE_MAX_ARGUMENTS] = {};
+    Hook::hookline_part::describe(parts[0]);
+    LastPart<Hook>::describe(parts[1]);
+    const hookline_field* next[2] = {parts[0], parts[1]};
+    const char* name = Hook::hookline_names;
+    hookline_identity identity = {name, after(name), Flags, Which, {}};
+    name = identity.name;
+    for (hookline_field* field = identity.fields; *(name = after(name)) != 0; ++field) {
+      *field = *next[*name - '0']++;
+      field->name = name + 1;
+    }
+    return identity;
+  }
+
+  static const char* after(const char* name) noexcept {
+    return name + HOOKLINE_LIBC_(strlen)(name) + 1;
   }
 
   static HOOKLINE_INLINE_ void describe(hookline_field* field) noexcept {
@@ -354,7 +364,7 @@ struct HOOKLINE_HIDDEN_ Part
   static HOOKLINE_INLINE_ uint64_t send(uint64_t token, int how,
                                         typename Fields::Parameter&... values) noexcept {
     const hookline_gate_word_* const gate = Hook::hookline_gate();
-    uint64_t packed[HOOKLINE_ALL_];
+    uint64_t packed[words < HOOKLINE_FEW_ ? HOOKLINE_FEW_ : HOOKLINE_ALL_];
     uint64_t* at = packed;
     HOOKLINE_FOR_PACK_(Fields::pack(at, values))
     if (words == 0) packed[0] = 0;
