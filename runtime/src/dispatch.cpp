@@ -112,9 +112,7 @@ hookline_outcome deliver(const hookline_event& event, int flags, ThreadRecord& r
 
 }  // namespace
 
-// Inlined, even in part, it would make the quick paths save registers for it.
-__attribute__((noinline)) void dispatch_careful(const hookline_channel* channel, uint64_t* words,
-                                                int flags) noexcept {
+void dispatch_careful(const hookline_channel* channel, uint64_t* words, int flags) noexcept {
   const hookline_event event{&channel_of(channel), words};
   if (event.hook->owner->state != Hook::enabled && (flags & HOOKLINE_DISPATCH_ONCE) == 0) return;
   if ((event.hook->phases >> switches.phase & 1U) == 0)

@@ -12,7 +12,9 @@
 
 namespace hookline::impl {
 
-constinit thread_local ThreadRecord* this_reader = nullptr;
+// gcc forgets the model unless the definition repeats it.
+constinit thread_local ThreadRecord* this_reader __attribute__((tls_model("initial-exec"))) =
+    nullptr;
 constinit std::atomic<RecordBlock*> reader_blocks{nullptr};
 
 namespace {
