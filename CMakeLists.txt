@@ -41,6 +41,7 @@ else()
 endif()
 
 add_subdirectory(probes)
+add_subdirectory(runtime/lane ${only_if_linked})
 if(hookline_has_cxx AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(runtime ${only_if_linked})
   if(HOOKLINE_BUILD_PYTHON)

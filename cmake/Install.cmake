@@ -17,6 +17,7 @@ function(hookline_install prefix)
 
   install(TARGETS hookline_probes EXPORT ${export} ${in_development})
   install(TARGETS hookline_probes EXPORT ${export}_headers ${in_development})
+  install(TARGETS hookline_lane EXPORT ${export} ARCHIVE ${in_development})
   install(DIRECTORY probes/include/ TYPE INCLUDE ${in_development})
   if(TARGET hookline_runtime)
     install(TARGETS hookline_runtime hookline_runtime_shared hookline_testing EXPORT ${export}

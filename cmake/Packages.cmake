@@ -72,7 +72,7 @@ set(CPACK_DEBIAN_LIBHOOKLINE${abi}_PACKAGE_CONTROL_EXTRA ${control}/shlibs)
 hookline_debian_package(libhookline-dev COMPONENTS development SECTION libdevel
   DEPENDS "libhookline${abi} (= ${PROJECT_VERSION}), libstdc++-12-dev | libstdc++-dev" SUGGESTS hookline
   DESCRIPTION "hooks for language runtimes - development files"
-    "The headers for C and C++, the static library, and the files for CMake and"
+    "The headers for C and C++, the static libraries, and the files for CMake and"
     "pkg-config. A hook is a USDT probe, and a typed event inside the process.")
 
 if(TARGET hookline_python)

@@ -1,5 +1,3 @@
-add_subdirectory(lane)
-
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
 add_library(hookline_runtime_objects OBJECT ${sources})
 hookline_warnings(hookline_runtime_objects)
