@@ -3,8 +3,11 @@
 #include <hookline/vm.h>
 
 #include <cstdlib>
+#include <unordered_map>
+#include <utility>
 
 #include "chunks.h"
+#include "coroutines.h"
 #include "native_names.h"
 
 namespace hookline::lua {
@@ -14,52 +17,119 @@ struct OpenCall {
   const Activation* activation;
   hookline_token token;
   Chunk* visited;  // if `visit` is open
-  uint32_t level;
+  uint64_t last_fence;
   hookline_visit visit;
 };
 
 // Not a vector: it is used until the process ends, and must not throw through Lua.
-OpenCall* open_calls = nullptr;
-size_t open_call_count = 0;
-size_t open_call_room = 0;
+struct CallStack {
+  lua_State* coroutine = nullptr;
+  OpenCall* calls = nullptr;
+  size_t count = 0;
+  size_t room = 0;
+  size_t open_visits = 0;
+};
 
-bool make_room_for_calls() {
-  const size_t room = 2 * open_call_room + 64;
-  void* larger = std::realloc(open_calls, room * sizeof(OpenCall));
+// That of the coroutine which was last reported. The stand-in is for when there is none, or no
+// memory for one. It never has room for a call.
+CallStack no_stack;
+CallStack* current = &no_stack;
+
+// Fences are numbered as they are made. The innermost is 0 if the running coroutine has none.
+uint64_t last_fence = 0;
+uint64_t innermost_fence = 0;
+
+// Never destroyed: the state may be closed as the process exits.
+std::unordered_map<lua_State*, CallStack>& stacks() {
+  static auto& all = *new std::unordered_map<lua_State*, CallStack>;
+  return all;
+}
+
+bool make_room(CallStack& stack) {
+  if (&stack == &no_stack) return false;
+  const size_t room = 2 * stack.room + 4;
+  void* larger = std::realloc(stack.calls, room * sizeof(OpenCall));
   if (larger == nullptr) return false;
-  open_calls = static_cast<OpenCall*>(larger);
-  open_call_room = room;
+  stack.calls = static_cast<OpenCall*>(larger);
+  stack.room = room;
   return true;
 }
 
-[[gnu::always_inline]] inline void end_innermost() {
-  OpenCall& call = open_calls[--open_call_count];
-  if (call.visited != nullptr) [[unlikely]] {
-    drop_failure(hookline_code_leave(&call.visit, hookline_void_result()));
-    --call.visited->open_visits;
-  }
+void leave_visit(CallStack& stack, OpenCall& call) {
+  drop_failure(hookline_code_leave(&call.visit, hookline_void_result()));
+  --std::exchange(call.visited, nullptr)->open_visits;
+  --stack.open_visits;
+}
+
+[[gnu::always_inline]] inline void end_innermost(CallStack& stack) {
+  OpenCall& call = stack.calls[--stack.count];
+  if (call.visited != nullptr) [[unlikely]]
+    leave_visit(stack, call);
   HOOKLINE_END(vm::method, call.token);
 }
 
-// A caller that is not here began before the hook, or before a yield. Either way, all that is here
-// of this level lay above it.
-[[gnu::always_inline]] inline void end_calls_above(const Activation* caller) {
-  while (open_call_count != 0) {
-    const OpenCall& innermost = open_calls[open_call_count - 1];
-    if (innermost.activation == caller || innermost.level < call_level) return;
-    end_innermost();
+// A caller that is not here began before the hook. All that is here lay above it.
+[[gnu::always_inline]] inline void end_calls_above(CallStack& stack, const Activation* caller) {
+  while (stack.count != 0) {
+    const OpenCall& innermost = stack.calls[stack.count - 1];
+    if (innermost.activation == caller || innermost.last_fence < innermost_fence) return;
+    end_innermost(stack);
   }
+}
+
+void report_switch(lua_State* state) {
+  HOOKLINE_SWITCH_STACK(state == resumed[0] ? 0 : reinterpret_cast<uintptr_t>(state));
+}
+
+void discard(CallStack& stack) {
+  const bool visits_it = &stack != current && stack.count != 0;
+  if (visits_it) report_switch(stack.coroutine);
+  while (stack.count != 0) end_innermost(stack);
+  if (visits_it && current != &no_stack) report_switch(current->coroutine);
+  if (&stack == current) current = &no_stack;
+  std::free(stack.calls);
+  stacks().erase(static_cast<lua_State*>(stack.coroutine));
+}
+
+// Tools expect the visits of a thread to nest, so those of a coroutine do not outlast a yield.
+void settle_current() {
+  if (current == &no_stack || current->coroutine == resumed[0]) return;
+  const Coroutine& coroutine = inside(current->coroutine);
+  if (coroutine.status > LUA_YIELD || coroutine.activation->caller == nullptr)
+    return discard(*current);
+  if (coroutine.status != LUA_YIELD) return;
+  for (size_t index = current->count; current->open_visits != 0;) {
+    OpenCall& call = current->calls[--index];
+    if (call.visited != nullptr) leave_visit(*current, call);
+  }
+}
+
+[[gnu::noinline]] void switch_to(lua_State* state) noexcept {
+  settle_current();
+  try {
+    current = &stacks().try_emplace(state, state).first->second;
+  } catch (const std::bad_alloc&) {
+    current = &no_stack;
+  }
+  report_switch(state);
+}
+
+[[gnu::always_inline]] inline CallStack& stack_of(lua_State* state) {
+  if (current->coroutine != state) [[unlikely]]
+    switch_to(state);
+  return *current;
 }
 
 }  // namespace
 
 void begin_call(lua_State* state, const Activation& activation) {
-  end_calls_above(activation.caller);
-  const bool has_room = open_call_count != open_call_room || make_room_for_calls();
+  CallStack& stack = stack_of(state);
+  end_calls_above(stack, activation.caller);
+  const bool has_room = stack.count != stack.room || make_room(stack);
   OpenCall unkept;
-  OpenCall& call = has_room ? open_calls[open_call_count++] : unkept;
+  OpenCall& call = has_room ? stack.calls[stack.count++] : unkept;
   call.activation = &activation;
-  call.level = call_level;
+  call.last_fence = last_fence;
   call.visited = nullptr;
   if (activation.is_lua()) {
     Function& function = function_of(activation.code());
@@ -69,6 +139,7 @@ void begin_call(lua_State* state, const Activation& activation) {
     if (function.body != nullptr && hookline_code_is_instrumented(function.body) && has_room) {
       call.visited = function.chunk;
       ++call.visited->open_visits;
+      ++stack.open_visits;
       drop_failure(hookline_code_enter(&call.visit, function.body, &function, state, nullptr));
     }
   } else {
@@ -77,15 +148,32 @@ void begin_call(lua_State* state, const Activation& activation) {
   if (!has_room) HOOKLINE_END(vm::method, call.token);
 }
 
-void end_call(const Activation& activation) { end_calls_above(activation.caller); }
-
-void end_calls_above_level() {
-  while (open_call_count != 0 && open_calls[open_call_count - 1].level > call_level)
-    end_innermost();
+void end_call(lua_State* state, const Activation& activation) {
+  end_calls_above(stack_of(state), activation.caller);
 }
 
+CallFence before_entry(Entry entry) {
+  return {std::exchange(innermost_fence, entry == Entry::protected_call ? ++last_fence : 0)};
+}
+
+void after_entry(lua_State* state, CallFence outer) {
+  if (current->coroutine == state || stacks().contains(state)) {
+    end_calls_above(stack_of(state), inside(state).activation);
+    settle_current();
+  }
+  innermost_fence = outer.number;
+}
+
+void end_calls_of(lua_State* state) {
+  if (const auto found = stacks().find(state); found != stacks().end()) discard(found->second);
+}
+
+// The running coroutines come first, from the innermost, for the order of their visits.
 void end_all_calls() {
-  while (open_call_count != 0) end_innermost();
+  if (stacks().empty()) return;
+  if (current != &no_stack) discard(*current);
+  for (size_t index = resumed_count; index != 0;) end_calls_of(resumed[--index]);
+  while (!stacks().empty()) discard(stacks().begin()->second);
 }
 
 }  // namespace hookline::lua

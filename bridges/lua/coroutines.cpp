@@ -33,12 +33,11 @@ size_t note_running(lua_State* state) {
 }
 
 template <typename Action>
-[[gnu::noinline]] int run_hooked(lua_State* state, size_t outer_count, Action action) {
-  const uint32_t outer_level = call_level++;
+[[gnu::noinline]] int run_hooked(lua_State* state, Entry entry, size_t outer_count, Action action) {
+  const CallFence outer_fence = before_entry(entry);
   follow_interest(state);
   const int status = action();
-  call_level = outer_level;
-  end_calls_above_level();
+  after_entry(state, outer_fence);
   resumed_count = std::min(size_t{resumed_count}, outer_count);
   follow_interest(resumed[resumed_count - 1]);
   return status;
@@ -47,9 +46,9 @@ template <typename Action>
 // A coroutine gets the hook as it starts to run, so there is no list of all of them to keep. With
 // nobody looking this leaves no frame: after a yield's longjmp, each return is mispredicted.
 template <typename Action>
-int run_on(lua_State* state, Action action) {
+int run_on(lua_State* state, Entry entry, Action action) {
   const size_t outer_count = note_running(state);
-  return may_need_hook() ? run_hooked(state, outer_count, action) : action();
+  return may_need_hook() ? run_hooked(state, entry, outer_count, action) : action();
 }
 
 // Lua puts `allows_hooks` back afterwards.
@@ -59,7 +58,7 @@ template <typename Action>
   finalizing = state;
   follow_interest(state);
   inside(state).allows_hooks = 1;
-  const int status = run_on(state, action);
+  const int status = run_on(state, Entry::protected_call, action);
   inside(state).allows_hooks = 0;
   finalizing = outer;
   return status;
@@ -84,19 +83,19 @@ extern "C" {
 
 int lua_resume(lua_State* state, lua_State* from, int arguments, int* results) {
   const auto resume = [=] { return stock::resume(state, from, arguments, results); };
-  return is_scripts(state) ? run_on(state, resume) : resume();
+  return is_scripts(state) ? run_on(state, Entry::resume, resume) : resume();
 }
 
 // It runs the coroutine's pending __close methods.
 int lua_resetthread(lua_State* state) {
   const auto reset = [=] { return stock::reset_thread(state); };
-  return is_scripts(state) ? run_on(state, reset) : reset();
+  return is_scripts(state) ? run_on(state, Entry::resume, reset) : reset();
 }
 
 #if LUA_VERSION_RELEASE_NUM >= 50406
 int lua_closethread(lua_State* state, lua_State* from) {
   const auto close = [=] { return stock::close_thread(state, from); };
-  return is_scripts(state) ? run_on(state, close) : close();
+  return is_scripts(state) ? run_on(state, Entry::resume, close) : close();
 }
 #endif
 
@@ -106,11 +105,15 @@ int luaD_pcall(lua_State* state, stock::ProtectedCall function, void* data, ptrd
   if (!is_scripts(state)) return call();
   if (may_need_hook() && (inside(state).activation->status & Activation::calls_finalizer) != 0)
     return run_finalizer(state, call);
-  return run_on(state, call);
+  return run_on(state, Entry::protected_call, call);
 }
 
+// Its address will be used again.
 void luaE_freethread(lua_State* state, lua_State* collected) {
-  if (is_scripts(state)) resumed_count = count_running();
+  if (is_scripts(state)) {
+    resumed_count = count_running();
+    if (may_need_hook()) end_calls_of(collected);
+  }
   stock::free_coroutine(state, collected);
 }
 

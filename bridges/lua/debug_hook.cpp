@@ -48,7 +48,7 @@ void on_event(lua_State* state, lua_Debug* event) {
   } else if ((hook_events & call_events) == 0 || event->event == LUA_HOOKCOUNT) {
     return;
   } else if (event->event == LUA_HOOKRET) {
-    end_call(activation);
+    end_call(state, activation);
   } else {
     begin_call(state, activation);
   }

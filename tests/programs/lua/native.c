@@ -25,6 +25,13 @@ static int nap(lua_State* state) {
   return 1;
 }
 
+static int microseconds(lua_State* state) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  lua_pushinteger(state, now.tv_sec * 1000000 + now.tv_nsec / 1000);
+  return 1;
+}
+
 static volatile sig_atomic_t urgent_signals;
 
 static void on_urgent(int number) {
@@ -77,6 +84,7 @@ int luaopen_native(lua_State* state) {
   static const luaL_Reg functions[] = {{"is_hooked", is_hooked},
                                        {"resume", resume},
                                        {"nap", nap},
+                                       {"microseconds", microseconds},
                                        {"take_urgent", take_urgent},
                                        {"count_urgent", count_urgent},
                                        {"raise_urgent", raise_urgent},
