@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "call_stack.h"
+#include "greenlets.h"
 #include "names.h"
 
 namespace hookline::python {
@@ -23,9 +25,11 @@ void forget_call_events();
 // Turning them on can fail, and then leaves an exception set.
 bool turn_call_events_on();
 void turn_call_events_off();
+// While they are on: from now on, each event first looks for a switch between greenlets.
+void look_for_switches();
 
 // The spans that one thread has open. A return ends the innermost call of its frame and all that
-// is above it, so spans end in stack order even if greenlets switch frames. The return of a call
+// is above it, so spans end in stack order even if a return was not reported. The return of a call
 // that began before the tracer came ends nothing.
 class OpenCalls {
  public:
@@ -37,6 +41,13 @@ class OpenCalls {
 
   // What is open on any thread now belongs to a tracer that has left.
   static void outdate_all() { ++current_round; }
+
+  // Comes before the rest of an event, if there may be greenlets.
+  void follow_switch(bool is_start) {
+    const PyThreadState& thread = *PyThreadState_Get();
+    if (switch_mark_of(thread) != switch_mark_) [[unlikely]]
+      follow_greenlets(thread, is_start);
+  }
 
   void enter(const void* frame, PyCodeObject* code) { begin(key_of(frame, false), name_of(code)); }
   void leave(const void* frame) { end(key_of(frame, false)); }
@@ -51,20 +62,18 @@ class OpenCalls {
 
   // The program's own profiler was told of the call that has just begun.
   void share_innermost() {
-    if (depth_ > 0) calls_[depth_ - 1].key |= shared;
+    if (stack_.depth > 0) stack_.calls[stack_.depth - 1].key |= shared;
   }
   [[nodiscard]] bool has_unshared_builtin(const void* frame) const {
     const size_t depth = depth_of(key_of(frame, true));
-    return depth > 0 && (calls_[depth - 1].key & shared) == 0;
+    return depth > 0 && (stack_.calls[depth - 1].key & shared) == 0;
   }
 
-  void leave_all() { end_down_to(0); }
+  // Those of the thread's suspended greenlets too.
+  void leave_all();
 
  private:
-  struct Call {
-    std::uintptr_t key;  // a frame's address, with these two flags
-    hookline_token token;
-  };
+  // A call's key is a frame's address, with these two flags.
   static constexpr std::uintptr_t of_builtin = 1;
   static constexpr std::uintptr_t shared = 2;
 
@@ -73,38 +82,35 @@ class OpenCalls {
   }
 
   void begin(std::uintptr_t key, Symbol name) {
-    if ((depth_ == capacity_ || round_ != current_round) && !make_room()) [[unlikely]] {
+    if ((stack_.depth == stack_.capacity || round_ != current_round) && !make_room()) [[unlikely]] {
       HOOKLINE_SCOPE(vm::method, name);  // with no memory left it still counts
       return;
     }
-    calls_[depth_] = {key, HOOKLINE_BEGIN(vm::method, name)};
-    ++depth_;
+    stack_.calls[stack_.depth] = {key, HOOKLINE_BEGIN(vm::method, name)};
+    ++stack_.depth;
   }
 
   // 0 if it is not open.
   [[nodiscard]] size_t depth_of(std::uintptr_t key) const {
-    size_t depth = depth_;
-    while (depth > 0 && (calls_[depth - 1].key & ~shared) != key) --depth;
+    size_t depth = stack_.depth;
+    while (depth > 0 && (stack_.calls[depth - 1].key & ~shared) != key) --depth;
     return depth;
   }
 
   void end(std::uintptr_t key) {
-    if (const size_t depth = depth_of(key); depth > 0) end_down_to(depth - 1);
-  }
-
-  void end_down_to(size_t depth) {
-    while (depth_ > depth) HOOKLINE_END(vm::method, calls_[--depth_].token);
+    if (const size_t depth = depth_of(key); depth > 0) stack_.end_down_to(depth - 1);
   }
 
   bool make_room();
+  void follow_greenlets(const PyThreadState& thread, bool is_start);
+  void clean_up_later();
 
   static inline unsigned current_round = 0;
 
-  // No destructor: a C atexit handler may still run Python on the main thread.
-  Call* calls_ = nullptr;
-  size_t depth_ = 0;
-  size_t capacity_ = 0;
+  CallStack stack_;
   unsigned round_ = 0;
+  Greenlets* greenlets_ = nullptr;  // owned
+  std::uint64_t switch_mark_ = 0;   // no thread has this one
 };
 
 }  // namespace hookline::python

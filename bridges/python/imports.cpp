@@ -19,6 +19,7 @@ void on_loaded(PyObject* name) {
   const std::string_view module{text, static_cast<size_t>(size)};
   HOOKLINE_FIRE(vm::class_load, module);
   if (module == "_ctypes" || module == "_cffi_backend") guard_foreign_calls();
+  if (module == "greenlet._greenlet" && may_have_greenlets() && counts_calls()) look_for_switches();
 }
 
 PyObject* load_and_report(PyObject* function, PyObject* const* arguments, size_t count,

@@ -22,9 +22,14 @@ struct Callback {
 
 using Count = void(OpenCalls& calls, PyObject* const* arguments);
 
-template <Count Counter>
+[[gnu::always_inline]] inline void enter(OpenCalls& calls, PyObject* const* arguments) {
+  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
+}
+
+template <Count Counter, bool WithGreenlets>
 PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
                    PyObject* /*keywords*/) {
+  if constexpr (WithGreenlets) OpenCalls::of_this_thread().follow_switch(Counter == enter);
   if (!calls_are_wanted()) {
     OpenCalls::of_this_thread().leave_all();
     follow_gate();
@@ -34,11 +39,9 @@ PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
   Py_RETURN_NONE;
 }
 
-void enter(OpenCalls& calls, PyObject* const* arguments) {
-  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
+[[gnu::always_inline]] inline void leave(OpenCalls& calls, PyObject* const* arguments) {
+  calls.leave(arguments[0]);
 }
-
-void leave(OpenCalls& calls, PyObject* const* arguments) { calls.leave(arguments[0]); }
 
 PyObject* no_argument = nullptr;  // sys.monitoring.MISSING
 
@@ -48,7 +51,7 @@ bool is_method_call(PyObject* callable, PyObject* first) {
          PyObject_TypeCheck(first, PyDescr_TYPE(callable));
 }
 
-void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
+[[gnu::always_inline]] inline void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
   PyObject* callable = arguments[2];
   if (PyCFunction_Check(callable)) {
     calls.enter_builtin(arguments[0], reinterpret_cast<PyCFunctionObject*>(callable));
@@ -60,7 +63,7 @@ void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
   }
 }
 
-void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
+[[gnu::always_inline]] inline void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
   if (PyCFunction_Check(arguments[2]) || is_method_call(arguments[2], arguments[3]))
     calls.leave_builtin(arguments[0]);
 }
@@ -68,17 +71,20 @@ void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
 struct Subscription {
   const char* event;
   vectorcallfunc function;
+  vectorcallfunc function_with_greenlets;
 };
 
-constexpr std::array<Subscription, 9> subscriptions{{{"PY_START", on_event<enter>},
-                                                     {"PY_RESUME", on_event<enter>},
-                                                     {"PY_THROW", on_event<enter>},
-                                                     {"PY_RETURN", on_event<leave>},
-                                                     {"PY_YIELD", on_event<leave>},
-                                                     {"PY_UNWIND", on_event<leave>},
-                                                     {"CALL", on_event<enter_builtin>},
-                                                     {"C_RETURN", on_event<leave_builtin>},
-                                                     {"C_RAISE", on_event<leave_builtin>}}};
+template <Count Counter>
+constexpr Subscription subscription_to(const char* event) {
+  return {event, on_event<Counter, false>, on_event<Counter, true>};
+}
+
+constexpr std::array subscriptions{
+    subscription_to<enter>("PY_START"),       subscription_to<enter>("PY_RESUME"),
+    subscription_to<enter>("PY_THROW"),       subscription_to<leave>("PY_RETURN"),
+    subscription_to<leave>("PY_YIELD"),       subscription_to<leave>("PY_UNWIND"),
+    subscription_to<enter_builtin>("CALL"),   subscription_to<leave_builtin>("C_RETURN"),
+    subscription_to<leave_builtin>("C_RAISE")};
 
 PyObject* new_callback(vectorcallfunc function) {
   static PyTypeObject type{};
@@ -101,8 +107,9 @@ long subscribe(PyObject* monitoring, const Subscription& subscription) {
   PyObject* bit = events != nullptr ? PyObject_GetAttrString(events, subscription.event) : nullptr;
   if (bit == nullptr) return 0;
   const long value = PyLong_AsLong(bit);
-  return succeeded(PyObject_CallMethod(monitoring, "register_callback", "iNN", tool, bit,
-                                       new_callback(subscription.function)))
+  PyObject* callback = new_callback(may_have_greenlets() ? subscription.function_with_greenlets
+                                                         : subscription.function);
+  return succeeded(PyObject_CallMethod(monitoring, "register_callback", "iNN", tool, bit, callback))
              ? value
              : 0;
 }
@@ -158,6 +165,13 @@ void turn_call_events_off() {
   if (monitoring != nullptr &&
       succeeded(PyObject_CallMethod(monitoring, "set_events", "ii", tool, 0)))
     succeeded(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool));
+}
+
+void look_for_switches() {
+  PyObject* monitoring = sys_monitoring();
+  for (const Subscription& subscription : subscriptions) {
+    if (monitoring != nullptr && subscribe(monitoring, subscription) == 0) PyErr_Clear();
+  }
 }
 
 }  // namespace hookline::python

@@ -63,9 +63,20 @@ int on_event(PyObject* /*object*/, PyFrameObject* frame, int what, PyObject* arg
   return 0;
 }
 
+int on_event_with_greenlets(PyObject* /*object*/, PyFrameObject* frame, int what,
+                            PyObject* argument) {
+  OpenCalls::of_this_thread().follow_switch(what == PyTrace_CALL);
+  calls_are_wanted() ? count(frame, what, argument) : step_out(on_event_with_greenlets, nullptr);
+  return 0;
+}
+
+// For a thread in which the program has no profile function.
+Py_tracefunc own_function = on_event;
+
 int share_event(Py_tracefunc stand_in, Py_tracefunc profiler, PyObject* object,
                 PyFrameObject* frame, int what, PyObject* argument) {
   OpenCalls& calls = OpenCalls::of_this_thread();
+  if (own_function == on_event_with_greenlets) calls.follow_switch(what == PyTrace_CALL);
   // The interpreter reports the return from a built-in only if a profiler was there at its call.
   const bool is_only_ours = (what == PyTrace_C_RETURN || what == PyTrace_C_EXCEPTION) &&
                             calls.has_unshared_builtin(frame);
@@ -93,8 +104,10 @@ constexpr auto stand_ins = []<size_t... Index>(std::index_sequence<Index...>) {
 
 void step_in(PyThreadState* thread) {
   const Py_tracefunc present = thread->c_profilefunc;
-  if (present == nullptr) return set_function(thread, thread->c_profilefunc, on_event);
-  if (present == on_event || std::ranges::count(stand_ins, present) != 0) return;
+  if (present == own_function) return;
+  if (present == nullptr || present == on_event)
+    return set_function(thread, thread->c_profilefunc, own_function);
+  if (std::ranges::count(stand_ins, present) != 0) return;
   for (size_t index = 0; index < max_profilers; ++index) {
     if (profilers[index] != nullptr && profilers[index] != present) continue;
     profilers[index] = present;
@@ -190,6 +203,7 @@ bool turn_call_events_on() {
     PyObject_SetArenaAllocator(&wrapper);
   }
   wrap_set_profile<step_in_at_once>();
+  if (may_have_greenlets()) own_function = on_event_with_greenlets;
   step_in_everywhere();
   // If the program's own audit hook refuses this one, calls are counted all the same.
   if (hookline_remove_audit_hook(on_audit) != 0 || !std::exchange(has_lasting_audit_hook, true))
@@ -198,6 +212,11 @@ bool turn_call_events_on() {
 }
 
 void turn_call_events_off() { hookline_remove_audit_hook(on_audit); }
+
+void look_for_switches() {
+  own_function = on_event_with_greenlets;
+  step_in_everywhere();
+}
 
 }  // namespace hookline::python
 
