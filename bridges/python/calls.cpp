@@ -50,7 +50,10 @@ void OpenCalls::leave_all() {
 }
 
 bool OpenCalls::make_room() {
-  if (round_ != current_round) leave_all();
+  if (round_ != current_round) {
+    leave_all();
+    HOOKLINE_SWITCH_STACK(0);  // a new tracer does not know where the thread is
+  }
   round_ = current_round;
   if (stack_.depth < stack_.capacity) return true;
 

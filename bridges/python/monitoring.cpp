@@ -22,13 +22,13 @@ struct Callback {
 
 using Count = void(OpenCalls& calls, PyObject* const* arguments);
 
-[[gnu::always_inline]] inline void enter(OpenCalls& calls, PyObject* const* arguments) {
+void enter(OpenCalls& calls, PyObject* const* arguments) {
   calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
 }
 
 template <Count Counter, bool WithGreenlets>
-PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
-                   PyObject* /*keywords*/) {
+[[gnu::flatten]] PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
+                                    PyObject* /*keywords*/) {
   if constexpr (WithGreenlets) OpenCalls::of_this_thread().follow_switch(Counter == enter);
   if (!calls_are_wanted()) {
     OpenCalls::of_this_thread().leave_all();
@@ -39,9 +39,7 @@ PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
   Py_RETURN_NONE;
 }
 
-[[gnu::always_inline]] inline void leave(OpenCalls& calls, PyObject* const* arguments) {
-  calls.leave(arguments[0]);
-}
+void leave(OpenCalls& calls, PyObject* const* arguments) { calls.leave(arguments[0]); }
 
 PyObject* no_argument = nullptr;  // sys.monitoring.MISSING
 
@@ -51,7 +49,7 @@ bool is_method_call(PyObject* callable, PyObject* first) {
          PyObject_TypeCheck(first, PyDescr_TYPE(callable));
 }
 
-[[gnu::always_inline]] inline void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
+void enter_builtin(OpenCalls& calls, PyObject* const* arguments) {
   PyObject* callable = arguments[2];
   if (PyCFunction_Check(callable)) {
     calls.enter_builtin(arguments[0], reinterpret_cast<PyCFunctionObject*>(callable));
@@ -63,7 +61,7 @@ bool is_method_call(PyObject* callable, PyObject* first) {
   }
 }
 
-[[gnu::always_inline]] inline void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
+void leave_builtin(OpenCalls& calls, PyObject* const* arguments) {
   if (PyCFunction_Check(arguments[2]) || is_method_call(arguments[2], arguments[3]))
     calls.leave_builtin(arguments[0]);
 }
