@@ -28,10 +28,29 @@ static __always_inline bool follows_switches(const struct hl_site* site) {
 VERIFIED_ONCE int take_switch(registers_t* registers, const struct hl_site* site, __u32 subject) {
   if (max_call_rows_per_event == 0 || !site) return 0;
   __u64 coroutine = 0;
-  if (read_value(registers, site->first_argument, &coroutine))
-    return set_current_coroutine(coroutine, subject);
+  __u64 left = 0;
+  if (read_value(registers, site->first_argument, &coroutine)) {
+    if (site->operand_count == 0) return set_current_coroutine(coroutine, subject);
+    if (read_value(registers, site->first_argument + 1, &left))
+      return switch_between(left, coroutine, subject);
+  }
   forget_stack_of((__u32)bpf_get_current_pid_tgid());
   COUNT_LOSS(subject, unreadable);
+  return 0;
+}
+
+/* The calls that an earlier coroutine left open get no time. Without its outermost span and its
+ * clock a stack is empty, and new calls overwrite the rest. */
+VERIFIED_ONCE int take_start(registers_t* registers, const struct hl_site* site, __u32 subject) {
+  __u64 number = 0;
+  if (max_call_rows_per_event == 0 || !site ||
+      !read_value(registers, site->first_argument, &number) || number == 0)
+    return 0;
+  struct hl_span_key key = {.subject = subject, .event = site->event};
+  find_stack(&key, number);
+  bpf_map_delete_elem(&spans, &key);
+  key.slot = STACK_CLOCK;
+  bpf_map_delete_elem(&call_clocks, &key);
   return 0;
 }
 

@@ -55,6 +55,10 @@ static __always_inline void take_hit(registers_t* registers, const struct hl_sit
     take_switch(registers, site, row->subject);
     return;
   }
+  if (site->action == HL_START) {
+    take_start(registers, site, row->subject);
+    return;
+  }
   if (is_of_pause(site)) {
     if (!advance_pause(registers, site, &key)) return;
   } else if (is_on_coroutine(site)) {

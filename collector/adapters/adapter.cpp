@@ -24,7 +24,10 @@ std::vector<std::string> EventRule::all_probes() const {
   }
   if (coroutine)
     all.insert(all.end(), coroutine->unwind_probes.begin(), coroutine->unwind_probes.end());
-  if (stack_switch) all.insert(all.end(), stack_switch->probes.begin(), stack_switch->probes.end());
+  if (stack_switch) {
+    for (const auto* list : {&stack_switch->probes, &stack_switch->start_probes})
+      all.insert(all.end(), list->begin(), list->end());
+  }
   return all;
 }
 

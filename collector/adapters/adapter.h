@@ -97,7 +97,9 @@ struct CoroutineRule {
 // (bpf/switches.bpf.h). The switches may be in another file than the calls.
 struct StackSwitchRule {
   std::vector<std::string> probes{};
-  size_t number_argument = 0;  // of the coroutine, or 0 for the thread's own stack
+  size_t number_argument = 0;             // of the coroutine, or 0 for the thread's own stack
+  std::optional<size_t> from_argument{};  // of the one that is left; there is then no need for 0
+  std::vector<std::string> start_probes{};
   auto operator<=>(const StackSwitchRule&) const = default;
 };
 

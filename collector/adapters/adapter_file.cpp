@@ -136,9 +136,12 @@ void read_probes(EventRule& event, const TomlTable& table, const std::string& pr
 }
 
 void read_coroutine(EventRule& event, const TomlTable& table, const std::string& provider) {
-  table.allow_only({"number", "depth", "unwind", "switch_probe"});
+  table.allow_only({"number", "depth", "unwind", "switch_probe", "from", "start_probe"});
   const size_t number = table.parsed("number", parse_argument_name);
   if (!table.has("switch_probe")) {
+    for (const char* key : {"from", "start_probe"}) {
+      if (table.has(key)) table.fail(key, "needs switch_probe; add that, or drop this");
+    }
     event.coroutine = {number, table.parsed("depth", parse_argument_name),
                        probes_at(table, "unwind", provider)};
     return;
@@ -148,6 +151,9 @@ void read_coroutine(EventRule& event, const TomlTable& table, const std::string&
   }
   event.stack_switch = {probes_at(table, "switch_probe", provider), number};
   if (event.stack_switch->probes.empty()) table.fail("switch_probe", "must name a probe");
+  if (table.has("from"))
+    event.stack_switch->from_argument = table.parsed("from", parse_argument_name);
+  event.stack_switch->start_probes = probes_at(table, "start_probe", provider);
 }
 
 // What the top level of a file says about all of its events.

@@ -81,6 +81,7 @@ enum hl_action {
   HL_END,
   HL_UNWIND, /* ends the calls that an exception has left; see coroutines.bpf.h */
   HL_SWITCH, /* the thread goes on in another coroutine; see switches.bpf.h */
+  HL_START,  /* a new coroutine takes a number that an abandoned one may have had */
   HL_TELL,   /* reports the hl_change that the site has for its test value */
   /* pauses.bpf.h explains these four. */
   HL_PAUSE_BEGIN,
@@ -224,6 +225,8 @@ enum hl_stack_kind {
 struct hl_current_stack {
   __u64 coroutine; /* 0 is the thread's own stack */
   __u64 pid;
+  __u64 own_number; /* of the stack that counts as its own, where switches say which they leave */
+  __u64 own_kind;   /* the hl_stack_kind of that stack */
 };
 
 struct hl_span_key {

@@ -157,9 +157,13 @@ PlannedSite plan_site(const ProbeSite& site, const EventRule& event, hl_action a
 }
 
 // Throws as plan_site does.
-PlannedSite plan_switch_site(const ProbeSite& site, const StackSwitchRule& rule) {
-  PlannedSite planned = start_site(site, HL_SWITCH);
+PlannedSite plan_switch_site(const ProbeSite& site, const StackSwitchRule& rule, hl_action action) {
+  PlannedSite planned = start_site(site, action);
   planned.arguments.push_back(locate(site, rule.number_argument));
+  if (action == HL_SWITCH && rule.from_argument) {
+    planned.arguments.push_back(locate(site, *rule.from_argument));
+    planned.description.operand_count = 1;
+  }
   return planned;
 }
 
@@ -265,13 +269,20 @@ class Planner {
   // and out for a suspension.
   bool add_switch_sites(const EventRule& calls) {
     const StackSwitchRule& rule = calls.stack_switch.value();
-    return add_sites({&calls, 1}, rule.probes,
-                     [&rule](const ProbeSite& site) { return plan_switch_site(site, rule); });
+    const auto add_sites_for = [&](const std::vector<std::string>& probes, hl_action action) {
+      return add_sites({&calls, 1}, probes,
+                       [&](const ProbeSite& site) { return plan_switch_site(site, rule, action); });
+    };
+    if (!add_sites_for(rule.probes, HL_SWITCH)) return false;
+    add_sites_for(rule.start_probes, HL_START);
+    return true;
   }
 
   void tell_of_missing_switches(const EventRule& calls) {
     const std::vector<std::string>& probes = calls.stack_switch.value().probes;
     std::string why = index_.why_missing(probes);
+    // Where the analysis of a runtime's code has not looked for them, none are needed.
+    if (why.empty() && probes.front().starts_with(code_provider_of(calls.runtime) + ':')) return;
     if (why.empty()) why = "it has no usable probe " + probes.front();
     notify(Code::site_skipped,
            fmt::format("{} cannot tell coroutines apart in {}, so their times and paths may be "
