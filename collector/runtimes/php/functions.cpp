@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "binary/code/getters.h"
+#include "runtimes/php/fibers.h"
 #include "runtimes/php/stacks.h"
 
 namespace hookline::php {
@@ -186,6 +187,7 @@ void add_exceptions(Finder& finder, std::span<const Address> anchor) {
 }  // namespace
 
 void find_probes(Finder& finder) {
+  finder.attempt({"switch"}, [&] { find_fibers(finder); });
   Version version;
   std::vector<Address> ways_to_compiler;
   std::vector<Address> anchor;

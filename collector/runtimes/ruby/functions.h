@@ -30,4 +30,8 @@ void find_collections(Finder& finder, const Layout& layout, const Anchors& ancho
 void find_loaded_files(Finder& finder, const Layout& layout, const Anchors& anchors);
 void find_exceptions(Finder& finder, const Layout& layout, const Anchors& anchors);
 
+// Fibers matter only to calls, so a file without probes for those has no ways. Both throw NotFound.
+std::vector<Address> find_ways_to_transfer(Finder& finder);
+void find_fibers(Finder& finder, std::span<const Address> ways_to_transfer);
+
 }  // namespace hookline::ruby
