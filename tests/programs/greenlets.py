@@ -1,21 +1,20 @@
-"""Cases with greenlets: `greenlets.py CASE`. Each prints how many microseconds the named calls took."""
-import contextlib
-import gc
+"""Cases with greenlets: `greenlets.py CASE`. tests/harness/coroutines.py reads the output."""
 import os
 import sys
 import threading
 import time
+from time import monotonic_ns as now
 
 NAP = 0.03
 
 
-@contextlib.contextmanager
-def timed(name):
-    began = time.monotonic_ns()
-    try:
-        yield
-    finally:
-        print(f"{name}: {(time.monotonic_ns() - began) // 1000}", flush=True)
+def say(name, began):
+    print(f"{name}: {(now() - began) // 1000}", flush=True)
+
+
+def load():
+    global greenlet
+    import greenlet
 
 
 def pause():
@@ -27,34 +26,38 @@ def later():
 
 
 def descend(depth):
-    """Deep enough for several chunks of frames."""
     descend(depth - 1) if depth else pause()
 
 
 def first():
-    with timed("first"):
-        pause()
-        later()
+    began = now()
+    pause()
+    later()
+    say("first at least", began)
 
 
 def second():
-    with timed("second"):
-        descend(500)
-        later()
+    began = now()
+    descend(200)  # past the first chunk of frames
+    later()
+    say("second at least", began)
 
 
 def generator(switch):
-    """It switches before it has called any function, and so has no chunk of frames."""
-    began = time.monotonic_ns()
+    """It switches before it has called any Python function, and so before it has a chunk of frames."""
+    began = now()
     switch()
     later()
-    print(f"generator: {(time.monotonic_ns() - began) // 1000}", flush=True)
+    say("generator at least", began)
     yield
 
 
 def dropped():
-    with timed("dropped"):
+    began = now()
+    try:
         pause()
+    finally:
+        say("dropped at least", began)
 
 
 def stranded():
@@ -62,7 +65,7 @@ def stranded():
 
 
 def fresh():
-    later()
+    pass
 
 
 def started(function):
@@ -72,81 +75,81 @@ def started(function):
 
 
 def turns():
-    global greenlet
-    with timed("turns"):
-        import greenlet
-
-        resumed = generator(greenlet.getcurrent().switch)
-        for each in [started(first), started(second), started(resumed.__next__)]:
-            time.sleep(NAP)
-            each.switch()
-        last = started(dropped)
+    began = now()
+    load()
+    resumed = generator(greenlet.getcurrent().switch)
+    for name, each in [("first", started(first)), ("second", started(second)), ("generator", started(resumed.__next__))]:
         time.sleep(NAP)
-        del last
-        started(fresh)
-        time.sleep(NAP)
+        each.switch()
+        say(f"{name} at most", began)
+    began = now()
+    last = started(dropped)
+    time.sleep(NAP)
+    del last
+    say("dropped at most", began)
+    started(fresh)
+    later()
+    time.sleep(NAP)
+    sys.stdout.flush()
+    os._exit(0)  # the generator would be resumed once more, to close it
 
 
-def on_request():
-    global greenlet
-    import greenlet
+def wait_for_tracer():
     import hookline
 
-    def wait():
-        print("ready", flush=True)
-        input()
-        pause()
+    print("ready", flush=True)
+    input()
 
-    early = started(wait)  # the tracer comes inside this one
+
+def imports_after_tracer():
+    wait_for_tracer()
     turns()
-    early.switch()
+
+
+def tracer_comes_in_greenlet():
+    load()
+    started(lambda: (wait_for_tracer(), pause())).switch()
+    turns()
 
 
 def own_tools():
     """What the program's own trace function and profiler see, which must not depend on the bridge."""
-    global greenlet
-    import greenlet
-
-    seen = []
-    assert greenlet.settrace(lambda event, _: seen.append(event)) is None
-    sys.setprofile(lambda frame, event, _: seen.append((frame.f_code.co_name, event)))
+    load()
+    assert greenlet.settrace(lambda event, _: print(event, file=sys.stderr)) is None
+    sys.setprofile(lambda frame, event, _: frame.f_globals is globals() and print(frame.f_code.co_name, event, file=sys.stderr))
     turns()
-    sys.setprofile(None)
-    assert greenlet.settrace(None) is not None and greenlet.gettrace() is None
-    print(seen, file=sys.stderr)
 
 
 def thread_ends():
-    global greenlet
-    import greenlet
-
+    load()
     kept = []
 
     def work():
         kept.append(started(stranded))
+        began = now()
         time.sleep(NAP)
+        say("stranded at least", began)
 
-    with timed("stranded"):
-        threading.Thread(target=work).start()
-        while len(os.listdir("/proc/self/task")) > 1:
-            time.sleep(0.001)
+    began = now()
+    threading.Thread(target=work).start()
+    while len(os.listdir("/proc/self/task")) > 1:
+        time.sleep(0.001)
+    say("stranded at most", began)
     time.sleep(NAP)
     kept.clear()
-    gc.collect()
 
 
 def ends_unseen():
-    """Python reports no call inside a trace function of greenlet's."""
-    global greenlet
-    import greenlet
-
+    """Python reports no call inside greenlet's trace function."""
+    load()
     kept = [started(stranded)]
-    greenlet.settrace(lambda *_: (greenlet.settrace(None), kept.clear()))
+    greenlet.settrace(lambda *_: kept.clear())
     started(int)
     assert not kept
     time.sleep(NAP)
     for _ in range(3):
         started(fresh)
+    os._exit(0)
 
 
 globals()[sys.argv[1]]()

@@ -140,7 +140,7 @@ def test_run_counts_each_call_under_its_name(lua, hookline, tmp_path, lane, tail
     assert report.lost == NO_LOSS
     paths = [line.rsplit(" ", 1)[0].split(";") for line in folded.read_text().splitlines()]
     assert ["main chunk (calls.lua)", "after_all"] in paths
-    assert ["main chunk (calls.lua)", "coroutine.resume", "worker", "pause", "pause"] in paths
+    assert ["worker", "pause", "pause"] in paths
     assert {len(path) for path in paths if path[-1] in ("is_even", "is_odd")} == {2}
 
 

@@ -1,41 +1,40 @@
--- Coroutines that take turns, and that end in each way. Prints how long each named call took.
--- A nap lasts 30 ms.
+-- Coroutines that take turns, and that end in each way. tests/harness/coroutines.py reads the output.
 local native = require "native"
+local now = native.microseconds
 
-local function say(name, began) print(name .. ": " .. native.microseconds() - began) end
+local function say(name, began) print(name .. ": " .. now() - began) end
 
-local function after_yield() end
-local function after_error() end
-local function in_fresh() end
+local function later() end
 
 local function first()
-  local began = native.microseconds()
+  local began = now()
   coroutine.yield()
-  after_yield()
-  say("first", began)
+  later()
+  say("first at least", began)
 end
 
 local function second()
-  local began = native.microseconds()
+  local began = now()
   pcall(function() coroutine.yield() error "caught" end)
-  after_error()
-  say("second", began)
+  later()
+  say("second at least", began)
 end
 
-local function inner() coroutine.yield() end
+local function inner() coroutine.yield() later() end
 local function outer()
-  local began = native.microseconds()
+  local began = now()
   local nested = coroutine.wrap(inner)
   nested()
   coroutine.yield()
   nested()
-  say("outer", began)
+  later()
+  say("outer at least", began)
 end
 
 local function fails() coroutine.yield() error "fatal" end
 local function closed() coroutine.yield() end
 local function dropped() coroutine.yield() end
-local function fresh() in_fresh() end
+local function fresh() end
 
 local function started(body)
   local made = coroutine.create(body)
@@ -43,26 +42,30 @@ local function started(body)
   return made
 end
 
-local turns = { started(first), started(second), started(outer) }
-for _, each in ipairs(turns) do
+if arg[1] == "waits" then started(function() print "ready" io.flush() io.read() coroutine.yield() end) end
+
+local began = now()
+for _, each in ipairs {
+  { "first", started(first) }, { "second", started(second) }, { "outer", started(outer) },
+} do
   native.nap()
   assert(not coroutine.resume(coroutine.running()))
-  assert(coroutine.resume(each))
+  assert(coroutine.resume(each[2]))
+  say(each[1] .. " at most", began)
 end
 
-local endings = {
-  fails = coroutine.resume,
-  closed = coroutine.close,
-  dropped = function() turns = nil collectgarbage() end,
-}
 local kept = {}
-for name, body in pairs { fails = fails, closed = closed, dropped = dropped } do
-  local began = native.microseconds()
-  turns = started(body)
-  if name ~= "dropped" then kept[name] = turns end
+local function drop() kept.dropped = nil collectgarbage() end
+for name, case in pairs {
+  fails = { fails, coroutine.resume }, closed = { closed, coroutine.close }, dropped = { dropped, drop },
+} do
+  local before = now()
+  kept[name] = started(case[1])
+  local after = now()
   native.nap()
-  endings[name](kept[name])
-  say(name, began)
-  for _ = 1, 10 do started(fresh) end
+  say(name .. " at least", after)
+  case[2](name ~= "dropped" and kept[name])
+  say(name .. " at most", before)
+  for _ = 1, 10 do started(fresh) end -- one of these gets the address of a collected one
 end
 native.nap()
