@@ -32,9 +32,9 @@ size_t note_running(lua_State* state) {
   return count;
 }
 
-template <typename Action>
-[[gnu::noinline]] int run_hooked(lua_State* state, Entry entry, size_t outer_count, Action action) {
-  const CallFence outer_fence = before_entry(entry);
+template <Entry Kind, typename Action>
+[[gnu::noinline]] int run_hooked(lua_State* state, size_t outer_count, Action action) {
+  const CallFence outer_fence = before_entry(Kind);
   follow_interest(state);
   const int status = action();
   after_entry(state, outer_fence);
@@ -45,10 +45,10 @@ template <typename Action>
 
 // A coroutine gets the hook as it starts to run, so there is no list of all of them to keep. With
 // nobody looking this leaves no frame: after a yield's longjmp, each return is mispredicted.
-template <typename Action>
-int run_on(lua_State* state, Entry entry, Action action) {
+template <Entry Kind, typename Action>
+int run_on(lua_State* state, Action action) {
   const size_t outer_count = note_running(state);
-  return may_need_hook() ? run_hooked(state, entry, outer_count, action) : action();
+  return may_need_hook() ? run_hooked<Kind>(state, outer_count, action) : action();
 }
 
 // Lua puts `allows_hooks` back afterwards.
@@ -58,7 +58,7 @@ template <typename Action>
   finalizing = state;
   follow_interest(state);
   inside(state).allows_hooks = 1;
-  const int status = run_on(state, Entry::protected_call, action);
+  const int status = run_on<Entry::protected_call>(state, action);
   inside(state).allows_hooks = 0;
   finalizing = outer;
   return status;
@@ -83,19 +83,19 @@ extern "C" {
 
 int lua_resume(lua_State* state, lua_State* from, int arguments, int* results) {
   const auto resume = [=] { return stock::resume(state, from, arguments, results); };
-  return is_scripts(state) ? run_on(state, Entry::resume, resume) : resume();
+  return is_scripts(state) ? run_on<Entry::resume>(state, resume) : resume();
 }
 
 // It runs the coroutine's pending __close methods.
 int lua_resetthread(lua_State* state) {
   const auto reset = [=] { return stock::reset_thread(state); };
-  return is_scripts(state) ? run_on(state, Entry::resume, reset) : reset();
+  return is_scripts(state) ? run_on<Entry::resume>(state, reset) : reset();
 }
 
 #if LUA_VERSION_RELEASE_NUM >= 50406
 int lua_closethread(lua_State* state, lua_State* from) {
   const auto close = [=] { return stock::close_thread(state, from); };
-  return is_scripts(state) ? run_on(state, Entry::resume, close) : close();
+  return is_scripts(state) ? run_on<Entry::resume>(state, close) : close();
 }
 #endif
 
@@ -105,7 +105,7 @@ int luaD_pcall(lua_State* state, stock::ProtectedCall function, void* data, ptrd
   if (!is_scripts(state)) return call();
   if (may_need_hook() && (inside(state).activation->status & Activation::calls_finalizer) != 0)
     return run_finalizer(state, call);
-  return run_on(state, Entry::protected_call, call);
+  return run_on<Entry::protected_call>(state, call);
 }
 
 // Its address will be used again.
