@@ -22,14 +22,9 @@ struct Callback {
 
 using Count = void(OpenCalls& calls, PyObject* const* arguments);
 
-void enter(OpenCalls& calls, PyObject* const* arguments) {
-  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
-}
-
-template <Count Counter, bool WithGreenlets>
-[[gnu::flatten]] PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
-                                    PyObject* /*keywords*/) {
-  if constexpr (WithGreenlets) OpenCalls::of_this_thread().follow_switch(Counter == enter);
+template <Count Counter>
+[[gnu::noinline]] PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
+                                     PyObject* /*keywords*/) {
   if (!calls_are_wanted()) {
     OpenCalls::of_this_thread().leave_all();
     follow_gate();
@@ -37,6 +32,17 @@ template <Count Counter, bool WithGreenlets>
     Counter(OpenCalls::of_this_thread(), arguments);
   }
   Py_RETURN_NONE;
+}
+
+void enter(OpenCalls& calls, PyObject* const* arguments) {
+  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
+}
+
+template <Count Counter>
+PyObject* on_event_with_greenlets(PyObject* self, PyObject* const* arguments, size_t count,
+                                  PyObject* keywords) {
+  OpenCalls::of_this_thread().follow_switch(Counter == enter);
+  return on_event<Counter>(self, arguments, count, keywords);
 }
 
 void leave(OpenCalls& calls, PyObject* const* arguments) { calls.leave(arguments[0]); }
@@ -74,7 +80,7 @@ struct Subscription {
 
 template <Count Counter>
 constexpr Subscription subscription_to(const char* event) {
-  return {event, on_event<Counter, false>, on_event<Counter, true>};
+  return {event, on_event<Counter>, on_event_with_greenlets<Counter>};
 }
 
 constexpr std::array subscriptions{
