@@ -22,9 +22,14 @@ struct Callback {
 
 using Count = void(OpenCalls& calls, PyObject* const* arguments);
 
-template <Count Counter>
-[[gnu::noinline]] PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments, size_t count,
-                                     PyObject* /*keywords*/) {
+void enter(OpenCalls& calls, PyObject* const* arguments) {
+  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
+}
+
+template <Count Counter, bool WithGreenlets>
+[[gnu::flatten, gnu::noinline]] PyObject* on_event(PyObject* /*self*/, PyObject* const* arguments,
+                                                   size_t count, PyObject* /*keywords*/) {
+  if constexpr (WithGreenlets) OpenCalls::of_this_thread().follow_switch(Counter == enter);
   if (!calls_are_wanted()) {
     OpenCalls::of_this_thread().leave_all();
     follow_gate();
@@ -32,17 +37,6 @@ template <Count Counter>
     Counter(OpenCalls::of_this_thread(), arguments);
   }
   Py_RETURN_NONE;
-}
-
-void enter(OpenCalls& calls, PyObject* const* arguments) {
-  calls.enter(arguments[0], reinterpret_cast<PyCodeObject*>(arguments[0]));
-}
-
-template <Count Counter>
-PyObject* on_event_with_greenlets(PyObject* self, PyObject* const* arguments, size_t count,
-                                  PyObject* keywords) {
-  OpenCalls::of_this_thread().follow_switch(Counter == enter);
-  return on_event<Counter>(self, arguments, count, keywords);
 }
 
 void leave(OpenCalls& calls, PyObject* const* arguments) { calls.leave(arguments[0]); }
@@ -80,7 +74,7 @@ struct Subscription {
 
 template <Count Counter>
 constexpr Subscription subscription_to(const char* event) {
-  return {event, on_event<Counter>, on_event_with_greenlets<Counter>};
+  return {event, on_event<Counter, false>, on_event<Counter, true>};
 }
 
 constexpr std::array subscriptions{
