@@ -312,11 +312,21 @@ class EventWriter {
     const std::string current = working_map("coroutine") + "[tid]";
     const std::string owner = variable("owner");
     const std::string coroutine = variable("coroutine");
-    const size_t argument = event_.rule.stack_switch.value().number_argument;
-    at_switch_ = {
-        fmt::format("{} = (uint64)({});", coroutine, read_argument(event_.switch_sites, argument)),
-        fmt::format("if ({0} != 0) {{ {1} = {0}; }}", coroutine, current),
-        fmt::format("if ({0} == 0 && {1} != 0) {{ delete({1}); }}", coroutine, current)};
+    const StackSwitchRule& rule = event_.rule.stack_switch.value();
+    const auto read_into = [this](const std::string& name, size_t argument) {
+      return fmt::format("{} = (uint64)({});", name, read_argument(event_.switch_sites, argument));
+    };
+    at_switch_ = {read_into(coroutine, rule.number_argument)};
+    if (rule.from_argument) {
+      const std::string own = working_map("own_stack") + "[tid]";
+      const std::string left = variable("left");
+      append(at_switch_, {read_into(left, *rule.from_argument),
+                          fmt::format("if ({0} != {1}) {{ {2} = {0}; }}", left, current, own),
+                          fmt::format("if ({0} == {1}) {{ {0} = 0; }}", coroutine, own)});
+    }
+    append(at_switch_,
+           {fmt::format("if ({0} != 0) {{ {1} = {0}; }}", coroutine, current),
+            fmt::format("if ({0} == 0 && {1} != 0) {{ delete({1}); }}", coroutine, current)});
     for (Lines* lines : {&begin, &end}) {
       append(*lines, {fmt::format("{} = {};", coroutine, current),
                       fmt::format("{} = {} != 0 ? pid : tid;", owner, coroutine)});

@@ -94,7 +94,9 @@ class FileOffers {
     const Offer::Sites sites = index_.sites_of(rule.probes);
     try {
       if (sites.empty()) throw Error{"the file has no probe {}", rule.probes.front()};
-      BlockWriter{file_, ""}.write(sites, {read_argument(sites, rule.number_argument)});
+      BlockWriter{file_, ""}.write(
+          sites, {read_argument(sites, rule.number_argument),
+                  read_argument(sites, rule.from_argument.value_or(rule.number_argument))});
       offer.switch_sites = sites;
     } catch (const Error& why) {
       offer.why_no_switches = why.what();

@@ -56,6 +56,9 @@ TEST(Adapter, AMistakeInItsSwitchOfCoroutinesIsNamed) {
   EXPECT_THAT(error_with("switch_probe = []"), HasSubstr("must name a probe"));
   EXPECT_THAT(error_with("switch_probe = 's', depth = 'arg1'"),
               HasSubstr("key 'depth': cannot stand beside switch_probe"));
+  EXPECT_EQ(error_with("switch_probe = 's', from = 'arg1', start_probe = 'n'"),
+            "nothing was thrown");
+  EXPECT_THAT(error_with("from = 'arg1'"), HasSubstr("key 'from': needs switch_probe"));
 }
 
 TEST(Adapter, AMistakeInItsPausesIsNamed) {
