@@ -1,5 +1,7 @@
 #include "chunks.h"
 
+#include <hookline/names.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
@@ -24,11 +26,6 @@ std::unordered_map<const void*, Function>& live_functions() {
 }
 
 Chunk* collected_chunks = nullptr;
-
-bool has_agents() {
-  static const bool has = std::getenv("HOOKLINE_AGENTS") != nullptr;
-  return has;
-}
 
 // Keeps a copy of what Lua reads.
 struct Recording {
@@ -68,7 +65,7 @@ void add_chunk(lua_State* state, const Prototype& main, Recording& recording) {
   std::vector<NamedPrototype> named = name_functions(main, origin);
   auto unowned = std::make_unique<Chunk>();
   Chunk& chunk = *unowned;
-  chunk.is_generated = !chunk_name.starts_with('@') && !is_from_command_line;
+  const bool is_generated = !chunk_name.starts_with('@') && !is_from_command_line;
   for (auto& [prototype, name] : named) {
     const auto [entry, is_new] = live_functions().try_emplace(prototype);
     if (!is_new) continue;
@@ -77,8 +74,7 @@ void add_chunk(lua_State* state, const Prototype& main, Recording& recording) {
     if (chunk.live_functions++ == 0) static_cast<void>(unowned.release());  // its functions own it
   }
 
-  const bool may_be_wanted =
-      !chunk.is_generated || has_agents() || HOOKLINE_ENABLED(code::source_load);
+  const bool may_be_wanted = !is_generated || has_agents() || HOOKLINE_ENABLED(code::source_load);
   if (!may_be_wanted || !recording.is_whole || recording.text.starts_with(LUA_SIGNATURE)) return;
   if (!load_source(chunk, std::string{origin.file}, recording.text)) return;
   for (const NamedPrototype& each : named)
@@ -94,8 +90,13 @@ void add_chunk(lua_State* state, const Prototype& main, Recording& recording) {
 
 }  // namespace
 
+bool has_agents() {
+  static const bool has = std::getenv("HOOKLINE_AGENTS") != nullptr;
+  return has;
+}
+
 Function& find_function(const void* prototype) {
-  static auto& forgotten = *new Function{"[other]"};  // there was no memory for it
+  static auto& forgotten = *new Function{unnamed.c_str()};  // there was no memory for it
   const auto found = live_functions().find(prototype);
   return found != live_functions().end() ? found->second : forgotten;
 }
@@ -142,6 +143,7 @@ void luaF_freeproto(lua_State* state, Prototype* prototype) {
     if (auto& recent = recent_functions[prototype]; recent.address == prototype) recent = {};
     if (const auto entry = live_functions().extract(prototype)) {
       Chunk& chunk = *entry.mapped().chunk;
+      if (const char* name = entry.mapped().held_name) hookline_retire(name);
       if (entry.mapped().is_awaited) --awaited_chunks;
       if (--chunk.live_functions == 0)
         chunk.next_collected = std::exchange(collected_chunks, &chunk);

@@ -24,7 +24,6 @@ inline std::atomic<size_t> awaited_chunks{0};
 
 struct Chunk {
   hookline_source* source = nullptr;
-  bool is_generated = false;
   size_t live_functions = 0;
   size_t open_visits = 0;
   Chunk* next_collected = nullptr;
@@ -45,7 +44,7 @@ inline void drop_failure(hookline_error error) {
 
 // One prototype. All of its closures share it.
 struct Function {
-  const char* interned_name = nullptr;
+  const char* held_name = nullptr;  // from its first call that is reported
   hookline_section* body = nullptr;
   bool is_awaited = false;
   int first_line = 0;
@@ -54,8 +53,11 @@ struct Function {
   std::string name{};
 
   Symbol symbol() {
-    if (interned_name == nullptr) interned_name = bounded_symbol(name, chunk->is_generated).c_str();
-    return hookline_symbol_of(interned_name);
+    if (held_name == nullptr) [[unlikely]] {
+      held_name = hold_name(name);
+      if (held_name == nullptr) return unnamed;
+    }
+    return hookline_symbol_of(held_name);
   }
 
   // Lua says when a line begins, and not when it ends.
@@ -77,6 +79,8 @@ inline Function& function_of(const void* prototype) {
     recent = {prototype, &find_function(prototype)};
   return *recent.value;
 }
+
+bool has_agents();
 
 void note_first_run(Function& function);
 

@@ -114,9 +114,10 @@ std::string name_from_linker(const void* function) {
     const NativeNames global = names_in(state, true);
     known[function] = global.contains(function) ? global.at(function) : name_from_linker(function);
   }
-  return bounded_symbol(known[function], false);
+  const char* name = hold_name(known[function]);  // for good, since C functions are few
+  return name != nullptr ? hookline_symbol_of(name) : unnamed;
 } catch (const std::bad_alloc&) {
-  return Symbol{"[other]"};  // Lua restores the stack after a hook
+  return unnamed;  // Lua restores the stack after a hook
 }
 
 constinit AddressCache<const char*> recent_natives;

@@ -1,27 +1,32 @@
 #include "symbols.h"
 
-#include <hookline/registry.h>
+#include <hookline/names.h>
 
-#include <unordered_map>
+#include <unordered_set>
+
+#include "chunks.h"
 
 namespace hookline::lua {
+namespace {
 
-Symbol bounded_symbol(std::string_view name, bool is_generated) noexcept try {
-  constexpr size_t longest_name = 240;
-  static size_t room_for_generated = 10'000;
-  static size_t room_for_others = 100'000;
-  static auto& known = *new std::unordered_map<std::string_view, Symbol>;
-
-  name = name.substr(0, std::min(name.find('\0'), longest_name));
-  if (const auto found = known.find(name); found != known.end()) return found->second;
-  size_t& room = is_generated ? room_for_generated : room_for_others;
-  if (room == 0) return is_generated ? Symbol{"[generated]"} : Symbol{"[other]"};
-  const char* text = hookline_intern(name.data(), name.size());
-  if (text == nullptr) return Symbol{"[other]"};
-  --room;
-  return known.emplace(text, hookline_symbol_of(text)).first->second;
+// An agent may keep a Symbol to print it at exit, so a limited number are never retired.
+void keep_for_agents(std::string_view name, const char* text) noexcept try {
+  constexpr size_t most_names = 110'000;
+  static auto& kept = *new std::unordered_set<const char*>;
+  if (kept.size() < most_names && kept.insert(text).second)
+    hookline_intern(name.data(), name.size());
 } catch (const std::bad_alloc&) {
-  return Symbol{"[other]"};
+  hookline_intern(name.data(), name.size());
+}
+
+}  // namespace
+
+const char* hold_name(std::string_view name) noexcept {
+  constexpr size_t longest_name = 240;
+  name = name.substr(0, longest_name);
+  const char* text = hookline_intern(name.data(), name.size());
+  if (text != nullptr && has_agents()) keep_for_agents(name, text);
+  return text;
 }
 
 }  // namespace hookline::lua

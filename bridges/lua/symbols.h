@@ -1,4 +1,4 @@
-// Symbols live for ever, so there is a limit to how many the host makes.
+// The Symbols of functions.
 #pragma once
 
 #include <hookline/hook.h>
@@ -7,7 +7,10 @@
 
 namespace hookline::lua {
 
-// Generated code has a limit of its own, so that it cannot crowd out the rest.
-Symbol bounded_symbol(std::string_view name, bool is_generated) noexcept;
+// For a function whose name found no memory.
+inline constexpr Symbol unnamed{"[other]"};
+
+// Null without memory. The caller may give it to hookline_retire once its function is gone.
+const char* hold_name(std::string_view name) noexcept;
 
 }  // namespace hookline::lua

@@ -1,7 +1,8 @@
 // A cache by address that grows to a limit, and then starts again. `Entry` has an `address`, which
-// is null in a free place, and a `release()`.
+// is null in a free place; a `release()`; and an `is_stale()`, for one that need not be kept.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <span>
@@ -20,11 +21,13 @@ class AddressTable {
     return entry.address != nullptr ? &entry : nullptr;
   }
 
-  // Takes the entry over, in place of any with its address.
-  void put(Entry entry) {
-    if (2 * count_ >= places_.size() && !grow()) return entry.release();
-    std::swap(place_of(entry.address), entry);
+  // Takes the entry over, in place of any with its address. Without memory it releases the entry,
+  // and returns false.
+  bool put(Entry entry) {
+    const bool has_room = 2 * count_ < places_.size() || make_room();
+    if (has_room) std::swap(place_of(entry.address), entry);
     entry.address != nullptr ? entry.release() : static_cast<void>(++count_);
+    return has_room;
   }
 
   void clear() {
@@ -47,14 +50,25 @@ class AddressTable {
     return places_[at];
   }
 
-  bool grow() {
-    if (places_.size() == max_places) clear();
-    const size_t size = places_.empty() ? min_places : 2 * places_.size();
+  // Drops the stale entries, and grows only if the others would fill over a quarter of the places.
+  bool make_room() {
+    const auto is_live = [](const Entry& entry) {
+      return entry.address != nullptr && !entry.is_stale();
+    };
+    const bool must_grow =
+        4 * static_cast<size_t>(std::ranges::count_if(places_, is_live)) > places_.size();
+    if (must_grow && places_.size() == max_places) clear();
+    const size_t size = std::max(min_places, places_.size() * (must_grow ? 2 : 1));
     auto* places = static_cast<Entry*>(std::calloc(size, sizeof(Entry)));
     if (places == nullptr) return false;
     const std::span<Entry> old = std::exchange(places_, {places, size});
     for (const Entry& entry : old) {
-      if (entry.address != nullptr) place_of(entry.address) = entry;
+      if (is_live(entry)) {
+        place_of(entry.address) = entry;
+      } else if (entry.address != nullptr) {
+        entry.release();
+        --count_;
+      }
     }
     std::free(old.data());
     return true;

@@ -1,17 +1,18 @@
 #include "names.h"
 
+#include <hookline/names.h>
+
+#include <algorithm>
 #include <cstring>
 #include <string>
-#include <unordered_set>
 
 #include "address_table.h"
 
 namespace hookline::python {
 namespace {
 
-constexpr size_t max_names = 50'000;
 constexpr size_t max_name_bytes = 257;  // one more than a report shows, so that it marks the cut
-constexpr Symbol past_the_limit{"(other)"};
+constexpr Symbol without_memory{"(other)"};
 
 // Code can be freed and its address reused. The entry owns two parts of it, which therefore no
 // other code can have at the same addresses. (A slot in co_extra would do, but then every other
@@ -25,6 +26,12 @@ struct KnownCode {
   void release() const {
     Py_DECREF(qualified_name);
     Py_DECREF(line_table);
+    hookline_retire(name);
+  }
+
+  // Once the code is freed, nobody else has these, unless other code shares them.
+  [[nodiscard]] bool is_stale() const {
+    return Py_REFCNT(line_table) == 1 || Py_REFCNT(qualified_name) == 1;
   }
 };
 
@@ -35,32 +42,26 @@ struct KnownBuiltin {
   const char* name;
   bool never_returns;
 
-  void release() const {}
+  void release() const { hookline_retire(name); }
+  [[nodiscard]] static bool is_stale() { return false; }
 };
 
 constinit AddressTable<KnownCode> known_code;
 constinit AddressTable<KnownBuiltin> known_builtins;
 
-// Null past the limit.
-const char* keep(std::string text) {
-  static auto& texts = *new std::unordered_set<std::string>;
-  if (text.size() > max_name_bytes) text = text.substr(0, max_name_bytes);
-  if (const auto known = texts.find(text); known != texts.end()) return known->c_str();
-  return texts.size() < max_names ? texts.insert(text).first->c_str() : nullptr;
-}
-
-// Runs something that makes a name, whatever the state of the program.
+// Runs something that makes a name, whatever the state of the program. Null without memory.
 template <typename Make>
-const char* keep_safely(Make make) {
+const char* intern_safely(Make make) {
   KeptException exception;
   const char* name = nullptr;
   try {
-    name = keep(make());
+    const std::string text = make();
+    name = hookline_intern(text.data(), std::min(text.size(), max_name_bytes));
   } catch (const std::bad_alloc&) {
     name = nullptr;
   }
   exception.restore();
-  return name != nullptr ? name : past_the_limit.c_str();
+  return name;
 }
 
 // Empty unless it is a string.
@@ -77,13 +78,14 @@ PyObject* item_of(PyObject* dictionary, const char* key) {
 }
 
 [[gnu::noinline]] const char* name_new_code(PyCodeObject* code) {
-  const char* name = keep_safely([code] {
+  const char* name = intern_safely([code] {
     const std::string module = text_of(item_of(PyEval_GetGlobals(), "__name__"));
     return (module.empty() ? text_of(code->co_filename) : module) + '.' +
            text_of(code->co_qualname);
   });
-  known_code.put({code, Py_NewRef(code->co_qualname), Py_NewRef(code->co_linetable), name});
-  return name;
+  const bool is_held = name != nullptr && known_code.put({code, Py_NewRef(code->co_qualname),
+                                                          Py_NewRef(code->co_linetable), name});
+  return is_held ? name : without_memory.c_str();
 }
 
 bool defines(const PyTypeObject* type, const PyMethodDef* definition) {
@@ -124,15 +126,17 @@ std::string owner_of(const PyCFunctionObject* function) {
 
 [[gnu::noinline]] Builtin describe_new(const PyCFunctionObject* function) {
   const PyMethodDef* definition = function->m_ml;
-  const char* name = keep_safely([=] { return owner_of(function) + '.' + definition->ml_name; });
+  const char* name = intern_safely([=] { return owner_of(function) + '.' + definition->ml_name; });
+  if (name == nullptr) return {without_memory};
   const std::string_view text = name;
   const bool never_returns =
       text == "posix._exit" || text == "posix.execv" || text == "posix.execve";
-  if (text.ends_with(definition->ml_name)) {
-    known_builtins.put(
-        {definition, name + text.size() - std::strlen(definition->ml_name), name, never_returns});
-  }
-  return {Symbol::from_stable(name), never_returns};
+  // A name that was cut has no short name, and so is made anew at each call.
+  const size_t short_size =
+      text.ends_with(definition->ml_name) ? std::strlen(definition->ml_name) : 0;
+  const bool is_held =
+      known_builtins.put({definition, name + text.size() - short_size, name, never_returns});
+  return {is_held ? Symbol::from_stable(name) : without_memory, never_returns};
 }
 
 }  // namespace

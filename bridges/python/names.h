@@ -1,5 +1,5 @@
-// The Symbols of functions: `module.qualified_name`. They live for ever, so their number is
-// bounded.
+// The Symbols of functions: `module.qualified_name`. One is valid until the next is asked for.
+// Each is held by an entry of a bounded cache, and is retired when that entry goes.
 #pragma once
 
 #include <hookline/types.h>
@@ -8,7 +8,7 @@
 
 namespace hookline::python {
 
-// The Symbols stay. The second is for when the interpreter is gone, and nothing can be released.
+// The second is for when the interpreter is gone, and nothing can be released.
 void forget_code();
 void abandon_code();
 

@@ -149,6 +149,24 @@ def generated(count=300):
     type(step)(template.replace(co_qualname="made0"), {"__name__": "plugin"})()
 
 
+def ever_new(count=20_000, length=200):
+    """Something else takes each function's address, so that no later function replaces it."""
+
+    class Heap(ctypes.Structure):
+        _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped e f in_use g h".split()]
+
+    LIBC.mallinfo2.restype = Heap
+    template, kept = step.__code__, [None] * (2 * count)
+    for turn in (1, 2):
+        for number in range((turn - 1) * count, turn * count):
+            type(step)(template.replace(co_qualname=f"{number:0{length}}"), {"__name__": "plugin"})()
+            kept[number] = template.replace()
+        heap = LIBC.mallinfo2()
+        say(f"bytes after round {turn}", heap.mapped + heap.in_use)
+    say("bytes of names in a round", count * length)
+    say("functions", 2 * count)
+
+
 def collections():
     gc.disable()
     before = gc.get_stats()

@@ -167,13 +167,25 @@ def test_c_functions_and_the_coroutines_that_they_resume(lua, hookline):
     assert report.lost == NO_LOSS
 
 
-def test_generated_functions_keep_their_own_names_up_to_a_limit(lua, hookline):
+def test_generated_functions_keep_their_own_names(lua, hookline):
     code = "for i = 1, 12000 do load('function f' .. i .. '() end f' .. i .. '() f' .. i .. ' = nil')() end"
-    counted = hookline.run(lua, "-e", code, options=["--methods"]).by_label("method", "method")
+    counted = hookline.run(lua, "-e", code, options=["--methods", "--max-rows", 20_000]).by_label("method", "method")
     own = {name: count for name, count in counted.items() if re.fullmatch(r"f\d+", name)}
-    assert own == {f"f{number}": 1 for number in range(1, 10_000)}
-    assert counted["[generated]"] == 12_000 - len(own)
+    assert own == {f"f{number}": 1 for number in range(1, 12_001)}
     assert counted["main chunk ([string])"] == 12_000
+
+
+def test_memory_stays_bounded_while_a_script_loads_ever_new_functions(lua, hookline):
+    """The second round's names come to 4 MB."""
+    code = """for round = 1, 2 do
+                for i = 1, 20000 do load("", "=" .. round .. ("x"):rep(200) .. i)() end
+                collectgarbage()
+                print(round .. ": " .. native.allocated_bytes())
+              end"""
+    report = hookline.run(lua, "-lnative", "-e", code, options=["--methods"])
+    allocated = account_in(report.stdout)
+    assert allocated["2"] - allocated["1"] < 200_000
+    assert report.count("method") - report.count("method", method="load") >= 2 * 40_000  # each chunk, and string.rep
 
 
 def test_a_tracer_comes_and_goes_while_the_script_waits(lua, hookline):

@@ -115,13 +115,17 @@ def test_code_at_a_reused_address_has_its_own_name(hookline):
     assert made == {f"plugin.made{number}": 1 + (number == 0) for number in range(300)}
 
 
-def test_names_are_bounded_and_calls_past_the_bound_still_count(root, module, tmp_path):
+def test_any_number_of_functions_keep_their_own_names(root, module, tmp_path):
     program = f"""// sudo bpftrace -p PID
     usdt:{module}:vm:method_begin {{ @by_start[str(arg0, 7)] = count(); }}"""
-    trace = traced_by_bpftrace(program, module, tmp_path, "generated 60000")
-    named, other = trace["by_start"]["plugin."], trace["by_start"]["(other)"]
-    assert 49_900 < named <= 50_001
-    assert 60_001 <= named + other < 60_100
+    assert traced_by_bpftrace(program, module, tmp_path, "generated 60000")["by_start"]["plugin."] == 60_001
+
+
+def test_memory_stays_bounded_while_a_program_makes_ever_new_functions(hookline):
+    report = hookline.run(PYTHON, BRIDGED, "ever_new", options=METHODS)
+    account = account_in(report.stdout)
+    assert account["bytes after round 2"] - account["bytes after round 1"] < account["bytes of names in a round"] / 10
+    assert report.count("method") - report.count("method", method="builtins.code.replace") >= account["functions"]
 
 
 def test_collections_equal_get_stats_without_probes(hookline, unknown, importable):

@@ -1,6 +1,7 @@
 /* A C module. */
 #include <lauxlib.h>
 #include <lua.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <time.h>
@@ -29,6 +30,12 @@ static int microseconds(lua_State* state) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   lua_pushinteger(state, now.tv_sec * 1000000 + now.tv_nsec / 1000);
+  return 1;
+}
+
+static int allocated_bytes(lua_State* state) {
+  const struct mallinfo2 heap = mallinfo2();
+  lua_pushinteger(state, (lua_Integer)(heap.uordblks + heap.hblkhd));
   return 1;
 }
 
@@ -84,6 +91,7 @@ int luaopen_native(lua_State* state) {
   static const luaL_Reg functions[] = {{"is_hooked", is_hooked},
                                        {"resume", resume},
                                        {"nap", nap},
+                                       {"allocated_bytes", allocated_bytes},
                                        {"microseconds", microseconds},
                                        {"take_urgent", take_urgent},
                                        {"count_urgent", count_urgent},
