@@ -107,7 +107,7 @@ void settle_current() {
 [[gnu::noinline]] void switch_to(lua_State* state) noexcept {
   settle_current();
   try {
-    current = &stacks().try_emplace(state, state).first->second;
+    current = &stacks().try_emplace(state, CallStack{state}).first->second;
   } catch (const std::bad_alloc&) {
     current = &no_stack;
   }

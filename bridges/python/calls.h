@@ -61,7 +61,7 @@ class OpenCalls {
   void leave_builtin(const void* frame) { end(key_of(frame, true)); }
 
   // The program's own profiler was told of the call that has just begun.
-  void share_innermost() {
+  void share_innermost() {  // NOLINT(readability-make-member-function-const): it owns the calls
     if (stack_.depth > 0) stack_.calls[stack_.depth - 1].key |= shared;
   }
   [[nodiscard]] bool has_unshared_builtin(const void* frame) const {

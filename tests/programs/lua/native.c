@@ -35,7 +35,7 @@ static int microseconds(lua_State* state) {
 
 static int allocated_bytes(lua_State* state) {
   const struct mallinfo2 heap = mallinfo2();
-  lua_pushinteger(state, (lua_Integer)(heap.uordblks + heap.hblkhd));
+  lua_pushinteger(state, (lua_Integer)heap.uordblks + (lua_Integer)heap.hblkhd);
   return 1;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "adapters/calls.h"
+#include "adapters/function_probe.h"
 #include "base/error.h"
 #include "model/gauge.h"
 #include "sources/uprobe/plan/offered_events.h"
