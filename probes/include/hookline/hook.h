@@ -35,7 +35,7 @@
 #ifndef HOOKLINE_HOOK_H
 #define HOOKLINE_HOOK_H
 
-#include <hookline/detail/platform.h>
+#include <hookline/detail/fire.h>
 
 /* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
 #define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT, __VA_ARGS__, ))
