@@ -113,10 +113,10 @@ struct EventRule {
   std::string name;
   std::vector<std::string> probes{};      // provider:name; of a span, the begins
   std::vector<std::string> end_probes{};  // of a span, unless its duration is told
-  hl_pairing pairing = HL_BY_STACK;
   // Under HL_BY_TOKEN, the argument that follows the fields. Only an async span's notes list it.
   size_t token_argument = 0;
   size_t end_token_argument = 0;
+  hl_pairing pairing = HL_BY_STACK;
   bool end_repeats_labels = false;
   bool ends_on_any_thread = false;
   Condition when{};

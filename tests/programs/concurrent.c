@@ -66,13 +66,13 @@ static void tell_levels(void) {
 
 int main(void) {
   puts("ready");
-  fflush(stdout);
+  (void)fflush(stdout);
   for (int letter = 0; (letter = getchar()) != EOF;) {
     if (letter != '\n') continue;
     collect();
     tell_levels();
     puts("done");
-    fflush(stdout);
+    (void)fflush(stdout);
   }
   printf("gc at least: %ld\ngc at most: %ld\n", gc_at_least_ns, gc_at_most_ns);
 }

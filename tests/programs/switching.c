@@ -120,13 +120,13 @@ static void fork_inside(void) {
 
 static void answer(const char* word) {
   puts(word);
-  fflush(stdout);
+  (void)fflush(stdout);
 }
 
 static void wait_and_call(void) {
-  getchar(); /* the end of this line */
+  (void)getchar(); /* the end of this line */
   answer("inside");
-  getchar();
+  (void)getchar();
   outer();
 }
 

@@ -39,7 +39,7 @@ std::vector<LinkedEvent> with_companions(const LinkedEvent& first,
       }
     }
   }
-  std::ranges::stable_partition(all, std::not_fn(&LinkedEvent::has_switches));
+  std::stable_partition(all.begin(), all.end(), std::not_fn(&LinkedEvent::has_switches));
   return all;
 }
 

@@ -198,7 +198,8 @@ Clock::time_point Governor::end_of(const Suspension& suspension) const {
 
 // Switches come back before the calls that depend on them.
 void Governor::end_suspensions(std::vector<Due> due) {
-  std::ranges::stable_partition(due, &LinkedEvent::has_switches, &Due::linked);
+  std::stable_partition(due.begin(), due.end(),
+                        [](const Due& each) { return each.linked.has_switches(); });
   for (size_t next = 0; next < due.size(); ++next) {
     const auto& [suspension, linked] = due[next];
     suspension->awaits_companion = awaits_companion(linked, std::span{due}.subspan(next));
