@@ -39,6 +39,7 @@ struct StreamEvent {
   std::optional<std::uint64_t> duration_ns{};  // of a span
   std::vector<Field> fields{};
   std::span<const std::string> stack{};  // the innermost frame first
+  bool is_async = false;                 // it may have begun on another thread
 
   // Null unless it is a call.
   [[nodiscard]] const std::string* method() const;

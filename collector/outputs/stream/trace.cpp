@@ -2,6 +2,9 @@
 
 #include <fmt/compile.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/version.h"
 #include "outputs/stream/json_text.h"
 
@@ -30,7 +33,10 @@ bool TraceWriter::Track::nest(Extent span) {
   while (enclosed != outermost.begin() && std::prev(enclosed)->from_ns >= span.from_ns) --enclosed;
   if (enclosed != outermost.begin() && std::prev(enclosed)->until_ns > span.from_ns) return false;
   outermost.erase(enclosed, outermost.end());
-  if (outermost.size() == max_outermost) outermost.pop_front();
+  if (outermost.size() == max_outermost) {
+    forgotten_until_ns = outermost.front().until_ns;
+    outermost.pop_front();
+  }
   outermost.push_back(span);
   return true;
 }
@@ -65,7 +71,10 @@ void TraceWriter::name_process(const Origin& origin) {
 }
 
 TraceWriter::Track& TraceWriter::track_of(const Origin& origin, const StreamEvent& event) {
-  if (tracks_.size() == max_tracks && !tracks_.contains(event.thread)) tracks_.clear();
+  if (tracks_.size() == max_tracks && !tracks_.contains(event.thread)) {
+    tracks_.clear();
+    tracks_forgotten_at_ns_ = latest_end_ns_;
+  }
   Track& track = tracks_[event.thread];
   if (track.pid != origin.pid || track.name != event.thread_name) {
     track.pid = origin.pid;
@@ -92,8 +101,12 @@ void TraceWriter::add(const Origin& origin, const StreamEvent& event) {
   const std::string* method = event.method();
   const std::string_view name = method != nullptr ? *method : event.name;
   const Extent extent{event.at_ns, event.at_ns + event.duration_ns.value_or(0)};
-  // A viewer drops a span that crosses another on its thread's track.
-  if (event.duration_ns && !track.nest(extent))
+  latest_end_ns_ = std::max(latest_end_ns_, extent.until_ns);
+  // A viewer drops a span that crosses another on its thread's track. A thread's own spans enclose
+  // those that are forgotten, but an async one may have begun in the middle of any.
+  const bool may_cross = event.is_async && extent.from_ns < std::max(track.forgotten_until_ns,
+                                                                     tracks_forgotten_at_ns_);
+  if (event.duration_ns && (may_cross || !track.nest(extent)))
     return add_beside(name, event.name, origin.pid, event.thread, extent, event.fields);
   open_event(event.duration_ns ? 'X' : 'i', name, event.name, origin.pid, event.thread,
              event.at_ns);

@@ -35,7 +35,8 @@ class TraceWriter {
   struct Track {
     int pid = 0;
     std::string name;
-    std::deque<Extent> outermost;  // the latest spans that no other has enclosed yet
+    std::deque<Extent> outermost;          // the latest spans that no other has enclosed yet
+    std::uint64_t forgotten_until_ns = 0;  // the end of the spans before those
 
     // Returns false if it would cross one of those.
     bool nest(Extent span);
@@ -53,6 +54,8 @@ class TraceWriter {
   std::string text_;
   bool is_empty_ = true;
   std::uint64_t last_id_ = 0;
+  std::uint64_t latest_end_ns_ = 0;
+  std::uint64_t tracks_forgotten_at_ns_ = 0;
   std::map<int, std::string> commands_;
   std::unordered_map<int, Track> tracks_;
 };

@@ -89,6 +89,18 @@ TEST(TraceWriter, OnlyASpanThatCrossesAnotherLeavesItsThreadsTrack) {
   EXPECT_EQ(phase_of(1, 20, 50), 'e');
 }
 
+TEST(TraceWriter, AnAsyncSpanThatMayCrossAForgottenOneLeavesTheTrack) {
+  for (const int threads : {1, 5000}) {
+    TraceWriter writer{0};
+    for (int span = 0; span < 5000; ++span)
+      writer.add({1, "vm"}, StreamEvent{"span", 1 + span % threads, "main", span * 10ULL, 8});
+    StreamEvent collection{"gc", 1, "main", 4, 60'000};
+    collection.is_async = true;
+    writer.add({1, "vm"}, collection);
+    EXPECT_EQ(writer.pending().at(writer.pending().rfind("\"ph\":") + 6), 'e');
+  }
+}
+
 TEST(TraceWriter, WritesNoSurrogatePairAndNoNumberThatOverflowsInPerfetto) {
   TraceWriter writer{0};
   writer.add({1, "vm"}, StreamEvent{"method",

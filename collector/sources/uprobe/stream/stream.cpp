@@ -163,6 +163,7 @@ void Stream::take_event(const hl_record_head& head, std::string_view field_bytes
   name_if_coroutine(event_.thread, thread_name_);
   event_.thread_name = thread_name_;
   event_.at_ns = at_ns;
+  event_.is_async = rule.ends_on_any_thread;
   event_.duration_ns = rule.is_span() ? std::optional{duration_ns} : std::nullopt;
   // A pause with no operation comes with no fields.
   decode_fields(rule.pause && field_bytes.empty() ? empty_text_field : field_bytes, rule.fields,
