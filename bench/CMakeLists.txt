@@ -20,7 +20,11 @@ add_executable(bench_code code.cpp)
 target_link_libraries(bench_code PRIVATE hookline::runtime)
 
 add_executable(bench_calls calls.cpp)
-target_link_libraries(bench_calls PRIVATE hookline::runtime)
+target_link_libraries(bench_calls PRIVATE hookline::lane)
+
+add_executable(bench_calls_without_hooks calls.cpp)
+target_compile_definitions(bench_calls_without_hooks PRIVATE HOOKLINE_DISABLE)
+target_link_libraries(bench_calls_without_hooks PRIVATE hookline::probes)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(lttng IMPORTED_TARGET lttng-ust)

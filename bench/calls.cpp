@@ -1,6 +1,7 @@
 // A runtime that only makes calls. For each line `KIND N` on its input it makes that many, and
 // prints the nanoseconds that one took. The kind `pair` makes them on each of two threads at once,
-// `hundred` spreads them over 100 methods, and `span` and `label` fire other hooks than vm::method.
+// `hundred` spreads them over 100 methods, and `switch` makes each in the next of 100 coroutines.
+// `span` and `label` fire other hooks than vm::method.
 #include <hookline/vm.h>
 
 #include <array>
@@ -34,6 +35,7 @@ bool is_traced() { return lttng_ust_tracepoint_enabled(bench, enter); }
 template <typename Body>
 void call(hookline::Symbol name, Body body) {
   HOOKLINE_SCOPE(vm_method, name);
+  __asm__ __volatile__("" : : "r"(name.c_str()));  // so that the loop stays when hooks are disabled
   body();
 }
 
@@ -59,12 +61,26 @@ void call_a_hundred_methods(size_t count) {
   }
 }
 
+void call_in_coroutines(size_t count) {
+  std::array<hookline_token, 100> outer{};
+  for (size_t index = 0; index < count + outer.size(); ++index) {
+    hookline_token& token = outer[index % outer.size()];
+    HOOKLINE_SWITCH_STACK(reinterpret_cast<uintptr_t>(&token));
+    if (index < outer.size()) token = HOOKLINE_BEGIN(vm_method, names[0]);
+    if (index < count) call(names[1], [] {});
+    if (index >= count) HOOKLINE_END(vm_method, token);
+  }
+  HOOKLINE_SWITCH_STACK(0);
+}
+
 void fire(const std::string& kind, size_t count) {
   if (kind == "pair") {
     const std::jthread other{make_calls, count};
     make_calls(count);
   } else if (kind == "hundred") {
     call_a_hundred_methods(count);
+  } else if (kind == "switch") {
+    call_in_coroutines(count);
   } else if (kind == "span") {
     for (size_t index = 0; index < count; ++index) {
       HOOKLINE_SCOPE(vm_gc, "G1 Young Generation");

@@ -24,7 +24,7 @@ from evidence import evidence
 from fleet import churn, discovery, fallback, fanout, steady
 from governor import governor
 from growth import growth
-from lane import lane
+from lane import footprint, instructions, lane
 from including import including
 from limits import limits
 from loads import loads
@@ -265,7 +265,7 @@ def jvm() -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (off, including, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, python, governor, probes, lua, stream, page, limits, growth, pauses, verdicts, paging, findings, evidence, stacks, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
+    parts = {part.__name__: part for part in (off, including, listeners, scale, event, start, memory, jvm, steady, fallback, fanout, discovery, churn, lane, instructions, footprint, python, governor, probes, lua, stream, page, limits, growth, pauses, verdicts, paging, findings, evidence, stacks, loads, counters, accuracy, analysis, web_jvm, web_python, web_ruby, web_php, web_go, web_node, web_dotnet, mixed, seven)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         print(f"the parts are {', '.join(parts)}", file=sys.stderr)

@@ -12,11 +12,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import BIN, HOOKLINE, hold, interleaved, median_ratio, medians, show
+from measure import BIN, HOOKLINE, ROOT, hold, interleaved, median_ratio, medians, show
 from targets import Target, started, traced_by
 
 CALLS = str(BIN / "bench_calls")
 ATTACH = [HOOKLINE, "attach", "--pid", "{pid}", "--methods", "--max-overhead", "off"]
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 # The least that sees both ends of a call: it reads no name and no clock.
 COUNT_BOTH = "usdt:{file}:vm:method_begin { @calls[arg0] = count(); } usdt:{file}:vm:method_end { @ends = count(); }"
@@ -100,6 +101,7 @@ def lane() -> None:
                 "lane, every call timed": bursts_of(timed, burst // 2),
                 "lane, an event with a text label": bursts_of(timed, burst, "label"),
                 "lane, a span with a text label": bursts_of(timed, burst // 4, "span"),
+                "lane, a switch of coroutine and a call": bursts_of(counted, burst // 4, "switch"),
                 "two LTTng-UST events": bursts_of(stack.enter_context(traced_by_lttng()), burst // 10),
                 "hookline's uprobes": bursts_of(trapped, 2_000),
                 "bpftrace": bursts_of(peer, 2_000),
@@ -110,8 +112,8 @@ def lane() -> None:
         require_lane(report, rounds * burst)
     for name, nanoseconds in medians(costs).items():
         show(name, nanoseconds, "ns")
-    hold("lane / bpftrace", median_ratio(costs, "lane", "bpftrace"), 1 / 100)
-    hold("lane / two LTTng-UST events", median_ratio(costs, "lane", "two LTTng-UST events"), 1 / 10)
+    hold("lane / bpftrace", median_ratio(costs, "lane", "bpftrace"), 1 / 130)
+    hold("lane / two LTTng-UST events", median_ratio(costs, "lane", "two LTTng-UST events"), 1 / 20)
     hold("every call timed / bpftrace", median_ratio(costs, "lane, every call timed", "bpftrace"), 1 / 40)
     show("two processes / one", median_ratio(threads, "two processes", "one"), "x")
     hold("two threads / one", median_ratio(threads, "two threads", "one"), 1.1)
@@ -119,6 +121,56 @@ def lane() -> None:
     show("private memory", busy[1], "KiB")
     hold("KiB before it is turned on", sum(idle), 0)
     hold("KiB of address space, for one thread and 100 methods", address_space_of_lane(), 1023)
+
+
+def instructions_of_a_call(program: str, is_counted: bool) -> float:
+    """Valgrind counts them. It cannot run under probes, so the lane is that of an unprivileged `run`."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        tracer = [*AS_NOBODY, shutil.copy(HOOKLINE, folder), "run", "--methods", "--no-hold", "--json", "report.json", "--"]
+        command = [*(tracer if is_counted else []), "valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null", shutil.copy(program, folder)]
+
+        def instructions(calls: int) -> int:
+            output = subprocess.run(command, input=f"event {calls}\n", cwd=folder, capture_output=True, text=True, check=True).stderr
+            if is_counted:
+                require_lane(Path(folder, "report.json"), calls)
+            return int(re.findall(r"I +refs: +([\d,]+)", output)[0].replace(",", ""))
+
+        few, many = 4_000_000, 24_000_000
+        return (instructions(many) - instructions(few)) / (many - few)
+
+
+def instructions() -> None:
+    """The instructions of one call (begin and end), beyond those of the same loop without hooks"""
+    loop = instructions_of_a_call(str(BIN / "bench_calls_without_hooks"), False)
+    show("nobody looking", instructions_of_a_call(CALLS, False) - loop, "")
+    hold("in the lane, with its share of the sampled calls", instructions_of_a_call(CALLS, True) - loop, 60)
+
+
+def sizes_of(program: Path) -> tuple[int, int]:
+    """Its machine code, and all that it maps read-only."""
+    sections = subprocess.run(["size", "-A", program], capture_output=True, text=True, check=True).stdout
+    summary = subprocess.run(["size", program], capture_output=True, text=True, check=True).stdout
+    return sum(map(int, re.findall(r"(?m)^\.(?:text|plt\S*) +(\d+)", sections))), int(summary.split()[6])
+
+
+def footprint() -> None:
+    """What HOOKLINE_IMPLEMENTATION adds to examples/tiny_vm, at -O2"""
+    with tempfile.TemporaryDirectory() as name:
+        without, with_lane, source = (Path(name, file) for file in ("without", "with", "hookline.c"))
+        source.write_text("#define HOOKLINE_IMPLEMENTATION\n#include <hookline.h>\n")
+        for compiler in ("gcc", "clang", "musl-gcc", "musl-gcc -static"):
+            command = [*compiler.split(), "-O2", f"-I{ROOT}/probes/include", str(ROOT / "examples/tiny_vm/tiny_vm.c")]
+            subprocess.run([*command, "-o", without], check=True)
+            subprocess.run([*command, source, "-o", with_lane], check=True)
+            code, read_only = ((after - before) / 1024 for after, before in zip(sizes_of(with_lane), sizes_of(without)))
+            if "-static" in compiler:
+                show(f"{compiler}: code, with the parts of libc that it uses", code, "KiB")
+                continue
+            hold(f"{compiler}: KiB of code", code, 30)
+            show(f"{compiler}: with unwind tables, constants and imports", read_only, "KiB")
+            needed = [subprocess.run(["readelf", "-d", file], capture_output=True, text=True, check=True).stdout.count("(NEEDED)") for file in (without, with_lane)]
+            hold(f"{compiler}: further libraries", needed[1] - needed[0], 0)
 
 
 def beside_a_second(target: Target, burst: int) -> dict[str, list[float]]:

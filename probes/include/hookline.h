@@ -38,7 +38,6 @@
  * OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE
  * SOFTWARE.
  */
-/* clang-format off */
 #ifndef HOOKLINE_H
 #define HOOKLINE_H
 
@@ -2841,7 +2840,7 @@ struct hookline_lane_lease {
 
   /* The hooks that the process is to turn on by itself, for a collector that cannot use probes. */
   uint32_t all_but_hot;
-  char globs[4024]; /* for provider.name, each with a NUL; an empty one ends them */
+  char globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
 };
 
 #define HOOKLINE_LANE_HOLDER_MASK 0x3fffffffU
@@ -2854,7 +2853,11 @@ struct hookline_lane_lease {
 #include <sys/syscall.h>
 
 /* What runs rarely is compiled for size. */
+#ifdef __clang__
+#define HKL_COLD static __attribute__((cold, minsize))
+#else
 #define HKL_COLD static __attribute__((cold))
+#endif
 #define HKL_APART static __attribute__((noinline))
 #define HKL_INLINE static inline __attribute__((always_inline))
 #define HKL_IN_MODULE __attribute__((visibility("hidden")))
@@ -2955,6 +2958,10 @@ enum {
   HKL_MADV_POPULATE_READ = 22,
   HKL_RLIMIT_FSIZE = 1,
   HKL_RLIMIT_AS = 9,
+  HKL_AF_UNIX = 1,
+  HKL_SOCK_SEQPACKET = 5,
+  HKL_SOL_SOCKET = 1,
+  HKL_SCM_RIGHTS = 1,
   HKL_NONBLOCK = 0x800,
   HKL_CLOEXEC = 0x80000,
   HKL_MFD_CLOEXEC_AND_SEALING = 3,
@@ -3132,9 +3139,8 @@ HKL_COLD bool hkl_defines(const struct hkl_module* module, const char* name) {
   return hkl_next_definition(module, name, NULL) != NULL;
 }
 
-/* The next relocation by which the loader fills a word from that symbol. `cursor` starts as 0. This
- * one is not cold, because a large library has many thousands. */
-static const Elf64_Rela* hkl_next_import(const struct hkl_module* module, const char* name,
+/* The next relocation by which the loader fills a word from that symbol. `cursor` starts as 0. */
+HKL_COLD const Elf64_Rela* hkl_next_import(const struct hkl_module* module, const char* name,
                                          size_t* cursor) {
   const Elf64_Sym* symbols = (const Elf64_Sym*)hkl_dynamic_table(module, DT_SYMTAB);
   const char* names = (const char*)hkl_dynamic_table(module, DT_STRTAB);
@@ -5734,7 +5740,7 @@ HKL_INLINE void hkl_give_credit(struct hkl_path* path, uint64_t nanoseconds) {
 }
 
 /* For a call that was not timed. Returns 0 unless it was slow. */
-HKL_APART uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
+HKL_COLD uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
                                         uint64_t now) {
   const uint64_t earliest = hkl_max(call->earliest, call->tick);
   const uint64_t longest = hkl_nanoseconds(thread, earliest, now);
@@ -5904,7 +5910,7 @@ static struct hkl_stack* hkl_take_from_berth(uint64_t id) {
 }
 
 /* Its calls go on in this thread's tallies, since no thread may write those of another. */
-HKL_APART void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack) {
+HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack) {
   stack->last_thread = thread;
   stack->bottom.call.path = &thread->root;
   for (struct hkl_frame* frame = stack->bottom.next; frame != NULL; frame = frame->next) {
@@ -6216,7 +6222,7 @@ HKL_APART uint64_t hkl_count_event(struct hkl_thread* thread, uint64_t key, cons
 }
 
 /* Returns the tally that has the span from now on. */
-HKL_APART struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
+HKL_COLD struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
                                                 struct hkl_span* span, struct hkl_entry* from,
                                                 const uint64_t* words) {
   if (hkl_is_overflow(span->row)) return from;
@@ -6288,7 +6294,6 @@ HKL_APART void hkl_end_span(struct hkl_thread* thread, uint64_t token, const uin
 #ifndef HKL_LAUNCHER_H
 #define HKL_LAUNCHER_H
 
-#include <fnmatch.h>
 #include <stdlib.h>
 
 /* ---- runtime/lane/handover.h ---- */
@@ -6302,8 +6307,6 @@ struct hkl_socket {
   char path[108];
   size_t size;
 };
-
-enum { HKL_AF_UNIX = 1, HKL_SOCK_SEQPACKET = 5, HKL_SOL_SOCKET = 1, HKL_SCM_RIGHTS = 1 };
 
 HKL_COLD long hkl_open_to_read(const char* path) {
   const long working_directory = -100;
@@ -6509,14 +6512,13 @@ HKL_COLD struct hkl_thread* hkl_claim_thread(struct hookline_lane_header* header
 
 #endif
 
-/* A Dl_info. These two are null in a program that lacks them. */
+/* A Dl_info. */
 struct hkl_place_in_library {
   const char* path;
   void* rest[3];
 };
-static int hkl_dladdr(const void* address, struct hkl_place_in_library* place)
-    __attribute__((weakref("dladdr")));
-static void* hkl_dlopen(const char* path, int flags) __attribute__((weakref("dlopen")));
+typedef int hkl_dladdr(const void* address, struct hkl_place_in_library* place);
+typedef void* hkl_dlopen(const char* path, int flags);
 
 static struct hkl_socket hkl_sockets[HOOKLINE_LANE_MAX_COLLECTORS]; /* of the leases */
 HKL_PER_THREAD uint32_t hkl_child_consent;                          /* a stamp */
@@ -6571,13 +6573,16 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time. */
+/* A plugin that came and went many times would leave a lane behind each time. The two functions are
+ * looked up, because naming dlopen draws a warning when a static program is linked. */
 HKL_COLD void hkl_stay_loaded(void) {
   enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
+  if (hkl_came_with_program() || hkl_dlsym == NULL) return;
+  hkl_dladdr* locate = (hkl_dladdr*)HKL_ADDRESS(hkl_dlsym(NULL, "dladdr"));
+  hkl_dlopen* load = (hkl_dlopen*)HKL_ADDRESS(hkl_dlsym(NULL, "dlopen"));
   struct hkl_place_in_library self = {NULL, {NULL, NULL, NULL}};
-  if (hkl_static_program.segments == NULL && hkl_dladdr != NULL && hkl_dlopen != NULL &&
-      hkl_dladdr(hkl_sockets, &self) != 0 &&
-      hkl_dlopen(self.path, lazy | no_load | no_delete) != NULL)
+  if (locate != NULL && load != NULL && locate(hkl_sockets, &self) != 0 &&
+      load(self.path, lazy | no_load | no_delete) != NULL)
     HKL_PUBLISH(hkl_is_pinned, true);
 }
 
@@ -6617,6 +6622,26 @@ HKL_COLD void hkl_call_launchers(void) {
   }
 }
 
+/* fnmatch would add its tables of wide characters to a static program. */
+HKL_COLD bool hkl_glob_matches(const char* glob, const char* name) {
+  const char* after_star = NULL;
+  for (const char* retry = name; *name != 0;) {
+    if (*glob == '*') {
+      after_star = ++glob;
+      retry = name;
+    } else if (*glob == '?' || *glob == *name) {
+      ++glob, ++name;
+    } else if (after_star != NULL) {
+      glob = after_star;
+      name = ++retry;
+    } else {
+      return false;
+    }
+  }
+  while (*glob == '*') ++glob;
+  return *glob == 0;
+}
+
 HKL_COLD bool hkl_lease_wants(const struct hookline_lane_lease* lease, const char* schema) {
   if (lease->all_but_hot != 0 && (schema[0] & HOOKLINE_HOOK_HOT) == 0) return true;
   const char* provider = schema + 2;
@@ -6627,7 +6652,7 @@ HKL_COLD bool hkl_lease_wants(const struct hookline_lane_lease* lease, const cha
   memcpy(name, provider, size);
   name[dot] = '.';
   for (const char* glob = lease->globs; *glob != 0; glob += strlen(glob) + 1) {
-    if (fnmatch(glob, name, 0) == 0) return true;
+    if (hkl_glob_matches(glob, name)) return true;
   }
   return false;
 }

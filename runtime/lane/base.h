@@ -16,7 +16,11 @@
 #include <sys/syscall.h>
 
 /* What runs rarely is compiled for size. */
+#ifdef __clang__
+#define HKL_COLD static __attribute__((cold, minsize))
+#else
 #define HKL_COLD static __attribute__((cold))
+#endif
 #define HKL_APART static __attribute__((noinline))
 #define HKL_INLINE static inline __attribute__((always_inline))
 #define HKL_IN_MODULE __attribute__((visibility("hidden")))
@@ -117,6 +121,10 @@ enum {
   HKL_MADV_POPULATE_READ = 22,
   HKL_RLIMIT_FSIZE = 1,
   HKL_RLIMIT_AS = 9,
+  HKL_AF_UNIX = 1,
+  HKL_SOCK_SEQPACKET = 5,
+  HKL_SOL_SOCKET = 1,
+  HKL_SCM_RIGHTS = 1,
   HKL_NONBLOCK = 0x800,
   HKL_CLOEXEC = 0x80000,
   HKL_MFD_CLOEXEC_AND_SEALING = 3,

@@ -69,7 +69,7 @@ HKL_INLINE void hkl_give_credit(struct hkl_path* path, uint64_t nanoseconds) {
 }
 
 /* For a call that was not timed. Returns 0 unless it was slow. */
-HKL_APART uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
+HKL_COLD uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
                                         uint64_t now) {
   const uint64_t earliest = hkl_max(call->earliest, call->tick);
   const uint64_t longest = hkl_nanoseconds(thread, earliest, now);

@@ -129,7 +129,7 @@ HKL_APART uint64_t hkl_count_event(struct hkl_thread* thread, uint64_t key, cons
 }
 
 /* Returns the tally that has the span from now on. */
-HKL_APART struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
+HKL_COLD struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
                                                 struct hkl_span* span, struct hkl_entry* from,
                                                 const uint64_t* words) {
   if (hkl_is_overflow(span->row)) return from;

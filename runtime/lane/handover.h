@@ -11,8 +11,6 @@ struct hkl_socket {
   size_t size;
 };
 
-enum { HKL_AF_UNIX = 1, HKL_SOCK_SEQPACKET = 5, HKL_SOL_SOCKET = 1, HKL_SCM_RIGHTS = 1 };
-
 HKL_COLD long hkl_open_to_read(const char* path) {
   const long working_directory = -100;
   return hkl_kernel(SYS_openat, (uintptr_t)working_directory, HKL_ADDRESS(path), HKL_CLOEXEC);

@@ -3,20 +3,18 @@
 #ifndef HKL_LAUNCHER_H
 #define HKL_LAUNCHER_H
 
-#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "handover.h"
 #include "thread.h"
 
-/* A Dl_info. These two are null in a program that lacks them. */
+/* A Dl_info. */
 struct hkl_place_in_library {
   const char* path;
   void* rest[3];
 };
-static int hkl_dladdr(const void* address, struct hkl_place_in_library* place)
-    __attribute__((weakref("dladdr")));
-static void* hkl_dlopen(const char* path, int flags) __attribute__((weakref("dlopen")));
+typedef int hkl_dladdr(const void* address, struct hkl_place_in_library* place);
+typedef void* hkl_dlopen(const char* path, int flags);
 
 static struct hkl_socket hkl_sockets[HOOKLINE_LANE_MAX_COLLECTORS]; /* of the leases */
 HKL_PER_THREAD uint32_t hkl_child_consent;                          /* a stamp */
@@ -71,13 +69,16 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time. */
+/* A plugin that came and went many times would leave a lane behind each time. The two functions are
+ * looked up, because naming dlopen draws a warning when a static program is linked. */
 HKL_COLD void hkl_stay_loaded(void) {
   enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
+  if (hkl_came_with_program() || hkl_dlsym == NULL) return;
+  hkl_dladdr* locate = (hkl_dladdr*)HKL_ADDRESS(hkl_dlsym(NULL, "dladdr"));
+  hkl_dlopen* load = (hkl_dlopen*)HKL_ADDRESS(hkl_dlsym(NULL, "dlopen"));
   struct hkl_place_in_library self = {NULL, {NULL, NULL, NULL}};
-  if (hkl_static_program.segments == NULL && hkl_dladdr != NULL && hkl_dlopen != NULL &&
-      hkl_dladdr(hkl_sockets, &self) != 0 &&
-      hkl_dlopen(self.path, lazy | no_load | no_delete) != NULL)
+  if (locate != NULL && load != NULL && locate(hkl_sockets, &self) != 0 &&
+      load(self.path, lazy | no_load | no_delete) != NULL)
     HKL_PUBLISH(hkl_is_pinned, true);
 }
 
@@ -117,6 +118,26 @@ HKL_COLD void hkl_call_launchers(void) {
   }
 }
 
+/* fnmatch would add its tables of wide characters to a static program. */
+HKL_COLD bool hkl_glob_matches(const char* glob, const char* name) {
+  const char* after_star = NULL;
+  for (const char* retry = name; *name != 0;) {
+    if (*glob == '*') {
+      after_star = ++glob;
+      retry = name;
+    } else if (*glob == '?' || *glob == *name) {
+      ++glob, ++name;
+    } else if (after_star != NULL) {
+      glob = after_star;
+      name = ++retry;
+    } else {
+      return false;
+    }
+  }
+  while (*glob == '*') ++glob;
+  return *glob == 0;
+}
+
 HKL_COLD bool hkl_lease_wants(const struct hookline_lane_lease* lease, const char* schema) {
   if (lease->all_but_hot != 0 && (schema[0] & HOOKLINE_HOOK_HOT) == 0) return true;
   const char* provider = schema + 2;
@@ -127,7 +148,7 @@ HKL_COLD bool hkl_lease_wants(const struct hookline_lane_lease* lease, const cha
   memcpy(name, provider, size);
   name[dot] = '.';
   for (const char* glob = lease->globs; *glob != 0; glob += strlen(glob) + 1) {
-    if (fnmatch(glob, name, 0) == 0) return true;
+    if (hkl_glob_matches(glob, name)) return true;
   }
   return false;
 }

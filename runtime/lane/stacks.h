@@ -103,7 +103,7 @@ static struct hkl_stack* hkl_take_from_berth(uint64_t id) {
 }
 
 /* Its calls go on in this thread's tallies, since no thread may write those of another. */
-HKL_APART void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack) {
+HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack) {
   stack->last_thread = thread;
   stack->bottom.call.path = &thread->root;
   for (struct hkl_frame* frame = stack->bottom.next; frame != NULL; frame = frame->next) {

@@ -43,6 +43,14 @@ std::shared_ptr<hookline_lane_lease> hold_lease(const Fd& file) {
           }};
 }
 
+// A lane knows only * and ?, so a pattern with more turns on more hooks than it names.
+std::string simple_glob(std::string pattern) {
+  const size_t first = pattern.find_first_of("[\\");
+  if (first == std::string::npos) return pattern;
+  const size_t last = pattern.rfind(']');
+  return pattern.replace(first, last != std::string::npos && last > first ? last - first + 1 : std::string::npos, "*");
+}
+
 void ask_for(const Selection& selection, hookline_lane_lease& lease) {
   lease.all_but_hot = selection.patterns.empty() ? 1 : 0;
   std::string globs;
@@ -52,7 +60,8 @@ void ask_for(const Selection& selection, hookline_lane_lease& lease) {
   }
   if (selection.wants({.runtime = "", .name = "method", .hot = true}))
     globs.append("vm.switch_stack").append(1, '\0');
-  for (const std::string& pattern : selection.patterns) {
+  for (const std::string& typed : selection.patterns) {
+    const std::string pattern = simple_glob(typed);
     globs.append(pattern).append(1, '\0');
     // A gauge is provider.hook.field, and a glob's star may stand for any of those.
     if (std::ranges::count(pattern, '.') >= (is_glob(pattern) ? 1 : 2))

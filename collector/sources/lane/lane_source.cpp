@@ -224,7 +224,10 @@ const EventRule* LaneSource::rule_without_bpf(const std::string& runtime, const 
   if (offered_events_.size() == HL_MAX_SITES || events_.size() == HL_MAX_SITES)
     throw Error{"the processes have more than {} events, the limit", int{HL_MAX_SITES}};
   offered_events_.insert(event.name);
-  for (const EventRule& gauge : gauge_rules_for(hook)) offered_events_.insert(gauge.name);
+  for (const EventRule& gauge : gauge_rules_for(hook)) {
+    offered_events_.insert(gauge.name);
+    has_wanted_gauge_ = has_wanted_gauge_ || settings.selection.wants(gauge);
+  }
   if (!settings.selection.wants(event)) return nullptr;
   settings.selection.drop_unwanted_labels(event);
   return &*events_.insert(std::move(event)).first;
@@ -266,6 +269,7 @@ void LaneSource::forget_ended() {
 
 void LaneSource::add_to(Inventory& inventory) const {
   inventory.offered_events.insert(offered_events_.begin(), offered_events_.end());
+  if (has_wanted_gauge_) inventory.has_probed_gauge = true;
 }
 
 // A process that has given up waiting may have left its lane in the socket. The end of the socket

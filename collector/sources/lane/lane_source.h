@@ -83,6 +83,7 @@ class LaneSource : public Source {
   std::set<int> adopted_;  // the processes that have handed a lane in, and still run
   std::set<EventRule> events_;
   std::set<std::string> offered_events_;
+  bool has_wanted_gauge_ = false;
 };
 
 }  // namespace hookline

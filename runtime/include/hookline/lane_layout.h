@@ -277,7 +277,7 @@ struct hookline_lane_lease {
 
   /* The hooks that the process is to turn on by itself, for a collector that cannot use probes. */
   uint32_t all_but_hot;
-  char globs[4024]; /* for provider.name, each with a NUL; an empty one ends them */
+  char globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
 };
 
 #define HOOKLINE_LANE_HOLDER_MASK 0x3fffffffU
