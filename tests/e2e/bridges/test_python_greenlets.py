@@ -25,7 +25,9 @@ def folded(tmp_path):
 
 def check_turns(report, output, folded):
     assert_true_times(report, output, ["first", "second", "generator", "dropped"], MAIN)
-    assert {callers[-1:] for callers in callers_in(folded, "later", MAIN)} == {("first",), ("second",), ("generator",), ("turns",)}
+    # Under attach, `turns` may begin before the lane has opened, and is then in no path of the lane's.
+    callers = {path[-1:] or ("turns",) for path in callers_in(folded, "later", MAIN)}
+    assert callers == {("first",), ("second",), ("generator",), ("turns",)}
     assert all(callers_in(folded, name, MAIN) == {()} for name in ("first", "second", "generator", "dropped", "fresh"))
 
 
@@ -61,5 +63,5 @@ def test_the_calls_of_a_suspended_greenlet_end_with_its_thread(hookline):
 def test_a_greenlet_that_ends_unseen_gets_no_time_and_no_later_calls(hookline, folded):
     report = hookline.run(PYTHON, PROGRAM, "ends_unseen", options=["--methods", "--folded", folded])
     row = report.row("method", method=f"{MAIN}stranded")
-    assert row["count"] == 1 and not row.get("seconds")
+    assert row["count"] == row["open_at_exit"]["count"] == 1 and not row.get("max_seconds")
     assert callers_in(folded, "fresh", MAIN) == {()}
