@@ -8,6 +8,7 @@ from harness.coroutines import assert_true_times, callers_in
 PROGRAM = PROGRAMS / "greenlets.py"
 MODULE = BUILD / "python/module"
 MAIN = "__main__."
+TIMED = ["first", "second", "generator", "dropped"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,11 +25,9 @@ def folded(tmp_path):
 
 
 def check_turns(report, output, folded):
-    assert_true_times(report, output, ["first", "second", "generator", "dropped"], MAIN)
-    # Under attach, `turns` may begin before the lane has opened, and is then in no path of the lane's.
-    callers = {path[-1:] or ("turns",) for path in callers_in(folded, "later", MAIN)}
-    assert callers == {("first",), ("second",), ("generator",), ("turns",)}
-    assert all(callers_in(folded, name, MAIN) == {()} for name in ("first", "second", "generator", "dropped", "fresh"))
+    assert_true_times(report, output, TIMED, MAIN)
+    assert {path[-1:] for path in callers_in(folded, "later", MAIN)} == {("first",), ("second",), ("generator",), ("turns",)}
+    assert all(callers_in(folded, name, MAIN) == {()} for name in [*TIMED, "fresh"])
 
 
 @pytest.mark.parametrize("lane", ["on", "off"])
@@ -38,13 +37,18 @@ def test_a_call_lasts_until_it_returns(hookline, folded, lane):
     assert report.lost == NO_LOSS
 
 
+@pytest.mark.parametrize("lane", ["on", "off"])
 @pytest.mark.parametrize("case", ["imports_after_tracer", "tracer_comes_in_greenlet"])
-def test_a_tracer_comes_in_mid_run(hookline, folded, case):
+def test_a_tracer_comes_in_mid_run(hookline, folded, case, lane):
     target = start("env", f"PYTHONPATH={MODULE}", PYTHON, PROGRAM, case)
     assert target.stdout.readline() == "ready\n"
-    attached = hookline.attach(target.pid, options=["--methods", "--max-overhead", "off", "--folded", folded])
+    attached = hookline.attach(target.pid, options=["--methods", "--max-overhead", "off", "--lane", lane, "--folded", folded])
     output, _ = target.communicate("\n")
-    check_turns(attached.report(interrupt=False), output, folded)
+    report = attached.report(interrupt=False)
+    if lane == "off":
+        check_turns(report, output, folded)
+    else:  # the lane opens at some moment in between, and its paths lack the callers from before that
+        assert_true_times(report, output, TIMED, MAIN)
 
 
 def test_the_programs_own_trace_function_and_profiler_see_the_same(hookline, folded):
