@@ -8,6 +8,7 @@ from harness.coroutines import assert_true_times, callers_in
 PROGRAM = PROGRAMS / "greenlets.py"
 MODULE = BUILD / "python/module"
 MAIN = "__main__."
+TIMED = ["first", "second", "generator", "dropped"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,9 +25,9 @@ def folded(tmp_path):
 
 
 def check_turns(report, output, folded):
-    assert_true_times(report, output, ["first", "second", "generator", "dropped"], MAIN)
-    assert {callers[-1:] for callers in callers_in(folded, "later", MAIN)} == {("first",), ("second",), ("generator",), ("turns",)}
-    assert all(callers_in(folded, name, MAIN) == {()} for name in ("first", "second", "generator", "dropped", "fresh"))
+    assert_true_times(report, output, TIMED, MAIN)
+    assert {path[-1:] for path in callers_in(folded, "later", MAIN)} == {("first",), ("second",), ("generator",), ("turns",)}
+    assert all(callers_in(folded, name, MAIN) == {()} for name in [*TIMED, "fresh"])
 
 
 @pytest.mark.parametrize("lane", ["on", "off"])
@@ -36,13 +37,18 @@ def test_a_call_lasts_until_it_returns(hookline, folded, lane):
     assert report.lost == NO_LOSS
 
 
+@pytest.mark.parametrize("lane", ["on", "off"])
 @pytest.mark.parametrize("case", ["imports_after_tracer", "tracer_comes_in_greenlet"])
-def test_a_tracer_comes_in_mid_run(hookline, folded, case):
+def test_a_tracer_comes_in_mid_run(hookline, folded, case, lane):
     target = start("env", f"PYTHONPATH={MODULE}", PYTHON, PROGRAM, case)
     assert target.stdout.readline() == "ready\n"
-    attached = hookline.attach(target.pid, options=["--methods", "--max-overhead", "off", "--folded", folded])
+    attached = hookline.attach(target.pid, options=["--methods", "--max-overhead", "off", "--lane", lane, "--folded", folded])
     output, _ = target.communicate("\n")
-    check_turns(attached.report(interrupt=False), output, folded)
+    report = attached.report(interrupt=False)
+    if lane == "off":
+        check_turns(report, output, folded)
+    else:  # the lane opens at some moment in between, and its paths lack the callers from before that
+        assert_true_times(report, output, TIMED, MAIN)
 
 
 def test_the_programs_own_trace_function_and_profiler_see_the_same(hookline, folded):
@@ -61,5 +67,5 @@ def test_the_calls_of_a_suspended_greenlet_end_with_its_thread(hookline):
 def test_a_greenlet_that_ends_unseen_gets_no_time_and_no_later_calls(hookline, folded):
     report = hookline.run(PYTHON, PROGRAM, "ends_unseen", options=["--methods", "--folded", folded])
     row = report.row("method", method=f"{MAIN}stranded")
-    assert row["count"] == 1 and not row.get("seconds")
+    assert row["count"] == row["open_at_exit"]["count"] == 1 and not row.get("max_seconds")
     assert callers_in(folded, "fresh", MAIN) == {()}
