@@ -136,7 +136,7 @@ def instructions_of_a_call(program: str, is_counted: bool) -> float:
                 require_lane(Path(folder, "report.json"), calls)
             return int(re.findall(r"I +refs: +([\d,]+)", output)[0].replace(",", ""))
 
-        few, many = 4_000_000, 24_000_000
+        few, many = 20_000_000, 40_000_000
         return (instructions(many) - instructions(few)) / (many - few)
 
 

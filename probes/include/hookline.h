@@ -3277,6 +3277,13 @@ HKL_INLINE bool hkl_is_held(const struct hookline_lane_lease* lease) {
   return (HKL_PEEK(lease->holder) & HOOKLINE_LANE_HOLDER_MASK) != 0;
 }
 
+HKL_INLINE bool hkl_are_all_leases_held(void) {
+  for (const struct hookline_lane_lease** at = hkl_leases; *at != NULL; ++at) {
+    if (!hkl_is_held(*at)) return false;
+  }
+  return true;
+}
+
 enum { HKL_UNDER_RUN = 1, HKL_TIMES_ALL = 2, HKL_TURNS_HOOKS_ON = 4 };
 
 /* Whether a lease that is still held says that. */
@@ -4834,31 +4841,41 @@ HKL_INLINE void* hkl_cell_of(uint64_t token) {
 
 #define HKL_BLOCK_BYTES ((size_t)4096)
 
-/* The place that has the entry, or else the empty one where it belongs. */
-HKL_INLINE struct hkl_entry** hkl_place_in(struct hkl_entry** roots, int root_bits,
-                                           const void* scope, uint64_t key) {
-  uint64_t hash = (key + HKL_ADDRESS(scope) * 0x51ed27) * HKL_GOLDEN;
-  struct hkl_entry** place = &roots[hash >> (64 - root_bits)];
+HKL_INLINE uint64_t hkl_hash_of(const void* scope, uint64_t key) {
+  return (key + HKL_ADDRESS(scope) * 0x51ed27) * HKL_GOLDEN;
+}
+
+HKL_INLINE struct hkl_entry* hkl_find_in(struct hkl_entry** roots, int root_bits, const void* scope,
+                                         uint64_t key) {
+  uint64_t hash = hkl_hash_of(scope, key);
+  struct hkl_entry* entry = HKL_LOAD(roots[hash >> (64 - root_bits)]);
+  for (hash <<= root_bits; entry != NULL && (entry->key != key || entry->scope != scope);
+       hash <<= 1)
+    entry = HKL_LOAD(entry->children[hash >> 63]);
+  return entry;
+}
+
+HKL_APART struct hkl_entry* hkl_find_shared(const void* scope, uint64_t key) {
+  return hkl_find_in(hkl_memory->table, HKL_SHARED_ROOT_BITS, scope, key);
+}
+
+HKL_APART struct hkl_entry* hkl_find_own(struct hkl_thread* thread, const void* scope,
+                                         uint64_t key) {
+  return hkl_find_in(thread->table, HKL_THREAD_ROOT_BITS, scope, key);
+}
+
+/* If the table has one like it, as when another thread was quicker, it returns that one. */
+HKL_COLD struct hkl_entry* hkl_insert(struct hkl_thread* thread, struct hkl_entry* entry) {
+  const int root_bits = entry->is_shared ? HKL_SHARED_ROOT_BITS : HKL_THREAD_ROOT_BITS;
+  uint64_t hash = hkl_hash_of(entry->scope, entry->key);
+  struct hkl_entry** place =
+      &(entry->is_shared ? &hkl_memory->table[0] : &thread->table[0])[hash >> (64 - root_bits)];
   for (hash <<= root_bits;; hash <<= 1) {
-    struct hkl_entry* entry = HKL_LOAD(*place);
-    if (entry == NULL || (entry->key == key && entry->scope == scope)) return place;
-    place = &entry->children[hash >> 63];
+    struct hkl_entry* there = HKL_LOAD(*place);
+    if (there == NULL && HKL_REPLACE(*place, there, entry)) return entry;
+    if (there->key == entry->key && there->scope == entry->scope) return there;
+    place = &there->children[hash >> 63];
   }
-}
-
-HKL_APART struct hkl_entry** hkl_shared_place(const void* scope, uint64_t key) {
-  return hkl_place_in(hkl_memory->table, HKL_SHARED_ROOT_BITS, scope, key);
-}
-
-HKL_APART struct hkl_entry** hkl_own_place(struct hkl_thread* thread, const void* scope,
-                                           uint64_t key) {
-  return hkl_place_in(thread->table, HKL_THREAD_ROOT_BITS, scope, key);
-}
-
-/* Another thread may have filled the empty place with something else. */
-HKL_INLINE struct hkl_entry* hkl_find_shared(const void* scope, uint64_t key) {
-  struct hkl_entry* entry = HKL_LOAD(*hkl_shared_place(scope, key));
-  return entry != NULL && entry->key == key && entry->scope == scope ? entry : NULL;
 }
 
 /* The key of an entry that its kind and detail tell from the others of its parent. It is even, and
@@ -4943,19 +4960,12 @@ HKL_COLD struct hkl_entry* hkl_begin_entry(struct hkl_thread* thread, enum hkl_n
   return entry;
 }
 
-/* Shows the record to the collector, and puts the entry into its table. If that has one like it, as
- * when another thread was quicker, it returns that one. */
+/* Shows the record to the collector, and returns what hkl_insert does. */
 HKL_COLD struct hkl_entry* hkl_finish_entry(struct hkl_thread* thread, struct hkl_entry* entry) {
   struct hkl_writer* writer = thread->open_writer;
   HKL_PUBLISH(*(uint64_t*)(void*)writer->chunk, writer->chunk_bytes_used);
   HKL_PUBLISH(writer->is_taken, false);
-  for (;;) {
-    struct hkl_entry** place = entry->is_shared ? hkl_shared_place(entry->scope, entry->key)
-                                                : hkl_own_place(thread, entry->scope, entry->key);
-    struct hkl_entry* there = NULL;
-    if (HKL_REPLACE(*place, there, entry)) return entry;
-    if (there->key == entry->key && there->scope == entry->scope) return there;
-  }
+  return hkl_insert(thread, entry);
 }
 
 /* The shared entry of that kind and detail, whose record starts as zeros. Null without room. */
@@ -5111,21 +5121,28 @@ HKL_INLINE uint64_t hkl_mix(uint64_t hash, uint64_t word) {
   return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
+/* The last word of a text may overlap the one before. */
+HKL_INLINE uint64_t hkl_mix_text(uint64_t hash, const char* text, size_t size) {
+  uint64_t word = 0;
+  if (size < sizeof word) {
+    while (size > 0) word = word << 8 | (unsigned char)text[--size];
+    return hkl_mix(hash, word);
+  }
+  for (const char* last = text + size - sizeof word;; text += sizeof word) {
+    memcpy(&word, text < last ? text : last, sizeof word);
+    hash = hkl_mix(hash, word);
+    if (text >= last) return hash;
+  }
+}
+
 HKL_APART uint64_t hkl_key_of_labels(const struct hkl_fields* labels, const uint64_t* words) {
   uint64_t hash = HKL_ADDRESS(labels) * HKL_GOLDEN;
   HKL_FOR_EACH_FIELD(field, *labels) {
-    uint64_t word = words[field->word];
-    if (hkl_is_text(field->type)) {
-      const char* text = (const char*)word;
-      size_t left = hkl_length_of(field, words);
-      hash = hkl_mix(hash, left);
-      for (left = hkl_min(left, HOOKLINE_LANE_MAX_TEXT); left >= sizeof word; left -= sizeof word) {
-        memcpy(&word, text + left - sizeof word, sizeof word);
-        hash = hkl_mix(hash, word);
-      }
-      for (word = 0; left > 0; --left) word = word << 8 | (unsigned char)text[left - 1];
-    }
-    hash = hkl_mix(hash, word);
+    const uint64_t word = words[field->word];
+    const size_t length = hkl_is_text(field->type) ? hkl_length_of(field, words) : 0;
+    hash = hkl_is_text(field->type) ? hkl_mix_text(hkl_mix(hash, length), (const char*)word,
+                                                   hkl_min(length, HOOKLINE_LANE_MAX_TEXT))
+                                    : hkl_mix(hash, word);
   }
   return hash | 1;
 }
@@ -5269,15 +5286,18 @@ HKL_INLINE void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) 
   *bucket = path;
 }
 
-/* A collision costs a call a tenth more, so a table is sparse. Without room the chains grow longer,
- * and the next callee tries again. */
-HKL_COLD void hkl_make_room_for_callee(struct hkl_thread* thread, struct hkl_path* caller) {
+/* A collision costs a call a tenth more, so a table grows to avoid one, and a small table further
+ * than a large one. Returns false if it stays as it is. */
+HKL_COLD bool hkl_grow_callees(struct hkl_thread* thread, struct hkl_path* caller) {
   const size_t old_size = caller->callee_mask + (size_t)1;
-  const size_t size = old_size == 1 ? 16 : 4 * old_size;
-  if (caller->callee_count++ <= old_size / 4 || !hkl_has_room_for(HKL_OWN_TALLY, size * 8)) return;
+  const size_t size = 4 * old_size;
+  if (old_size > hkl_max(2 * (size_t)caller->callee_count,
+                         hkl_min(16 * (size_t)caller->callee_count, 128)) ||
+      !hkl_has_room_for(HKL_OWN_TALLY, size * 8))
+    return false;
   struct hkl_path** old = caller->callees;
   struct hkl_path** larger = (struct hkl_path**)hkl_allocate(thread, &thread->writer, size * 8);
-  if (larger == NULL) return;
+  if (larger == NULL) return false;
   for (size_t index = 0; index < size; ++index) larger[index] = &hkl_no_path;
   caller->callees = larger;
   caller->callee_mask = (uint32_t)size - 1;
@@ -5288,6 +5308,7 @@ HKL_COLD void hkl_make_room_for_callee(struct hkl_thread* thread, struct hkl_pat
       hkl_link_callee(caller, moved);
     }
   }
+  return true;
 }
 
 HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
@@ -5302,7 +5323,7 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
 HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
                             struct hkl_path* path, uint64_t name) {
   if (path->next_in_bucket == NULL) {
-    hkl_make_room_for_callee(thread, caller);
+    ++caller->callee_count;
     hkl_list_in_row(path);
   } else {
     struct hkl_path** link = &caller->callees[path->name_hash & caller->callee_mask];
@@ -5311,6 +5332,9 @@ HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
   }
   path->name_hash = hkl_hash_of_name(name);
   HKL_POKE(path->name, name);
+  while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
+         hkl_grow_callees(thread, caller)) {
+  }
   hkl_link_callee(caller, path);
 }
 
@@ -5365,7 +5389,7 @@ HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct h
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
                           !hkl_is_overflow(hkl_row_of(node));
-  struct hkl_path* path = (struct hkl_path*)*hkl_own_place(thread, node, key);
+  struct hkl_path* path = (struct hkl_path*)hkl_find_own(thread, node, key);
   while (takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME) path = path->namesake;
   if (path == NULL) path = hkl_make_path(thread, HKL_OWN_TALLY, node, key);
   if (path != NULL) {
@@ -5513,38 +5537,10 @@ static void hkl_retire_everywhere(const char* name, void** to_free) {
 #ifndef HKL_ENTRANCES_H
 #define HKL_ENTRANCES_H
 
-/* ---- runtime/lane/calls.h ---- */
-/* Begins and ends the calls of vm::method.
- *
- * Nearly all take the *shortcut*, which is the first two functions here. It takes no lock and marks
- * nothing as busy. A signal handler may make calls of its own between any two of its instructions,
- * so it claims a frame before it fills it, and counts an end before it lets the frame go. */
-#ifndef HKL_CALLS_H
-#define HKL_CALLS_H
-
-/* ---- runtime/lane/stacks.h ---- */
-/* The stacks of open calls: one for each thread, and one for each coroutine that has any.
- *
- * A stack is a chain of frames, so it takes memory only for its depth, and a switch copies nothing.
- * While no thread runs a coroutine, its stack lies in a *berth*, where any thread can find it by
- * the coroutine's id. A coroutine that has no open call leaves nothing behind. */
-#ifndef HKL_STACKS_H
-#define HKL_STACKS_H
-
-/* ---- runtime/lane/durations.h ---- */
-/* How long a call took.
- *
- * Reading the clock twice costs several times what counting does. So a path earns the right to be
- * timed by the time that its calls take, and one that has spent it is timed at random gaps. A
- * sample stands for the calls in the gap before it, which was chosen without knowing them.
- *
- * Samples would miss the one slow call in a million. So every call also loads the *tick* at its
- * begin and its end. That is a word into which the collector stores the time every 2 ms. A call
- * that sees it change reads the clock after all. It began no earlier than the tick that it saw, nor
- * than the thread's last reading of the clock, so a thread that is busy with calls knows the begin
- * to a microsecond or so. If the call was slow it is recorded, and stands for itself alone. */
-#ifndef HKL_DURATIONS_H
-#define HKL_DURATIONS_H
+/* ---- runtime/lane/events.h ---- */
+/* Counts and times every hook but vm::method. Its spans may end in any order, and all are timed. */
+#ifndef HKL_EVENTS_H
+#define HKL_EVENTS_H
 
 /* ---- runtime/lane/clock.h ---- */
 /* Reads the time, on a thread that may (confinement.h). */
@@ -5609,7 +5605,7 @@ HKL_COLD struct hkl_entry* hkl_make_tally(struct hkl_thread* thread, const struc
 HKL_INLINE struct hkl_entry* hkl_tally(struct hkl_thread* thread, const struct hkl_row* row,
                                        enum hookline_lane_kind kind, uint32_t detail,
                                        size_t bytes) {
-  struct hkl_entry* own = *hkl_own_place(thread, row, hkl_key_of(kind, detail));
+  struct hkl_entry* own = hkl_find_own(thread, row, hkl_key_of(kind, detail));
   return HKL_LIKELY(own != NULL) ? own : hkl_make_tally(thread, row, kind, detail, bytes);
 }
 
@@ -5687,7 +5683,355 @@ HKL_COLD void hkl_note_levels(struct hkl_thread* thread, const struct hkl_hook* 
 
 #endif
 
-#define HKL_LONGEST_GAP 128U
+#define HKL_MAX_OPEN_SPANS 16384U /* of one hook, that one thread has begun */
+
+/* The places that one thread has for the open spans of one hook, which is its scope. */
+struct hkl_spans {
+  struct hkl_entry entry;
+  struct hkl_thread* thread;
+  struct hkl_span* unused;
+  struct hkl_span* returned; /* by other threads, which have ended them */
+  struct hkl_span* newest;   /* of a ring of all */
+  uint32_t count;
+};
+
+/* The begin's amounts follow, where the end's labels will move them to another row. */
+struct hkl_span {
+  uint64_t token; /* the next one, while it is not open */
+  struct hkl_spans* home;
+  struct hkl_row* row;
+  uint64_t start;
+  struct hkl_span* next_unused;
+  struct hkl_span* next_in_ring;
+};
+
+HKL_INLINE uint64_t* hkl_amounts_of(struct hkl_span* span) { return (uint64_t*)(void*)(span + 1); }
+
+HKL_INLINE struct hkl_entry* hkl_totals_of(struct hkl_thread* thread, const struct hkl_hook* hook,
+                                           const struct hkl_row* row) {
+  return hkl_tally(thread, row, HOOKLINE_LANE_TOTALS, 0,
+                   sizeof(struct hookline_lane_totals) + hook->sums * sizeof(uint64_t));
+}
+
+#define HKL_TOTALS(tally) ((struct hookline_lane_totals*)(tally)->record)
+#define HKL_SUMS(tally) ((uint64_t*)(void*)(HKL_TOTALS(tally) + 1))
+
+/* When all are in use, the oldest is most likely one that will never end. */
+HKL_COLD struct hkl_span* hkl_make_span(struct hkl_thread* thread, const struct hkl_hook* hook,
+                                        struct hkl_spans* spans) {
+  const enum hkl_need need =
+      spans != NULL ? (hkl_is_hot(hook) ? HKL_FRAME : HKL_THREAD) : HKL_THREAD;
+  if (spans == NULL) {
+    spans = (struct hkl_spans*)hkl_take_cell(need, sizeof *spans, NULL);
+    if (spans == NULL) return NULL;
+    spans->entry.scope = hook;
+    spans->thread = thread;
+    hkl_insert(thread, &spans->entry);
+  }
+  struct hkl_span* span = HKL_EXCHANGE(spans->returned, (struct hkl_span*)NULL);
+  if (span != NULL) {
+    spans->unused = span->next_unused;
+    return span;
+  }
+  uint64_t token = 0;
+  if (spans->count < HKL_MAX_OPEN_SPANS)
+    span = (struct hkl_span*)hkl_take_cell(need, sizeof *span + hook->sums * sizeof token, &token);
+  if (span != NULL) {
+    span->token = token;
+    span->home = spans;
+    span->next_in_ring = spans->count++ == 0 ? span : spans->newest->next_in_ring;
+    if (spans->newest != NULL) spans->newest->next_in_ring = span;
+    return spans->newest = span;
+  }
+  if (spans->newest == NULL) return NULL;
+  span = spans->newest = spans->newest->next_in_ring;
+  /* Another thread may be ending it just now. */
+  token = HKL_PEEK(span->token);
+  return token / HKL_TOKEN_STEP % 2 != 0 && HKL_REPLACE(span->token, token, token + HKL_TOKEN_STEP)
+             ? span
+             : NULL;
+}
+
+/* The serial number in a span's token is odd while the span is open. */
+HKL_INLINE uint64_t hkl_begin_span(struct hkl_thread* thread, const struct hkl_hook* hook,
+                                   struct hkl_row* row, const uint64_t* words) {
+  struct hkl_spans* spans = (struct hkl_spans*)hkl_find_own(thread, hook, 0);
+  struct hkl_span* span = spans != NULL ? spans->unused : NULL;
+  if (HKL_LIKELY(span != NULL)) {
+    spans->unused = span->next_unused;
+  } else if ((span = hkl_make_span(thread, hook, spans)) == NULL) {
+    return hkl_dropped_token();
+  }
+  HKL_FOR_EACH_FIELD(field, hook->fields[HOOKLINE_PART_MAIN][HKL_AMOUNT]) {
+    hkl_amounts_of(span)[field->sum] = words[field->word];
+  }
+  const uint64_t token = span->token + HKL_TOKEN_STEP;
+  span->row = row;
+  span->start = hkl_now(thread);
+  HKL_PUBLISH(span->token, token);
+  return token;
+}
+
+/* A trap gets a span's duration from the kernel, but a collector may sample traps that are
+ * frequent. So a thread that has lost its clock leaves only the runtime's own spans, such as
+ * pauses, to traps. One that was never given a clock leaves all that are not hot. */
+HKL_INLINE bool hkl_is_better_trapped(const struct hkl_thread* thread, const struct hkl_hook* hook,
+                                      const struct hookline_record* record) {
+  return (hook->flags & (HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HOT)) == HOOKLINE_HOOK_SPAN &&
+         (!thread->has_clock || (hook->is_standard && hkl_has_lost_clock(thread))) &&
+         hkl_can_trap(record);
+}
+
+HKL_INLINE void hkl_add_fields(struct hkl_thread* thread, const struct hkl_hook* hook,
+                               const struct hkl_entry* totals, enum hookline_part part,
+                               const uint64_t* words) {
+  HKL_FOR_EACH_FIELD(field, hook->fields[part][HKL_AMOUNT]) {
+    hkl_count(totals, &HKL_SUMS(totals)[field->sum], words[field->word]);
+  }
+  if (hook->fields[part][HKL_LEVEL].count != 0)
+    hkl_note_levels(thread, hook, (const struct hkl_row*)totals->scope, part, words);
+}
+
+HKL_APART uint64_t hkl_count_event(struct hkl_thread* thread, uint64_t key, const uint64_t* words,
+                                   const struct hookline_record* record) {
+  struct hkl_hook* hook = hkl_hook_for(thread, key, record);
+  struct hkl_row* row = hook != NULL && !hkl_is_better_trapped(thread, hook, record)
+                            ? hkl_row_for(thread, hook, words, record)
+                            : NULL;
+  struct hkl_entry* totals = row != NULL ? hkl_totals_of(thread, hook, row) : NULL;
+  if (HKL_UNLIKELY(totals == NULL)) return hkl_refuse(record);
+  hkl_count(totals, &HKL_TOTALS(totals)->count, 1);
+  hkl_add_fields(thread, hook, totals, HOOKLINE_PART_MAIN, words);
+  return (hook->flags & HOOKLINE_HOOK_SPAN) != 0 ? hkl_begin_span(thread, hook, row, words)
+                                                 : (uint64_t)HOOKLINE_TOKEN_IN_LANE;
+}
+
+/* Returns the tally that has the span from now on. */
+HKL_COLD struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
+                                               struct hkl_span* span, struct hkl_entry* from,
+                                               const uint64_t* words) {
+  if (hkl_is_overflow(span->row)) return from;
+  struct hkl_row* row = hkl_labelled_row(thread, hook, span->row, words);
+  if (row == NULL) row = hkl_overflow_row(thread, hook);
+  struct hkl_entry* to = row != NULL ? hkl_totals_of(thread, hook, row) : NULL;
+  if (to == NULL) return from;
+  HKL_ADD(HKL_TOTALS(from)->moved, 1);
+  HKL_ADD(HKL_TOTALS(to)->count, 1);
+  HKL_FOR_EACH_FIELD(field, hook->fields[HOOKLINE_PART_MAIN][HKL_AMOUNT]) {
+    HKL_SUBTRACT(HKL_SUMS(from)[field->sum], hkl_amounts_of(span)[field->sum]);
+    HKL_ADD(HKL_SUMS(to)[field->sum], hkl_amounts_of(span)[field->sum]);
+  }
+  return to;
+}
+
+HKL_INLINE void hkl_finish_span(struct hkl_thread* thread, struct hkl_hook* hook,
+                                struct hkl_span* span, const uint64_t* words) {
+  const uint64_t now = hkl_now(thread);
+  const uint64_t nanoseconds = now == HKL_UNTIMED || span->start == HKL_UNTIMED
+                                   ? HKL_UNTIMED
+                                   : hkl_nanoseconds(thread, span->start, now);
+  struct hkl_entry* totals = hkl_totals_of(thread, hook, span->row);
+  if (HKL_UNLIKELY(totals == NULL)) return; /* its begin shows as one without an end */
+  if (hook->fields[HOOKLINE_PART_END][HKL_LABEL].count != 0)
+    totals = hkl_move_to_end_row(thread, hook, span, totals, words);
+  const struct hkl_row* row = (const struct hkl_row*)totals->scope;
+  hkl_add_fields(thread, hook, totals, HOOKLINE_PART_END, words);
+  hkl_count(totals, &HKL_TOTALS(totals)->ended, 1);
+  /* The metrics count spans by their buckets, and only the last, which has no end, is sure to fit.
+   */
+  hkl_add_to_fixed_buckets(thread, row, nanoseconds);
+  if (nanoseconds == HKL_UNTIMED) return;
+  hkl_count(totals, &HKL_TOTALS(totals)->total_ns, nanoseconds);
+  hkl_add_to_histogram(thread, row, nanoseconds, 1);
+}
+
+HKL_APART void hkl_end_span(struct hkl_thread* thread, uint64_t token, const uint64_t* words) {
+  struct hkl_span* span = (struct hkl_span*)hkl_cell_of(token);
+  /* The end of a span that has lost its place is no second loss. */
+  if (span != NULL && HKL_LOAD(span->token) != token) return;
+  struct hkl_spans* home = span != NULL ? span->home : NULL;
+  struct hkl_hook* hook = span != NULL ? (struct hkl_hook*)HKL_ADDRESS(home->entry.scope) : NULL;
+  const bool is_own = span != NULL && home->thread == thread;
+  if (HKL_LIKELY(is_own)) {
+    HKL_POKE(span->token, token + HKL_TOKEN_STEP);
+  } else if (span == NULL || (hook->flags & HOOKLINE_HOOK_ASYNC) == 0) {
+    HKL_ADD(thread->header->ends_without_begin, 1);
+    return;
+  } else if (!HKL_REPLACE(span->token, token, token + HKL_TOKEN_STEP)) {
+    return;
+  }
+  hkl_finish_span(thread, hook, span, words);
+  if (HKL_LIKELY(is_own)) {
+    span->next_unused = home->unused;
+    home->unused = span;
+    return;
+  }
+  span->next_unused = HKL_PEEK(home->returned);
+  while (!HKL_REPLACE(home->returned, span->next_unused, span)) {
+  }
+}
+
+#endif
+
+/* ---- runtime/lane/launcher.h ---- */
+/* What the lane does under `hookline run`: it opens before the program's own code runs, and again
+ * in each forked child, and it turns hooks on for a collector that cannot use probes. */
+#ifndef HKL_LAUNCHER_H
+#define HKL_LAUNCHER_H
+
+#include <stdlib.h>
+
+/* ---- runtime/lane/handover.h ---- */
+/* Hands the lane's file to a collector's socket, and gets that collector's lease in return. */
+#ifndef HKL_HANDOVER_H
+#define HKL_HANDOVER_H
+
+/* A sockaddr_un, and its length. */
+struct hkl_socket {
+  uint16_t family;
+  char path[108];
+  size_t size;
+};
+
+HKL_COLD long hkl_open_to_read(const char* path) {
+  const long working_directory = -100;
+  return hkl_kernel(SYS_openat, (uintptr_t)working_directory, HKL_ADDRESS(path), HKL_CLOEXEC);
+}
+
+/* By SIGSTOP, Ctrl-Z or a debugger. */
+HKL_COLD bool hkl_is_peer_stopped(long connection) {
+  enum { peer_credentials = 17 };
+  uint32_t peer[3] = {0, 0, 0}; /* its PID comes first */
+  uint32_t size = sizeof peer;
+  if (hkl_kernel6(SYS_getsockopt, (uintptr_t)connection, HKL_SOL_SOCKET, peer_credentials,
+                  HKL_ADDRESS(peer), HKL_ADDRESS(&size), 0) != 0)
+    return false;
+  char text[64] = "/proc/";
+  char* at = text + strlen(text);
+  for (uint32_t unit = 1000000000; unit != 0; unit /= 10) {
+    if (unit <= peer[0]) *at++ = (char)('0' + peer[0] / unit % 10);
+  }
+  memcpy(at, "/stat", sizeof "/stat");
+  const long file = hkl_open_to_read(text);
+  if (file < 0) return false;
+  memset(text, 0, sizeof text);
+  hkl_kernel(SYS_read, (uintptr_t)file, HKL_ADDRESS(text), sizeof text - 3);
+  hkl_close(file);
+  at = strrchr(text, ')');
+  return at != NULL && (at[2] == 'T' || at[2] == 't');
+}
+
+/* It waits for five seconds, or for half a second if the collector is stopped. */
+HKL_COLD bool hkl_is_answered_in_time(long connection) {
+  enum { readable = 1 };
+  for (int slices = 0, stopped = 0; slices < 20 && stopped < 2; ++slices) {
+    struct hkl_timespec left = {0, 250000000}; /* the kernel counts it down */
+    long ready = -EINTR;
+    while (ready == -EINTR) {
+      int32_t wanted[2] = {(int32_t)connection, readable}; /* a struct pollfd */
+      ready = hkl_kernel(SYS_ppoll, HKL_ADDRESS(wanted), 1, HKL_ADDRESS(&left));
+    }
+    if (ready != 0) return true;
+    stopped = hkl_is_peer_stopped(connection) ? stopped + 1 : 0;
+  }
+  return false;
+}
+
+/* Returns the connection, or a negative number. */
+HKL_COLD long hkl_dial(const struct hkl_socket* address) {
+  const long connection =
+      hkl_kernel(SYS_socket, HKL_AF_UNIX, HKL_SOCK_SEQPACKET | HKL_CLOEXEC | HKL_NONBLOCK, 0);
+  if (connection < 0 ||
+      hkl_kernel(SYS_connect, (uintptr_t)connection, HKL_ADDRESS(address), address->size) == 0)
+    return connection;
+  hkl_close(connection);
+  return -1;
+}
+
+/* Every later process is then refused at once, until the collector runs again and empties the
+ * queue.
+ */
+HKL_COLD void hkl_fill_queue(const struct hkl_socket* address) {
+  for (int left = 8192; left > 0; --left) {
+    const long connection = hkl_dial(address);
+    if (connection < 0) return;
+    hkl_close(connection);
+  }
+}
+
+/* Sends or receives one byte, with a descriptor unless that is negative. Returns false if no byte
+ * went, and otherwise leaves the descriptor that came in `*file`. */
+HKL_COLD bool hkl_pass_parcel(long call, long connection, uintptr_t flags, long* file) {
+  char byte = HOOKLINE_LANE_VERSION;
+  uintptr_t body[2] = {HKL_ADDRESS(&byte), 1}; /* a struct iovec */
+  struct {
+    size_t size;
+    int32_t level;
+    int32_t type;
+    int32_t file;
+  } control = {20, HKL_SOL_SOCKET, HKL_SCM_RIGHTS, (int32_t)*file};
+  const bool has_control = *file >= 0 || call == SYS_recvmsg;
+  /* A struct msghdr. */
+  uintptr_t message[7] = {
+      0, 0, HKL_ADDRESS(body), 1, HKL_ADDRESS(&control), has_control ? control.size : 0, 0};
+  const bool went = hkl_kernel(call, (uintptr_t)connection, HKL_ADDRESS(message), flags) == 1;
+  *file = went && control.type == HKL_SCM_RIGHTS ? control.file : -1;
+  return went;
+}
+
+/* Returns the descriptor of the collector's lease, or a negative number. */
+HKL_COLD long hkl_hand_over(const struct hkl_socket* address, long file) {
+  enum { no_signal = 0x4000, close_on_exec = 0x40000000 };
+  const long connection = hkl_dial(address);
+  long lease = -1;
+  if (connection < 0) return lease;
+  if (hkl_pass_parcel(SYS_sendmsg, connection, no_signal, &file)) {
+    if (!hkl_is_answered_in_time(connection)) hkl_fill_queue(address);
+    hkl_pass_parcel(SYS_recvmsg, connection, close_on_exec, &lease);
+  }
+  hkl_close(connection);
+  return lease;
+}
+
+#endif
+
+/* ---- runtime/lane/thread.h ---- */
+/* Gives a thread its part of the lane, and takes it back when the thread ends.
+ *
+ * Whatever the shortcut cannot do is done in an *update*. A signal handler that interrupts one is
+ * refused, and its event traps instead. */
+#ifndef HKL_THREAD_H
+#define HKL_THREAD_H
+
+/* ---- runtime/lane/stacks.h ---- */
+/* The stacks of open calls: one for each thread, and one for each coroutine that has any.
+ *
+ * A stack is a chain of frames, so it takes memory only for its depth, and a switch copies nothing.
+ * While no thread runs a coroutine, its stack lies in a *berth*, where any thread can find it by
+ * the coroutine's id. A coroutine that has no open call leaves nothing behind. */
+#ifndef HKL_STACKS_H
+#define HKL_STACKS_H
+
+/* ---- runtime/lane/durations.h ---- */
+/* How long a call took.
+ *
+ * Reading the clock twice costs several times what counting does. So a path earns the right to be
+ * timed by the time that its calls take, and one that has spent it is timed at random gaps. A
+ * sample stands for the calls in the gap before it, which was chosen without knowing them.
+ *
+ * Samples would miss the one slow call in a million. So every call also loads the *tick* at its
+ * begin and its end. That is a word into which the collector stores the time every 2 ms. A call
+ * that sees it change reads the clock after all. It began no earlier than the tick that it saw, nor
+ * than the thread's last reading of the clock, so a thread that is busy with calls knows the begin
+ * to a microsecond or so. If the call was slow it is recorded, and stands for itself alone. */
+#ifndef HKL_DURATIONS_H
+#define HKL_DURATIONS_H
+
+/* A power of two. A path that has had many calls has had thousands of samples, and needs fewer. */
+HKL_INLINE uint32_t hkl_longest_gap(const struct hkl_path* path) {
+  const uint64_t calls = HKL_CALLS(path)->calls;
+  return calls < 1 << 16 ? 128 : calls < 1 << 19 ? 256 : 512;
+}
 
 /* Calls of this length are all recorded while the tick is on time, so samples leave them out. */
 #define HKL_NOTICED_NS (2 * HOOKLINE_LANE_LATE_NS)
@@ -5726,10 +6070,10 @@ HKL_INLINE void hkl_start_timing(struct hkl_thread* thread, struct hkl_call* cal
   if (path->entry.is_shared) return;
   path->gap = 1;
   if (now == HKL_UNTIMED) {
-    path->gap = HKL_LONGEST_GAP;
+    path->gap = hkl_longest_gap(path);
   } else if (path->credit_ns == 0 && !hkl_must_time_all(thread) && !hkl_node_of(path)->is_cut) {
     thread->random = thread->random * UINT64_C(6364136223846793005) + 1;
-    path->gap += (uint32_t)(thread->random >> 40) % HKL_LONGEST_GAP;
+    path->gap += (uint32_t)(thread->random >> 40) & (hkl_longest_gap(path) - 1);
   }
   path->calls_until_timed = (int32_t)path->gap - 1;
 }
@@ -5741,7 +6085,7 @@ HKL_INLINE void hkl_give_credit(struct hkl_path* path, uint64_t nanoseconds) {
 
 /* For a call that was not timed. Returns 0 unless it was slow. */
 HKL_COLD uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
-                                        uint64_t now) {
+                                       uint64_t now) {
   const uint64_t earliest = hkl_max(call->earliest, call->tick);
   const uint64_t longest = hkl_nanoseconds(thread, earliest, now);
   if (HKL_LIKELY(longest < HKL_NOTICED_NS)) return 0;
@@ -5964,460 +6308,6 @@ HKL_APART void hkl_switch_stack(struct hkl_thread* thread, uint64_t id) {
 
 #endif
 
-static uint64_t hkl_begin_at_once(uint64_t name, uint64_t gate, uint64_t (*in_full)(uint64_t)) {
-  const uint64_t tracers_and_listeners = 0xffff | (uint64_t)HOOKLINE_GATE_LISTENED << 32;
-  const struct hkl_frame* top = hkl_top;
-  struct hkl_frame* frame = top->next;
-  if (HKL_UNLIKELY((gate & tracers_and_listeners) != 0)) return in_full(name);
-  if (HKL_UNLIKELY(frame == NULL)) return in_full(name);
-  struct hkl_path* path = hkl_find_callee(top->call.path, name);
-  if (HKL_UNLIKELY(path == NULL || --path->calls_until_timed < 0)) return in_full(name);
-  hkl_top = frame;
-  HKL_SIGNAL_FENCE();
-  frame->call.path = path;
-  frame->call.tick = HKL_PEEK(*hkl_tick);
-  ++HKL_CALLS(path)->calls;
-  return frame->call.token += HKL_TOKEN_STEP;
-}
-
-/* The token of a call that somebody else wants too has other bits than its frame's. */
-static void hkl_end_at_once(uint64_t token, void (*in_full)(uint64_t)) {
-  const struct hkl_frame* frame = hkl_top;
-  if (HKL_UNLIKELY(frame->call.token != token || frame->call.tick != *hkl_tick)) {
-    in_full(token);
-    return;
-  }
-  ++HKL_CALLS(frame->call.path)->ended;
-  HKL_SIGNAL_FENCE();
-  hkl_top = frame->previous;
-}
-
-/* The rest are for a thread in an update. */
-HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
-                                   const struct hookline_record* record) {
-  struct hkl_frame* top = thread->top;
-  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
-  if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
-    return hkl_refuse(record);
-  hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
-  struct hkl_frame* frame = top->next;
-  if (HKL_UNLIKELY(frame == NULL) && (frame = hkl_add_frame(thread)) == NULL)
-    return hkl_dropped_token();
-  thread->top = frame;
-  frame->call.path = path;
-  frame->call.token += HKL_TOKEN_STEP;
-  if (HKL_UNLIKELY(hkl_is_repeat(frame)))
-    frame->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
-  if (path->calls_until_timed > 0) {
-    --path->calls_until_timed;
-    frame->call.tick = HKL_PEEK(*hkl_tick);
-  } else {
-    hkl_start_timing(thread, &frame->call);
-  }
-  return frame->call.token;
-}
-
-HKL_INLINE void hkl_end_innermost(struct hkl_thread* thread) {
-  struct hkl_frame* frame = thread->top;
-  hkl_finish_call(thread, &frame->call, frame->previous->call.path, 0);
-  thread->top = frame->previous;
-}
-
-/* A call that outlives its caller was left by longjmp, or is that of a coroutine that does not tell
- * its switches, and may yet end. */
-struct hkl_parked {
-  struct hkl_call call;
-  uint64_t left_at;
-};
-
-#define HKL_PARKING_BITS 10
-#define HKL_PARKING_TRIES 8U
-
-/* The place that has `wanted` for its token. Failing that, any in which the token may lie. */
-HKL_COLD struct hkl_parked* hkl_parking_place(struct hkl_thread* thread, uint64_t token,
-                                              uint64_t wanted) {
-  const uint64_t hash = hkl_mix(HKL_GOLDEN, token);
-  struct hkl_parked* first = &thread->parked[hash % ((1 << HKL_PARKING_BITS) - HKL_PARKING_TRIES)];
-  for (size_t index = 0; index < HKL_PARKING_TRIES; ++index) {
-    if (first[index].call.token == wanted) return &first[index];
-  }
-  return &first[(hash >> 32) % HKL_PARKING_TRIES];
-}
-
-HKL_COLD void hkl_park_calls_above(struct hkl_thread* thread, const struct hkl_frame* frame) {
-  if (thread->top == frame) return;
-  if (thread->parked == NULL)
-    thread->parked = (struct hkl_parked*)hkl_take_cell(
-        HKL_FRAME, sizeof(struct hkl_parked) << HKL_PARKING_BITS, NULL);
-  const uint64_t now = hkl_read_clock_for_calls(thread);
-  for (; thread->top != frame; thread->top = thread->top->previous) {
-    if (thread->parked == NULL) continue;
-    struct hkl_parked* place = hkl_parking_place(thread, thread->top->call.token, 0);
-    place->call = thread->top->call;
-    place->left_at = now;
-  }
-}
-
-/* The call may be on another stack, if the lane was not told of a switch, or the runtime is doing
- * away with a coroutine. Then this thread goes there for the moment. */
-HKL_COLD void hkl_end_out_of_order(struct hkl_thread* thread, uint64_t token) {
-  const struct hkl_frame* frame = (const struct hkl_frame*)hkl_cell_of(token);
-  const bool is_known = frame != NULL && HKL_PEEK(frame->call.token) == token;
-  const uint64_t own_id = thread->stack->id;
-  const uint64_t id = is_known ? HKL_PEEK(HKL_PEEK(frame->stack)->id) : own_id;
-  struct hkl_parked* parked =
-      thread->parked != NULL ? hkl_parking_place(thread, token, token) : NULL;
-  if (parked != NULL && parked->call.token == token) {
-    hkl_finish_call(thread, &parked->call, &thread->root, parked->left_at);
-    parked->call.token = 0;
-    return;
-  }
-  if (id != own_id) hkl_switch_stack(thread, id);
-  /* The end of a call that has lost its place is no second loss. */
-  if (frame == NULL || (is_known && frame->stack != thread->stack)) {
-    HKL_ADD(thread->header->ends_without_begin, 1);
-  } else if (is_known && frame->call.token == token && frame->depth <= thread->top->depth) {
-    hkl_park_calls_above(thread, frame);
-    hkl_end_innermost(thread);
-  }
-  if (id != own_id) hkl_switch_stack(thread, own_id);
-}
-
-HKL_INLINE void hkl_end_call(struct hkl_thread* thread, uint64_t token) {
-  if (HKL_LIKELY(thread->top->call.token == token)) {
-    hkl_end_innermost(thread);
-  } else {
-    hkl_end_out_of_order(thread, token);
-  }
-}
-
-#endif
-
-/* ---- runtime/lane/events.h ---- */
-/* Counts and times every hook but vm::method. Its spans may end in any order, and all are timed. */
-#ifndef HKL_EVENTS_H
-#define HKL_EVENTS_H
-
-#define HKL_MAX_OPEN_SPANS 16384U /* of one hook, that one thread has begun */
-
-/* The places that one thread has for the open spans of one hook, which is its scope. */
-struct hkl_spans {
-  struct hkl_entry entry;
-  struct hkl_thread* thread;
-  struct hkl_span* unused;
-  struct hkl_span* returned; /* by other threads, which have ended them */
-  struct hkl_span* newest;   /* of a ring of all */
-  uint32_t count;
-};
-
-/* The begin's amounts follow, where the end's labels will move them to another row. */
-struct hkl_span {
-  uint64_t token; /* the next one, while it is not open */
-  struct hkl_spans* home;
-  struct hkl_row* row;
-  uint64_t start;
-  struct hkl_span* next_unused;
-  struct hkl_span* next_in_ring;
-};
-
-HKL_INLINE uint64_t* hkl_amounts_of(struct hkl_span* span) { return (uint64_t*)(void*)(span + 1); }
-
-HKL_INLINE struct hkl_entry* hkl_totals_of(struct hkl_thread* thread, const struct hkl_hook* hook,
-                                           const struct hkl_row* row) {
-  return hkl_tally(thread, row, HOOKLINE_LANE_TOTALS, 0,
-                   sizeof(struct hookline_lane_totals) + hook->sums * sizeof(uint64_t));
-}
-
-#define HKL_TOTALS(tally) ((struct hookline_lane_totals*)(tally)->record)
-#define HKL_SUMS(tally) ((uint64_t*)(void*)(HKL_TOTALS(tally) + 1))
-
-/* When all are in use, the oldest is most likely one that will never end. */
-HKL_COLD struct hkl_span* hkl_make_span(struct hkl_thread* thread, const struct hkl_hook* hook,
-                                        struct hkl_spans* spans) {
-  const enum hkl_need need =
-      spans != NULL ? (hkl_is_hot(hook) ? HKL_FRAME : HKL_THREAD) : HKL_THREAD;
-  if (spans == NULL) {
-    spans = (struct hkl_spans*)hkl_take_cell(need, sizeof *spans, NULL);
-    if (spans == NULL) return NULL;
-    spans->entry.scope = hook;
-    spans->thread = thread;
-    *hkl_own_place(thread, hook, 0) = &spans->entry;
-  }
-  struct hkl_span* span = HKL_EXCHANGE(spans->returned, (struct hkl_span*)NULL);
-  if (span != NULL) {
-    spans->unused = span->next_unused;
-    return span;
-  }
-  uint64_t token = 0;
-  if (spans->count < HKL_MAX_OPEN_SPANS)
-    span = (struct hkl_span*)hkl_take_cell(need, sizeof *span + hook->sums * sizeof token, &token);
-  if (span != NULL) {
-    span->token = token;
-    span->home = spans;
-    span->next_in_ring = spans->count++ == 0 ? span : spans->newest->next_in_ring;
-    if (spans->newest != NULL) spans->newest->next_in_ring = span;
-    return spans->newest = span;
-  }
-  if (spans->newest == NULL) return NULL;
-  span = spans->newest = spans->newest->next_in_ring;
-  /* Another thread may be ending it just now. */
-  token = HKL_PEEK(span->token);
-  return token / HKL_TOKEN_STEP % 2 != 0 && HKL_REPLACE(span->token, token, token + HKL_TOKEN_STEP)
-             ? span
-             : NULL;
-}
-
-/* The serial number in a span's token is odd while the span is open. */
-HKL_INLINE uint64_t hkl_begin_span(struct hkl_thread* thread, const struct hkl_hook* hook,
-                                   struct hkl_row* row, const uint64_t* words) {
-  struct hkl_spans* spans = (struct hkl_spans*)*hkl_own_place(thread, hook, 0);
-  struct hkl_span* span = spans != NULL ? spans->unused : NULL;
-  if (HKL_LIKELY(span != NULL)) {
-    spans->unused = span->next_unused;
-  } else if ((span = hkl_make_span(thread, hook, spans)) == NULL) {
-    return hkl_dropped_token();
-  }
-  HKL_FOR_EACH_FIELD(field, hook->fields[HOOKLINE_PART_MAIN][HKL_AMOUNT]) {
-    hkl_amounts_of(span)[field->sum] = words[field->word];
-  }
-  const uint64_t token = span->token + HKL_TOKEN_STEP;
-  span->row = row;
-  span->start = hkl_now(thread);
-  HKL_PUBLISH(span->token, token);
-  return token;
-}
-
-/* A trap gets a span's duration from the kernel, but a collector may sample traps that are
- * frequent. So a thread that has lost its clock leaves only the runtime's own spans, such as
- * pauses, to traps. One that was never given a clock leaves all that are not hot. */
-HKL_INLINE bool hkl_is_better_trapped(const struct hkl_thread* thread, const struct hkl_hook* hook,
-                                      const struct hookline_record* record) {
-  return (hook->flags & (HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HOT)) == HOOKLINE_HOOK_SPAN &&
-         (!thread->has_clock || (hook->is_standard && hkl_has_lost_clock(thread))) &&
-         hkl_can_trap(record);
-}
-
-HKL_INLINE void hkl_add_fields(struct hkl_thread* thread, const struct hkl_hook* hook,
-                               const struct hkl_entry* totals, enum hookline_part part,
-                               const uint64_t* words) {
-  HKL_FOR_EACH_FIELD(field, hook->fields[part][HKL_AMOUNT]) {
-    hkl_count(totals, &HKL_SUMS(totals)[field->sum], words[field->word]);
-  }
-  if (hook->fields[part][HKL_LEVEL].count != 0)
-    hkl_note_levels(thread, hook, (const struct hkl_row*)totals->scope, part, words);
-}
-
-HKL_APART uint64_t hkl_count_event(struct hkl_thread* thread, uint64_t key, const uint64_t* words,
-                                   const struct hookline_record* record) {
-  struct hkl_hook* hook = hkl_hook_for(thread, key, record);
-  struct hkl_row* row = hook != NULL && !hkl_is_better_trapped(thread, hook, record)
-                            ? hkl_row_for(thread, hook, words, record)
-                            : NULL;
-  struct hkl_entry* totals = row != NULL ? hkl_totals_of(thread, hook, row) : NULL;
-  if (HKL_UNLIKELY(totals == NULL)) return hkl_refuse(record);
-  hkl_count(totals, &HKL_TOTALS(totals)->count, 1);
-  hkl_add_fields(thread, hook, totals, HOOKLINE_PART_MAIN, words);
-  return (hook->flags & HOOKLINE_HOOK_SPAN) != 0 ? hkl_begin_span(thread, hook, row, words)
-                                                 : (uint64_t)HOOKLINE_TOKEN_IN_LANE;
-}
-
-/* Returns the tally that has the span from now on. */
-HKL_COLD struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
-                                                struct hkl_span* span, struct hkl_entry* from,
-                                                const uint64_t* words) {
-  if (hkl_is_overflow(span->row)) return from;
-  struct hkl_row* row = hkl_labelled_row(thread, hook, span->row, words);
-  if (row == NULL) row = hkl_overflow_row(thread, hook);
-  struct hkl_entry* to = row != NULL ? hkl_totals_of(thread, hook, row) : NULL;
-  if (to == NULL) return from;
-  HKL_ADD(HKL_TOTALS(from)->moved, 1);
-  HKL_ADD(HKL_TOTALS(to)->count, 1);
-  HKL_FOR_EACH_FIELD(field, hook->fields[HOOKLINE_PART_MAIN][HKL_AMOUNT]) {
-    HKL_SUBTRACT(HKL_SUMS(from)[field->sum], hkl_amounts_of(span)[field->sum]);
-    HKL_ADD(HKL_SUMS(to)[field->sum], hkl_amounts_of(span)[field->sum]);
-  }
-  return to;
-}
-
-HKL_INLINE void hkl_finish_span(struct hkl_thread* thread, struct hkl_hook* hook,
-                                struct hkl_span* span, const uint64_t* words) {
-  const uint64_t now = hkl_now(thread);
-  const uint64_t nanoseconds = now == HKL_UNTIMED || span->start == HKL_UNTIMED
-                                   ? HKL_UNTIMED
-                                   : hkl_nanoseconds(thread, span->start, now);
-  struct hkl_entry* totals = hkl_totals_of(thread, hook, span->row);
-  if (HKL_UNLIKELY(totals == NULL)) return; /* its begin shows as one without an end */
-  if (hook->fields[HOOKLINE_PART_END][HKL_LABEL].count != 0)
-    totals = hkl_move_to_end_row(thread, hook, span, totals, words);
-  const struct hkl_row* row = (const struct hkl_row*)totals->scope;
-  hkl_add_fields(thread, hook, totals, HOOKLINE_PART_END, words);
-  hkl_count(totals, &HKL_TOTALS(totals)->ended, 1);
-  /* The metrics count spans by their buckets, and only the last, which has no end, is sure to fit.
-   */
-  hkl_add_to_fixed_buckets(thread, row, nanoseconds);
-  if (nanoseconds == HKL_UNTIMED) return;
-  hkl_count(totals, &HKL_TOTALS(totals)->total_ns, nanoseconds);
-  hkl_add_to_histogram(thread, row, nanoseconds, 1);
-}
-
-HKL_APART void hkl_end_span(struct hkl_thread* thread, uint64_t token, const uint64_t* words) {
-  struct hkl_span* span = (struct hkl_span*)hkl_cell_of(token);
-  /* The end of a span that has lost its place is no second loss. */
-  if (span != NULL && HKL_LOAD(span->token) != token) return;
-  struct hkl_spans* home = span != NULL ? span->home : NULL;
-  struct hkl_hook* hook = span != NULL ? (struct hkl_hook*)HKL_ADDRESS(home->entry.scope) : NULL;
-  const bool is_own = span != NULL && home->thread == thread;
-  if (HKL_LIKELY(is_own)) {
-    HKL_POKE(span->token, token + HKL_TOKEN_STEP);
-  } else if (span == NULL || (hook->flags & HOOKLINE_HOOK_ASYNC) == 0) {
-    HKL_ADD(thread->header->ends_without_begin, 1);
-    return;
-  } else if (!HKL_REPLACE(span->token, token, token + HKL_TOKEN_STEP)) {
-    return;
-  }
-  hkl_finish_span(thread, hook, span, words);
-  if (HKL_LIKELY(is_own)) {
-    span->next_unused = home->unused;
-    home->unused = span;
-    return;
-  }
-  span->next_unused = HKL_PEEK(home->returned);
-  while (!HKL_REPLACE(home->returned, span->next_unused, span)) {
-  }
-}
-
-#endif
-
-/* ---- runtime/lane/launcher.h ---- */
-/* What the lane does under `hookline run`: it opens before the program's own code runs, and again
- * in each forked child, and it turns hooks on for a collector that cannot use probes. */
-#ifndef HKL_LAUNCHER_H
-#define HKL_LAUNCHER_H
-
-#include <stdlib.h>
-
-/* ---- runtime/lane/handover.h ---- */
-/* Hands the lane's file to a collector's socket, and gets that collector's lease in return. */
-#ifndef HKL_HANDOVER_H
-#define HKL_HANDOVER_H
-
-/* A sockaddr_un, and its length. */
-struct hkl_socket {
-  uint16_t family;
-  char path[108];
-  size_t size;
-};
-
-HKL_COLD long hkl_open_to_read(const char* path) {
-  const long working_directory = -100;
-  return hkl_kernel(SYS_openat, (uintptr_t)working_directory, HKL_ADDRESS(path), HKL_CLOEXEC);
-}
-
-/* By SIGSTOP, Ctrl-Z or a debugger. */
-HKL_COLD bool hkl_is_peer_stopped(long connection) {
-  enum { peer_credentials = 17 };
-  uint32_t peer[3] = {0, 0, 0}; /* its PID comes first */
-  uint32_t size = sizeof peer;
-  if (hkl_kernel6(SYS_getsockopt, (uintptr_t)connection, HKL_SOL_SOCKET, peer_credentials,
-                  HKL_ADDRESS(peer), HKL_ADDRESS(&size), 0) != 0)
-    return false;
-  char text[64] = "/proc/";
-  char* at = text + strlen(text);
-  for (uint32_t unit = 1000000000; unit != 0; unit /= 10) {
-    if (unit <= peer[0]) *at++ = (char)('0' + peer[0] / unit % 10);
-  }
-  memcpy(at, "/stat", sizeof "/stat");
-  const long file = hkl_open_to_read(text);
-  if (file < 0) return false;
-  memset(text, 0, sizeof text);
-  hkl_kernel(SYS_read, (uintptr_t)file, HKL_ADDRESS(text), sizeof text - 3);
-  hkl_close(file);
-  at = strrchr(text, ')');
-  return at != NULL && (at[2] == 'T' || at[2] == 't');
-}
-
-/* It waits for five seconds, or for half a second if the collector is stopped. */
-HKL_COLD bool hkl_is_answered_in_time(long connection) {
-  enum { readable = 1 };
-  for (int slices = 0, stopped = 0; slices < 20 && stopped < 2; ++slices) {
-    struct hkl_timespec left = {0, 250000000}; /* the kernel counts it down */
-    long ready = -EINTR;
-    while (ready == -EINTR) {
-      int32_t wanted[2] = {(int32_t)connection, readable}; /* a struct pollfd */
-      ready = hkl_kernel(SYS_ppoll, HKL_ADDRESS(wanted), 1, HKL_ADDRESS(&left));
-    }
-    if (ready != 0) return true;
-    stopped = hkl_is_peer_stopped(connection) ? stopped + 1 : 0;
-  }
-  return false;
-}
-
-/* Returns the connection, or a negative number. */
-HKL_COLD long hkl_dial(const struct hkl_socket* address) {
-  const long connection =
-      hkl_kernel(SYS_socket, HKL_AF_UNIX, HKL_SOCK_SEQPACKET | HKL_CLOEXEC | HKL_NONBLOCK, 0);
-  if (connection < 0 ||
-      hkl_kernel(SYS_connect, (uintptr_t)connection, HKL_ADDRESS(address), address->size) == 0)
-    return connection;
-  hkl_close(connection);
-  return -1;
-}
-
-/* Every later process is then refused at once, until the collector runs again and empties the
- * queue.
- */
-HKL_COLD void hkl_fill_queue(const struct hkl_socket* address) {
-  for (int left = 8192; left > 0; --left) {
-    const long connection = hkl_dial(address);
-    if (connection < 0) return;
-    hkl_close(connection);
-  }
-}
-
-/* Sends or receives one byte, with a descriptor unless that is negative. Returns false if no byte
- * went, and otherwise leaves the descriptor that came in `*file`. */
-HKL_COLD bool hkl_pass_parcel(long call, long connection, uintptr_t flags, long* file) {
-  char byte = HOOKLINE_LANE_VERSION;
-  uintptr_t body[2] = {HKL_ADDRESS(&byte), 1}; /* a struct iovec */
-  struct {
-    size_t size;
-    int32_t level;
-    int32_t type;
-    int32_t file;
-  } control = {20, HKL_SOL_SOCKET, HKL_SCM_RIGHTS, (int32_t)*file};
-  const bool has_control = *file >= 0 || call == SYS_recvmsg;
-  /* A struct msghdr. */
-  uintptr_t message[7] = {
-      0, 0, HKL_ADDRESS(body), 1, HKL_ADDRESS(&control), has_control ? control.size : 0, 0};
-  const bool went = hkl_kernel(call, (uintptr_t)connection, HKL_ADDRESS(message), flags) == 1;
-  *file = went && control.type == HKL_SCM_RIGHTS ? control.file : -1;
-  return went;
-}
-
-/* Returns the descriptor of the collector's lease, or a negative number. */
-HKL_COLD long hkl_hand_over(const struct hkl_socket* address, long file) {
-  enum { no_signal = 0x4000, close_on_exec = 0x40000000 };
-  const long connection = hkl_dial(address);
-  long lease = -1;
-  if (connection < 0) return lease;
-  if (hkl_pass_parcel(SYS_sendmsg, connection, no_signal, &file)) {
-    if (!hkl_is_answered_in_time(connection)) hkl_fill_queue(address);
-    hkl_pass_parcel(SYS_recvmsg, connection, close_on_exec, &lease);
-  }
-  hkl_close(connection);
-  return lease;
-}
-
-#endif
-
-/* ---- runtime/lane/thread.h ---- */
-/* Gives a thread its part of the lane, and takes it back when the thread ends.
- *
- * Whatever the shortcut cannot do is done in an *update*. A signal handler that interrupts one is
- * refused, and its event traps instead. */
-#ifndef HKL_THREAD_H
-#define HKL_THREAD_H
-
 /* These outlive a fork. */
 static bool hkl_has_exit_key;
 static pthread_key_t hkl_exit_key;
@@ -6427,14 +6317,18 @@ HKL_INLINE bool hkl_has_own_thread(void) {
   return hkl_self != NULL && HKL_PEEK(hkl_self->owner) == &hkl_self;
 }
 
-/* Null if the thread has no part yet, or is in an update. */
-HKL_INLINE struct hkl_thread* hkl_begin_update(void) {
+/* For a thread whose hkl_top is known to be a real frame. */
+HKL_INLINE struct hkl_thread* hkl_enter_update(void) {
   struct hkl_frame* top = hkl_top;
-  if (HKL_UNLIKELY(top == &hkl_no_frame || !hkl_has_own_thread())) return NULL;
   hkl_top = &hkl_no_frame;
   HKL_SIGNAL_FENCE();
   hkl_self->top = top;
   return hkl_self;
+}
+
+/* Null if the thread has no part yet, or is in an update. */
+HKL_INLINE struct hkl_thread* hkl_begin_update(void) {
+  return HKL_LIKELY(hkl_top != &hkl_no_frame && hkl_has_own_thread()) ? hkl_enter_update() : NULL;
 }
 
 HKL_INLINE void hkl_end_update(struct hkl_thread* thread) {
@@ -6739,6 +6633,179 @@ HKL_COLD void hkl_ask_for_lane(void) {
 
 #endif
 
+/* ---- runtime/lane/shortcut.h ---- */
+/* The way by which nearly every call of vm::method is counted: one function for its begin, and one
+ * for its end. Each instruction here is paid on every call.
+ *
+ * It takes no lock and marks nothing as busy. A signal handler may make calls of its own between
+ * any two of its instructions, so it claims a frame before it fills it, and counts an end before it
+ * lets the frame go. Whatever is out of the ordinary goes to `in_full`, which is the hook's usual
+ * way. */
+#ifndef HKL_SHORTCUT_H
+#define HKL_SHORTCUT_H
+
+/* ---- runtime/lane/calls.h ---- */
+/* Begins and ends the calls of vm::method, for a thread in an update. */
+#ifndef HKL_CALLS_H
+#define HKL_CALLS_H
+
+/* The stack must have a frame for it. */
+HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* path) {
+  struct hkl_frame* frame = thread->top = thread->top->next;
+  frame->call.path = path;
+  frame->call.token += HKL_TOKEN_STEP;
+  if (path->calls_until_timed > 0) {
+    --path->calls_until_timed;
+    frame->call.tick = HKL_PEEK(*hkl_tick);
+  } else {
+    hkl_start_timing(thread, &frame->call);
+  }
+  return frame->call.token;
+}
+
+HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
+                                   const struct hookline_record* record) {
+  struct hkl_frame* top = thread->top;
+  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
+  if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
+    return hkl_refuse(record);
+  hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
+  if (HKL_UNLIKELY(top->next == NULL) && hkl_add_frame(thread) == NULL) return hkl_dropped_token();
+  if (HKL_UNLIKELY(hkl_node_of(path)->is_repeat))
+    top->next->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
+  return hkl_push_call(thread, path);
+}
+
+HKL_INLINE void hkl_end_innermost(struct hkl_thread* thread) {
+  struct hkl_frame* frame = thread->top;
+  hkl_finish_call(thread, &frame->call, frame->previous->call.path, 0);
+  thread->top = frame->previous;
+}
+
+/* A call that outlives its caller was left by longjmp, or is that of a coroutine that does not tell
+ * its switches, and may yet end. */
+struct hkl_parked {
+  struct hkl_call call;
+  uint64_t left_at;
+};
+
+#define HKL_PARKING_BITS 10
+#define HKL_PARKING_TRIES 8U
+
+/* The place that has `wanted` for its token. Failing that, any in which the token may lie. */
+HKL_COLD struct hkl_parked* hkl_parking_place(struct hkl_thread* thread, uint64_t token,
+                                              uint64_t wanted) {
+  const uint64_t hash = hkl_mix(HKL_GOLDEN, token);
+  struct hkl_parked* first = &thread->parked[hash % ((1 << HKL_PARKING_BITS) - HKL_PARKING_TRIES)];
+  for (size_t index = 0; index < HKL_PARKING_TRIES; ++index) {
+    if (first[index].call.token == wanted) return &first[index];
+  }
+  return &first[(hash >> 32) % HKL_PARKING_TRIES];
+}
+
+HKL_COLD void hkl_park_calls_above(struct hkl_thread* thread, const struct hkl_frame* frame) {
+  if (thread->top == frame) return;
+  if (thread->parked == NULL)
+    thread->parked = (struct hkl_parked*)hkl_take_cell(
+        HKL_FRAME, sizeof(struct hkl_parked) << HKL_PARKING_BITS, NULL);
+  const uint64_t now = hkl_read_clock_for_calls(thread);
+  for (; thread->top != frame; thread->top = thread->top->previous) {
+    if (thread->parked == NULL) continue;
+    struct hkl_parked* place = hkl_parking_place(thread, thread->top->call.token, 0);
+    place->call = thread->top->call;
+    place->left_at = now;
+  }
+}
+
+/* The call may be on another stack, if the lane was not told of a switch, or the runtime is doing
+ * away with a coroutine. Then this thread goes there for the moment. */
+HKL_COLD void hkl_end_out_of_order(struct hkl_thread* thread, uint64_t token) {
+  const struct hkl_frame* frame = (const struct hkl_frame*)hkl_cell_of(token);
+  const bool is_known = frame != NULL && HKL_PEEK(frame->call.token) == token;
+  const uint64_t own_id = thread->stack->id;
+  const uint64_t id = is_known ? HKL_PEEK(HKL_PEEK(frame->stack)->id) : own_id;
+  struct hkl_parked* parked =
+      thread->parked != NULL ? hkl_parking_place(thread, token, token) : NULL;
+  if (parked != NULL && parked->call.token == token) {
+    hkl_finish_call(thread, &parked->call, &thread->root, parked->left_at);
+    parked->call.token = 0;
+    return;
+  }
+  if (id != own_id) hkl_switch_stack(thread, id);
+  /* The end of a call that has lost its place is no second loss. */
+  if (frame == NULL || (is_known && frame->stack != thread->stack)) {
+    HKL_ADD(thread->header->ends_without_begin, 1);
+  } else if (is_known && frame->call.token == token && frame->depth <= thread->top->depth) {
+    hkl_park_calls_above(thread, frame);
+    hkl_end_innermost(thread);
+  }
+  if (id != own_id) hkl_switch_stack(thread, own_id);
+}
+
+HKL_INLINE void hkl_end_call(struct hkl_thread* thread, uint64_t token) {
+  if (HKL_LIKELY(thread->top->call.token == token)) {
+    hkl_end_innermost(thread);
+  } else {
+    hkl_end_out_of_order(thread, token);
+  }
+}
+
+#endif
+
+/* The bits of a gate that tracers and listeners raise. As a variable that the compiler cannot see
+ * through, it takes one instruction to test and not three. */
+extern HKL_IN_MODULE __attribute__((weak)) uint64_t hookline_lane_others;
+uint64_t hookline_lane_others = 0xffff | (uint64_t)HOOKLINE_GATE_LISTENED << 32;
+
+/* This is also when the lane looks at its leases. If one has lapsed, the path loses its name, so
+ * that its next call goes the usual way, which can turn the hook off. */
+HKL_APART uint64_t hkl_begin_timed(struct hkl_path* path) {
+  if (HKL_UNLIKELY(!hkl_are_all_leases_held())) HKL_POKE(path->name, HKL_NO_NAME);
+  struct hkl_thread* thread = hkl_enter_update();
+  ++HKL_CALLS(path)->calls;
+  const uint64_t token = hkl_push_call(thread, path);
+  hkl_end_update(thread);
+  return token;
+}
+
+HKL_APART void hkl_end_timed(void) {
+  struct hkl_thread* thread = hkl_enter_update();
+  hkl_end_innermost(thread);
+  hkl_end_update(thread);
+}
+
+static uint64_t hkl_begin_at_once(uint64_t name, uint64_t gate, uint64_t (*in_full)(uint64_t)) {
+  const struct hkl_frame* top = hkl_top;
+  struct hkl_frame* frame = top->next;
+  if (HKL_UNLIKELY((gate & hookline_lane_others) != 0)) return in_full(name);
+  if (HKL_UNLIKELY(frame == NULL)) return in_full(name);
+  struct hkl_path* path = hkl_find_callee(top->call.path, name);
+  if (HKL_UNLIKELY(path == NULL)) return in_full(name);
+  if (HKL_UNLIKELY(--path->calls_until_timed < 0)) return hkl_begin_timed(path);
+  hkl_top = frame;
+  HKL_SIGNAL_FENCE();
+  frame->call.path = path;
+  frame->call.tick = HKL_PEEK(*hkl_tick);
+  ++HKL_CALLS(path)->calls;
+  return frame->call.token += HKL_TOKEN_STEP;
+}
+
+/* The token of a call that somebody else wants too has other bits than its frame's. */
+static void hkl_end_at_once(uint64_t token, void (*in_full)(uint64_t)) {
+  const struct hkl_frame* frame = hkl_top;
+  if (HKL_UNLIKELY(frame->call.token != token)) {
+    in_full(token);
+  } else if (HKL_UNLIKELY(frame->call.tick != *hkl_tick)) {
+    hkl_end_timed();
+  } else {
+    ++HKL_CALLS(frame->call.path)->ended;
+    HKL_SIGNAL_FENCE();
+    hkl_top = frame->previous;
+  }
+}
+
+#endif
+
 /* The kernel lowers its semaphores for a collector that has died, but a lease is up to us. */
 HKL_APART bool hkl_is_still_wanted(const struct hookline_record* record) {
   if (hkl_any_lease(HKL_TURNS_HOOKS_ON)) return true;
@@ -6782,7 +6849,7 @@ static uint64_t hkl_take(uint64_t* key_word, const uint64_t* words,
     if ((thread = hkl_find_thread(record, &verdict)) == NULL) return verdict;
   }
   if (HKL_UNLIKELY(thread->stack->id != hkl_coroutine)) hkl_switch_stack(thread, hkl_coroutine);
-  const uint64_t token = hkl_leases[0] != NULL && !hkl_is_still_wanted(record) ? 0
+  const uint64_t token = !hkl_are_all_leases_held() && !hkl_is_still_wanted(record) ? 0
                          : key == HKL_METHOD_KEY ? hkl_begin_call(thread, words, record)
                                                  : hkl_count_event(thread, key, words, record);
   hkl_end_update(thread);

@@ -1,57 +1,14 @@
-/* Begins and ends the calls of vm::method.
- *
- * Nearly all take the *shortcut*, which is the first two functions here. It takes no lock and marks
- * nothing as busy. A signal handler may make calls of its own between any two of its instructions,
- * so it claims a frame before it fills it, and counts an end before it lets the frame go. */
+/* Begins and ends the calls of vm::method, for a thread in an update. */
 #ifndef HKL_CALLS_H
 #define HKL_CALLS_H
 
 #include "stacks.h"
 
-static uint64_t hkl_begin_at_once(uint64_t name, uint64_t gate, uint64_t (*in_full)(uint64_t)) {
-  const uint64_t tracers_and_listeners = 0xffff | (uint64_t)HOOKLINE_GATE_LISTENED << 32;
-  const struct hkl_frame* top = hkl_top;
-  struct hkl_frame* frame = top->next;
-  if (HKL_UNLIKELY((gate & tracers_and_listeners) != 0)) return in_full(name);
-  if (HKL_UNLIKELY(frame == NULL)) return in_full(name);
-  struct hkl_path* path = hkl_find_callee(top->call.path, name);
-  if (HKL_UNLIKELY(path == NULL || --path->calls_until_timed < 0)) return in_full(name);
-  hkl_top = frame;
-  HKL_SIGNAL_FENCE();
-  frame->call.path = path;
-  frame->call.tick = HKL_PEEK(*hkl_tick);
-  ++HKL_CALLS(path)->calls;
-  return frame->call.token += HKL_TOKEN_STEP;
-}
-
-/* The token of a call that somebody else wants too has other bits than its frame's. */
-static void hkl_end_at_once(uint64_t token, void (*in_full)(uint64_t)) {
-  const struct hkl_frame* frame = hkl_top;
-  if (HKL_UNLIKELY(frame->call.token != token || frame->call.tick != *hkl_tick)) {
-    in_full(token);
-    return;
-  }
-  ++HKL_CALLS(frame->call.path)->ended;
-  HKL_SIGNAL_FENCE();
-  hkl_top = frame->previous;
-}
-
-/* The rest are for a thread in an update. */
-HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
-                                   const struct hookline_record* record) {
-  struct hkl_frame* top = thread->top;
-  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
-  if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
-    return hkl_refuse(record);
-  hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
-  struct hkl_frame* frame = top->next;
-  if (HKL_UNLIKELY(frame == NULL) && (frame = hkl_add_frame(thread)) == NULL)
-    return hkl_dropped_token();
-  thread->top = frame;
+/* The stack must have a frame for it. */
+HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* path) {
+  struct hkl_frame* frame = thread->top = thread->top->next;
   frame->call.path = path;
   frame->call.token += HKL_TOKEN_STEP;
-  if (HKL_UNLIKELY(hkl_is_repeat(frame)))
-    frame->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
   if (path->calls_until_timed > 0) {
     --path->calls_until_timed;
     frame->call.tick = HKL_PEEK(*hkl_tick);
@@ -59,6 +16,19 @@ HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* wo
     hkl_start_timing(thread, &frame->call);
   }
   return frame->call.token;
+}
+
+HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
+                                   const struct hookline_record* record) {
+  struct hkl_frame* top = thread->top;
+  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
+  if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
+    return hkl_refuse(record);
+  hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
+  if (HKL_UNLIKELY(top->next == NULL) && hkl_add_frame(thread) == NULL) return hkl_dropped_token();
+  if (HKL_UNLIKELY(hkl_node_of(path)->is_repeat))
+    top->next->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
+  return hkl_push_call(thread, path);
 }
 
 HKL_INLINE void hkl_end_innermost(struct hkl_thread* thread) {

@@ -57,6 +57,13 @@ HKL_INLINE bool hkl_is_held(const struct hookline_lane_lease* lease) {
   return (HKL_PEEK(lease->holder) & HOOKLINE_LANE_HOLDER_MASK) != 0;
 }
 
+HKL_INLINE bool hkl_are_all_leases_held(void) {
+  for (const struct hookline_lane_lease** at = hkl_leases; *at != NULL; ++at) {
+    if (!hkl_is_held(*at)) return false;
+  }
+  return true;
+}
+
 enum { HKL_UNDER_RUN = 1, HKL_TIMES_ALL = 2, HKL_TURNS_HOOKS_ON = 4 };
 
 /* Whether a lease that is still held says that. */

@@ -16,7 +16,11 @@
 #include "paths.h"
 #include "tallies.h"
 
-#define HKL_LONGEST_GAP 128U
+/* A power of two. A path that has had many calls has had thousands of samples, and needs fewer. */
+HKL_INLINE uint32_t hkl_longest_gap(const struct hkl_path* path) {
+  const uint64_t calls = HKL_CALLS(path)->calls;
+  return calls < 1 << 16 ? 128 : calls < 1 << 19 ? 256 : 512;
+}
 
 /* Calls of this length are all recorded while the tick is on time, so samples leave them out. */
 #define HKL_NOTICED_NS (2 * HOOKLINE_LANE_LATE_NS)
@@ -55,10 +59,10 @@ HKL_INLINE void hkl_start_timing(struct hkl_thread* thread, struct hkl_call* cal
   if (path->entry.is_shared) return;
   path->gap = 1;
   if (now == HKL_UNTIMED) {
-    path->gap = HKL_LONGEST_GAP;
+    path->gap = hkl_longest_gap(path);
   } else if (path->credit_ns == 0 && !hkl_must_time_all(thread) && !hkl_node_of(path)->is_cut) {
     thread->random = thread->random * UINT64_C(6364136223846793005) + 1;
-    path->gap += (uint32_t)(thread->random >> 40) % HKL_LONGEST_GAP;
+    path->gap += (uint32_t)(thread->random >> 40) & (hkl_longest_gap(path) - 1);
   }
   path->calls_until_timed = (int32_t)path->gap - 1;
 }
@@ -70,7 +74,7 @@ HKL_INLINE void hkl_give_credit(struct hkl_path* path, uint64_t nanoseconds) {
 
 /* For a call that was not timed. Returns 0 unless it was slow. */
 HKL_COLD uint64_t hkl_duration_by_tick(struct hkl_thread* thread, const struct hkl_call* call,
-                                        uint64_t now) {
+                                       uint64_t now) {
   const uint64_t earliest = hkl_max(call->earliest, call->tick);
   const uint64_t longest = hkl_nanoseconds(thread, earliest, now);
   if (HKL_LIKELY(longest < HKL_NOTICED_NS)) return 0;

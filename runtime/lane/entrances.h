@@ -2,11 +2,11 @@
 #ifndef HKL_ENTRANCES_H
 #define HKL_ENTRANCES_H
 
-#include "calls.h"
 #include "events.h"
 #include "for_registry.h"
 #include "launcher.h"
 #include "opening.h"
+#include "shortcut.h"
 
 /* The kernel lowers its semaphores for a collector that has died, but a lease is up to us. */
 HKL_APART bool hkl_is_still_wanted(const struct hookline_record* record) {
@@ -51,7 +51,7 @@ static uint64_t hkl_take(uint64_t* key_word, const uint64_t* words,
     if ((thread = hkl_find_thread(record, &verdict)) == NULL) return verdict;
   }
   if (HKL_UNLIKELY(thread->stack->id != hkl_coroutine)) hkl_switch_stack(thread, hkl_coroutine);
-  const uint64_t token = hkl_leases[0] != NULL && !hkl_is_still_wanted(record) ? 0
+  const uint64_t token = !hkl_are_all_leases_held() && !hkl_is_still_wanted(record) ? 0
                          : key == HKL_METHOD_KEY ? hkl_begin_call(thread, words, record)
                                                  : hkl_count_event(thread, key, words, record);
   hkl_end_update(thread);

@@ -48,7 +48,7 @@ HKL_COLD struct hkl_span* hkl_make_span(struct hkl_thread* thread, const struct 
     if (spans == NULL) return NULL;
     spans->entry.scope = hook;
     spans->thread = thread;
-    *hkl_own_place(thread, hook, 0) = &spans->entry;
+    hkl_insert(thread, &spans->entry);
   }
   struct hkl_span* span = HKL_EXCHANGE(spans->returned, (struct hkl_span*)NULL);
   if (span != NULL) {
@@ -77,7 +77,7 @@ HKL_COLD struct hkl_span* hkl_make_span(struct hkl_thread* thread, const struct 
 /* The serial number in a span's token is odd while the span is open. */
 HKL_INLINE uint64_t hkl_begin_span(struct hkl_thread* thread, const struct hkl_hook* hook,
                                    struct hkl_row* row, const uint64_t* words) {
-  struct hkl_spans* spans = (struct hkl_spans*)*hkl_own_place(thread, hook, 0);
+  struct hkl_spans* spans = (struct hkl_spans*)hkl_find_own(thread, hook, 0);
   struct hkl_span* span = spans != NULL ? spans->unused : NULL;
   if (HKL_LIKELY(span != NULL)) {
     spans->unused = span->next_unused;
@@ -130,8 +130,8 @@ HKL_APART uint64_t hkl_count_event(struct hkl_thread* thread, uint64_t key, cons
 
 /* Returns the tally that has the span from now on. */
 HKL_COLD struct hkl_entry* hkl_move_to_end_row(struct hkl_thread* thread, struct hkl_hook* hook,
-                                                struct hkl_span* span, struct hkl_entry* from,
-                                                const uint64_t* words) {
+                                               struct hkl_span* span, struct hkl_entry* from,
+                                               const uint64_t* words) {
   if (hkl_is_overflow(span->row)) return from;
   struct hkl_row* row = hkl_labelled_row(thread, hook, span->row, words);
   if (row == NULL) row = hkl_overflow_row(thread, hook);

@@ -72,15 +72,18 @@ HKL_INLINE void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) 
   *bucket = path;
 }
 
-/* A collision costs a call a tenth more, so a table is sparse. Without room the chains grow longer,
- * and the next callee tries again. */
-HKL_COLD void hkl_make_room_for_callee(struct hkl_thread* thread, struct hkl_path* caller) {
+/* A collision costs a call a tenth more, so a table grows to avoid one, and a small table further
+ * than a large one. Returns false if it stays as it is. */
+HKL_COLD bool hkl_grow_callees(struct hkl_thread* thread, struct hkl_path* caller) {
   const size_t old_size = caller->callee_mask + (size_t)1;
-  const size_t size = old_size == 1 ? 16 : 4 * old_size;
-  if (caller->callee_count++ <= old_size / 4 || !hkl_has_room_for(HKL_OWN_TALLY, size * 8)) return;
+  const size_t size = 4 * old_size;
+  if (old_size > hkl_max(2 * (size_t)caller->callee_count,
+                         hkl_min(16 * (size_t)caller->callee_count, 128)) ||
+      !hkl_has_room_for(HKL_OWN_TALLY, size * 8))
+    return false;
   struct hkl_path** old = caller->callees;
   struct hkl_path** larger = (struct hkl_path**)hkl_allocate(thread, &thread->writer, size * 8);
-  if (larger == NULL) return;
+  if (larger == NULL) return false;
   for (size_t index = 0; index < size; ++index) larger[index] = &hkl_no_path;
   caller->callees = larger;
   caller->callee_mask = (uint32_t)size - 1;
@@ -91,6 +94,7 @@ HKL_COLD void hkl_make_room_for_callee(struct hkl_thread* thread, struct hkl_pat
       hkl_link_callee(caller, moved);
     }
   }
+  return true;
 }
 
 HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
@@ -105,7 +109,7 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
 HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
                             struct hkl_path* path, uint64_t name) {
   if (path->next_in_bucket == NULL) {
-    hkl_make_room_for_callee(thread, caller);
+    ++caller->callee_count;
     hkl_list_in_row(path);
   } else {
     struct hkl_path** link = &caller->callees[path->name_hash & caller->callee_mask];
@@ -114,6 +118,9 @@ HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
   }
   path->name_hash = hkl_hash_of_name(name);
   HKL_POKE(path->name, name);
+  while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
+         hkl_grow_callees(thread, caller)) {
+  }
   hkl_link_callee(caller, path);
 }
 
@@ -168,7 +175,7 @@ HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct h
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
                           !hkl_is_overflow(hkl_row_of(node));
-  struct hkl_path* path = (struct hkl_path*)*hkl_own_place(thread, node, key);
+  struct hkl_path* path = (struct hkl_path*)hkl_find_own(thread, node, key);
   while (takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME) path = path->namesake;
   if (path == NULL) path = hkl_make_path(thread, HKL_OWN_TALLY, node, key);
   if (path != NULL) {

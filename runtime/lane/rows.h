@@ -145,21 +145,28 @@ HKL_INLINE uint64_t hkl_mix(uint64_t hash, uint64_t word) {
   return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
+/* The last word of a text may overlap the one before. */
+HKL_INLINE uint64_t hkl_mix_text(uint64_t hash, const char* text, size_t size) {
+  uint64_t word = 0;
+  if (size < sizeof word) {
+    while (size > 0) word = word << 8 | (unsigned char)text[--size];
+    return hkl_mix(hash, word);
+  }
+  for (const char* last = text + size - sizeof word;; text += sizeof word) {
+    memcpy(&word, text < last ? text : last, sizeof word);
+    hash = hkl_mix(hash, word);
+    if (text >= last) return hash;
+  }
+}
+
 HKL_APART uint64_t hkl_key_of_labels(const struct hkl_fields* labels, const uint64_t* words) {
   uint64_t hash = HKL_ADDRESS(labels) * HKL_GOLDEN;
   HKL_FOR_EACH_FIELD(field, *labels) {
-    uint64_t word = words[field->word];
-    if (hkl_is_text(field->type)) {
-      const char* text = (const char*)word;
-      size_t left = hkl_length_of(field, words);
-      hash = hkl_mix(hash, left);
-      for (left = hkl_min(left, HOOKLINE_LANE_MAX_TEXT); left >= sizeof word; left -= sizeof word) {
-        memcpy(&word, text + left - sizeof word, sizeof word);
-        hash = hkl_mix(hash, word);
-      }
-      for (word = 0; left > 0; --left) word = word << 8 | (unsigned char)text[left - 1];
-    }
-    hash = hkl_mix(hash, word);
+    const uint64_t word = words[field->word];
+    const size_t length = hkl_is_text(field->type) ? hkl_length_of(field, words) : 0;
+    hash = hkl_is_text(field->type) ? hkl_mix_text(hkl_mix(hash, length), (const char*)word,
+                                                   hkl_min(length, HOOKLINE_LANE_MAX_TEXT))
+                                    : hkl_mix(hash, word);
   }
   return hash | 1;
 }

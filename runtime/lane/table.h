@@ -10,31 +10,41 @@
 
 #define HKL_BLOCK_BYTES ((size_t)4096)
 
-/* The place that has the entry, or else the empty one where it belongs. */
-HKL_INLINE struct hkl_entry** hkl_place_in(struct hkl_entry** roots, int root_bits,
-                                           const void* scope, uint64_t key) {
-  uint64_t hash = (key + HKL_ADDRESS(scope) * 0x51ed27) * HKL_GOLDEN;
-  struct hkl_entry** place = &roots[hash >> (64 - root_bits)];
+HKL_INLINE uint64_t hkl_hash_of(const void* scope, uint64_t key) {
+  return (key + HKL_ADDRESS(scope) * 0x51ed27) * HKL_GOLDEN;
+}
+
+HKL_INLINE struct hkl_entry* hkl_find_in(struct hkl_entry** roots, int root_bits, const void* scope,
+                                         uint64_t key) {
+  uint64_t hash = hkl_hash_of(scope, key);
+  struct hkl_entry* entry = HKL_LOAD(roots[hash >> (64 - root_bits)]);
+  for (hash <<= root_bits; entry != NULL && (entry->key != key || entry->scope != scope);
+       hash <<= 1)
+    entry = HKL_LOAD(entry->children[hash >> 63]);
+  return entry;
+}
+
+HKL_APART struct hkl_entry* hkl_find_shared(const void* scope, uint64_t key) {
+  return hkl_find_in(hkl_memory->table, HKL_SHARED_ROOT_BITS, scope, key);
+}
+
+HKL_APART struct hkl_entry* hkl_find_own(struct hkl_thread* thread, const void* scope,
+                                         uint64_t key) {
+  return hkl_find_in(thread->table, HKL_THREAD_ROOT_BITS, scope, key);
+}
+
+/* If the table has one like it, as when another thread was quicker, it returns that one. */
+HKL_COLD struct hkl_entry* hkl_insert(struct hkl_thread* thread, struct hkl_entry* entry) {
+  const int root_bits = entry->is_shared ? HKL_SHARED_ROOT_BITS : HKL_THREAD_ROOT_BITS;
+  uint64_t hash = hkl_hash_of(entry->scope, entry->key);
+  struct hkl_entry** place =
+      &(entry->is_shared ? &hkl_memory->table[0] : &thread->table[0])[hash >> (64 - root_bits)];
   for (hash <<= root_bits;; hash <<= 1) {
-    struct hkl_entry* entry = HKL_LOAD(*place);
-    if (entry == NULL || (entry->key == key && entry->scope == scope)) return place;
-    place = &entry->children[hash >> 63];
+    struct hkl_entry* there = HKL_LOAD(*place);
+    if (there == NULL && HKL_REPLACE(*place, there, entry)) return entry;
+    if (there->key == entry->key && there->scope == entry->scope) return there;
+    place = &there->children[hash >> 63];
   }
-}
-
-HKL_APART struct hkl_entry** hkl_shared_place(const void* scope, uint64_t key) {
-  return hkl_place_in(hkl_memory->table, HKL_SHARED_ROOT_BITS, scope, key);
-}
-
-HKL_APART struct hkl_entry** hkl_own_place(struct hkl_thread* thread, const void* scope,
-                                           uint64_t key) {
-  return hkl_place_in(thread->table, HKL_THREAD_ROOT_BITS, scope, key);
-}
-
-/* Another thread may have filled the empty place with something else. */
-HKL_INLINE struct hkl_entry* hkl_find_shared(const void* scope, uint64_t key) {
-  struct hkl_entry* entry = HKL_LOAD(*hkl_shared_place(scope, key));
-  return entry != NULL && entry->key == key && entry->scope == scope ? entry : NULL;
 }
 
 /* The key of an entry that its kind and detail tell from the others of its parent. It is even, and
@@ -119,19 +129,12 @@ HKL_COLD struct hkl_entry* hkl_begin_entry(struct hkl_thread* thread, enum hkl_n
   return entry;
 }
 
-/* Shows the record to the collector, and puts the entry into its table. If that has one like it, as
- * when another thread was quicker, it returns that one. */
+/* Shows the record to the collector, and returns what hkl_insert does. */
 HKL_COLD struct hkl_entry* hkl_finish_entry(struct hkl_thread* thread, struct hkl_entry* entry) {
   struct hkl_writer* writer = thread->open_writer;
   HKL_PUBLISH(*(uint64_t*)(void*)writer->chunk, writer->chunk_bytes_used);
   HKL_PUBLISH(writer->is_taken, false);
-  for (;;) {
-    struct hkl_entry** place = entry->is_shared ? hkl_shared_place(entry->scope, entry->key)
-                                                : hkl_own_place(thread, entry->scope, entry->key);
-    struct hkl_entry* there = NULL;
-    if (HKL_REPLACE(*place, there, entry)) return entry;
-    if (there->key == entry->key && there->scope == entry->scope) return there;
-  }
+  return hkl_insert(thread, entry);
 }
 
 /* The shared entry of that kind and detail, whose record starts as zeros. Null without room. */

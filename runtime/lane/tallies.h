@@ -20,7 +20,7 @@ HKL_COLD struct hkl_entry* hkl_make_tally(struct hkl_thread* thread, const struc
 HKL_INLINE struct hkl_entry* hkl_tally(struct hkl_thread* thread, const struct hkl_row* row,
                                        enum hookline_lane_kind kind, uint32_t detail,
                                        size_t bytes) {
-  struct hkl_entry* own = *hkl_own_place(thread, row, hkl_key_of(kind, detail));
+  struct hkl_entry* own = hkl_find_own(thread, row, hkl_key_of(kind, detail));
   return HKL_LIKELY(own != NULL) ? own : hkl_make_tally(thread, row, kind, detail, bytes);
 }
 

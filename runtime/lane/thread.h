@@ -16,14 +16,18 @@ HKL_INLINE bool hkl_has_own_thread(void) {
   return hkl_self != NULL && HKL_PEEK(hkl_self->owner) == &hkl_self;
 }
 
-/* Null if the thread has no part yet, or is in an update. */
-HKL_INLINE struct hkl_thread* hkl_begin_update(void) {
+/* For a thread whose hkl_top is known to be a real frame. */
+HKL_INLINE struct hkl_thread* hkl_enter_update(void) {
   struct hkl_frame* top = hkl_top;
-  if (HKL_UNLIKELY(top == &hkl_no_frame || !hkl_has_own_thread())) return NULL;
   hkl_top = &hkl_no_frame;
   HKL_SIGNAL_FENCE();
   hkl_self->top = top;
   return hkl_self;
+}
+
+/* Null if the thread has no part yet, or is in an update. */
+HKL_INLINE struct hkl_thread* hkl_begin_update(void) {
+  return HKL_LIKELY(hkl_top != &hkl_no_frame && hkl_has_own_thread()) ? hkl_enter_update() : NULL;
 }
 
 HKL_INLINE void hkl_end_update(struct hkl_thread* thread) {

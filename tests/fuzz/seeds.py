@@ -5,6 +5,7 @@
 
 import hashlib
 import importlib
+import itertools
 import re
 import struct
 import subprocess
@@ -66,9 +67,29 @@ def proc_texts() -> list[bytes]:
 
 
 def lane() -> bytes:
-    """Today's header without its padding, and the records of version 1, which have not changed."""
-    header = struct.pack("<4sI24xQ", b"lane", 2, 2).ljust(832, b"\0")
-    return header + (FIXTURES / "version1/lane.bin").read_bytes()[4096:]
+    """The header without its padding, and one chunk with a record of each kind."""
+    chunk = bytearray(8)
+    serials = itertools.count(1)
+
+    def add(kind: int, parent: int, *words: int, detail: int = 0, text: bytes = b"") -> int:
+        offset, body = 4096 + len(chunk), struct.pack(f"<{len(words)}Q", *words) + text + bytes(-len(text) % 8)
+        chunk.extend(struct.pack("<HHIII", kind, 16 + len(body), next(serials), parent, detail) + body)
+        return offset
+
+    method = add(2, add(1, 0, text=b"\x0b\1vm\0method\0\n\0name\0"), 4, text=b"main")
+    outer = add(5, method)
+    for path in outer, add(5, method, detail=outer + 1), add(6, method):
+        add(8, path, 9, 8, 3, 7, 700, 1, 30_000_000, 0, 0)
+    hook = add(1, 0, text=b"\x09\4a\0b\0\x4b\0path\0\x8c\0sent\0\x8d\0depth\0\x84\x09status\0")
+    begin = add(2, hook, 2, text=b"/x")
+    for row in begin, add(3, begin, 200), add(4, hook):
+        add(7, row, 5, 1, 4, 40, 9)
+        add(9, row, 12, *range(16), detail=1)
+        add(10, row, *range(20))
+        add(11, row, 1, 5, 2, 8)
+    chunk[:8] = struct.pack("<Q", len(chunk))
+    header = struct.pack("<4sI24xQ280xQ", b"lane", 3, 2, next(serials)).ljust(1384, b"\0")
+    return header + chunk
 
 
 def settings() -> list[bytes]:
@@ -122,7 +143,7 @@ def seeds() -> dict[str, list[bytes]]:
         library(PROGRAMS / "every_form.c"),
         library(PROGRAMS / "foreign.c"),
         library(PROGRAMS / "tick_in_c.c", "--target=aarch64-linux-gnu", "-ffreestanding"),
-        library(PROGRAMS / "tick_in_c.c", ROOT / "runtime/src/lane/controls.cpp", "-s", f"-Wl,-z,{APART}"),
+        library(PROGRAMS / "tick_in_c.c", "-xc", ROOT / "runtime/lane/controls.h", "-s", f"-Wl,-z,{APART}"),
     ]
     return {
         "notes": libraries,

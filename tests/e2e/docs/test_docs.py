@@ -48,13 +48,14 @@ def test_the_bpftrace_line_counts(root):
     assert sum(maps_in(execute(*words).stdout).values()) == 1000
 
 
-def test_the_tutorial_can_be_followed(root, tmp_path):
+@pytest.mark.parametrize("guide", ["tutorial.md", "one-file.md"])
+def test_a_guide_can_be_followed(root, tmp_path, guide):
     """Its files are named by their first lines. Its commands print what it shows, where … is any text."""
     need("bpftrace", "genhtml", "pkg-config")
     prefix = tmp_path / "prefix"
     execute("cmake", "--install", BUILD, "--prefix", prefix)
     env = {"P": str(prefix), "PATH": f"{HOOKLINE.parent}:{os.environ['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
-    steps = re.findall(r"^```(\w+) guide\n(.*?)^```", (ROOT / "docs/embedding/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
+    steps = re.findall(r"^```(\w+) guide\n(.*?)^```", (ROOT / "docs/embedding" / guide).read_text(), re.MULTILINE | re.DOTALL)
     assert steps
     for language, text in steps:
         if language != "console":
