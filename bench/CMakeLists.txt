@@ -39,6 +39,8 @@ endforeach()
 foreach(target bench_hook bench_registry bench_code)
   target_compile_options(${target} PRIVATE -falign-functions=64 -falign-loops=64)
 endforeach()
+# gcc enters the listeners' loop in its middle, and then counts the loop's top as a jump's target.
+target_compile_options(bench_registry PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=64>)
 
 add_executable(bench_newcomer newcomer.c)
 add_library(bench_newcomer_library MODULE newcomer.c)

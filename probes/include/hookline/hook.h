@@ -38,10 +38,10 @@
 #include <hookline/detail/fire.h>
 
 /* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
-#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT, __VA_ARGS__, ))
+#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT_, __VA_ARGS__, ))
 
 /* HOOKLINE_SPAN(provider, name, fields and flags...) declares a begin and its end. */
-#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(SPAN, __VA_ARGS__, ))
+#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(SPAN_, __VA_ARGS__, ))
 
 /* HOOKLINE_FIRE(hook, values...) fires an event. */
 #define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)

@@ -24,7 +24,7 @@ HOOKLINE_HOOK(vm, class_unload, (hookline_str, name));
 
 /* One call. It is HOOKLINE_SPAN(vm, method, hot, (hookline_symbol, name)), with a shorter way into
  * the fast lane. */
-HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS, vm, method, hot, (hookline_symbol, name), ));
+HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS_, vm, method, hot, (hookline_symbol, name), ));
 
 /* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
  * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'

@@ -14,6 +14,9 @@ static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
   return token;
 }
 
+#define HOOKLINE_IN_MAIN_ HOOKLINE_PART_MAIN
+#define HOOKLINE_IN_END_ HOOKLINE_PART_END
+
 #if HOOKLINE_ACTIVE
 
 #include <hookline/detail/site.h>
@@ -39,11 +42,11 @@ typedef void hookline_site_(uint64_t, ...);
       hookline_state_##id __asm__(symbol ".slot");               \
   HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ const struct hookline_record \
       hookline_record_##id __asm__(symbol ".record");            \
-  HOOKLINE_SITES_(MAIN, id, symbol)
-#define HOOKLINE_SITES_(part, id, symbol)                            \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_                   \
-      hookline_site_##part##_##id __asm__(symbol "." #part ".site"), \
-      hookline_twin_##part##_##id __asm__(symbol "." #part ".twin");
+  HOOKLINE_SITES_(MAIN_, id, symbol ".MAIN")
+#define HOOKLINE_SITES_(part, id, symbol)               \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_      \
+      hookline_site_##part##id __asm__(symbol ".site"), \
+      hookline_twin_##part##id __asm__(symbol ".twin");
 /* clang-format on */
 
 extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_) HOOKLINE_HIDDEN_;

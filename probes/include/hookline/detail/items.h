@@ -61,6 +61,7 @@
 /* What stands in the name's place in (int n), (n, int), (int n, int m) and (int, n label). A flag's
  * word alone is a name like any other. */
 #define HOOKLINE_NO_NAME_ ~, HOOKLINE_NAMELESS_FIELD_,
+#define HOOKLINE_NO_NAME_bool ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_char ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_const ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_double ~, HOOKLINE_MISPLACED_TYPE_,
@@ -91,7 +92,7 @@
   HOOKLINE_SLIP_("the field " text " must be one type and then one name: (type, name).")
 #define HOOKLINE_UNPARTED_FLAG_(text, ...) HOOKLINE_SLIP_("a comma is missing in `" text "`.")
 
-/* A flag becomes its hookline_field_flag as a digit, or x if it is unknown. A field has at most
+/* A flag becomes its hookline_field_flag as a digit, or 9 if it is unknown. A field has at most
  * three, since label and no_label exclude each other. */
 #define HOOKLINE_FIELD_FLAG__ ~, 0,
 #define HOOKLINE_FIELD_FLAG_label_ ~, 1,
@@ -101,15 +102,15 @@
 
 #define HOOKLINE_FLAGGED_FIELD_(text, type, name, id, a, b, c, d)                 \
   HOOKLINE_FLAGS_SPREAD_(text, type, name, id##_field_##name,                     \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, x, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, x, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, x, ~))
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, 9, ~))
 #define HOOKLINE_FLAGS_SPREAD_(...) HOOKLINE_FLAGS_(__VA_ARGS__)
 #define HOOKLINE_FLAGS_(text, type, name, key, a, b, c)                                    \
   HOOKLINE_PP_SECOND(HOOKLINE_READ_WITH_##a HOOKLINE_READ_WITH_##b HOOKLINE_READ_WITH_##c, \
                      HOOKLINE_KNOWN_FLAGS_, ~)                                             \
   (text, type, name, key, a, b, c)
-#define HOOKLINE_READ_WITH_x ~, HOOKLINE_UNKNOWN_FLAG_,
+#define HOOKLINE_READ_WITH_9 ~, HOOKLINE_UNKNOWN_FLAG_,
 #define HOOKLINE_UNKNOWN_FLAG_(text, ...)                                                      \
   HOOKLINE_SLIP_("the field " text " has an unknown flag. After its name may come label, "     \
                  "no_label, result and at_end, with commas between them. A type with a comma " \
@@ -127,13 +128,16 @@
 #define HOOKLINE_SAME_44 ~, 1,
 #define HOOKLINE_SAME_88 ~, 1,
 
-/* ---- The whole declaration. `kind` is EVENT, SPAN, or CALLS for vm::method. ---- */
+/* ---- The whole declaration. `kind` is EVENT_, SPAN_, or CALLS_ for vm::method. ----
+ *
+ * Such words end in an underscore, because a program may well have a macro named END or SPAN. */
 
 /* HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(kind, provider, name, items..., )) declares a hook.
  * The reading is done inside an argument, so that a compiler's notes on a slip are few. */
 #define HOOKLINE_DECLARE_(...) HOOKLINE_DEFINE_(__VA_ARGS__)
-#define HOOKLINE_DEFINE_(what, slips, ...) \
-  HOOKLINE_DEFINE_##what(__VA_ARGS__) HOOKLINE_STATIC_ASSERT_(!(sizeof slips - 1), "hookline:" slips)
+#define HOOKLINE_DEFINE_(what, slips, ...)                        \
+  HOOKLINE_DEFINE_##what(__VA_ARGS__)                             \
+  HOOKLINE_STATIC_ASSERT_(!(sizeof slips - 1), "hookline:" slips)
 #define HOOKLINE_DEFINE_NOTHING_(...)
 
 /* With more than 27 items, the count is an item instead. Where the name is no word, such as a
@@ -151,7 +155,7 @@
   NOTHING_, " a declaration starts with two bare words and their commas: (provider, name, ...).", ~
 
 #define HOOKLINE_READ_ITEMS_(kind, provider, name, n, ...)                                         \
-  HOOKLINE_##kind##_SORTED_(provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,               \
+  HOOKLINE_##kind##SORTED_(provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,                \
                             ~ HOOKLINE_PP_MAP_##n(HOOKLINE_ITEM_, provider##_##name, __VA_ARGS__))
 
 #define HOOKLINE_SLIP_IN_SPAN_(flag, slip, ...) slip
@@ -160,7 +164,8 @@
 #define HOOKLINE_EVENT_WITH_0_0
 #define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_HOT_0
 #define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_REVERSED_0
-#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_ASYNC_0 " only a span can be async; use HOOKLINE_SPAN or drop async."
+#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_ASYNC_0 \
+  " only a span can be async; use HOOKLINE_SPAN or drop async."
 #define HOOKLINE_EVENT_WITH_0_1 " only a span has an end; use HOOKLINE_SPAN or drop at_end."
 
 #define HOOKLINE_FLAG_OF_(flag, ...) | flag
@@ -175,14 +180,15 @@
   EVENT_, "" each(HOOKLINE_SLIP_IN_EVENT_, __VA_ARGS__),                                          \
   id, provider, name, HOOKLINE_SYMBOL_(provider, name), (0 each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
   HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))
-#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_HALVES_SORTED_(SPAN, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
+#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_HALVES_SORTED_(SPAN_, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
 #define HOOKLINE_CALLS_SORTED_(...) \
-  HOOKLINE_HALVES_SORTED_(CALLS, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
-#define HOOKLINE_HALVES_SORTED_(kind, flags, id, provider, name, each, ...)                           \
-  SPAN_, "" each(HOOKLINE_SLIP_IN_SPAN_, __VA_ARGS__), kind,                                          \
-  id, provider, name, HOOKLINE_SYMBOL_(provider, name), (flags each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
-  (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),                                            \
-  (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),                                           \
+  HOOKLINE_HALVES_SORTED_(CALLS_, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
+#define HOOKLINE_HALVES_SORTED_(kind, flags, id, provider, name, each, ...) \
+  SPAN_, "" each(HOOKLINE_SLIP_IN_SPAN_, __VA_ARGS__), kind,                \
+  id, provider, name, HOOKLINE_SYMBOL_(provider, name),                     \
+  (flags each(HOOKLINE_FLAG_OF_, __VA_ARGS__)),                             \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),                  \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),                 \
   (HOOKLINE_LIST_(~ each(HOOKLINE_END_OF_, __VA_ARGS__)))
 #define HOOKLINE_SYMBOL_(provider, name) HOOKLINE_PP_TEXT_(hookline.v1.provider.name)
 
@@ -197,7 +203,7 @@
 
 #define HOOKLINE_CHECK_FIELD_(type, name, key, flags, is_result, is_label, ...)            \
   HOOKLINE_NAME_TYPE_(type, key)                                                           \
-  HOOKLINE_STATIC_ASSERT_(!(hookline_code_of_##key == 0),                                    \
+  HOOKLINE_STATIC_ASSERT_(!(hookline_code_of_##key == 0),                                  \
                           "hookline: the field " #name " must be " HOOKLINE_FIELD_TYPES_); \
   HOOKLINE_CHECK_LABEL_##is_label(type, name, key, flags)
 #define HOOKLINE_CHECK_LABEL_0(...)
@@ -208,7 +214,8 @@
                           "hookline: the field " #name " is a level, which is measured and "   \
                           "cannot be a label; drop the flag, or use an integer");
 
-#define HOOKLINE_CHECK_FIELDS_(unused, n, ...) HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)
+#define HOOKLINE_CHECK_FIELDS_(unused, n, ...) \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)
 
 /* Five fields and a token always fit. */
 #define HOOKLINE_CHECK_ROOM_(flags, n, ...) \

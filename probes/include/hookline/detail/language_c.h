@@ -31,15 +31,17 @@
   } while (0)
 
 #ifdef __GNUC__
-#define HOOKLINE_REQUIRE_(holds, message) __extension__({ HOOKLINE_STATIC_ASSERT_(holds, message); })
+#define HOOKLINE_REQUIRE_(holds, message) \
+  __extension__({ HOOKLINE_STATIC_ASSERT_(holds, message); })
 #define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...)                                             \
   HOOKLINE_STATIC_ASSERT_(hookline_is_span_##span, HOOKLINE_ONLY_SPANS_BEGIN_);                   \
   struct hookline_scope_of_##span variable __attribute__((                                        \
       cleanup(hookline_leave_of_##span), unused)) = {.token = HOOKLINE_BEGIN_(span, __VA_ARGS__)}
 #else
 #define HOOKLINE_REQUIRE_(holds, message) (void)0
-#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...) \
-  HOOKLINE_STATIC_ASSERT_(0, "hookline: this C compiler has no cleanup attribute; use HOOKLINE_BEGIN and HOOKLINE_END")
+#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...)                                   \
+  HOOKLINE_STATIC_ASSERT_(0, "hookline: this C compiler has no cleanup attribute; use " \
+                             "HOOKLINE_BEGIN and HOOKLINE_END")
 #endif
 
 /* ---- Fields ---- */
@@ -111,7 +113,8 @@ enum {
     HOOKLINE_PP_SECOND(HOOKLINE_FILLER_##n, , ~)        \
   } self;
 
-#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) {#name, hookline_code_of_##key, flags},
+#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) \
+  {#name, hookline_code_of_##key, flags},
 #define HOOKLINE_DESCRIBE_(id, provider, name, flags, n, ...)                               \
   static HOOKLINE_INLINE_ hookline_identity hookline_describe_of_##id(int hookline_which) { \
     const hookline_identity hookline_self = {                                               \
@@ -121,13 +124,14 @@ enum {
   }
 
 /* The fields of one part, and what a listener needs to rebuild them from words. */
-#define HOOKLINE_READ_FIELD_(type, name, key, ...) \
-  memcpy(&hookline_fields.name, hookline_words + hookline_word_of_##key, sizeof hookline_fields.name);
+#define HOOKLINE_READ_FIELD_(type, name, key, ...)                       \
+  memcpy(&hookline_fields.name, hookline_words + hookline_word_of_##key, \
+         sizeof hookline_fields.name);
 #define HOOKLINE_PAYLOAD_(self, id, part, n, ...)                                              \
   HOOKLINE_STRUCT_(self, n, __VA_ARGS__)                                                       \
   enum { HOOKLINE_PP_EACH_##n(HOOKLINE_NUMBER_WORDS_, __VA_ARGS__) hookline_words_of_##self }; \
   static HOOKLINE_INLINE_ hookline_identity hookline_identify_of_##self(void) {                \
-    return hookline_describe_of_##id(HOOKLINE_PART_##part);                                    \
+    return hookline_describe_of_##id(HOOKLINE_IN_##part);                                      \
   }                                                                                            \
   static HOOKLINE_INLINE_ self hookline_read_of_##self(const uint64_t* hookline_words) {       \
     self hookline_fields;                                                                      \
@@ -172,29 +176,30 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 #define HOOKLINE_RETURN_FIELD_(type, name, key, flags, is_result, ...) \
   HOOKLINE_RETURN_##is_result(field_##name, hookline_word_of_##key)
 #define HOOKLINE_RETURN_0(address, word)
-#define HOOKLINE_RETURN_1(address, word) \
-  if (hookline_bits & HOOKLINE_TOKEN_LISTENED) memcpy(address, hookline_words + word, sizeof *address);
+#define HOOKLINE_RETURN_1(address, word)                     \
+  if (hookline_bits & HOOKLINE_TOKEN_LISTENED)               \
+    memcpy(address, hookline_words + word, sizeof *address);
 
 /* Up to two fields and the token are few words, whatever their types. */
-#define HOOKLINE_SIZE_FOR_1 ~, FEW,
-#define HOOKLINE_SIZE_FOR_2 ~, FEW,
-#define HOOKLINE_SIZE_FOR_3 ~, FEW,
-#define HOOKLINE_SEND_(self, id, flags, part, asked, n, ...)                               \
-  HOOKLINE_SEND_SPREAD_(self, id, flags, part, asked,                                      \
-                        HOOKLINE_PP_SECOND(HOOKLINE_SIZE_FOR_##n, ALL, ~), n, __VA_ARGS__)
+#define HOOKLINE_SIZE_FOR_1 ~, FEW_,
+#define HOOKLINE_SIZE_FOR_2 ~, FEW_,
+#define HOOKLINE_SIZE_FOR_3 ~, FEW_,
+#define HOOKLINE_SEND_(self, id, flags, part, asked, n, ...)                                \
+  HOOKLINE_SEND_SPREAD_(self, id, flags, part, asked,                                       \
+                        HOOKLINE_PP_SECOND(HOOKLINE_SIZE_FOR_##n, ALL_, ~), n, __VA_ARGS__)
 #define HOOKLINE_SEND_SPREAD_(...) HOOKLINE_SEND_SIZED_(__VA_ARGS__)
-#define HOOKLINE_SEND_SIZED_(self, id, flags, part, asked, size, n, ...)                    \
-  const union hookline_gate_word_* const hookline_gate = hookline_gate_of_##id();           \
-  uint64_t hookline_bits = asked;                                                           \
-  uint64_t hookline_words[HOOKLINE_##size##_];                                              \
-  (void)hookline_gate;                                                                      \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                   \
-  if (n == 1) hookline_words[0] = 0;                                                        \
-  HOOKLINE_DELIVER_(flags, HOOKLINE_PART_##part, hookline_state_##id, hookline_record_##id, \
-                    hookline_words_of_##self, HOOKLINE_##size##_,                           \
-                    HOOKLINE_PP_EACH_##n(HOOKLINE_TOUCH_FIELD_, __VA_ARGS__),               \
-                    hookline_twin_##part##_##id(HOOKLINE_##size##_OF_(hookline_words)),     \
-                    hookline_site_##part##_##id(HOOKLINE_##size##_OF_(hookline_words)))     \
+#define HOOKLINE_SEND_SIZED_(self, id, flags, part, asked, size, n, ...)                  \
+  const union hookline_gate_word_* const hookline_gate = hookline_gate_of_##id();         \
+  uint64_t hookline_bits = asked;                                                         \
+  uint64_t hookline_words[HOOKLINE_##size];                                               \
+  (void)hookline_gate;                                                                    \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                 \
+  if (n == 1) hookline_words[0] = 0;                                                      \
+  HOOKLINE_DELIVER_(flags, HOOKLINE_IN_##part, hookline_state_##id, hookline_record_##id, \
+                    hookline_words_of_##self, HOOKLINE_##size,                            \
+                    HOOKLINE_PP_EACH_##n(HOOKLINE_TOUCH_FIELD_, __VA_ARGS__),             \
+                    hookline_twin_##part##id(HOOKLINE_##size##OF_(hookline_words)),       \
+                    hookline_site_##part##id(HOOKLINE_##size##OF_(hookline_words)))       \
   HOOKLINE_PP_EACH_##n(HOOKLINE_RETURN_FIELD_, __VA_ARGS__)
 
 #define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)            \
@@ -208,12 +213,12 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   static HOOKLINE_COLD_ uint64_t hookline_begin_in_full_of_##id(uint64_t hookline_name) {   \
     const int hookline_how = 0;                                                             \
     const hookline_symbol field_name = {(const char*)hookline_name};                        \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN, HOOKLINE_GATE_WORD_)  \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN_, HOOKLINE_GATE_WORD_) \
     return hookline_bits;                                                                   \
   }                                                                                         \
   static HOOKLINE_COLD_ void hookline_end_in_full_of_##id(uint64_t hookline_begun) {        \
     const int hookline_how = 0;                                                             \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, at_end, id##_end, id, flags, END, hookline_begun)        \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, at_end, id##_end, id, flags, END_, hookline_begun)       \
   }                                                                                         \
   static HOOKLINE_INLINE_ hookline_token hookline_begin_of_##id(hookline_symbol field_name, \
                                                                 int hookline_how) {         \
@@ -242,15 +247,15 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 
 #endif
 
-#define HOOKLINE_SPAN_HALVES_(id, flags, main, end)                                        \
-  static HOOKLINE_COLD_ hookline_token hookline_begin_of_##id(HOOKLINE_PARAMETERS_ main) { \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN, HOOKLINE_GATE_WORD_) \
-    return hookline_token_of_(hookline_bits);                                              \
-  }                                                                                        \
-  static HOOKLINE_COLD_ void hookline_end_of_##id(hookline_token hookline_begun,           \
-                                                  HOOKLINE_PARAMETERS_ end) {              \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, end, id##_end, id, flags, END, hookline_begun.bits)     \
-    (void)hookline_begun;                                                                  \
+#define HOOKLINE_SPAN_HALVES_(id, flags, main, end)                                         \
+  static HOOKLINE_COLD_ hookline_token hookline_begin_of_##id(HOOKLINE_PARAMETERS_ main) {  \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN_, HOOKLINE_GATE_WORD_) \
+    return hookline_token_of_(hookline_bits);                                               \
+  }                                                                                         \
+  static HOOKLINE_COLD_ void hookline_end_of_##id(hookline_token hookline_begun,            \
+                                                  HOOKLINE_PARAMETERS_ end) {               \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, end, id##_end, id, flags, END_, hookline_begun.bits)     \
+    (void)hookline_begun;                                                                   \
   }
 
 /* ---- Declaring a hook ---- */
@@ -259,12 +264,12 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   enum { hookline_is_span_##id = 0 };                                                      \
   HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                             \
   HOOKLINE_EXTERNS_(id, symbol)                                                            \
-  HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__)        \
+  HOOKLINE_GATE_FUNCTION_(EVENT_, id, provider, name, symbol, flags, n, __VA_ARGS__)       \
   HOOKLINE_DESCRIBE_(id, provider, name, flags, n, __VA_ARGS__)                            \
-  HOOKLINE_PAYLOAD_(id, id, MAIN, n, __VA_ARGS__)                                          \
+  HOOKLINE_PAYLOAD_(id, id, MAIN_, n, __VA_ARGS__)                                         \
   HOOKLINE_QUIET_BEGIN_                                                                    \
   static HOOKLINE_COLD_ void hookline_fire_of_##id(HOOKLINE_PARAMETERS_(n, __VA_ARGS__)) { \
-    HOOKLINE_SEND_(id, id, flags, MAIN, HOOKLINE_GATE_WORD_, n, __VA_ARGS__)               \
+    HOOKLINE_SEND_(id, id, flags, MAIN_, HOOKLINE_GATE_WORD_, n, __VA_ARGS__)              \
   }                                                                                        \
   HOOKLINE_QUIET_END_
 
@@ -272,17 +277,17 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   enum { hookline_is_span_##id = 1 };                                                   \
   HOOKLINE_CHECK_SPAN_(flags, all, main, end)                                           \
   HOOKLINE_EXTERNS_(id, symbol)                                                         \
-  HOOKLINE_SITES_(END, id, symbol)                                                      \
+  HOOKLINE_SITES_(END_, id, symbol ".END")                                              \
   HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags) \
   HOOKLINE_WITH_(HOOKLINE_DESCRIBE_, all, id, provider, name, flags)                    \
   HOOKLINE_WITH_(HOOKLINE_STRUCT_, all, id)                                             \
-  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, id##_begin, id, MAIN)                         \
-  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, end, id##_end, id, END)                             \
+  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, id##_begin, id, MAIN_)                        \
+  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, end, id##_end, id, END_)                            \
   static HOOKLINE_INLINE_ hookline_identity hookline_identify_of_##id(void) {           \
     return hookline_describe_of_##id(HOOKLINE_PART_MAIN);                               \
   }                                                                                     \
   HOOKLINE_QUIET_BEGIN_                                                                 \
-  HOOKLINE_##kind##_HALVES_(id, flags, main, end)                                       \
+  HOOKLINE_##kind##HALVES_(id, flags, main, end)                                        \
   HOOKLINE_QUIET_END_                                                                   \
   struct hookline_scope_of_##id {                                                       \
     hookline_token token;                                                               \

@@ -413,9 +413,9 @@ class Scope {
 /* clang-format off */
 
 #if HOOKLINE_ACTIVE
-#define HOOKLINE_GROUP_(id, part)                                                     \
-  ::hookline::detail::Group<hookline_state_##id, hookline_record_##id,                \
-                            hookline_site_##part##_##id, hookline_twin_##part##_##id>
+#define HOOKLINE_GROUP_(id, part)                                               \
+  ::hookline::detail::Group<hookline_state_##id, hookline_record_##id,          \
+                            hookline_site_##part##id, hookline_twin_##part##id>
 #define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)   \
   static HOOKLINE_INLINE_ const hookline_gate_word_* hookline_gate() noexcept { \
     HOOKLINE_EMIT_HOOK_(kind, symbol, provider, name, flags, __VA_ARGS__)       \
@@ -437,37 +437,41 @@ class Scope {
   HOOKLINE_PP_IF_##is_result(mutable) type name;
 #define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) \
   , ::hookline::detail::Field<type, flags, hookline_own, &hookline_own::name>
-#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                      \
-  using hookline_own = struct self;                                                 \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                               \
-  using hookline_part = ::hookline::detail::Part<hook, flags, HOOKLINE_PART_##part, \
-      HOOKLINE_GROUP_(id, part), hookline_own                                       \
+#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                    \
+  using hookline_own = struct self;                                               \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                             \
+  using hookline_part = ::hookline::detail::Part<hook, flags, HOOKLINE_IN_##part, \
+      HOOKLINE_GROUP_(id, part), hookline_own                                     \
       HOOKLINE_PP_EACH_##n(HOOKLINE_DESCRIBE_FIELD_, __VA_ARGS__)>;
 
-#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)             \
-  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                        \
-  HOOKLINE_EXTERNS_(id, symbol)                                                       \
-  struct name {                                                                       \
-    HOOKLINE_PAYLOAD_(name, hookline_own, id, flags, MAIN, n, __VA_ARGS__)            \
-    HOOKLINE_NAMES_(provider, name, n, __VA_ARGS__)                                   \
-    HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__) \
-  };                                                                                  \
+#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)              \
+  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                         \
+  HOOKLINE_EXTERNS_(id, symbol)                                                        \
+  struct name {                                                                        \
+    HOOKLINE_PAYLOAD_(name, hookline_own, id, flags, MAIN_, n, __VA_ARGS__)            \
+    HOOKLINE_NAMES_(provider, name, n, __VA_ARGS__)                                    \
+    HOOKLINE_GATE_FUNCTION_(EVENT_, id, provider, name, symbol, flags, n, __VA_ARGS__) \
+  };                                                                                   \
   using id = struct name;
 
-#define HOOKLINE_DEFINE_SPAN_(kind, id, provider, name, symbol, flags, all, main, at_end)            \
-  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                                     \
-  HOOKLINE_EXTERNS_(id, symbol)                                                                      \
-  HOOKLINE_SITES_(END, id, symbol)                                                                   \
-  struct name {                                                                                      \
-    using hookline_span = struct name;                                                               \
-    struct begin { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, begin, hookline_span, id, flags, MAIN) }; \
-    struct end { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, end, hookline_span, id, flags, END) };    \
-    using hookline_part = begin::hookline_part;                                                      \
-    HOOKLINE_WITH_(HOOKLINE_NAMES_, all, provider, name)                                             \
-    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags)            \
-  };                                                                                                 \
-  using id = struct name;                                                                            \
-  using id##_begin = id::begin;                                                                      \
+#define HOOKLINE_DEFINE_SPAN_(kind, id, provider, name, symbol, flags, all, main, at_end) \
+  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                          \
+  HOOKLINE_EXTERNS_(id, symbol)                                                           \
+  HOOKLINE_SITES_(END_, id, symbol ".END")                                                \
+  struct name {                                                                           \
+    using hookline_span = struct name;                                                    \
+    struct begin {                                                                        \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, begin, hookline_span, id, flags, MAIN_)     \
+    };                                                                                    \
+    struct end {                                                                          \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, end, hookline_span, id, flags, END_)      \
+    };                                                                                    \
+    using hookline_part = begin::hookline_part;                                           \
+    HOOKLINE_WITH_(HOOKLINE_NAMES_, all, provider, name)                                  \
+    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags) \
+  };                                                                                      \
+  using id = struct name;                                                                 \
+  using id##_begin = id::begin;                                                           \
   using id##_end = id::end;
 
 /* clang-format on */

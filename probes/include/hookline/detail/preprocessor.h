@@ -66,34 +66,34 @@
 
 /* HOOKLINE_PP_EACH_n(m, n arguments) gives `m x` for each argument but the first, so a list with
  * no tuples still has one argument. Taking three at a time keeps a compiler's notes short. */
-#define HOOKLINE_PP_EACH_1(m, head)
-#define HOOKLINE_PP_EACH_2(m, head, a) m a
-#define HOOKLINE_PP_EACH_3(m, head, a, b) m a m b
-#define HOOKLINE_PP_EACH_4(m, head, a, b, c) m a m b m c
-#define HOOKLINE_PP_EACH_5(m, head, a, b, c, d) m a m b m c m d
-#define HOOKLINE_PP_EACH_6(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_3(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_7(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_4(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_8(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_5(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_9(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_6(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_10(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_7(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_11(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_8(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_12(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_9(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_13(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_10(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_14(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_11(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_15(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_12(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_16(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_13(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_17(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_14(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_18(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_15(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_19(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_16(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_20(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_17(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_21(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_18(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_22(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_19(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_23(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_20(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_24(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_21(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_25(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_22(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_26(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_23(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_27(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_24(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_28(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_25(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_1(m, h)
+#define HOOKLINE_PP_EACH_2(m, h, a) m a
+#define HOOKLINE_PP_EACH_3(m, h, a, b) m a m b
+#define HOOKLINE_PP_EACH_4(m, h, a, b, c) m a m b m c
+#define HOOKLINE_PP_EACH_5(m, h, a, b, c, d) m a m b m c m d
+#define HOOKLINE_PP_EACH_6(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_3(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_7(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_4(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_8(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_5(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_9(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_6(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_10(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_7(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_11(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_8(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_12(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_9(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_13(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_10(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_14(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_11(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_15(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_12(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_16(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_13(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_17(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_14(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_18(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_15(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_19(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_16(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_20(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_17(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_21(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_18(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_22(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_19(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_23(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_20(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_24(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_21(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_25(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_22(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_26(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_23(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_27(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_24(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_28(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_25(m, ~, __VA_ARGS__)
 
 /* clang-format on */
 

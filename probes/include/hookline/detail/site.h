@@ -260,16 +260,16 @@ static HOOKLINE_INLINE_ void hookline_emit_shortcut_(void) {
 #endif
 
 /* The statements that define a hook's group. They add no instruction. */
-#define HOOKLINE_EMIT_HOOK_(kind, hook, provider, name, hook_flags, n, ...)                  \
-  HOOKLINE_LONG_TEXT_BEGIN_                                                                  \
-    HOOKLINE_EMIT_MODULE_FOR_##kind##_;                                                      \
-    HOOKLINE_EMIT_(                                                                          \
-        HOOKLINE_ASM_HOOK_(HOOKLINE_ASM_##kind##_SITES_, hook, #provider "\", \"" #name, #n, \
-                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_LIST_FIELD_, __VA_ARGS__),      \
-                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__))    \
-        :                                                                                    \
-        : [flags] "i"(hook_flags | HOOKLINE_HOOK_HAS_LANE)                                   \
-          HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_OPERAND_, __VA_ARGS__));                         \
+#define HOOKLINE_EMIT_HOOK_(kind, hook, provider, name, hook_flags, n, ...)                 \
+  HOOKLINE_LONG_TEXT_BEGIN_                                                                 \
+    HOOKLINE_EMIT_MODULE_FOR_##kind;                                                        \
+    HOOKLINE_EMIT_(                                                                         \
+        HOOKLINE_ASM_HOOK_(HOOKLINE_ASM_##kind##SITES_, hook, #provider "\", \"" #name, #n, \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_LIST_FIELD_, __VA_ARGS__),     \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__))   \
+        :                                                                                   \
+        : [flags] "i"(hook_flags | HOOKLINE_HOOK_HAS_LANE)                                  \
+          HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_OPERAND_, __VA_ARGS__));                        \
   HOOKLINE_LONG_TEXT_END_
 
 /* clang-format on */
