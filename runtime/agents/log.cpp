@@ -59,16 +59,17 @@ std::string line_of(const hookline::Event& event) {
       line, std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count());
   append_number(line += ",\"thread\":", gettid());
   append_text(line += ",\"event\":", event.path());
-  if (const uint64_t id = event.span_id()) {
-    append_number(line += ",\"span\":\"0x", id, 16);
-    line += '"';
-  }
   line += ",\"fields\":{";
   for (size_t index = 0; const hookline_field* field = event.field(index); ++index) {
     append_text(line += index == 0 ? "" : ",", field->name);
     append_value(line += ':', event.get(field->name).value_or(hookline_value{}));
   }
-  line += "}}\n";
+  line += '}';
+  if (const uint64_t id = event.span_id()) {
+    append_number(line += ",\"span\":\"0x", id, 16);
+    line += '"';
+  }
+  line += "}\n";
   return line;
 }
 
