@@ -430,7 +430,7 @@ class Scope {
 #define HOOKLINE_NAME_FIELD_(type, name, key, flags, is_result, is_label, is_at_end) \
   "\0" #is_at_end #name
 #define HOOKLINE_NAMES_(provider, name, n, ...)                                          \
-  static constexpr const char* hookline_names =                                          \
+  HOOKLINE_UNUSED_ static constexpr const char* hookline_names =                         \
       #provider "\0" #name HOOKLINE_PP_EACH_##n(HOOKLINE_NAME_FIELD_, __VA_ARGS__) "\0";
 
 #define HOOKLINE_MEMBER_(type, name, key, flags, is_result, ...) \
