@@ -123,6 +123,6 @@ def test_the_shared_library_exports_the_listed_symbols_which_are_those_of_its_he
     listed = (ROOT / "tests/fixtures/exported_symbols.txt").read_text().split()
     exported = execute("nm", "--dynamic", "--defined-only", "--format=just-symbols", BUILD / "lib/libhookline.so").stdout.split()
     assert set(exported) == {*listed, *(symbol.split("@")[-1] for symbol in listed)}
-    headers = "".join(header.read_text() for header in (ROOT / "runtime/include/hookline").rglob("*.h"))
+    headers = "".join(header.read_text() for header in ROOT.glob("*/include/hookline/**/*.h"))
     declared = re.findall(r"^HOOKLINE_API [^(]*?(hookline_\w+)\(", headers, re.MULTILINE)
     assert {symbol.split("@")[0] for symbol in listed} == {*declared, "hookline_module_loaded"}

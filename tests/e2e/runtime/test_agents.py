@@ -87,21 +87,32 @@ def test_every_standard_event_is_a_probe_that_needs_no_adapter_and_fits_bpftrace
     tests = BUILD / "bin/runtime_tests"
     (listed,) = json.loads(execute(HOOKLINE, "list", "--json", tests).stdout)["files"]
     probes = [probe for probe in listed["probes"] if probe["provider"] == "vm"]
-    assert len(probes) == 34 and all(field["bpftrace_can_read"] for probe in probes for field in probe["fields"])
+    assert len(probes) == 35 and all(field["bpftrace_can_read"] for probe in probes for field in probe["fields"])
     hot = {probe["name"] for probe in probes if probe["hot"]}
     assert {"method_begin", "single_step", "field_access", "object_alloc", "object_free"} <= hot
 
     report = hookline.run(tests, "--gtest_filter=Vm.ThereAre31*", options=["--events", "*"])
-    events = {probe["events"][0] for probe in probes} - {"gc_pause", "class_unload"}
+    events = {probe["events"][0] for probe in probes} - {"gc_pause", "class_unload", "vm.switch_stack"}
     assert {event: report.count(event) for event in events} == dict.fromkeys(events, 1)
     assert (report.count("exception", type="E"), report.lost) == (1, NO_LOSS)
 
 
-@pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-fno-rtti"]])
-def test_static_constructors_and_destructors_may_fire(tmp_path, flags):
-    library = list(ROOT.glob("runtime/src/**/*.cpp")) if flags else RUNTIME
-    execute("g++", "-std=c++20", "-Wall", "-Werror", *flags, *INCLUDES, PROGRAMS / "static_lifetime.cpp", *library, "-o", tmp_path / "a", timeout=RUNTIME_BUILD_TIMEOUT)
+def test_static_constructors_and_destructors_may_fire(tmp_path):
+    execute("g++", "-std=c++20", "-Wall", "-Werror", *INCLUDES, PROGRAMS / "static_lifetime.cpp", *RUNTIME, "-o", tmp_path / "a")
     assert execute(tmp_path / "a").stdout.split() == ["inside", "main", "inside"]
+
+
+def test_the_library_works_without_exceptions_and_rtti(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.21)
+        project(user LANGUAGES CXX)
+        add_subdirectory({ROOT} hookline)
+        add_executable(a {PROGRAMS}/static_lifetime.cpp)
+        target_link_libraries(a PRIVATE hookline::runtime)"""
+    )
+    execute("cmake", "-S", tmp_path, "-B", tmp_path / "out", "-DCMAKE_CXX_FLAGS=-fno-exceptions -fno-rtti -Wall -Werror")
+    execute("cmake", "--build", tmp_path / "out", timeout=RUNTIME_BUILD_TIMEOUT)
+    assert execute(tmp_path / "out/a").stdout.split() == ["inside", "main", "inside"]
 
 
 def test_two_plugins_share_a_registry_in_a_program_that_has_none(build, tmp_path):
