@@ -74,8 +74,9 @@ hookline_error get_field(const hookline_event* event, const char* name, hookline
     case HOOKLINE_TYPE_C_STRING:
     case HOOKLINE_TYPE_SYMBOL:
       value->text = text_at(word);
-      value->size = field->type == HOOKLINE_TYPE_STRING && word != 0 ? event->words[at + 1]
-                                                                     : std::strlen(value->text);
+      value->size = field->type == HOOKLINE_TYPE_STRING && word != 0
+                        ? static_cast<size_t>(event->words[at + 1])
+                        : std::strlen(value->text);
       break;
     default: value->integer = static_cast<int64_t>(word);
   }

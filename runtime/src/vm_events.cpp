@@ -73,6 +73,10 @@ constinit std::atomic<uint64_t> log_written{0};
 constinit std::atomic<uint64_t> log_read{0};
 constexpr uintptr_t outcome_bits = 3;
 
+std::atomic<uintptr_t>& log_entry(uint64_t number) {
+  return log_entries[static_cast<size_t>(number % log_entries.size())];
+}
+
 }  // namespace
 
 void describe_vm_event(Hook& hook) {
@@ -141,7 +145,7 @@ hookline_error set_delivery_log(bool on) {
 
 void log_delivery(const Channel& channel, hookline_outcome outcome) noexcept {
   if (!switches.logging.load(std::memory_order_relaxed)) return;
-  log_entries[log_written++ % log_entries.size()] =
+  log_entry(log_written++) =
       reinterpret_cast<uintptr_t>(&channel) | static_cast<uintptr_t>(outcome);
 }
 
@@ -153,7 +157,7 @@ uint64_t read_delivery_log(hookline_log_reader* reader, void* data) {
   uint64_t lost =
       start < end ? end - start - std::min<uint64_t>(end - start, log_entries.size()) : 0;
   for (uint64_t at = start + lost; at < end; ++at) {
-    const uintptr_t entry = log_entries[at % log_entries.size()].exchange(0);
+    const uintptr_t entry = log_entry(at).exchange(0);
     if (entry == 0) {
       ++lost;  // its thread has not written it yet
     } else if (reader != nullptr) {
