@@ -24,7 +24,9 @@
 /* ---- One item. It becomes (hook's flag, slip, is_in_main, is_at_end, field). ---- */
 
 #define HOOKLINE_ITEM_(id, item) \
-  HOOKLINE_PP_IF_TUPLE(item, HOOKLINE_TUPLE_ITEM_, HOOKLINE_WORD_ITEM_)(id, item)
+  HOOKLINE_PP_IF_ONE_TUPLE(item, HOOKLINE_FIELD_ITEM_, HOOKLINE_OTHER_ITEM_)(id, item)
+#define HOOKLINE_OTHER_ITEM_(id, item) \
+  HOOKLINE_PP_IF_TUPLE(item, HOOKLINE_LACKS_COMMA_, HOOKLINE_WORD_ITEM_)(id, item)
 #define HOOKLINE_SLIP_(sentence) (0, " " sentence, 0, 0, ~)
 #define HOOKLINE_LACKS_COMMA_(unused, item) HOOKLINE_SLIP_("a comma is missing in `" #item "`.")
 
@@ -45,8 +47,6 @@
   HOOKLINE_SLIP_("`" #item "` is neither a flag of a hook (hot, reversed or async) " \
                  "nor a field, which is (type, name, flags...).")
 
-#define HOOKLINE_TUPLE_ITEM_(id, item) \
-  HOOKLINE_PP_IF_EMPTY(HOOKLINE_PP_DROP item, HOOKLINE_FIELD_ITEM_, HOOKLINE_LACKS_COMMA_)(id, item)
 #define HOOKLINE_FIELD_ITEM_(id, item) \
   HOOKLINE_FIELD_SPREAD_(id, #item, HOOKLINE_PP_UNPACK item, , , , , ~)
 #define HOOKLINE_FIELD_SPREAD_(...) HOOKLINE_FIELD_(__VA_ARGS__)
@@ -171,8 +171,10 @@
 #define HOOKLINE_FLAG_OF_(flag, ...) | flag
 #define HOOKLINE_MAIN_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_main(, field)
 #define HOOKLINE_END_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_end(, field)
-#define HOOKLINE_ANY_OF_(flag, slip, is_main, is_end, field) \
-  HOOKLINE_PP_IF_##is_main(, field) HOOKLINE_PP_IF_##is_end(, field)
+#define HOOKLINE_ANY_OF_(flag, slip, is_main, is_end, field) HOOKLINE_ANY_##is_main##is_end(field)
+#define HOOKLINE_ANY_00(field)
+#define HOOKLINE_ANY_01(field) , field
+#define HOOKLINE_ANY_10(field) , field
 #define HOOKLINE_LIST_(...) HOOKLINE_PP_COUNT(__VA_ARGS__), __VA_ARGS__
 
 /* An event has one list, and a span has three, each in parentheses. `symbol` is a string. */

@@ -15,10 +15,13 @@
 #define HOOKLINE_PP_SECOND(...) HOOKLINE_PP_SECOND_(__VA_ARGS__)
 #define HOOKLINE_PP_SECOND_(first, second, ...) second
 
-/* Each gives `yes` or `no`. A tuple is anything that starts with a parenthesis. */
+/* Each gives `yes` or `no`. IF_TUPLE asks only whether x starts with a parenthesis. */
 #define HOOKLINE_PP_IF_TUPLE(x, yes, no) HOOKLINE_PP_THIRD_(HOOKLINE_PP_SHIFT_ x, yes, no, ~)
 #define HOOKLINE_PP_IF_EMPTY(x, yes, no) \
   HOOKLINE_PP_THIRD_(HOOKLINE_PP_FIRST_ x(HOOKLINE_PP_SHIFT_)(), yes, no, ~)
+#define HOOKLINE_PP_IF_ONE_TUPLE(x, yes, no) \
+  HOOKLINE_PP_THIRD_(HOOKLINE_PP_SKIP_ x(HOOKLINE_PP_SHIFT_)(), yes, no, ~)
+#define HOOKLINE_PP_SKIP_(...) HOOKLINE_PP_FIRST_
 #define HOOKLINE_PP_SHIFT_(...) ~,
 #define HOOKLINE_PP_FIRST_(...) HOOKLINE_PP_FIRST_OF_(__VA_ARGS__, ~)
 #define HOOKLINE_PP_FIRST_OF_(first, ...) first
