@@ -135,10 +135,13 @@
 #define HOOKLINE_PP_SECOND(...) HOOKLINE_PP_SECOND_(__VA_ARGS__)
 #define HOOKLINE_PP_SECOND_(first, second, ...) second
 
-/* Each gives `yes` or `no`. A tuple is anything that starts with a parenthesis. */
+/* Each gives `yes` or `no`. IF_TUPLE asks only whether x starts with a parenthesis. */
 #define HOOKLINE_PP_IF_TUPLE(x, yes, no) HOOKLINE_PP_THIRD_(HOOKLINE_PP_SHIFT_ x, yes, no, ~)
 #define HOOKLINE_PP_IF_EMPTY(x, yes, no) \
   HOOKLINE_PP_THIRD_(HOOKLINE_PP_FIRST_ x(HOOKLINE_PP_SHIFT_)(), yes, no, ~)
+#define HOOKLINE_PP_IF_ONE_TUPLE(x, yes, no) \
+  HOOKLINE_PP_THIRD_(HOOKLINE_PP_SKIP_ x(HOOKLINE_PP_SHIFT_)(), yes, no, ~)
+#define HOOKLINE_PP_SKIP_(...) HOOKLINE_PP_FIRST_
 #define HOOKLINE_PP_SHIFT_(...) ~,
 #define HOOKLINE_PP_FIRST_(...) HOOKLINE_PP_FIRST_OF_(__VA_ARGS__, ~)
 #define HOOKLINE_PP_FIRST_OF_(first, ...) first
@@ -186,34 +189,34 @@
 
 /* HOOKLINE_PP_EACH_n(m, n arguments) gives `m x` for each argument but the first, so a list with
  * no tuples still has one argument. Taking three at a time keeps a compiler's notes short. */
-#define HOOKLINE_PP_EACH_1(m, head)
-#define HOOKLINE_PP_EACH_2(m, head, a) m a
-#define HOOKLINE_PP_EACH_3(m, head, a, b) m a m b
-#define HOOKLINE_PP_EACH_4(m, head, a, b, c) m a m b m c
-#define HOOKLINE_PP_EACH_5(m, head, a, b, c, d) m a m b m c m d
-#define HOOKLINE_PP_EACH_6(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_3(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_7(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_4(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_8(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_5(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_9(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_6(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_10(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_7(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_11(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_8(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_12(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_9(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_13(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_10(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_14(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_11(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_15(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_12(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_16(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_13(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_17(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_14(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_18(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_15(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_19(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_16(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_20(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_17(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_21(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_18(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_22(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_19(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_23(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_20(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_24(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_21(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_25(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_22(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_26(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_23(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_27(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_24(m, ~, __VA_ARGS__)
-#define HOOKLINE_PP_EACH_28(m, head, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_25(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_1(m, h)
+#define HOOKLINE_PP_EACH_2(m, h, a) m a
+#define HOOKLINE_PP_EACH_3(m, h, a, b) m a m b
+#define HOOKLINE_PP_EACH_4(m, h, a, b, c) m a m b m c
+#define HOOKLINE_PP_EACH_5(m, h, a, b, c, d) m a m b m c m d
+#define HOOKLINE_PP_EACH_6(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_3(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_7(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_4(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_8(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_5(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_9(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_6(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_10(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_7(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_11(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_8(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_12(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_9(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_13(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_10(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_14(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_11(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_15(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_12(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_16(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_13(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_17(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_14(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_18(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_15(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_19(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_16(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_20(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_17(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_21(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_18(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_22(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_19(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_23(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_20(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_24(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_21(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_25(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_22(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_26(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_23(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_27(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_24(m, ~, __VA_ARGS__)
+#define HOOKLINE_PP_EACH_28(m, h, a, b, c, ...) m a m b m c HOOKLINE_PP_EACH_25(m, ~, __VA_ARGS__)
 
 /* clang-format on */
 
@@ -390,7 +393,9 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 /* ---- One item. It becomes (hook's flag, slip, is_in_main, is_at_end, field). ---- */
 
 #define HOOKLINE_ITEM_(id, item) \
-  HOOKLINE_PP_IF_TUPLE(item, HOOKLINE_TUPLE_ITEM_, HOOKLINE_WORD_ITEM_)(id, item)
+  HOOKLINE_PP_IF_ONE_TUPLE(item, HOOKLINE_FIELD_ITEM_, HOOKLINE_OTHER_ITEM_)(id, item)
+#define HOOKLINE_OTHER_ITEM_(id, item) \
+  HOOKLINE_PP_IF_TUPLE(item, HOOKLINE_LACKS_COMMA_, HOOKLINE_WORD_ITEM_)(id, item)
 #define HOOKLINE_SLIP_(sentence) (0, " " sentence, 0, 0, ~)
 #define HOOKLINE_LACKS_COMMA_(unused, item) HOOKLINE_SLIP_("a comma is missing in `" #item "`.")
 
@@ -411,8 +416,6 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
   HOOKLINE_SLIP_("`" #item "` is neither a flag of a hook (hot, reversed or async) " \
                  "nor a field, which is (type, name, flags...).")
 
-#define HOOKLINE_TUPLE_ITEM_(id, item) \
-  HOOKLINE_PP_IF_EMPTY(HOOKLINE_PP_DROP item, HOOKLINE_FIELD_ITEM_, HOOKLINE_LACKS_COMMA_)(id, item)
 #define HOOKLINE_FIELD_ITEM_(id, item) \
   HOOKLINE_FIELD_SPREAD_(id, #item, HOOKLINE_PP_UNPACK item, , , , , ~)
 #define HOOKLINE_FIELD_SPREAD_(...) HOOKLINE_FIELD_(__VA_ARGS__)
@@ -427,6 +430,7 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 /* What stands in the name's place in (int n), (n, int), (int n, int m) and (int, n label). A flag's
  * word alone is a name like any other. */
 #define HOOKLINE_NO_NAME_ ~, HOOKLINE_NAMELESS_FIELD_,
+#define HOOKLINE_NO_NAME_bool ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_char ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_const ~, HOOKLINE_MISPLACED_TYPE_,
 #define HOOKLINE_NO_NAME_double ~, HOOKLINE_MISPLACED_TYPE_,
@@ -457,7 +461,7 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
   HOOKLINE_SLIP_("the field " text " must be one type and then one name: (type, name).")
 #define HOOKLINE_UNPARTED_FLAG_(text, ...) HOOKLINE_SLIP_("a comma is missing in `" text "`.")
 
-/* A flag becomes its hookline_field_flag as a digit, or x if it is unknown. A field has at most
+/* A flag becomes its hookline_field_flag as a digit, or 9 if it is unknown. A field has at most
  * three, since label and no_label exclude each other. */
 #define HOOKLINE_FIELD_FLAG__ ~, 0,
 #define HOOKLINE_FIELD_FLAG_label_ ~, 1,
@@ -467,15 +471,15 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 
 #define HOOKLINE_FLAGGED_FIELD_(text, type, name, id, a, b, c, d)                 \
   HOOKLINE_FLAGS_SPREAD_(text, type, name, id##_field_##name,                     \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, x, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, x, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, x, ~))
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, 9, ~))
 #define HOOKLINE_FLAGS_SPREAD_(...) HOOKLINE_FLAGS_(__VA_ARGS__)
 #define HOOKLINE_FLAGS_(text, type, name, key, a, b, c)                                    \
   HOOKLINE_PP_SECOND(HOOKLINE_READ_WITH_##a HOOKLINE_READ_WITH_##b HOOKLINE_READ_WITH_##c, \
                      HOOKLINE_KNOWN_FLAGS_, ~)                                             \
   (text, type, name, key, a, b, c)
-#define HOOKLINE_READ_WITH_x ~, HOOKLINE_UNKNOWN_FLAG_,
+#define HOOKLINE_READ_WITH_9 ~, HOOKLINE_UNKNOWN_FLAG_,
 #define HOOKLINE_UNKNOWN_FLAG_(text, ...)                                                      \
   HOOKLINE_SLIP_("the field " text " has an unknown flag. After its name may come label, "     \
                  "no_label, result and at_end, with commas between them. A type with a comma " \
@@ -493,13 +497,16 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 #define HOOKLINE_SAME_44 ~, 1,
 #define HOOKLINE_SAME_88 ~, 1,
 
-/* ---- The whole declaration. `kind` is EVENT, SPAN, or CALLS for vm::method. ---- */
+/* ---- The whole declaration. `kind` is EVENT_, SPAN_, or CALLS_ for vm::method. ----
+ *
+ * Such words end in an underscore, because a program may well have a macro named END or SPAN. */
 
 /* HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(kind, provider, name, items..., )) declares a hook.
  * The reading is done inside an argument, so that a compiler's notes on a slip are few. */
 #define HOOKLINE_DECLARE_(...) HOOKLINE_DEFINE_(__VA_ARGS__)
-#define HOOKLINE_DEFINE_(what, slips, ...) \
-  HOOKLINE_DEFINE_##what(__VA_ARGS__) HOOKLINE_STATIC_ASSERT_(!(sizeof slips - 1), "hookline:" slips)
+#define HOOKLINE_DEFINE_(what, slips, ...)                        \
+  HOOKLINE_DEFINE_##what(__VA_ARGS__)                             \
+  HOOKLINE_STATIC_ASSERT_(!(sizeof slips - 1), "hookline:" slips)
 #define HOOKLINE_DEFINE_NOTHING_(...)
 
 /* With more than 27 items, the count is an item instead. Where the name is no word, such as a
@@ -517,7 +524,7 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
   NOTHING_, " a declaration starts with two bare words and their commas: (provider, name, ...).", ~
 
 #define HOOKLINE_READ_ITEMS_(kind, provider, name, n, ...)                                         \
-  HOOKLINE_##kind##_SORTED_(provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,               \
+  HOOKLINE_##kind##SORTED_(provider##_##name, provider, name, HOOKLINE_PP_EACH_##n,                \
                             ~ HOOKLINE_PP_MAP_##n(HOOKLINE_ITEM_, provider##_##name, __VA_ARGS__))
 
 #define HOOKLINE_SLIP_IN_SPAN_(flag, slip, ...) slip
@@ -526,14 +533,17 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 #define HOOKLINE_EVENT_WITH_0_0
 #define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_HOT_0
 #define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_REVERSED_0
-#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_ASYNC_0 " only a span can be async; use HOOKLINE_SPAN or drop async."
+#define HOOKLINE_EVENT_WITH_HOOKLINE_HOOK_ASYNC_0 \
+  " only a span can be async; use HOOKLINE_SPAN or drop async."
 #define HOOKLINE_EVENT_WITH_0_1 " only a span has an end; use HOOKLINE_SPAN or drop at_end."
 
 #define HOOKLINE_FLAG_OF_(flag, ...) | flag
 #define HOOKLINE_MAIN_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_main(, field)
 #define HOOKLINE_END_OF_(flag, slip, is_main, is_end, field) HOOKLINE_PP_IF_##is_end(, field)
-#define HOOKLINE_ANY_OF_(flag, slip, is_main, is_end, field) \
-  HOOKLINE_PP_IF_##is_main(, field) HOOKLINE_PP_IF_##is_end(, field)
+#define HOOKLINE_ANY_OF_(flag, slip, is_main, is_end, field) HOOKLINE_ANY_##is_main##is_end(field)
+#define HOOKLINE_ANY_00(field)
+#define HOOKLINE_ANY_01(field) , field
+#define HOOKLINE_ANY_10(field) , field
 #define HOOKLINE_LIST_(...) HOOKLINE_PP_COUNT(__VA_ARGS__), __VA_ARGS__
 
 /* An event has one list, and a span has three, each in parentheses. `symbol` is a string. */
@@ -541,14 +551,15 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
   EVENT_, "" each(HOOKLINE_SLIP_IN_EVENT_, __VA_ARGS__),                                          \
   id, provider, name, HOOKLINE_SYMBOL_(provider, name), (0 each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
   HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))
-#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_HALVES_SORTED_(SPAN, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
+#define HOOKLINE_SPAN_SORTED_(...) HOOKLINE_HALVES_SORTED_(SPAN_, HOOKLINE_HOOK_SPAN, __VA_ARGS__)
 #define HOOKLINE_CALLS_SORTED_(...) \
-  HOOKLINE_HALVES_SORTED_(CALLS, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
-#define HOOKLINE_HALVES_SORTED_(kind, flags, id, provider, name, each, ...)                           \
-  SPAN_, "" each(HOOKLINE_SLIP_IN_SPAN_, __VA_ARGS__), kind,                                          \
-  id, provider, name, HOOKLINE_SYMBOL_(provider, name), (flags each(HOOKLINE_FLAG_OF_, __VA_ARGS__)), \
-  (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),                                            \
-  (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),                                           \
+  HOOKLINE_HALVES_SORTED_(CALLS_, HOOKLINE_HOOK_SPAN | HOOKLINE_HOOK_HAS_SHORTCUT, __VA_ARGS__)
+#define HOOKLINE_HALVES_SORTED_(kind, flags, id, provider, name, each, ...) \
+  SPAN_, "" each(HOOKLINE_SLIP_IN_SPAN_, __VA_ARGS__), kind,                \
+  id, provider, name, HOOKLINE_SYMBOL_(provider, name),                     \
+  (flags each(HOOKLINE_FLAG_OF_, __VA_ARGS__)),                             \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_ANY_OF_, __VA_ARGS__))),                  \
+  (HOOKLINE_LIST_(~ each(HOOKLINE_MAIN_OF_, __VA_ARGS__))),                 \
   (HOOKLINE_LIST_(~ each(HOOKLINE_END_OF_, __VA_ARGS__)))
 #define HOOKLINE_SYMBOL_(provider, name) HOOKLINE_PP_TEXT_(hookline.v1.provider.name)
 
@@ -563,7 +574,7 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 
 #define HOOKLINE_CHECK_FIELD_(type, name, key, flags, is_result, is_label, ...)            \
   HOOKLINE_NAME_TYPE_(type, key)                                                           \
-  HOOKLINE_STATIC_ASSERT_(!(hookline_code_of_##key == 0),                                    \
+  HOOKLINE_STATIC_ASSERT_(!(hookline_code_of_##key == 0),                                  \
                           "hookline: the field " #name " must be " HOOKLINE_FIELD_TYPES_); \
   HOOKLINE_CHECK_LABEL_##is_label(type, name, key, flags)
 #define HOOKLINE_CHECK_LABEL_0(...)
@@ -574,7 +585,8 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
                           "hookline: the field " #name " is a level, which is measured and "   \
                           "cannot be a label; drop the flag, or use an integer");
 
-#define HOOKLINE_CHECK_FIELDS_(unused, n, ...) HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)
+#define HOOKLINE_CHECK_FIELDS_(unused, n, ...) \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_CHECK_FIELD_, __VA_ARGS__)
 
 /* Five fields and a token always fit. */
 #define HOOKLINE_CHECK_ROOM_(flags, n, ...) \
@@ -865,6 +877,9 @@ static HOOKLINE_INLINE_ hookline_token hookline_token_of_(uint64_t bits) {
   return token;
 }
 
+#define HOOKLINE_IN_MAIN_ HOOKLINE_PART_MAIN
+#define HOOKLINE_IN_END_ HOOKLINE_PART_END
+
 #if HOOKLINE_ACTIVE
 
 /* ---- probes/include/hookline/detail/site.h ---- */
@@ -1126,16 +1141,16 @@ static HOOKLINE_INLINE_ void hookline_emit_shortcut_(void) {
 #endif
 
 /* The statements that define a hook's group. They add no instruction. */
-#define HOOKLINE_EMIT_HOOK_(kind, hook, provider, name, hook_flags, n, ...)                  \
-  HOOKLINE_LONG_TEXT_BEGIN_                                                                  \
-    HOOKLINE_EMIT_MODULE_FOR_##kind##_;                                                      \
-    HOOKLINE_EMIT_(                                                                          \
-        HOOKLINE_ASM_HOOK_(HOOKLINE_ASM_##kind##_SITES_, hook, #provider "\", \"" #name, #n, \
-                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_LIST_FIELD_, __VA_ARGS__),      \
-                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__))    \
-        :                                                                                    \
-        : [flags] "i"(hook_flags | HOOKLINE_HOOK_HAS_LANE)                                   \
-          HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_OPERAND_, __VA_ARGS__));                         \
+#define HOOKLINE_EMIT_HOOK_(kind, hook, provider, name, hook_flags, n, ...)                 \
+  HOOKLINE_LONG_TEXT_BEGIN_                                                                 \
+    HOOKLINE_EMIT_MODULE_FOR_##kind;                                                        \
+    HOOKLINE_EMIT_(                                                                         \
+        HOOKLINE_ASM_HOOK_(HOOKLINE_ASM_##kind##SITES_, hook, #provider "\", \"" #name, #n, \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_LIST_FIELD_, __VA_ARGS__),     \
+                           HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_SCHEMA_FIELD_, __VA_ARGS__))   \
+        :                                                                                   \
+        : [flags] "i"(hook_flags | HOOKLINE_HOOK_HAS_LANE)                                  \
+          HOOKLINE_PP_EACH_##n(HOOKLINE_ASM_OPERAND_, __VA_ARGS__));                        \
   HOOKLINE_LONG_TEXT_END_
 
 /* clang-format on */
@@ -1163,11 +1178,11 @@ typedef void hookline_site_(uint64_t, ...);
       hookline_state_##id __asm__(symbol ".slot");               \
   HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ const struct hookline_record \
       hookline_record_##id __asm__(symbol ".record");            \
-  HOOKLINE_SITES_(MAIN, id, symbol)
-#define HOOKLINE_SITES_(part, id, symbol)                            \
-  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_                   \
-      hookline_site_##part##_##id __asm__(symbol "." #part ".site"), \
-      hookline_twin_##part##_##id __asm__(symbol "." #part ".twin");
+  HOOKLINE_SITES_(MAIN_, id, symbol ".MAIN")
+#define HOOKLINE_SITES_(part, id, symbol)               \
+  HOOKLINE_EXTERN_ HOOKLINE_HIDDEN_ hookline_site_      \
+      hookline_site_##part##id __asm__(symbol ".site"), \
+      hookline_twin_##part##id __asm__(symbol ".twin");
 /* clang-format on */
 
 extern const struct hookline_lane* hookline_lane_ __asm__(HOOKLINE_MODULE_LANE_) HOOKLINE_HIDDEN_;
@@ -1315,10 +1330,10 @@ enum {
 #endif
 
 /* HOOKLINE_HOOK(provider, name, fields and flags...) declares an event, at namespace scope. */
-#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT, __VA_ARGS__, ))
+#define HOOKLINE_HOOK(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(EVENT_, __VA_ARGS__, ))
 
 /* HOOKLINE_SPAN(provider, name, fields and flags...) declares a begin and its end. */
-#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(SPAN, __VA_ARGS__, ))
+#define HOOKLINE_SPAN(...) HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(SPAN_, __VA_ARGS__, ))
 
 /* HOOKLINE_FIRE(hook, values...) fires an event. */
 #define HOOKLINE_FIRE(...) HOOKLINE_FIRE_(__VA_ARGS__, 0)
@@ -1797,9 +1812,9 @@ class Scope {
 /* clang-format off */
 
 #if HOOKLINE_ACTIVE
-#define HOOKLINE_GROUP_(id, part)                                                     \
-  ::hookline::detail::Group<hookline_state_##id, hookline_record_##id,                \
-                            hookline_site_##part##_##id, hookline_twin_##part##_##id>
+#define HOOKLINE_GROUP_(id, part)                                               \
+  ::hookline::detail::Group<hookline_state_##id, hookline_record_##id,          \
+                            hookline_site_##part##id, hookline_twin_##part##id>
 #define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)   \
   static HOOKLINE_INLINE_ const hookline_gate_word_* hookline_gate() noexcept { \
     HOOKLINE_EMIT_HOOK_(kind, symbol, provider, name, flags, __VA_ARGS__)       \
@@ -1814,44 +1829,48 @@ class Scope {
 #define HOOKLINE_NAME_FIELD_(type, name, key, flags, is_result, is_label, is_at_end) \
   "\0" #is_at_end #name
 #define HOOKLINE_NAMES_(provider, name, n, ...)                                          \
-  static constexpr const char* hookline_names =                                          \
+  HOOKLINE_UNUSED_ static constexpr const char* hookline_names =                         \
       #provider "\0" #name HOOKLINE_PP_EACH_##n(HOOKLINE_NAME_FIELD_, __VA_ARGS__) "\0";
 
 #define HOOKLINE_MEMBER_(type, name, key, flags, is_result, ...) \
   HOOKLINE_PP_IF_##is_result(mutable) type name;
 #define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) \
   , ::hookline::detail::Field<type, flags, hookline_own, &hookline_own::name>
-#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                      \
-  using hookline_own = struct self;                                                 \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                               \
-  using hookline_part = ::hookline::detail::Part<hook, flags, HOOKLINE_PART_##part, \
-      HOOKLINE_GROUP_(id, part), hookline_own                                       \
+#define HOOKLINE_PAYLOAD_(self, hook, id, flags, part, n, ...)                    \
+  using hookline_own = struct self;                                               \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_MEMBER_, __VA_ARGS__)                             \
+  using hookline_part = ::hookline::detail::Part<hook, flags, HOOKLINE_IN_##part, \
+      HOOKLINE_GROUP_(id, part), hookline_own                                     \
       HOOKLINE_PP_EACH_##n(HOOKLINE_DESCRIBE_FIELD_, __VA_ARGS__)>;
 
-#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)             \
-  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                        \
-  HOOKLINE_EXTERNS_(id, symbol)                                                       \
-  struct name {                                                                       \
-    HOOKLINE_PAYLOAD_(name, hookline_own, id, flags, MAIN, n, __VA_ARGS__)            \
-    HOOKLINE_NAMES_(provider, name, n, __VA_ARGS__)                                   \
-    HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__) \
-  };                                                                                  \
+#define HOOKLINE_DEFINE_EVENT_(id, provider, name, symbol, flags, n, ...)              \
+  HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                         \
+  HOOKLINE_EXTERNS_(id, symbol)                                                        \
+  struct name {                                                                        \
+    HOOKLINE_PAYLOAD_(name, hookline_own, id, flags, MAIN_, n, __VA_ARGS__)            \
+    HOOKLINE_NAMES_(provider, name, n, __VA_ARGS__)                                    \
+    HOOKLINE_GATE_FUNCTION_(EVENT_, id, provider, name, symbol, flags, n, __VA_ARGS__) \
+  };                                                                                   \
   using id = struct name;
 
-#define HOOKLINE_DEFINE_SPAN_(kind, id, provider, name, symbol, flags, all, main, at_end)            \
-  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                                     \
-  HOOKLINE_EXTERNS_(id, symbol)                                                                      \
-  HOOKLINE_SITES_(END, id, symbol)                                                                   \
-  struct name {                                                                                      \
-    using hookline_span = struct name;                                                               \
-    struct begin { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, begin, hookline_span, id, flags, MAIN) }; \
-    struct end { HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, end, hookline_span, id, flags, END) };    \
-    using hookline_part = begin::hookline_part;                                                      \
-    HOOKLINE_WITH_(HOOKLINE_NAMES_, all, provider, name)                                             \
-    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags)            \
-  };                                                                                                 \
-  using id = struct name;                                                                            \
-  using id##_begin = id::begin;                                                                      \
+#define HOOKLINE_DEFINE_SPAN_(kind, id, provider, name, symbol, flags, all, main, at_end) \
+  HOOKLINE_CHECK_SPAN_(flags, all, main, at_end)                                          \
+  HOOKLINE_EXTERNS_(id, symbol)                                                           \
+  HOOKLINE_SITES_(END_, id, symbol ".END")                                                \
+  struct name {                                                                           \
+    using hookline_span = struct name;                                                    \
+    struct begin {                                                                        \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, begin, hookline_span, id, flags, MAIN_)     \
+    };                                                                                    \
+    struct end {                                                                          \
+      HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, at_end, end, hookline_span, id, flags, END_)      \
+    };                                                                                    \
+    using hookline_part = begin::hookline_part;                                           \
+    HOOKLINE_WITH_(HOOKLINE_NAMES_, all, provider, name)                                  \
+    HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags) \
+  };                                                                                      \
+  using id = struct name;                                                                 \
+  using id##_begin = id::begin;                                                           \
   using id##_end = id::end;
 
 /* clang-format on */
@@ -1891,15 +1910,17 @@ class Scope {
   } while (0)
 
 #ifdef __GNUC__
-#define HOOKLINE_REQUIRE_(holds, message) __extension__({ HOOKLINE_STATIC_ASSERT_(holds, message); })
+#define HOOKLINE_REQUIRE_(holds, message) \
+  __extension__({ HOOKLINE_STATIC_ASSERT_(holds, message); })
 #define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...)                                             \
   HOOKLINE_STATIC_ASSERT_(hookline_is_span_##span, HOOKLINE_ONLY_SPANS_BEGIN_);                   \
   struct hookline_scope_of_##span variable __attribute__((                                        \
       cleanup(hookline_leave_of_##span), unused)) = {.token = HOOKLINE_BEGIN_(span, __VA_ARGS__)}
 #else
 #define HOOKLINE_REQUIRE_(holds, message) (void)0
-#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...) \
-  HOOKLINE_STATIC_ASSERT_(0, "hookline: this C compiler has no cleanup attribute; use HOOKLINE_BEGIN and HOOKLINE_END")
+#define HOOKLINE_SCOPE_VARIABLE_(variable, span, ...)                                   \
+  HOOKLINE_STATIC_ASSERT_(0, "hookline: this C compiler has no cleanup attribute; use " \
+                             "HOOKLINE_BEGIN and HOOKLINE_END")
 #endif
 
 /* ---- Fields ---- */
@@ -1971,7 +1992,8 @@ enum {
     HOOKLINE_PP_SECOND(HOOKLINE_FILLER_##n, , ~)        \
   } self;
 
-#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) {#name, hookline_code_of_##key, flags},
+#define HOOKLINE_DESCRIBE_FIELD_(type, name, key, flags, ...) \
+  {#name, hookline_code_of_##key, flags},
 #define HOOKLINE_DESCRIBE_(id, provider, name, flags, n, ...)                               \
   static HOOKLINE_INLINE_ hookline_identity hookline_describe_of_##id(int hookline_which) { \
     const hookline_identity hookline_self = {                                               \
@@ -1981,13 +2003,14 @@ enum {
   }
 
 /* The fields of one part, and what a listener needs to rebuild them from words. */
-#define HOOKLINE_READ_FIELD_(type, name, key, ...) \
-  memcpy(&hookline_fields.name, hookline_words + hookline_word_of_##key, sizeof hookline_fields.name);
+#define HOOKLINE_READ_FIELD_(type, name, key, ...)                       \
+  memcpy(&hookline_fields.name, hookline_words + hookline_word_of_##key, \
+         sizeof hookline_fields.name);
 #define HOOKLINE_PAYLOAD_(self, id, part, n, ...)                                              \
   HOOKLINE_STRUCT_(self, n, __VA_ARGS__)                                                       \
   enum { HOOKLINE_PP_EACH_##n(HOOKLINE_NUMBER_WORDS_, __VA_ARGS__) hookline_words_of_##self }; \
   static HOOKLINE_INLINE_ hookline_identity hookline_identify_of_##self(void) {                \
-    return hookline_describe_of_##id(HOOKLINE_PART_##part);                                    \
+    return hookline_describe_of_##id(HOOKLINE_IN_##part);                                      \
   }                                                                                            \
   static HOOKLINE_INLINE_ self hookline_read_of_##self(const uint64_t* hookline_words) {       \
     self hookline_fields;                                                                      \
@@ -2032,29 +2055,30 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 #define HOOKLINE_RETURN_FIELD_(type, name, key, flags, is_result, ...) \
   HOOKLINE_RETURN_##is_result(field_##name, hookline_word_of_##key)
 #define HOOKLINE_RETURN_0(address, word)
-#define HOOKLINE_RETURN_1(address, word) \
-  if (hookline_bits & HOOKLINE_TOKEN_LISTENED) memcpy(address, hookline_words + word, sizeof *address);
+#define HOOKLINE_RETURN_1(address, word)                     \
+  if (hookline_bits & HOOKLINE_TOKEN_LISTENED)               \
+    memcpy(address, hookline_words + word, sizeof *address);
 
 /* Up to two fields and the token are few words, whatever their types. */
-#define HOOKLINE_SIZE_FOR_1 ~, FEW,
-#define HOOKLINE_SIZE_FOR_2 ~, FEW,
-#define HOOKLINE_SIZE_FOR_3 ~, FEW,
-#define HOOKLINE_SEND_(self, id, flags, part, asked, n, ...)                               \
-  HOOKLINE_SEND_SPREAD_(self, id, flags, part, asked,                                      \
-                        HOOKLINE_PP_SECOND(HOOKLINE_SIZE_FOR_##n, ALL, ~), n, __VA_ARGS__)
+#define HOOKLINE_SIZE_FOR_1 ~, FEW_,
+#define HOOKLINE_SIZE_FOR_2 ~, FEW_,
+#define HOOKLINE_SIZE_FOR_3 ~, FEW_,
+#define HOOKLINE_SEND_(self, id, flags, part, asked, n, ...)                                \
+  HOOKLINE_SEND_SPREAD_(self, id, flags, part, asked,                                       \
+                        HOOKLINE_PP_SECOND(HOOKLINE_SIZE_FOR_##n, ALL_, ~), n, __VA_ARGS__)
 #define HOOKLINE_SEND_SPREAD_(...) HOOKLINE_SEND_SIZED_(__VA_ARGS__)
-#define HOOKLINE_SEND_SIZED_(self, id, flags, part, asked, size, n, ...)                    \
-  const union hookline_gate_word_* const hookline_gate = hookline_gate_of_##id();           \
-  uint64_t hookline_bits = asked;                                                           \
-  uint64_t hookline_words[HOOKLINE_##size##_];                                              \
-  (void)hookline_gate;                                                                      \
-  HOOKLINE_PP_EACH_##n(HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                   \
-  if (n == 1) hookline_words[0] = 0;                                                        \
-  HOOKLINE_DELIVER_(flags, HOOKLINE_PART_##part, hookline_state_##id, hookline_record_##id, \
-                    hookline_words_of_##self, HOOKLINE_##size##_,                           \
-                    HOOKLINE_PP_EACH_##n(HOOKLINE_TOUCH_FIELD_, __VA_ARGS__),               \
-                    hookline_twin_##part##_##id(HOOKLINE_##size##_OF_(hookline_words)),     \
-                    hookline_site_##part##_##id(HOOKLINE_##size##_OF_(hookline_words)))     \
+#define HOOKLINE_SEND_SIZED_(self, id, flags, part, asked, size, n, ...)                  \
+  const union hookline_gate_word_* const hookline_gate = hookline_gate_of_##id();         \
+  uint64_t hookline_bits = asked;                                                         \
+  uint64_t hookline_words[HOOKLINE_##size];                                               \
+  (void)hookline_gate;                                                                    \
+  HOOKLINE_PP_EACH_##n(HOOKLINE_PACK_FIELD_, __VA_ARGS__)                                 \
+  if (n == 1) hookline_words[0] = 0;                                                      \
+  HOOKLINE_DELIVER_(flags, HOOKLINE_IN_##part, hookline_state_##id, hookline_record_##id, \
+                    hookline_words_of_##self, HOOKLINE_##size,                            \
+                    HOOKLINE_PP_EACH_##n(HOOKLINE_TOUCH_FIELD_, __VA_ARGS__),             \
+                    hookline_twin_##part##id(HOOKLINE_##size##OF_(hookline_words)),       \
+                    hookline_site_##part##id(HOOKLINE_##size##OF_(hookline_words)))       \
   HOOKLINE_PP_EACH_##n(HOOKLINE_RETURN_FIELD_, __VA_ARGS__)
 
 #define HOOKLINE_GATE_FUNCTION_(kind, id, provider, name, symbol, flags, ...)            \
@@ -2068,12 +2092,12 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   static HOOKLINE_COLD_ uint64_t hookline_begin_in_full_of_##id(uint64_t hookline_name) {   \
     const int hookline_how = 0;                                                             \
     const hookline_symbol field_name = {(const char*)hookline_name};                        \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN, HOOKLINE_GATE_WORD_)  \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN_, HOOKLINE_GATE_WORD_) \
     return hookline_bits;                                                                   \
   }                                                                                         \
   static HOOKLINE_COLD_ void hookline_end_in_full_of_##id(uint64_t hookline_begun) {        \
     const int hookline_how = 0;                                                             \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, at_end, id##_end, id, flags, END, hookline_begun)        \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, at_end, id##_end, id, flags, END_, hookline_begun)       \
   }                                                                                         \
   static HOOKLINE_INLINE_ hookline_token hookline_begin_of_##id(hookline_symbol field_name, \
                                                                 int hookline_how) {         \
@@ -2102,15 +2126,15 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
 
 #endif
 
-#define HOOKLINE_SPAN_HALVES_(id, flags, main, end)                                        \
-  static HOOKLINE_COLD_ hookline_token hookline_begin_of_##id(HOOKLINE_PARAMETERS_ main) { \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN, HOOKLINE_GATE_WORD_) \
-    return hookline_token_of_(hookline_bits);                                              \
-  }                                                                                        \
-  static HOOKLINE_COLD_ void hookline_end_of_##id(hookline_token hookline_begun,           \
-                                                  HOOKLINE_PARAMETERS_ end) {              \
-    HOOKLINE_WITH_(HOOKLINE_SEND_, end, id##_end, id, flags, END, hookline_begun.bits)     \
-    (void)hookline_begun;                                                                  \
+#define HOOKLINE_SPAN_HALVES_(id, flags, main, end)                                         \
+  static HOOKLINE_COLD_ hookline_token hookline_begin_of_##id(HOOKLINE_PARAMETERS_ main) {  \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, main, id##_begin, id, flags, MAIN_, HOOKLINE_GATE_WORD_) \
+    return hookline_token_of_(hookline_bits);                                               \
+  }                                                                                         \
+  static HOOKLINE_COLD_ void hookline_end_of_##id(hookline_token hookline_begun,            \
+                                                  HOOKLINE_PARAMETERS_ end) {               \
+    HOOKLINE_WITH_(HOOKLINE_SEND_, end, id##_end, id, flags, END_, hookline_begun.bits)     \
+    (void)hookline_begun;                                                                   \
   }
 
 /* ---- Declaring a hook ---- */
@@ -2119,12 +2143,12 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   enum { hookline_is_span_##id = 0 };                                                      \
   HOOKLINE_CHECK_EVENT_(flags, n, __VA_ARGS__)                                             \
   HOOKLINE_EXTERNS_(id, symbol)                                                            \
-  HOOKLINE_GATE_FUNCTION_(EVENT, id, provider, name, symbol, flags, n, __VA_ARGS__)        \
+  HOOKLINE_GATE_FUNCTION_(EVENT_, id, provider, name, symbol, flags, n, __VA_ARGS__)       \
   HOOKLINE_DESCRIBE_(id, provider, name, flags, n, __VA_ARGS__)                            \
-  HOOKLINE_PAYLOAD_(id, id, MAIN, n, __VA_ARGS__)                                          \
+  HOOKLINE_PAYLOAD_(id, id, MAIN_, n, __VA_ARGS__)                                         \
   HOOKLINE_QUIET_BEGIN_                                                                    \
   static HOOKLINE_COLD_ void hookline_fire_of_##id(HOOKLINE_PARAMETERS_(n, __VA_ARGS__)) { \
-    HOOKLINE_SEND_(id, id, flags, MAIN, HOOKLINE_GATE_WORD_, n, __VA_ARGS__)               \
+    HOOKLINE_SEND_(id, id, flags, MAIN_, HOOKLINE_GATE_WORD_, n, __VA_ARGS__)              \
   }                                                                                        \
   HOOKLINE_QUIET_END_
 
@@ -2132,17 +2156,17 @@ static HOOKLINE_INLINE_ void hookline_pack_(int type, uint64_t* words, const voi
   enum { hookline_is_span_##id = 1 };                                                   \
   HOOKLINE_CHECK_SPAN_(flags, all, main, end)                                           \
   HOOKLINE_EXTERNS_(id, symbol)                                                         \
-  HOOKLINE_SITES_(END, id, symbol)                                                      \
+  HOOKLINE_SITES_(END_, id, symbol ".END")                                              \
   HOOKLINE_WITH_(HOOKLINE_GATE_FUNCTION_, all, kind, id, provider, name, symbol, flags) \
   HOOKLINE_WITH_(HOOKLINE_DESCRIBE_, all, id, provider, name, flags)                    \
   HOOKLINE_WITH_(HOOKLINE_STRUCT_, all, id)                                             \
-  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, id##_begin, id, MAIN)                         \
-  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, end, id##_end, id, END)                             \
+  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, main, id##_begin, id, MAIN_)                        \
+  HOOKLINE_WITH_(HOOKLINE_PAYLOAD_, end, id##_end, id, END_)                            \
   static HOOKLINE_INLINE_ hookline_identity hookline_identify_of_##id(void) {           \
     return hookline_describe_of_##id(HOOKLINE_PART_MAIN);                               \
   }                                                                                     \
   HOOKLINE_QUIET_BEGIN_                                                                 \
-  HOOKLINE_##kind##_HALVES_(id, flags, main, end)                                       \
+  HOOKLINE_##kind##HALVES_(id, flags, main, end)                                        \
   HOOKLINE_QUIET_END_                                                                   \
   struct hookline_scope_of_##id {                                                       \
     hookline_token token;                                                               \
@@ -2178,7 +2202,7 @@ HOOKLINE_HOOK(vm, class_unload, (hookline_str, name));
 
 /* One call. It is HOOKLINE_SPAN(vm, method, hot, (hookline_symbol, name)), with a shorter way into
  * the fast lane. */
-HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS, vm, method, hot, (hookline_symbol, name), ));
+HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS_, vm, method, hot, (hookline_symbol, name), ));
 
 /* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
  * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'
