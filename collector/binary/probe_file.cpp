@@ -230,7 +230,7 @@ Machine machine_of(const GElf_Ehdr& header) {
 std::string other_lane_version(std::uint32_t version) {
   return fmt::format("it has version {}, {}", version,
                      version < HOOKLINE_LANE_VERSION
-                         ? "from an earlier hookline::runtime; link it again with this one"
+                         ? "from an earlier hookline; link it again with this one's library or hookline.h"
                          : "which needs a newer hookline");
 }
 

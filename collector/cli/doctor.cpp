@@ -181,8 +181,8 @@ void check_kernel(Checklist& list) {
   check_rights(list);
   if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty())
     return list.note(
-        "lane", fmt::format("without BPF, run still reports Python and programs that link "
-                            "hookline::runtime, and every command reads what {} tells by itself",
+        "lane", fmt::format("without BPF, run still reports Python and programs that have "
+                            "the fast lane, and every command reads what {} tells by itself",
                             runtime_titles(true)));
 
   require_bpf();

@@ -248,8 +248,8 @@ std::vector<Notice> Session::general_notices() const {
         {0, Code::lane_only,
          fmt::format(
              "only the fast lane and what {} tells by itself were read, so these were not seen: "
-             "whatever needs a probe, in a runtime or by an adapter; programs that do not link "
-             "hookline::runtime; "
+             "whatever needs a probe, in a runtime or by an adapter; programs that have neither "
+             "HOOKLINE_IMPLEMENTATION nor hookline::runtime; "
              "and lanes of processes that are sandboxed, in another network namespace, made by "
              "clone, or started with a cleared environment. The cause: {}",
              runtime_titles(true), *settings_.why_no_bpf)});

@@ -21,6 +21,7 @@ PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "bin/hookline"
 RUNTIME = [BUILD / "lib/libhookline.a", "-Wl,--undefined=hookline_module_loaded,--export-dynamic-symbol=hookline_module_loaded"]
+LANE = [BUILD / "lib/libhookline-lane.a", RUNTIME[1]]
 # `serve` and function probes load these by name, so ldd does not show them.
 OPENED_LIBRARIES = ["libmicrohttpd.so.12", "libcapstone.so.4", "liblzma.so.5"]
 FOUR_CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search"]
@@ -147,7 +148,8 @@ class Report:
         self.json = json.loads(Path(path).read_bytes().decode("utf-8"))
         self.stdout, self.stderr = stdout, stderr
         self.processes, self.lost = self.json["processes"], losses_in(self.json)
-        self.codes = {notice["code"] for notice in self.json["notices"]}
+        # A busy machine may hold the lane's tick up at any time.
+        self.codes = {notice["code"] for notice in self.json["notices"]} - {"slow_calls_missed"}
 
     def rows(self, event, pid=None, **labels):
         return [

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 HOOKLINE_SPAN(app, bound);
-/* Twelve words fill the notes of its begin, which have no room for the token. */
+/* Eleven words and the token fill the notes of its begin. */
 HOOKLINE_SPAN(app, wide, async, (hookline_str, a), (hookline_str, b, no_label),
               (hookline_str, c, no_label), (hookline_str, d, no_label), (hookline_str, e, no_label),
-              (hookline_str, f, no_label));
+              (int, f));
 HOOKLINE_HOOK(app, queue, (const char*, name), (hookline_level, depth));
 HOOKLINE_SPAN(app, compact, (const char*, space), (hookline_level, before_bytes),
               (hookline_level, after_bytes, at_end));
@@ -47,7 +47,7 @@ static void collect(void) {
     collections[number] = HOOKLINE_BEGIN(vm_gc, hookline_str_of(collectors[number]));
     began_ns[number] = now_ns();
   }
-  wide = HOOKLINE_BEGIN(app_wide, text, text, text, text, text, text);
+  wide = HOOKLINE_BEGIN(app_wide, text, text, text, text, text, 0);
   bound = HOOKLINE_BEGIN(app_bound);
   pthread_t thread = 0;
   pthread_create(&thread, NULL, finish, NULL);

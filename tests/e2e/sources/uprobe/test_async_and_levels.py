@@ -7,6 +7,7 @@ import pytest
 from harness import HOOKLINE, NO_LOSS, account_in, ask, execute
 from harness.bpftrace_program import waiting
 from harness.checks import checks, verdicts
+from harness.coroutines import gauges_in
 from harness.serving import Server
 
 QUEUES = {("app.queue.depth", "jobs"): (4, -2, 9), ("app.queue.depth", "mail"): (1, 1, 1)}
@@ -17,11 +18,6 @@ FUEL = {("app.step.fuel",): (7, 7, 7)}
 @pytest.fixture
 def program(build):
     return build("concurrent.c")
-
-
-def gauges_in(report):
-    (process,) = report.processes
-    return {(gauge["name"], *gauge["labels"].values()): (gauge["last"], gauge["min"], gauge["max"]) for gauge in process.get("gauges", [])}
 
 
 def test_only_an_async_span_may_end_on_another_thread(each_backend, program):

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from harness import NO_LOSS, PROGRAMS, account_in, ask, execute, start, wait_until
+from harness import NO_LOSS, PROGRAMS, ask, execute, start, wait_until
+from harness.coroutines import assert_true_times, calls_by_path, rows_by_method
 
 SCHEDULER = PROGRAMS / "scheduler.c"
 ADAPTER = ["--adapter", PROGRAMS / "switching.toml"]
@@ -32,25 +33,6 @@ def program_with(build, tmp_path):
 def paths(tmp_path):
     """The options that keep call paths."""
     return ["--folded", tmp_path / "folded"]
-
-
-def calls_by_path(process):
-    names, found = [], {}
-    for caller, method, calls, _ in process["calls"]["paths"]:
-        names.append(("" if caller is None else names[caller] + ";") + process["calls"]["methods"][method])
-        found[names[-1]] = calls
-    return found
-
-
-def rows_by_method(report):
-    return {row["labels"]["method"]: row for row in report.rows("method") if row["count"]}
-
-
-def assert_true_times(report):
-    account = account_in(report.stdout)
-    for method, row in rows_by_method(report).items():
-        assert row["count"] == account[method]
-        assert account[f"{method} at least"] <= row["seconds"] * 1e9 <= account[f"{method} at most"], method
 
 
 @pytest.mark.parametrize("switches", ["beside the calls", "in a library", "by an adapter"])

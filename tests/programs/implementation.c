@@ -1,0 +1,2 @@
+#define HOOKLINE_IMPLEMENTATION
+#include <hookline.h>
