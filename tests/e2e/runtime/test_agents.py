@@ -57,6 +57,18 @@ def test_the_log_writes_levels_and_switches_and_pairs_an_async_span(tmp_path):
     assert "span" not in {**level, **switch} and int(begin["span"], 16) == int(end["span"], 16) != 0
 
 
+def test_a_span_has_no_number_where_a_module_declares_it_without_async(tmp_path):
+    source = """#include <hookline/hook.h>
+      HOOKLINE_SPAN(app, job, FLAGS);
+      void RUN(void) { HOOKLINE_SCOPE(app_job); }"""
+    execute("gcc", *INCLUDES, "-DFLAGS=", "-DRUN=plain", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "plain.so", input=source)
+    source += "\nvoid plain(void);\nint main(void) { own(); plain(); }"
+    libraries = [tmp_path / "plain.so", *RUNTIME, "-lstdc++"]
+    execute("gcc", *INCLUDES, "-DFLAGS=async", "-DRUN=own", "-xc", "-", "-xnone", *libraries, "-o", tmp_path / "a", input=source)
+    text = execute(tmp_path / "a", env={"HOOKLINE_AGENTS": f"{LOG}=app"}).stderr
+    assert lines_of(text) == [("app::job::begin", {}), ("app::job::end", {})] * 2 and '"span"' not in text
+
+
 @pytest.mark.parametrize(
     "agents, message",
     [("/no/such.so=a", "cannot load agent /no/such.so"), (f"{LOG}=prefx=vm", "unknown option 'prefx=vm'"), (f"{LOG}=file=/no/log", "cannot write /no/log")],
