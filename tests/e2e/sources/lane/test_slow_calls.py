@@ -47,7 +47,7 @@ def test_an_attach_follows_only_the_slow_calls_of_its_own_time(hookline, busy_ru
         attached = hookline.attach(target.pid, options=[*METHODS, "--follow=json", "--follow-to", lines, "--slower-than", "30ms"])
         call_until_in_lane(target)
         ask(target, f"rarely_slow 200000 {40 + 30 * number}")
-        wait_until(lambda: len(followed(lines)) >= 2)
+        wait_until(lambda: lines.exists() and len(followed(lines)) >= 2)
         report = attached.report()
         assert [line["fields"]["method"] for line in followed(lines)] == ["lookup", "serve"]
         assert followed(lines)[0]["seconds"] >= 0.04 + 0.03 * number and paths_of(report) == {"lane"}
