@@ -83,7 +83,7 @@ HKL_COLD void hkl_point_hooks_here(const struct hookline_module* hooks) {
   static const struct hookline_lane functions = {hkl_take, hkl_end};
   for (const struct hookline_record* hook = NULL; (hook = hkl_next_hook(hooks, hook)) != NULL;) {
     const int32_t* end = (const int32_t*)(HKL_ADDRESS(hook) + hook->size);
-    const int flags = *hkl_schema_of(hook);
+    const int flags = (uint8_t)*hkl_schema_of(hook);
     /* Without its flag a record lacks the offset, and the write would go astray. */
     if ((flags & HOOKLINE_HOOK_HAS_LANE) != 0)
       *(const struct hookline_lane**)hkl_follow(end - 1) = &functions;
