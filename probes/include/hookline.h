@@ -2206,7 +2206,7 @@ HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS_, vm, method, hot, (hookline_
 
 /* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
  * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'
- * calls. */
+ * calls, and not in a signal handler. */
 #define HOOKLINE_SWITCH_STACK(id) HOOKLINE_FIRE(vm_switch_stack, id)
 HOOKLINE_HOOK(vm, switch_stack, hot, (uintptr_t, id));
 
@@ -2449,17 +2449,19 @@ static void hkl_unlock_names(void) { _InterlockedExchange(&hkl_names_lock, 0); }
 
 static pthread_mutex_t hkl_names_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void hkl_wait_for_names(void) { pthread_mutex_lock(&hkl_names_lock); }
+static void hkl_lock_names(void) { pthread_mutex_lock(&hkl_names_lock); }
 static void hkl_unlock_names(void) { pthread_mutex_unlock(&hkl_names_lock); }
 
-static void hkl_guard_names_at_fork(void) {
-  pthread_atfork(hkl_wait_for_names, hkl_unlock_names, hkl_unlock_names);
-}
-
-static void hkl_lock_names(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, hkl_guard_names_at_fork);
-  hkl_wait_for_names();
+/* Before the program registers handlers of its own, so that a fork takes this lock after the
+ * program's locks, and frees it before the program's handlers run. */
+#ifdef __ELF__
+__attribute__((constructor(101)))
+#else
+__attribute__((constructor))
+#endif
+static void
+hkl_guard_names_at_fork(void) {
+  pthread_atfork(hkl_lock_names, hkl_unlock_names, hkl_unlock_names);
 }
 #endif
 
@@ -2812,6 +2814,7 @@ struct hookline_lane_calls {
   uint64_t slow_ns;    /* of those */
   uint64_t cut_ns;     /* spent in callees that went to a cut path */
   uint64_t outside_ns; /* spent after its caller had ended, which none of the above includes */
+  uint64_t dropped;    /* calls that found no frame, and so can never be ended */
 };
 
 /* Part of a row's histogram, whose number is the detail. Octave 0 holds 0 to 15 ns, and octave n
@@ -2864,7 +2867,8 @@ struct hookline_lane_lease {
 
   /* The hooks that the process is to turn on by itself, for a collector that cannot use probes. */
   uint32_t all_but_hot;
-  char globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
+  char
+      globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
 };
 
 #define HOOKLINE_LANE_HOLDER_MASK 0x3fffffffU
@@ -3363,6 +3367,7 @@ struct hkl_path {
   int32_t credit_ns;
   uint32_t callee_count;
   uint32_t name_hash; /* by which that table has it, even once the name is retired */
+  bool is_listed;     /* in its row */
   struct hkl_path* namesake;
   struct hkl_path* next_of_row;
   struct hkl_path* only_callee; /* its first table */
@@ -5344,18 +5349,32 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
   }
 }
 
+/* Takes the tallies whose names are retired out of one bucket. An address that is used again and
+ * again would otherwise leave a long chain there. */
+HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
+  for (struct hkl_path** link = &caller->callees[name_hash & caller->callee_mask];
+       *link != &hkl_no_path;) {
+    struct hkl_path* path = *link;
+    if (HKL_PEEK(path->name) != HKL_NO_NAME) {
+      link = &path->next_in_bucket;
+      continue;
+    }
+    *link = path->next_in_bucket;
+    path->next_in_bucket = NULL;
+    --caller->callee_count;
+  }
+}
+
+/* For a tally that has no name. */
 HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
                             struct hkl_path* path, uint64_t name) {
-  if (path->next_in_bucket == NULL) {
-    ++caller->callee_count;
-    hkl_list_in_row(path);
-  } else {
-    struct hkl_path** link = &caller->callees[path->name_hash & caller->callee_mask];
-    while (*link != path) link = &(*link)->next_in_bucket;
-    *link = path->next_in_bucket;
-  }
+  if (!path->is_listed) hkl_list_in_row(path);
+  path->is_listed = true;
+  hkl_sweep_bucket(caller, path->name_hash);
   path->name_hash = hkl_hash_of_name(name);
+  hkl_sweep_bucket(caller, path->name_hash);
   HKL_POKE(path->name, name);
+  ++caller->callee_count;
   while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
          hkl_grow_callees(thread, caller)) {
   }
@@ -5410,11 +5429,15 @@ HKL_COLD struct hkl_path* hkl_make_path(struct hkl_thread* thread, enum hkl_need
  * gets for that address, since several that are in use at once may have the same text. */
 HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
                                        struct hkl_path* caller, uint64_t name) {
+  enum { most_namesakes = 32 }; /* further addresses are looked up by their text each time */
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
                           !hkl_is_overflow(hkl_row_of(node));
   struct hkl_path* path = (struct hkl_path*)hkl_find_own(thread, node, key);
-  while (takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME) path = path->namesake;
+  for (int left = most_namesakes; takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME;
+       path = path->namesake) {
+    if (--left == 0) return path;
+  }
   if (path == NULL) path = hkl_make_path(thread, HKL_OWN_TALLY, node, key);
   if (path != NULL) {
     if (takes_name) hkl_give_name(thread, caller, path, name);
@@ -6060,13 +6083,21 @@ HKL_INLINE uint32_t hkl_longest_gap(const struct hkl_path* path) {
 /* Calls of this length are all recorded while the tick is on time, so samples leave them out. */
 #define HKL_NOTICED_NS (2 * HOOKLINE_LANE_LATE_NS)
 
-/* The calls that have begun since the thread's last reading began before `latest`. */
+HKL_INLINE bool hkl_is_stamped(const struct hkl_frame* frame) {
+  return frame->call.stamp == frame->call.token;
+}
+
+/* The calls that have begun since the thread's last reading began before `latest`. One frame among
+ * them may look stamped, if a signal has interrupted the shortcut that was filling it. */
 HKL_INLINE void hkl_stamp_calls(struct hkl_thread* thread, uint64_t latest) {
-  for (struct hkl_frame* frame = thread->top; frame->call.stamp != frame->call.token;
-       frame = frame->previous) {
-    frame->call.stamp = frame->call.token;
-    frame->call.earliest = thread->last_reading;
-    frame->call.latest = latest;
+  for (struct hkl_frame* frame = thread->top; frame->previous != NULL; frame = frame->previous) {
+    if (!hkl_is_stamped(frame)) {
+      frame->call.stamp = frame->call.token;
+      frame->call.earliest = thread->last_reading;
+      frame->call.latest = latest;
+    } else if (hkl_is_stamped(frame->previous)) {
+      return;
+    }
   }
 }
 
@@ -6287,22 +6318,33 @@ HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack
     struct hkl_path* path =
         node != NULL ? hkl_path_at(thread, node, frame->previous->call.path, HKL_NO_NAME) : NULL;
     frame->call.path = path != NULL ? path : &hkl_no_path;
+    /* The shortcut must not end a call in a shared tally, and it leaves one whose tick is old. */
+    if (frame->call.path->entry.is_shared && frame->call.tick != HKL_TIMED)
+      frame->call.tick -= frame->call.tick != 0;
   }
 }
 
-/* The calls of a stack that finds no berth are never ended. */
+/* When stacks take much memory, none keeps frames for calls that it may never make again. The frame
+ * above the top stays, because the shortcut may have been interrupted on its way there. */
+HKL_INLINE void hkl_trim_above(struct hkl_frame* top) {
+  if (HKL_LIKELY(top->next == NULL ||
+                 HKL_PEEK(hkl_memory->arena_taken[HKL_FOR_STACKS]) <= 4 * HKL_MIB))
+    return;
+  hkl_free_frames(top->next->next);
+  top->next->next = NULL;
+}
+
+/* The calls of a stack that finds no berth are never ended. The latest empty stack is the spare, so
+ * a thread that switches away and back has the same one again. */
 static void hkl_put_stack_away(struct hkl_thread* thread, struct hkl_stack* stack) {
   if (stack == &thread->own_stack || stack == &thread->full_stack) return;
   if (stack->top != &stack->bottom) {
-    /* With very many coroutines, none keeps frames for calls that it may never make again. */
-    if (HKL_UNLIKELY(HKL_PEEK(hkl_memory->arena_taken[HKL_FOR_STACKS]) > 4 * HKL_MIB)) {
-      hkl_free_frames(stack->top->next);
-      stack->top->next = NULL;
-    }
+    hkl_trim_above(stack->top);
     if (hkl_put_in_berth(stack)) return;
-  } else if (thread->spare_stack == NULL) {
+  } else {
+    struct hkl_stack* older = thread->spare_stack;
     thread->spare_stack = stack;
-    return;
+    if ((stack = older) == NULL) return;
   }
   hkl_free_frames(&stack->bottom);
 }
@@ -6610,6 +6652,7 @@ HKL_COLD void hkl_turn_hooks_on(const struct hookline_module* hooks) {
 #define HKL_OPENING_H
 
 static uint64_t hkl_events_refused;
+static bool hkl_has_had_call;
 static bool hkl_is_asking;
 
 /* An offer has two halves, and the collector looks at the thread's filters between them. A thread
@@ -6624,6 +6667,11 @@ HKL_COLD bool hkl_awaits_halves_of_offer(uint16_t halves) {
   return false;
 }
 
+HKL_COLD void hkl_await_collector(const struct hookline_lane_header* header) {
+  for (uint32_t left = 16000000; left != 0 && HKL_PEEK(header->state) != HOOKLINE_LANE_COUNTING;)
+    --left;
+}
+
 HKL_COLD bool hkl_open_by_hook(void) {
   const int saved_errno = errno;
   const bool is_open = hkl_open_file(HKL_BY_HOOK) >= 0;
@@ -6631,12 +6679,14 @@ HKL_COLD bool hkl_open_by_hook(void) {
   return is_open;
 }
 
-/* A process that is refused may go on for ever, so it asks ever more rarely. */
-HKL_COLD void hkl_ask_for_lane(void) {
+/* A process that is refused may go on for ever, so it asks ever more rarely. The first call asks at
+ * once, because a call that traps is not seen as the caller of those that the lane counts. */
+HKL_COLD void hkl_ask_for_lane(bool is_call) {
   enum { first = 256, rarest = 65536 };
   const uint64_t refused = HKL_ADD(hkl_events_refused, 1);
-  const bool is_due =
-      refused < rarest ? refused >= first && (refused & (refused - 1)) == 0 : refused % rarest == 0;
+  const bool is_due = (is_call && !HKL_EXCHANGE(hkl_has_had_call, true)) ||
+                      (refused < rarest ? refused >= first && (refused & (refused - 1)) == 0
+                                        : refused % rarest == 0);
   const struct hkl_arena* memory = HKL_LOAD(hkl_memory);
   if (!is_due || (memory != NULL && HKL_PEEK(memory->was_tried)) ||
       hkl_is_raised(HOOKLINE_LANE_OFFER) || HKL_EXCHANGE(hkl_is_asking, true))
@@ -6649,7 +6699,9 @@ HKL_COLD void hkl_ask_for_lane(void) {
     hkl_end_visit(visit);
     if (is_open) {
       HKL_POKE(hkl_events_refused, 0); /* for a child */
+      HKL_POKE(hkl_has_had_call, false);
       hookline_lane_made();
+      if (is_call) hkl_await_collector(hkl_memory->header);
     }
   }
   HKL_PUBLISH(hkl_is_asking, false);
@@ -6693,8 +6745,14 @@ HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* wo
   struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
   if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
     return hkl_refuse(record);
+  const bool has_frame = HKL_LIKELY(top->next != NULL) || hkl_add_frame(thread) != NULL;
+  /* While the lane waits to grow, a trap can time the call. */
+  if (!has_frame && top->depth < HKL_MAX_DEPTH && hkl_can_trap(record)) return hkl_refuse(record);
   hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
-  if (HKL_UNLIKELY(top->next == NULL) && hkl_add_frame(thread) == NULL) return hkl_dropped_token();
+  if (!has_frame) {
+    HKL_ADD(HKL_CALLS(path)->dropped, 1);
+    return hkl_dropped_token();
+  }
   if (HKL_UNLIKELY(hkl_node_of(path)->is_repeat))
     top->next->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
   return hkl_push_call(thread, path);
@@ -6704,6 +6762,7 @@ HKL_INLINE void hkl_end_innermost(struct hkl_thread* thread) {
   struct hkl_frame* frame = thread->top;
   hkl_finish_call(thread, &frame->call, frame->previous->call.path, 0);
   thread->top = frame->previous;
+  if (HKL_UNLIKELY(frame->depth > HOOKLINE_LANE_MAX_PATH_DEPTH)) hkl_trim_above(thread->top);
 }
 
 /* A call that outlives its caller was left by longjmp, or is that of a coroutine that does not tell
@@ -6750,7 +6809,11 @@ HKL_COLD void hkl_end_out_of_order(struct hkl_thread* thread, uint64_t token) {
   const uint64_t id = is_known ? HKL_PEEK(HKL_PEEK(frame->stack)->id) : own_id;
   struct hkl_parked* parked =
       thread->parked != NULL ? hkl_parking_place(thread, token, token) : NULL;
-  if (parked != NULL && parked->call.token == token) {
+  /* Serial numbers wrap round, so a call that was left long ago may have the token of an open one.
+   */
+  const bool is_open =
+      is_known && frame->stack == thread->stack && frame->depth <= thread->top->depth;
+  if (!is_open && parked != NULL && parked->call.token == token) {
     hkl_finish_call(thread, &parked->call, &thread->root, parked->left_at);
     parked->call.token = 0;
     return;
@@ -6845,12 +6908,12 @@ HKL_COLD struct hookline_lane_header* hkl_counting_header(void) {
 
 /* For an event of a thread that is not ready for it. If this begins no update, `token` gets what
  * the hook is to be told. */
-HKL_COLD struct hkl_thread* hkl_find_thread(const struct hookline_record* record, uint64_t* token) {
+HKL_COLD struct hkl_thread* hkl_find_thread(uint64_t key, const struct hookline_record* record,
+                                            uint64_t* token) {
+  if (hkl_counting_header() == NULL && hkl_is_still_wanted(record) && hkl_open_header() == NULL)
+    hkl_ask_for_lane(key == HKL_METHOD_KEY);
   struct hookline_lane_header* header = hkl_counting_header();
-  if (header == NULL) {
-    if (hkl_is_still_wanted(record) && hkl_open_header() == NULL) hkl_ask_for_lane();
-    return NULL;
-  }
+  if (header == NULL) return NULL;
   struct hkl_thread* thread = hkl_claim_thread(header);
   if (thread == NULL) *token = hkl_refuse(record);
   return thread;
@@ -6870,7 +6933,7 @@ static uint64_t hkl_take(uint64_t* key_word, const uint64_t* words,
   struct hkl_thread* thread = hkl_begin_update();
   if (HKL_UNLIKELY(thread == NULL)) {
     uint64_t verdict = 0;
-    if ((thread = hkl_find_thread(record, &verdict)) == NULL) return verdict;
+    if ((thread = hkl_find_thread(key, record, &verdict)) == NULL) return verdict;
   }
   if (HKL_UNLIKELY(thread->stack->id != hkl_coroutine)) hkl_switch_stack(thread, hkl_coroutine);
   const uint64_t token = !hkl_are_all_leases_held() && !hkl_is_still_wanted(record) ? 0

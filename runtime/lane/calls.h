@@ -24,8 +24,14 @@ HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* wo
   struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
   if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
     return hkl_refuse(record);
+  const bool has_frame = HKL_LIKELY(top->next != NULL) || hkl_add_frame(thread) != NULL;
+  /* While the lane waits to grow, a trap can time the call. */
+  if (!has_frame && top->depth < HKL_MAX_DEPTH && hkl_can_trap(record)) return hkl_refuse(record);
   hkl_count(&path->entry, &HKL_CALLS(path)->calls, 1);
-  if (HKL_UNLIKELY(top->next == NULL) && hkl_add_frame(thread) == NULL) return hkl_dropped_token();
+  if (!has_frame) {
+    HKL_ADD(HKL_CALLS(path)->dropped, 1);
+    return hkl_dropped_token();
+  }
   if (HKL_UNLIKELY(hkl_node_of(path)->is_repeat))
     top->next->below_repeats = hkl_is_repeat(top) ? top->below_repeats : top;
   return hkl_push_call(thread, path);
@@ -35,6 +41,7 @@ HKL_INLINE void hkl_end_innermost(struct hkl_thread* thread) {
   struct hkl_frame* frame = thread->top;
   hkl_finish_call(thread, &frame->call, frame->previous->call.path, 0);
   thread->top = frame->previous;
+  if (HKL_UNLIKELY(frame->depth > HOOKLINE_LANE_MAX_PATH_DEPTH)) hkl_trim_above(thread->top);
 }
 
 /* A call that outlives its caller was left by longjmp, or is that of a coroutine that does not tell
@@ -81,7 +88,11 @@ HKL_COLD void hkl_end_out_of_order(struct hkl_thread* thread, uint64_t token) {
   const uint64_t id = is_known ? HKL_PEEK(HKL_PEEK(frame->stack)->id) : own_id;
   struct hkl_parked* parked =
       thread->parked != NULL ? hkl_parking_place(thread, token, token) : NULL;
-  if (parked != NULL && parked->call.token == token) {
+  /* Serial numbers wrap round, so a call that was left long ago may have the token of an open one.
+   */
+  const bool is_open =
+      is_known && frame->stack == thread->stack && frame->depth <= thread->top->depth;
+  if (!is_open && parked != NULL && parked->call.token == token) {
     hkl_finish_call(thread, &parked->call, &thread->root, parked->left_at);
     parked->call.token = 0;
     return;

@@ -25,13 +25,21 @@ HKL_INLINE uint32_t hkl_longest_gap(const struct hkl_path* path) {
 /* Calls of this length are all recorded while the tick is on time, so samples leave them out. */
 #define HKL_NOTICED_NS (2 * HOOKLINE_LANE_LATE_NS)
 
-/* The calls that have begun since the thread's last reading began before `latest`. */
+HKL_INLINE bool hkl_is_stamped(const struct hkl_frame* frame) {
+  return frame->call.stamp == frame->call.token;
+}
+
+/* The calls that have begun since the thread's last reading began before `latest`. One frame among
+ * them may look stamped, if a signal has interrupted the shortcut that was filling it. */
 HKL_INLINE void hkl_stamp_calls(struct hkl_thread* thread, uint64_t latest) {
-  for (struct hkl_frame* frame = thread->top; frame->call.stamp != frame->call.token;
-       frame = frame->previous) {
-    frame->call.stamp = frame->call.token;
-    frame->call.earliest = thread->last_reading;
-    frame->call.latest = latest;
+  for (struct hkl_frame* frame = thread->top; frame->previous != NULL; frame = frame->previous) {
+    if (!hkl_is_stamped(frame)) {
+      frame->call.stamp = frame->call.token;
+      frame->call.earliest = thread->last_reading;
+      frame->call.latest = latest;
+    } else if (hkl_is_stamped(frame->previous)) {
+      return;
+    }
   }
 }
 

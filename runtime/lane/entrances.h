@@ -23,12 +23,12 @@ HKL_COLD struct hookline_lane_header* hkl_counting_header(void) {
 
 /* For an event of a thread that is not ready for it. If this begins no update, `token` gets what
  * the hook is to be told. */
-HKL_COLD struct hkl_thread* hkl_find_thread(const struct hookline_record* record, uint64_t* token) {
+HKL_COLD struct hkl_thread* hkl_find_thread(uint64_t key, const struct hookline_record* record,
+                                            uint64_t* token) {
+  if (hkl_counting_header() == NULL && hkl_is_still_wanted(record) && hkl_open_header() == NULL)
+    hkl_ask_for_lane(key == HKL_METHOD_KEY);
   struct hookline_lane_header* header = hkl_counting_header();
-  if (header == NULL) {
-    if (hkl_is_still_wanted(record) && hkl_open_header() == NULL) hkl_ask_for_lane();
-    return NULL;
-  }
+  if (header == NULL) return NULL;
   struct hkl_thread* thread = hkl_claim_thread(header);
   if (thread == NULL) *token = hkl_refuse(record);
   return thread;
@@ -48,7 +48,7 @@ static uint64_t hkl_take(uint64_t* key_word, const uint64_t* words,
   struct hkl_thread* thread = hkl_begin_update();
   if (HKL_UNLIKELY(thread == NULL)) {
     uint64_t verdict = 0;
-    if ((thread = hkl_find_thread(record, &verdict)) == NULL) return verdict;
+    if ((thread = hkl_find_thread(key, record, &verdict)) == NULL) return verdict;
   }
   if (HKL_UNLIKELY(thread->stack->id != hkl_coroutine)) hkl_switch_stack(thread, hkl_coroutine);
   const uint64_t token = !hkl_are_all_leases_held() && !hkl_is_still_wanted(record) ? 0

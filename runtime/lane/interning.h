@@ -25,17 +25,19 @@ static void hkl_unlock_names(void) { _InterlockedExchange(&hkl_names_lock, 0); }
 
 static pthread_mutex_t hkl_names_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void hkl_wait_for_names(void) { pthread_mutex_lock(&hkl_names_lock); }
+static void hkl_lock_names(void) { pthread_mutex_lock(&hkl_names_lock); }
 static void hkl_unlock_names(void) { pthread_mutex_unlock(&hkl_names_lock); }
 
-static void hkl_guard_names_at_fork(void) {
-  pthread_atfork(hkl_wait_for_names, hkl_unlock_names, hkl_unlock_names);
-}
-
-static void hkl_lock_names(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, hkl_guard_names_at_fork);
-  hkl_wait_for_names();
+/* Before the program registers handlers of its own, so that a fork takes this lock after the
+ * program's locks, and frees it before the program's handlers run. */
+#ifdef __ELF__
+__attribute__((constructor(101)))
+#else
+__attribute__((constructor))
+#endif
+static void
+hkl_guard_names_at_fork(void) {
+  pthread_atfork(hkl_lock_names, hkl_unlock_names, hkl_unlock_names);
 }
 #endif
 

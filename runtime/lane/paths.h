@@ -106,18 +106,32 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
   }
 }
 
+/* Takes the tallies whose names are retired out of one bucket. An address that is used again and
+ * again would otherwise leave a long chain there. */
+HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
+  for (struct hkl_path** link = &caller->callees[name_hash & caller->callee_mask];
+       *link != &hkl_no_path;) {
+    struct hkl_path* path = *link;
+    if (HKL_PEEK(path->name) != HKL_NO_NAME) {
+      link = &path->next_in_bucket;
+      continue;
+    }
+    *link = path->next_in_bucket;
+    path->next_in_bucket = NULL;
+    --caller->callee_count;
+  }
+}
+
+/* For a tally that has no name. */
 HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
                             struct hkl_path* path, uint64_t name) {
-  if (path->next_in_bucket == NULL) {
-    ++caller->callee_count;
-    hkl_list_in_row(path);
-  } else {
-    struct hkl_path** link = &caller->callees[path->name_hash & caller->callee_mask];
-    while (*link != path) link = &(*link)->next_in_bucket;
-    *link = path->next_in_bucket;
-  }
+  if (!path->is_listed) hkl_list_in_row(path);
+  path->is_listed = true;
+  hkl_sweep_bucket(caller, path->name_hash);
   path->name_hash = hkl_hash_of_name(name);
+  hkl_sweep_bucket(caller, path->name_hash);
   HKL_POKE(path->name, name);
+  ++caller->callee_count;
   while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
          hkl_grow_callees(thread, caller)) {
   }
@@ -172,11 +186,15 @@ HKL_COLD struct hkl_path* hkl_make_path(struct hkl_thread* thread, enum hkl_need
  * gets for that address, since several that are in use at once may have the same text. */
 HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
                                        struct hkl_path* caller, uint64_t name) {
+  enum { most_namesakes = 32 }; /* further addresses are looked up by their text each time */
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
                           !hkl_is_overflow(hkl_row_of(node));
   struct hkl_path* path = (struct hkl_path*)hkl_find_own(thread, node, key);
-  while (takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME) path = path->namesake;
+  for (int left = most_namesakes; takes_name && path != NULL && HKL_PEEK(path->name) != HKL_NO_NAME;
+       path = path->namesake) {
+    if (--left == 0) return path;
+  }
   if (path == NULL) path = hkl_make_path(thread, HKL_OWN_TALLY, node, key);
   if (path != NULL) {
     if (takes_name) hkl_give_name(thread, caller, path, name);

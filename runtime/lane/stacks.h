@@ -112,22 +112,33 @@ HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack
     struct hkl_path* path =
         node != NULL ? hkl_path_at(thread, node, frame->previous->call.path, HKL_NO_NAME) : NULL;
     frame->call.path = path != NULL ? path : &hkl_no_path;
+    /* The shortcut must not end a call in a shared tally, and it leaves one whose tick is old. */
+    if (frame->call.path->entry.is_shared && frame->call.tick != HKL_TIMED)
+      frame->call.tick -= frame->call.tick != 0;
   }
 }
 
-/* The calls of a stack that finds no berth are never ended. */
+/* When stacks take much memory, none keeps frames for calls that it may never make again. The frame
+ * above the top stays, because the shortcut may have been interrupted on its way there. */
+HKL_INLINE void hkl_trim_above(struct hkl_frame* top) {
+  if (HKL_LIKELY(top->next == NULL ||
+                 HKL_PEEK(hkl_memory->arena_taken[HKL_FOR_STACKS]) <= 4 * HKL_MIB))
+    return;
+  hkl_free_frames(top->next->next);
+  top->next->next = NULL;
+}
+
+/* The calls of a stack that finds no berth are never ended. The latest empty stack is the spare, so
+ * a thread that switches away and back has the same one again. */
 static void hkl_put_stack_away(struct hkl_thread* thread, struct hkl_stack* stack) {
   if (stack == &thread->own_stack || stack == &thread->full_stack) return;
   if (stack->top != &stack->bottom) {
-    /* With very many coroutines, none keeps frames for calls that it may never make again. */
-    if (HKL_UNLIKELY(HKL_PEEK(hkl_memory->arena_taken[HKL_FOR_STACKS]) > 4 * HKL_MIB)) {
-      hkl_free_frames(stack->top->next);
-      stack->top->next = NULL;
-    }
+    hkl_trim_above(stack->top);
     if (hkl_put_in_berth(stack)) return;
-  } else if (thread->spare_stack == NULL) {
+  } else {
+    struct hkl_stack* older = thread->spare_stack;
     thread->spare_stack = stack;
-    return;
+    if ((stack = older) == NULL) return;
   }
   hkl_free_frames(&stack->bottom);
 }

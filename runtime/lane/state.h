@@ -38,6 +38,7 @@ struct hkl_path {
   int32_t credit_ns;
   uint32_t callee_count;
   uint32_t name_hash; /* by which that table has it, even once the name is retired */
+  bool is_listed;     /* in its row */
   struct hkl_path* namesake;
   struct hkl_path* next_of_row;
   struct hkl_path* only_callee; /* its first table */

@@ -20,12 +20,12 @@ set(parsers adapters/* base/* binary/* binary/code/* model/* inspect/listing ins
             outputs/checks/* outputs/comparison/* outputs/findings/* outputs/json/* outputs/otlp/settings outputs/otlp/verdict
             outputs/page/* outputs/profiles/* outputs/text/* processes/proc_text processes/proc 
             processes/memory processes/start_up sources/budget sources/lane/lane_file sources/lane/lane_rows
-            sources/lane/path_times sources/lane/records sources/uprobe/plan/*
+            sources/lane/lane_gauges sources/lane/path_times sources/lane/records sources/uprobe/plan/*
             runtimes/*/functions runtimes/*/layout runtimes/*/collections runtimes/*/exceptions
             runtimes/cpython/imports runtimes/cpython/lock_waits runtimes/cpython/traceback_places
             runtimes/*/service processes/cgroups processes/service_names processes/systemd_unit
             runtimes/*/stacks runtimes/go/stack_names sources/uprobe/stacks/frame_text
-            runtimes/ruby/heap runtimes/ruby/loaded_files runtimes/*/heap_limit
+            runtimes/*/fibers runtimes/ruby/heap runtimes/ruby/loaded_files runtimes/*/heap_limit
             runtimes/go/function_table runtimes/go/pauses runtimes/go/calls runtimes/node/modules runtimes/node/stalls
   runtimes/dotnet/events sources/eventpipe/commands sources/eventpipe/event_tally sources/eventpipe/nettrace
   runtimes/hotspot/perf_counters runtimes/hotspot/perf_data sources/counters/counter_tally)

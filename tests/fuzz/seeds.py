@@ -79,7 +79,7 @@ def lane() -> bytes:
     method = add(2, add(1, 0, text=b"\x0b\1vm\0method\0\n\0name\0"), 4, text=b"main")
     outer = add(5, method)
     for path in outer, add(5, method, detail=outer + 1), add(6, method):
-        add(8, path, 9, 8, 3, 7, 700, 1, 30_000_000, 0, 0)
+        add(8, path, 9, 8, 3, 7, 700, 1, 30_000_000, 0, 0, 1)
     hook = add(1, 0, text=b"\x09\4a\0b\0\x4b\0path\0\x8c\0sent\0\x8d\0depth\0\x84\x09status\0")
     begin = add(2, hook, 2, text=b"/x")
     for row in begin, add(3, begin, 200), add(4, hook):

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -108,6 +109,69 @@ static void rename_under_threads(void) {
   on_threads(3, call_shared_name);
 }
 
+/* That many functions have the same name, each at an address of its own. */
+static void namesakes(void) {
+  char(*texts)[16] = calloc((size_t)first, sizeof *texts);
+  for (long index = 0; index < 2 * first; ++index) {
+    METHOD(memcpy(texts[index % first], "anonymous", sizeof "anonymous"));
+  }
+  for (long index = 0; index < first; ++index) hookline_retire(texts[index]);
+  free(texts);
+}
+
+/* That many names, three times over, all at the same address. */
+static void one_address(void) {
+  char text[32];
+  for (long round = 0; round < 3 * first; ++round) {
+    (void)snprintf(text, sizeof text, "function %ld", round % first);
+    METHOD(text);
+    hookline_retire(text);
+  }
+}
+
+/* The runtime's own lock is held around interning, and is taken for a fork. */
+static pthread_mutex_t runtime_lock = PTHREAD_MUTEX_INITIALIZER;
+static void lock_runtime(void) { pthread_mutex_lock(&runtime_lock); }
+static void unlock_runtime(void) { pthread_mutex_unlock(&runtime_lock); }
+
+static void* intern_or_fork(void* unused) {
+  const bool forks = pthread_barrier_wait(&turns) == PTHREAD_BARRIER_SERIAL_THREAD;
+  for (long round = 0; round < (forks ? first : 1000 * first); ++round) {
+    if (!forks) {
+      lock_runtime();
+      hookline_retire(hookline_intern("name", 4));
+      unlock_runtime();
+    } else if (fork() == 0) {
+      _exit(hookline_intern("child", 5) == NULL);
+    } else if (wait(NULL) < 0) {
+      abort();
+    }
+  }
+  return unused;
+}
+
+static void forks(void) {
+  pthread_atfork(lock_runtime, unlock_runtime, unlock_runtime);
+  pthread_barrier_init(&turns, NULL, 2);
+  on_threads(2, intern_or_fork);
+}
+
+static void* descend_in_turn(void* unused) {
+  lock_runtime();
+  descend(first);
+  unlock_runtime();
+  pthread_barrier_wait(&turns);
+  return unused;
+}
+
+/* Nine threads go that deep, one after another, and all stay alive. */
+static void deep_threads(void) {
+  pthread_t all[9];
+  pthread_barrier_init(&turns, NULL, 9);
+  for (int index = 0; index < 9; ++index) pthread_create(&all[index], NULL, descend_in_turn, NULL);
+  for (int index = 0; index < 9; ++index) pthread_join(all[index], NULL);
+}
+
 static const char* names[1000];
 
 static void* call_every_name(void* unused) {
@@ -188,7 +252,8 @@ static void obey(const char* line) {
   } commands[] = {
 #define COMMAND(name) {#name, name}
       COMMAND(rarely_slow), COMMAND(deep_and_slow), COMMAND(churn),  COMMAND(rename_under_threads),
-      COMMAND(crowd),       COMMAND(coroutines),    COMMAND(levels), COMMAND(calls)};
+      COMMAND(crowd),       COMMAND(coroutines),    COMMAND(levels), COMMAND(calls),
+      COMMAND(namesakes),   COMMAND(one_address),   COMMAND(forks),  COMMAND(deep_threads)};
   const size_t length = strcspn(line, " \n");
   char* rest = NULL;
   first = strtol(line + length, &rest, 0);

@@ -116,10 +116,10 @@ void LaneFile::begin_gauge_round() {
   __atomic_add_fetch(&header_->gauge_round, 1, __ATOMIC_SEQ_CST);
 }
 
-// Another collector may want shorter ones.
-void LaneFile::stream_calls_from(std::uint64_t shortest_ns) {
-  const std::uint64_t others = load(header_->shortest_streamed_ns);
-  if (others == 0 || shortest_ns < others) store(header_->shortest_streamed_ns, shortest_ns);
+void LaneFile::stream_calls_from(std::uint64_t shortest_ns, bool is_only_reader) {
+  const std::uint64_t others = is_only_reader ? 0 : load(header_->shortest_streamed_ns);
+  if (others == 0 || (shortest_ns != 0 && shortest_ns < others))
+    store(header_->shortest_streamed_ns, shortest_ns);
 }
 
 std::uint64_t LaneFile::calls_streamed() const { return load(header_->streamed); }

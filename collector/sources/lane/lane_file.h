@@ -33,8 +33,9 @@ class LaneFile {
   // The extremes of gauges start afresh.
   void begin_gauge_round();
 
-  // Has the process put calls of that length into the ring, for the rest of its life.
-  void stream_calls_from(std::uint64_t shortest_ns);
+  // Has the process put calls of that length into the ring, or none for 0. Another reader may
+  // want shorter ones.
+  void stream_calls_from(std::uint64_t shortest_ns, bool is_only_reader);
   [[nodiscard]] std::uint64_t calls_streamed() const;
   // Nothing if that call is not yet in the ring, or no longer.
   [[nodiscard]] std::optional<hookline_lane_slow_call> slow_call(std::uint64_t number) const;

@@ -56,7 +56,9 @@ void add_gauges_of_lane(ProcessReport& report, const LaneRecords& records,
       rules[row.hook] = wanted_gauges_of(records.hooks[row.hook], reading);
     for (size_t index = 0; index < levels->levels.size(); ++index) {
       const EventRule& rule = rules[row.hook].at(levels->part).at(index);
-      if (rule.name.empty()) continue;
+      const hookline_lane_level& level = levels->levels[index];
+      // Its first reading may have come while the lane was being copied.
+      if (rule.name.empty() || level.min > level.max) continue;
       const std::optional<Labels> labels = labels_of_gauge(rule, row, levels->part);
       std::unordered_set<std::uint64_t>& known = admitted[rule.name];
       std::uint64_t hash = 0;
@@ -67,11 +69,11 @@ void add_gauges_of_lane(ProcessReport& report, const LaneRecords& records,
         ++report.lost.map_full;
         continue;
       }
-      const hookline_lane_level& level = levels->levels[index];
-      const Gauge first{rule.name, *labels, level.last};
+      const std::int64_t last = std::clamp(level.last, level.min, level.max);
+      const Gauge first{rule.name, *labels, last};
       const auto [place, is_new] = places.try_emplace(key_of(first), report.gauges.size());
       if (is_new) report.gauges.push_back(first);
-      for (const std::int64_t value : {level.min, level.max, level.last})
+      for (const std::int64_t value : {level.min, level.max, last})
         report.gauges[place->second].add_reading(value);
     }
   }

@@ -204,7 +204,9 @@ class RowMaker {
       if (path.totals.calls == 0) continue;
       std::uint64_t outermost = path.is_cut ? 0 : UINT64_MAX;
       std::uint64_t& callers = path.caller == no_record ? outermost : free_callers[path.caller];
-      const OpenAtExit open = add_unended(path.totals.calls, path.totals.ended, callers);
+      const std::uint64_t dropped = std::min(path.totals.dropped, path.totals.calls);
+      const OpenAtExit open = add_unended(path.totals.calls - dropped, path.totals.ended, callers);
+      report_.lost.unpaired += dropped;
       callers -= open.count;
       free_callers[index] = open.count;
       Row& row = row_for(path.row);

@@ -73,10 +73,8 @@ void ProcessLanes::open(Lane& lane) {
     if (time.ns_per_cycle == 0)
       time.offset_ns = monotonic_offset_ns(std::to_string(pid_)) - monotonic_offset_ns("self");
     lane.ticks = rules_.ticker.add(file.header(), time);
-    if (rules_.shortest_streamed_ns != 0) {
-      lane.slow_calls.emplace(file, time, pid_);
-      file.stream_calls_from(rules_.shortest_streamed_ns);
-    }
+    if (rules_.shortest_streamed_ns != 0) lane.slow_calls.emplace(file, time, pid_);
+    file.stream_calls_from(rules_.shortest_streamed_ns, lane.ticks->was_idle());
   }
   if (!file.is_unread()) return;
   file.open(rules_.clock.setting(), threads.has_one_thread()        ? HOOKLINE_LANE_ONE_THREAD
@@ -214,7 +212,8 @@ void ProcessLanes::add_to(ProcessReport& report, std::vector<Notice>& notices,
     notices.push_back({pid_, Code::lane_untimed,
                        "some of its spans are counted but not timed, because it has confined "
                        "itself, or could do so unseen, and reading the clock might kill it; --lane "
-                       "off times them by traps"});
+                       "off times them by traps. A program that is linked dynamically to musl is "
+                       "timed only under hookline run"});
   }
   if (blind_for != Nanoseconds{} && !lacked_clock) {
     notices.push_back(

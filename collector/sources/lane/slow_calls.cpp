@@ -4,7 +4,6 @@
 
 #include "adapters/label_text.h"
 #include "base/text.h"
-#include "sources/lane/thread_filters.h"
 
 namespace hookline {
 namespace {
@@ -30,18 +29,18 @@ SlowCallReader::SlowCallReader(const LaneFile& file, LaneTime time, int pid)
       taken_{file.calls_streamed()} {}
 
 // A thread that has ended is shown under its process's name.
-const SlowCallReader::Thread& SlowCallReader::thread_of(std::uint32_t own_number) {
+const SlowCallReader::Thread& SlowCallReader::thread_of(std::uint32_t own_number,
+                                                        ThreadFilters& numbers) {
   if (Clock::now() - threads_read_ > life_of_thread_names) {
     threads_.clear();
     threads_read_ = Clock::now();
   }
   if (const auto known = threads_.find(own_number); known != threads_.end()) return known->second;
-  const int number =
-      ThreadFilters{pid_}.number_of(static_cast<int>(own_number % HL_COROUTINE_MARK));
+  const int number = numbers.number_of(static_cast<int>(own_number % HL_COROUTINE_MARK));
   return threads_[own_number] = {number, read_thread_name(pid_, number).value_or(process_name_)};
 }
 
-DirectEvent SlowCallReader::event_for(const hookline_lane_slow_call& call) {
+DirectEvent SlowCallReader::event_for(const hookline_lane_slow_call& call, ThreadFilters& numbers) {
   const std::optional<std::string> name = file_.first_label_at(call.row);
   std::string method = name ? valid_utf8(name->substr(0, HOOKLINE_LANE_MAX_TEXT)) : "[overflow]";
   if (name && name->size() > HOOKLINE_LANE_MAX_TEXT) method += cut_text_mark;
@@ -52,7 +51,7 @@ DirectEvent SlowCallReader::event_for(const hookline_lane_slow_call& call) {
   if (call.coroutine != 0) {
     event.thread = static_cast<int>(hl_track_of(call.coroutine));
   } else {
-    const Thread& thread = thread_of(call.thread);
+    const Thread& thread = thread_of(call.thread, numbers);
     event.thread = thread.number;
     event.thread_name = thread.name;
   }
@@ -67,16 +66,18 @@ SlowCalls SlowCallReader::take(bool is_last) {
     found.lost = streamed - taken_ - HOOKLINE_LANE_RING_PLACES;
     taken_ += found.lost;
   }
+  ThreadFilters numbers{pid_};
   for (; taken_ != streamed; ++taken_) {
     if (const auto call = file_.slow_call(taken_ + 1)) {
-      found.calls.push_back(event_for(*call));
-      last_progress_ = Clock::now();
-    } else if (is_last || Clock::now() - last_progress_ > patience_for_writer) {
-      ++found.lost;
-    } else {
-      return found;
+      found.calls.push_back(event_for(*call, numbers));
+      waiting_since_.reset();
+      continue;
     }
+    if (!waiting_since_) waiting_since_ = Clock::now();
+    if (!is_last && Clock::now() - *waiting_since_ < patience_for_writer) return found;
+    ++found.lost;
   }
+  waiting_since_.reset();
   last_progress_ = Clock::now();
   return found;
 }

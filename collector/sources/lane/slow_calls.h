@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sources/lane/lane_file.h"
+#include "sources/lane/thread_filters.h"
 #include "sources/lane/ticker.h"
 #include "sources/uprobe/stream/stream.h"
 
@@ -34,8 +35,8 @@ class SlowCallReader {
     std::string name;
   };
 
-  DirectEvent event_for(const hookline_lane_slow_call& call);
-  const Thread& thread_of(std::uint32_t own_number);
+  DirectEvent event_for(const hookline_lane_slow_call& call, ThreadFilters& numbers);
+  const Thread& thread_of(std::uint32_t own_number, ThreadFilters& numbers);
 
   const LaneFile& file_;
   LaneTime time_;
@@ -43,7 +44,8 @@ class SlowCallReader {
   std::string process_name_;
   std::uint64_t taken_;
   Clock::time_point last_progress_ = Clock::now();
-  std::map<std::uint32_t, Thread> threads_;  // by the number that each has for itself
+  std::optional<Clock::time_point> waiting_since_;  // for the next call's writer
+  std::map<std::uint32_t, Thread> threads_;         // by the number that each has for itself
   Clock::time_point threads_read_{};
 };
 

@@ -21,7 +21,7 @@ Nanoseconds LaneTime::between(std::uint64_t from, std::uint64_t until) const {
 TickedLane::TickedLane(std::shared_ptr<hookline_lane_header> header, LaneTime time)
     : header_{std::move(header)}, time_{time} {
   tick();
-  longest_stall_ = Nanoseconds{};  // the time before it was nobody's watch
+  was_idle_ = longest_stall_.exchange({}) > std::chrono::milliseconds{250};
 }
 
 void TickedLane::log_stall(std::uint64_t tick, std::uint64_t until) {

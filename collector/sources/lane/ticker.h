@@ -36,6 +36,9 @@ class TickedLane {
 
   void tick();
 
+  // Whether no other collector was giving it ticks when this one began to.
+  [[nodiscard]] bool was_idle() const { return was_idle_; }
+
   // The longest time for which the tick has stood still.
   [[nodiscard]] Nanoseconds longest_stall() const { return longest_stall_; }
 
@@ -44,6 +47,7 @@ class TickedLane {
 
   std::shared_ptr<hookline_lane_header> header_;
   LaneTime time_;
+  bool was_idle_ = false;
   std::atomic<Nanoseconds> longest_stall_{};
 };
 

@@ -28,7 +28,7 @@ HOOKLINE_DECLARE_(HOOKLINE_READ_DECLARATION_(CALLS_, vm, method, hot, (hookline_
 
 /* This thread now runs the coroutine `id`, where 0 is the thread's own stack. Calls nest within one
  * coroutine, whichever thread runs it. Say it on the thread itself, between the two coroutines'
- * calls. */
+ * calls, and not in a signal handler. */
 #define HOOKLINE_SWITCH_STACK(id) HOOKLINE_FIRE(vm_switch_stack, id)
 HOOKLINE_HOOK(vm, switch_stack, hot, (uintptr_t, id));
 

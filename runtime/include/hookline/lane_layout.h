@@ -225,6 +225,7 @@ struct hookline_lane_calls {
   uint64_t slow_ns;    /* of those */
   uint64_t cut_ns;     /* spent in callees that went to a cut path */
   uint64_t outside_ns; /* spent after its caller had ended, which none of the above includes */
+  uint64_t dropped;    /* calls that found no frame, and so can never be ended */
 };
 
 /* Part of a row's histogram, whose number is the detail. Octave 0 holds 0 to 15 ns, and octave n
@@ -277,7 +278,8 @@ struct hookline_lane_lease {
 
   /* The hooks that the process is to turn on by itself, for a collector that cannot use probes. */
   uint32_t all_but_hot;
-  char globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
+  char
+      globs[4024]; /* for provider.name, with * and ?; each has a NUL, and an empty one ends them */
 };
 
 #define HOOKLINE_LANE_HOLDER_MASK 0x3fffffffU

@@ -50,7 +50,7 @@ class WrittenLane {
   std::uint32_t path(std::uint32_t method, std::uint32_t caller, std::uint64_t calls,
                      std::uint64_t timed, std::uint64_t total_ns) {
     const std::uint32_t made = append(HOOKLINE_LANE_PATH, method, {}, "", caller);
-    append(HOOKLINE_LANE_CALLS, made, {calls, calls, timed, calls, total_ns, 0, 0, 0, 0});
+    append(HOOKLINE_LANE_CALLS, made, {calls, calls, timed, calls, total_ns, 0, 0, 0, 0, 0});
     return made;
   }
 
@@ -87,7 +87,7 @@ WrittenLane lane_of_every_kind() {
   const std::uint32_t main = made.method("main");
   made.path(made.method("leaf"), made.path(main, 0, 1, 1, 900), 100, 3, 500);
   made.append(HOOKLINE_LANE_CALLS, made.append(HOOKLINE_LANE_CUT_PATH, main),
-              {2, 2, 2, 2, 70, 0, 0, 0, 0});
+              {2, 2, 2, 2, 70, 0, 0, 0, 0, 0});
   const std::uint32_t hook = made.append(HOOKLINE_LANE_HOOK, 0, {},
                                          "\x09\3a\0b\0\x4b\0path\0\x8c\0sent\0\x84\x09status\0"sv);
   const std::uint32_t begin = made.append(HOOKLINE_LANE_ROW, hook, {2}, "/x");
@@ -126,8 +126,8 @@ TEST(Lane, ARecordOfALaterReleaseIsSkippedAndALaterFeatureIsRefused) {
 TEST(Lane, TheTalliesOfAPathAddUpThoughACallEndsInAnotherThanItBeganIn) {
   WrittenLane made;
   const std::uint32_t path = made.append(HOOKLINE_LANE_PATH, made.method("work"));
-  made.append(HOOKLINE_LANE_CALLS, path, {3, 1, 1, 1, 100, 0, 0, 0, 0});
-  made.append(HOOKLINE_LANE_CALLS, path, {0, 2, 2, 2, 500, 0, 0, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, path, {3, 1, 1, 1, 100, 0, 0, 0, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, path, {0, 2, 2, 2, 500, 0, 0, 0, 0, 0});
   const ProcessReport report = read_lane(made.words);
   const Row& row = row_labelled(report, "work");
   EXPECT_EQ(std::tuple(row.count, row.durations->total_ns, report.lost.unpaired),
@@ -137,14 +137,14 @@ TEST(Lane, TheTalliesOfAPathAddUpThoughACallEndsInAnotherThanItBeganIn) {
 TEST(Lane, ASlowCallStandsForItselfAlone) {
   WrittenLane made;
   const std::uint32_t path = made.append(HOOKLINE_LANE_PATH, made.method("work"));
-  made.append(HOOKLINE_LANE_CALLS, path, {1001, 1001, 10, 500, 500 * 7, 1, 30'000'000, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, path, {1001, 1001, 10, 500, 500 * 7, 1, 30'000'000, 0, 0, 0});
   EXPECT_EQ(row_labelled(read_lane(made.words), "work").durations->total_ns, 30'000'000 + 1000 * 7);
 }
 
 TEST(Lane, ARecordThatWasBegunAfterTheCopyIsLeftForTheNext) {
   WrittenLane made;
   made.path(made.method("work"), 0, 5, 5, 50);
-  made.append(HOOKLINE_LANE_CALLS, 0x7000, {1, 1, 1, 1, 1, 0, 0, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, 0x7000, {1, 1, 1, 1, 1, 0, 0, 0, 0, 0});
   EXPECT_THAT(error_of([&] { read_lane(made.words); }), HasSubstr("garbage"));
   --made.in_header(offsetof(hookline_lane_header, records));
   EXPECT_EQ(row_labelled(read_lane(made.words), "work").count, 5);

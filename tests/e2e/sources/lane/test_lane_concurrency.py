@@ -75,3 +75,9 @@ def test_a_crowd_of_threads_uses_up_no_rows_and_no_paths(nobody, busy_runtime, p
     report = nobody.run(busy_runtime, "crowd 1000 800", options=paths)
     assert calls_by_path(report.processes[0]) == {"caller": 800_000, **{f"caller;method {number}": 1000 for number in range(800)}}
     assert report.lost == NO_LOSS and "lane_full" not in report.codes
+
+
+def test_threads_that_were_deep_once_leave_their_frames_to_others(hookline, busy_runtime):
+    report = hookline.run(busy_runtime, "deep_threads 65000 0", options=METHODS)
+    row = report.row("method", method="descend")
+    assert (row["count"], "timed_fraction" in row, "open_at_exit" in row, report.lost) == (9 * 65_000, False, False, NO_LOSS)

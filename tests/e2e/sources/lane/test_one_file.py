@@ -96,6 +96,20 @@ def test_a_retired_copy_is_freed(busy_runtime):
     assert account_in(execute(busy_runtime, "churn 200000 100000").stdout)["growth"] < 512
 
 
+def test_many_addresses_of_one_name_take_no_quadratic_time(hookline, busy_runtime):
+    report = hookline.run("prlimit", "--cpu=20", busy_runtime, "namesakes 300000", options=METHODS)
+    assert report.by_label("method", "method") == {"anonymous": 600_000}
+
+
+def test_many_names_at_one_address_take_no_quadratic_time(hookline, busy_runtime):
+    report = hookline.run("prlimit", "--cpu=20", busy_runtime, "one_address 90000", options=[*METHODS, "--max-rows", 100_000])
+    assert set(report.by_label("method", "method").values()) == {3} and report.count("method") == 270_000
+
+
+def test_a_fork_does_not_deadlock_with_a_thread_that_interns_under_the_runtimes_lock(busy_runtime):
+    execute("timeout", "60", busy_runtime, "forks 200", status=0)
+
+
 def test_a_name_is_retired_for_every_thread(hookline, busy_runtime):
     assert hookline.run(busy_runtime, "rename_under_threads", options=METHODS).by_label("method", "method") == {"before": 3000, "after": 3000}
 

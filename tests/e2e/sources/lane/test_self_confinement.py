@@ -201,7 +201,7 @@ def test_python_keeps_its_clock_until_it_calls_a_function_that_it_saved(hookline
     ask(target, "f")
     fired = confine_and_end(target)
     row = attached.report(interrupt=False).row("method", method="__main__.f")
-    assert row["count"] == fired and row["timed_fraction"] * fired > row["trapped"] + 100
+    assert row["count"] == fired and row["timed_fraction"] * fired > row.get("trapped", 0) + 100
 
 
 def test_python_may_give_up_its_clock_through_ctypes(hookline):

@@ -53,6 +53,20 @@ def test_an_attach_follows_only_the_slow_calls_of_its_own_time(hookline, busy_ru
         assert followed(lines)[0]["seconds"] >= 0.04 + 0.03 * number and paths_of(report) == {"lane"}
 
 
+@pytest.mark.alone
+def test_the_first_call_after_an_attach_opens_the_lane_and_is_the_caller_of_the_next(hookline, busy_runtime):
+    def has_no_traps():
+        target = running(busy_runtime)
+        attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+        ask(target, "rarely_slow 200000 30")
+        report = attached.report()
+        serve, lookup = (report.row("method", method=name) for name in ("serve", "lookup"))
+        return "trapped" not in serve and serve["self_seconds"] == pytest.approx(serve["seconds"] - lookup["seconds"], abs=1e-6)
+
+    # The thread waits only a few milliseconds for the collector.
+    assert any(has_no_traps() for _ in range(5))
+
+
 def test_slow_calls_that_outrun_the_ring_are_a_gap(hookline, busy_runtime, tmp_path):
     options = [*METHODS, "--follow=json", "--follow-to", tmp_path / "lines", "--slower-than", "20ms"]
     report = hookline.run(busy_runtime, "deep_and_slow 20000 25", options=options)
