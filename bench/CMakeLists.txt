@@ -20,7 +20,11 @@ add_executable(bench_code code.cpp)
 target_link_libraries(bench_code PRIVATE hookline::runtime)
 
 add_executable(bench_calls calls.cpp)
-target_link_libraries(bench_calls PRIVATE hookline::lane)
+target_compile_definitions(bench_calls PRIVATE HOOKLINE_IMPLEMENTATION)
+target_link_libraries(bench_calls PRIVATE hookline::probes)
+
+add_executable(bench_calls_with_library calls.cpp)
+target_link_libraries(bench_calls_with_library PRIVATE hookline::lane)
 
 add_executable(bench_calls_without_hooks calls.cpp)
 target_compile_definitions(bench_calls_without_hooks PRIVATE HOOKLINE_DISABLE)

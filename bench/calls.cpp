@@ -2,7 +2,7 @@
 // prints the nanoseconds that one took. The kind `pair` makes them on each of two threads at once,
 // `hundred` spreads them over 100 methods, and `switch` makes each in the next of 100 coroutines.
 // `span` and `label` fire other hooks than vm::method.
-#include <hookline/vm.h>
+#include <hookline.h>
 
 #include <array>
 #include <chrono>

@@ -145,6 +145,7 @@ def instructions() -> None:
     loop = instructions_of_a_call(str(BIN / "bench_calls_without_hooks"), False)
     show("nobody looking", instructions_of_a_call(CALLS, False) - loop, "")
     hold("in the lane, with its share of the sampled calls", instructions_of_a_call(CALLS, True) - loop, 60)
+    show("the same with hookline::lane, which is built for -fPIC", instructions_of_a_call(f"{CALLS}_with_library", True) - loop, "")
 
 
 def sizes_of(program: Path) -> tuple[int, int]:

@@ -3354,13 +3354,19 @@ struct hkl_writer {
   bool is_taken;
 };
 
+/* One place in a table of callees: the first of a chain, and that one's record. */
+struct hkl_bucket {
+  struct hkl_path* first;
+  struct hookline_lane_calls* counters;
+};
+
 /* A tally of one call path (paths.h). Its scope is the path's hkl_node. */
 struct hkl_path {
   struct hkl_entry entry;
   uint64_t name; /* the address of the Symbol by which its caller's table has it */
   struct hkl_path* next_in_bucket;
-  struct hkl_path** callees;
-  uint32_t callee_mask;
+  struct hkl_bucket* callees;
+  uint32_t callee_mask; /* for a place's offset in bytes */
   int32_t calls_until_timed;
 
   uint32_t gap; /* the calls that the next timed one stands for */
@@ -3370,14 +3376,15 @@ struct hkl_path {
   bool is_listed;     /* in its row */
   struct hkl_path* namesake;
   struct hkl_path* next_of_row;
-  struct hkl_path* only_callee; /* its first table */
+  struct hkl_bucket only_callee; /* its first table */
 };
 
-/* A call that has begun. The shortcut fills in only the first three. */
+/* A call that has begun. The shortcut fills in only the first four. */
 struct hkl_call {
   uint64_t token;
   struct hkl_path* path;
-  uint64_t tick; /* at its begin, or HKL_TIMED */
+  struct hookline_lane_calls* counters; /* the path's record, one load nearer */
+  uint64_t tick;                        /* at its begin, or HKL_TIMED */
   /* Two readings between which it began. They are valid if `stamp` equals the token. */
   uint64_t earliest;
   uint64_t latest;
@@ -5285,7 +5292,7 @@ HKL_INLINE struct hkl_row* hkl_row_of(const struct hkl_node* node) {
 
 HKL_COLD void hkl_start_path(struct hkl_path* path) {
   path->name = HKL_NO_NAME;
-  path->only_callee = &hkl_no_path;
+  path->only_callee.first = &hkl_no_path;
   path->callees = &path->only_callee;
 }
 
@@ -5296,45 +5303,47 @@ HKL_COLD void hkl_prepare_paths(void) {
   hkl_no_path.entry.record = &hkl_uncounted_calls;
 }
 
-HKL_INLINE uint32_t hkl_hash_of_name(uint64_t name) { return (uint32_t)(name * 0x61c88647 >> 28); }
+HKL_INLINE uint32_t hkl_hash_of_name(uint64_t name) { return (uint32_t)(name * 0x61c88647 >> 24); }
 
-HKL_INLINE struct hkl_path* hkl_find_callee(const struct hkl_path* caller, uint64_t name) {
-  const uint32_t bucket = hkl_hash_of_name(name) & caller->callee_mask;
+HKL_INLINE struct hkl_bucket* hkl_bucket_for(const struct hkl_path* caller, uint32_t name_hash) {
+  const uint32_t offset = name_hash & caller->callee_mask;
   HKL_SIGNAL_FENCE(); /* a handler may put a larger table in place */
-  struct hkl_path* path = caller->callees[bucket];
-  while (HKL_UNLIKELY(path->name != name)) {
-    path = path->next_in_bucket;
-    if (path == NULL) return NULL;
-  }
+  return (struct hkl_bucket*)(HKL_ADDRESS(caller->callees) + offset);
+}
+
+HKL_INLINE struct hkl_path* hkl_find_in_chain(struct hkl_path* path, uint64_t name) {
+  while (path != NULL && path->name != name) path = path->next_in_bucket;
   return path;
 }
 
-HKL_INLINE void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) {
-  struct hkl_path** bucket = &caller->callees[path->name_hash & caller->callee_mask];
-  path->next_in_bucket = *bucket;
-  *bucket = path;
+/* At the end of its chain, so that a bucket whose first is in use never changes. */
+HKL_COLD void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) {
+  struct hkl_bucket* bucket = hkl_bucket_for(caller, path->name_hash);
+  struct hkl_path** link = &bucket->first;
+  while (*link != &hkl_no_path) link = &(*link)->next_in_bucket;
+  path->next_in_bucket = &hkl_no_path;
+  *link = path;
+  bucket->counters = HKL_CALLS(bucket->first);
 }
 
 /* A collision costs a call a tenth more, so a table grows to avoid one, and a small table further
  * than a large one. Returns false if it stays as it is. */
 HKL_COLD bool hkl_grow_callees(struct hkl_thread* thread, struct hkl_path* caller) {
-  const size_t old_size = caller->callee_mask + (size_t)1;
-  const size_t size = 4 * old_size;
-  if (old_size > hkl_max(2 * (size_t)caller->callee_count,
-                         hkl_min(16 * (size_t)caller->callee_count, 128)) ||
-      !hkl_has_room_for(HKL_OWN_TALLY, size * 8))
+  const struct hkl_bucket* old = caller->callees;
+  const size_t old_size = caller->callee_mask / sizeof *old + 1;
+  const size_t bytes = 4 * old_size * sizeof *old;
+  if (old_size > hkl_max(caller->callee_count, hkl_min(16 * (size_t)caller->callee_count, 64)) ||
+      !hkl_has_room_for(HKL_OWN_TALLY, bytes))
     return false;
-  struct hkl_path** old = caller->callees;
-  struct hkl_path** larger = (struct hkl_path**)hkl_allocate(thread, &thread->writer, size * 8);
+  struct hkl_bucket* larger = (struct hkl_bucket*)hkl_allocate(thread, &thread->writer, bytes);
   if (larger == NULL) return false;
-  for (size_t index = 0; index < size; ++index) larger[index] = &hkl_no_path;
+  for (size_t index = 0; index < 4 * old_size; ++index) larger[index].first = &hkl_no_path;
   caller->callees = larger;
-  caller->callee_mask = (uint32_t)size - 1;
+  caller->callee_mask = (uint32_t)(bytes - sizeof *old);
   for (size_t index = 0; index < old_size; ++index) {
-    while (old[index] != &hkl_no_path) {
-      struct hkl_path* moved = old[index];
-      old[index] = moved->next_in_bucket;
-      hkl_link_callee(caller, moved);
+    for (struct hkl_path *path = old[index].first, *next; path != &hkl_no_path; path = next) {
+      next = path->next_in_bucket;
+      hkl_link_callee(caller, path);
     }
   }
   return true;
@@ -5352,8 +5361,8 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
 /* Takes the tallies whose names are retired out of one bucket. An address that is used again and
  * again would otherwise leave a long chain there. */
 HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
-  for (struct hkl_path** link = &caller->callees[name_hash & caller->callee_mask];
-       *link != &hkl_no_path;) {
+  struct hkl_bucket* bucket = hkl_bucket_for(caller, name_hash);
+  for (struct hkl_path** link = &bucket->first; *link != &hkl_no_path;) {
     struct hkl_path* path = *link;
     if (HKL_PEEK(path->name) != HKL_NO_NAME) {
       link = &path->next_in_bucket;
@@ -5363,6 +5372,7 @@ HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
     path->next_in_bucket = NULL;
     --caller->callee_count;
   }
+  bucket->counters = HKL_CALLS(bucket->first);
 }
 
 /* For a tally that has no name. */
@@ -5375,7 +5385,7 @@ HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
   hkl_sweep_bucket(caller, path->name_hash);
   HKL_POKE(path->name, name);
   ++caller->callee_count;
-  while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
+  while (hkl_bucket_for(caller, path->name_hash)->first != &hkl_no_path &&
          hkl_grow_callees(thread, caller)) {
   }
   hkl_link_callee(caller, path);
@@ -5427,8 +5437,8 @@ HKL_COLD struct hkl_path* hkl_make_path(struct hkl_thread* thread, enum hkl_need
 
 /* A tally of that node for this thread, or null. With a name, it is the one that the caller's table
  * gets for that address, since several that are in use at once may have the same text. */
-HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
-                                       struct hkl_path* caller, uint64_t name) {
+HKL_COLD struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
+                                      struct hkl_path* caller, uint64_t name) {
   enum { most_namesakes = 32 }; /* further addresses are looked up by their text each time */
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
@@ -5464,9 +5474,9 @@ static bool hkl_is_open(const struct hkl_frame* top, const struct hkl_row* row) 
   return false;
 }
 
-HKL_APART const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct hkl_row* row,
-                                              enum hookline_lane_kind kind, uint32_t detail,
-                                              uint32_t depth) {
+HKL_COLD const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct hkl_row* row,
+                                             enum hookline_lane_kind kind, uint32_t detail,
+                                             uint32_t depth) {
   struct hkl_node* node = (struct hkl_node*)hkl_find_shared(row, hkl_key_of(kind, detail));
   if (node != NULL) return node;
   const bool is_cut = kind == HOOKLINE_LANE_CUT_PATH;
@@ -5483,8 +5493,8 @@ HKL_APART const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct 
 }
 
 /* For a call that its caller's table lacks. Null if the lane is full. */
-HKL_APART struct hkl_path* hkl_path_for(struct hkl_thread* thread, const uint64_t* words,
-                                        const struct hookline_record* record) {
+HKL_COLD struct hkl_path* hkl_path_for(struct hkl_thread* thread, const uint64_t* words,
+                                       const struct hookline_record* record) {
   struct hkl_hook* hook = hkl_hook_for(thread, HKL_METHOD_KEY, record);
   struct hkl_row* row = hook != NULL ? hkl_row_for(thread, hook, words, record) : NULL;
   if (row == NULL) return NULL;
@@ -6318,6 +6328,7 @@ HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack
     struct hkl_path* path =
         node != NULL ? hkl_path_at(thread, node, frame->previous->call.path, HKL_NO_NAME) : NULL;
     frame->call.path = path != NULL ? path : &hkl_no_path;
+    frame->call.counters = HKL_CALLS(frame->call.path);
     /* The shortcut must not end a call in a shared tally, and it leaves one whose tick is old. */
     if (frame->call.path->entry.is_shared && frame->call.tick != HKL_TIMED)
       frame->call.tick -= frame->call.tick != 0;
@@ -6716,7 +6727,10 @@ HKL_COLD void hkl_ask_for_lane(bool is_call) {
  * It takes no lock and marks nothing as busy. A signal handler may make calls of its own between
  * any two of its instructions, so it claims a frame before it fills it, and counts an end before it
  * lets the frame go. Whatever is out of the ordinary goes to `in_full`, which is the hook's usual
- * way. */
+ * way.
+ *
+ * The time goes on the chain of loads that leads to a counter, more than on the number of
+ * instructions. That is why a bucket and a frame each repeat the address of the path's record. */
 #ifndef HKL_SHORTCUT_H
 #define HKL_SHORTCUT_H
 
@@ -6729,6 +6743,7 @@ HKL_COLD void hkl_ask_for_lane(bool is_call) {
 HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* path) {
   struct hkl_frame* frame = thread->top = thread->top->next;
   frame->call.path = path;
+  frame->call.counters = HKL_CALLS(path);
   frame->call.token += HKL_TOKEN_STEP;
   if (path->calls_until_timed > 0) {
     --path->calls_until_timed;
@@ -6742,7 +6757,8 @@ HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* pat
 HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
                                    const struct hookline_record* record) {
   struct hkl_frame* top = thread->top;
-  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
+  struct hkl_path* path = hkl_find_in_chain(
+      hkl_bucket_for(top->call.path, hkl_hash_of_name(words[0]))->first, words[0]);
   if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
     return hkl_refuse(record);
   const bool has_frame = HKL_LIKELY(top->next != NULL) || hkl_add_frame(thread) != NULL;
@@ -6866,15 +6882,24 @@ static uint64_t hkl_begin_at_once(uint64_t name, uint64_t gate, uint64_t (*in_fu
   struct hkl_frame* frame = top->next;
   if (HKL_UNLIKELY((gate & hookline_lane_others) != 0)) return in_full(name);
   if (HKL_UNLIKELY(frame == NULL)) return in_full(name);
-  struct hkl_path* path = hkl_find_callee(top->call.path, name);
-  if (HKL_UNLIKELY(path == NULL)) return in_full(name);
+  const struct hkl_bucket* bucket = hkl_bucket_for(top->call.path, hkl_hash_of_name(name));
+  struct hkl_path* path = bucket->first;
+  HKL_SIGNAL_FENCE();
+  struct hookline_lane_calls* counters = bucket->counters;
+  if (HKL_UNLIKELY(path->name != name)) {
+    if ((path = hkl_find_in_chain(path, name)) == NULL) return in_full(name);
+    counters = HKL_CALLS(path);
+  }
   if (HKL_UNLIKELY(--path->calls_until_timed < 0)) return hkl_begin_timed(path);
   hkl_top = frame;
   HKL_SIGNAL_FENCE();
   frame->call.path = path;
   frame->call.tick = HKL_PEEK(*hkl_tick);
-  ++HKL_CALLS(path)->calls;
-  return frame->call.token += HKL_TOKEN_STEP;
+  frame->call.counters = counters;
+  const uint64_t token = frame->call.token += HKL_TOKEN_STEP;
+  HKL_SIGNAL_FENCE();
+  ++counters->calls;
+  return token;
 }
 
 /* The token of a call that somebody else wants too has other bits than its frame's. */
@@ -6885,7 +6910,7 @@ static void hkl_end_at_once(uint64_t token, void (*in_full)(uint64_t)) {
   } else if (HKL_UNLIKELY(frame->call.tick != *hkl_tick)) {
     hkl_end_timed();
   } else {
-    ++HKL_CALLS(frame->call.path)->ended;
+    ++frame->call.counters->ended;
     HKL_SIGNAL_FENCE();
     hkl_top = frame->previous;
   }

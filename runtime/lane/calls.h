@@ -8,6 +8,7 @@
 HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* path) {
   struct hkl_frame* frame = thread->top = thread->top->next;
   frame->call.path = path;
+  frame->call.counters = HKL_CALLS(path);
   frame->call.token += HKL_TOKEN_STEP;
   if (path->calls_until_timed > 0) {
     --path->calls_until_timed;
@@ -21,7 +22,8 @@ HKL_APART uint64_t hkl_push_call(struct hkl_thread* thread, struct hkl_path* pat
 HKL_INLINE uint64_t hkl_begin_call(struct hkl_thread* thread, const uint64_t* words,
                                    const struct hookline_record* record) {
   struct hkl_frame* top = thread->top;
-  struct hkl_path* path = hkl_find_callee(top->call.path, words[0]);
+  struct hkl_path* path = hkl_find_in_chain(
+      hkl_bucket_for(top->call.path, hkl_hash_of_name(words[0]))->first, words[0]);
   if (HKL_UNLIKELY(path == NULL) && (path = hkl_path_for(thread, words, record)) == NULL)
     return hkl_refuse(record);
   const bool has_frame = HKL_LIKELY(top->next != NULL) || hkl_add_frame(thread) != NULL;

@@ -42,7 +42,7 @@ HKL_INLINE struct hkl_row* hkl_row_of(const struct hkl_node* node) {
 
 HKL_COLD void hkl_start_path(struct hkl_path* path) {
   path->name = HKL_NO_NAME;
-  path->only_callee = &hkl_no_path;
+  path->only_callee.first = &hkl_no_path;
   path->callees = &path->only_callee;
 }
 
@@ -53,45 +53,47 @@ HKL_COLD void hkl_prepare_paths(void) {
   hkl_no_path.entry.record = &hkl_uncounted_calls;
 }
 
-HKL_INLINE uint32_t hkl_hash_of_name(uint64_t name) { return (uint32_t)(name * 0x61c88647 >> 28); }
+HKL_INLINE uint32_t hkl_hash_of_name(uint64_t name) { return (uint32_t)(name * 0x61c88647 >> 24); }
 
-HKL_INLINE struct hkl_path* hkl_find_callee(const struct hkl_path* caller, uint64_t name) {
-  const uint32_t bucket = hkl_hash_of_name(name) & caller->callee_mask;
+HKL_INLINE struct hkl_bucket* hkl_bucket_for(const struct hkl_path* caller, uint32_t name_hash) {
+  const uint32_t offset = name_hash & caller->callee_mask;
   HKL_SIGNAL_FENCE(); /* a handler may put a larger table in place */
-  struct hkl_path* path = caller->callees[bucket];
-  while (HKL_UNLIKELY(path->name != name)) {
-    path = path->next_in_bucket;
-    if (path == NULL) return NULL;
-  }
+  return (struct hkl_bucket*)(HKL_ADDRESS(caller->callees) + offset);
+}
+
+HKL_INLINE struct hkl_path* hkl_find_in_chain(struct hkl_path* path, uint64_t name) {
+  while (path != NULL && path->name != name) path = path->next_in_bucket;
   return path;
 }
 
-HKL_INLINE void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) {
-  struct hkl_path** bucket = &caller->callees[path->name_hash & caller->callee_mask];
-  path->next_in_bucket = *bucket;
-  *bucket = path;
+/* At the end of its chain, so that a bucket whose first is in use never changes. */
+HKL_COLD void hkl_link_callee(struct hkl_path* caller, struct hkl_path* path) {
+  struct hkl_bucket* bucket = hkl_bucket_for(caller, path->name_hash);
+  struct hkl_path** link = &bucket->first;
+  while (*link != &hkl_no_path) link = &(*link)->next_in_bucket;
+  path->next_in_bucket = &hkl_no_path;
+  *link = path;
+  bucket->counters = HKL_CALLS(bucket->first);
 }
 
 /* A collision costs a call a tenth more, so a table grows to avoid one, and a small table further
  * than a large one. Returns false if it stays as it is. */
 HKL_COLD bool hkl_grow_callees(struct hkl_thread* thread, struct hkl_path* caller) {
-  const size_t old_size = caller->callee_mask + (size_t)1;
-  const size_t size = 4 * old_size;
-  if (old_size > hkl_max(2 * (size_t)caller->callee_count,
-                         hkl_min(16 * (size_t)caller->callee_count, 128)) ||
-      !hkl_has_room_for(HKL_OWN_TALLY, size * 8))
+  const struct hkl_bucket* old = caller->callees;
+  const size_t old_size = caller->callee_mask / sizeof *old + 1;
+  const size_t bytes = 4 * old_size * sizeof *old;
+  if (old_size > hkl_max(caller->callee_count, hkl_min(16 * (size_t)caller->callee_count, 64)) ||
+      !hkl_has_room_for(HKL_OWN_TALLY, bytes))
     return false;
-  struct hkl_path** old = caller->callees;
-  struct hkl_path** larger = (struct hkl_path**)hkl_allocate(thread, &thread->writer, size * 8);
+  struct hkl_bucket* larger = (struct hkl_bucket*)hkl_allocate(thread, &thread->writer, bytes);
   if (larger == NULL) return false;
-  for (size_t index = 0; index < size; ++index) larger[index] = &hkl_no_path;
+  for (size_t index = 0; index < 4 * old_size; ++index) larger[index].first = &hkl_no_path;
   caller->callees = larger;
-  caller->callee_mask = (uint32_t)size - 1;
+  caller->callee_mask = (uint32_t)(bytes - sizeof *old);
   for (size_t index = 0; index < old_size; ++index) {
-    while (old[index] != &hkl_no_path) {
-      struct hkl_path* moved = old[index];
-      old[index] = moved->next_in_bucket;
-      hkl_link_callee(caller, moved);
+    for (struct hkl_path *path = old[index].first, *next; path != &hkl_no_path; path = next) {
+      next = path->next_in_bucket;
+      hkl_link_callee(caller, path);
     }
   }
   return true;
@@ -109,8 +111,8 @@ HKL_COLD void hkl_list_in_row(struct hkl_path* path) {
 /* Takes the tallies whose names are retired out of one bucket. An address that is used again and
  * again would otherwise leave a long chain there. */
 HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
-  for (struct hkl_path** link = &caller->callees[name_hash & caller->callee_mask];
-       *link != &hkl_no_path;) {
+  struct hkl_bucket* bucket = hkl_bucket_for(caller, name_hash);
+  for (struct hkl_path** link = &bucket->first; *link != &hkl_no_path;) {
     struct hkl_path* path = *link;
     if (HKL_PEEK(path->name) != HKL_NO_NAME) {
       link = &path->next_in_bucket;
@@ -120,6 +122,7 @@ HKL_COLD void hkl_sweep_bucket(struct hkl_path* caller, uint32_t name_hash) {
     path->next_in_bucket = NULL;
     --caller->callee_count;
   }
+  bucket->counters = HKL_CALLS(bucket->first);
 }
 
 /* For a tally that has no name. */
@@ -132,7 +135,7 @@ HKL_COLD void hkl_give_name(struct hkl_thread* thread, struct hkl_path* caller,
   hkl_sweep_bucket(caller, path->name_hash);
   HKL_POKE(path->name, name);
   ++caller->callee_count;
-  while (caller->callees[path->name_hash & caller->callee_mask] != &hkl_no_path &&
+  while (hkl_bucket_for(caller, path->name_hash)->first != &hkl_no_path &&
          hkl_grow_callees(thread, caller)) {
   }
   hkl_link_callee(caller, path);
@@ -184,8 +187,8 @@ HKL_COLD struct hkl_path* hkl_make_path(struct hkl_thread* thread, enum hkl_need
 
 /* A tally of that node for this thread, or null. With a name, it is the one that the caller's table
  * gets for that address, since several that are in use at once may have the same text. */
-HKL_APART struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
-                                       struct hkl_path* caller, uint64_t name) {
+HKL_COLD struct hkl_path* hkl_path_at(struct hkl_thread* thread, const struct hkl_node* node,
+                                      struct hkl_path* caller, uint64_t name) {
   enum { most_namesakes = 32 }; /* further addresses are looked up by their text each time */
   const uint64_t key = node->is_cut ? 0 : HKL_ADDRESS(caller);
   const bool takes_name = name != HKL_NO_NAME && !node->is_cut && !caller->entry.is_shared &&
@@ -221,9 +224,9 @@ static bool hkl_is_open(const struct hkl_frame* top, const struct hkl_row* row) 
   return false;
 }
 
-HKL_APART const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct hkl_row* row,
-                                              enum hookline_lane_kind kind, uint32_t detail,
-                                              uint32_t depth) {
+HKL_COLD const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct hkl_row* row,
+                                             enum hookline_lane_kind kind, uint32_t detail,
+                                             uint32_t depth) {
   struct hkl_node* node = (struct hkl_node*)hkl_find_shared(row, hkl_key_of(kind, detail));
   if (node != NULL) return node;
   const bool is_cut = kind == HOOKLINE_LANE_CUT_PATH;
@@ -240,8 +243,8 @@ HKL_APART const struct hkl_node* hkl_node_for(struct hkl_thread* thread, struct 
 }
 
 /* For a call that its caller's table lacks. Null if the lane is full. */
-HKL_APART struct hkl_path* hkl_path_for(struct hkl_thread* thread, const uint64_t* words,
-                                        const struct hookline_record* record) {
+HKL_COLD struct hkl_path* hkl_path_for(struct hkl_thread* thread, const uint64_t* words,
+                                       const struct hookline_record* record) {
   struct hkl_hook* hook = hkl_hook_for(thread, HKL_METHOD_KEY, record);
   struct hkl_row* row = hook != NULL ? hkl_row_for(thread, hook, words, record) : NULL;
   if (row == NULL) return NULL;

@@ -4,7 +4,10 @@
  * It takes no lock and marks nothing as busy. A signal handler may make calls of its own between
  * any two of its instructions, so it claims a frame before it fills it, and counts an end before it
  * lets the frame go. Whatever is out of the ordinary goes to `in_full`, which is the hook's usual
- * way. */
+ * way.
+ *
+ * The time goes on the chain of loads that leads to a counter, more than on the number of
+ * instructions. That is why a bucket and a frame each repeat the address of the path's record. */
 #ifndef HKL_SHORTCUT_H
 #define HKL_SHORTCUT_H
 
@@ -38,15 +41,24 @@ static uint64_t hkl_begin_at_once(uint64_t name, uint64_t gate, uint64_t (*in_fu
   struct hkl_frame* frame = top->next;
   if (HKL_UNLIKELY((gate & hookline_lane_others) != 0)) return in_full(name);
   if (HKL_UNLIKELY(frame == NULL)) return in_full(name);
-  struct hkl_path* path = hkl_find_callee(top->call.path, name);
-  if (HKL_UNLIKELY(path == NULL)) return in_full(name);
+  const struct hkl_bucket* bucket = hkl_bucket_for(top->call.path, hkl_hash_of_name(name));
+  struct hkl_path* path = bucket->first;
+  HKL_SIGNAL_FENCE();
+  struct hookline_lane_calls* counters = bucket->counters;
+  if (HKL_UNLIKELY(path->name != name)) {
+    if ((path = hkl_find_in_chain(path, name)) == NULL) return in_full(name);
+    counters = HKL_CALLS(path);
+  }
   if (HKL_UNLIKELY(--path->calls_until_timed < 0)) return hkl_begin_timed(path);
   hkl_top = frame;
   HKL_SIGNAL_FENCE();
   frame->call.path = path;
   frame->call.tick = HKL_PEEK(*hkl_tick);
-  ++HKL_CALLS(path)->calls;
-  return frame->call.token += HKL_TOKEN_STEP;
+  frame->call.counters = counters;
+  const uint64_t token = frame->call.token += HKL_TOKEN_STEP;
+  HKL_SIGNAL_FENCE();
+  ++counters->calls;
+  return token;
 }
 
 /* The token of a call that somebody else wants too has other bits than its frame's. */
@@ -57,7 +69,7 @@ static void hkl_end_at_once(uint64_t token, void (*in_full)(uint64_t)) {
   } else if (HKL_UNLIKELY(frame->call.tick != *hkl_tick)) {
     hkl_end_timed();
   } else {
-    ++HKL_CALLS(frame->call.path)->ended;
+    ++frame->call.counters->ended;
     HKL_SIGNAL_FENCE();
     hkl_top = frame->previous;
   }

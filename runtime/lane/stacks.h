@@ -112,6 +112,7 @@ HKL_COLD void hkl_adopt_stack(struct hkl_thread* thread, struct hkl_stack* stack
     struct hkl_path* path =
         node != NULL ? hkl_path_at(thread, node, frame->previous->call.path, HKL_NO_NAME) : NULL;
     frame->call.path = path != NULL ? path : &hkl_no_path;
+    frame->call.counters = HKL_CALLS(frame->call.path);
     /* The shortcut must not end a call in a shared tally, and it leaves one whose tick is old. */
     if (frame->call.path->entry.is_shared && frame->call.tick != HKL_TIMED)
       frame->call.tick -= frame->call.tick != 0;

@@ -25,13 +25,19 @@ struct hkl_writer {
   bool is_taken;
 };
 
+/* One place in a table of callees: the first of a chain, and that one's record. */
+struct hkl_bucket {
+  struct hkl_path* first;
+  struct hookline_lane_calls* counters;
+};
+
 /* A tally of one call path (paths.h). Its scope is the path's hkl_node. */
 struct hkl_path {
   struct hkl_entry entry;
   uint64_t name; /* the address of the Symbol by which its caller's table has it */
   struct hkl_path* next_in_bucket;
-  struct hkl_path** callees;
-  uint32_t callee_mask;
+  struct hkl_bucket* callees;
+  uint32_t callee_mask; /* for a place's offset in bytes */
   int32_t calls_until_timed;
 
   uint32_t gap; /* the calls that the next timed one stands for */
@@ -41,14 +47,15 @@ struct hkl_path {
   bool is_listed;     /* in its row */
   struct hkl_path* namesake;
   struct hkl_path* next_of_row;
-  struct hkl_path* only_callee; /* its first table */
+  struct hkl_bucket only_callee; /* its first table */
 };
 
-/* A call that has begun. The shortcut fills in only the first three. */
+/* A call that has begun. The shortcut fills in only the first four. */
 struct hkl_call {
   uint64_t token;
   struct hkl_path* path;
-  uint64_t tick; /* at its begin, or HKL_TIMED */
+  struct hookline_lane_calls* counters; /* the path's record, one load nearer */
+  uint64_t tick;                        /* at its begin, or HKL_TIMED */
   /* Two readings between which it began. They are valid if `stamp` equals the token. */
   uint64_t earliest;
   uint64_t latest;
