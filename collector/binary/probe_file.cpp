@@ -228,10 +228,11 @@ Machine machine_of(const GElf_Ehdr& header) {
 }  // namespace
 
 std::string other_lane_version(std::uint32_t version) {
-  return fmt::format("it has version {}, {}", version,
-                     version < HOOKLINE_LANE_VERSION
-                         ? "from an earlier hookline; link it again with this one's library or hookline.h"
-                         : "which needs a newer hookline");
+  return fmt::format(
+      "it has version {}, {}", version,
+      version < HOOKLINE_LANE_VERSION
+          ? "from an earlier hookline; link it again with this one's library or hookline.h"
+          : "which needs a newer hookline");
 }
 
 bool is_elf(const Fd& file) {

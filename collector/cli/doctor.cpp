@@ -180,10 +180,10 @@ void check_kernel(Checklist& list) {
   list.ok("kernel", fmt::format("Linux {} on {}", system.release, system.machine));
   check_rights(list);
   if (!missing_capabilities({Capability::bpf, Capability::perfmon}).empty())
-    return list.note(
-        "lane", fmt::format("without BPF, run still reports Python and programs that have "
-                            "the fast lane, and every command reads what {} tells by itself",
-                            runtime_titles(true)));
+    return list.note("lane",
+                     fmt::format("without BPF, run still reports Python and programs that have "
+                                 "the fast lane, and every command reads what {} tells by itself",
+                                 runtime_titles(true)));
 
   require_bpf();
   require_no_lockdown();

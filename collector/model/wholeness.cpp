@@ -59,7 +59,8 @@ std::vector<std::string> Wholeness::explanations() const {
        "the share of its events, since a program runs slower while it is observed. --max-overhead "
        "off observes all of it.");
   tell(Flaw::estimated,
-       "A time with ~ is estimated from the share that was timed, and from every call of 20 ms or more. "
+       "A time with ~ is estimated from the share that was timed, and from every call of 20 ms or "
+       "more. "
        "Counts are not estimated. --timing all times every call.");
   tell(Flaw::overflowed,
        "The events in an overflow row lost their labels, so other rows may be too low or missing. "

@@ -3169,7 +3169,7 @@ HKL_COLD bool hkl_defines(const struct hkl_module* module, const char* name) {
 
 /* The next relocation by which the loader fills a word from that symbol. `cursor` starts as 0. */
 HKL_COLD const Elf64_Rela* hkl_next_import(const struct hkl_module* module, const char* name,
-                                         size_t* cursor) {
+                                           size_t* cursor) {
   const Elf64_Sym* symbols = (const Elf64_Sym*)hkl_dynamic_table(module, DT_SYMTAB);
   const char* names = (const char*)hkl_dynamic_table(module, DT_STRTAB);
   const Elf64_Rela* of_data = (const Elf64_Rela*)hkl_dynamic_table(module, DT_RELA);

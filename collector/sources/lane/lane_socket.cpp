@@ -48,7 +48,8 @@ std::string simple_glob(std::string pattern) {
   const size_t first = pattern.find_first_of("[\\");
   if (first == std::string::npos) return pattern;
   const size_t last = pattern.rfind(']');
-  return pattern.replace(first, last != std::string::npos && last > first ? last - first + 1 : std::string::npos, "*");
+  return pattern.replace(
+      first, last != std::string::npos && last > first ? last - first + 1 : std::string::npos, "*");
 }
 
 void ask_for(const Selection& selection, hookline_lane_lease& lease) {
