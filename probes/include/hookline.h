@@ -463,17 +463,17 @@ HOOKLINE_STATIC_ASSERT_(sizeof(struct hookline_module) == 12, "module layout");
 
 /* A flag becomes its hookline_field_flag as a digit, or 9 if it is unknown. A field has at most
  * three, since label and no_label exclude each other. */
-#define HOOKLINE_FIELD_FLAG__ ~, 0,
-#define HOOKLINE_FIELD_FLAG_label_ ~, 1,
-#define HOOKLINE_FIELD_FLAG_no_label_ ~, 2,
-#define HOOKLINE_FIELD_FLAG_result_ ~, 4,
-#define HOOKLINE_FIELD_FLAG_at_end_ ~, 8,
+#define HOOKLINE_FLAG_BIT_ ~, 0,
+#define HOOKLINE_FLAG_labelBIT_ ~, 1,
+#define HOOKLINE_FLAG_no_labelBIT_ ~, 2,
+#define HOOKLINE_FLAG_resultBIT_ ~, 4,
+#define HOOKLINE_FLAG_at_endBIT_ ~, 8,
 
 #define HOOKLINE_FLAGGED_FIELD_(text, type, name, id, a, b, c, d)                 \
   HOOKLINE_FLAGS_SPREAD_(text, type, name, id##_field_##name,                     \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##a##_, 9, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##b##_, 9, ~),    \
-                         HOOKLINE_PP_SECOND(HOOKLINE_FIELD_FLAG_##c##d##_, 9, ~))
+                         HOOKLINE_PP_SECOND(HOOKLINE_FLAG_##a##BIT_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FLAG_##b##BIT_, 9, ~),    \
+                         HOOKLINE_PP_SECOND(HOOKLINE_FLAG_##c##d##BIT_, 9, ~))
 #define HOOKLINE_FLAGS_SPREAD_(...) HOOKLINE_FLAGS_(__VA_ARGS__)
 #define HOOKLINE_FLAGS_(text, type, name, key, a, b, c)                                    \
   HOOKLINE_PP_SECOND(HOOKLINE_READ_WITH_##a HOOKLINE_READ_WITH_##b HOOKLINE_READ_WITH_##c, \
