@@ -1,28 +1,25 @@
-"""Reads the reports on programs/switching.c and programs/concurrent.c, by traps or by the lane."""
+"""Checks the times and paths of calls on coroutines against the program's own clock.
+
+Such a program prints two lines for a call, in microseconds: `NAME at least: 30012`, measured inside
+the call, and `NAME at most: 30140`, measured around it.
+"""
 
 from harness import account_in
 
-
-def calls_by_path(process):
-    names, found = [], {}
-    for caller, method, calls, _ in process["calls"]["paths"]:
-        names.append(("" if caller is None else names[caller] + ";") + process["calls"]["methods"][method])
-        found[names[-1]] = calls
-    return found
+CLOCK_ERROR = 0.01
 
 
-def rows_by_method(report):
-    return {row["labels"]["method"]: row for row in report.rows("method") if row["count"]}
+def assert_true_times(report, output, names, prefix=""):
+    """Each of the named methods was called once."""
+    account = account_in(output)
+    for name in names:
+        row = report.row("method", method=prefix + name)
+        least, most = account[f"{name} at least"], account[f"{name} at most"]
+        assert row["count"] == 1, name
+        assert least * (1 - CLOCK_ERROR) <= row["seconds"] * 1e6 <= most * (1 + CLOCK_ERROR), name
 
 
-def assert_true_times(report):
-    """A lane's clock may run a little differently from the program's."""
-    account = account_in(report.stdout)
-    for method, row in rows_by_method(report).items():
-        assert row["count"] == account[method]
-        assert account[f"{method} at least"] * 0.999 <= row["seconds"] * 1e9 <= account[f"{method} at most"] * 1.001, method
-
-
-def gauges_in(report):
-    (process,) = report.processes
-    return {(gauge["name"], *gauge["labels"].values()): (gauge["last"], gauge["min"], gauge["max"]) for gauge in process.get("gauges", [])}
+def callers_in(folded, name, prefix=""):
+    """Each path that leads to the method, from the outermost call. Only names with the prefix are kept."""
+    paths = (line.rsplit(" ", 1)[0].split(";") for line in folded.read_text().splitlines())
+    return {tuple(each.removeprefix(prefix) for each in path[:-1] if each.startswith(prefix)) for path in paths if path[-1] == prefix + name}

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import LANE, NO_LOSS, PROGRAMS, account_in, ask
-from harness.coroutines import assert_true_times, calls_by_path, gauges_in, rows_by_method
+from harness.switching import assert_true_times, calls_by_path, gauges_in, rows_by_method
 from harness.lane import METHODS, call_until_in_lane, paths_of, running
 
 

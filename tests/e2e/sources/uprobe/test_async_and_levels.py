@@ -7,7 +7,7 @@ import pytest
 from harness import HOOKLINE, NO_LOSS, account_in, ask, execute
 from harness.bpftrace_program import waiting
 from harness.checks import checks, verdicts
-from harness.coroutines import gauges_in
+from harness.switching import gauges_in
 from harness.serving import Server
 
 QUEUES = {("app.queue.depth", "jobs"): (4, -2, 9), ("app.queue.depth", "mail"): (1, 1, 1)}

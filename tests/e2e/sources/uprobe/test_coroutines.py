@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import NO_LOSS, PROGRAMS, ask, execute, start, wait_until
-from harness.coroutines import assert_true_times, calls_by_path, rows_by_method
+from harness.switching import assert_true_times, calls_by_path, rows_by_method
 
 SCHEDULER = PROGRAMS / "scheduler.c"
 ADAPTER = ["--adapter", PROGRAMS / "switching.toml"]
