@@ -154,14 +154,22 @@
   ".popsection\n"                                                               \
   ".endif\n"
 
-/* The module's hookline_shortcut, as it is until a lane takes it over. */
+#define HOOKLINE_ASM_FUNCTION_(symbol, code)                        \
+  ".type " symbol ",%%function\n" HOOKLINE_ASM_LABEL_(symbol) code \
+  ".size " symbol ", . - " symbol "\n"
+
+/* The module's hookline_shortcut, as it is until a lane takes it over. Its code needs symbols: BOLT
+ * takes nameless code for bad padding, and leaves the function before it calling the old sites. */
 #define HOOKLINE_ASM_MODULE_SHORTCUT_                                                     \
   ".ifndef " HOOKLINE_MODULE_SHORTCUT_ "\n"                                               \
   HOOKLINE_ASM_SECTION_(".text.hookline", "ax", "progbits", HOOKLINE_MODULE_SHORTCUT_)    \
-  ".balign 4\n7740:\n" HOOKLINE_ASM_JUMP_TO_THIRD_ "7741:\n" HOOKLINE_ASM_JUMP_TO_SECOND_ \
+  ".balign 16\n"                                                                          \
+  HOOKLINE_ASM_FUNCTION_(HOOKLINE_MODULE_SHORTCUT_ ".begin", HOOKLINE_ASM_JUMP_TO_THIRD_) \
+  HOOKLINE_ASM_FUNCTION_(HOOKLINE_MODULE_SHORTCUT_ ".end", HOOKLINE_ASM_JUMP_TO_SECOND_)  \
   ".popsection\n"                                                                         \
   HOOKLINE_ASM_SECTION_(".data.hookline", "aw", "progbits", HOOKLINE_MODULE_SHORTCUT_)    \
-  ".balign 16\n" HOOKLINE_ASM_LABEL_(HOOKLINE_MODULE_SHORTCUT_) ".quad 7740b, 7741b\n"    \
+  ".balign 16\n" HOOKLINE_ASM_LABEL_(HOOKLINE_MODULE_SHORTCUT_)                           \
+  ".quad " HOOKLINE_MODULE_SHORTCUT_ ".begin, " HOOKLINE_MODULE_SHORTCUT_ ".end\n"        \
   ".popsection\n"                                                                         \
   ".endif\n"
 
