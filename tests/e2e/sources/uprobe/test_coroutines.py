@@ -110,7 +110,7 @@ def test_the_governor_takes_calls_and_switches_out_together(hookline, program_wi
     program, options = program_with(switches)
     target = start(program)
     assert ask(target, ".") == "done"
-    attached = hookline.attach(target.pid, options=[*options, *paths, "--max-overhead", "30%"])
+    attached = hookline.attach(target.pid, options=[*options, *paths, "--max-overhead", "5%"])
     for state in ("calls off, switches off", "calls on, switches on") * 2:
         wait_until(lambda: ask(target, "s?" if "off" in state else "?") == state)
     assert ask(target, "ss.") == "done"
