@@ -94,7 +94,7 @@ static void* call_shared_name(void* unused) {
     for (int call = 0; call < 1000; ++call) {
       METHOD(shared_name);
     }
-    if (pthread_barrier_wait(&turns) == PTHREAD_BARRIER_SERIAL_THREAD) {
+    if (pthread_barrier_wait(&turns) != 0) { /* one thread */
       hookline_retire(shared_name);
       memcpy(shared_name, "after", sizeof "after");
     }
@@ -135,7 +135,7 @@ static void lock_runtime(void) { pthread_mutex_lock(&runtime_lock); }
 static void unlock_runtime(void) { pthread_mutex_unlock(&runtime_lock); }
 
 static void* intern_or_fork(void* unused) {
-  const bool forks = pthread_barrier_wait(&turns) == PTHREAD_BARRIER_SERIAL_THREAD;
+  const bool forks = pthread_barrier_wait(&turns) != 0; /* one thread */
   for (long round = 0; round < (forks ? first : 1000 * first); ++round) {
     if (!forks) {
       lock_runtime();

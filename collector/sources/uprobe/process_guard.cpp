@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/rights.h"
+#include "binary/probe_file.h"
 #include "kernel/debugger.h"
 #include "processes/loader.h"
 #include "sources/uprobe/movers/barings.h"
@@ -113,10 +114,13 @@ void ProcessGuard::guard_loader(Scan& scan) {
     link_guard(file, *kit_.catalog.plan_for(file, loader.path), loader.file.inode);
   program_.unguarded_loader.reset();
 
-  // It may have loaded a mover since the scan read its mappings.
-  for (const Mapping& mapping : code_files(read_mappings(process_.thread()))) {
-    if (std::ranges::count(scan.mappings, mapping.file, &Mapping::file) != 0) continue;
-    if (const Fd library = open_if_readable(scan.opener, mapping))
+  // It may have begun to load a mover since the scan. The call that maps the code can be past the
+  // probe and still unfinished, so a library is known by its header, which is mapped first.
+  for (const Mapping& mapping : read_mappings(process_.thread())) {
+    if (mapping.offset != 0 || mapping.writable ||
+        std::ranges::count(scan.files, mapping.file, &Mapping::file) != 0)
+      continue;
+    if (const Fd library = open_if_readable(scan.opener, mapping); library && is_elf(library))
       guard_against(library, scan.opener, scan.files);
   }
 }

@@ -137,7 +137,7 @@ TEST(Lane, TheTalliesOfAPathAddUpThoughACallEndsInAnotherThanItBeganIn) {
 TEST(Lane, ASlowCallStandsForItselfAlone) {
   WrittenLane made;
   const std::uint32_t path = made.append(HOOKLINE_LANE_PATH, made.method("work"));
-  made.append(HOOKLINE_LANE_CALLS, path, {1001, 1001, 10, 500, 500 * 7, 1, 30'000'000, 0, 0, 0});
+  made.append(HOOKLINE_LANE_CALLS, path, {1001, 1001, 10, 500, 3500, 1, 30'000'000, 0, 0, 0});
   EXPECT_EQ(row_labelled(read_lane(made.words), "work").durations->total_ns, 30'000'000 + 1000 * 7);
 }
 
