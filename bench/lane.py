@@ -94,6 +94,8 @@ def lane() -> None:
             timed = stack.enter_context(traced_by([*ATTACH, "--timing", "all"], CALLS))[0]
             trapped = stack.enter_context(traced_by([*ATTACH, "--lane", "off"], CALLS))[0]
             peer = stack.enter_context(traced_by(["bpftrace", "-p", "{pid}", "-e", COUNT_BOTH], CALLS))[0]
+            # On a process of its own: its long outer calls would make the lane time that method more often.
+            switching = stack.enter_context(traced_by(ATTACH, CALLS))[0]
             alone = stack.enter_context(started([CALLS]))
             trials = {
                 "nobody looking": bursts_of(alone, burst),
@@ -101,7 +103,7 @@ def lane() -> None:
                 "lane, every call timed": bursts_of(timed, burst // 2),
                 "lane, an event with a text label": bursts_of(timed, burst, "label"),
                 "lane, a span with a text label": bursts_of(timed, burst // 4, "span"),
-                "lane, a switch of coroutine and a call": bursts_of(counted, burst // 4, "switch"),
+                "lane, a switch of coroutine and a call": bursts_of(switching, burst // 4, "switch"),
                 "two LTTng-UST events": bursts_of(stack.enter_context(traced_by_lttng()), burst // 10),
                 "hookline's uprobes": bursts_of(trapped, 2_000),
                 "bpftrace": bursts_of(peer, 2_000),
