@@ -8,10 +8,9 @@ import time
 from pathlib import Path
 
 from fleet import SCRAPE_INTERVAL, Collector, Node, fresh_node, next_line
-from measure import HOOKLINE, hold, show
+from measure import AS_NOBODY, HOOKLINE, hold, show
 
 JVMS = 200
-AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 
 def start_jvms(node: Node) -> list["subprocess.Popen[str]"]:

@@ -12,12 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import BIN, HOOKLINE, ROOT, hold, interleaved, median_ratio, medians, show
+from measure import AS_NOBODY, BIN, HOOKLINE, ROOT, hold, interleaved, median_ratio, medians, show
 from targets import Target, started, traced_by
 
 CALLS = str(BIN / "bench_calls")
 ATTACH = [HOOKLINE, "attach", "--pid", "{pid}", "--methods", "--max-overhead", "off"]
-AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 # The least that sees both ends of a call: it reads no name and no clock.
 COUNT_BOTH = "usdt:{file}:vm:method_begin { @calls[arg0] = count(); } usdt:{file}:vm:method_end { @ends = count(); }"
@@ -29,7 +28,7 @@ def traced_by_lttng() -> Iterator[Target]:
     user = pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory() as home:
         os.chown(home, user.pw_uid, user.pw_gid)
-        inside = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups", "env", f"LTTNG_HOME={home}"]
+        inside = [*AS_NOBODY, "env", f"LTTNG_HOME={home}"]
         with subprocess.Popen([*inside, "lttng-sessiond", "--no-kernel", "--quiet"]) as daemon:
             try:
                 lttng = [*inside, "lttng", "--no-sessiond", "--quiet"]

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.argv[1]).resolve()
 HOOKLINE = str(BIN / "hookline")
 TARGET = str(BIN / "bench_target")
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 missed: list[str] = []
 
