@@ -76,7 +76,7 @@ def one_run(target: Any, report: Path, cause: contextlib.AbstractContextManager[
 def verdicts() -> None:
     """Verdicts on planted causes"""
     choose, score, cpus = random.Random(1), Score(), len(os.sched_getaffinity(0))
-    with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group:
+    with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group, group.outweighing_others():
         causes: dict[str, Callable[[], Any]] = {
             "work": contextlib.nullcontext,
             "safepoint": contextlib.nullcontext,
@@ -167,7 +167,7 @@ def findings_under_load(command: list[Any], report: Path, verb: str) -> set[str]
 def findings() -> None:
     """Findings on a heap that warms up and levels off, and on one that leaks"""
     alarms = missed = 0
-    with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group:
+    with tempfile.TemporaryDirectory() as name, planted.host_cgroup("cpu") as group, group.outweighing_others():
         for title, runtime, words in programs(Path(name), heap="320m"):
             command = [*group.enter, *words]
             if runtime == "hookline":

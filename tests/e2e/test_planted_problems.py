@@ -26,7 +26,7 @@ MEBIBYTE = 1 << 20
 
 @pytest.fixture
 def cpu(root):
-    with host_cgroup("cpu") as group:
+    with host_cgroup("cpu") as group, group.outweighing_others():
         yield group
 
 

@@ -81,25 +81,39 @@ class Cgroup:
     def write(self, name, value, in_parent=False):
         self.place.shell(f"echo {value} >{self.parent if in_parent else self.own}/{name}")
 
+    def text_of(self, name, in_parent):
+        return self.place.shell(f"cat {self.parent if in_parent else self.own}/{name}")
+
     def read(self, name, key, in_parent=False):
-        lines = self.place.shell(f"cat {self.parent if in_parent else self.own}/{name}").splitlines()
-        return int(dict(line.split() for line in lines)[key])
+        return int(dict(line.split() for line in self.text_of(name, in_parent).splitlines())[key])
 
     @contextlib.contextmanager
-    def cpu_limit(self, share, in_parent=False):
-        name, none = ("cpu.max", "max") if self.is_version_2 else ("cpu.cfs_quota_us", -1)
-        self.write(name, int(share * PERIOD_MICROSECONDS), in_parent)
+    def setting(self, name, value, in_parent):
+        before = self.text_of(name, in_parent).strip()
+        self.write(name, value, in_parent)
         try:
             yield
         finally:
-            self.write(name, none, in_parent)
+            self.write(name, before, in_parent)
+
+    def outweighing_others(self, times=32):
+        """Only what is planted inside can then compete. Without a CPU limit, it starves other tests."""
+        name, usual = ("cpu.weight", 100) if self.is_version_2 else ("cpu.shares", 1024)
+        return self.setting(name, times * usual, in_parent=True)
+
+    @contextlib.contextmanager
+    def cpu_limit(self, share, in_parent=False):
+        """The limit is then all that keeps it from a CPU, however busy the machine is."""
+        name = "cpu.max" if self.is_version_2 else "cpu.cfs_quota_us"
+        with self.setting(name, int(share * PERIOD_MICROSECONDS), in_parent), self.outweighing_others(100):
+            yield
 
     def limit_memory(self, size, in_parent=False):
         self.write("memory.max" if self.is_version_2 else "memory.limit_in_bytes", size, in_parent)
 
 
 @contextlib.contextmanager
-def host_cgroup(controller, outweighs_others=True):
+def host_cgroup(controller):
     """Beneath this process's own. It ends whatever is still inside."""
     # In version 2, a cgroup with processes cannot hand its controllers down.
     tops = [own for own in own_cgroups() if list(own.glob(f"{controller}.*limit_in_bytes")) + list(own.glob(f"{controller}.cfs_quota_us"))]
@@ -107,8 +121,6 @@ def host_cgroup(controller, outweighs_others=True):
     if not tops:
         pytest.skip(f"this process's cgroup cannot have children with the {controller} controller")
     group = Cgroup(Host, tops[0], controller)
-    if controller == "cpu" and outweighs_others:  # with 32 times the usual weight, only what is planted inside can compete
-        group.write(*(("cpu.weight", 3200) if group.is_version_2 else ("cpu.shares", 32_768)), in_parent=True)
     try:
         yield group
     finally:

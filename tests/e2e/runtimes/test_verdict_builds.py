@@ -12,7 +12,7 @@ MOST_ALTERED = [build for runtime in RUNTIMES for build in {build.name: build fo
 
 @pytest.fixture
 def group(root):
-    with host_cgroup("cpu", outweighs_others=False) as made:
+    with host_cgroup("cpu") as made:
         yield made
 
 
