@@ -250,15 +250,25 @@ def test_serve_lets_in_a_method_that_becomes_busy_late(root, calls):
     target = start(calls)
     server = Server("--pid", target.pid, "--methods", "--max-process-series", 120, *EXACT)
     made, before = 0, {}
-    for first, last, each in [(0, 2999, 2), (3000, 3000, 5000), (0, 0, 9000)]:
+
+    def scrape_after(first, last, each):
+        nonlocal made, before
         assert ask(target, f"numbered {first} {last} {each}") == "done"
         made += (last - first + 1) * each
         metrics = server.scrape()
         assert metrics.total("hookline_method_calls_total") == made
-        assert metrics.total("hookline_method_calls_total", method=f"m{first}") >= each
         now = {(name, str(labels)): value for name, labels, value in metrics.samples if name.startswith("hookline_method")}
         assert len(now) <= 120 and all(now[series] >= value for series, value in before.items() if series in now)
         before = now
+        return metrics
+
+    # These are equally busy, so chance decides which of them fill the list.
+    listed = {labels["method"] for _, labels, _ in scrape_after(0, 2999, 2).samples if "method" in labels}
+    assert len(listed) == 20
+    left_out = next(number for number in range(3000) if f"m{number}" not in listed)
+    for number, each in [(3000, 5000), (left_out, 9000)]:
+        metrics = scrape_after(number, number, each)
+        assert metrics.total("hookline_method_calls_total", method=f"m{number}") == each
     assert 0 < metrics.total("hookline_method_self_seconds_total") == pytest.approx(metrics.total("hookline_method_seconds_total"))
 
 
