@@ -154,7 +154,8 @@ def test_a_leak_in_tomcat_is_named_and_a_cache_that_fills_up_is_not(watch, cpu, 
     assert findings_in(watch(server, steadily(server, "serve", 2, seconds=4))) == {}
 
     report = watch(server, steadily(server, "leak", 4, seconds=4))
-    last = re.findall(r"->(\d+)M\(", log.read_text())[-1]
+    # Remark and Cleanup are logged alike, but leave the young garbage in place.
+    last = re.findall(r"Pause (?:Young|Full) .*->(\d+)M\(", log.read_text())[-1]
     grown = re.search(r"The heap after GC grew from .* to (\d+) MiB of 256 MiB", findings_in(report)["heap_growth"])
     assert int(grown[1]) == pytest.approx(int(last), abs=1.5)
 
