@@ -17,13 +17,17 @@ struct Unit {
   double seconds;
 };
 
+thread_local Nanoseconds work_of_others{};
+
 }  // namespace
 
 Nanoseconds thread_cpu_time() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + Nanoseconds{time.tv_nsec};
+  return std::chrono::seconds{time.tv_sec} + Nanoseconds{time.tv_nsec} + work_of_others;
 }
+
+void add_to_thread_cpu_time(Nanoseconds work) { work_of_others += work; }
 
 std::optional<Nanoseconds> process_cpu_time(int pid) {
   clockid_t clock = 0;

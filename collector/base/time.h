@@ -24,7 +24,9 @@ inline double seconds_of(Nanoseconds duration) {
   return std::chrono::duration<double>{duration}.count();
 }
 
+// With what other tasks have done in this thread's stead.
 Nanoseconds thread_cpu_time();
+void add_to_thread_cpu_time(Nanoseconds work);
 
 // Nothing if there is no such process.
 std::optional<Nanoseconds> process_cpu_time(int pid);

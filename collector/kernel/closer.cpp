@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "kernel/shield.h"
 #include "kernel/watchdog.h"
 
 namespace hookline {
@@ -76,7 +77,7 @@ std::shared_ptr<const Closing> Closer::close_first(std::vector<Fd> descriptors) 
 void Closer::finish(Job job) const {
   if (watchdog_ != nullptr) watchdog_->release(job.descriptor);
   const Nanoseconds work_before = thread_cpu_time();
-  job.descriptor.reset();
+  close_shielded(job.descriptor);
   if (!job.closing) return;
   job.closing->work_ns_ += (thread_cpu_time() - work_before).count();
   job.closing->last_end_ = Clock::now();

@@ -4,12 +4,14 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstddef>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "kernel/shield.h"
 
 namespace hookline {
 namespace {
@@ -47,7 +49,9 @@ Fd link_multi(int program, const std::string& path, int pid, std::span<const Upr
                            .cookies = cookies.data(),
                            .count = static_cast<std::uint32_t>(uprobes.size()),
                            .pid = pid};
-  return Fd{syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)};
+  Fd link;
+  run_shielded([&] { link = Fd{syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)}; });
+  return link;
 }
 
 std::optional<std::uint32_t> perf_uprobe_type() {
@@ -69,15 +73,18 @@ Fd link_perf(int program, const std::string& path, int pid, const Uprobe& uprobe
   event.config = uprobe.semaphore_offset << semaphore_shift;
   event.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
   event.probe_offset = uprobe.offset;
-  // An event for every process must name a CPU, but its BPF program runs on all of them.
-  const Fd perf{pid == every_process
-                    ? syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)
-                    : syscall(SYS_perf_event_open, &event, pid, -1, -1, PERF_FLAG_FD_CLOEXEC)};
-  if (!perf) return {};
   bpf_link_create_opts options{};
   options.sz = sizeof options;
   options.perf_event.bpf_cookie = uprobe.cookie;
-  return Fd{bpf_link_create(program, perf.get(), BPF_PERF_EVENT, &options)};
+  Fd link;
+  run_shielded([&] {
+    // An event for every process must name a CPU, but its BPF program runs on all of them.
+    const Fd perf{pid == every_process
+                      ? syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)
+                      : syscall(SYS_perf_event_open, &event, pid, -1, -1, PERF_FLAG_FD_CLOEXEC)};
+    if (perf) link = Fd{bpf_link_create(program, perf.get(), BPF_PERF_EVENT, &options)};
+  });
+  return link;
 }
 
 }  // namespace
@@ -119,13 +126,15 @@ std::vector<Fd> link_uprobes(Backend backend, int program, const Fd& file, int p
     const bool all_at_once = backend == Backend::uprobe_multi;
     Fd link = all_at_once ? link_multi(program, file.path(), pid, uprobes)
                           : link_perf(program, file.path(), pid, uprobes.front());
-    if (!link && errno == ESRCH) return {};
     if (!link) {
-      const char* advice = errno == EINVAL
+      const int failure = errno;
+      std::ranges::for_each(links, close_shielded);
+      if (failure == ESRCH) return {};
+      const char* advice = failure == EINVAL
                                ? " (another tracer may hold a probe there without its semaphore)"
-                           : errno == EMFILE ? " (raise the hard limit of open files)"
-                                             : " (see hookline doctor)";
-      throw Error{"{}{}", reason(errno), advice};
+                           : failure == EMFILE ? " (raise the hard limit of open files)"
+                                               : " (see hookline doctor)";
+      throw Error{"{}{}", reason(failure), advice};
     }
     links.push_back(std::move(link));
     uprobes = uprobes.subspan(all_at_once ? uprobes.size() : 1);

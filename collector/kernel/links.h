@@ -1,5 +1,6 @@
 // Attaches a BPF program to places in a file, for one process or for all. A probe lasts as long as
-// its descriptor, so the kernel cleans up even after kill -9.
+// its descriptor, so the kernel cleans up even after kill -9. Close it through a Closer: shield.h
+// says why.
 #pragma once
 
 #include <cstdint>

@@ -21,6 +21,7 @@
 #include "kernel/mapped_array.h"
 #include "kernel/proc_start.h"
 #include "kernel/programs.h"
+#include "kernel/shield.h"
 #include "kernel/sibling.h"
 
 namespace hookline {
@@ -147,6 +148,11 @@ struct Watchdog::Shared {
             [&](WatchSlot& slot) { return is_costly(slot, now - silent_since, is_new_silence); });
       }
     }
+    // A collector that was killed may have been making or closing a link.
+    if (end.revents != 0) {
+      await_shields();
+      watch_unknown_links();
+    }
     // The last to close a link is the one who waits, so the collector goes first.
     unshare(CLONE_FILES);
     has_own_descriptors = true;
@@ -158,6 +164,11 @@ struct Watchdog::Shared {
   void find_coming_link() {
     MakingState expected = MakingState::making;
     if (!making.compare_exchange_strong(expected, MakingState::searching)) return;
+    watch_unknown_links();
+    making = MakingState::making;
+  }
+
+  void watch_unknown_links() {
     const auto table_size =
         static_cast<size_t>(ProcStart{getpid(), "status"}.number_after("\nFDSize:\t"));
     for (size_t number = 0; number < std::min(table_size, slots.size()); ++number) {
@@ -165,7 +176,6 @@ struct Watchdog::Shared {
       slots[number].was_found = has_found_links = true;
       watch(number, facts_of_coming_link);
     }
-    making = MakingState::making;
   }
 
   bool is_costly(WatchSlot& slot, Nanoseconds silence, bool is_new_silence) {
@@ -216,7 +226,7 @@ struct Watchdog::Shared {
         is_any_left = true;
       } else {
         slot.state = WatchState::unused;
-        close(static_cast<int>(number));
+        close_by_exit(static_cast<int>(number));
       }
     }
     return is_any_left;

@@ -220,6 +220,16 @@ def interrupt(tracer):
     raise AssertionError("bpftrace does not end")
 
 
+def helpers_of(collector):
+    """The PIDs of its children, by name. Some are short-lived."""
+    found = {}
+    for thread in Path(f"/proc/{collector}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for child in (thread / "children").read_text().split():
+                found[Path(f"/proc/{child}/comm").read_text().strip()] = int(child)
+    return found
+
+
 def code_of(pid, name):
     """Of the mapped file whose name starts so: the address of its code, that code in memory, and in the file."""
     first, last, offset, path = re.search(rf"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/{name}\S*)$", Path(f"/proc/{pid}/maps").read_text()).groups()

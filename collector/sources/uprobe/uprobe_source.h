@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 
+#include "kernel/shield.h"
 #include "sources/uprobe/governor/governor.h"
 #include "sources/uprobe/probed_process.h"
 #include "sources/uprobe/slow_pauses.h"
@@ -35,7 +36,7 @@ class UprobeSource : public Source {
   void before_events() override;
   void after_events() override;
   [[nodiscard]] bool owns(int pid) const override {
-    return pid == kit_.watchdog.pid() || pid == kit_.guard->pid();
+    return pid == kit_.watchdog.pid() || pid == kit_.guard->pid() || is_shield(pid);
   }
 
   void prepare_exec(Process& process, const Fd& file, const std::string& path) override;

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, ask, breakpoints_in, has_breakpoints, need, start, wait_until
+from harness import PROGRAMS, TIMEOUT, ask, breakpoints_in, has_breakpoints, helpers_of, need, start, wait_until
 from harness.builds import NO_NOTES, debian_build
 from harness.serving import Server
 from harness.workloads import Running, workload_of
@@ -148,9 +148,9 @@ def test_function_probes_that_a_debugger_has_already_are_left_to_it_with_a_notic
 
 def test_nothing_stays_behind_without_a_debugger(hookline, target):
     attached = hookline.attach(target.pid, options=ADAPTER)
-    tasks = Path(f"/proc/{attached.process.pid}/task")
-    watchdog, guard = (int(pid) for children in tasks.glob("*/children") for pid in children.read_text().split())
+    helpers = helpers_of(attached.process.pid)
     attached.report()
-    for helper in (watchdog, guard):
+    assert helpers.keys() >= {"hl-watchdog", "hl-guard"}
+    for helper in helpers.values():
         with pytest.raises(ProcessLookupError):
             os.kill(helper, 0)
