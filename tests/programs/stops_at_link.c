@@ -10,6 +10,10 @@
 
 enum { MOST_ARGUMENTS = 6 };
 
+static pid_t collector; /* a helper of its own makes the link */
+
+__attribute__((constructor)) static void note_collector(void) { collector = getpid(); }
+
 long syscall(long sysno, ...) {
   long (*real)(long, ...) = NULL;
   *(void**)&real = dlsym(RTLD_NEXT, "syscall");
@@ -22,6 +26,6 @@ long syscall(long sysno, ...) {
   const char* trigger = getenv("STOP_IF");
   if (sysno == SYS_bpf && (int)words[0] == BPF_LINK_CREATE && result >= 0 && trigger != NULL &&
       unlink(trigger) == 0)
-    (void)raise(SIGSTOP);
+    kill(collector, SIGSTOP);
   return result;
 }
