@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/time.h"
+#include "kernel/blocked_signals.h"
 
 namespace hookline {
 namespace {
@@ -71,10 +72,7 @@ int hold_until_killed(void* parent) {
 void run_shielded(const std::function<void()>& work) {
   Errand errand{work};
   if (std::atomic<pid_t>* const place = reserve_place()) {
-    sigset_t all{};
-    sigset_t earlier{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    const BlockedSignals blocked;
     Stack stack;
     const pid_t pid = clone(Errand::run, stack.top(),
                             CLONE_VM | CLONE_FILES | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID,
@@ -84,7 +82,6 @@ void run_shielded(const std::function<void()>& work) {
     } else {
       *place = 0;
     }
-    pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
   }
   if (!errand.has_begun) return work();
   errno = errand.error_number;

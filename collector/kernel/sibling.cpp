@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "kernel/blocked_signals.h"
 
 namespace hookline {
 
@@ -52,13 +53,9 @@ struct Sibling::State {
 
 Sibling::Sibling(const char* name, Descriptors descriptors, std::function<void()> body)
     : state_{new State{name, std::move(body)}} {
-  // Both new tasks inherit this, and so take none of the collector's signals.
-  sigset_t all{};
-  sigset_t earlier{};
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &earlier);
   int error_number = 0;
   try {
+    const BlockedSignals blocked;
     std::future<int> failure = state_->failure.get_future();
     state_->parent = std::thread{&State::clone_and_wait, state_.get(),
                                  CLONE_VM | (descriptors == Descriptors::shared ? CLONE_FILES : 0)};
@@ -66,7 +63,6 @@ Sibling::Sibling(const char* name, Descriptors descriptors, std::function<void()
   } catch (const std::system_error& error) {
     error_number = error.code().value();
   }
-  pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
   if (error_number == 0) return;
   if (state_->parent.joinable()) state_->parent.join();
   throw Error{"cannot start {}: {} (raise the limit of processes)", name, reason(error_number)};
