@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/label_hash.h"
+
 namespace hookline {
 namespace {
 
@@ -15,11 +17,7 @@ constexpr double least_part_of_even_share = 0.1;
 
 constexpr size_t retirement_bits = 1 << 16;
 
-size_t retirement_bit(const Labels& method) {
-  size_t hash = 0;
-  for (const auto& [name, value] : method) hash = 31 * hash + std::hash<std::string>{}(value);
-  return hash % retirement_bits;
-}
+size_t retirement_bit(const Labels& method) { return hash_of_values(method) % retirement_bits; }
 
 double share_of(double part, double whole) { return whole > 0 ? part / whole : 0; }
 

@@ -4,6 +4,7 @@
 
 #include "adapters/hook_rule.h"
 #include "model/gauges.h"
+#include "model/label_hash.h"
 
 namespace hookline {
 namespace {
@@ -61,9 +62,7 @@ void add_gauges_of_lane(ProcessReport& report, const LaneRecords& records,
       if (rule.name.empty() || level.min > level.max) continue;
       const std::optional<Labels> labels = labels_of_gauge(rule, row, levels->part);
       std::unordered_set<std::uint64_t>& known = admitted[rule.name];
-      std::uint64_t hash = 0;
-      for (const auto& [name, value] : labels.value_or(Labels{}))
-        hash = hash * 31 + std::hash<std::string>{}(value);
+      const std::uint64_t hash = labels ? hash_of_values(*labels) : 0;
       if (labels && known.size() < reading.limits.max_rows) known.insert(hash);
       if (!labels || !known.contains(hash)) {
         ++report.lost.map_full;
