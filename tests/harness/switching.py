@@ -15,12 +15,11 @@ def rows_by_method(report):
     return {row["labels"]["method"]: row for row in report.rows("method") if row["count"]}
 
 
-def assert_true_times(report):
-    """A lane's clock may run a little differently from the program's."""
+def assert_true_times(report, clock_error=0):
     account = account_in(report.stdout)
     for method, row in rows_by_method(report).items():
         assert row["count"] == account[method]
-        assert account[f"{method} at least"] * 0.999 <= row["seconds"] * 1e9 <= account[f"{method} at most"] * 1.001, method
+        assert account[f"{method} at least"] * (1 - clock_error) <= row["seconds"] * 1e9 <= account[f"{method} at most"] * (1 + clock_error), method
 
 
 def gauges_in(report):

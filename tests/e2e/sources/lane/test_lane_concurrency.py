@@ -6,6 +6,9 @@ from harness import LANE, NO_LOSS, PROGRAMS, account_in, ask
 from harness.switching import assert_true_times, calls_by_path, gauges_in, rows_by_method
 from harness.lane import METHODS, call_until_in_lane, paths_of, running
 
+# A lane's clock may run a little differently from the program's.
+CLOCK_ERROR = 0.001
+
 
 @pytest.fixture
 def paths():
@@ -17,7 +20,7 @@ def test_calls_nest_within_their_coroutine_on_any_thread(anybody, build, paths):
     report = anybody.run(build("switching.c", PROGRAMS / "scheduler.c", *LANE), options=paths, input="iiimu")
     (process,) = report.processes
     assert calls_by_path(process) == {"schedule": 3, "schedule;tick": 12, "tick": 1, "a_outer": 5, "a_outer;a_work": 4, "a_work": 1, "b_outer": 3, "b_outer;b_work": 3}
-    assert_true_times(report)
+    assert_true_times(report, CLOCK_ERROR)
     assert ({row["name"] for row in process["events"]}, paths_of(report), report.lost) == ({"method"}, {"lane"}, NO_LOSS)
 
 
@@ -27,7 +30,7 @@ def test_without_switches_the_times_stay_consistent(hookline, build):
     assert sum(row["self_seconds"] for row in rows) <= report.row("method", method="schedule")["seconds"] * 1.0001
     assert all(row["self_seconds"] <= row["seconds"] <= row["count"] * row["max_seconds"] for row in rows)
     assert (len(rows), paths_of(report), report.lost) == (6, {"lane"}, NO_LOSS)
-    assert_true_times(report)
+    assert_true_times(report, CLOCK_ERROR)
 
 
 @pytest.mark.parametrize("coroutines, requests", [(7, 5000), (20_000, 3)])
@@ -42,7 +45,7 @@ def test_async_spans_and_gauges_are_as_by_traps(anybody, build):
     report = anybody.run(build("concurrent.c", *LANE), input="\n\n")
     account, rows = account_in(report.stdout), report.rows("gc")
     assert {row["labels"]["collector"]: (row["count"], row["sums"]["freed_bytes"]) for row in rows} == {"first": (2, 200), "second": (2, 400), "third": (2, 800)}
-    assert account["gc at least"] * 0.999 <= sum(row["seconds"] for row in rows) * 1e9 <= account["gc at most"] * 1.001
+    assert account["gc at least"] * (1 - CLOCK_ERROR) <= sum(row["seconds"] for row in rows) * 1e9 <= account["gc at most"] * (1 + CLOCK_ERROR)
     assert (paths_of(report, "gc"), report.row("app.bound")["timed_fraction"], report.lost) == ({"lane"}, 0, {**NO_LOSS, "unpaired": 4})
     assert gauges_in(report) == {
         ("app.queue.depth", "jobs"): (4, -2, 9),
