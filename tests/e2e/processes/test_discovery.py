@@ -270,11 +270,17 @@ def test_an_exec_of_the_same_file_by_another_thread_is_counted_once(space, cases
 @each_strategy
 def test_a_reused_pid_is_a_new_process_with_new_counters(space, cases, strategy):
     server = space.serve("--attach", strategy)
+    # A per-file link closes with its last process, and the gate is still open while it does.
+    counted(server, space.start(cases, "obey"))
     first = counted(server, space.start(cases, "obey"))
     ask(first, "t100")
+    # A running collector could start a thread that takes the number.
+    signal_inside(server, signal.SIGSTOP)
     first.communicate("q\n")
     # This setting belongs to the test's own namespace.
     second = start(*space.enter, "sh", "-c", f'echo {first.inner_pid - 1} >/proc/sys/kernel/ns_last_pid; "$0" obey; true', cases)
+    ask(second, "?")
+    signal_inside(server, signal.SIGCONT)
     ask(until(second, "on"), "t7")
     assert server.scrape().total(TICKS, pid=first.inner_pid) == 100
     assert server.scrape_until(lambda m: m.total(TICKS) != 100).by_label(TICKS, "pid") == {str(first.inner_pid): 7}
