@@ -69,12 +69,13 @@ void LaneContact::on_request(int thread) {
   next_check_ = now + 100us * (1U << std::min(vain_offers_++, 16U));
   is_sandboxed_ = !lanes_.is_safe_for(thread);
   if (is_sandboxed_) return;
-  offered_ = now;
   // Linking can take long enough for the thread to give up, confine itself and ask again. It does
   // not ask while the first half is there, so a check between the halves stays true.
   link_half_of_offer(0);
   is_sandboxed_ = !lanes_.is_safe_for(thread);
   if (!is_sandboxed_) link_half_of_offer(second_half_distance);
+  // On a busy machine, linking takes longer than an offer's life.
+  offered_ = Clock::now();
 }
 
 void LaneContact::link_half_of_offer(std::uint64_t distance) {
