@@ -115,11 +115,11 @@ def ask(process, line):
     return process.stdout.readline().strip()
 
 
-def wait_until(condition):
+def wait_until(condition, pause=0.01):
     deadline = time.monotonic() + 30
     while not condition():
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 class Builder:

@@ -41,10 +41,16 @@ def lane_kibibytes(pid):
     return found and int(found[1])
 
 
+# A program asks for its lane after ever more events, and on a busy machine many answers come too
+# late. So these two fire without a pause.
+def fire_until_in_lane(target, order, collector_pid):
+    wait_until(lambda: ask(target, order) and "hookline-lane" in Path(f"/proc/{collector_pid}/maps").read_text(), pause=0)
+
+
 def call_until_in_lane(target):
     """Returns the number of calls that it took."""
     made = []
-    wait_until(lambda: made.append(ask(target, "calls 400")) or lane_kibibytes(target.pid) not in (None, 4))
+    wait_until(lambda: made.append(ask(target, "calls 400")) or lane_kibibytes(target.pid) not in (None, 4), pause=0)
     return 400 * len(made)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOOKLINE, RUNTIME, ask, need, need_uprobe_multi, start, wait_until
+from harness.lane import fire_until_in_lane
 from harness.serving import Server
 from harness.top import Frames
 
@@ -115,7 +116,7 @@ def test_another_users_lane_is_still_opened(private, build):
     target = start(*NOBODY, private(build("served.c", *RUNTIME, "-lstdc++")))
     assert target.stdout.readline() == "ready\n"
     server = Server("--pid", target.pid, *PER_FILE, "--max-overhead", "off")
-    wait_until(lambda: ask(target, "10000") and "hookline-lane" in Path(f"/proc/{server.process.pid}/maps").read_text())
+    fire_until_in_lane(target, "10000", server.process.pid)
     account = ask(target, "10000")
     metrics = server.scrape()
     assert (f'{{"NZ": {metrics.total("hookline_shop_order_total"):.0f}}}', metrics.notices()) == (account, set())

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from harness import HOOKLINE, RUNTIME, Report, ask, start, wait_until
+from harness.lane import fire_until_in_lane
 from harness.serving import Namespace, outer_pid
 
 
@@ -34,14 +35,6 @@ def leave_free(pid, spare):
     return lambda: resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
-def open_lane(target, collector_pid):
-    def has_lane():
-        with open(f"/proc/{collector_pid}/maps") as maps:
-            return "hookline-lane" in maps.read()
-
-    wait_until(lambda: ask(target, "10000") and has_lane())
-
-
 @pytest.mark.parametrize("strategy", ["per-process", "per-file"])
 def test_at_any_limit_an_attach_is_exact_or_names_the_limit(root, served, tmp_path, strategy):
     space = Namespace()
@@ -58,7 +51,7 @@ def test_at_any_limit_an_attach_is_exact_or_names_the_limit(root, served, tmp_pa
         return Report(path, *collector.communicate())
 
     roomy, _, path = attach(1000)
-    open_lane(target, outer_pid(roomy))
+    fire_until_in_lane(target, "10000", outer_pid(roomy))
     enough = 2 * len(descriptors_of(outer_pid(roomy)))  # while the guard is loaded, each map has a second one
     finish(roomy, path)
     for limit in range(enough, 0, -1):
@@ -77,7 +70,7 @@ def test_a_lane_that_another_collector_opened_is_not_missed_in_silence(hookline,
     target = ready(start(served))
     starved, other = hookline.attach(target.pid), hookline.attach(target.pid)
     leave_free(starved.process.pid, spare)
-    open_lane(target, other.process.pid)
+    fire_until_in_lane(target, "10000", other.process.pid)
     ask(target, "1000")
     assert "ran out of descriptors" in starved.report().notice("attach_failed")
 

@@ -257,7 +257,7 @@ def test_a_lane_of_a_wrong_size_is_refused(hookline, runtime, size, sealed, caus
 
 def test_a_lane_of_an_unknown_version_is_refused(hookline, runtime):
     target = running(runtime)
-    attached = hookline.attach(target.pid, options=METHODS)
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
     call_until_in_lane(target)
     attached.report()
     ask(target, "poke 4 9")
@@ -266,7 +266,7 @@ def test_a_lane_of_an_unknown_version_is_refused(hookline, runtime):
 
 def test_a_lane_outlives_its_descriptor(hookline, runtime):
     target = running(runtime)
-    first = hookline.attach(target.pid, options=METHODS)
+    first = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
     made = call_until_in_lane(target)
     ask(target, "close_descriptors")
     second = hookline.attach(target.pid, options=METHODS)

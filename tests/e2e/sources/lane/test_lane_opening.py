@@ -1,11 +1,11 @@
 """A lane that opens in mid-run, from inside a hook, does no harm whatever the program is doing."""
 
 import select
-from pathlib import Path
 
 import pytest
 
-from harness import HOOKLINE, NO_LOSS, RUNTIME, Attached, account_in, ask, start, wait_until
+from harness import HOOKLINE, NO_LOSS, RUNTIME, Attached, account_in, ask, start
+from harness.lane import fire_until_in_lane
 
 EVERY_EVENT = ["--max-overhead", "off"]
 
@@ -16,10 +16,6 @@ def ask_in_time(target, line):
     return account_in(target.stdout.readline())["fired"]
 
 
-def has_lane(process):
-    return "hookline-lane" in Path(f"/proc/{process.pid}/maps").read_text()
-
-
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
 def test_a_hook_does_not_wait_for_a_thread_that_holds_the_loaders_lock(hookline, build, flags):
     target = start(build("holds_loader.c", *RUNTIME, "-lstdc++", *flags))
@@ -28,7 +24,7 @@ def test_a_hook_does_not_wait_for_a_thread_that_holds_the_loaders_lock(hookline,
     for _ in range(20):
         ask_in_time(target, "fire")
     ask(target, "release")
-    wait_until(lambda: ask(target, "fire") and has_lane(attached.process))
+    fire_until_in_lane(target, "fire", attached.process.pid)
     fired = ask_in_time(target, "fire")
     report = attached.report()
     assert (report.count("gc_pause"), report.lost, report.codes) == (fired, NO_LOSS, set())

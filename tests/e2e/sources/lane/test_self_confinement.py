@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, NO_LOSS, PYTHON, RUNTIME, account_in, ask, execute, need, start, wait_until
-from harness.lane import METHODS, NOBODY, paths_of
+from harness.lane import METHODS, NOBODY, fire_until_in_lane, paths_of
 from harness.serving import Namespace
 
 LINKED = (*RUNTIME, "-lstdc++")
@@ -30,10 +30,6 @@ def waiting(target):
     return target
 
 
-def fire_until_in_lane(target, collector_pid):
-    wait_until(lambda: ask(target, "f") and "hookline-lane" in Path(f"/proc/{collector_pid}/maps").read_text())
-
-
 def confine_and_end(target):
     """Returns how many it has fired."""
     fired = account_in(ask(target, "c"))
@@ -44,7 +40,7 @@ def confine_and_end(target):
 def attach_and_confine(hookline, *command):
     target = waiting(start(*command))
     attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
-    fire_until_in_lane(target, attached.process.pid)
+    fire_until_in_lane(target, "f", attached.process.pid)
     fired = confine_and_end(target)
     report = attached.report(interrupt=False)
     assert_exact(report, fired)
@@ -79,7 +75,7 @@ def test_a_program_that_gives_up_its_clock_is_counted_under_serve(root, confines
 def test_the_lane_of_an_earlier_collector_is_safe_too(hookline, confines):
     target = waiting(start(confines, "strict_by_prctl"))
     attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
-    fire_until_in_lane(target, attached.process.pid)
+    fire_until_in_lane(target, "f", attached.process.pid)
     attached.report()
     again = hookline.attach(target.pid, options=METHODS)
     before = account_in(ask(target, "?"))["fired"]
@@ -197,7 +193,7 @@ def test_python_keeps_its_clock_until_it_calls_a_function_that_it_saved(hookline
     assert target.stdout.readline() == "\n"
     attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
     wait_until(lambda: ask(target, "?") == "True")
-    fire_until_in_lane(target, attached.process.pid)
+    fire_until_in_lane(target, "f", attached.process.pid)
     ask(target, "f")
     fired = confine_and_end(target)
     row = attached.report(interrupt=False).row("method", method="__main__.f")
@@ -269,8 +265,8 @@ def test_an_ordinary_user_may_lock_its_memory_under_run(hookline, nobody, small)
 
 def test_an_ordinary_user_may_lock_its_memory_after_the_collector_has_left(hookline, small):
     target = waiting(start(*room_to_lock(small), *NOBODY, small, "lock_memory"))
-    attached = hookline.attach(target.pid, options=METHODS)
-    fire_until_in_lane(target, attached.process.pid)
+    attached = hookline.attach(target.pid, options=[*METHODS, "--max-overhead", "off"])
+    fire_until_in_lane(target, "f", attached.process.pid)
     attached.report()
     confine_and_end(target)
 
