@@ -189,13 +189,13 @@ class Node(Namespace):
 
     def __exit__(self, *_):
         stop_all()
+        cgroups = [Path(folder) for own in own_cgroups() for folder, _, _ in os.walk(own / self.cgroup, topdown=False)]
         # runc freezes a container to kill it, and may itself have been killed before it thawed that.
-        for own in own_cgroups():
-            for freezer in (own / self.cgroup).glob("**/freezer.state"):
-                freezer.write_text("THAWED")
-        for own in own_cgroups():
-            for folder, _, _ in os.walk(own / self.cgroup, topdown=False):
-                wait_until(lambda: remove_cgroup(folder))
+        for folder in cgroups:
+            with contextlib.suppress(OSError):  # it has no freezer, or runc has just removed it
+                (folder / "freezer.state").write_text("THAWED")
+        for folder in cgroups:
+            wait_until(lambda: remove_cgroup(folder))
 
     def cgroup_path(self, name):
         """Beneath the test's own. runc starts a relative path there on version 1, but beside it on version 2."""
