@@ -10,47 +10,18 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, Attached, ask, execute, interrupt, maps_in, need, only_capabilities, start, wait_until
-from harness.serving import Namespace, Server, outer_pid
+from harness import FOUR_CAPABILITIES, HOOKLINE, PYTHON, ask, execute, interrupt, maps_in, need, only_capabilities, start, wait_until
+from harness.obeying import TICKS, counted, until
+from harness.serving import outer_pid
 
-TICKS = "hookline_app_tick_total"
 MODULE_TICKS = "hookline_build_tick_total"
 
 each_strategy = pytest.mark.parametrize("strategy", ["per-process", "per-file"])
 
 
 @pytest.fixture
-def folder(root, public_folder, request):
-    """For private copies, which other users can run."""
-    path = public_folder / f"copies-{abs(hash(request.node.name))}"
-    path.mkdir()
-    return path
-
-
-@pytest.fixture
-def cases(build, folder):
-    return shutil.copy(build("cases.c"), folder)
-
-
-@pytest.fixture
 def plugin(build, folder):
     return shutil.copy(build("tick_module.c", "-shared", "-fPIC", name="plugin.so"), folder)
-
-
-@pytest.fixture
-def space(root):
-    return Namespace()
-
-
-def until(process, state, order="?"):
-    wait_until(lambda: ask(process, order) == state)
-    return process
-
-
-def counted(server, process):
-    """Waits for its series. Under a per-file link, the gate says nothing of the collector's view."""
-    server.scrape_until(lambda m: m.series(TICKS, pid=process.inner_pid))
-    return until(process, "on")
 
 
 @each_strategy
@@ -441,79 +412,3 @@ def test_a_full_ring_is_counted_and_the_rescan_mends_it(space, cases):
     metrics = server.scrape_until(lambda m: m.total("hookline_collector_traced_processes") == 1)
     assert metrics.total("hookline_collector_missed_changes_total") > 0
     assert metrics.total(TICKS, pid=unheard.inner_pid) == 5
-
-
-def test_the_scope_of_an_executable_follows_its_processes_and_its_path(space, cases, folder):
-    other = shutil.copy(cases, folder / "other")
-    os.symlink(cases, folder / "alias")
-    before, bystander = until(space.start(cases, "obey", other, "obey"), "off"), until(space.start(other, "obey"), "off")
-    os.replace(shutil.copy(other, folder / "new"), cases)
-    server = space.serve("--exe", folder / "alias")
-    after = counted(server, space.start(cases, "obey"))
-    os.replace(shutil.copy(other, folder / "new"), cases)
-    upgraded = counted(server, space.start(cases, "obey"))
-    assert [ask(before, "t1"), ask(after, "t20"), ask(upgraded, "t300"), ask(bystander, "t4000")] == ["on", "on", "on", "off"]
-    print("x", file=before.stdin, flush=True)
-    metrics = server.scrape_until(lambda m: m.total("hookline_collector_followed_processes") == 2)
-    assert metrics.total(TICKS) == 321
-
-
-def test_attach_takes_an_executable_and_ends_with_its_processes(space, cases, tmp_path):
-    attached = Attached(start(*space.enter, HOOKLINE, "attach", "--exe", cases, "--json", tmp_path / "report.json"), tmp_path / "report.json")
-    until(space.start(cases, "obey"), "on").communicate("t9\n")
-    assert attached.report(interrupt=False).count("app.tick") == 9
-
-
-def own_cgroups():
-    """The test's own folder in each version of cgroups that is mounted. The test VM has both."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    folders = {kind: place + own[""] for _, place, kind, *_ in mounts if kind == "cgroup2"}
-    folders |= {kind: place + own["pids"] for _, place, kind, options, *_ in mounts if kind == "cgroup" and "pids" in options.split(",")}
-    return [pytest.param(Path(folder), id=kind) for kind, folder in folders.items()]
-
-
-@pytest.fixture(params=own_cgroups())
-def cgroup(root, request):
-    path = request.param / f"hookline-test-{os.getpid()}"
-    (path / "inner").mkdir(parents=True)
-    yield path
-
-    def remove():
-        for folder in (path / "inner", path):
-            with contextlib.suppress(OSError):
-                for pid in (folder / "cgroup.procs").read_text().split():
-                    (path.parent / "cgroup.procs").write_text(pid)
-                folder.rmdir()
-        return not path.exists()
-
-    wait_until(remove)
-
-
-def test_the_scope_of_a_cgroup_follows_moves_forks_and_its_path(cgroup, cases):
-    def move(process, folder):
-        (folder / "cgroup.procs").write_text(str(process.pid))
-
-    inside, mover = until(start(cases, "obey"), "off"), until(start(cases, "obey"), "off")
-    move(inside, cgroup / "inner")
-    server = Server("--cgroup", cgroup)
-    assert (ask(inside, "t1"), ask(mover, "t5000")) == ("on", "off")
-    move(mover, cgroup)
-    ask(until(mover, "on"), "t20")
-    move(mover, cgroup.parent)
-    ask(until(mover, "off"), "t5000")
-    ask(inside, "c")
-    server.scrape_until(lambda m: m.total("hookline_collector_traced_processes") == 2)
-    ask(inside, "t300"), ask(inside, "q")
-    assert sorted(server.scrape().by_label(TICKS, "pid").values()) == [1, 20, 300]
-
-    inside.communicate("q\n")
-    (cgroup / "inner").rmdir(), cgroup.rmdir(), cgroup.mkdir()
-    move(mover, cgroup)
-    ask(until(mover, "on"), "n4")
-    server.scrape_until(lambda m: m.total(TICKS, who="thread") == 4)
-
-
-@pytest.mark.parametrize("scope, message", [(["--cgroup", "/etc"], "'/etc' is not a cgroup"), (["--exe", "/no/such"], "cannot read /no/such"), (["--exe", __file__], "name its interpreter")])
-def test_a_scope_that_is_none_is_refused(scope, message):
-    assert message in execute(HOOKLINE, "attach", *scope, status=1).stderr
