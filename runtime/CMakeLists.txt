@@ -49,6 +49,12 @@ function(hookline_agent name)
 endfunction()
 
 hookline_agent(log agents/log.cpp)
-hookline_agent(coverage agents/coverage/coverage.cpp agents/coverage/lcov.cpp
-               agents/coverage/report_file.cpp agents/common/tool.cpp)
-hookline_agent(tracepoint agents/tracepoint/tracepoint.cpp agents/common/tool.cpp)
+
+# A tool has fork handlers, which another thread may be running when it is closed.
+function(hookline_tool name)
+  hookline_agent(${name} ${ARGN} agents/common/tool.cpp)
+  target_link_options(hookline_${name} PRIVATE LINKER:-z,nodelete)
+endfunction()
+
+hookline_tool(coverage agents/coverage/coverage.cpp agents/coverage/lcov.cpp agents/coverage/report_file.cpp)
+hookline_tool(tracepoint agents/tracepoint/tracepoint.cpp)

@@ -2407,7 +2407,10 @@ extern "C" {
 
 /* ---- runtime/lane/interning.h ---- */
 /* One copy of each name, for as long as somebody holds it. Unlike the rest of the lane, this is
- * there on every platform, and with hooks disabled. */
+ * there on every platform, and with hooks disabled.
+ *
+ * A fork does not wait for the lock (see hookline_lane_expect_forks). So each change takes effect
+ * in one store, and a child finds the table whole wherever another thread had got to. */
 #ifndef HKL_INTERNING_H
 #define HKL_INTERNING_H
 
@@ -2416,7 +2419,7 @@ extern "C" {
 #include <string.h>
 
 /* ---- runtime/lane/for_registry.h ---- */
-/* What the lane offers to the registry, which exports these two under other names. */
+/* What the lane offers to the registry, which exports the first two under other names. */
 #ifndef HKL_FOR_REGISTRY_H
 #define HKL_FOR_REGISTRY_H
 
@@ -2432,6 +2435,13 @@ void hookline_lane_connect(const struct hookline_module* hooks);
 
 const char* hookline_lane_intern(const char* text, size_t size);
 
+/* For a constructor of a copy that may come to count or intern.
+ *
+ * It registers one fork handler, for the child alone. A copy may be unloaded while another thread
+ * forks. glibc would then run a handler for the parent in code that is gone, and 2.36 aborts if two
+ * handlers go at once. */
+void hookline_lane_expect_forks(void);
+
 #ifdef __cplusplus
 }
 #endif
@@ -2444,6 +2454,11 @@ const char* hookline_lane_intern(const char* text, size_t size);
 #ifdef _WIN32
 #include <intrin.h>
 
+#define HKL_COLD static
+#define HKL_APART static
+#define HKL_PEEK(word) (word)
+#define HKL_PUBLISH(word, value) ((word) = (value))
+
 static volatile long hkl_names_lock;
 
 static void hkl_lock_names(void) {
@@ -2455,45 +2470,73 @@ static void hkl_unlock_names(void) { _InterlockedExchange(&hkl_names_lock, 0); }
 #else
 #include <pthread.h>
 
+/* ---- runtime/lane/compiler.h ---- */
+/* Short names for the attributes and atomics of gcc and clang. */
+#ifndef HKL_COMPILER_H
+#define HKL_COMPILER_H
+
+/* What runs rarely is compiled for size. */
+#ifdef __clang__
+#define HKL_COLD static __attribute__((cold, minsize))
+#else
+#define HKL_COLD static __attribute__((cold))
+#endif
+#define HKL_APART static __attribute__((noinline))
+#define HKL_INLINE static inline __attribute__((always_inline))
+#define HKL_IN_MODULE __attribute__((visibility("hidden")))
+#define HKL_LIKELY(condition) (__builtin_expect((condition), 1) != 0)
+#define HKL_UNLIKELY(condition) (__builtin_expect((condition), 0) != 0)
+
+/* PEEK and POKE promise only that the word is read or written whole. */
+#define HKL_PEEK(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define HKL_POKE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+#define HKL_LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
+#define HKL_PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+#define HKL_ADD(word, amount) __atomic_add_fetch(&(word), amount, __ATOMIC_SEQ_CST)
+#define HKL_SUBTRACT(word, amount) __atomic_sub_fetch(&(word), amount, __ATOMIC_SEQ_CST)
+#define HKL_EXCHANGE(word, value) __atomic_exchange_n(&(word), value, __ATOMIC_SEQ_CST)
+/* If it fails, `expected` gets what the word holds. */
+#define HKL_REPLACE(word, expected, value)                                          \
+  __atomic_compare_exchange_n(&(word), &(expected), value, false, __ATOMIC_SEQ_CST, \
+                              __ATOMIC_SEQ_CST)
+#define HKL_SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+#endif
+
 static pthread_mutex_t hkl_names_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void hkl_lock_names(void) { pthread_mutex_lock(&hkl_names_lock); }
 static void hkl_unlock_names(void) { pthread_mutex_unlock(&hkl_names_lock); }
-
-/* Before the program registers handlers of its own, so that a fork takes this lock after the
- * program's locks, and frees it before the program's handlers run. */
-#ifdef __ELF__
-__attribute__((constructor(101)))
-#else
-__attribute__((constructor))
-#endif
-static void
-hkl_guard_names_at_fork(void) {
-  pthread_atfork(hkl_lock_names, hkl_unlock_names, hkl_unlock_names);
-}
+static void hkl_unlock_names_in_child(void) { pthread_mutex_init(&hkl_names_lock, NULL); }
 #endif
 
 /* Its text follows. */
 struct hkl_name {
-  struct hkl_name* next;
+  struct hkl_name* next[2]; /* in each of the two tables */
   size_t hash;
   size_t holders; /* it stays for good once this has reached SIZE_MAX */
 };
 
-static struct hkl_name** hkl_names;
-static size_t hkl_name_buckets; /* a power of two */
+/* One is in use. To grow, the other is filled and then takes over. */
+static struct hkl_name_table {
+  struct hkl_name** buckets;
+  size_t size; /* a power of two */
+  size_t side; /* which of a name's links are this table's */
+} hkl_name_tables[2];
+
+static struct hkl_name_table* hkl_names; /* null before the first name */
 static size_t hkl_name_count;
 
-static size_t hkl_hash_text(const char* text, size_t size) {
+HKL_APART size_t hkl_hash_text(const char* text, size_t size) {
   size_t hash = 2166136261U;
   while (size-- > 0) hash = (hash ^ (unsigned char)*text++) * 16777619U;
   return hash ^ hash >> 15;
 }
 
 /* The link that leads to that text, or else the null at the end of its bucket. */
-static struct hkl_name** hkl_link_to_name(const char* text, size_t size, size_t hash) {
-  struct hkl_name** link = &hkl_names[hash & (hkl_name_buckets - 1)];
-  for (; *link != NULL; link = &(*link)->next) {
+HKL_APART struct hkl_name** hkl_link_to_name(const char* text, size_t size, size_t hash) {
+  struct hkl_name** link = &hkl_names->buckets[hash & (hkl_names->size - 1)];
+  for (; *link != NULL; link = &(*link)->next[hkl_names->side]) {
     const char* own = (const char*)(*link + 1);
     if ((*link)->hash == hash && strncmp(own, text, size) == 0 && own[size] == 0) break;
   }
@@ -2501,34 +2544,37 @@ static struct hkl_name** hkl_link_to_name(const char* text, size_t size, size_t 
 }
 
 /* Without memory the chains grow longer. */
-static void hkl_add_name_buckets(void) {
-  const size_t count = hkl_name_buckets != 0 ? 2 * hkl_name_buckets : 64;
-  struct hkl_name** larger = (struct hkl_name**)calloc(count, sizeof(void*));
-  if (larger == NULL) return;
-  for (size_t index = 0; index < hkl_name_buckets; ++index) {
-    for (struct hkl_name* name; (name = hkl_names[index]) != NULL;) {
-      hkl_names[index] = name->next;
-      name->next = larger[name->hash & (count - 1)];
-      larger[name->hash & (count - 1)] = name;
+HKL_COLD void hkl_add_name_buckets(void) {
+  const struct hkl_name_table old = hkl_name_tables[hkl_names == &hkl_name_tables[1]];
+  struct hkl_name_table* larger = &hkl_name_tables[1 - old.side];
+  larger->side = 1 - old.side;
+  larger->size = old.size != 0 ? 2 * old.size : 64;
+  larger->buckets = (struct hkl_name**)calloc(larger->size, sizeof(void*));
+  if (larger->buckets == NULL) return;
+  for (size_t index = 0; index < old.size; ++index) {
+    for (struct hkl_name* name = old.buckets[index]; name != NULL; name = name->next[old.side]) {
+      struct hkl_name** bucket = &larger->buckets[name->hash & (larger->size - 1)];
+      name->next[larger->side] = *bucket;
+      *bucket = name;
     }
   }
-  free(hkl_names);
-  hkl_names = larger;
-  hkl_name_buckets = count;
+  HKL_PUBLISH(hkl_names, larger);
+  free(old.buckets);
 }
 
 /* With the lock. */
 static struct hkl_name* hkl_find_or_add_name(const char* text, size_t size) {
   const size_t hash = hkl_hash_text(text, size);
-  if (hkl_name_count >= hkl_name_buckets) hkl_add_name_buckets();
+  if (hkl_names == NULL || hkl_name_count >= hkl_names->size) hkl_add_name_buckets();
   if (hkl_names == NULL) return NULL;
   struct hkl_name** link = hkl_link_to_name(text, size, hash);
   if (*link != NULL) return *link;
-  struct hkl_name* name = *link = (struct hkl_name*)calloc(1, sizeof *name + size + 1);
+  struct hkl_name* name = (struct hkl_name*)calloc(1, sizeof *name + size + 1);
   if (name == NULL) return NULL;
   name->hash = hash;
   memcpy(name + 1, text, size);
   ++hkl_name_count;
+  HKL_PUBLISH(*link, name);
   return name;
 }
 
@@ -2545,16 +2591,16 @@ const char* hookline_lane_intern(const char* text, size_t size) {
 /* Returns whether somebody still holds it. If it was this table's, and its last holder has let go,
  * `*to_free` gets its memory. */
 static bool hkl_release_name(const char* text, void** to_free) {
+  if (HKL_PEEK(hkl_names) == NULL) return false;
   const size_t size = strlen(text);
   bool is_held = false;
   hkl_lock_names();
-  struct hkl_name** link =
-      hkl_names != NULL ? hkl_link_to_name(text, size, hkl_hash_text(text, size)) : NULL;
-  struct hkl_name* name = link != NULL ? *link : NULL;
+  struct hkl_name** link = hkl_link_to_name(text, size, hkl_hash_text(text, size));
+  struct hkl_name* name = *link;
   if (name != NULL && (const char*)(name + 1) == text) {
     is_held = name->holders == (size_t)-1 || --name->holders != 0;
     if (!is_held) {
-      *link = name->next;
+      HKL_PUBLISH(*link, name->next[hkl_names->side]);
       *to_free = name;
       --hkl_name_count;
     }
@@ -2584,7 +2630,7 @@ static bool hkl_release_name(const char* text, void** to_free) {
 #include <elf.h>
 
 /* ---- runtime/lane/base.h ---- */
-/* The lane's tools: atomics, system calls and the few functions of libc that it uses.
+/* The lane's tools: system calls and the few functions of libc that it uses.
  *
  * The lane is compiled inside somebody else's file, as C99 or as C++, perhaps in a strict mode in
  * which libc's headers hide most of their names. So it declares what it needs itself, and all of
@@ -2888,18 +2934,6 @@ struct hookline_lane_lease {
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
-/* What runs rarely is compiled for size. */
-#ifdef __clang__
-#define HKL_COLD static __attribute__((cold, minsize))
-#else
-#define HKL_COLD static __attribute__((cold))
-#endif
-#define HKL_APART static __attribute__((noinline))
-#define HKL_INLINE static inline __attribute__((always_inline))
-#define HKL_IN_MODULE __attribute__((visibility("hidden")))
-#define HKL_LIKELY(condition) (__builtin_expect((condition), 1) != 0)
-#define HKL_UNLIKELY(condition) (__builtin_expect((condition), 0) != 0)
-
 /* In a library, glibc's usual model may allocate, which a signal handler must not. musl's never
  * does, and musl refuses to load a plugin that asks for the other. */
 #if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
@@ -2907,20 +2941,6 @@ struct hookline_lane_lease {
 #else
 #define HKL_PER_THREAD static __thread
 #endif
-
-/* PEEK and POKE promise only that the word is read or written whole. */
-#define HKL_PEEK(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
-#define HKL_POKE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
-#define HKL_LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
-#define HKL_PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
-#define HKL_ADD(word, amount) __atomic_add_fetch(&(word), amount, __ATOMIC_SEQ_CST)
-#define HKL_SUBTRACT(word, amount) __atomic_sub_fetch(&(word), amount, __ATOMIC_SEQ_CST)
-#define HKL_EXCHANGE(word, value) __atomic_exchange_n(&(word), value, __ATOMIC_SEQ_CST)
-/* If it fails, `expected` gets what the word holds. */
-#define HKL_REPLACE(word, expected, value)                                          \
-  __atomic_compare_exchange_n(&(word), &(expected), value, false, __ATOMIC_SEQ_CST, \
-                              __ATOMIC_SEQ_CST)
-#define HKL_SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define HKL_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define HKL_ADDRESS(pointer) ((uintptr_t)(pointer))
@@ -6551,8 +6571,9 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time. The two functions are
- * looked up, because naming dlopen draws a warning when a static program is linked. */
+/* A plugin that came and went many times would leave a lane behind each time, and could go while
+ * hkl_before_fork runs. The two functions are looked up, because naming dlopen draws a warning when
+ * a static program is linked. */
 HKL_COLD void hkl_stay_loaded(void) {
   enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
   if (hkl_came_with_program() || hkl_dlsym == NULL) return;
@@ -6598,6 +6619,7 @@ HKL_COLD void hkl_call_launchers(void) {
     hkl_close(lease);
     if (page >= 0) hkl_leases[count++] = (const struct hookline_lane_lease*)page;
   }
+  if (hkl_leases[0] != NULL) pthread_atfork(hkl_before_fork, NULL, NULL);
 }
 
 /* fnmatch would add its tables of wide characters to a static program. */
@@ -7020,7 +7042,7 @@ __attribute__((cold)) void hookline_lane_connect(const struct hookline_module* h
     hkl_prepare_paths();
     hkl_prepare_for_threads();
     hkl_meet_loader();
-    pthread_atfork(hkl_before_fork, NULL, hkl_after_fork_in_child);
+    hookline_lane_expect_forks();
     hkl_call_launchers();
   } else {
     hkl_watch_new_module(hooks);
@@ -7033,6 +7055,21 @@ __attribute__((cold)) void hookline_lane_connect(const struct hookline_module* h
 #endif
 #elif defined(__ELF__)
 void hookline_lane_connect(const struct hookline_module* hooks) { (void)hooks; }
+#endif
+
+#ifndef _WIN32
+HKL_COLD void hkl_start_child(void) {
+  hkl_unlock_names_in_child();
+#if HOOKLINE_ACTIVE
+  hkl_after_fork_in_child();
+#endif
+}
+
+void hookline_lane_expect_forks(void) {
+  static bool is_registered;
+  if (!is_registered) pthread_atfork(NULL, NULL, hkl_start_child);
+  is_registered = true;
+}
 #endif
 
 void hookline_retire(const char* name) {
@@ -7059,6 +7096,19 @@ const char*
 hookline_intern(const char* text, size_t size) {
   return hookline_lane_intern(text, size);
 }
+
+#ifndef _WIN32
+/* Before the program's constructors, so that its own fork handlers may intern. */
+#ifdef __ELF__
+__attribute__((constructor(101)))
+#else
+__attribute__((constructor))
+#endif
+static void
+hkl_expect_forks_early(void) {
+  hookline_lane_expect_forks();
+}
+#endif
 
 #if HOOKLINE_ACTIVE
 /* An agent may have brought a registry, which has to hear of new modules too. Its note leads to two

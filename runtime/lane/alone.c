@@ -14,6 +14,19 @@ hookline_intern(const char* text, size_t size) {
   return hookline_lane_intern(text, size);
 }
 
+#ifndef _WIN32
+/* Before the program's constructors, so that its own fork handlers may intern. */
+#ifdef __ELF__
+__attribute__((constructor(101)))
+#else
+__attribute__((constructor))
+#endif
+static void
+hkl_expect_forks_early(void) {
+  hookline_lane_expect_forks();
+}
+#endif
+
 #if HOOKLINE_ACTIVE
 /* An agent may have brought a registry, which has to hear of new modules too. Its note leads to two
  * pointers. The second is that to the table of the registry that was chosen, if one was, and the

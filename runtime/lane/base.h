@@ -1,4 +1,4 @@
-/* The lane's tools: atomics, system calls and the few functions of libc that it uses.
+/* The lane's tools: system calls and the few functions of libc that it uses.
  *
  * The lane is compiled inside somebody else's file, as C99 or as C++, perhaps in a strict mode in
  * which libc's headers hide most of their names. So it declares what it needs itself, and all of
@@ -15,17 +15,7 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
-/* What runs rarely is compiled for size. */
-#ifdef __clang__
-#define HKL_COLD static __attribute__((cold, minsize))
-#else
-#define HKL_COLD static __attribute__((cold))
-#endif
-#define HKL_APART static __attribute__((noinline))
-#define HKL_INLINE static inline __attribute__((always_inline))
-#define HKL_IN_MODULE __attribute__((visibility("hidden")))
-#define HKL_LIKELY(condition) (__builtin_expect((condition), 1) != 0)
-#define HKL_UNLIKELY(condition) (__builtin_expect((condition), 0) != 0)
+#include "compiler.h"
 
 /* In a library, glibc's usual model may allocate, which a signal handler must not. musl's never
  * does, and musl refuses to load a plugin that asks for the other. */
@@ -34,20 +24,6 @@
 #else
 #define HKL_PER_THREAD static __thread
 #endif
-
-/* PEEK and POKE promise only that the word is read or written whole. */
-#define HKL_PEEK(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
-#define HKL_POKE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
-#define HKL_LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
-#define HKL_PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
-#define HKL_ADD(word, amount) __atomic_add_fetch(&(word), amount, __ATOMIC_SEQ_CST)
-#define HKL_SUBTRACT(word, amount) __atomic_sub_fetch(&(word), amount, __ATOMIC_SEQ_CST)
-#define HKL_EXCHANGE(word, value) __atomic_exchange_n(&(word), value, __ATOMIC_SEQ_CST)
-/* If it fails, `expected` gets what the word holds. */
-#define HKL_REPLACE(word, expected, value)                                          \
-  __atomic_compare_exchange_n(&(word), &(expected), value, false, __ATOMIC_SEQ_CST, \
-                              __ATOMIC_SEQ_CST)
-#define HKL_SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define HKL_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define HKL_ADDRESS(pointer) ((uintptr_t)(pointer))

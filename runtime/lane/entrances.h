@@ -103,7 +103,7 @@ __attribute__((cold)) void hookline_lane_connect(const struct hookline_module* h
     hkl_prepare_paths();
     hkl_prepare_for_threads();
     hkl_meet_loader();
-    pthread_atfork(hkl_before_fork, NULL, hkl_after_fork_in_child);
+    hookline_lane_expect_forks();
     hkl_call_launchers();
   } else {
     hkl_watch_new_module(hooks);

@@ -69,8 +69,9 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time. The two functions are
- * looked up, because naming dlopen draws a warning when a static program is linked. */
+/* A plugin that came and went many times would leave a lane behind each time, and could go while
+ * hkl_before_fork runs. The two functions are looked up, because naming dlopen draws a warning when
+ * a static program is linked. */
 HKL_COLD void hkl_stay_loaded(void) {
   enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
   if (hkl_came_with_program() || hkl_dlsym == NULL) return;
@@ -116,6 +117,7 @@ HKL_COLD void hkl_call_launchers(void) {
     hkl_close(lease);
     if (page >= 0) hkl_leases[count++] = (const struct hookline_lane_lease*)page;
   }
+  if (hkl_leases[0] != NULL) pthread_atfork(hkl_before_fork, NULL, NULL);
 }
 
 /* fnmatch would add its tables of wide characters to a static program. */

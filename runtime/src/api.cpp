@@ -96,7 +96,10 @@ const Table& table() {
 }
 
 // After the modules' announcements, and before the program's own constructors.
-__attribute__((constructor(101))) void load_agents_from_environment() {
+// A copy that comes after the election, as an agent's does, never interns.
+__attribute__((constructor(101))) void start_copy() {
+  if (const Table* chosen = find_chosen(); chosen == nullptr || chosen == &own_table)
+    hookline_lane_expect_forks();
   const char* list = secure_getenv("HOOKLINE_AGENTS");
   if (list != nullptr && *list != 0) table().load_agents_from(list);
 }
