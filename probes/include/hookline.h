@@ -2435,7 +2435,7 @@ void hookline_lane_connect(const struct hookline_module* hooks);
 
 const char* hookline_lane_intern(const char* text, size_t size);
 
-/* For a constructor of a copy that may come to count or intern.
+/* For a constructor of a copy that may come to intern.
  *
  * It registers one fork handler, for the child alone. A copy may be unloaded while another thread
  * forks. glibc would then run a handler for the parent in code that is gone, and 2.36 aborts if two
@@ -2508,6 +2508,8 @@ static pthread_mutex_t hkl_names_lock = PTHREAD_MUTEX_INITIALIZER;
 static void hkl_lock_names(void) { pthread_mutex_lock(&hkl_names_lock); }
 static void hkl_unlock_names(void) { pthread_mutex_unlock(&hkl_names_lock); }
 static void hkl_unlock_names_in_child(void) { pthread_mutex_init(&hkl_names_lock, NULL); }
+
+void hookline_lane_expect_forks(void) { pthread_atfork(NULL, NULL, hkl_unlock_names_in_child); }
 #endif
 
 /* Its text follows. */
@@ -2524,7 +2526,7 @@ static struct hkl_name_table {
   size_t side; /* which of a name's links are this table's */
 } hkl_name_tables[2];
 
-static struct hkl_name_table* hkl_names; /* null before the first name */
+static struct hkl_name_table* hkl_names; /* null while there is no name */
 static size_t hkl_name_count;
 
 HKL_APART size_t hkl_hash_text(const char* text, size_t size) {
@@ -2545,7 +2547,8 @@ HKL_APART struct hkl_name** hkl_link_to_name(const char* text, size_t size, size
 
 /* Without memory the chains grow longer. */
 HKL_COLD void hkl_add_name_buckets(void) {
-  const struct hkl_name_table old = hkl_name_tables[hkl_names == &hkl_name_tables[1]];
+  const struct hkl_name_table none = {NULL, 0, 0};
+  const struct hkl_name_table old = hkl_names != NULL ? *hkl_names : none;
   struct hkl_name_table* larger = &hkl_name_tables[1 - old.side];
   larger->side = 1 - old.side;
   larger->size = old.size != 0 ? 2 * old.size : 64;
@@ -2588,21 +2591,31 @@ const char* hookline_lane_intern(const char* text, size_t size) {
   return name != NULL ? (const char*)(name + 1) : NULL;
 }
 
+/* With the lock. An empty table is freed, since this copy may be about to be unloaded. */
+static void hkl_remove_name(struct hkl_name** link) {
+  HKL_PUBLISH(*link, (*link)->next[hkl_names->side]);
+  if (--hkl_name_count != 0) return;
+  struct hkl_name** buckets = hkl_names->buckets;
+  HKL_PUBLISH(hkl_names, (struct hkl_name_table*)NULL);
+  free(buckets);
+}
+
 /* Returns whether somebody still holds it. If it was this table's, and its last holder has let go,
  * `*to_free` gets its memory. */
 static bool hkl_release_name(const char* text, void** to_free) {
+  /* A copy that never interns has no fork handler, and so must not take its lock. */
   if (HKL_PEEK(hkl_names) == NULL) return false;
   const size_t size = strlen(text);
   bool is_held = false;
   hkl_lock_names();
-  struct hkl_name** link = hkl_link_to_name(text, size, hkl_hash_text(text, size));
-  struct hkl_name* name = *link;
+  struct hkl_name** link =
+      hkl_names != NULL ? hkl_link_to_name(text, size, hkl_hash_text(text, size)) : NULL;
+  struct hkl_name* name = link != NULL ? *link : NULL;
   if (name != NULL && (const char*)(name + 1) == text) {
     is_held = name->holders == (size_t)-1 || --name->holders != 0;
     if (!is_held) {
-      HKL_PUBLISH(*link, name->next[hkl_names->side]);
+      hkl_remove_name(link);
       *to_free = name;
-      --hkl_name_count;
     }
   }
   hkl_unlock_names();
@@ -2908,8 +2921,10 @@ struct hookline_lane_level {
 /* Under `hookline run`, this variable lists abstract sockets, separated by commas. A name starts
  * with the number of seccomp filters under which it is safe to call, or with `*`. A process
  * connects and sends one byte, its HOOKLINE_LANE_VERSION. Its lane comes with that, unless it
- * cannot make one. It then waits for one byte with a hookline_lane_lease. */
+ * cannot make one. It then waits for one byte with a hookline_lane_lease. A copy that could be
+ * unloaded makes no lane, and sends HOOKLINE_LANE_IN_PLUGIN. */
 #define HOOKLINE_LANE_SOCKETS_VARIABLE "HOOKLINE_LANE_SOCKETS"
+#define HOOKLINE_LANE_IN_PLUGIN 127
 #define HOOKLINE_LANE_MAX_COLLECTORS 4U
 
 /* A collector's read-only page. */
@@ -3917,6 +3932,20 @@ HKL_COLD bool hkl_came_with_program(void) {
   return hkl_for_each_module(hkl_find_early_address, &hkl_static_program) > 0;
 }
 
+#ifdef __GLIBC__
+HKL_VISITOR(hkl_is_never_unloaded) {
+  return hkl_segment_of(module, HKL_ADDRESS(data)) != NULL &&
+         (hkl_dynamic_value(module, DT_FLAGS_1) & DF_1_NODELETE) != 0;
+}
+
+HKL_COLD bool hkl_stays_loaded(void) {
+  return hkl_came_with_program() ||
+         hkl_for_each_module(hkl_is_never_unloaded, &hkl_static_program) != 0;
+}
+#else
+HKL_INLINE bool hkl_stays_loaded(void) { return true; } /* musl unloads nothing */
+#endif
+
 HKL_COLD void hkl_set_signal_mask(uintptr_t how, uint64_t mask, uint64_t* earlier) {
   hkl_kernel6(SYS_rt_sigprocmask, how, HKL_ADDRESS(&mask), HKL_ADDRESS(earlier), sizeof mask, 0, 0);
 }
@@ -3953,9 +3982,6 @@ enum hkl_caller { HKL_BY_CONSTRUCTOR, HKL_BY_HOOK };
 
 /* It is null in a program that lacks the function. */
 static void* hkl_dlsym(void* library, const char* name) __attribute__((weakref("dlsym")));
-
-/* The loader has been told never to unload this copy of the lane. */
-static bool hkl_is_pinned;
 
 /* It has the kernel add 0 to the word. */
 HKL_COLD bool hkl_is_writable(const uintptr_t* word) {
@@ -3998,11 +4024,6 @@ HKL_COLD bool hkl_replace_word(const struct hkl_module* module, uintptr_t* word,
   HKL_REPLACE(*word, from, to);
   if (is_protected) hkl_kernel(SYS_mprotect, page, page_bytes, protection);
   return true;
-}
-
-HKL_VISITOR(hkl_is_never_unloaded) {
-  return hkl_segment_of(module, HKL_ADDRESS(&hkl_is_pinned)) != NULL &&
-         (hkl_dynamic_value(module, DT_FLAGS_1) & DF_1_NODELETE) != 0;
 }
 
 HKL_VISITOR(hkl_has_address) { return hkl_segment_of(module, HKL_ADDRESS(data)) != NULL; }
@@ -4067,9 +4088,7 @@ HKL_VISITOR(hkl_rebind_pointers) {
 HKL_VISITOR(hkl_rebind_alone) {
   struct hkl_rebinding* rebinding = (struct hkl_rebinding*)data;
   rebinding->program = module;
-  rebinding->is_whole = hkl_for_each_module(hkl_find_definition, data) > 0 &&
-                        (HKL_LOAD(hkl_is_pinned) || hkl_came_with_program() ||
-                         hkl_for_each_module(hkl_is_never_unloaded, NULL) != 0);
+  rebinding->is_whole = hkl_for_each_module(hkl_find_definition, data) > 0;
   if (!rebinding->is_whole) return 1;
   /* An audit library is in no module that is listed here. */
   const bool is_audited =
@@ -4081,8 +4100,7 @@ HKL_VISITOR(hkl_rebind_alone) {
 }
 
 /* `next` gets the address of the function, before anything can call the stand-in. Returns false if
- * a change was refused or is not safe, or if the stand-in could be unloaded. A hook must hold the
- * loader's lock. */
+ * a change was refused or is not safe. A hook must hold the loader's lock. */
 HKL_COLD bool hkl_rebind(const char* name, uintptr_t stand_in, uintptr_t* next,
                          enum hkl_caller caller) {
   struct hkl_rebinding rebinding = {name, stand_in, next, NULL, 0, NULL, false};
@@ -5970,6 +5988,10 @@ HKL_APART void hkl_end_span(struct hkl_thread* thread, uint64_t token, const uin
 #ifndef HKL_HANDOVER_H
 #define HKL_HANDOVER_H
 
+/* In place of the lane's descriptor, from a copy that could be unloaded. No error has this number.
+ */
+#define HKL_NONE_IN_PLUGIN (-4096L)
+
 /* A sockaddr_un, and its length. */
 struct hkl_socket {
   uint16_t family;
@@ -6046,7 +6068,7 @@ HKL_COLD void hkl_fill_queue(const struct hkl_socket* address) {
 /* Sends or receives one byte, with a descriptor unless that is negative. Returns false if no byte
  * went, and otherwise leaves the descriptor that came in `*file`. */
 HKL_COLD bool hkl_pass_parcel(long call, long connection, uintptr_t flags, long* file) {
-  char byte = HOOKLINE_LANE_VERSION;
+  char byte = *file == HKL_NONE_IN_PLUGIN ? HOOKLINE_LANE_IN_PLUGIN : HOOKLINE_LANE_VERSION;
   uintptr_t body[2] = {HKL_ADDRESS(&byte), 1}; /* a struct iovec */
   struct {
     size_t size;
@@ -6457,11 +6479,6 @@ HKL_COLD void hkl_prepare_for_threads(void) {
   HKL_PUBLISH(hkl_has_exit_key, pthread_key_create(&hkl_exit_key, hkl_on_thread_exit) == 0);
 }
 
-/* This copy of the lane may be unloaded. */
-HKL_COLD __attribute__((destructor)) void hkl_forget_exit_key(void) {
-  if (HKL_EXCHANGE(hkl_has_exit_key, false)) pthread_key_delete(hkl_exit_key);
-}
-
 HKL_COLD struct hkl_thread* hkl_adopt_thread(void) {
   for (struct hkl_thread* thread = HKL_LOAD(hkl_memory->threads); thread != NULL;
        thread = thread->next) {
@@ -6509,14 +6526,6 @@ HKL_COLD struct hkl_thread* hkl_claim_thread(struct hookline_lane_header* header
 }
 
 #endif
-
-/* A Dl_info. */
-struct hkl_place_in_library {
-  const char* path;
-  void* rest[3];
-};
-typedef int hkl_dladdr(const void* address, struct hkl_place_in_library* place);
-typedef void* hkl_dlopen(const char* path, int flags);
 
 static struct hkl_socket hkl_sockets[HOOKLINE_LANE_MAX_COLLECTORS]; /* of the leases */
 HKL_PER_THREAD uint32_t hkl_child_consent;                          /* a stamp */
@@ -6571,20 +6580,6 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time, and could go while
- * hkl_before_fork runs. The two functions are looked up, because naming dlopen draws a warning when
- * a static program is linked. */
-HKL_COLD void hkl_stay_loaded(void) {
-  enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
-  if (hkl_came_with_program() || hkl_dlsym == NULL) return;
-  hkl_dladdr* locate = (hkl_dladdr*)HKL_ADDRESS(hkl_dlsym(NULL, "dladdr"));
-  hkl_dlopen* load = (hkl_dlopen*)HKL_ADDRESS(hkl_dlsym(NULL, "dlopen"));
-  struct hkl_place_in_library self = {NULL, {NULL, NULL, NULL}};
-  if (locate != NULL && load != NULL && locate(hkl_sockets, &self) != 0 &&
-      load(self.path, lazy | no_load | no_delete) != NULL)
-    HKL_PUBLISH(hkl_is_pinned, true);
-}
-
 /* Whether a socket's name says that it is safe under that many filters. */
 HKL_COLD bool hkl_may_call(const char* name, long filters) {
   long safe = 0;
@@ -6594,7 +6589,7 @@ HKL_COLD bool hkl_may_call(const char* name, long filters) {
 }
 
 /* For the first constructor. Outside `hookline run` it only looks at the environment. */
-HKL_COLD void hkl_call_launchers(void) {
+HKL_COLD void hkl_call_launchers(bool stays_loaded) {
   const char* names = getauxval(AT_SECURE) == 0 ? getenv(HOOKLINE_LANE_SOCKETS_VARIABLE) : NULL;
   if (names == NULL) return;
   const long filters = hkl_count_seccomp_filters();
@@ -6608,10 +6603,7 @@ HKL_COLD void hkl_call_launchers(void) {
     address->family = HKL_AF_UNIX;
     address->size = sizeof address->family + 1 + length;
     memcpy(&address->path[1], name, length); /* it is abstract */
-    if (file < 0) {
-      hkl_stay_loaded();
-      file = hkl_open_file(HKL_BY_CONSTRUCTOR);
-    }
+    if (file < 0) file = stays_loaded ? hkl_open_file(HKL_BY_CONSTRUCTOR) : HKL_NONE_IN_PLUGIN;
     const long lease = hkl_hand_over(address, file);
     if (lease < 0) continue;
     const long page = hkl_kernel6(SYS_mmap, 0, sizeof(struct hookline_lane_lease), HKL_PROT_READ,
@@ -6619,7 +6611,6 @@ HKL_COLD void hkl_call_launchers(void) {
     hkl_close(lease);
     if (page >= 0) hkl_leases[count++] = (const struct hookline_lane_lease*)page;
   }
-  if (hkl_leases[0] != NULL) pthread_atfork(hkl_before_fork, NULL, NULL);
 }
 
 /* fnmatch would add its tables of wide characters to a static program. */
@@ -7033,18 +7024,30 @@ HKL_COLD void hkl_point_hooks_here(const struct hookline_module* hooks) {
   }
 }
 
-/* For the constructor of each module that has hooks. The loader runs one of those at a time. */
-__attribute__((cold)) void hookline_lane_connect(const struct hookline_module* hooks) {
-  static bool has_started;
-  const int saved_errno = errno;
-  hkl_point_hooks_here(hooks);
-  if (!HKL_EXCHANGE(has_started, true)) {
+/* A lane leaves memory, a descriptor, fork handlers and stand-ins in the process for good. So a
+ * copy that could be unloaded makes none, and its events trap. Returns false for such a copy. */
+HKL_COLD bool hkl_start(const struct hookline_module* hooks) {
+  const bool stays_loaded = hkl_stays_loaded();
+  if (stays_loaded) {
+    hkl_point_hooks_here(hooks);
     hkl_prepare_paths();
     hkl_prepare_for_threads();
     hkl_meet_loader();
-    hookline_lane_expect_forks();
-    hkl_call_launchers();
-  } else {
+    pthread_atfork(hkl_before_fork, NULL, hkl_after_fork_in_child);
+  }
+  hkl_call_launchers(stays_loaded);
+  return stays_loaded;
+}
+
+/* For the constructor of each module that has hooks. The loader runs one of those at a time. */
+__attribute__((cold)) void hookline_lane_connect(const struct hookline_module* hooks) {
+  static bool has_started;
+  static bool takes_events;
+  const int saved_errno = errno;
+  if (!HKL_EXCHANGE(has_started, true)) {
+    takes_events = hkl_start(hooks);
+  } else if (takes_events) {
+    hkl_point_hooks_here(hooks);
     hkl_watch_new_module(hooks);
     hkl_forget_name(NULL); /* its literals may lie where those of an unloaded library were */
   }
@@ -7055,21 +7058,6 @@ __attribute__((cold)) void hookline_lane_connect(const struct hookline_module* h
 #endif
 #elif defined(__ELF__)
 void hookline_lane_connect(const struct hookline_module* hooks) { (void)hooks; }
-#endif
-
-#ifndef _WIN32
-HKL_COLD void hkl_start_child(void) {
-  hkl_unlock_names_in_child();
-#if HOOKLINE_ACTIVE
-  hkl_after_fork_in_child();
-#endif
-}
-
-void hookline_lane_expect_forks(void) {
-  static bool is_registered;
-  if (!is_registered) pthread_atfork(NULL, NULL, hkl_start_child);
-  is_registered = true;
-}
 #endif
 
 void hookline_retire(const char* name) {

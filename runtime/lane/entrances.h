@@ -94,18 +94,30 @@ HKL_COLD void hkl_point_hooks_here(const struct hookline_module* hooks) {
   }
 }
 
-/* For the constructor of each module that has hooks. The loader runs one of those at a time. */
-__attribute__((cold)) void hookline_lane_connect(const struct hookline_module* hooks) {
-  static bool has_started;
-  const int saved_errno = errno;
-  hkl_point_hooks_here(hooks);
-  if (!HKL_EXCHANGE(has_started, true)) {
+/* A lane leaves memory, a descriptor, fork handlers and stand-ins in the process for good. So a
+ * copy that could be unloaded makes none, and its events trap. Returns false for such a copy. */
+HKL_COLD bool hkl_start(const struct hookline_module* hooks) {
+  const bool stays_loaded = hkl_stays_loaded();
+  if (stays_loaded) {
+    hkl_point_hooks_here(hooks);
     hkl_prepare_paths();
     hkl_prepare_for_threads();
     hkl_meet_loader();
-    hookline_lane_expect_forks();
-    hkl_call_launchers();
-  } else {
+    pthread_atfork(hkl_before_fork, NULL, hkl_after_fork_in_child);
+  }
+  hkl_call_launchers(stays_loaded);
+  return stays_loaded;
+}
+
+/* For the constructor of each module that has hooks. The loader runs one of those at a time. */
+__attribute__((cold)) void hookline_lane_connect(const struct hookline_module* hooks) {
+  static bool has_started;
+  static bool takes_events;
+  const int saved_errno = errno;
+  if (!HKL_EXCHANGE(has_started, true)) {
+    takes_events = hkl_start(hooks);
+  } else if (takes_events) {
+    hkl_point_hooks_here(hooks);
     hkl_watch_new_module(hooks);
     hkl_forget_name(NULL); /* its literals may lie where those of an unloaded library were */
   }

@@ -16,7 +16,7 @@ void hookline_lane_connect(const struct hookline_module* hooks);
 
 const char* hookline_lane_intern(const char* text, size_t size);
 
-/* For a constructor of a copy that may come to count or intern.
+/* For a constructor of a copy that may come to intern.
  *
  * It registers one fork handler, for the child alone. A copy may be unloaded while another thread
  * forks. glibc would then run a handler for the parent in code that is gone, and 2.36 aborts if two

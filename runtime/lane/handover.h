@@ -4,6 +4,10 @@
 
 #include "base.h"
 
+/* In place of the lane's descriptor, from a copy that could be unloaded. No error has this number.
+ */
+#define HKL_NONE_IN_PLUGIN (-4096L)
+
 /* A sockaddr_un, and its length. */
 struct hkl_socket {
   uint16_t family;
@@ -80,7 +84,7 @@ HKL_COLD void hkl_fill_queue(const struct hkl_socket* address) {
 /* Sends or receives one byte, with a descriptor unless that is negative. Returns false if no byte
  * went, and otherwise leaves the descriptor that came in `*file`. */
 HKL_COLD bool hkl_pass_parcel(long call, long connection, uintptr_t flags, long* file) {
-  char byte = HOOKLINE_LANE_VERSION;
+  char byte = *file == HKL_NONE_IN_PLUGIN ? HOOKLINE_LANE_IN_PLUGIN : HOOKLINE_LANE_VERSION;
   uintptr_t body[2] = {HKL_ADDRESS(&byte), 1}; /* a struct iovec */
   struct {
     size_t size;

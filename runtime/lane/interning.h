@@ -38,6 +38,8 @@ static pthread_mutex_t hkl_names_lock = PTHREAD_MUTEX_INITIALIZER;
 static void hkl_lock_names(void) { pthread_mutex_lock(&hkl_names_lock); }
 static void hkl_unlock_names(void) { pthread_mutex_unlock(&hkl_names_lock); }
 static void hkl_unlock_names_in_child(void) { pthread_mutex_init(&hkl_names_lock, NULL); }
+
+void hookline_lane_expect_forks(void) { pthread_atfork(NULL, NULL, hkl_unlock_names_in_child); }
 #endif
 
 /* Its text follows. */
@@ -54,7 +56,7 @@ static struct hkl_name_table {
   size_t side; /* which of a name's links are this table's */
 } hkl_name_tables[2];
 
-static struct hkl_name_table* hkl_names; /* null before the first name */
+static struct hkl_name_table* hkl_names; /* null while there is no name */
 static size_t hkl_name_count;
 
 HKL_APART size_t hkl_hash_text(const char* text, size_t size) {
@@ -75,7 +77,8 @@ HKL_APART struct hkl_name** hkl_link_to_name(const char* text, size_t size, size
 
 /* Without memory the chains grow longer. */
 HKL_COLD void hkl_add_name_buckets(void) {
-  const struct hkl_name_table old = hkl_name_tables[hkl_names == &hkl_name_tables[1]];
+  const struct hkl_name_table none = {NULL, 0, 0};
+  const struct hkl_name_table old = hkl_names != NULL ? *hkl_names : none;
   struct hkl_name_table* larger = &hkl_name_tables[1 - old.side];
   larger->side = 1 - old.side;
   larger->size = old.size != 0 ? 2 * old.size : 64;
@@ -118,21 +121,31 @@ const char* hookline_lane_intern(const char* text, size_t size) {
   return name != NULL ? (const char*)(name + 1) : NULL;
 }
 
+/* With the lock. An empty table is freed, since this copy may be about to be unloaded. */
+static void hkl_remove_name(struct hkl_name** link) {
+  HKL_PUBLISH(*link, (*link)->next[hkl_names->side]);
+  if (--hkl_name_count != 0) return;
+  struct hkl_name** buckets = hkl_names->buckets;
+  HKL_PUBLISH(hkl_names, (struct hkl_name_table*)NULL);
+  free(buckets);
+}
+
 /* Returns whether somebody still holds it. If it was this table's, and its last holder has let go,
  * `*to_free` gets its memory. */
 static bool hkl_release_name(const char* text, void** to_free) {
+  /* A copy that never interns has no fork handler, and so must not take its lock. */
   if (HKL_PEEK(hkl_names) == NULL) return false;
   const size_t size = strlen(text);
   bool is_held = false;
   hkl_lock_names();
-  struct hkl_name** link = hkl_link_to_name(text, size, hkl_hash_text(text, size));
-  struct hkl_name* name = *link;
+  struct hkl_name** link =
+      hkl_names != NULL ? hkl_link_to_name(text, size, hkl_hash_text(text, size)) : NULL;
+  struct hkl_name* name = link != NULL ? *link : NULL;
   if (name != NULL && (const char*)(name + 1) == text) {
     is_held = name->holders == (size_t)-1 || --name->holders != 0;
     if (!is_held) {
-      HKL_PUBLISH(*link, name->next[hkl_names->side]);
+      hkl_remove_name(link);
       *to_free = name;
-      --hkl_name_count;
     }
   }
   hkl_unlock_names();

@@ -33,21 +33,6 @@ extern "C" {
 void hookline_lane_connect(const struct hookline_module* hooks) { (void)hooks; }
 #endif
 
-#ifndef _WIN32
-HKL_COLD void hkl_start_child(void) {
-  hkl_unlock_names_in_child();
-#if HOOKLINE_ACTIVE
-  hkl_after_fork_in_child();
-#endif
-}
-
-void hookline_lane_expect_forks(void) {
-  static bool is_registered;
-  if (!is_registered) pthread_atfork(NULL, NULL, hkl_start_child);
-  is_registered = true;
-}
-#endif
-
 void hookline_retire(const char* name) {
   void* to_free = NULL;
   if (name == NULL || hkl_release_name(name, &to_free)) return;

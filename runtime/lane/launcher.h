@@ -8,14 +8,6 @@
 #include "handover.h"
 #include "thread.h"
 
-/* A Dl_info. */
-struct hkl_place_in_library {
-  const char* path;
-  void* rest[3];
-};
-typedef int hkl_dladdr(const void* address, struct hkl_place_in_library* place);
-typedef void* hkl_dlopen(const char* path, int flags);
-
 static struct hkl_socket hkl_sockets[HOOKLINE_LANE_MAX_COLLECTORS]; /* of the leases */
 HKL_PER_THREAD uint32_t hkl_child_consent;                          /* a stamp */
 
@@ -69,20 +61,6 @@ HKL_COLD void hkl_after_fork_in_child(void) {
   }
 }
 
-/* A plugin that came and went many times would leave a lane behind each time, and could go while
- * hkl_before_fork runs. The two functions are looked up, because naming dlopen draws a warning when
- * a static program is linked. */
-HKL_COLD void hkl_stay_loaded(void) {
-  enum { lazy = 1, no_load = 4, no_delete = 0x1000 };
-  if (hkl_came_with_program() || hkl_dlsym == NULL) return;
-  hkl_dladdr* locate = (hkl_dladdr*)HKL_ADDRESS(hkl_dlsym(NULL, "dladdr"));
-  hkl_dlopen* load = (hkl_dlopen*)HKL_ADDRESS(hkl_dlsym(NULL, "dlopen"));
-  struct hkl_place_in_library self = {NULL, {NULL, NULL, NULL}};
-  if (locate != NULL && load != NULL && locate(hkl_sockets, &self) != 0 &&
-      load(self.path, lazy | no_load | no_delete) != NULL)
-    HKL_PUBLISH(hkl_is_pinned, true);
-}
-
 /* Whether a socket's name says that it is safe under that many filters. */
 HKL_COLD bool hkl_may_call(const char* name, long filters) {
   long safe = 0;
@@ -92,7 +70,7 @@ HKL_COLD bool hkl_may_call(const char* name, long filters) {
 }
 
 /* For the first constructor. Outside `hookline run` it only looks at the environment. */
-HKL_COLD void hkl_call_launchers(void) {
+HKL_COLD void hkl_call_launchers(bool stays_loaded) {
   const char* names = getauxval(AT_SECURE) == 0 ? getenv(HOOKLINE_LANE_SOCKETS_VARIABLE) : NULL;
   if (names == NULL) return;
   const long filters = hkl_count_seccomp_filters();
@@ -106,10 +84,7 @@ HKL_COLD void hkl_call_launchers(void) {
     address->family = HKL_AF_UNIX;
     address->size = sizeof address->family + 1 + length;
     memcpy(&address->path[1], name, length); /* it is abstract */
-    if (file < 0) {
-      hkl_stay_loaded();
-      file = hkl_open_file(HKL_BY_CONSTRUCTOR);
-    }
+    if (file < 0) file = stays_loaded ? hkl_open_file(HKL_BY_CONSTRUCTOR) : HKL_NONE_IN_PLUGIN;
     const long lease = hkl_hand_over(address, file);
     if (lease < 0) continue;
     const long page = hkl_kernel6(SYS_mmap, 0, sizeof(struct hookline_lane_lease), HKL_PROT_READ,
@@ -117,7 +92,6 @@ HKL_COLD void hkl_call_launchers(void) {
     hkl_close(lease);
     if (page >= 0) hkl_leases[count++] = (const struct hookline_lane_lease*)page;
   }
-  if (hkl_leases[0] != NULL) pthread_atfork(hkl_before_fork, NULL, NULL);
 }
 
 /* fnmatch would add its tables of wide characters to a static program. */

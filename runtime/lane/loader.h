@@ -101,6 +101,20 @@ HKL_COLD bool hkl_came_with_program(void) {
   return hkl_for_each_module(hkl_find_early_address, &hkl_static_program) > 0;
 }
 
+#ifdef __GLIBC__
+HKL_VISITOR(hkl_is_never_unloaded) {
+  return hkl_segment_of(module, HKL_ADDRESS(data)) != NULL &&
+         (hkl_dynamic_value(module, DT_FLAGS_1) & DF_1_NODELETE) != 0;
+}
+
+HKL_COLD bool hkl_stays_loaded(void) {
+  return hkl_came_with_program() ||
+         hkl_for_each_module(hkl_is_never_unloaded, &hkl_static_program) != 0;
+}
+#else
+HKL_INLINE bool hkl_stays_loaded(void) { return true; } /* musl unloads nothing */
+#endif
+
 HKL_COLD void hkl_set_signal_mask(uintptr_t how, uint64_t mask, uint64_t* earlier) {
   hkl_kernel6(SYS_rt_sigprocmask, how, HKL_ADDRESS(&mask), HKL_ADDRESS(earlier), sizeof mask, 0, 0);
 }

@@ -20,9 +20,6 @@ enum hkl_caller { HKL_BY_CONSTRUCTOR, HKL_BY_HOOK };
 /* It is null in a program that lacks the function. */
 static void* hkl_dlsym(void* library, const char* name) __attribute__((weakref("dlsym")));
 
-/* The loader has been told never to unload this copy of the lane. */
-static bool hkl_is_pinned;
-
 /* It has the kernel add 0 to the word. */
 HKL_COLD bool hkl_is_writable(const uintptr_t* word) {
   const uintptr_t add_zero = 1 << 28;
@@ -64,11 +61,6 @@ HKL_COLD bool hkl_replace_word(const struct hkl_module* module, uintptr_t* word,
   HKL_REPLACE(*word, from, to);
   if (is_protected) hkl_kernel(SYS_mprotect, page, page_bytes, protection);
   return true;
-}
-
-HKL_VISITOR(hkl_is_never_unloaded) {
-  return hkl_segment_of(module, HKL_ADDRESS(&hkl_is_pinned)) != NULL &&
-         (hkl_dynamic_value(module, DT_FLAGS_1) & DF_1_NODELETE) != 0;
 }
 
 HKL_VISITOR(hkl_has_address) { return hkl_segment_of(module, HKL_ADDRESS(data)) != NULL; }
@@ -133,9 +125,7 @@ HKL_VISITOR(hkl_rebind_pointers) {
 HKL_VISITOR(hkl_rebind_alone) {
   struct hkl_rebinding* rebinding = (struct hkl_rebinding*)data;
   rebinding->program = module;
-  rebinding->is_whole = hkl_for_each_module(hkl_find_definition, data) > 0 &&
-                        (HKL_LOAD(hkl_is_pinned) || hkl_came_with_program() ||
-                         hkl_for_each_module(hkl_is_never_unloaded, NULL) != 0);
+  rebinding->is_whole = hkl_for_each_module(hkl_find_definition, data) > 0;
   if (!rebinding->is_whole) return 1;
   /* An audit library is in no module that is listed here. */
   const bool is_audited =
@@ -147,8 +137,7 @@ HKL_VISITOR(hkl_rebind_alone) {
 }
 
 /* `next` gets the address of the function, before anything can call the stand-in. Returns false if
- * a change was refused or is not safe, or if the stand-in could be unloaded. A hook must hold the
- * loader's lock. */
+ * a change was refused or is not safe. A hook must hold the loader's lock. */
 HKL_COLD bool hkl_rebind(const char* name, uintptr_t stand_in, uintptr_t* next,
                          enum hkl_caller caller) {
   struct hkl_rebinding rebinding = {name, stand_in, next, NULL, 0, NULL, false};

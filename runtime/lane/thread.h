@@ -52,11 +52,6 @@ HKL_COLD void hkl_prepare_for_threads(void) {
   HKL_PUBLISH(hkl_has_exit_key, pthread_key_create(&hkl_exit_key, hkl_on_thread_exit) == 0);
 }
 
-/* This copy of the lane may be unloaded. */
-HKL_COLD __attribute__((destructor)) void hkl_forget_exit_key(void) {
-  if (HKL_EXCHANGE(hkl_has_exit_key, false)) pthread_key_delete(hkl_exit_key);
-}
-
 HKL_COLD struct hkl_thread* hkl_adopt_thread(void) {
   for (struct hkl_thread* thread = HKL_LOAD(hkl_memory->threads); thread != NULL;
        thread = thread->next) {

@@ -87,9 +87,9 @@ LaneSocket::LaneSocket(const LaneSettings& settings, const Selection* selection)
 }
 
 void LaneSocket::serve(const std::function<bool(const ucred&)>& is_ours,
-                       const std::function<void(int pid, const Fd& lane)>& adopt) {
+                       const std::function<void(const Handover&)>& adopt) {
   socket_.serve(is_ours, [&](const LocalCall& call) {
-    adopt(call.pid, call.file);
+    adopt({call.pid, call.file, call.message == HOOKLINE_LANE_IN_PLUGIN});
     // With a lease, a lane of another version would ask questions that nobody reads.
     if (call.file && call.message == HOOKLINE_LANE_VERSION) call.answer("\1", lease_file_.get());
   });

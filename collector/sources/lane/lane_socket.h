@@ -12,6 +12,12 @@
 
 namespace hookline {
 
+struct Handover {
+  int pid;
+  const Fd& lane;       // not open if the process has made none
+  bool is_from_plugin;  // from a copy of the lane that could be unloaded, and so makes none
+};
+
 class LaneSocket {
  public:
   // With a selection, the processes turn those hooks on by themselves. Throws Error.
@@ -20,9 +26,9 @@ class LaneSocket {
   [[nodiscard]] const std::string& name() const { return socket_.name(); }
   [[nodiscard]] std::vector<int> descriptors() const { return socket_.descriptors(); }
 
-  // Never blocks. The lane is not open if the process could not make one.
+  // Never blocks.
   void serve(const std::function<bool(const ucred&)>& is_ours,
-             const std::function<void(int pid, const Fd& lane)>& adopt);
+             const std::function<void(const Handover&)>& adopt);
 
  private:
   LocalSocket socket_;

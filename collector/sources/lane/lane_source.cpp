@@ -16,6 +16,13 @@ constexpr Nanoseconds time_to_make_lane = std::chrono::milliseconds{50};
 constexpr Nanoseconds question_interval = std::chrono::milliseconds{2};
 constexpr Nanoseconds slow_call_interval = std::chrono::milliseconds{5};
 
+void tell_of_plugin(Process& process, std::string_view outcome) {
+  process.tell(Code::lane_refused,
+               fmt::format("the events of one of its libraries {}, because a library that could be "
+                           "unloaded makes no lane; link it with -Wl,-z,nodelete",
+                           outcome));
+}
+
 }  // namespace
 
 LaneSource::LaneSource(const SourceContext& context, UprobeSource* probes)
@@ -186,20 +193,24 @@ void LaneSource::serve_socket() {
   }
   // A process that hands in its lane waits, so its probes are in time even if it was not held.
   socket_->serve([&](const ucred& peer) { return tracker.find_now(peer.pid) != nullptr; },
-                 [&](int pid, const Fd& lane) {
-                   Process* process = tracker.find_now(pid);
+                 [&](const Handover& handover) {
+                   Process* process = tracker.find_now(handover.pid);
                    if (process == nullptr) return;
-                   if (lane) lanes_of(*process).adopt(lane);
+                   if (handover.lane) lanes_of(*process).adopt(handover.lane);
+                   if (handover.is_from_plugin && rules_.wants_calls)
+                     tell_of_plugin(*process, "trap, which is slow");
                    tracker.scan(*process, Moment::held);
                  });
 }
 
-void LaneSource::adopt_without_bpf(int pid, const Fd& lane) {
+void LaneSource::adopt_without_bpf(const Handover& handover) {
+  const auto& [pid, lane, is_from_plugin] = handover;
   Tracker& tracker = context_.tracker;
   Process& process = tracker.follow_now(pid);
   // Polling does not show an exec of the same file, which may have other arguments.
   process.identity().launch.reset();
   tracker.identify(process);
+  if (is_from_plugin) return tell_of_plugin(process, "are not counted");
   if (!lane) {
     return process.tell(
         Code::lane_refused,

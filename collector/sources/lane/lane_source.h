@@ -62,7 +62,7 @@ class LaneSource : public Source {
   void on_request(Process& process, int thread);
   void end_offers();
   void serve_socket();
-  void adopt_without_bpf(int pid, const Fd& lane);
+  void adopt_without_bpf(const Handover& handover);
   void stream_slow_calls(const Entry& entry, ProcessLanes& lanes, bool is_last);
   [[nodiscard]] bool wants_gauge(const EventRule& gauge, const EntryReading& reading) const;
   const EventRule* rule_without_bpf(const std::string& runtime, const HookSchema& hook);

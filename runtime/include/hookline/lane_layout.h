@@ -265,8 +265,10 @@ struct hookline_lane_level {
 /* Under `hookline run`, this variable lists abstract sockets, separated by commas. A name starts
  * with the number of seccomp filters under which it is safe to call, or with `*`. A process
  * connects and sends one byte, its HOOKLINE_LANE_VERSION. Its lane comes with that, unless it
- * cannot make one. It then waits for one byte with a hookline_lane_lease. */
+ * cannot make one. It then waits for one byte with a hookline_lane_lease. A copy that could be
+ * unloaded makes no lane, and sends HOOKLINE_LANE_IN_PLUGIN. */
 #define HOOKLINE_LANE_SOCKETS_VARIABLE "HOOKLINE_LANE_SOCKETS"
+#define HOOKLINE_LANE_IN_PLUGIN 127
 #define HOOKLINE_LANE_MAX_COLLECTORS 4U
 
 /* A collector's read-only page. */
