@@ -124,6 +124,7 @@ def listeners() -> None:
     """Listeners"""
     times = times_of("bench_registry")
     hold("one listener / one indirect call", times["listeners/1"] / times["indirect_calls/1"], 2.5)
+    show("three empty calls / one indirect call", times["three_calls"] / times["indirect_calls/1"], "")
     hold("one listener / Boost.Signals2", times["listeners/1"] / times["signals2/1"], 0.1)
     hold("four listeners / four indirect calls", times["listeners/4"] / times["indirect_calls/4"], 1.75)
     show("one listener, two processes / one", beside_another_process("listeners/1") / times["listeners/1"], "")

@@ -77,7 +77,7 @@ def start_up() -> None:
         subprocess.run([PYTHON, "-c", ""], check=True, env={**os.environ, **variables})
         return 1000 * (time.perf_counter() - start)
 
-    offer = python_says("import os; print(os.environ['PYTHONPATH'])", HOOKLINE, "run", "--no-hold", "--")
+    offer = python_says("import os; print(os.environ['PYTHONPATH'])", HOOKLINE, "run", "--no-hold", "--methods", "--")
     trials = {"offered": {"PYTHONPATH": offer}, "loaded": {"PYTHONPATH": offer, "HOOKLINE_PYTHON": "always"}}
     results = interleaved(61, {"alone": milliseconds, **{name: functools.partial(milliseconds, **trials[name]) for name in trials}})
     show("Python starts in", statistics.median(results["alone"]), "ms")

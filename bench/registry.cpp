@@ -33,6 +33,26 @@ void indirect_calls(benchmark::State& state) {
   }
 }
 
+// The three calls that lead to a listener, with none of the registry's work in them.
+void (*volatile bare_function)(const heard*, void*) = bare_listener;
+
+__attribute__((noinline)) void bare_dispatch(const heard* event) {
+  bare_function(event, nullptr);
+  benchmark::ClobberMemory();
+}
+
+void (*volatile bare_channel)(const heard*) = bare_dispatch;
+
+__attribute__((noinline)) void bare_hook(std::uint64_t id) {
+  const heard event{id};
+  bare_channel(&event);
+}
+
+void three_calls(benchmark::State& state) {
+  std::uint64_t id = 0;
+  for ([[maybe_unused]] auto round : state) bare_hook(++id);
+}
+
 void listeners(benchmark::State& state) {
   const auto bindings = add_listeners(state.thread_index() == 0 ? state.range(0) : 0);
   std::uint64_t id = 0;
@@ -53,7 +73,7 @@ void add_and_dispose(benchmark::State& state) {
 }
 
 BENCHMARK(indirect_calls)->Arg(1)->Arg(4);
-
+BENCHMARK(three_calls);
 BENCHMARK(listeners)->Arg(1)->Arg(4);
 BENCHMARK(listeners)->Arg(1)->Threads(2);
 BENCHMARK(signals2)->Arg(1)->Arg(4);
